@@ -1,1 +1,46 @@
+//! Judges a plan against a snapshot, by the rules in `docs/rules.md`.
+//!
+//! It shares no placement logic with the planner, so that a fault in one is caught by the other.
 
+mod change;
+mod controls;
+mod finding;
+mod placement;
+mod space;
+mod spread;
+mod verdict;
+
+use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
+
+pub use finding::{Finding, Rule, Severity};
+pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Site, Standing, Verdict};
+
+use crate::finding::Findings;
+
+/// Plays the plan out on the snapshot, wave by wave. `options` decide the band and the limits, whatever the plan stores.
+pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
+    let disks = DiskTable::new(snapshot);
+    let band = Band::new(&disks, options);
+    let mut findings = Findings::for_kind(plan.info.as_ref().map(|info| info.kind));
+
+    let reading = change::read(snapshot, plan, &mut findings);
+    for change in &reading.changes {
+        placement::judge(snapshot, change, options, &mut findings);
+    }
+    let outcomes = space::play(&disks, &reading.changes, &band, options, &mut findings);
+    spread::judge(&disks, &reading.changes, &mut findings);
+    let copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
+    controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
+
+    Verdict {
+        findings: findings.errors_first(),
+        band,
+        floor_bytes: band.floor(&disks, options),
+        copied_bytes: verdict::total_bytes(&copies),
+        busiest: Busiest::of(&copies),
+        disks: outcomes,
+        copies,
+        in_place: reading.in_place,
+        under_way: reading.under_way,
+    }
+}

@@ -1,0 +1,119 @@
+//! What can be wrong with a plan, and how much each fault weighs for each kind of plan.
+
+use ballast_model::{PlanKind, TopicPartition};
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub rule: Rule,
+    /// None where no single partition is at fault.
+    pub partition: Option<TopicPartition>,
+    /// The fault and its cure. It needs no context, and is safe for a terminal.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// Finer than the seven placement rules, since their parts have different cures. Scripts rely on the names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    OtherCluster,
+    UnknownPartition,
+    UnknownBroker,
+    UnknownLogDir,
+    RepeatedPartition,
+    NoLeader,
+    /// The partition's replicas or topic id are not those that the plan was made from.
+    Drift,
+    FollowersOnly,
+    RepeatedBroker,
+    /// The target is down, cordoned, offline or of unknown size.
+    UnfitTarget,
+    EligibleLeaderTarget,
+    ReplicationFactor,
+    RackSpread,
+    UnderReplicated,
+    AlreadyMoving,
+    /// The replica that moves has no known size or log dir.
+    UnmeasuredReplica,
+    HardLimit,
+    /// A copy has no known size, so it cannot be shown to fit.
+    UnmeasuredCopy,
+    TopicSpread,
+    UnnamedLogDir,
+    SameRack,
+    Budget,
+    Excluded,
+    BadPattern,
+    /// No rule is broken, but Kafka may refuse the move or never finish it.
+    KafkaMayRefuse,
+}
+
+impl Rule {
+    /// Which of the seven placement rules this is part of.
+    pub fn number(self) -> Option<u8> {
+        match self {
+            Self::FollowersOnly => Some(1),
+            Self::RepeatedBroker | Self::UnfitTarget | Self::EligibleLeaderTarget => Some(2),
+            Self::ReplicationFactor | Self::RackSpread => Some(3),
+            Self::UnderReplicated | Self::AlreadyMoving | Self::UnmeasuredReplica => Some(4),
+            Self::HardLimit | Self::UnmeasuredCopy => Some(5),
+            Self::TopicSpread => Some(6),
+            Self::UnnamedLogDir => Some(7),
+            _ => None,
+        }
+    }
+
+    /// `kind` is None for a file from elsewhere.
+    fn severity(self, kind: Option<PlanKind>) -> Severity {
+        let yielded: &[Self] = match kind {
+            Some(PlanKind::Rebalance | PlanKind::Move) => &[],
+            None => &[
+                Self::FollowersOnly,
+                Self::ReplicationFactor,
+                Self::RackSpread,
+                Self::UnderReplicated,
+                Self::AlreadyMoving,
+                Self::UnmeasuredReplica,
+                Self::TopicSpread,
+                Self::UnnamedLogDir,
+                Self::SameRack,
+                Self::Budget,
+                Self::Excluded,
+            ],
+        };
+        if self == Self::KafkaMayRefuse || yielded.contains(&self) { Severity::Warning } else { Severity::Error }
+    }
+}
+
+pub(crate) struct Findings {
+    kind: Option<PlanKind>,
+    found: Vec<Finding>,
+}
+
+impl Findings {
+    pub(crate) fn for_kind(kind: Option<PlanKind>) -> Self {
+        Self { kind, found: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, rule: Rule, partition: Option<&TopicPartition>, message: String) {
+        self.found.push(Finding { severity: rule.severity(self.kind), rule, partition: partition.cloned(), message });
+    }
+
+    /// `fault` reads on from the partition's name.
+    pub(crate) fn about(&mut self, name: &TopicPartition, rule: Rule, fault: impl AsRef<str>) {
+        self.add(rule, Some(name), format!("{name} {}", fault.as_ref()));
+    }
+
+    pub(crate) fn errors_first(mut self) -> Vec<Finding> {
+        self.found.sort_by_key(|finding| (finding.severity, finding.rule));
+        self.found
+    }
+}

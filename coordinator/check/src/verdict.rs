@@ -1,0 +1,158 @@
+//! What a plan would do to a cluster.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ballast_model::{Band, BrokerId, Bytes, LogDir, Place, TopicPartition};
+use serde::Serialize;
+
+use crate::{Finding, Severity};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Verdict {
+    /// Errors first, then by rule, then in the plan's order.
+    pub findings: Vec<Finding>,
+    pub band: Band,
+    /// What must at least be shifted to bring every disk into the band.
+    pub floor_bytes: Bytes,
+    /// Leaves out copies of unknown size.
+    pub copied_bytes: Bytes,
+    pub busiest: Busiest,
+    /// Every live disk of known size, by broker and log dir.
+    pub disks: Vec<DiskOutcome>,
+    /// In the plan's order. An entry that cannot run at all has none.
+    pub copies: Vec<ReplicaCopy>,
+    /// Entries that ask for what is already so.
+    pub in_place: Vec<TopicPartition>,
+    /// Entries that ask for what Kafka is already doing.
+    pub under_way: Vec<TopicPartition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct DiskOutcome {
+    pub disk: Place,
+    pub capacity_bytes: Bytes,
+    /// Used now.
+    pub before_bytes: Bytes,
+    /// The most that it holds on the way.
+    pub peak_bytes: Bytes,
+    /// Used once the plan and the moves in flight have ended.
+    pub after_bytes: Bytes,
+    /// Whether the figures count copies that Kafka may put on another of the broker's disks.
+    pub worst_case: bool,
+    /// Where it ends.
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Settled,
+    Above,
+    Below,
+    /// Its broker is excluded, so the band does not apply.
+    Excluded,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ReplicaCopy {
+    pub partition: TopicPartition,
+    /// Counted from 1.
+    pub wave: usize,
+    /// The replica that it replaces. None where the replication factor grows.
+    pub from: Option<Site>,
+    pub to: Site,
+    /// The leader, which the bytes come from. None for a copy between a broker's own log dirs.
+    pub sender: Option<BrokerId>,
+    pub bytes: Option<Bytes>,
+}
+
+/// A broker, and the log dir on it if that is known.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Site {
+    pub broker: BrokerId,
+    pub log_dir: Option<LogDir>,
+}
+
+/// The brokers that set a run's length. Each is None if the plan has no such copying.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Busiest {
+    pub sends: Option<BrokerTraffic>,
+    pub receives: Option<BrokerTraffic>,
+    pub copies_locally: Option<BrokerTraffic>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct BrokerTraffic {
+    pub broker: BrokerId,
+    pub bytes: Bytes,
+}
+
+impl Verdict {
+    pub fn has_errors(&self) -> bool {
+        self.errors().next().is_some()
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Warning)
+    }
+
+    /// Whether every disk that counts ends settled.
+    pub fn is_settled(&self) -> bool {
+        self.unsettled().next().is_none()
+    }
+
+    pub fn unsettled(&self) -> impl Iterator<Item = &DiskOutcome> {
+        self.disks.iter().filter(|disk| matches!(disk.standing, Standing::Above | Standing::Below))
+    }
+}
+
+impl ReplicaCopy {
+    pub fn is_local(&self) -> bool {
+        self.sender.is_none()
+    }
+}
+
+impl Busiest {
+    pub(crate) fn of(copies: &[ReplicaCopy]) -> Self {
+        Self {
+            sends: most(copies, |copy| copy.sender),
+            receives: most(copies, |copy| (!copy.is_local()).then_some(copy.to.broker)),
+            copies_locally: most(copies, |copy| copy.is_local().then_some(copy.to.broker)),
+        }
+    }
+
+    /// The most that any broker sends, receives or copies locally. Kafka throttles each of the three on its own.
+    pub fn bytes(&self) -> Bytes {
+        let all = [self.sends, self.receives, self.copies_locally];
+        all.into_iter().flatten().map(|traffic| traffic.bytes).max().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.log_dir {
+            Some(log_dir) => f.pad(&format!("broker {} {log_dir}", self.broker)),
+            None => f.pad(&format!("broker {}", self.broker)),
+        }
+    }
+}
+
+pub(crate) fn total_bytes(copies: &[ReplicaCopy]) -> Bytes {
+    copies.iter().filter_map(|copy| copy.bytes).sum()
+}
+
+fn most(copies: &[ReplicaCopy], charged: impl Fn(&ReplicaCopy) -> Option<BrokerId>) -> Option<BrokerTraffic> {
+    let mut totals = BTreeMap::<BrokerId, Bytes>::new();
+    for copy in copies {
+        if let Some(broker) = charged(copy) {
+            *totals.entry(broker).or_default() += copy.bytes.unwrap_or_default();
+        }
+    }
+    // Reversed, so that a tie goes to the lowest id.
+    totals.into_iter().rev().map(|(broker, bytes)| BrokerTraffic { broker, bytes }).max_by_key(|traffic| traffic.bytes)
+}
