@@ -1,0 +1,163 @@
+//! The view of a plan that Ballast has made: what it achieves, what it costs, what is left, and how to run it.
+
+use std::time::Duration;
+
+use ballast_check::Verdict;
+use ballast_formats::text::printable;
+use ballast_model::{Options, Plan, PlanKind, Shortfall, Side, Snapshot, Summary};
+use serde_json::{Value, json};
+
+use crate::layout::{Style, Tone, count};
+use crate::stock::{self, PlanFiles};
+use crate::verdict::{Judged, headline, paragraphs, section};
+
+/// Together these keep the section on one screen.
+const MOST_SHORTFALL_GROUPS: usize = 5;
+const MOST_DISKS_OF_A_GROUP: usize = 4;
+
+pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &PlanFiles, style: Style) -> String {
+    let options = options_of(plan);
+    let judged = Judged { snapshot, plan, verdict, options: &options };
+    let (tone, outcome) = outcome(judged);
+    let summary = plan.summary();
+    let cost = summary.filter(|_| !plan.is_empty()).map(|summary| cost(judged, summary, style));
+    paragraphs([
+        headline(style, tone, &outcome) + &cost.unwrap_or_default() + &judged.goal_lines(style),
+        judged.findings(style),
+        judged.moves(style),
+        judged.disks(style),
+        summary.map(|summary| shortfalls(&summary.shortfalls, style)).unwrap_or_default(),
+        summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
+        stock::text(judged, files, style),
+    ])
+}
+
+/// All that the JSON of a check holds, and what only the planner knows.
+pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &PlanFiles) -> Value {
+    let options = options_of(plan);
+    let judged = Judged { snapshot, plan, verdict, options: &options };
+    let summary = plan.summary();
+    let mut view = judged.json();
+    if let Some(summary) = summary {
+        view["floor_bytes"] = json!(summary.floor_bytes);
+        view["estimated_seconds"] = json!(summary.estimated_seconds);
+    }
+    view["copied_over_floor"] = json!(summary.and_then(Summary::ratio));
+    view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfall_json).collect();
+    view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
+    view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
+    view["stock_commands"] = stock::json(judged, files);
+    view
+}
+
+fn options_of(plan: &Plan) -> Options {
+    plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default()
+}
+
+fn is_hand_picked(plan: &Plan) -> bool {
+    plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Move)
+}
+
+fn outcome(judged: Judged<'_>) -> (Tone, String) {
+    let Judged { plan, verdict, .. } = judged;
+    if verdict.has_errors() {
+        return (
+            Tone::Bad,
+            format!("Do not run this plan: its check found {}.", count(verdict.errors().count(), "error")),
+        );
+    }
+    if plan.is_empty() {
+        return why_empty(judged);
+    }
+    let waves = if plan.waves.len() > 1 { format!(" in {} waves", plan.waves.len()) } else { String::new() };
+    let moves = count(verdict.copies.len(), "move") + &waves;
+    match verdict.unsettled().count() {
+        0 => (Tone::Good, format!("This plan settles every disk with {moves}.")),
+        left if is_hand_picked(plan) => (
+            Tone::Good,
+            format!("This plan makes {moves}, as asked, and leaves {} outside the band.", count(left, "disk")),
+        ),
+        left => (
+            Tone::Warning,
+            format!("This plan falls short: it makes {moves} and leaves {} outside the band.", count(left, "disk")),
+        ),
+    }
+}
+
+fn why_empty(judged: Judged<'_>) -> (Tone, String) {
+    if judged.counted_disks().next().is_none() {
+        let text = "Nothing can be planned: every disk is down, excluded or of unknown size. \
+                    For sizes, run the agents or give --capacity.";
+        return (Tone::Warning, text.to_owned());
+    }
+    let in_flight = judged.verdict.disks.iter().any(|disk| disk.before_bytes != disk.after_bytes);
+    match judged.verdict.unsettled().count() {
+        0 if in_flight => (Tone::Good, "Nothing to do: the moves in flight will leave every disk settled.".to_owned()),
+        0 => (Tone::Good, "Nothing to do: every disk is settled.".to_owned()),
+        left => {
+            let left = count(left, "disk");
+            (
+                Tone::Warning,
+                format!("This plan is empty and leaves {left} outside the band: it found no allowed move that helps."),
+            )
+        }
+    }
+}
+
+fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
+    let Summary { copied_bytes, floor_bytes, .. } = summary;
+    // The floor is that of a whole rebalance, which hand-picked moves do not attempt.
+    let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan)) {
+        Some(ratio) => format!("{copied_bytes}, {ratio:.2} times the floor ({floor_bytes} must be shifted)"),
+        None => copied_bytes.to_string(),
+    };
+    style.wrap("  Copies   ", &copies) + &judged.duration_line(Duration::from_secs(summary.estimated_seconds), style)
+}
+
+fn shortfalls(shortfalls: &[Shortfall], style: Style) -> String {
+    let mut groups: Vec<Vec<&Shortfall>> = Vec::new();
+    for shortfall in shortfalls {
+        let alike =
+            |other: &Shortfall| (&other.blocked_by, &other.remedy) == (&shortfall.blocked_by, &shortfall.remedy);
+        match groups.iter_mut().find(|group| alike(group[0])) {
+            Some(group) => group.push(shortfall),
+            None => groups.push(vec![shortfall]),
+        }
+    }
+    let (shown, _) = style.capped(&groups, MOST_SHORTFALL_GROUPS);
+    let left_out = groups[shown.len()..].iter().map(Vec::len).sum();
+    let body = paragraphs(
+        shown.iter().map(|group| shortfall_group(group, style)).chain([style.more("  ", left_out, "disks")]),
+    );
+    section(style, "Left outside the band", &body)
+}
+
+fn shortfall_group(group: &[&Shortfall], style: Style) -> String {
+    let line = |shortfall: &&Shortfall| {
+        let Shortfall { disk, used_percent, outside_bytes, .. } = shortfall;
+        let side = if shortfall.side == Side::Above { "above" } else { "below" };
+        style.wrap("  ", &format!("{disk} ends at {used_percent}, {outside_bytes} {side} the band"))
+    };
+    let (shown, left_out) = style.capped(group, MOST_DISKS_OF_A_GROUP);
+    shown.iter().map(line).collect::<String>()
+        + &style.more("  ", left_out, "disks")
+        + &style.wrap("    Why:  ", &printable(&group[0].blocked_by))
+        + &style.wrap("    Fix:  ", &printable(&group[0].remedy))
+}
+
+fn notes(notes: &[String], style: Style) -> String {
+    section(style, "Notes", &notes.iter().map(|note| style.wrap("  - ", &printable(note))).collect::<String>())
+}
+
+fn shortfall_json(shortfall: &Shortfall) -> Value {
+    json!({
+        "broker": shortfall.disk.broker,
+        "log_dir": shortfall.disk.log_dir,
+        "side": shortfall.side,
+        "used_percent": shortfall.used_percent,
+        "outside_bytes": shortfall.outside_bytes,
+        "cause": shortfall.cause,
+        "blocked_by": shortfall.blocked_by,
+        "remedy": shortfall.remedy,
+    })
+}

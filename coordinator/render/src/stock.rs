@@ -1,0 +1,177 @@
+//! The commands that run a plan with Kafka's own tool, and those of its traps that this plan would meet.
+
+use std::path::{Path, PathBuf};
+
+use ballast_formats::text::shell_word;
+use serde_json::{Value, json};
+
+use crate::layout::{Style, count};
+use crate::verdict::{Judged, paragraphs, section};
+
+const TOOL: &str = "kafka-reassign-partitions.sh";
+/// These stand in for what is not known yet.
+const SOME_FILE: &str = "plan.json";
+const SOME_SERVER: &str = "HOST:PORT";
+
+/// Where a plan was written, and how to reach its cluster.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct PlanFiles {
+    /// None; the plan; or the plan and a file for each later wave.
+    pub written: Vec<PathBuf>,
+    pub bootstrap_server: Option<String>,
+    pub command_config: Option<PathBuf>,
+}
+
+/// Each flag with its value, so that a line never breaks between the two.
+struct Command(Vec<Vec<String>>);
+
+struct Commands {
+    execute: Command,
+    watch: Command,
+    clear_throttles: Command,
+}
+
+pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
+    if judged.verdict.has_errors() {
+        return String::new();
+    }
+    let first = files.written.first();
+    if judged.plan.is_empty() {
+        return first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path)))).unwrap_or_default();
+    }
+    let commands = Commands::new(judged, files, first.map_or(Path::new(SOME_FILE), PathBuf::as_path));
+    let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines(style);
+    let steps = step("  1. ", "Start the moves:", &commands.execute)
+        + &step("  2. ", "Repeat this until every move is complete:", &commands.watch)
+        + &step(
+            "  3. ",
+            "Clear the throttle, which nothing else does. This also wipes throttles that others have set on any \
+             broker or on these topics, so note those first:",
+            &commands.clear_throttles,
+        )
+        + &next_waves(files).map(|text| style.wrap("  4. ", &text)).unwrap_or_default();
+    let traps: String = traps(judged, files).map(|trap| style.wrap("  - ", &trap)).collect();
+    paragraphs([
+        style.wrap("", &written(judged, files)),
+        section(style, "To run it with Kafka's own tool", &steps),
+        section(style, "Beware", &traps),
+    ])
+}
+
+/// One object for each file that was written and has moves, in the order to run them.
+pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
+    let runnable = if judged.verdict.has_errors() { 0 } else { judged.plan.waves.len() };
+    let wave = |(wave, path): (usize, &PathBuf)| {
+        let Commands { execute, watch, clear_throttles } = Commands::new(judged, files, path);
+        json!({
+            "wave": wave,
+            "execute": execute.0.concat(),
+            "watch": watch.0.concat(),
+            "clear_throttles": clear_throttles.0.concat(),
+        })
+    };
+    (1..=runnable).zip(&files.written).filter(|_| !judged.plan.is_empty()).map(wave).collect()
+}
+
+impl Commands {
+    fn new(judged: Judged<'_>, files: &PlanFiles, file: &Path) -> Self {
+        let rate = judged.options.throttle.0.to_string();
+        let mut execute = vec![vec!["--execute"], vec!["--throttle", &rate]];
+        // A copy that starts on the wrong disk goes on as a move between log dirs, so it needs this throttle too.
+        if judged.verdict.copies.iter().any(|copy| judged.has_several_log_dirs(copy.to.broker)) {
+            execute.push(vec!["--replica-alter-log-dirs-throttle", &rate]);
+        }
+        Self {
+            execute: Command::new(files, file, &execute),
+            watch: Command::new(files, file, &[vec!["--verify"], vec!["--preserve-throttles"]]),
+            clear_throttles: Command::new(files, file, &[vec!["--verify"]]),
+        }
+    }
+}
+
+impl Command {
+    fn new(files: &PlanFiles, file: &Path, action: &[Vec<&str>]) -> Self {
+        let (file, config) = (file.to_string_lossy(), files.command_config.as_deref().map(Path::to_string_lossy));
+        let server = files.bootstrap_server.as_deref().unwrap_or(SOME_SERVER);
+        let mut parts = vec![vec![TOOL], vec!["--bootstrap-server", server]];
+        parts.extend(config.as_deref().map(|config| vec!["--command-config", config]));
+        parts.push(vec!["--reassignment-json-file", &file]);
+        parts.extend_from_slice(action);
+        Self(parts.into_iter().map(|part| part.into_iter().map(str::to_owned).collect()).collect())
+    }
+
+    /// Broken with backslashes, so that it can be pasted as it stands.
+    fn lines(&self, style: Style) -> String {
+        const CONTINUED: &str = " \\";
+        let mut lines: Vec<String> = Vec::new();
+        for part in &self.0 {
+            let part = part.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+            match lines.last_mut() {
+                Some(line) if line.len() + 1 + part.len() + CONTINUED.len() <= style.width => {
+                    *line += &format!(" {part}")
+                }
+                Some(_) => lines.push(format!("         {part}")),
+                None => lines.push(format!("       {part}")),
+            }
+        }
+        lines.join(&format!("{CONTINUED}\n")) + "\n"
+    }
+}
+
+fn word(path: &Path) -> String {
+    shell_word(&path.to_string_lossy())
+}
+
+fn written(judged: Judged<'_>, files: &PlanFiles) -> String {
+    match &files.written[..] {
+        [] => {
+            let split = if judged.plan.waves.len() > 1 { " --split-waves" } else { "" };
+            format!("Nothing was written. To save this plan, add: -o {SOME_FILE}{split}")
+        }
+        [plan] => format!("Wrote {}. The cluster is unchanged.", word(plan)),
+        [plan, later @ ..] => {
+            format!(
+                "Wrote {} and a file for {}. The cluster is unchanged.",
+                word(plan),
+                match later {
+                    [_] => "its second wave",
+                    _ => "each later wave",
+                }
+            )
+        }
+    }
+}
+
+const DELETION_DELAY: &str = "wait until the old replicas are gone from their disks (the brokers' \
+                              log.segment.delete.delay.ms, 60s by default)";
+
+fn next_waves(files: &PlanFiles) -> Option<String> {
+    let later = files.written.get(1..).filter(|later| !later.is_empty())?;
+    let later = later.iter().map(|path| word(path)).collect::<Vec<_>>().join(", then ");
+    Some(format!("Before each later wave, {DELETION_DELAY}. Repeat these steps with {later}"))
+}
+
+fn traps(judged: Judged<'_>, files: &PlanFiles) -> impl Iterator<Item = String> {
+    let waves = judged.plan.waves.len();
+    let first_wave_only = (waves > 1 && files.written.len() < waves).then(|| {
+        format!(
+            "The tool runs only the first of this plan's {waves} waves. --split-waves writes a file for each. \
+             Between waves, {DELETION_DELAY}."
+        )
+    });
+    let mut remote = judged.verdict.copies.iter().filter(|copy| !copy.is_local());
+    let wrong_disk = remote.any(|copy| judged.has_several_log_dirs(copy.to.broker)).then(|| {
+        "The tool starts a move before it names the log dir, so a copy may begin on another of the target's disks, \
+         even a full one. Watch those brokers' disks."
+            .to_owned()
+    });
+    let running = judged.snapshot.partitions().filter(|(_, partition)| partition.is_reassigning()).count();
+    let busy = (running > 0).then(|| {
+        format!(
+            "The cluster is already running {}, so the tool refuses to start. Wait, or add --additional in step 1, \
+             which also replaces the throttle of what is running. Step 3 clears nothing until all moves have ended.",
+            count(running, "move")
+        )
+    });
+    [first_wave_only, wrong_disk, busy].into_iter().flatten()
+}
