@@ -1,0 +1,187 @@
+//! The pieces that every terminal view is built from. Text must be `printable` before it gets here.
+
+use anstyle::AnsiColor;
+use ballast_model::Percent;
+use textwrap::core::display_width;
+
+/// How a view is drawn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Style {
+    /// In columns.
+    pub width: usize,
+    pub color: bool,
+    /// Lifts the caps on long lists.
+    pub all: bool,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { width: 80, color: false, all: false }
+    }
+}
+
+/// What a colour means. The words must say it too, since colour is often off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Plain,
+    Heading,
+    Faint,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Style {
+    pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
+        let paint = match tone {
+            _ if !self.color || text.is_empty() => anstyle::Style::new(),
+            Tone::Plain => anstyle::Style::new(),
+            Tone::Heading => anstyle::Style::new().bold(),
+            Tone::Faint => anstyle::Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        format!("{paint}{text}{paint:#}")
+    }
+
+    /// `[#####.....]`, with `cells` between the brackets. Only a full disk fills them all.
+    pub(crate) fn bar(self, used: Percent, cells: usize, tone: Tone) -> String {
+        let nearest = (used.0 / 100.0 * cells as f64).round() as usize;
+        let filled = if used.0 >= 100.0 { cells } else { nearest.min(cells.saturating_sub(1)) };
+        format!("[{}{}]", self.paint(tone, &"#".repeat(filled)), self.paint(Tone::Faint, &".".repeat(cells - filled)))
+    }
+
+    /// A paragraph that ends in a newline. `lead`, such as `"  - "`, starts it, and later lines hang under its end.
+    /// It breaks only at spaces, so that names and paths can be copied whole.
+    pub(crate) fn wrap(self, lead: &str, text: &str) -> String {
+        let hanging = " ".repeat(display_width(lead));
+        let options = textwrap::Options::new(self.width)
+            .initial_indent(lead)
+            .subsequent_indent(&hanging)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::fill(text, options) + "\n"
+    }
+
+    /// The items to show, and how many are left out. One item takes no more room than a line about it, so it stays.
+    pub(crate) fn capped<T>(self, items: &[T], most: usize) -> (&[T], usize) {
+        if self.all || items.len() <= most.saturating_add(1) {
+            (items, 0)
+        } else {
+            (&items[..most], items.len() - most)
+        }
+    }
+
+    /// The line that ends a capped list; empty if nothing was left out. `what` is a plural, such as `"moves"`.
+    pub(crate) fn more(self, indent: &str, left_out: usize, what: &str) -> String {
+        if left_out == 0 {
+            return String::new();
+        }
+        self.wrap(indent, &format!("... and {left_out} more {what} (--all lists them)"))
+    }
+}
+
+/// `1 disk`, `2 disks`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Align {
+    Left,
+    Right,
+}
+
+/// Columns as wide as their widest cell. Cells may be painted, and none is ever cut short.
+#[derive(Debug, Clone)]
+pub(crate) struct Table {
+    columns: Vec<Align>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    const GAP: &str = "  ";
+
+    pub(crate) fn new(columns: &[Align]) -> Self {
+        Self { columns: columns.to_vec(), rows: Vec::new() }
+    }
+
+    /// A table whose first row is its headings.
+    pub(crate) fn headed(style: Style, columns: &[(&str, Align)]) -> Self {
+        let headings = columns.iter().map(|(heading, _)| style.paint(Tone::Faint, heading)).collect();
+        Self { columns: columns.iter().map(|&(_, align)| align).collect(), rows: vec![headings] }
+    }
+
+    pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+
+    /// The columns that its widest line takes.
+    pub(crate) fn width(&self) -> usize {
+        self.lines().iter().map(|line| display_width(line)).max().unwrap_or(0)
+    }
+
+    /// One line for each row, without its newline. A column that is empty throughout takes no room.
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let widest =
+            |column| self.rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| display_width(cell)).max();
+        let widths: Vec<usize> = (0..self.columns.len()).map(|column| widest(column).unwrap_or(0)).collect();
+        let line = |row: &Vec<String>| {
+            let cells = row.iter().zip(&self.columns).zip(&widths).filter(|(_, width)| **width > 0);
+            let cells: Vec<String> = cells.map(|((cell, &align), &width)| pad(cell, align, width)).collect();
+            cells.join(Self::GAP).trim_end().to_owned()
+        };
+        self.rows.iter().map(line).collect()
+    }
+
+    pub(crate) fn render(&self, indent: &str) -> String {
+        self.lines().iter().map(|line| format!("{indent}{line}\n")).collect()
+    }
+}
+
+fn pad(cell: &str, align: Align, width: usize) -> String {
+    let space = " ".repeat(width - display_width(cell));
+    match align {
+        Align::Left => format!("{cell}{space}"),
+        Align::Right => format!("{space}{cell}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_full_disk_fills_its_bar() {
+        let bar = |used| Style::default().bar(Percent(used), 4, Tone::Plain);
+        assert_eq!(
+            [bar(0.0), bar(50.0), bar(99.9), bar(100.0), bar(250.0)],
+            ["[....]", "[##..]", "[###.]", "[####]", "[####]"]
+        );
+    }
+
+    #[test]
+    fn columns_line_up_despite_colour_and_wide_characters() {
+        let red = Style { color: true, ..Style::default() }.paint(Tone::Bad, "a");
+        let mut table = Table::new(&[Align::Left, Align::Left, Align::Right]);
+        table.row([red.clone(), String::new(), "1".to_owned()]);
+        table.row(["東京".to_owned(), String::new(), "22".to_owned()]);
+        assert_eq!(table.render(" "), format!(" {red}      1\n 東京  22\n"));
+        assert_eq!(table.width(), 8);
+    }
+
+    #[test]
+    fn a_name_is_never_split_across_lines() {
+        let style = Style { width: 12, ..Style::default() };
+        assert_eq!(style.wrap("- ", "see app-logs/a-long-name now"), "- see\n  app-logs/a-long-name\n  now\n");
+    }
+
+    #[test]
+    fn a_cap_never_hides_a_single_item_and_all_lifts_it() {
+        let style = Style::default();
+        assert_eq!(style.capped(&[1, 2, 3], 2), (&[1, 2, 3][..], 0));
+        assert_eq!(style.capped(&[1, 2, 3], 1), (&[1][..], 2));
+        assert_eq!(Style { all: true, ..style }.capped(&[1, 2, 3], 1).1, 0);
+    }
+}

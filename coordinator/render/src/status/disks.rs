@@ -1,0 +1,170 @@
+//! How full each disk is, and what fills it.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use ballast_model::{
+    Band, BrokerId, Bytes, DiskLoad, DiskSource, DiskTable, LogDir, Partition, Percent, Snapshot, Unassigned,
+};
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub(super) struct DiskStatus<'a> {
+    pub broker: BrokerId,
+    pub rack: Option<&'a str>,
+    pub log_dirs: &'a [LogDir],
+    pub state: DiskState,
+    pub source: Option<DiskSource>,
+    pub capacity_bytes: Option<Bytes>,
+    pub used_bytes: Option<Bytes>,
+    pub used_percent: Option<Percent>,
+    /// None unless the disk counts.
+    pub used_bytes_after_moves: Option<Bytes>,
+    pub cordoned_dirs: &'a [LogDir],
+    pub offline_dirs: &'a [LogDir],
+    pub shared_with: &'a [BrokerId],
+    pub replica_count: usize,
+    pub leader_count: usize,
+    /// Of the replicas whose size is known.
+    pub replica_bytes: Bytes,
+    pub largest: Vec<LargeReplica<'a>>,
+    /// None without an agent.
+    pub unassigned: Option<OtherContent>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum DiskState {
+    AboveHardLimit,
+    AboveBand,
+    Settled,
+    BelowBand,
+    Dead,
+    Offline,
+    UnknownSize,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct LargeReplica<'a> {
+    pub bytes: Bytes,
+    pub topic: &'a str,
+    pub partition: i32,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Role {
+    Leader,
+    /// A follower for now, but first in the replica list, so a plan spares it as it does the leader.
+    PreferredLeader,
+    Follower,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct OtherContent {
+    pub leftover_bytes: Bytes,
+    pub metadata_log_bytes: Bytes,
+    pub other_files_bytes: Bytes,
+    pub unseen_bytes: Option<Bytes>,
+}
+
+impl DiskState {
+    pub(super) fn counts(self) -> bool {
+        !matches!(self, Self::Dead | Self::Offline | Self::UnknownSize)
+    }
+
+    /// The hard limit is about now, and the band about where the moves under way lead.
+    fn of(disk: &DiskLoad<'_>, band: Band, hard_limit: Percent) -> Self {
+        match &disk.load {
+            None if !disk.broker.alive => Self::Dead,
+            None if disk.disk.is_offline() => Self::Offline,
+            None => Self::UnknownSize,
+            Some(load) if load.used > hard_limit.of(load.capacity) => Self::AboveHardLimit,
+            Some(load) if band.is_settled(load, load.settled) => Self::Settled,
+            Some(load) if band.above(load, load.settled) > Bytes::ZERO => Self::AboveBand,
+            Some(_) => Self::BelowBand,
+        }
+    }
+}
+
+/// The disks that count, fullest first, and then the others.
+pub(super) fn survey<'a>(
+    snapshot: &'a Snapshot,
+    table: &DiskTable<'a>,
+    band: Band,
+    hard_limit: Percent,
+    top: usize,
+) -> Vec<DiskStatus<'a>> {
+    let mut disks: Vec<_> =
+        table.iter().map(|(_, disk)| DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))).collect();
+    // Each keeps only its disk's `top` largest, so that millions of replicas are never sorted.
+    let mut largest: Vec<BinaryHeap<_>> = disks.iter().map(|_| BinaryHeap::new()).collect();
+    for (topic, partition) in snapshot.partitions() {
+        for replica in &partition.replicas {
+            let Some(index) = table.holding(replica) else { continue };
+            let (disk, largest, role) = (&mut disks[index.0], &mut largest[index.0], role(partition, replica.broker));
+            disk.replica_count += 1;
+            disk.leader_count += usize::from(role == Role::Leader);
+            let Some(bytes) = replica.bytes else { continue };
+            disk.replica_bytes += bytes;
+            largest.push((Reverse(bytes), topic.name.as_str(), partition.id, role));
+            if largest.len() > top {
+                largest.pop();
+            }
+        }
+    }
+    for (disk, largest) in disks.iter_mut().zip(largest) {
+        let named = |(Reverse(bytes), topic, partition, role)| LargeReplica { bytes, topic, partition, role };
+        disk.largest = largest.into_sorted_vec().into_iter().map(named).collect();
+    }
+    let used = |disk: &DiskStatus<'_>| disk.used_percent.map_or(-1.0, |used| used.0);
+    disks.sort_by(|a, b| b.state.counts().cmp(&a.state.counts()).then(used(b).total_cmp(&used(a))));
+    disks
+}
+
+fn role(partition: &Partition, broker: BrokerId) -> Role {
+    if partition.leader == Some(broker) {
+        Role::Leader
+    } else if partition.brokers().next() == Some(broker) {
+        Role::PreferredLeader
+    } else {
+        Role::Follower
+    }
+}
+
+impl<'a> DiskStatus<'a> {
+    fn empty(&DiskLoad { broker, disk, load }: &DiskLoad<'a>, state: DiskState) -> Self {
+        let capacity = disk.capacity_bytes.filter(|&capacity| capacity > Bytes::ZERO);
+        Self {
+            broker: broker.id,
+            rack: broker.rack.as_deref(),
+            log_dirs: &disk.log_dirs,
+            state,
+            source: disk.source,
+            capacity_bytes: capacity,
+            used_bytes: disk.used_bytes,
+            used_percent: disk.used_bytes.zip(capacity).map(|(used, capacity)| used.percent_of(capacity)),
+            used_bytes_after_moves: load.map(|load| load.settled),
+            cordoned_dirs: &disk.cordoned_dirs,
+            offline_dirs: &disk.offline_dirs,
+            shared_with: &disk.shared_with,
+            replica_count: 0,
+            leader_count: 0,
+            replica_bytes: Bytes::ZERO,
+            largest: Vec::new(),
+            unassigned: disk.unassigned.as_ref().map(OtherContent::from),
+        }
+    }
+}
+
+impl From<&Unassigned> for OtherContent {
+    fn from(unassigned: &Unassigned) -> Self {
+        Self {
+            leftover_bytes: unassigned.leftovers.iter().filter_map(|leftover| leftover.bytes).sum(),
+            metadata_log_bytes: unassigned.metadata_log_bytes,
+            other_files_bytes: unassigned.other_files_bytes,
+            unseen_bytes: unassigned.unseen_bytes,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What `ballast status` knows. The field names here are its JSON, on which scripts rely: add, but never rename.
+
+mod disks;
+mod health;
+mod leftovers;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Snapshot};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::disks::{DiskState, DiskStatus};
+use self::health::{MoveUnderWay, Problem, Unhealthy};
+use self::leftovers::LeftoverStatus;
+use crate::layout::count;
+
+/// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
+#[derive(Debug, Serialize)]
+pub struct Status<'a> {
+    version: u64,
+    cluster_id: Option<&'a str>,
+    taken_at: Timestamp,
+    /// The verdict, as a sentence.
+    summary: String,
+    /// Whether some disk counts and all that do are settled, once the moves under way have ended.
+    settled: bool,
+    /// Whether every broker and log dir is up, and every partition in sync.
+    healthy: bool,
+    #[serde(with = "BandInPercent")]
+    band: Band,
+    #[serde(rename = "hard_limit_percent")]
+    hard_limit: Percent,
+    broker_count: usize,
+    partition_count: usize,
+    dead_brokers: Vec<BrokerId>,
+    disks: Vec<DiskStatus<'a>>,
+    unhealthy_partitions: Vec<Unhealthy<'a>>,
+    moves: Vec<MoveUnderWay<'a>>,
+    leftovers: Vec<LeftoverStatus<'a>>,
+    warnings: &'a [String],
+    next_command: Option<String>,
+}
+
+/// Spelled as in the JSON of `plan` and `check`.
+#[derive(Serialize)]
+#[serde(remote = "Band")]
+struct BandInPercent {
+    #[serde(rename = "low_percent")]
+    low: Percent,
+    #[serde(rename = "high_percent")]
+    high: Percent,
+    #[serde(rename = "mean_percent")]
+    mean: Percent,
+}
+
+impl<'a> Status<'a> {
+    const VERSION: u64 = 1;
+
+    /// Lists the `top` largest partitions of each disk. `plan_command` is offered if the disks call for a plan.
+    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, plan_command: String) -> Self {
+        let table = DiskTable::new(snapshot);
+        let band = Band::new(&table, options);
+        let needs_plan = table.counted(options).any(|(_, load)| !band.is_settled(load, load.settled));
+        let disks = disks::survey(snapshot, &table, band, options.hard_limit, top);
+        let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|b| !b.alive).map(|broker| broker.id).collect();
+        let unhealthy_partitions = health::unhealthy(snapshot);
+        let dirs_are_up = disks.iter().all(|disk| disk.offline_dirs.is_empty());
+        let mut status = Self {
+            version: Self::VERSION,
+            cluster_id: snapshot.cluster_id.as_deref(),
+            taken_at: snapshot.taken_at,
+            summary: String::new(),
+            settled: !needs_plan && table.counted(options).next().is_some(),
+            healthy: dirs_are_up && dead_brokers.is_empty() && unhealthy_partitions.is_empty(),
+            band,
+            hard_limit: options.hard_limit,
+            broker_count: snapshot.brokers.len(),
+            partition_count: snapshot.topics.iter().map(|topic| topic.partitions.len()).sum(),
+            dead_brokers,
+            disks,
+            leftovers: leftovers::survey(snapshot, &unhealthy_partitions),
+            unhealthy_partitions,
+            moves: health::moves(snapshot),
+            warnings: &snapshot.warnings,
+            next_command: needs_plan.then_some(plan_command),
+        };
+        status.summary = status.summarize();
+        status
+    }
+
+    fn disks_in(&self, state: DiskState) -> usize {
+        self.disks.iter().filter(|disk| disk.state == state).count()
+    }
+
+    fn partitions_with(&self, problem: Problem) -> usize {
+        self.unhealthy_partitions.iter().filter(|partition| partition.problem == problem).count()
+    }
+
+    /// The disks that the band applies to, fullest first.
+    fn counted(&self) -> &[DiskStatus<'a>] {
+        &self.disks[..self.disks.partition_point(|disk| disk.state.counts())]
+    }
+
+    /// The worst about the disks, and the worst about the cluster's health.
+    fn summarize(&self) -> String {
+        let (over, unknown) = (self.disks_in(DiskState::AboveHardLimit), self.disks_in(DiskState::UnknownSize));
+        let outside = self.disks_in(DiskState::AboveBand) + self.disks_in(DiskState::BelowBand);
+        let disks = match self.counted().first().and_then(|disk| Some((disk.broker, disk.used_percent?))) {
+            None => "No disk of known size is up".to_owned(),
+            Some((broker, used)) => {
+                let finding = match (over, outside, unknown) {
+                    (0, 0, 0) if !self.moves.is_empty() => "Balanced once the moves end".to_owned(),
+                    (0, 0, 0) => "Balanced".to_owned(),
+                    (0, 0, _) => format!("{} of unknown size", count(unknown, "disk")),
+                    (0, _, _) => format!("{} outside the band", count(outside, "disk")),
+                    _ => format!("{} over the hard limit", count(over, "disk")),
+                };
+                format!("{finding} (fullest: broker {broker}, {used})")
+            }
+        };
+        self.worst_health().map_or(format!("{disks}."), |health| format!("{disks}; {health}."))
+    }
+
+    fn worst_health(&self) -> Option<String> {
+        let findings = [
+            (self.partitions_with(Problem::Offline), "partition", "offline"),
+            (self.dead_brokers.len(), "broker", "dead"),
+            (self.disks.iter().map(|disk| disk.offline_dirs.len()).sum(), "log dir", "offline"),
+            (self.partitions_with(Problem::UnderMinIsr), "partition", "under min ISR"),
+            (self.partitions_with(Problem::UnderReplicated), "partition", "out of sync"),
+        ];
+        let (number, noun, state) = findings.into_iter().find(|&(number, ..)| number > 0)?;
+        Some(format!("{} {state}", count(number, noun)))
+    }
+}

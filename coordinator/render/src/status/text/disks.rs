@@ -1,0 +1,179 @@
+//! The usage bars, and what fills the fullest disks.
+
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Bytes, DiskSource, TopicPartition};
+use textwrap::core::display_width;
+
+use super::heading;
+use crate::layout::{Align, Style, Table, Tone, count};
+use crate::status::Status;
+use crate::status::disks::{DiskState, DiskStatus, Role};
+
+/// Up to this many bars are all shown. Past it, the two ends say what matters and fit one screen.
+const MOST_BARS: usize = 40;
+const FULLEST_BARS: usize = 15;
+const EMPTIEST_BARS: usize = 5;
+/// Up to this many disks all have their contents shown; past it, only the fullest.
+const MOST_CONTENTS: usize = 12;
+const FULLEST_CONTENTS: usize = 5;
+/// Fewer cells than this show no difference between disks, and more add nothing.
+const FEWEST_CELLS: usize = 10;
+const MOST_CELLS: usize = 40;
+const INDENT: &str = "  ";
+
+pub(super) fn usage(status: &Status<'_>, style: Style) -> String {
+    let disks = status.counted();
+    let Some(first) = disks.first() else { return String::new() };
+    let hidden = if style.all || disks.len() <= MOST_BARS { 0..0 } else { FULLEST_BARS..disks.len() - EMPTIEST_BARS };
+    let shown: Vec<_> = disks[..hidden.start].iter().chain(&disks[hidden.end..]).collect();
+    let one_source = disks.iter().all(|disk| disk.source == first.source);
+
+    let (band, limit) = (status.band, status.hard_limit);
+    let mut text = heading(style, "Disks, fullest first");
+    text +=
+        &style.wrap(INDENT, &format!("Mean {}, band {} to {}, hard limit {limit}.", band.mean, band.low, band.high));
+    if let Some(source) = source(first).filter(|_| one_source) {
+        text += &style.wrap(INDENT, &format!("All sizes are {source}."));
+    }
+    let mut lines = fitted_table(&shown, style).lines().into_iter();
+    text += &format!("{INDENT}{}\n", lines.next().unwrap_or_default());
+    for (position, (disk, line)) in shown.iter().zip(lines).enumerate() {
+        if position == hidden.start {
+            text += &between(&disks[hidden.clone()], style);
+        }
+        text += &format!("{INDENT}{line}\n");
+        let remarks = remarks(disk, !one_source);
+        if !remarks.is_empty() {
+            text += &style.wrap("          ", &remarks.join("; "));
+        }
+    }
+    text
+}
+
+/// The bars take the room that is left. If that is too little, the racks give way.
+fn fitted_table(disks: &[&DiskStatus<'_>], style: Style) -> Table {
+    let room = |racks| style.width.saturating_sub(display_width(INDENT) + table(disks, style, racks, 0).width());
+    let racks = disks.iter().any(|disk| disk.rack.is_some()) && room(true) >= FEWEST_CELLS;
+    table(disks, style, racks, room(racks).clamp(FEWEST_CELLS, MOST_CELLS))
+}
+
+fn table(disks: &[&DiskStatus<'_>], style: Style, racks: bool, cells: usize) -> Table {
+    let (left, right) = (Align::Left, Align::Right);
+    let rack = if racks { "rack" } else { "" };
+    let columns =
+        [("broker", right), (rack, left), ("log dir", left), ("", left), ("used", right), ("free", right), ("", left)];
+    let mut table = Table::headed(style, &columns);
+    for disk in disks {
+        let (Some(used), Some(free)) = (disk.used_percent, free(disk)) else { continue };
+        let (tone, flag) = match disk.state {
+            DiskState::AboveHardLimit => (Tone::Bad, "OVER LIMIT"),
+            DiskState::AboveBand => (Tone::Warning, "above band"),
+            DiskState::BelowBand => (Tone::Plain, "below band"),
+            _ => (Tone::Good, ""),
+        };
+        table.row([
+            disk.broker.to_string(),
+            if racks { printable(disk.rack.unwrap_or("-")).into_owned() } else { String::new() },
+            first_log_dir(disk),
+            style.bar(used, cells, tone),
+            used.to_string(),
+            free.to_string(),
+            style.paint(tone, flag),
+        ]);
+    }
+    table
+}
+
+fn free(disk: &DiskStatus<'_>) -> Option<Bytes> {
+    Some(disk.capacity_bytes?.saturating_sub(disk.used_bytes?))
+}
+
+pub(super) fn first_log_dir(disk: &DiskStatus<'_>) -> String {
+    match disk.log_dirs {
+        [] => String::new(),
+        [only] => only.to_string(),
+        [first, others @ ..] => format!("{first} +{}", others.len()),
+    }
+}
+
+fn source(disk: &DiskStatus<'_>) -> Option<&'static str> {
+    match disk.source? {
+        DiskSource::Agent => None,
+        DiskSource::Kafka => Some("from Kafka, with no agent"),
+        DiskSource::Import => Some("imported"),
+    }
+}
+
+fn remarks(disk: &DiskStatus<'_>, with_source: bool) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let (Some(after), Some(capacity)) = (disk.used_bytes_after_moves, disk.capacity_bytes)
+        && Some(after) != disk.used_bytes
+    {
+        remarks.push(format!("{} once the moves under way end", after.percent_of(capacity)));
+    }
+    if !disk.shared_with.is_empty() {
+        remarks.push(format!("filesystem shared with broker {}", BrokerId::list(disk.shared_with)));
+    }
+    remarks.extend(source(disk).filter(|_| with_source).map(|source| format!("sizes {source}")));
+    remarks
+}
+
+/// The line that stands for the disks between the fullest and the emptiest.
+fn between(disks: &[DiskStatus<'_>], style: Style) -> String {
+    let used = |disk: Option<&DiskStatus<'_>>| disk?.used_percent;
+    let (Some(most), Some(least)) = (used(disks.first()), used(disks.last())) else { return String::new() };
+    let outside = disks.iter().filter(|disk| disk.state != DiskState::Settled).count();
+    style.more(INDENT, disks.len(), &format!("at {least} to {most}, {outside} outside the band"))
+}
+
+pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
+    let disks: Vec<_> =
+        status.disks.iter().filter(|disk| !disk.largest.is_empty() || !besides_replicas(disk).is_empty()).collect();
+    if disks.is_empty() {
+        return String::new();
+    }
+    let (shown, left_out) =
+        style.capped(&disks, if disks.len() <= MOST_CONTENTS { MOST_CONTENTS } else { FULLEST_CONTENTS });
+    let mut table = Table::new(&[Align::Right, Align::Left, Align::Left]);
+    for replica in shown.iter().flat_map(|disk| &disk.largest) {
+        let role = match replica.role {
+            Role::Leader => "leader",
+            Role::PreferredLeader => "preferred leader",
+            Role::Follower => "follower",
+        };
+        let name = TopicPartition::new(replica.topic, replica.partition);
+        table.row([replica.bytes.to_string(), format!("{role:8}"), name.to_string()]);
+    }
+    let mut lines = table.lines().into_iter();
+    let mut text = heading(style, "What fills them");
+    for disk in shown {
+        text += &style.wrap(INDENT, &overview(disk));
+        text.extend(lines.by_ref().take(disk.largest.len()).map(|line| format!("    {line}\n")));
+        let others = besides_replicas(disk);
+        if !others.is_empty() {
+            text += &style.wrap("    also ", &others.join(", "));
+        }
+    }
+    text + &style.more(INDENT, left_out, "disks")
+}
+
+fn overview(disk: &DiskStatus<'_>) -> String {
+    let of = disk.capacity_bytes.map(|capacity| format!(" of {capacity}")).unwrap_or_default();
+    let (replicas, leaders) = (count(disk.replica_count, "replica"), count(disk.leader_count, "leader"));
+    format!("broker {} {}: {}{of} in {replicas}, {leaders}", disk.broker, first_log_dir(disk), disk.replica_bytes)
+}
+
+/// Leaves out what is too small to show in the disk's percentage.
+fn besides_replicas(disk: &DiskStatus<'_>) -> Vec<String> {
+    let parts = match &disk.unassigned {
+        Some(other) => vec![
+            (other.leftover_bytes, "in leftover folders"),
+            (other.metadata_log_bytes, "of metadata log"),
+            (other.other_files_bytes, "of other files in the log dir"),
+            (other.unseen_bytes.unwrap_or_default(), "outside the log dir, reserved, or deleted but still open"),
+        ],
+        None => vec![(disk.used_bytes.unwrap_or_default().saturating_sub(disk.replica_bytes), "in no known replica")],
+    };
+    let least = Bytes(disk.capacity_bytes.unwrap_or_default().0 / 1000);
+    parts.into_iter().filter(|&(bytes, _)| bytes > least).map(|(bytes, what)| format!("{bytes} {what}")).collect()
+}

@@ -1,0 +1,71 @@
+//! The status as a person reads it: the verdict, the disks, what is wrong, and what to do next.
+
+mod disks;
+mod trouble;
+
+use ballast_formats::text::printable;
+
+use super::{DiskState, Status};
+use crate::layout::{Style, Tone, count};
+
+impl Status<'_> {
+    pub fn text(&self, style: Style) -> String {
+        let sections = [
+            self.opening(style),
+            disks::usage(self, style),
+            disks::contents(self, style),
+            trouble::outages(self, style),
+            trouble::unhealthy(self, style),
+            trouble::moves(self, style),
+            trouble::leftovers(self, style),
+            self.next_steps(style),
+        ];
+        sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn opening(&self, style: Style) -> String {
+        let tone = if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 {
+            Tone::Bad
+        } else if !self.settled || self.counted().len() < self.disks.len() {
+            Tone::Warning
+        } else {
+            Tone::Good
+        };
+        let cluster = self.cluster_id.map_or("The cluster".to_owned(), |id| format!("Cluster {}", printable(id)));
+        let (brokers, partitions) = (count(self.broker_count, "broker"), count(self.partition_count, "partition"));
+        let facts = format!("{cluster} at {:.0}: {brokers}, {partitions}.", self.taken_at);
+        style.wrap("", &style.paint(tone, &self.summary)) + &style.wrap("", &facts)
+    }
+
+    fn next_steps(&self, style: Style) -> String {
+        let mut steps = String::new();
+        let mut step = |text: &str| steps += &style.wrap("  ", text);
+        if !self.dead_brokers.is_empty() || self.disks.iter().any(|disk| !disk.offline_dirs.is_empty()) {
+            step("Bring back what is down. A plan leaves its partitions alone until they are in sync.");
+        } else if !self.healthy {
+            step("See why replicas are out of sync. A plan leaves their partitions alone.");
+        }
+        if self.disks_in(DiskState::UnknownSize) > 0 {
+            step("For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.");
+        }
+        match &self.next_command {
+            Some(command) => {
+                step("Plan the moves that even out the disks. This changes nothing yet:");
+                steps += &format!("    {command}\n");
+            }
+            None if !self.moves.is_empty() => step("Wait for the moves under way; the disks need no others."),
+            None if self.disks_in(DiskState::AboveHardLimit) > 0 => {
+                step("No disk is far enough outside the band for a plan. Add capacity, or lower retention.");
+            }
+            None => {}
+        }
+        if steps.is_empty() {
+            steps = style.wrap("  ", "Nothing needs to move.");
+        }
+        heading(style, "Next") + &steps
+    }
+}
+
+fn heading(style: Style, text: &str) -> String {
+    style.wrap("", &style.paint(Tone::Heading, text))
+}

@@ -1,0 +1,116 @@
+//! The sections that appear only when something is down, out of sync, moving or left behind.
+
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
+
+use super::disks::first_log_dir;
+use super::heading;
+use crate::layout::{Align, Style, Table, Tone, count};
+use crate::status::Status;
+use crate::status::disks::DiskState;
+use crate::status::health::Problem;
+use crate::status::leftovers::{Action, LeftoverStatus};
+
+/// Enough to see a pattern, and few enough to keep the other sections on the screen.
+const MOST_LISTED: usize = 10;
+
+pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
+    let dirs = |dirs: &[LogDir]| dirs.iter().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
+    let mut lines: Vec<String> = status.dead_brokers.iter().map(|id| format!("broker {id} is dead")).collect();
+    let live = || status.disks.iter().filter(|disk| disk.state != DiskState::Dead);
+    for disk in live().filter(|disk| !disk.offline_dirs.is_empty()) {
+        lines.push(format!("broker {} {} is offline until the broker restarts", disk.broker, dirs(disk.offline_dirs)));
+    }
+    for disk in live().filter(|disk| disk.state == DiskState::UnknownSize) {
+        lines.push(format!("broker {} {} is of unknown size", disk.broker, first_log_dir(disk)));
+    }
+    for disk in live().filter(|disk| !disk.cordoned_dirs.is_empty()) {
+        lines.push(format!("broker {} {} is cordoned", disk.broker, dirs(disk.cordoned_dirs)));
+    }
+    if lines.is_empty() {
+        return String::new();
+    }
+    let (shown, left_out) = style.capped(&lines, MOST_LISTED);
+    let list: String = shown.iter().map(|line| style.wrap("  ", line)).collect();
+    heading(style, "Cannot take replicas") + &list + &style.more("  ", left_out, "disks or brokers")
+}
+
+pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
+    if status.unhealthy_partitions.is_empty() {
+        return String::new();
+    }
+    let name = |problem| match problem {
+        Problem::Offline => "offline",
+        Problem::UnderMinIsr => "under min ISR",
+        Problem::UnderReplicated => "under-replicated",
+    };
+    let counts = [Problem::Offline, Problem::UnderMinIsr, Problem::UnderReplicated]
+        .map(|problem| (status.partitions_with(problem), name(problem)));
+    let counts: Vec<_> =
+        counts.iter().filter(|(number, _)| *number > 0).map(|(n, name)| format!("{n} {name}")).collect();
+    let mut table =
+        Table::headed(style, &["problem", "replicas", "in sync", "partition"].map(|name| (name, Align::Left)));
+    let (shown, left_out) = style.capped(&status.unhealthy_partitions, MOST_LISTED);
+    for partition in shown {
+        let tone = if partition.problem == Problem::UnderReplicated { Tone::Warning } else { Tone::Bad };
+        table.row([
+            style.paint(tone, name(partition.problem)),
+            BrokerId::list(&partition.replicas),
+            if partition.in_sync.is_empty() { "none".to_owned() } else { BrokerId::list(&partition.in_sync) },
+            TopicPartition::new(partition.topic, partition.partition).to_string(),
+        ]);
+    }
+    let title = format!("Unhealthy partitions: {}", counts.join(", "));
+    heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "partitions")
+}
+
+pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
+    if status.moves.is_empty() {
+        return String::new();
+    }
+    let (shown, left_out) = style.capped(&status.moves, MOST_LISTED);
+    let mut table = Table::new(&[Align::Right, Align::Left, Align::Left]);
+    for moving in shown {
+        let brokers = [("leaving", moving.removing), ("joining", moving.adding)];
+        let brokers = brokers.iter().filter(|(_, ids)| !ids.is_empty());
+        let brokers = brokers.map(|(verb, ids)| format!("{verb} broker {}", BrokerId::list(*ids)));
+        let dirs = moving.log_dir_moves.iter().map(|dir| format!("to {} on broker {}", dir.to, dir.broker));
+        let name = TopicPartition::new(moving.topic, moving.partition);
+        table.row([size(moving.bytes), name.to_string(), brokers.chain(dirs).collect::<Vec<_>>().join(", ")]);
+    }
+    let title = format!("Moves under way: {}", status.moves.len());
+    heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves")
+}
+
+pub(super) fn leftovers(status: &Status<'_>, style: Style) -> String {
+    if status.leftovers.is_empty() {
+        return String::new();
+    }
+    let total: Bytes = status.leftovers.iter().filter_map(|leftover| leftover.bytes).sum();
+    let mut text = heading(style, &format!("Leftovers: {total} in {}", count(status.leftovers.len(), "folder")));
+    for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
+        let action = group[0].action;
+        text += &style.wrap("  ", action.steps());
+        if action.needs_restart() && !status.healthy {
+            text += &style.wrap("  ", "Not now: a restart could take unhealthy partitions offline.");
+        }
+        let (shown, left_out) = style.capped(group, MOST_LISTED / 2);
+        text.extend(shown.iter().map(folder));
+        text += &style.more("    ", left_out, "folders");
+    }
+    text
+}
+
+/// A command gets a line of its own, so that it can be copied whole.
+fn folder(leftover: &LeftoverStatus<'_>) -> String {
+    let place = format!("    {} on broker {}", size(leftover.bytes), leftover.broker);
+    match (&leftover.command, leftover.action) {
+        (Some(command), _) => format!("{place}:\n      {command}\n"),
+        (None, Action::Wait) => format!("{place} in {}\n", leftover.log_dir),
+        (None, _) => format!("{place} in {}:\n      {}\n", leftover.log_dir, printable(leftover.name)),
+    }
+}
+
+fn size(bytes: Option<Bytes>) -> String {
+    bytes.map_or("unknown size".to_owned(), |bytes| bytes.to_string())
+}
