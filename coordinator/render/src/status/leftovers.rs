@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use ballast_formats::folder::FolderName;
 use ballast_formats::text::shell_word;
 use ballast_model::{Broker, BrokerId, Bytes, Leftover, LeftoverKind, LogDir, Snapshot, TopicPartition};
 use serde::Serialize;
@@ -117,11 +118,11 @@ fn action(snapshot: &Snapshot, unhealthy: &BTreeSet<(i32, &str)>, broker: &Broke
 /// no command is ever offered for one.
 fn origin(leftover: &Leftover) -> Option<TopicPartition> {
     let name = leftover.name.as_str();
-    let partition = match leftover.kind {
-        LeftoverKind::Orphan => name,
-        LeftoverKind::Stray => name.strip_suffix("-stray")?.rsplit_once('.')?.0,
-        LeftoverKind::Future => name.strip_suffix("-future")?.rsplit_once('.')?.0,
-        LeftoverKind::Delete => name.strip_suffix("-delete")?.rsplit_once('.')?.0,
+    let origin = match (leftover.kind, FolderName::parse(name)) {
+        (LeftoverKind::Orphan, FolderName::Partition { topic, partition })
+        | (LeftoverKind::Future, FolderName::Future { topic, partition }) => TopicPartition::new(topic, partition),
+        (LeftoverKind::Stray, FolderName::Stray) => name.rsplit_once('.')?.0.parse().ok()?,
+        _ => return None,
     };
-    partition.parse().ok().filter(|_| !name.contains('/') && leftover.log_dir.as_str().starts_with('/'))
+    (!name.contains('/') && leftover.log_dir.as_str().starts_with('/')).then_some(origin)
 }

@@ -111,15 +111,15 @@ fn a_stray_whose_topic_was_cut_short_is_still_matched_to_it() {
 
 #[test]
 fn no_command_is_offered_for_a_name_that_kafka_would_not_make() {
-    for name in ["", "..", "orders-0", &format!("../x-0.{FOLDER_ID}-stray")] {
+    for name in ["", "..", "orders-0", "t-0.a/b-stray", &format!("../x-0.{FOLDER_ID}-stray")] {
         assert_eq!(advice(even(), 1, LeftoverKind::Stray, name), (Action::Investigate, None), "{name}");
     }
 }
 
 #[test]
 fn a_path_in_a_command_is_quoted() {
-    let (_, command) = advice(even(), 1, LeftoverKind::Stray, &format!("a $(b)-0.{FOLDER_ID}-stray"));
-    assert_eq!(command, Some(format!("rm -r '/data/0/a $(b)-0.{FOLDER_ID}-stray'")));
+    let (_, command) = advice(even(), 1, LeftoverKind::Stray, "t-0.a $(b)-stray");
+    assert_eq!(command, Some("rm -r '/data/0/t-0.a $(b)-stray'".to_owned()));
 }
 
 #[test]

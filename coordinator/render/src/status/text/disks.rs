@@ -151,7 +151,7 @@ pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
         text.extend(lines.by_ref().take(disk.largest.len()).map(|line| format!("    {line}\n")));
         let others = besides_replicas(disk);
         if !others.is_empty() {
-            text += &style.wrap("    also ", &others.join(", "));
+            text += &style.wrap("    also ", &others.join("; "));
         }
     }
     text + &style.more(INDENT, left_out, "disks")
