@@ -1,1 +1,136 @@
+//! Java properties files, such as `server.properties`, `meta.properties` and a client's settings.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+use java_properties::{LineContent, PropertiesIter};
+
+use crate::text::{self, ReadError};
+use crate::units::Bytes;
+
+/// Room for an inline bundle of certificates, the largest thing that such a file holds.
+const LARGEST_FILE: Bytes = Bytes::mib(1);
+
+/// No message quotes the file, which may hold passwords.
+#[derive(Debug, thiserror::Error)]
+pub enum PropertiesError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("{} is not a properties file: it holds binary data; check that it is the right file", path.display())]
+    Binary { path: PathBuf },
+    #[error("{}, line {line}: \\u is not followed by a character's four hex digits; write a backslash as \\\\", path.display())]
+    BadEscape { path: PathBuf, line: usize },
+}
+
+/// One setting. It has no `Debug`, so that a password cannot reach a log by accident.
+#[derive(Clone, Copy)]
+pub struct Property<'a> {
+    /// Without the blanks around it, as Kafka reads its settings.
+    pub value: &'a str,
+    pub line: usize,
+}
+
+/// A file's settings. As in Java, the last of a repeated key wins, and a `#` after a value is part of the value.
+pub struct Properties(BTreeMap<String, (String, usize)>);
+
+impl Properties {
+    pub fn read(path: &Path) -> Result<Self, PropertiesError> {
+        Self::parse(&text::read_bytes(path, LARGEST_FILE)?, path)
+    }
+
+    /// `path` only names the file in errors.
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, PropertiesError> {
+        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        if text.contains('\0') {
+            return Err(PropertiesError::Binary { path: path.to_owned() });
+        }
+        let is_comment: Vec<bool> = text.lines().map(|line| line.trim_start().starts_with(['#', '!'])).collect();
+        // The parser drops a last line that ends in a backslash, unless another follows.
+        let text = text + "\n";
+        let mut settings = BTreeMap::new();
+        for parsed in PropertiesIter::new_with_encoding(text.as_bytes(), UTF_8) {
+            match parsed {
+                Ok(line) => {
+                    let number = line.line_number();
+                    if let LineContent::KVPair(key, value) = line.consume_content() {
+                        settings.insert(key, (value, number));
+                    }
+                }
+                Err(error) => {
+                    let line = error.line_number().unwrap_or(1);
+                    // Unlike Java, the parser looks for escapes in comments too, such as `# C:\users`.
+                    if is_comment.get(line.saturating_sub(1)) != Some(&true) {
+                        return Err(PropertiesError::BadEscape { path: path.to_owned(), line });
+                    }
+                }
+            }
+        }
+        Ok(Self(settings))
+    }
+
+    pub fn get(&self, key: &str) -> Option<Property<'_>> {
+        self.0.get(key).map(|(value, line)| Property { value: value.trim_ascii(), line: *line })
+    }
+
+    /// The keys, in order of name.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+}
+
+/// A byte order mark names the encoding. Without one a line is UTF-8 if it can be, and else Java's Latin-1, so that
+/// an old comment does not change how the values read.
+fn decode(bytes: &[u8]) -> String {
+    if Encoding::for_bom(bytes).is_some() {
+        return UTF_8.decode(bytes).0.into_owned();
+    }
+    let lines = bytes.split_inclusive(|byte| b"\r\n".contains(byte));
+    lines.map(|line| str::from_utf8(line).map_or_else(|_| encoding_rs::mem::decode_latin1(line), Cow::from)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(bytes: &[u8]) -> Result<Properties, PropertiesError> {
+        Properties::parse(bytes, Path::new("a.properties"))
+    }
+
+    fn value_of_key(bytes: &[u8]) -> String {
+        parse(bytes).unwrap().get("key").unwrap().value.to_owned()
+    }
+
+    #[test]
+    fn every_java_spelling_of_a_setting_reads_the_same() {
+        let separators = ["key=a,b", " key : a,b \t", "key a,b\r\n", "#c\rkey=a,b\r", "key=x\n!c\nkey=a,b"];
+        let escapes = ["key=a,\\\r\n   b", "key=\\u0061\\,b", "key=a,b\\", "# c \\\nkey=a,b"];
+        for text in separators.into_iter().chain(escapes) {
+            assert_eq!(value_of_key(text.as_bytes()), "a,b", "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_comment_may_hold_latin_1_or_a_windows_path() {
+        assert_eq!(value_of_key(b"# gr\xf6\xdfer\n# C:\\users\\kafka\nkey=\xc3\xa4"), "ä");
+    }
+
+    #[test]
+    fn values_may_be_latin_1_or_marked_unicode() {
+        assert_eq!(value_of_key(b"key=\xe4"), "ä");
+        assert_eq!(value_of_key(b"\xef\xbb\xbfkey=\xc3\xa4"), "ä");
+        assert_eq!(value_of_key(b"\xff\xfek\0e\0y\0=\0\xe4\0"), "ä");
+    }
+
+    #[test]
+    fn a_bad_escape_is_named_by_line_and_not_quoted() {
+        let message = parse(b"a=1\r\npassword=se\\ucret").err().unwrap().to_string();
+        assert!(message.starts_with("a.properties, line 2:") && !message.contains("cret"), "{message}");
+    }
+
+    #[test]
+    fn binary_data_is_refused() {
+        assert!(matches!(parse(b"\xfe\xed\xfe\xed\0\0\0\x02"), Err(PropertiesError::Binary { .. })));
+    }
+}
