@@ -1,0 +1,65 @@
+//! The command line, as plain values.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ballast_formats::units::parse_duration;
+use clap::{ArgGroup, Parser, Subcommand};
+
+use crate::log_dirs::PathMap;
+
+/// Measures what fills a Kafka broker's disks. It only reads them.
+#[derive(Parser)]
+#[command(version)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print what fills each disk, largest folders first
+    #[command(after_help = "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 something could not be read.")]
+    Scan {
+        #[command(flatten)]
+        source: Source,
+        /// Print one JSON object, with sizes in bytes
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stream reports to `ballast` over gRPC
+    Serve {
+        #[command(flatten)]
+        source: Source,
+        /// Where to listen; port 0 picks a free one
+        #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{}", ballast_proto::DEFAULT_PORT))]
+        listen: String,
+        /// Allow an address other than loopback. Anyone who can reach it can read topic names and sizes
+        #[arg(long)]
+        insecure: bool,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("dirs").required(true)))]
+pub(crate) struct Source {
+    /// A log dir, by the path that Kafka uses; give several with spaces or commas
+    #[arg(long, value_name = "DIR", group = "dirs", num_args = 1.., value_delimiter = ',')]
+    pub(crate) log_dir: Vec<String>,
+    /// Take the log dirs from the broker's configuration
+    #[arg(long, value_name = "FILE", group = "dirs")]
+    pub(crate) server_properties: Option<PathBuf>,
+    /// Read what Kafka sees under the path KAFKA from the path LOCAL, as in a container; may be repeated
+    #[arg(long, value_name = "KAFKA=LOCAL")]
+    pub(crate) path_map: Vec<PathMap>,
+    /// Report a log dir as hung once it has made no progress for this long
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive_duration)]
+    pub(crate) stall_timeout: Duration,
+}
+
+fn positive_duration(input: &str) -> Result<Duration, String> {
+    match parse_duration(input) {
+        Ok(Duration::ZERO) => Err("every disk takes some time; write a duration above zero, such as 5s".to_owned()),
+        parsed => parsed.map_err(|error| error.to_string()),
+    }
+}

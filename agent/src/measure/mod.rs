@@ -1,0 +1,110 @@
+//! Measures all log dirs at once, and joins the results into a report.
+
+mod disk;
+mod walk;
+mod worker;
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use ballast_formats::units::rough_duration;
+use futures::future::join_all;
+
+use self::disk::Probe;
+use self::worker::{Measured, Worker};
+use crate::identity::{Disagreement, Identity};
+use crate::log_dirs::LogDir;
+use crate::report::{Contents, DirError, DirReport, Report};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Depth {
+    DisksOnly,
+    /// Folders too, from a walk that began no earlier than `since`. Free space is always read afresh.
+    Folders {
+        since: Instant,
+    },
+}
+
+pub(crate) struct Scanner {
+    dirs: Vec<DirScanner>,
+}
+
+/// Two workers, so that a question about free space never waits behind a walk.
+struct DirScanner {
+    dir: LogDir,
+    stall_timeout: Duration,
+    prober: Worker<Result<Probe, DirError>>,
+    walker: Worker<Result<Arc<Contents>, DirError>>,
+}
+
+impl Scanner {
+    pub(crate) fn start(dirs: Vec<LogDir>, stall_timeout: Duration) -> io::Result<Self> {
+        let machine = disk::machine_id();
+        let dirs = dirs.into_iter().map(|dir| DirScanner::start(dir, machine.clone(), stall_timeout));
+        Ok(Self { dirs: dirs.collect::<io::Result<_>>()? })
+    }
+
+    pub(crate) async fn report(&self, depth: Depth) -> Result<Report, Disagreement> {
+        let (dirs, starts): (Vec<_>, Vec<_>) =
+            join_all(self.dirs.iter().map(|dir| dir.report(depth))).await.into_iter().unzip();
+        let claims: Vec<_> = dirs.iter().filter_map(|dir| Some((&*dir.path, dir.identity.as_ref().ok()?))).collect();
+        let age = starts.iter().map(Instant::elapsed).max().unwrap_or_default();
+        Ok(Report { identity: Identity::shared_by(&claims)?, scanned_at: SystemTime::now() - age, dirs })
+    }
+}
+
+impl DirScanner {
+    fn start(dir: LogDir, machine: String, stall_timeout: Duration) -> io::Result<Self> {
+        let path = dir.local_path.clone();
+        let prober =
+            Worker::start("probe", move |_| disk::probe(&path, &machine).map_err(|cause| dir_error(&path, &cause)))?;
+        let path = dir.local_path.clone();
+        let walker = Worker::start("walk", move |pulse| {
+            walk::log_dir(&path, pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
+        })?;
+        Ok(Self { dir, stall_timeout, prober, walker })
+    }
+
+    /// Also tells when the oldest of its figures began to be measured.
+    async fn report(&self, depth: Depth) -> (DirReport, Instant) {
+        let mut began = Instant::now();
+        let path = self.dir.kafka_path.clone();
+        let Probe { filesystem, identity } = match self.ask(&self.prober, began).await {
+            Ok(probe) => probe.value,
+            Err(error) => {
+                let identity = Ok(Identity::default());
+                return (DirReport { path, filesystem: None, identity, contents: Err(error) }, began);
+            }
+        };
+        let contents = match depth {
+            Depth::DisksOnly => Ok(None),
+            Depth::Folders { since } => self.ask(&self.walker, since).await.map(|walk| {
+                began = began.min(walk.began);
+                Some(walk.value)
+            }),
+        };
+        (DirReport { path, filesystem: Some(filesystem), identity, contents }, began)
+    }
+
+    async fn ask<T>(&self, worker: &Worker<Result<T, DirError>>, since: Instant) -> Result<Measured<T>, DirError>
+    where
+        T: Clone + Send + Sync + 'static,
+    {
+        let answer = worker.measure(since, self.stall_timeout).await.ok_or_else(|| DirError::Hung {
+            path: self.dir.local_path.display().to_string(),
+            limit: rough_duration(self.stall_timeout),
+        })?;
+        Ok(Measured { began: answer.began, value: answer.value? })
+    }
+}
+
+fn dir_error(path: &Path, cause: &io::Error) -> DirError {
+    let path = path.display().to_string();
+    match cause.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => DirError::Missing(path),
+        ErrorKind::PermissionDenied => DirError::Denied { path, cause: cause.to_string() },
+        _ => DirError::Failing { path, cause: cause.to_string() },
+    }
+}

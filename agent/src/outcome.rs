@@ -1,0 +1,49 @@
+//! How the program ends, and what it says on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use ballast_formats::text::printable;
+
+pub(crate) enum Outcome {
+    Done,
+    /// Something could not be read, and the output says what.
+    Partial,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Failure {
+    BadInput(String),
+    Failed(String),
+}
+
+impl Failure {
+    pub(crate) fn bad_input(message: impl Display) -> Self {
+        Self::BadInput(message.to_string())
+    }
+
+    pub(crate) fn cannot_start(cause: io::Error) -> Self {
+        Self::Failed(format!("cannot start: {cause}; check the limits on threads and open files"))
+    }
+}
+
+pub(crate) fn exit_code(result: Result<Outcome, Failure>) -> ExitCode {
+    let (code, message) = match result {
+        Ok(Outcome::Done) => return ExitCode::SUCCESS,
+        Ok(Outcome::Partial) => return ExitCode::from(3),
+        Err(Failure::Failed(message)) => (1, message),
+        Err(Failure::BadInput(message)) => (2, message),
+    };
+    say(format_args!("error: {message}"));
+    ExitCode::from(code)
+}
+
+pub(crate) fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+}
+
+/// Unlike `eprintln!`, this survives a closed standard error, and writes the line in one piece.
+pub(crate) fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("{}\n", printable(&message.to_string())).as_bytes());
+}

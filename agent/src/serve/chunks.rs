@@ -1,0 +1,60 @@
+//! Turns a report into gRPC messages, one at a time.
+
+use std::iter::once;
+use std::time::UNIX_EPOCH;
+
+use ballast_formats::folder::FolderName;
+use ballast_proto::usage_chunk::Part;
+use ballast_proto::{Filesystem, Folder, FolderBatch, FolderKind, LogDir, ReportEnd, ReportStart, UsageChunk};
+
+use crate::report::{DirReport, Entry, Report};
+
+/// A folder takes about 2 KiB at the very most, so a batch stays far below gRPC's limit of 4 MiB.
+const FOLDERS_PER_BATCH: usize = 500;
+
+pub(super) fn of(report: &Report) -> impl Iterator<Item = UsageChunk> + Send {
+    let start = ReportStart {
+        broker_id: report.identity.broker,
+        cluster_id: report.identity.cluster.clone(),
+        agent_version: env!("CARGO_PKG_VERSION").to_owned(),
+        scanned_at_unix_ms: report.scanned_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
+        log_dirs: report.dirs.iter().map(log_dir).collect(),
+    };
+    let end = ReportEnd { folders: report.dirs.iter().map(|dir| dir.entries().len() as u64).sum() };
+    let batches = report.dirs.iter().enumerate().flat_map(batches);
+    once(Part::Start(start)).chain(batches).chain(once(Part::End(end))).map(|part| UsageChunk { part: Some(part) })
+}
+
+fn batches((index, dir): (usize, &DirReport)) -> impl Iterator<Item = Part> {
+    dir.entries().chunks(FOLDERS_PER_BATCH).map(move |entries| {
+        Part::Folders(FolderBatch { log_dir: index as u32, folders: entries.iter().map(folder).collect() })
+    })
+}
+
+fn log_dir(dir: &DirReport) -> LogDir {
+    let filesystem = dir.filesystem.as_ref().map(|filesystem| Filesystem {
+        id: filesystem.id.clone(),
+        capacity_bytes: filesystem.capacity.0,
+        available_bytes: filesystem.available.0,
+    });
+    LogDir { path: dir.path.clone(), filesystem, error: dir.error(), bytes: dir.bytes().map(|bytes| bytes.0) }
+}
+
+fn folder(entry: &Entry) -> Folder {
+    let (kind, topic, partition) = match entry.kind() {
+        FolderName::Partition { topic, partition } => (FolderKind::Partition, topic, partition),
+        FolderName::Future { topic, partition } => (FolderKind::Future, topic, partition),
+        FolderName::Delete => (FolderKind::Delete, "", 0),
+        FolderName::Stray => (FolderKind::Stray, "", 0),
+        FolderName::Metadata => (FolderKind::Metadata, "", 0),
+        FolderName::Other => (FolderKind::Other, "", 0),
+    };
+    Folder {
+        name: entry.name.clone(),
+        kind: kind.into(),
+        topic: topic.to_owned(),
+        partition,
+        bytes: entry.bytes.as_ref().ok().map(|bytes| bytes.0),
+        error: entry.bytes.as_ref().err().cloned(),
+    }
+}

@@ -1,0 +1,116 @@
+//! The `serve` command: the port, the services on it, and the process's life under a service manager.
+
+mod chunks;
+mod service;
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use ballast_proto::agent_server::AgentServer;
+use ballast_proto::{DEFAULT_PORT, FILE_DESCRIPTOR_SET};
+use sd_notify::NotifyState;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tonic::transport::Server;
+use tonic::transport::server::{Router, TcpIncoming};
+
+use self::service::Service;
+use crate::measure::{Depth, Scanner};
+use crate::outcome::{Failure, Outcome, say, warn};
+
+/// How often a client is pinged, so that one whose machine has died stops causing scans.
+const CLIENT_PING_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(crate) fn listen_address(listen: &str, insecure: bool) -> Result<SocketAddr, Failure> {
+    let without_port = listen.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, DEFAULT_PORT));
+    let Some(address) = without_port.ok().or_else(|| listen.to_socket_addrs().ok()?.next()) else {
+        return Err(Failure::BadInput(format!(
+            "--listen {listen:?} is not an address; write a host and a port, such as 127.0.0.1:{DEFAULT_PORT}"
+        )));
+    };
+    if !insecure && !address.ip().to_canonical().is_loopback() {
+        return Err(Failure::BadInput(format!(
+            "--listen {listen} would show topic names and sizes, unencrypted, to anyone who can reach it; \
+             add --insecure if the network is trusted"
+        )));
+    }
+    Ok(address)
+}
+
+pub(crate) async fn run(scanner: Scanner, address: SocketAddr) -> Result<Outcome, Failure> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot_start)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
+    // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
+    tokio::select! {
+        failure = serve(scanner, address) => failure?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    notify(NotifyState::Stopping);
+    Ok(Outcome::Done)
+}
+
+async fn serve(scanner: Scanner, address: SocketAddr) -> Result<(), Failure> {
+    // A missing or hung dir does not stop the agent: that is just what it is there to report.
+    let first_look = scanner.report(Depth::DisksOnly).await.map_err(Failure::bad_input)?;
+    let cannot_listen =
+        |cause| Failure::Failed(format!("cannot listen on {address}: {cause}; choose another address with --listen"));
+    let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+    let bound = listener.local_addr().map_err(cannot_listen)?;
+    let service = Service::new(scanner);
+    say(format_args!("listening on {bound}"));
+    service.log_new_problems(&first_look, Depth::DisksOnly);
+    let router = router(service).await.map_err(|cause| Failure::Failed(format!("cannot start: {cause}")))?;
+    notify(NotifyState::Ready);
+    tokio::spawn(feed_watchdog());
+    let served = router.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await;
+    served.map_err(|cause| Failure::Failed(format!("stopped serving on {bound}: {cause}")))
+}
+
+async fn router(service: Service) -> Result<Router, tonic_reflection::server::Error> {
+    let (status, health) = tonic_health::server::health_reporter();
+    status.set_serving::<AgentServer<Service>>().await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    Ok(Server::builder()
+        .http2_keepalive_interval(Some(CLIENT_PING_INTERVAL))
+        .add_service(AgentServer::new(service))
+        .add_service(health)
+        .add_service(reflection().build_v1()?)
+        // Many clients still know only the older name.
+        .add_service(reflection().build_v1alpha()?))
+}
+
+/// Runs on the thread that serves requests, and so stops if that does. A hung disk does not stop it, since a restart
+/// would not help.
+async fn feed_watchdog() {
+    let Some(deadline) = sd_notify::watchdog_enabled() else { return };
+    loop {
+        notify(NotifyState::Watchdog);
+        tokio::time::sleep(deadline / 3).await;
+    }
+}
+
+fn notify(state: NotifyState) {
+    if let Err(cause) = sd_notify::notify(&[state]) {
+        warn(format_args!("cannot reach the service manager: {cause}; check NOTIFY_SOCKET"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_goes_without_insecure() {
+        for listen in ["127.0.0.1:0", "127.8.8.8", "[::1]:1", "::1", "[::ffff:127.0.0.1]:1"] {
+            assert!(listen_address(listen, false).is_ok(), "{listen}");
+        }
+        for listen in ["0.0.0.0:7645", "[::]:7645", "192.0.2.1"] {
+            assert!(listen_address(listen, false).is_err() && listen_address(listen, true).is_ok(), "{listen}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Answers `WatchUsage`. Each stream is a task that pulls reports at its client's pace, so a slow client misses
+//! reports and holds up nobody.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use ballast_proto::agent_server::Agent;
+use ballast_proto::{UsageChunk, WatchUsageRequest};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status};
+
+use super::chunks;
+use crate::measure::{Depth, Scanner};
+use crate::outcome::warn;
+use crate::report::Report;
+
+/// A shorter interval is raised to this, so that a slip of units does not spin the agent.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How often a client hears that a long scan is still going. Well inside any client's patience with silence.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
+
+type Client = mpsc::Sender<Result<UsageChunk, Status>>;
+
+#[derive(Clone)]
+pub(super) struct Service {
+    scanner: Arc<Scanner>,
+    logged: Arc<Mutex<LoggedProblems>>,
+}
+
+/// The problems of the last report of each depth, so that a lasting one is logged once and not every second.
+#[derive(Default)]
+struct LoggedProblems {
+    disks: Vec<String>,
+    folders: Vec<String>,
+}
+
+#[tonic::async_trait]
+impl Agent for Service {
+    type WatchUsageStream = ReceiverStream<Result<UsageChunk, Status>>;
+
+    async fn watch_usage(
+        &self,
+        request: Request<WatchUsageRequest>,
+    ) -> Result<Response<Self::WatchUsageStream>, Status> {
+        let (client, stream) = mpsc::channel(1);
+        let service = self.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = client.closed() => {}
+                ended = service.stream(request.into_inner(), &client) => if let Err(status) = ended {
+                    let _ = client.send(Err(status)).await;
+                }
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(stream)))
+    }
+}
+
+impl Service {
+    pub(super) fn new(scanner: Scanner) -> Self {
+        Self { scanner: Arc::new(scanner), logged: Arc::default() }
+    }
+
+    async fn stream(&self, request: WatchUsageRequest, client: &Client) -> Result<(), Status> {
+        let interval = Duration::from_millis(request.interval_ms.into()).max(SHORTEST_INTERVAL);
+        let mut since = Instant::now();
+        loop {
+            let next = Instant::now() + interval;
+            let depth = if request.disks_only { Depth::DisksOnly } else { Depth::Folders { since } };
+            let report = self.report_with_heartbeats(depth, client).await?;
+            let measured = Instant::now();
+            self.log_new_problems(&report, depth);
+            for chunk in chunks::of(&report) {
+                client.send(Ok(chunk)).await.map_err(|_| Status::cancelled("the client has left"))?;
+            }
+            if request.interval_ms == 0 {
+                return Ok(());
+            }
+            drop(report);
+            tokio::time::sleep_until(next.into()).await;
+            // Another client's walk will do, if it is recent and this client has not had it.
+            since = Instant::now().checked_sub(interval / 2).map_or(measured, |recent| recent.max(measured));
+        }
+    }
+
+    async fn report_with_heartbeats(&self, depth: Depth, client: &Client) -> Result<Report, Status> {
+        let mut report = pin!(self.scanner.report(depth));
+        loop {
+            match tokio::time::timeout(HEARTBEAT_INTERVAL, &mut report).await {
+                Ok(report) => return report.map_err(|error| Status::failed_precondition(error.to_string())),
+                // A client whose queue is full has something to read already.
+                Err(_) => drop(client.try_send(Ok(UsageChunk::default()))),
+            }
+        }
+    }
+
+    pub(super) fn log_new_problems(&self, report: &Report, depth: Depth) {
+        let problems = report.problems();
+        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_new = |problem: &&String| !logged.disks.contains(problem) && !logged.folders.contains(problem);
+        problems.iter().filter(is_new).for_each(warn);
+        match depth {
+            Depth::DisksOnly => logged.disks = problems,
+            Depth::Folders { .. } => logged.folders = problems,
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Runs the real `ballast-agent` on real folders, and compares it with `du`, `df` and systemd's own tools.
+
+#![cfg(test)]
+
+mod grpc;
+mod scan;
+mod support;
+mod systemd;
