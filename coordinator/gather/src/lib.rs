@@ -1,1 +1,16 @@
+//! Builds a snapshot from Kafka and the agents: `collect` asks, and `join` decides what the answers mean.
 
+mod agent;
+mod capacity;
+mod collect;
+mod error;
+mod join;
+mod observed;
+mod report;
+mod settings;
+mod warnings;
+
+pub use capacity::{Capacity, apply_capacities};
+pub use collect::{Progress, gather};
+pub use error::Error;
+pub use settings::{AgentAddress, AgentMode, Settings};

@@ -1,1 +1,19 @@
+//! A small admin client for Apache Kafka 2.4 and later. No wire type leaves this crate.
 
+mod client;
+mod config;
+mod configs;
+mod connection;
+mod error;
+mod frame;
+mod log_dirs;
+mod metadata;
+mod reassignments;
+
+pub use client::Client;
+pub use config::{Address, ClientConfig};
+pub use configs::{ConfigSource, ConfigValue, Configs};
+pub use error::{Code, Error, Fault};
+pub use log_dirs::{Log, LogDirInfo, Volume};
+pub use metadata::{BrokerInfo, Cluster, Metadata, PartitionInfo, TopicInfo};
+pub use reassignments::RunningMove;

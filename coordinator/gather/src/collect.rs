@@ -1,0 +1,191 @@
+//! Asks Kafka and the agents, in an order that keeps a changing cluster from misleading the join.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ballast_kafka::{BrokerInfo, Client, Metadata, TopicInfo};
+use ballast_model::{BrokerId, Snapshot, TopicPartition};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+
+use crate::agent::{Agents, Outcome};
+use crate::join::join;
+use crate::observed::{Observed, Reading};
+use crate::warnings::count;
+use crate::{AgentMode, Error, Settings, apply_capacities};
+
+const MIN_ISR: &str = "min.insync.replicas";
+const CORDONED: &str = "cordoned.log.dirs";
+/// Besides one for each broker: the metadata, and the topics' settings.
+const OTHER_STEPS: usize = 2;
+
+/// Steps of the gathering, most of which are one broker each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
+}
+
+/// Takes a snapshot. It changes nothing in the cluster.
+pub async fn gather(
+    client: &Client,
+    settings: &Settings,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Snapshot, Error> {
+    let observed = observe(client, settings, progress).await?;
+    let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
+    let mut capacities = settings.capacities.clone();
+    if settings.topics.is_some() {
+        // A dead broker may be known only from the replica lists of topics that were left out.
+        capacities.retain(|capacity| capacity.broker.is_none_or(|id| snapshot.broker(id).is_some()));
+    } else {
+        for id in settings.agent_addresses.iter().filter_map(|address| address.broker) {
+            require_broker(&snapshot, "--agent", id)?;
+        }
+    }
+    if settings.agents == AgentMode::Required {
+        require_agents(&observed, &snapshot)?;
+    }
+    apply_capacities(&mut snapshot, &capacities)?;
+    Ok(snapshot)
+}
+
+async fn observe(
+    client: &Client,
+    settings: &Settings,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Observed, Error> {
+    let taken_at = Timestamp::now();
+    let (cluster, mut earlier_moves, only) =
+        tokio::try_join!(client.cluster(), client.reassignments(), chosen_partitions(client, settings))?;
+    let (done, total) = (AtomicUsize::new(0), cluster.brokers.len() + OTHER_STEPS);
+    let step = || progress(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
+    progress(Progress { done: 0, total });
+
+    let reader = Reader { client, agents: Agents::new(settings, cluster.id), only };
+    let readings = cluster.brokers.iter().map(|broker| async {
+        let reading = reader.read(broker.id, Some(broker)).await;
+        step();
+        reading
+    });
+    let mut brokers: BTreeMap<_, _> = try_join_all(readings).await?.into_iter().collect();
+
+    // The metadata cannot tell a move from a sick partition, so the moves are listed on both sides of it.
+    earlier_moves.extend(client.reassignments().await?);
+    let metadata = client.metadata(settings.topics.as_deref()).await?;
+    step();
+    let latecomers = try_join_all(unread_brokers(&metadata, &brokers).map(|(id, live)| reader.read(id, live)));
+    let (latecomers, (min_isr, config_warning), (elr, elr_warning)) =
+        tokio::join!(latecomers, min_isr(client, &metadata), eligible_leaders(client, &metadata));
+    brokers.extend(latecomers?);
+    let moves = client.reassignments().await?;
+    step();
+    Ok(Observed {
+        taken_at,
+        metadata,
+        brokers,
+        earlier_moves,
+        moves,
+        elr,
+        min_isr,
+        some_topics_only: settings.topics.is_some(),
+        disks_skimmed: settings.skims_disks(),
+        warnings: config_warning.into_iter().chain(elr_warning).collect(),
+    })
+}
+
+struct Reader<'a> {
+    client: &'a Client,
+    agents: Agents<'a>,
+    only: Option<Vec<TopicPartition>>,
+}
+
+impl Reader<'_> {
+    async fn read(&self, id: BrokerId, info: Option<&BrokerInfo>) -> Result<(BrokerId, Reading), Error> {
+        let host = info.map(|info| info.address.host.clone());
+        let agent = self.agents.ask(id, host.as_deref()).await?;
+        let mut reading = Reading { host, rack: info.and_then(|info| info.rack.clone()), agent, ..Reading::default() };
+        if info.is_some_and(|info| info.alive) {
+            let (log_dirs, configs) = tokio::join!(
+                self.client.log_dirs(id, self.only.as_deref()),
+                self.client.broker_configs(id, &[CORDONED])
+            );
+            let cordoned = configs.map(|mut configs| configs.remove(CORDONED).and_then(|config| config.value));
+            reading.log_dirs = Some(log_dirs.map_err(|error| error.to_string()));
+            reading.cordoned = Some(cordoned.map(Option::unwrap_or_default).map_err(|error| error.to_string()));
+        }
+        Ok((id, reading))
+    }
+}
+
+/// Log dirs are narrowed by partition, not by topic.
+async fn chosen_partitions(
+    client: &Client,
+    settings: &Settings,
+) -> Result<Option<Vec<TopicPartition>>, ballast_kafka::Error> {
+    if !settings.skims_disks() {
+        return Ok(None);
+    }
+    let topics = client.metadata(settings.topics.as_deref()).await?.topics;
+    let names =
+        topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| TopicPartition::new(&topic.name, it.id)));
+    Ok(Some(names.collect()))
+}
+
+/// Brokers that have only just come up, and dead ones that nothing but a replica list names.
+fn unread_brokers<'a>(
+    metadata: &'a Metadata,
+    read: &BTreeMap<BrokerId, Reading>,
+) -> impl Iterator<Item = (BrokerId, Option<&'a BrokerInfo>)> + use<'a> {
+    let live = &metadata.cluster.brokers;
+    let named = metadata.topics.iter().flat_map(|topic| &topic.partitions).flat_map(|partition| &partition.replicas);
+    let mut unread: BTreeSet<_> = named.copied().filter(|id| id.0 >= 0 && !read.contains_key(id)).collect();
+    unread.extend(live.iter().map(|it| it.id).filter(|id| read.get(id).is_none_or(|it| it.log_dirs.is_none())));
+    unread.into_iter().map(|id| (id, live.iter().find(|broker| broker.id == id)))
+}
+
+/// Also returns a warning if some could not be read.
+async fn min_isr(client: &Client, metadata: &Metadata) -> (BTreeMap<String, usize>, Option<String>) {
+    let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
+    let configs = match client.topic_configs(&names, &[MIN_ISR]).await {
+        Ok(configs) => configs,
+        Err(error) => return (BTreeMap::new(), Some(format!("{MIN_ISR} is unknown: {error}"))),
+    };
+    let refusals: Vec<_> = configs.values().filter_map(|configs| configs.as_ref().err()).collect();
+    let warning = refusals.first().map(|&&code| {
+        let cause = ballast_kafka::Error::Refused { action: "describe configs", code };
+        format!("{MIN_ISR} is unknown for {}: {cause}", count(refusals.len(), "topic"))
+    });
+    let values = configs
+        .into_iter()
+        .filter_map(|(topic, configs)| Some((topic, configs.ok()?.remove(MIN_ISR)?.value?.parse().ok()?)));
+    (values.collect(), warning)
+}
+
+/// Only a partition with a short ISR has any, so a healthy cluster is not asked at all.
+async fn eligible_leaders(
+    client: &Client,
+    metadata: &Metadata,
+) -> (BTreeMap<TopicPartition, Vec<BrokerId>>, Option<String>) {
+    let is_short = |topic: &&TopicInfo| topic.partitions.iter().any(|it| it.isr.len() < it.replicas.len());
+    let names: Vec<_> = metadata.topics.iter().filter(is_short).map(|topic| topic.name.clone()).collect();
+    match client.eligible_leaders(&names).await {
+        Ok(found) => (found, None),
+        Err(error) => (BTreeMap::new(), Some(format!("eligible leader replicas are unknown: {error}"))),
+    }
+}
+
+pub(crate) fn require_broker(snapshot: &Snapshot, flag: &'static str, id: BrokerId) -> Result<(), Error> {
+    let unknown = || Error::UnknownBroker { flag, id, known: snapshot.brokers.iter().map(|it| it.id).collect() };
+    snapshot.broker(id).map(drop).ok_or_else(unknown)
+}
+
+/// A dead broker's machine may be down too, so only live brokers must have an agent.
+fn require_agents(observed: &Observed, snapshot: &Snapshot) -> Result<(), Error> {
+    let failures = observed.brokers.iter().filter_map(|(&id, reading)| match &reading.agent {
+        Outcome::Missing(cause) | Outcome::Stranger(cause) if snapshot.is_alive(id) => Some((id, cause)),
+        _ => None,
+    });
+    let (without, causes): (Vec<_>, Vec<_>) = failures.unzip();
+    causes.first().map_or(Ok(()), |&cause| Err(Error::AgentsMissing { without, cause: cause.clone() }))
+}

@@ -1,0 +1,189 @@
+//! Lines up Kafka's view of one broker's log dirs with its agent's.
+
+use std::path::Path;
+
+use ballast_kafka::{Log, LogDirInfo, Volume};
+use ballast_model::{BrokerId, Bytes, LogDir, Replica, TopicPartition};
+use rustc_hash::FxHashMap;
+
+use crate::agent::Outcome;
+use crate::observed::Reading;
+use crate::report::{Folder, Kind, ScannedDir};
+use crate::warnings::{Trouble, Troubles};
+
+pub(super) struct BrokerDirs<'a> {
+    pub(super) id: BrokerId,
+    pub(super) host: Option<&'a str>,
+    pub(super) dirs: Vec<Dir<'a>>,
+    /// Whether Kafka answered for this broker.
+    described: bool,
+}
+
+/// One log dir, seen from at least one side.
+pub(super) struct Dir<'a> {
+    pub(super) path: &'a LogDir,
+    pub(super) kafka: Option<&'a LogDirInfo>,
+    pub(super) agent: Option<&'a ScannedDir>,
+    pub(super) cordoned: bool,
+    copies: FxHashMap<CopyName<'a>, Sighting<'a>>,
+}
+
+/// A topic, a partition, and whether it is the future copy.
+type CopyName<'a> = (&'a str, i32, bool);
+
+#[derive(Default, Clone, Copy)]
+pub(super) struct Sighting<'a> {
+    pub(super) log: Option<&'a Log>,
+    pub(super) folder: Option<&'a Folder>,
+}
+
+impl<'a> BrokerDirs<'a> {
+    pub(super) fn new(id: BrokerId, reading: &'a Reading, alive: bool, troubles: &mut Troubles) -> Self {
+        let described = reading.log_dirs.as_ref().and_then(|answer| answer.as_ref().ok());
+        let scanned = if let Outcome::Report(report) = &reading.agent { report.dirs.as_slice() } else { &[] };
+        let cordons = reading.cordoned.as_ref().and_then(|answer| answer.as_deref().ok()).unwrap_or_default();
+        // Kafka takes no path but its own for a target, so its list is the true one where there is one.
+        let paths: Vec<_> = match described {
+            Some(described) => described.iter().map(|dir| (&dir.path, Some(dir))).collect(),
+            None => scanned.iter().map(|dir| (&dir.path, None)).collect(),
+        };
+        let mut dirs: Vec<Dir> = Vec::new();
+        for (path, kafka) in paths {
+            if dirs.iter().all(|dir| dir.path != path) {
+                let agent = scanned.iter().find(|dir| is_same(path, dir.path.as_str()));
+                let cordoned = cordons.split(',').map(str::trim).any(|entry| entry == "*" || is_same(path, entry));
+                dirs.push(Dir { path, kafka, agent, cordoned, copies: copies(kafka, agent) });
+            }
+        }
+        let joined = Self { id, host: reading.host.as_deref(), dirs, described: described.is_some() };
+        joined.note_unanswered(reading, alive, troubles);
+        if matches!(reading.agent, Outcome::Report(_)) {
+            joined.note_gaps(scanned, troubles);
+        }
+        joined
+    }
+
+    pub(super) fn replica(&self, topic: &'a str, partition: i32) -> Replica {
+        let (home, future) = (self.locate((topic, partition, false)), self.locate((topic, partition, true)));
+        Replica {
+            broker: self.id,
+            log_dir: home.map(|(dir, _)| dir.path.clone()),
+            bytes: home.and_then(|(_, seen)| seen.bytes()),
+            log_bytes: home.and_then(|(_, seen)| seen.log?.bytes),
+            future_log_dir: future.map(|(dir, _)| dir.path.clone()),
+            future_bytes: future.and_then(|(_, seen)| seen.bytes()),
+        }
+    }
+
+    /// Kafka's word comes first, since it is the newer and tells a live copy from a leftover.
+    fn locate(&self, name: CopyName<'a>) -> Option<(&Dir<'a>, Sighting<'a>)> {
+        let sightings = || self.dirs.iter().filter_map(move |dir| Some((dir, *dir.copies.get(&name)?)));
+        let (_, _, future) = name;
+        sightings().find(|(_, seen)| seen.log.is_some()).or_else(|| match (future, self.described) {
+            (true, true) => None,
+            // With no word from Kafka, the move may well be running.
+            (true, false) => sightings().next(),
+            // Of two folders, either may be the live one.
+            (false, _) => sightings().next().filter(|_| sightings().count() == 1),
+        })
+    }
+
+    fn note_unanswered(&self, reading: &Reading, alive: bool, troubles: &mut Troubles) {
+        if let Outcome::Stranger(cause) = &reading.agent {
+            troubles.note(Trouble::StrangerAgent, self.id, cause);
+        }
+        if let Outcome::Missing(cause) | Outcome::Stranger(cause) = &reading.agent {
+            if self.described {
+                troubles.note(Trouble::NoAgent, self.id, cause);
+            } else if !alive {
+                troubles.note(Trouble::DeadWithoutAgent, self.id, cause);
+            }
+        }
+        match (&reading.log_dirs, &reading.cordoned) {
+            (Some(Err(cause)), _) => troubles.note(Trouble::NoLogDirs, self.id, cause),
+            (_, Some(Err(cause))) => troubles.note(Trouble::CordonsUnknown, self.id, cause),
+            _ => {}
+        }
+    }
+
+    fn note_gaps(&self, scanned: &[ScannedDir], troubles: &mut Troubles) {
+        let is_foreign = |it: &&ScannedDir| !self.dirs.iter().any(|dir| is_same(dir.path, it.path.as_str()));
+        if let Some(foreign) = scanned.iter().find(is_foreign) {
+            troubles.note(Trouble::ForeignDir, self.id, &foreign.path);
+        }
+        if let Some(unwatched) = self.dirs.iter().find(|dir| dir.agent.is_none()) {
+            troubles.note(Trouble::UnwatchedDir, self.id, unwatched.path);
+        }
+        if let Some(cause) = self.dirs.iter().find_map(|dir| first_unreadable(dir.agent?)) {
+            troubles.note(Trouble::Unreadable, self.id, cause);
+        }
+    }
+}
+
+impl<'a> Dir<'a> {
+    pub(super) fn volume(&self) -> Option<Volume> {
+        self.agent.and_then(|dir| dir.volume).or_else(|| self.kafka?.volume)
+    }
+
+    pub(super) fn filesystem(&self) -> Option<&'a str> {
+        self.agent?.filesystem.as_deref()
+    }
+
+    pub(super) fn is_offline(&self) -> bool {
+        self.kafka.is_some_and(|dir| dir.offline)
+    }
+
+    /// None if the agent did not list it.
+    pub(super) fn folders(&self) -> Option<&'a [Folder]> {
+        self.agent.filter(|dir| dir.error.is_none()).map(|dir| dir.folders.as_slice())
+    }
+
+    /// The size of its logs, if Kafka listed them.
+    pub(super) fn log_bytes(&self) -> Option<Bytes> {
+        self.kafka.filter(|dir| !dir.offline).map(|dir| dir.logs.iter().filter_map(|log| log.bytes).sum())
+    }
+
+    /// What `du` prints for it, or the nearest that is known.
+    pub(super) fn own_bytes(&self) -> Option<Bytes> {
+        let Some(folders) = self.folders() else { return self.log_bytes() };
+        self.agent?.bytes.or_else(|| {
+            let others = folders.iter().filter(|it| !matches!(it.kind, Kind::Partition(_) | Kind::Future(_)));
+            let others = others.filter_map(|folder| folder.bytes.as_ref().ok().copied());
+            Some(self.copies.values().filter_map(|seen| seen.bytes()).chain(others).sum())
+        })
+    }
+
+    pub(super) fn sighting(&self, name: &'a TopicPartition, future: bool) -> Sighting<'a> {
+        self.copies.get(&(name.topic.as_str(), name.partition, future)).copied().unwrap_or_default()
+    }
+}
+
+impl Sighting<'_> {
+    fn bytes(self) -> Option<Bytes> {
+        self.folder.and_then(|folder| folder.bytes.as_ref().ok().copied()).or_else(|| self.log?.bytes)
+    }
+}
+
+fn copies<'a>(kafka: Option<&'a LogDirInfo>, agent: Option<&'a ScannedDir>) -> FxHashMap<CopyName<'a>, Sighting<'a>> {
+    let mut copies: FxHashMap<CopyName, Sighting> = FxHashMap::default();
+    for log in kafka.iter().flat_map(|dir| &dir.logs) {
+        copies.entry((&log.partition.topic, log.partition.partition, log.future)).or_default().log = Some(log);
+    }
+    for folder in agent.iter().flat_map(|dir| &dir.folders) {
+        if let Kind::Partition(name) | Kind::Future(name) = &folder.kind {
+            let future = matches!(folder.kind, Kind::Future(_));
+            copies.entry((&name.topic, name.partition, future)).or_default().folder = Some(folder);
+        }
+    }
+    copies
+}
+
+/// Spare slashes make no difference.
+fn is_same(dir: &LogDir, path: &str) -> bool {
+    Path::new(dir.as_str()) == Path::new(path)
+}
+
+fn first_unreadable(dir: &ScannedDir) -> Option<String> {
+    let in_folder = |folder: &Folder| Some(format!("{}/{}: {}", dir.path, folder.name, folder.bytes.as_ref().err()?));
+    dir.error.as_ref().map(|cause| format!("{}: {cause}", dir.path)).or_else(|| dir.folders.iter().find_map(in_folder))
+}

@@ -1,0 +1,53 @@
+//! Turns answers from different moments into one consistent snapshot. No I/O, no clock.
+
+mod dirs;
+mod disks;
+mod partitions;
+mod sharing;
+#[cfg(test)]
+mod tests;
+mod unassigned;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ballast_model::{Broker, BrokerId, Snapshot};
+
+use self::dirs::BrokerDirs;
+use crate::observed::Observed;
+use crate::warnings::{self, Troubles};
+
+/// Fails only if no cluster could have given these answers, whenever they were asked for.
+pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
+    let live: BTreeMap<_, _> = observed.metadata.cluster.brokers.iter().map(|broker| (broker.id, broker)).collect();
+    let mut troubles = Troubles::default();
+    let mut dirs: BTreeMap<BrokerId, BrokerDirs> = BTreeMap::new();
+    for (&id, reading) in &observed.brokers {
+        dirs.insert(id, BrokerDirs::new(id, reading, live.contains_key(&id), &mut troubles));
+    }
+    let topics = partitions::topics(observed, &dirs);
+
+    let mut ids: BTreeSet<BrokerId> = live.keys().chain(dirs.keys()).copied().collect();
+    ids.extend(topics.iter().flat_map(|topic| &topic.partitions).flat_map(|partition| partition.brokers()));
+    let brokers = ids.into_iter().map(|id| {
+        let rack = live.get(&id).map_or_else(|| observed.brokers.get(&id)?.rack.clone(), |broker| broker.rack.clone());
+        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new() }
+    });
+    let mut snapshot = Snapshot {
+        version: Snapshot::VERSION,
+        cluster_id: observed.metadata.cluster.id.clone(),
+        taken_at: observed.taken_at,
+        brokers: brokers.collect(),
+        topics,
+        warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
+    };
+
+    let mut drafts: Vec<_> = dirs.values().flat_map(|dirs| disks::of_broker(dirs, observed, &snapshot)).collect();
+    sharing::mark(&mut drafts);
+    for draft in drafts {
+        if let Ok(position) = snapshot.brokers.binary_search_by_key(&draft.broker, |broker| broker.id) {
+            snapshot.brokers[position].disks.push(draft.disk);
+        }
+    }
+    snapshot.warnings.extend(warnings::about_sizes(&snapshot));
+    snapshot.validated()
+}

@@ -1,0 +1,42 @@
+//! Everything that was heard from the cluster. The answers come from different moments and may disagree.
+
+use std::collections::BTreeMap;
+
+use ballast_kafka::{LogDirInfo, Metadata, RunningMove};
+use ballast_model::{BrokerId, TopicPartition};
+use jiff::Timestamp;
+
+use crate::agent::Outcome;
+
+pub(crate) type Moves = BTreeMap<TopicPartition, RunningMove>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Observed {
+    pub(crate) taken_at: Timestamp,
+    /// Read after the disks, so that the folder of a new replica is never taken for an orphan.
+    pub(crate) metadata: Metadata,
+    pub(crate) brokers: BTreeMap<BrokerId, Reading>,
+    /// The moves that were running at some point before the metadata was read.
+    pub(crate) earlier_moves: Moves,
+    /// The moves that were running after everything else was read.
+    pub(crate) moves: Moves,
+    pub(crate) elr: BTreeMap<TopicPartition, Vec<BrokerId>>,
+    pub(crate) min_isr: BTreeMap<String, usize>,
+    /// The metadata covers chosen topics only, so nothing can be called unassigned.
+    pub(crate) some_topics_only: bool,
+    /// The log dirs list those topics only, and no folder was walked.
+    pub(crate) disks_skimmed: bool,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// What one broker and its agent said. Kafka's parts are None for a broker that was down.
+#[derive(Debug, Default)]
+pub(crate) struct Reading {
+    pub(crate) host: Option<String>,
+    pub(crate) rack: Option<String>,
+    pub(crate) agent: Outcome,
+    /// Read after the agent's report, and so the newer of the two.
+    pub(crate) log_dirs: Option<Result<Vec<LogDirInfo>, String>>,
+    /// The value of `cordoned.log.dirs`.
+    pub(crate) cordoned: Option<Result<String, String>>,
+}

@@ -1,0 +1,107 @@
+//! An agent's report in Ballast's own terms, and how it is put together from chunks.
+
+use ballast_kafka::Volume;
+use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
+use ballast_proto::usage_chunk::Part;
+use ballast_proto::{self as wire, FolderKind};
+
+/// Far more than a broker can host. It bounds the memory that one agent can take up.
+const MOST_FOLDERS: u64 = 1_000_000;
+
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Report {
+    pub(crate) broker: Option<BrokerId>,
+    pub(crate) cluster_id: Option<String>,
+    pub(crate) dirs: Vec<ScannedDir>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ScannedDir {
+    pub(crate) path: LogDir,
+    pub(crate) filesystem: Option<String>,
+    pub(crate) volume: Option<Volume>,
+    /// If set, its folders are unknown.
+    pub(crate) error: Option<String>,
+    pub(crate) bytes: Option<Bytes>,
+    pub(crate) folders: Vec<Folder>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Folder {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+    /// Or why it could not be read.
+    pub(crate) bytes: Result<Bytes, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Partition(TopicPartition),
+    Future(TopicPartition),
+    Delete,
+    Stray,
+    Metadata,
+    Other,
+}
+
+/// Takes the parts of one report in order.
+#[derive(Default)]
+pub(crate) struct Assembly {
+    report: Option<Report>,
+    folders: u64,
+}
+
+impl Assembly {
+    /// Returns the report once it is whole, or what is wrong with it.
+    pub(crate) fn add(&mut self, part: Part) -> Result<Option<Report>, &'static str> {
+        match (part, &mut self.report) {
+            (Part::Start(start), None) => self.report = Some(start.into()),
+            (Part::Folders(batch), Some(report)) => {
+                self.folders += batch.folders.len() as u64;
+                if self.folders > MOST_FOLDERS {
+                    return Err("it lists over a million folders");
+                }
+                let dir = report.dirs.get_mut(batch.log_dir as usize).ok_or("it has folders of no log dir")?;
+                dir.folders.extend(batch.folders.into_iter().map(Folder::from));
+            }
+            (Part::End(end), Some(_)) if end.folders == self.folders => return Ok(self.report.take()),
+            (Part::End(_), Some(_)) => return Err("some of its folders are missing"),
+            _ => return Err("its parts came out of order"),
+        }
+        Ok(None)
+    }
+}
+
+impl From<wire::ReportStart> for Report {
+    fn from(start: wire::ReportStart) -> Self {
+        let dirs = start.log_dirs.into_iter().map(|dir| {
+            let filesystem = dir.filesystem.filter(|filesystem| filesystem.capacity_bytes > 0);
+            let volume =
+                |it: &wire::Filesystem| Volume { total: Bytes(it.capacity_bytes), free: Bytes(it.available_bytes) };
+            ScannedDir {
+                path: dir.path.as_str().into(),
+                volume: filesystem.as_ref().map(volume),
+                filesystem: filesystem.map(|filesystem| filesystem.id).filter(|id| !id.is_empty()),
+                error: dir.error,
+                bytes: dir.bytes.map(Bytes),
+                folders: Vec::new(),
+            }
+        });
+        Self { broker: start.broker_id.map(BrokerId), cluster_id: start.cluster_id, dirs: dirs.collect() }
+    }
+}
+
+impl From<wire::Folder> for Folder {
+    fn from(folder: wire::Folder) -> Self {
+        let kind = match folder.kind() {
+            FolderKind::Partition => Kind::Partition(TopicPartition::new(folder.topic, folder.partition)),
+            FolderKind::Future => Kind::Future(TopicPartition::new(folder.topic, folder.partition)),
+            FolderKind::Delete => Kind::Delete,
+            FolderKind::Stray => Kind::Stray,
+            FolderKind::Metadata => Kind::Metadata,
+            FolderKind::Other | FolderKind::Unspecified => Kind::Other,
+        };
+        let bytes = folder.bytes.map(Bytes).ok_or_else(|| folder.error.unwrap_or_else(|| "no size given".to_owned()));
+        Self { name: folder.name, kind, bytes }
+    }
+}

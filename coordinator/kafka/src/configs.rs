@@ -1,0 +1,106 @@
+//! The settings of topics and brokers, each with where its value comes from.
+
+use std::collections::BTreeMap;
+
+use ballast_model::BrokerId;
+use kafka_protocol::messages::DescribeConfigsRequest;
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
+use kafka_protocol::protocol::StrBytes;
+
+use crate::client::{Call, Route};
+use crate::{Client, Code, Error};
+
+const ACTION: &str = "describe configs";
+/// A broker works out every setting of each topic before it picks the wanted ones, so one request must stay short.
+const TOPICS_PER_REQUEST: usize = 1000;
+const TOPIC_RESOURCE: i8 = 2;
+const BROKER_RESOURCE: i8 = 4;
+
+/// By key. A key that the broker does not know is absent.
+pub type Configs = BTreeMap<String, ConfigValue>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ConfigValue {
+    /// None if it is unset, or if it is sensitive.
+    pub value: Option<String>,
+    pub source: ConfigSource,
+    pub sensitive: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ConfigSource {
+    TopicOverride,
+    BrokerOverride,
+    ClusterDefault,
+    /// The broker's `server.properties`.
+    Static,
+    Default,
+    Unknown,
+}
+
+impl Client {
+    /// The named settings of each topic, or why Kafka withheld them. A topic that does not exist is left out.
+    pub async fn topic_configs(
+        &self,
+        topics: &[String],
+        keys: &[&str],
+    ) -> Result<BTreeMap<String, Result<Configs, Code>>, Error> {
+        let mut found = BTreeMap::new();
+        for batch in topics.chunks(TOPICS_PER_REQUEST) {
+            for result in self.describe_configs(Route::Any, TOPIC_RESOURCE, batch, keys).await? {
+                let refusal = Code::new(result.error_code);
+                if !refusal.is_some_and(Code::means_no_topic) {
+                    found
+                        .insert(result.resource_name.to_string(), refusal.map_or_else(|| Ok(configs_of(&result)), Err));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The named settings of a live broker. Only that broker can tell them.
+    pub async fn broker_configs(&self, broker: BrokerId, keys: &[&str]) -> Result<Configs, Error> {
+        let mut found = Configs::new();
+        for result in self.describe_configs(Route::Broker(broker), BROKER_RESOURCE, &[broker.to_string()], keys).await?
+        {
+            Error::check(ACTION, result.error_code)?;
+            found.extend(configs_of(&result));
+        }
+        Ok(found)
+    }
+
+    async fn describe_configs(
+        &self,
+        route: Route,
+        kind: i8,
+        names: &[String],
+        keys: &[&str],
+    ) -> Result<Vec<DescribeConfigsResult>, Error> {
+        let keys: Vec<_> = keys.iter().map(|&key| StrBytes::from_string(key.to_owned())).collect();
+        let resource = |name: &String| {
+            DescribeConfigsResource::default()
+                .with_resource_type(kind)
+                .with_resource_name(StrBytes::from_string(name.clone()))
+                .with_configuration_keys(Some(keys.clone()))
+        };
+        let request = |_| DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect());
+        Ok(self.read(Call { action: ACTION, route, request: &request, error_code: |_| 0 }).await?.results)
+    }
+}
+
+fn configs_of(result: &DescribeConfigsResult) -> Configs {
+    let entries = result.configs.iter().map(|config| {
+        let source = match config.config_source {
+            1 => ConfigSource::TopicOverride,
+            2 => ConfigSource::BrokerOverride,
+            3 => ConfigSource::ClusterDefault,
+            4 => ConfigSource::Static,
+            5 => ConfigSource::Default,
+            _ => ConfigSource::Unknown,
+        };
+        let value = config.value.as_ref().map(StrBytes::to_string);
+        (config.name.to_string(), ConfigValue { value, source, sensitive: config.is_sensitive })
+    });
+    entries.collect()
+}

@@ -1,0 +1,111 @@
+//! One connection to one broker: the transport, the versions it speaks, and one request at a time.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use futures::FutureExt;
+use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes, VersionRange};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::frame::{self, Expected};
+use crate::{Address, ClientConfig, Fault};
+
+/// Connecting and listing versions cost a broker nothing, so a wrong address need not use up a long time limit.
+const LONGEST_GREETING: Duration = Duration::from_secs(10);
+
+trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Transport for T {}
+
+/// After a fault it is out of step with the broker, and must be dropped.
+pub(crate) struct Connection {
+    stream: Box<dyn Transport>,
+    versions: HashMap<i16, VersionRange>,
+    requests_sent: i32,
+}
+
+impl Connection {
+    /// The only place that knows how bytes reach a broker.
+    pub(crate) async fn connect(address: &Address, config: &ClientConfig) -> Result<Self, Fault> {
+        let limit = config.timeout.min(LONGEST_GREETING);
+        let no_answer = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"));
+        let dial = timeout(limit, TcpStream::connect((address.host.as_str(), address.port)));
+        let stream = dial.await.unwrap_or_else(|_| Err(no_answer())).map_err(Fault::Unreachable)?;
+        stream.set_nodelay(true).map_err(Fault::Unreachable)?;
+        let mut connection = Self { stream: Box::new(stream), versions: HashMap::new(), requests_sent: 0 };
+        timeout(limit, connection.learn_versions()).await.map_err(|_| Fault::Silent(limit))??;
+        Ok(connection)
+    }
+
+    /// Asks in version 0, which every broker speaks and which lists all that is needed here.
+    async fn learn_versions(&mut self) -> Result<(), Fault> {
+        let mut body = self.exchange(&ApiVersionsRequest::default(), 0).await?;
+        if !is_version_list(&body) {
+            return Err(Fault::NotKafka("some other protocol"));
+        }
+        let reply = ApiVersionsResponse::decode(&mut body, 0).map_err(Fault::damaged)?;
+        let apis = reply.api_keys.iter();
+        self.versions =
+            apis.map(|api| (api.api_key, VersionRange { min: api.min_version, max: api.max_version })).collect();
+        Ok(())
+    }
+
+    /// The newest version of a request that both sides speak.
+    pub(crate) fn version_of<R: Request>(&self) -> Option<i16> {
+        let common = self.versions.get(&R::KEY)?.intersect(&R::VERSIONS);
+        (!common.is_empty()).then_some(common.max)
+    }
+
+    /// Only controllers take registrations from brokers.
+    pub(crate) fn is_controller(&self) -> bool {
+        self.versions.contains_key(&(kafka_protocol::messages::ApiKey::BrokerRegistration as i16))
+    }
+
+    /// A broker says nothing unasked, so anything to read means that it has hung up, as it does on idle clients.
+    pub(crate) fn is_open(&mut self) -> bool {
+        self.stream.read_u8().now_or_never().is_none()
+    }
+
+    pub(crate) async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
+        let mut body = self.exchange(request, version).await?;
+        R::Response::decode(&mut body, version).map_err(Fault::damaged)
+    }
+
+    /// Returns the body of the reply.
+    async fn exchange<R: Request>(&mut self, request: &R, version: i16) -> Result<Bytes, Fault> {
+        self.requests_sent = self.requests_sent.wrapping_add(1);
+        let expected = Expected { correlation_id: self.requests_sent, first: self.versions.is_empty() };
+        let frame = encode(request, version, expected.correlation_id)?;
+        self.stream.write_all(&frame).await.map_err(|_| Fault::Closed)?;
+        self.stream.flush().await.map_err(|_| Fault::Closed)?;
+        let mut reply = frame::read(&mut self.stream, expected).await?;
+        ResponseHeader::decode(&mut reply, R::Response::header_version(version)).map_err(Fault::damaged)?;
+        Ok(reply)
+    }
+}
+
+fn encode<R: Request>(request: &R, version: i16, correlation_id: i32) -> Result<Vec<u8>, Fault> {
+    let header = RequestHeader::default()
+        .with_request_api_key(R::KEY)
+        .with_request_api_version(version)
+        .with_correlation_id(correlation_id)
+        .with_client_id(Some(StrBytes::from_static_str("ballast")));
+    let mut frame = vec![0; 4];
+    let encoded = header.encode(&mut frame, R::header_version(version));
+    encoded
+        .and_then(|()| request.encode(&mut frame, version))
+        .map_err(|cause| Fault::Unencodable(cause.to_string()))?;
+    let length = (frame.len() - 4) as u32;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}
+
+/// An error code, a count, and exactly that many entries of three 16-bit numbers.
+fn is_version_list(mut body: &[u8]) -> bool {
+    body.try_get_i16().is_ok() && body.try_get_u32().is_ok_and(|count| u64::from(count) * 6 == body.len() as u64)
+}

@@ -1,0 +1,123 @@
+//! What can go wrong between Ballast and a broker, each with its cause and its cure.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use ballast_formats::text::printable;
+use ballast_model::BrokerId;
+use kafka_protocol::ResponseError;
+
+use crate::Address;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A flag or the `--command-config` file is wrong.
+    #[error("{0}")]
+    Config(String),
+    #[error("{address} {fault}")]
+    Broker { address: Address, fault: Fault },
+    #[error("none of {tried} brokers answered. The first, {address}, {fault}")]
+    NoBroker { tried: usize, address: Address, fault: Fault },
+    #[error("broker {0} is not among the cluster's live brokers; check that it is running")]
+    NotLive(BrokerId),
+    #[error("the cluster has no active controller; check the controllers, then try again")]
+    NoController,
+    #[error("Kafka refused to {action}: {code}; {}", code.cure())]
+    Refused { action: &'static str, code: Code },
+    #[error(
+        "a broker answered for cluster {found:?} after another answered for {expected:?}; \
+         give --bootstrap-server the brokers of one cluster only"
+    )]
+    OtherCluster { expected: String, found: String },
+}
+
+/// What one address did wrong. It reads as the rest of a sentence that starts with the address.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("cannot be reached: {0}; check the address, and that the broker is running")]
+    Unreachable(io::Error),
+    #[error("took the connection but said nothing for {0:?}; check that this is the port of a running Kafka broker")]
+    Silent(Duration),
+    #[error("did not answer within {0:?}; check the broker's health, or allow it more time")]
+    TimedOut(Duration),
+    #[error(
+        "closed the connection without a whole answer; check that it is a running Kafka broker, \
+         and that this listener needs neither TLS nor SASL"
+    )]
+    Closed,
+    #[error("answered in {0}, not in Kafka's protocol; give the address of a broker's PLAINTEXT listener")]
+    NotKafka(&'static str),
+    #[error("is a KRaft controller, not a broker; give the address of a broker")]
+    Controller,
+    #[error("sent a damaged reply ({0}); check the broker, and any proxy in front of it")]
+    Damaged(String),
+    #[error("cannot {0}; Ballast needs Apache Kafka 2.4 or later")]
+    Unsupported(&'static str),
+    #[error("cannot be sent this request ({0}); check the names in it")]
+    Unencodable(String),
+}
+
+/// One of Kafka's error codes. Displays by its usual name, such as `NOT_CONTROLLER`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Code(pub(crate) ResponseError);
+
+impl Error {
+    /// Whether the cure is to change the command rather than the cluster.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Config(_) | Self::OtherCluster { .. })
+            || matches!(self.fault(), Some(Fault::NotKafka(_) | Fault::Controller | Fault::Unencodable(_)))
+    }
+
+    pub(crate) fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Broker { fault, .. } | Self::NoBroker { fault, .. } => Some(fault),
+            _ => None,
+        }
+    }
+
+    /// Turns the error code of a reply into an error, unless it is zero.
+    pub(crate) fn check(action: &'static str, code: i16) -> Result<(), Self> {
+        Code::new(code).map_or(Ok(()), |code| Err(Self::Refused { action, code }))
+    }
+}
+
+impl Fault {
+    pub(crate) fn damaged(cause: impl fmt::Display) -> Self {
+        Self::Damaged(printable(&cause.to_string()).into_owned())
+    }
+}
+
+impl Code {
+    /// None for zero, which is success.
+    pub fn new(code: i16) -> Option<Self> {
+        ResponseError::try_from_code(code).map(Self)
+    }
+
+    /// Whether the code says only that the topic does not exist, or not yet.
+    pub(crate) fn means_no_topic(self) -> bool {
+        use ResponseError::{InvalidTopicException, LeaderNotAvailable, UnknownTopicOrPartition};
+        matches!(self.0, UnknownTopicOrPartition | InvalidTopicException | LeaderNotAvailable)
+    }
+
+    fn cure(self) -> &'static str {
+        match self.0 {
+            ResponseError::ClusterAuthorizationFailed => "grant this user that right on the cluster",
+            ResponseError::TopicAuthorizationFailed => "grant this user that right on the topics",
+            code if code.is_retriable() => "check the cluster's health, then try again",
+            _ => "see the broker's log",
+        }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let ResponseError::Unknown(number) = self.0 {
+            return write!(f, "error {number}");
+        }
+        for (position, letter) in format!("{:?}", self.0).char_indices() {
+            let gap = if position > 0 && letter.is_ascii_uppercase() { "_" } else { "" };
+            write!(f, "{gap}{}", letter.to_ascii_uppercase())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! Faults that a real broker cannot be made to show, from fake ones on loopback.
+#![allow(clippy::unwrap_used)]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use ballast_kafka::{Client, ClientConfig, Error};
+use ballast_model::{BrokerId, Bytes};
+use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
+use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
+use kafka_protocol::messages::{api_versions_response::ApiVersion, *};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, decode_request_header_from_buffer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+/// The newest versions that Kafka 2.4 speaks.
+const OLD: &[(ApiKey, i16)] =
+    &[(ApiKey::Metadata, 9), (ApiKey::ListPartitionReassignments, 0), (ApiKey::DescribeLogDirs, 1)];
+
+async fn connect(bootstrap: &str) -> Result<Client, Error> {
+    let mut config = ClientConfig::new(bootstrap, None)?;
+    config.timeout = Duration::from_secs(2);
+    Client::connect(config).await
+}
+
+async fn listen() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    (listener, address)
+}
+
+/// Sends these bytes to whoever connects, and keeps the connection open.
+async fn babbler(bytes: &'static [u8]) -> String {
+    let (listener, address) = listen().await;
+    tokio::spawn(async move {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.write_all(bytes).await.unwrap();
+        stream.read_to_end(&mut Vec::new()).await
+    });
+    address
+}
+
+fn frame<R: Encodable + HeaderVersion>(to: &RequestHeader, reply: R) -> Option<Vec<u8>> {
+    let (mut body, version) = (Vec::new(), to.request_api_version);
+    let header = ResponseHeader::default().with_correlation_id(to.correlation_id);
+    header.encode(&mut body, R::header_version(version)).unwrap();
+    reply.encode(&mut body, version).unwrap();
+    Some([&(body.len() as u32).to_be_bytes()[..], &body].concat())
+}
+
+/// Gets a request and how many came before it, and returns a frame or hangs up.
+type Script = fn(&RequestHeader, usize) -> Option<Vec<u8>>;
+
+#[derive(Default)]
+struct Counts {
+    connections: AtomicUsize,
+    metadata: AtomicUsize,
+    scripted: AtomicUsize,
+}
+
+/// Broker 1 of a cluster of one. The script answers all but ApiVersions and Metadata.
+async fn broker(apis: &'static [(ApiKey, i16)], script: Script) -> (String, Arc<Counts>) {
+    let ((listener, address), counts) = (listen().await, Arc::<Counts>::default());
+    let shared = Arc::clone(&counts);
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            shared.connections.fetch_add(1, SeqCst);
+            tokio::spawn(serve(stream, apis, script, Arc::clone(&shared)));
+        }
+    });
+    (address, counts)
+}
+
+async fn serve(mut stream: TcpStream, apis: &[(ApiKey, i16)], script: Script, counts: Arc<Counts>) -> Option<()> {
+    loop {
+        let mut request = vec![0; stream.read_u32().await.ok()? as usize];
+        stream.read_exact(&mut request).await.ok()?;
+        let mut request = bytes::Bytes::from(request);
+        let header = decode_request_header_from_buffer(&mut request).unwrap();
+        let reply = match ApiKey::try_from(header.request_api_key).unwrap() {
+            ApiKey::ApiVersions => {
+                let api = |&(key, max)| ApiVersion::default().with_api_key(key as i16).with_max_version(max);
+                frame(&header, ApiVersionsResponse::default().with_api_keys(apis.iter().map(api).collect()))
+            }
+            ApiKey::Metadata => {
+                counts.metadata.fetch_add(1, SeqCst);
+                assert!(
+                    !MetadataRequest::decode(&mut request, header.request_api_version)
+                        .unwrap()
+                        .allow_auto_topic_creation
+                );
+                let port = stream.local_addr().unwrap().port().into();
+                let me = MetadataResponseBroker::default().with_node_id(1.into()).with_host("127.0.0.1".into());
+                let reply = MetadataResponse::default().with_brokers(vec![me.with_port(port)]);
+                frame(&header, reply.with_controller_id(1.into()))
+            }
+            _ => script(&header, counts.scripted.fetch_add(1, SeqCst)),
+        };
+        stream.write_all(&reply?).await.ok()?;
+    }
+}
+
+fn listing(to: &RequestHeader, error_code: i16) -> Option<Vec<u8>> {
+    frame(to, ListPartitionReassignmentsResponse::default().with_error_code(error_code))
+}
+
+#[tokio::test]
+async fn a_reply_that_is_not_kafkas_is_named() {
+    let replies: [(&[u8], &str); 6] = [
+        (b"HTTP/1.1 400 Bad Request\r\n\r\n", "in HTTP,"),
+        (b"SSH-2.0-OpenSSH_9.2\r\n", "in SSH,"),
+        (b"\x15\x03\x03\x00\x02\x02\x50", "in TLS,"),
+        (b"\0\0\x12\x04\0\0\0\0\0", "in HTTP/2"),
+        (b"\xff\xff\xff\xff", "in some other protocol"),
+        // A sound frame, whose list claims two billion entries.
+        (b"\0\0\0\x0a\0\0\0\x01\0\0\x7f\xff\xff\xff", "in some other protocol"),
+    ];
+    for (bytes, name) in replies {
+        let error = connect(&babbler(bytes).await).await.err().unwrap();
+        assert!(error.is_bad_input() && error.to_string().contains(name), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn silence_is_named_and_does_not_hide_a_good_bootstrap_server() {
+    let error = connect(&babbler(b"").await).await.err().unwrap();
+    assert!(error.to_string().contains("said nothing for 2s"), "{error}");
+    let (good, _) = broker(OLD, |_, _| None).await;
+    assert!(connect(&format!("{},{good}", babbler(b"").await)).await.is_ok());
+}
+
+#[tokio::test]
+async fn an_old_broker_is_asked_only_what_it_knows_over_one_connection() {
+    let (address, counts) = broker(OLD, |_, _| None).await;
+    let client = connect(&address).await.unwrap();
+    assert_eq!(client.cluster().await.unwrap().brokers.len(), 1);
+    assert!(client.eligible_leaders(&["t".to_owned()]).await.unwrap().is_empty());
+    assert_eq!((counts.connections.load(SeqCst), counts.scripted.load(SeqCst)), (1, 0));
+}
+
+#[tokio::test]
+async fn a_broker_before_2_4_is_refused_by_name() {
+    let (address, _) = broker(&[(ApiKey::Metadata, 8)], |_, _| None).await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(error.to_string().contains("needs Apache Kafka 2.4"), "{error}");
+}
+
+#[tokio::test]
+async fn not_controller_makes_the_client_look_for_the_controller_again() {
+    let (address, counts) = broker(OLD, |to, earlier| listing(to, if earlier == 0 { 41 } else { 0 })).await;
+    assert!(connect(&address).await.unwrap().reassignments().await.unwrap().is_empty());
+    assert_eq!(counts.metadata.load(SeqCst), 2);
+}
+
+#[tokio::test]
+async fn a_dropped_connection_is_retried_but_not_for_ever() {
+    let (address, _) = broker(OLD, |to, earlier| listing(to, 0).filter(|_| earlier == 2)).await;
+    assert!(connect(&address).await.unwrap().reassignments().await.is_ok());
+    let (address, counts) = broker(OLD, |_, _| None).await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(error.to_string().contains("closed the connection"), "{error}");
+    assert_eq!(counts.scripted.load(SeqCst), 4);
+}
+
+#[tokio::test]
+async fn a_denial_is_not_retried() {
+    let (address, counts) = broker(OLD, |to, _| listing(to, 31)).await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(error.to_string().contains("CLUSTER_AUTHORIZATION_FAILED; grant"), "{error}");
+    assert_eq!(counts.scripted.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn the_answer_to_another_request_is_never_decoded() {
+    let (address, _) = broker(OLD, |to, _| listing(&to.clone().with_correlation_id(99), 0)).await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(error.to_string().contains("answers another request"), "{error}");
+}
+
+#[tokio::test]
+async fn a_broker_that_stops_in_mid_reply_gets_its_time_limit_once() {
+    let (address, counts) = broker(OLD, |_, _| Some(vec![0, 0, 0, 99])).await;
+    let error = connect(&address).await.unwrap().log_dirs(BrokerId(1), None).await.unwrap_err();
+    assert!(error.to_string().contains("did not answer within 2s"), "{error}");
+    assert_eq!(counts.scripted.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn missing_and_overflowed_totals_are_unknown() {
+    let (address, _) = broker(&[(ApiKey::Metadata, 12), (ApiKey::DescribeLogDirs, 5)], |to, _| {
+        let dir = |total| DescribeLogDirsResult::default().with_total_bytes(total).with_usable_bytes(1);
+        frame(to, DescribeLogDirsResponse::default().with_results([-1, i64::MAX, 9].map(dir).into()))
+    })
+    .await;
+    let dirs = connect(&address).await.unwrap().log_dirs(BrokerId(1), None).await.unwrap();
+    let totals: Vec<_> = dirs.iter().map(|dir| dir.volume.map(|volume| volume.total)).collect();
+    assert_eq!(totals, [None, None, Some(Bytes(9))]);
+}
+
+#[tokio::test]
+async fn an_empty_list_of_log_dirs_is_an_old_brokers_denial() {
+    let (address, _) = broker(OLD, |to, _| frame(to, DescribeLogDirsResponse::default())).await;
+    let error = connect(&address).await.unwrap().log_dirs(BrokerId(1), None).await.unwrap_err();
+    assert!(error.to_string().contains("CLUSTER_AUTHORIZATION_FAILED"), "{error}");
+}
