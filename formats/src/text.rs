@@ -1,1 +1,109 @@
+//! Turns files into text, and text from outside into something safe to print.
 
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::units::Bytes;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read {}: {cause}; check the path and its permissions", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{} is larger than {limit}, the limit for this kind of file; check that it is the right one", path.display())]
+    TooLarge { path: PathBuf, limit: Bytes },
+    #[error("{} is not text: line {line} is not valid UTF-8; check that it is the right file, or save it as UTF-8", path.display())]
+    NotText { path: PathBuf, line: usize },
+}
+
+/// Reads a file of at most `limit` bytes. Pipes work too.
+pub fn read_bytes(path: &Path, limit: Bytes) -> Result<Vec<u8>, ReadError> {
+    let io_error = |cause| ReadError::Io { path: path.to_owned(), cause };
+    let too_large = || ReadError::TooLarge { path: path.to_owned(), limit };
+    let file = File::open(path).map_err(io_error)?;
+    let length = file.metadata().map_err(io_error)?.len();
+    if length > limit.0 {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(length as usize + 1);
+    file.take(limit.0.saturating_add(1)).read_to_end(&mut bytes).map_err(io_error)?;
+    if bytes.len() as u64 > limit.0 { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// Reads a text file of at most `limit` bytes: UTF-8, or the encoding that its byte order mark names.
+pub fn read(path: &Path, limit: Bytes) -> Result<String, ReadError> {
+    let mut bytes = read_bytes(path, limit)?;
+    if encoding_rs::Encoding::for_bom(&bytes).is_some() {
+        bytes = encoding_rs::UTF_8.decode(&bytes).0.into_owned().into_bytes();
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        ReadError::NotText { path: path.to_owned(), line: 1 + valid.iter().filter(|&&byte| byte == b'\n').count() }
+    })
+}
+
+/// Spells out the characters that a terminal would act on, so that a name cannot move the cursor or fake a line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect())
+}
+
+/// Quotes one word of a command that a person will paste into a shell.
+pub fn shell_word(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:,=@%+".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.to_owned();
+    }
+    let escaped = printable(word);
+    if escaped == word {
+        return format!("'{}'", word.replace('\'', r"'\''"));
+    }
+    // Only `$'...'` can name a control character without printing it.
+    let byte = |b: u8| if plain(b.into()) { char::from(b).to_string() } else { format!("\\x{b:02x}") };
+    format!("$'{}'", word.bytes().map(byte).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_back(bytes: &[u8], limit: u64) -> Result<String, ReadError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read(file.path(), Bytes(limit))
+    }
+
+    #[test]
+    fn a_byte_order_mark_picks_the_encoding() {
+        assert_eq!(read_back(b"\xef\xbb\xbfa\xc3\xa4", 99).unwrap(), "aä");
+        assert_eq!(read_back(b"\xff\xfea\0\xe4\0", 99).unwrap(), "aä");
+        assert_eq!(read_back(b"\xfe\xff\0a\0\xe4", 99).unwrap(), "aä");
+    }
+
+    #[test]
+    fn binary_and_oversized_files_are_refused() {
+        assert!(matches!(read_back(b"a\nb\xff", 99), Err(ReadError::NotText { line: 2, .. })));
+        assert!(matches!(read_back(b"abcd", 3), Err(ReadError::TooLarge { .. })));
+        assert!(matches!(read(Path::new("/dev/zero"), Bytes(1000)), Err(ReadError::TooLarge { .. })));
+    }
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("rack-ä"), "rack-ä");
+        assert_eq!(printable("a\x1b[2J\nb"), "a\\u{1b}[2J\\nb");
+    }
+
+    #[test]
+    fn a_shell_reads_a_quoted_word_back_unchanged() {
+        for word in ["plain/path-1", "", "a b", "it's $(here) `x` \\", "line\nbreak\x1b'ä"] {
+            let command = format!("printf %s {}", shell_word(word));
+            assert_eq!(printable(&command), command);
+            let output = std::process::Command::new("bash").args(["-c", &command]).output().unwrap();
+            assert_eq!(String::from_utf8(output.stdout).unwrap(), word);
+        }
+    }
+}

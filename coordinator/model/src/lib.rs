@@ -1,1 +1,21 @@
+//! The nouns that every stage shares: a snapshot of a cluster, a goal for its disks, a plan, and their file formats.
 
+mod consistency;
+mod disks;
+mod file;
+mod goal;
+mod ids;
+mod plan;
+mod plan_file;
+pub mod sketch;
+mod snapshot;
+
+pub use ballast_formats::units::{Bytes, Percent, Rate};
+pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
+pub use file::FormatError;
+pub use goal::{Band, Goal, Options};
+pub use ids::{BrokerId, LogDir, Place, TopicPartition};
+pub use plan::{Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary};
+pub use snapshot::{
+    Broker, Disk, DiskSource, Leftover, LeftoverKind, Measured, Partition, Pool, Replica, Snapshot, Topic, Unassigned,
+};

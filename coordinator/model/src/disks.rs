@@ -1,0 +1,158 @@
+//! All of a snapshot's disks in one table, with the moves in flight worked into their figures.
+
+use std::ops::{Index, Range};
+
+use rustc_hash::FxHashMap;
+
+use crate::{Broker, BrokerId, Bytes, Disk, LogDir, Options, Partition, Place, Replica, Snapshot};
+
+/// A disk's position in a [`DiskTable`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DiskIndex(pub usize);
+
+#[derive(Debug, Clone)]
+pub struct DiskLoad<'a> {
+    pub broker: &'a Broker,
+    pub disk: &'a Disk,
+    /// None for a disk that does not count: it is dead, offline or of unknown size.
+    pub load: Option<Load>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Load {
+    pub capacity: Bytes,
+    /// Used now.
+    pub used: Bytes,
+    /// Used once the moves in flight have ended. Balance is judged by this.
+    pub settled: Bytes,
+    /// Used once their copies have arrived and before their sources are freed. The hard limit is judged by this.
+    pub peak: Bytes,
+    pub cordoned: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct DiskTable<'a> {
+    disks: Vec<DiskLoad<'a>>,
+    by_broker: FxHashMap<BrokerId, Range<usize>>,
+}
+
+impl DiskLoad<'_> {
+    /// The disk's name: its broker and its first log dir.
+    pub fn place(&self) -> Place {
+        Place { broker: self.broker.id, log_dir: self.disk.log_dirs[0].clone() }
+    }
+}
+
+impl<'a> DiskTable<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut table = Self { disks: Vec::new(), by_broker: FxHashMap::default() };
+        for broker in &snapshot.brokers {
+            let first = table.disks.len();
+            table.disks.extend(broker.disks.iter().map(|disk| DiskLoad { broker, disk, load: at_rest(broker, disk) }));
+            table.by_broker.insert(broker.id, first..table.disks.len());
+        }
+        for (_, partition) in snapshot.partitions().filter(|(_, partition)| partition.is_moving()) {
+            partition.replicas.iter().for_each(|replica| table.add_move_in_flight(partition, replica));
+        }
+        table
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (DiskIndex, &DiskLoad<'a>)> {
+        self.disks.iter().enumerate().map(|(index, disk)| (DiskIndex(index), disk))
+    }
+
+    /// The disks that the goal applies to.
+    pub fn counted(&self, options: &Options) -> impl Iterator<Item = (DiskIndex, &Load)> {
+        let included = self.iter().filter(|(_, disk)| !options.exclude_brokers.contains(&disk.broker.id));
+        included.filter_map(|(index, disk)| Some((index, disk.load.as_ref()?)))
+    }
+
+    pub fn of_broker(&self, broker: BrokerId) -> impl ExactSizeIterator<Item = DiskIndex> + use<> {
+        self.by_broker.get(&broker).cloned().unwrap_or_default().map(DiskIndex)
+    }
+
+    pub fn find(&self, broker: BrokerId, log_dir: &LogDir) -> Option<DiskIndex> {
+        self.of_broker(broker).find(|&index| self[index].disk.log_dirs.contains(log_dir))
+    }
+
+    pub fn holding(&self, replica: &Replica) -> Option<DiskIndex> {
+        self.find(replica.broker, replica.log_dir.as_ref()?)
+    }
+
+    fn add_move_in_flight(&mut self, partition: &Partition, replica: &Replica) {
+        let held = replica.bytes.unwrap_or_default();
+        let home = self.holding(replica);
+        let future = replica.future_log_dir.as_ref().and_then(|log_dir| self.find(replica.broker, log_dir));
+        let adding = partition.adding.contains(&replica.broker);
+        let whole = if adding { partition.copy_bytes().unwrap_or(held) } else { replica.copy_bytes().unwrap_or(held) };
+        let to_come = if adding { whole.saturating_sub(replica.copy_bytes().unwrap_or_default()) } else { Bytes::ZERO };
+        // Until its broker has created it, a new replica may land on any of that broker's disks.
+        let homes: Vec<DiskIndex> = home.map_or_else(|| self.of_broker(replica.broker).collect(), |home| vec![home]);
+        for &disk in &homes {
+            self.adjust(disk, |load| load.peak += to_come);
+        }
+        let leaving = partition.removing.contains(&replica.broker);
+        if let [home] = homes[..] {
+            let gone = leaving || future.is_some();
+            self.adjust(home, |load| {
+                load.settled = if gone { load.settled.saturating_sub(held) } else { load.settled + to_come };
+            });
+        }
+        if let Some(future) = future {
+            let arrived = replica.future_bytes.unwrap_or_default();
+            let to_come = whole.saturating_sub(arrived);
+            self.adjust(future, |load| {
+                load.peak += to_come;
+                load.settled = if leaving { load.settled.saturating_sub(arrived) } else { load.settled + to_come };
+            });
+        }
+    }
+
+    fn adjust(&mut self, disk: DiskIndex, change: impl FnOnce(&mut Load)) {
+        self.disks[disk.0].load.as_mut().map(change);
+    }
+}
+
+impl<'a> Index<DiskIndex> for DiskTable<'a> {
+    type Output = DiskLoad<'a>;
+
+    fn index(&self, index: DiskIndex) -> &DiskLoad<'a> {
+        &self.disks[index.0]
+    }
+}
+
+fn at_rest(broker: &Broker, disk: &Disk) -> Option<Load> {
+    let (capacity, used) = (disk.capacity_bytes?, disk.used_bytes?);
+    let load = Load { capacity, used, settled: used, peak: used, cordoned: !disk.cordoned_dirs.is_empty() };
+    (broker.alive && !disk.is_offline() && capacity > Bytes::ZERO).then_some(load)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sketch::Sketch;
+
+    fn figures(snapshot: &Snapshot) -> Vec<(u64, u64, u64)> {
+        let table = DiskTable::new(snapshot);
+        table.iter().filter_map(|(_, disk)| disk.load).map(|load| (load.used.0, load.settled.0, load.peak.0)).collect()
+    }
+
+    #[test]
+    fn a_move_in_flight_is_done_for_the_balance_and_both_copies_for_the_limit() {
+        let mut snapshot = Sketch::brokers(&["a", "b", "b"], 1000).partition("t", &[1, 3, 2], 100).build();
+        let partition = &mut snapshot.topics[0].partitions[0];
+        (partition.adding, partition.removing) = (vec![BrokerId(3)], vec![BrokerId(2)]);
+        partition.replicas[1].bytes = Some(Bytes(30));
+        snapshot.brokers[2].disks[0].used_bytes = Some(Bytes(30));
+        assert_eq!(figures(&snapshot), [(100, 100, 100), (100, 0, 100), (30, 100, 100)]);
+    }
+
+    #[test]
+    fn a_move_between_log_dirs_counts_what_has_yet_to_arrive() {
+        let mut snapshot =
+            Sketch::default().broker("a", &[1000, 1000]).partition("t", &[1], 100).other(1, 1, 40).build();
+        let replica = &mut snapshot.topics[0].partitions[0].replicas[0];
+        (replica.future_log_dir, replica.future_bytes) = (Some("/data/1".into()), Some(Bytes(40)));
+        assert_eq!(figures(&snapshot), [(100, 0, 100), (40, 100, 100)]);
+    }
+}

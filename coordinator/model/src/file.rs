@@ -1,0 +1,63 @@
+//! What the stored formats have in common: JSON with a version, and errors that say what to do.
+
+use ballast_formats::text::printable;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+/// Reads on from a file's name: "`plan.json` is cut off at ...".
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("is empty, so it is not a {kind}; {remake}")]
+    Empty { kind: &'static str, remake: &'static str },
+    #[error("is cut off at line {line}; copy the whole file again, or {remake}")]
+    CutOff { line: usize, remake: &'static str },
+    #[error("is not a valid {kind}: {}; correct it, or {remake}", printable(detail))]
+    Malformed { kind: &'static str, detail: String, remake: &'static str },
+    #[error("is a version {found} {kind}, and this Ballast reads version {known}; use a newer Ballast")]
+    NewerVersion { kind: &'static str, found: u64, known: u64 },
+    #[error("needs the feature {feature:?}, which this Ballast lacks; use a newer Ballast")]
+    MissingFeature { feature: String },
+}
+
+pub(crate) struct Format {
+    pub kind: &'static str,
+    pub version: u64,
+    /// How to get a sound file.
+    pub remake: &'static str,
+}
+
+impl Format {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, text: &str) -> Result<T, FormatError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+
+        let Self { kind, remake, .. } = *self;
+        serde_json::from_str(text).or_else(|error| {
+            if text.trim().is_empty() {
+                return Err(FormatError::Empty { kind, remake });
+            }
+            if error.is_eof() {
+                return Err(FormatError::CutOff { line: error.line(), remake });
+            }
+            // A newer format need not parse at all, and its version is then the better explanation.
+            if let Ok(Versioned { version }) = serde_json::from_str(text) {
+                self.accept_version(version)?;
+            }
+            Err(self.malformed(error.to_string()))
+        })
+    }
+
+    pub(crate) fn accept_version(&self, found: u64) -> Result<(), FormatError> {
+        match found {
+            0 => Err(self.malformed("there is no version 0")),
+            _ if found > self.version => Err(FormatError::NewerVersion { kind: self.kind, found, known: self.version }),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn malformed(&self, detail: impl Into<String>) -> FormatError {
+        FormatError::Malformed { kind: self.kind, detail: detail.into(), remake: self.remake }
+    }
+}

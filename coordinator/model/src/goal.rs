@@ -1,0 +1,98 @@
+//! What a plan aims for, and the limits that the operator put on it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    /// Every disk within this many points of the mean.
+    Tolerance(Percent),
+    /// Every disk at or below this.
+    MaxUsed(Percent),
+}
+
+/// The flags that a plan was made with. They are stored in it, so that it can be judged by them later.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub goal: Goal,
+    pub hard_limit: Percent,
+    /// The rate that the plan's duration is estimated at.
+    pub throttle: Rate,
+    pub move_leaders: bool,
+    pub same_rack: bool,
+    pub max_bytes: Option<Bytes>,
+    pub max_moves: Option<usize>,
+    /// Globs. If there are none, every topic is included.
+    pub include_topics: Vec<String>,
+    pub exclude_topics: Vec<String>,
+    /// These neither give nor receive replicas, and their disks do not count.
+    pub exclude_brokers: Vec<BrokerId>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            goal: Goal::Tolerance(Percent(5.0)),
+            hard_limit: Percent(90.0),
+            throttle: Rate(Bytes::mib(50).0),
+            move_leaders: false,
+            same_rack: false,
+            max_bytes: None,
+            max_moves: None,
+            include_topics: Vec::new(),
+            exclude_topics: Vec::new(),
+            exclude_brokers: Vec::new(),
+        }
+    }
+}
+
+/// How full every disk should end.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Band {
+    pub low: Percent,
+    pub high: Percent,
+    /// Used over capacity, of all disks that count.
+    pub mean: Percent,
+}
+
+impl Band {
+    /// A disk this close to the band is settled. Without the slack, ordinary growth would call for a new plan at once.
+    pub const SETTLED_WITHIN: Percent = Percent(0.5);
+
+    pub fn new(disks: &DiskTable<'_>, options: &Options) -> Self {
+        let loads = || disks.counted(options).map(|(_, load)| load);
+        let capacity: Bytes = loads().map(|load| load.capacity).sum();
+        let used: Bytes = loads().map(|load| load.settled).sum();
+        let mean = if capacity == Bytes::ZERO { Percent(0.0) } else { used.percent_of(capacity) };
+        let (low, high) = match options.goal {
+            Goal::Tolerance(points) => (mean.0 - points.0, mean.0 + points.0),
+            Goal::MaxUsed(most) => (0.0, most.0),
+        };
+        let high = high.min(options.hard_limit.0);
+        Self { low: Percent(low.clamp(0.0, high)), high: Percent(high), mean }
+    }
+
+    /// The bytes by which a disk that holds `used` is above the band.
+    pub fn above(&self, load: &Load, used: Bytes) -> Bytes {
+        used.saturating_sub(self.high.of(load.capacity))
+    }
+
+    /// The bytes by which a disk that holds `used` is below the band. A cordoned disk never is.
+    pub fn below(&self, load: &Load, used: Bytes) -> Bytes {
+        if load.cordoned { Bytes::ZERO } else { self.low.of(load.capacity).saturating_sub(used) }
+    }
+
+    pub fn is_settled(&self, load: &Load, used: Bytes) -> bool {
+        self.above(load, used) + self.below(load, used) <= Self::SETTLED_WITHIN.of(load.capacity)
+    }
+
+    /// What must at least be shifted: the larger of the bytes above the band and the bytes below it.
+    pub fn floor(&self, disks: &DiskTable<'_>, options: &Options) -> Bytes {
+        let loads = || disks.counted(options).map(|(_, load)| load);
+        let above: Bytes = loads().map(|load| self.above(load, load.settled)).sum();
+        above.max(loads().map(|load| self.below(load, load.settled)).sum())
+    }
+}

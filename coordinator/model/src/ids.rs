@@ -1,0 +1,148 @@
+//! Names for brokers, partitions and the places where replicas live.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::num::ParseIntError;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use ballast_formats::text::printable;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct BrokerId(pub i32);
+
+impl BrokerId {
+    /// `1,2,3`, as Kafka's tools print a replica list.
+    pub fn list<'a>(brokers: impl IntoIterator<Item = &'a Self>) -> String {
+        brokers.into_iter().map(Self::to_string).collect::<Vec<_>>().join(",")
+    }
+}
+
+impl fmt::Display for BrokerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for BrokerId {
+    type Err = ParseIntError;
+
+    fn from_str(input: &str) -> Result<Self, ParseIntError> {
+        input.trim().parse().map(Self)
+    }
+}
+
+/// Displays as `topic-3`, safe for a terminal.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TopicPartition {
+    pub topic: String,
+    pub partition: i32,
+}
+
+impl TopicPartition {
+    pub fn new(topic: impl Into<String>, partition: i32) -> Self {
+        Self { topic: topic.into(), partition }
+    }
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}-{}", printable(&self.topic), self.partition))
+    }
+}
+
+impl FromStr for TopicPartition {
+    type Err = String;
+
+    fn from_str(input: &str) -> Result<Self, String> {
+        let parts = input.rsplit_once('-').filter(|(topic, _)| !topic.is_empty());
+        parts
+            .and_then(|(topic, number)| Some(Self::new(topic, number.parse().ok()?)))
+            .ok_or_else(|| format!("{input:?} is not a partition; write its topic and number, such as orders-3"))
+    }
+}
+
+/// A log dir, by the path that Kafka uses. Cheap to clone, and displays safe for a terminal.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
+pub struct LogDir(Arc<str>);
+
+impl LogDir {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for LogDir {
+    /// Millions of replicas name the same few paths, so each is stored once.
+    fn from(path: &str) -> Self {
+        /// Far more than a real cluster has; it keeps a strange file from growing the set for ever.
+        const MOST_REMEMBERED: usize = 1 << 16;
+        thread_local!(static SEEN: RefCell<FxHashSet<Arc<str>>> = RefCell::default());
+        SEEN.with_borrow_mut(|seen| {
+            if let Some(known) = seen.get(path) {
+                return Self(Arc::clone(known));
+            }
+            let new = Arc::<str>::from(path);
+            if seen.len() < MOST_REMEMBERED {
+                seen.insert(Arc::clone(&new));
+            }
+            Self(new)
+        })
+    }
+}
+
+impl fmt::Display for LogDir {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&printable(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for LogDir {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Path;
+
+        impl de::Visitor<'_> for Path {
+            type Value = LogDir;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("the path of a log dir")
+            }
+
+            fn visit_str<E: de::Error>(self, path: &str) -> Result<LogDir, E> {
+                Ok(path.into())
+            }
+        }
+
+        deserializer.deserialize_str(Path)
+    }
+}
+
+/// One log dir of one broker.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub broker: BrokerId,
+    pub log_dir: LogDir,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("broker {} {}", self.broker, self.log_dir))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partition_splits_at_its_last_hyphen() {
+        assert_eq!("app-logs.v1-12".parse(), Ok(TopicPartition::new("app-logs.v1", 12)));
+        for input in ["orders", "orders-", "-1", "orders-x"] {
+            assert!(input.parse::<TopicPartition>().is_err(), "{input}");
+        }
+    }
+}

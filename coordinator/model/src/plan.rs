@@ -1,0 +1,182 @@
+//! A plan: the replica lists to ask Kafka for, in waves, and what Ballast knew when it chose them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Band, BrokerId, Bytes, LogDir, Options, Percent, Place, TopicPartition};
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Plan {
+    /// The first wave is safe to submit at once; each later one needs the room that the earlier ones make.
+    /// A partition appears once in all.
+    pub waves: Vec<Vec<Reassignment>>,
+    /// None for a file from elsewhere.
+    pub info: Option<PlanInfo>,
+}
+
+/// Where one partition's replicas should end.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reassignment {
+    pub name: TopicPartition,
+    pub replicas: Vec<BrokerId>,
+    /// One for each replica. None is Kafka's `any`.
+    pub log_dirs: Vec<Option<LogDir>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanInfo {
+    pub kind: PlanKind,
+    #[serde(default)]
+    pub options: Options,
+    #[serde(default)]
+    pub cluster_id: Option<String>,
+    /// When its snapshot was taken.
+    #[serde(default)]
+    pub planned_at: Option<Timestamp>,
+    #[serde(default)]
+    pub summary: Option<Summary>,
+    /// One for each reassignment, in the order of the waves.
+    #[serde(default)]
+    pub origins: Vec<Origin>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanKind {
+    Rebalance,
+    Move,
+}
+
+/// A partition as it was planned from, and why it moves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    #[serde(flatten)]
+    pub name: TopicPartition,
+    pub topic_id: Option<String>,
+    pub replicas: Vec<BrokerId>,
+    pub leader: Option<BrokerId>,
+    pub moves: Vec<Move>,
+}
+
+/// One replica going from one disk to another.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub from: Place,
+    pub to: Place,
+    pub copied_bytes: Bytes,
+    pub freed_bytes: Bytes,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    SourceAboveHardLimit,
+    SourceAboveBand,
+    TargetBelowBand,
+    /// Its source receives another move, as in a swap or a chain.
+    MakesRoom,
+    /// Its target gives up another replica, and would end below the band without this one.
+    Refills,
+    Requested,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub band: Band,
+    pub moves: usize,
+    pub copied_bytes: Bytes,
+    /// What must at least be shifted.
+    pub floor_bytes: Bytes,
+    /// The most that any broker sends, receives or copies between its own disks, at the throttle.
+    pub estimated_seconds: u64,
+    /// The disks that end unsettled, fullest first. With any, the plan does not reach its goal.
+    pub shortfalls: Vec<Shortfall>,
+    /// What the operator should know about the cluster as a whole.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shortfall {
+    pub disk: Place,
+    pub side: Side,
+    pub used_percent: Percent,
+    pub outside_bytes: Bytes,
+    pub cause: Cause,
+    /// What blocks it, as a sentence.
+    pub blocked_by: String,
+    /// What would help, as a sentence.
+    pub remedy: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Above,
+    Below,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Budget,
+    OtherFiles,
+    EveryBrokerHoldsEverything,
+    ClusterTooFull,
+    OnlyLeaders,
+    Excluded,
+    Unhealthy,
+    RackTooSmall,
+    RackTooLarge,
+    PartitionTooLarge,
+    TopicSpread,
+    NoRoom,
+    NothingToSpare,
+}
+
+impl Plan {
+    pub fn reassignments(&self) -> impl Iterator<Item = &Reassignment> {
+        self.waves.iter().flatten()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reassignments().next().is_none()
+    }
+
+    pub fn summary(&self) -> Option<&Summary> {
+        self.info.as_ref()?.summary.as_ref()
+    }
+}
+
+impl Reassignment {
+    /// A replica list that names no log dirs.
+    pub fn to_brokers(name: TopicPartition, replicas: Vec<BrokerId>) -> Self {
+        Self { name, log_dirs: vec![None; replicas.len()], replicas }
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = (BrokerId, Option<&LogDir>)> {
+        self.replicas.iter().copied().zip(self.log_dirs.iter().map(Option::as_ref))
+    }
+}
+
+impl Summary {
+    /// Bytes copied over the floor. None if the floor is zero.
+    pub fn ratio(&self) -> Option<f64> {
+        (self.floor_bytes > Bytes::ZERO).then(|| self.copied_bytes.0 as f64 / self.floor_bytes.0 as f64)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::SourceAboveHardLimit => "source above hard limit",
+            Self::SourceAboveBand => "source above band",
+            Self::TargetBelowBand => "target below band",
+            Self::MakesRoom => "makes room",
+            Self::Refills => "refills target",
+            Self::Requested => "requested",
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Builds small snapshots in a few lines, for every crate's tests.
+
+use jiff::Timestamp;
+
+use crate::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Snapshot, Topic};
+
+/// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
+/// Every method panics on a broker or disk that was not sketched.
+#[derive(Debug, Default, Clone)]
+pub struct Sketch {
+    brokers: Vec<Broker>,
+    topics: Vec<Topic>,
+}
+
+impl Sketch {
+    /// A broker with one disk for each rack named. An empty name is no rack.
+    pub fn brokers(racks: &[&str], capacity: u64) -> Self {
+        racks.iter().fold(Self::default(), |sketch, rack| sketch.broker(rack, &[capacity]))
+    }
+
+    pub fn broker(mut self, rack: &str, capacities: &[u64]) -> Self {
+        let disk = |(number, &capacity): (usize, &u64)| Disk {
+            log_dirs: vec![format!("/data/{number}").as_str().into()],
+            capacity_bytes: Some(Bytes(capacity)),
+            used_bytes: Some(Bytes::ZERO),
+            ..Disk::default()
+        };
+        let id = BrokerId(self.brokers.len() as i32 + 1);
+        let disks = capacities.iter().enumerate().map(disk).collect();
+        self.brokers.push(Broker { id, rack: Some(rack.to_owned()), alive: true, disks });
+        self
+    }
+
+    /// The topic's next partition, in sync, led by its first replica, on each broker's first disk.
+    pub fn partition(self, topic: &str, brokers: &[i32], bytes: u64) -> Self {
+        self.partition_on(topic, &brokers.iter().map(|&broker| (broker, 0)).collect::<Vec<_>>(), bytes)
+    }
+
+    /// The same, with each replica's broker and disk.
+    pub fn partition_on(mut self, topic: &str, places: &[(i32, usize)], bytes: u64) -> Self {
+        let mut replicas = Vec::new();
+        for &(broker, disk) in places {
+            self = self.other(broker, disk, bytes);
+            let log_dir = self.disk(broker, disk).log_dirs.first().cloned();
+            replicas.push(Replica { log_dir, bytes: Some(Bytes(bytes)), ..Replica::on(BrokerId(broker)) });
+        }
+        let index = self.topics.iter().rposition(|known| known.name == topic).unwrap_or_else(|| {
+            self.topics.push(Topic { name: topic.to_owned(), ..Topic::default() });
+            self.topics.len() - 1
+        });
+        let partitions = &mut self.topics[index].partitions;
+        let isr: Vec<BrokerId> = replicas.iter().map(|replica| replica.broker).collect();
+        let id = partitions.len() as i32;
+        partitions.push(Partition { id, leader: isr.first().copied(), isr, replicas, ..Partition::default() });
+        self
+    }
+
+    /// Files that are no replica.
+    pub fn other(mut self, broker: i32, disk: usize, bytes: u64) -> Self {
+        *self.disk(broker, disk).used_bytes.get_or_insert_default() += Bytes(bytes);
+        self
+    }
+
+    pub fn build(self) -> Snapshot {
+        let snapshot = Snapshot {
+            version: Snapshot::VERSION,
+            cluster_id: Some("sketch".to_owned()),
+            taken_at: Timestamp::UNIX_EPOCH,
+            brokers: self.brokers,
+            topics: self.topics,
+            warnings: Vec::new(),
+        };
+        snapshot.validated().expect("a sketch is consistent")
+    }
+
+    fn disk(&mut self, broker: i32, disk: usize) -> &mut Disk {
+        &mut self.brokers[broker as usize - 1].disks[disk]
+    }
+}

@@ -1,0 +1,71 @@
+//! Snapshots and plans as files: what opens, and what the rest are told.
+
+use ballast_model::sketch::Sketch;
+use ballast_model::{Plan, PlanKind, Snapshot};
+
+const SNAPSHOT: &str = r#"{"version": 1, "cluster_id": null, "taken_at": "2026-01-01T00:00:00Z", "later": true,
+ "brokers": [{"id": 2, "rack": null, "alive": false},
+             {"id": 1, "rack": "a", "alive": true, "disks": [{"log_dirs": ["/d"], "capacity_bytes": 9, "used_bytes": 5}]}],
+ "topics": [{"name": "t", "partitions": [{"id": 0, "leader": 1, "isr": [1],
+   "replicas": [{"broker": 1, "log_dir": "/d", "bytes": 4}, {"broker": 2, "log_dir": null, "bytes": null}]}]}]}"#;
+
+#[test]
+fn a_snapshot_opens_sorted_whatever_it_adds_or_leaves_out() {
+    let snapshot = Snapshot::from_json(SNAPSHOT).unwrap();
+    assert_eq!(snapshot.brokers.iter().map(|broker| broker.id.0).collect::<Vec<_>>(), [1, 2]);
+    let written = Sketch::brokers(&["a", ""], 100).partition("t", &[2, 1], 7).build();
+    assert_eq!(Snapshot::from_json(&serde_json::to_string(&written).unwrap()).unwrap(), written);
+}
+
+#[test]
+fn a_faulty_snapshot_is_told_its_fault() {
+    let cases = [
+        (SNAPSHOT[..200].to_owned(), "is cut off at line 3"),
+        (" \n".to_owned(), "is empty"),
+        (r#"{"version": 2, "nodes": []}"#.to_owned(), "is a version 2 snapshot"),
+        (SNAPSHOT.replace(r#""version": 1"#, r#""version": 2"#), "use a newer Ballast"),
+        (SNAPSHOT.replace(r#""id": 2"#, r#""id": 1"#), "broker 1 is listed twice"),
+        (SNAPSHOT.replace(r#""broker": 2"#, r#""broker": 3"#), "t-0 has a replica on broker 3, which is not listed"),
+        (SNAPSHOT.replace(r#""broker": 2"#, r#""broker": 1"#), "t-0 has two replicas on broker 1"),
+        (SNAPSHOT.replace(r#""leader": 1"#, r#""leader": 7"#), "names broker 7 as its leader"),
+        (SNAPSHOT.replace(r#""log_dir": "/d""#, r#""log_dir": "/e""#), "/e, which is not a log dir of broker 1"),
+        (SNAPSHOT.replace(r#""bytes": 4"#, r#""bytes": -4"#), "line 5"),
+    ];
+    for (text, expected) in cases {
+        let message = Snapshot::from_json(&text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_plan_keeps_its_waves_and_kind_through_a_file() {
+    let plan = Plan::from_json(
+        r#"{"version": 1, "partitions": [{"topic": "t", "partition": 0, "replicas": [1, 4], "log_dirs": ["any", "/d"]}],
+            "ballast": {"version": 1, "kind": "rebalance", "options": {}, "requires": [],
+                        "later_waves": [[{"topic": "t", "partition": 1, "replicas": [2]}]]}}"#,
+    )
+    .unwrap();
+    assert_eq!(plan.waves.len(), 2);
+    assert_eq!(plan.waves[0][0].log_dirs, [None, Some("/d".into())]);
+    assert_eq!(plan.info.as_ref().unwrap().kind, PlanKind::Rebalance);
+    assert_eq!(Plan::from_json(&plan.to_json().unwrap()).unwrap(), plan);
+}
+
+#[test]
+fn a_faulty_plan_is_told_its_fault() {
+    let entry = r#"{"topic": "t", "partition": 0, "replicas": [1]}"#;
+    let with = |from: &str, to: &str| format!(r#"{{"partitions": [{}]}}"#, entry.replace(from, to));
+    let cases = [
+        (format!(r#"{{"partitions": [{entry}, {entry}]}}"#), "t-0 is listed twice"),
+        (with("[1]", "[]"), "t-0 has 0 replicas"),
+        (with("[1]", r#"[1], "log_dirs": []"#), "1 replicas but 0 log dirs"),
+        (with("[1]", r#"[1], "log_dirs": ["data"]"#), "nor an absolute path"),
+        (r#"{"partitions": [], "ballast": {"version": 2, "kind": "new"}}"#.to_owned(), "is a version 2 plan"),
+        (r#"{"partitions": [], "ballast": {"version": 1, "requires": ["x"]}}"#.to_owned(), "needs the feature \"x\""),
+        (SNAPSHOT.to_owned(), "missing field `partitions`"),
+    ];
+    for (text, expected) in cases {
+        let message = Plan::from_json(&text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
