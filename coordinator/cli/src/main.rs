@@ -1,1 +1,20 @@
-fn main() {}
+//! The `ballast` binary: arguments and wiring only. Decisions live in the other crates.
+
+mod arguments;
+mod commands;
+mod exit;
+mod files;
+mod flags;
+mod output;
+mod plan_files;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let outcome = arguments::parse(std::env::args_os().collect()).run();
+    let exit = outcome.unwrap_or_else(|failure| {
+        output::error(&failure.message);
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,45 @@
+//! `ballast check`
+
+use std::path::PathBuf;
+
+use ballast_model::Plan;
+
+use crate::exit::{Exit, Result};
+use crate::flags::{OptionFlags, Source, ViewFlags};
+use crate::{files, output};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Check {
+    /// A reassignment file. One of Ballast's is judged by the flags that it was made with, unless others are given
+    file: PathBuf,
+
+    #[command(flatten)]
+    source: Source,
+
+    #[command(flatten)]
+    options: OptionFlags,
+
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+impl Check {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        let options = self.options.over(plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default())?;
+        let snapshot = self.source.load(self.view.all)?;
+        let verdict = ballast_check::check(&snapshot, &plan, &options);
+        if self.view.json {
+            output::json(&ballast_render::verdict_json(&snapshot, &plan, &verdict, &options))?;
+        } else {
+            output::text(&ballast_render::verdict_text(
+                &snapshot,
+                &plan,
+                &verdict,
+                &options,
+                output::style(self.view.all),
+            ))?;
+        }
+        Ok(if verdict.has_errors() { Exit::RuleBroken } else { Exit::Done })
+    }
+}

@@ -1,0 +1,148 @@
+//! `ballast plan`, and the path that every kind of plan takes: load, plan, check, write, show.
+
+use std::path::PathBuf;
+
+use ballast_check::{Severity, Verdict};
+use ballast_model::{Options, Plan, Snapshot};
+use ballast_planner::PlanError;
+use ballast_render::{PlanFiles, Style};
+
+use super::plan_move::PlanMove;
+use crate::exit::{Exit, Failure, Result};
+use crate::flags::{OptionFlags, Source, ViewFlags};
+use crate::output;
+use crate::plan_files::PlanWriter;
+
+#[derive(Debug, clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+pub(crate) struct PlanCommand {
+    #[command(subcommand)]
+    kind: Option<Kind>,
+
+    #[command(flatten)]
+    flags: PlanFlags,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Kind {
+    /// Plan to move hand-picked replicas off a broker, choosing their targets
+    Move(PlanMove),
+}
+
+/// The flags of every kind of plan.
+#[derive(Debug, clap::Args)]
+pub(super) struct PlanFlags {
+    #[command(flatten)]
+    source: Source,
+
+    #[command(flatten)]
+    options: OptionFlags,
+
+    #[command(flatten)]
+    view: ViewFlags,
+
+    /// Write the plan to this file, or - for standard output; without it the plan is only shown
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Also write each later wave as a file of its own, since Kafka's tool runs only the first
+    #[arg(long)]
+    split_waves: bool,
+}
+
+impl PlanCommand {
+    pub(super) fn run(&self) -> Result<Exit> {
+        match &self.kind {
+            None => self.flags.plan_with(ballast_planner::rebalance).map(|plan| exit(reaches_its_goal(&plan))),
+            Some(Kind::Move(command)) => command.run(),
+        }
+    }
+}
+
+pub(super) fn reaches_its_goal(plan: &Plan) -> bool {
+    plan.summary().is_none_or(|summary| summary.shortfalls.is_empty())
+}
+
+pub(super) fn exit(complete: bool) -> Exit {
+    if complete { Exit::Done } else { Exit::Partial }
+}
+
+impl PlanFlags {
+    pub(super) fn plan_with(
+        &self,
+        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+    ) -> Result<Plan> {
+        let options = self.options.over(Options::default())?;
+        let writer = self.writer()?;
+        let snapshot = self.source.load(self.view.all)?;
+        let plan = planner(&snapshot, &options).map_err(Failure::bad_input)?;
+        let verdict = checked(&snapshot, &plan, &options)?;
+        let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
+
+        let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
+        let files = PlanFiles {
+            written: if plan_is_on_stdout { Vec::new() } else { written },
+            bootstrap_server: self.source.connection.bootstrap_server.clone(),
+            command_config: self.source.connection.command_config.clone(),
+        };
+        let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
+        if plan_is_on_stdout {
+            output::aside(&text(Style { all: self.view.all, ..Style::default() }));
+        } else if self.view.json {
+            output::json(&ballast_render::plan_json(&snapshot, &plan, &verdict, &files))?;
+        } else {
+            output::text(&text(output::style(self.view.all)))?;
+        }
+        Ok(plan)
+    }
+
+    fn writer(&self) -> Result<Option<PlanWriter<'_>>> {
+        match &self.output {
+            Some(path) => PlanWriter::new(path, self.split_waves, self.source.inputs()).map(Some),
+            None if self.split_waves => {
+                Err(Failure::bad_input("--split-waves writes files; name the first with -o FILE"))
+            }
+            None => Ok(None),
+        }
+    }
+}
+
+/// A plan that breaks a rule is neither written nor shown.
+fn checked(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Result<Verdict> {
+    let verdict = ballast_check::check(snapshot, plan, options);
+    match verdict.findings.iter().find(|finding| finding.severity == Severity::Error) {
+        None => Ok(verdict),
+        Some(finding) => Err(Failure::failed(format!(
+            "the plan failed its own check, so nothing was written ({}); this is a bug in Ballast, so please report \
+             it with this command and a file from `ballast snapshot`",
+            finding.message
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_model::{BrokerId, Reassignment, TopicPartition};
+    use clap::Parser;
+
+    use super::*;
+
+    #[test]
+    fn a_plan_that_breaks_a_rule_is_never_written() {
+        #[derive(Parser)]
+        struct Line {
+            #[command(flatten)]
+            flags: PlanFlags,
+        }
+
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("plan.json");
+        let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/example-snapshot.json");
+        let line = Line::parse_from(["plan", "--snapshot", example, "-o", path.to_str().unwrap()]);
+        let twice = Reassignment::to_brokers(TopicPartition::new("orders", 0), vec![BrokerId(1); 3]);
+        let failure = line.flags.plan_with(|_, _| Ok(Plan { waves: vec![vec![twice]], info: None })).unwrap_err();
+        assert_eq!(failure.exit, Exit::Failed);
+        assert!(failure.message.contains("a bug in Ballast"), "{}", failure.message);
+        assert!(!path.exists());
+    }
+}

@@ -1,0 +1,37 @@
+//! How a command ends.
+
+use std::fmt::Display;
+
+/// The exit statuses, on which scripts rely.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Partial = 3,
+    RuleBroken = 5,
+}
+
+/// Why a command stopped early. The message is whole: it names the cause, and then the cure.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self { exit: Exit::Failed, message: message.to_string() }
+    }
+
+    pub(crate) fn bad_input(message: impl Display) -> Self {
+        Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+
+    /// For errors that may be the operator's doing or the cluster's.
+    pub(crate) fn either(is_bad_input: bool, message: impl Display) -> Self {
+        if is_bad_input { Self::bad_input(message) } else { Self::failed(message) }
+    }
+}

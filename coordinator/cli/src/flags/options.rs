@@ -1,0 +1,116 @@
+//! The flags that set a plan's goal and limits. One that is not given leaves the default, or what a plan stores.
+
+use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Rate};
+
+use super::{broker_id, count};
+use crate::exit::{Failure, Result};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Goal")]
+pub(crate) struct GoalFlags {
+    /// Keep every disk within this many points of the mean [default: 5]
+    #[arg(long, value_name = "POINTS", allow_negative_numbers = true, conflicts_with = "max_used")]
+    tolerance: Option<Percent>,
+
+    /// Only bring disks down to this percentage, instead of evening them out
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    max_used: Option<Percent>,
+
+    /// Never fill a disk past this percentage, even during a move [default: 90]
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    hard_limit: Option<Percent>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct OptionFlags {
+    #[command(flatten)]
+    goal: GoalFlags,
+
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "What may move")]
+struct LimitFlags {
+    /// Move only the topics that match; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    include_topic: Vec<String>,
+
+    /// Leave the topics that match alone; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    exclude_topic: Vec<String>,
+
+    /// Move nothing to or from these brokers, and leave their disks out of the mean
+    #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = broker_id, allow_negative_numbers = true)]
+    exclude_broker: Vec<BrokerId>,
+
+    /// Keep each replica in its rack
+    #[arg(long)]
+    same_rack: bool,
+
+    /// Move leaders too, and partitions with a single replica
+    #[arg(long)]
+    move_leaders: bool,
+
+    /// Copy at most this much, such as 2TB
+    #[arg(long, value_name = "SIZE")]
+    max_bytes: Option<Bytes>,
+
+    /// Move at most this many replicas
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    max_moves: Option<usize>,
+
+    /// The copy rate of each broker, for the estimate and the printed commands [default: 50MiB/s]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    throttle: Option<Rate>,
+}
+
+impl GoalFlags {
+    pub(crate) fn over(&self, base: Options) -> Result<Options> {
+        let goal = self.tolerance.map(Goal::Tolerance).or(self.max_used.map(Goal::MaxUsed)).unwrap_or(base.goal);
+        let hard_limit = self.hard_limit.unwrap_or(base.hard_limit);
+        match goal {
+            Goal::MaxUsed(Percent(most)) if most > hard_limit.0 => Err(Failure::bad_input(format!(
+                "--max-used {most} is above the hard limit of {}; lower it, or give --hard-limit {most}",
+                hard_limit.0
+            ))),
+            _ => Ok(Options { goal, hard_limit, ..base }),
+        }
+    }
+
+    /// These flags again, for a command that Ballast suggests.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let flags = [("--tolerance", self.tolerance), ("--max-used", self.max_used), ("--hard-limit", self.hard_limit)];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?.0.to_string()])).flatten().collect()
+    }
+}
+
+impl OptionFlags {
+    pub(crate) fn over(&self, base: Options) -> Result<Options> {
+        fn given_or<T: Clone>(given: &[T], base: Vec<T>) -> Vec<T> {
+            if given.is_empty() { base } else { given.to_vec() }
+        }
+
+        let (base, limits) = (self.goal.over(base)?, &self.limits);
+        Ok(Options {
+            goal: base.goal,
+            hard_limit: base.hard_limit,
+            throttle: limits.throttle.unwrap_or(base.throttle),
+            move_leaders: limits.move_leaders || base.move_leaders,
+            same_rack: limits.same_rack || base.same_rack,
+            max_bytes: limits.max_bytes.or(base.max_bytes),
+            max_moves: limits.max_moves.or(base.max_moves),
+            include_topics: given_or(&limits.include_topic, base.include_topics),
+            exclude_topics: given_or(&limits.exclude_topic, base.exclude_topics),
+            exclude_brokers: given_or(&limits.exclude_broker, base.exclude_brokers),
+        })
+    }
+}
+
+fn glob(input: &str) -> std::result::Result<String, String> {
+    match globset::Glob::new(input) {
+        Ok(_) => Ok(input.to_owned()),
+        Err(error) => Err(format!("{input:?} is not a pattern ({}); write a glob, such as 'logs-*'", error.kind())),
+    }
+}

@@ -1,0 +1,83 @@
+//! Runs the real binary in a scratch folder, on snapshot files. The tests with a live cluster are in `tests/`.
+
+mod bad_input;
+mod commands;
+mod writing;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const EXAMPLE: &str = include_str!("../../../../deploy/example-snapshot.json");
+
+/// A folder that holds the example snapshot as `s.json`.
+struct Scratch(TempDir);
+
+struct Ran {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+#[expect(clippy::unwrap_used, reason = "test helpers")]
+impl Scratch {
+    fn new() -> Self {
+        let scratch = Self(tempfile::tempdir().unwrap());
+        scratch.write("s.json", EXAMPLE);
+        scratch
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The line is split at spaces.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ballast"));
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        self.command(line).output().unwrap().into()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// One line of `error: cause; cure`, and no result.
+    #[track_caller]
+    fn refuses(self, code: i32, cause: &str) {
+        let Self { stdout, stderr, .. } = self.exits(code);
+        assert_eq!((stdout.as_str(), stderr.lines().count()), ("", 1), "{stderr}");
+        assert!(stderr.starts_with("error: ") && stderr.contains(cause) && stderr.contains("; "), "{stderr}");
+    }
+
+    #[track_caller]
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect("one JSON object on standard output")
+    }
+}
