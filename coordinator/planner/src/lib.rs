@@ -1,1 +1,67 @@
+//! Turns a snapshot and the operator's options into a plan. No I/O, no clock.
+//!
+//! A `problem` is derived from the snapshot, the `search` changes a `layout` of it one move at a time, and
+//! `assemble` turns the best layout into a plan. docs/planner.md explains the method.
 
+mod assemble;
+mod cost;
+mod explain;
+mod layout;
+mod leaders;
+mod pins;
+mod place;
+mod problem;
+mod propose;
+mod rules;
+mod search;
+mod waves;
+
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Options, Plan, PlanKind, Snapshot, TopicPartition};
+
+use crate::assemble::Draft;
+use crate::layout::Layout;
+use crate::problem::Problem;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlanError {
+    #[error("{pattern:?} is not a topic pattern ({}); write a glob over the whole name, such as 'logs-*'", printable(.fault))]
+    BadPattern { pattern: String, fault: String },
+    #[error("no topic matches {0:?}; a pattern is a glob over the whole name, such as 'logs-*'")]
+    PatternMatchesNothing(String),
+    #[error("there is no broker {0} in this cluster; `ballast status` lists them")]
+    UnknownBroker(BrokerId),
+    #[error("there is no partition {0} in this cluster; check its topic's name and its number")]
+    UnknownPartition(TopicPartition),
+    #[error("{name} has no replica on broker {broker}; give --from one of {replicas}")]
+    NotOnBroker { name: TopicPartition, broker: BrokerId, replicas: String },
+    #[error("{name} cannot leave broker {broker}: {why}")]
+    Pinned { name: TopicPartition, broker: BrokerId, why: &'static str },
+    #[error("no live disk has a known size, so there is nothing to plan with; run the agents, or give --capacity")]
+    NoDiskCounts,
+}
+
+/// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.
+pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    let problem = Problem::new(snapshot, options)?;
+    let unchanged = Layout::new(&problem);
+    let (layout, short_of_budget) = if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged) };
+    let (shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
+    Ok(Draft { kind: PlanKind::Rebalance, floor: problem.floor, shortfalls, notes }.assemble(&layout))
+}
+
+/// Plans to take these partitions' replicas off a broker. One that fits nowhere stays, and a note says why.
+pub fn move_replicas(
+    snapshot: &Snapshot,
+    options: &Options,
+    partitions: &[TopicPartition],
+    from: BrokerId,
+) -> Result<Plan, PlanError> {
+    let problem = Problem::new(snapshot, options)?;
+    let items = partitions.iter().map(|name| problem.item_named(name, from)).collect::<Result<Vec<_>, _>>()?;
+    let mut layout = Layout::new(&problem);
+    let homeless = place::off_their_brokers(&mut layout, items);
+    let notes = homeless.into_iter().map(|item| explain::homeless(&layout, item)).collect();
+    let draft = Draft { kind: PlanKind::Move, floor: problem::bytes(layout.copied()), shortfalls: Vec::new(), notes };
+    Ok(draft.assemble(&layout))
+}

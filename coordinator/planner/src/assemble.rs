@@ -1,0 +1,117 @@
+//! Turns a layout into a plan.
+
+use ballast_model::{Bytes, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Summary};
+
+use crate::layout::{Layout, Step};
+use crate::problem::{DiskId, Problem, bytes};
+use crate::{leaders, waves};
+
+/// What a plan says besides its moves.
+pub(crate) struct Draft {
+    pub kind: PlanKind,
+    pub floor: Bytes,
+    pub shortfalls: Vec<Shortfall>,
+    pub notes: Vec<String>,
+}
+
+impl Draft {
+    pub(crate) fn assemble(self, layout: &Layout<'_>) -> Plan {
+        let problem = layout.problem;
+        let firsts = leaders::new_firsts(layout);
+        let part_of = |entry: &waves::Entry| problem.item(entry[0].item).part as usize;
+        let schedule = waves::schedule(layout).waves;
+        let mut parts: Vec<Vec<usize>> = schedule.iter().map(|wave| wave.iter().map(part_of).collect()).collect();
+        if let Some(last) = parts.last_mut() {
+            let stays = |&part: &usize| problem.parts[part].slots.clone().all(|slot| layout.step_at(slot).is_none());
+            last.extend(firsts.keys().copied().filter(stays));
+        }
+        let origins = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
+        let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
+        let busiest = layout.traffic().iter().flat_map(|broker| [broker.sent, broker.received, broker.local]);
+        let summary = Summary {
+            band: problem.band,
+            moves: layout.steps().len(),
+            copied_bytes: bytes(layout.copied()),
+            floor_bytes: self.floor,
+            estimated_seconds: problem.options.throttle.time_to_copy(bytes(busiest.fold(0.0, f64::max))).as_secs(),
+            shortfalls: self.shortfalls,
+            notes: self.notes,
+        };
+        Plan {
+            waves: parts.iter().map(|wave| wave.iter().map(entry).collect()).collect(),
+            info: Some(PlanInfo {
+                kind: self.kind,
+                options: problem.options.clone(),
+                cluster_id: problem.snapshot.cluster_id.clone(),
+                planned_at: Some(problem.snapshot.taken_at),
+                summary: Some(summary),
+                origins,
+            }),
+        }
+    }
+
+    fn origin(&self, layout: &Layout<'_>, part: usize) -> Origin {
+        let problem = layout.problem;
+        let part = &problem.parts[part];
+        let moves = part.slots.clone().zip(&part.partition.replicas).filter_map(|(slot, replica)| {
+            let step = layout.step_at(slot)?;
+            let item = problem.item(step.item);
+            Some(Move {
+                from: Place { broker: replica.broker, log_dir: replica.log_dir.clone()? },
+                to: landing(problem, step.target),
+                copied_bytes: bytes(problem.copy_size(item, step.target)),
+                freed_bytes: bytes(item.freed),
+                reason: if self.kind == PlanKind::Move { Reason::Requested } else { reason(layout, step) },
+            })
+        });
+        Origin {
+            name: problem.name_of(part),
+            topic_id: problem.topic_of(part).id.clone(),
+            replicas: part.partition.brokers().collect(),
+            leader: part.partition.leader,
+            moves: moves.collect(),
+        }
+    }
+}
+
+/// A new replica takes the place in the list of the one that it replaces. The one at `first` then goes to the front.
+fn reassignment(layout: &Layout<'_>, part: usize, first: usize) -> Reassignment {
+    let problem = layout.problem;
+    let part = &problem.parts[part];
+    let named_dir = |step: Step| {
+        let has_choice = problem.described(step.target).broker.log_dirs().count() > 1;
+        has_choice.then(|| landing(problem, step.target).log_dir)
+    };
+    let mut slots: Vec<u32> = part.slots.clone().collect();
+    slots[..=first].rotate_right(1);
+    Reassignment {
+        name: problem.name_of(part),
+        replicas: slots.iter().map(|&slot| problem.brokers[layout.broker_at(slot)].id).collect(),
+        log_dirs: slots.iter().map(|&slot| layout.step_at(slot).and_then(named_dir)).collect(),
+    }
+}
+
+fn landing(problem: &Problem<'_>, disk: DiskId) -> Place {
+    let disk = problem.described(disk);
+    disk.disk
+        .open_dirs()
+        .next()
+        .map_or_else(|| disk.place(), |dir| Place { broker: disk.broker.id, log_dir: dir.clone() })
+}
+
+fn reason(layout: &Layout<'_>, step: Step) -> Reason {
+    let problem = layout.problem;
+    let from = problem.item(step.item).disk as usize;
+    let (source, target) = (&problem.disks[from], &problem.disks[step.target]);
+    if source.used > source.limit {
+        Reason::SourceAboveHardLimit
+    } else if source.used > source.high {
+        Reason::SourceAboveBand
+    } else if target.used < target.low {
+        Reason::TargetBelowBand
+    } else if layout.fill(from).arrivals > 0 {
+        Reason::MakesRoom
+    } else {
+        Reason::Refills
+    }
+}

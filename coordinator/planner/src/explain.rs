@@ -1,0 +1,334 @@
+//! Says what keeps a disk outside the band, and what would help.
+
+use std::collections::BTreeMap;
+
+use ballast_formats::text::printable;
+use ballast_model::{Bytes, Cause, Goal, Percent, Shortfall, Side};
+
+use crate::layout::Layout;
+use crate::pins::Pin;
+use crate::place;
+use crate::problem::{DiskId, ItemId, Problem, bytes};
+use crate::rules::Refusal;
+
+/// Enough partners and replicas to tell what the obstacle is, and few enough to do so for thousands of disks.
+const PARTNERS_TO_SAMPLE: usize = 32;
+const REPLICAS_TO_SAMPLE: usize = 64;
+const TOPICS_TO_NAME: usize = 5;
+
+struct Obstacle {
+    cause: Cause,
+    blocked_by: String,
+    remedy: String,
+}
+
+fn obstacle(cause: Cause, blocked_by: impl Into<String>, remedy: impl Into<String>) -> Obstacle {
+    Obstacle { cause, blocked_by: blocked_by.into(), remedy: remedy.into() }
+}
+
+/// The unsettled disks, fullest first, and notes on the cluster as a whole.
+pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Shortfall>, Vec<String>) {
+    let problem = layout.problem;
+    let mut disks: Vec<DiskId> = (0..problem.disks.len()).filter(|&disk| !layout.is_disk_settled(disk)).collect();
+    let mut notes = Vec::from_iter(uncounted_note(problem));
+    if disks.is_empty() {
+        return (Vec::new(), notes);
+    }
+    disks.sort_by(|&a, &b| layout.fullness(b).total_cmp(&layout.fullness(a)));
+    let mut examiner = Examiner::new(layout.clone());
+    let shortfalls: Vec<Shortfall> = disks.into_iter().map(|disk| examiner.shortfall(disk, short_of_budget)).collect();
+    let no_move_helps = |shortfall: &Shortfall| {
+        shortfall.side == Side::Above
+            && matches!(shortfall.cause, Cause::EveryBrokerHoldsEverything | Cause::ClusterTooFull)
+    };
+    if shortfalls.iter().any(no_move_helps) || problem.band.mean > problem.band.high {
+        notes.push(capacity_note(layout));
+        notes.extend(largest_topics_note(problem));
+    }
+    (shortfalls, notes)
+}
+
+/// Why a replica that was asked to move stays.
+pub(crate) fn homeless(layout: &Layout<'_>, id: ItemId) -> String {
+    let problem = layout.problem;
+    let (item, mut layout) = (problem.item(id), layout.clone());
+    let elsewhere = (0..problem.disks.len()).filter(|&disk| !problem.is_local(item, disk));
+    let refusals: Vec<Option<Refusal>> = elsewhere.map(|disk| layout.refusal(item, disk)).collect();
+    let why = if !place::is_within_budget(&layout, id) {
+        "it does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
+    } else if refusals.contains(&None) {
+        "it would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
+    } else {
+        match refusals.into_iter().flatten().max() {
+            Some(Refusal::TopicSpread) => "the brokers that may have it hold their share of its topic. Add a broker.",
+            Some(Refusal::Rack) => "no other broker keeps its rack spread. Add a broker to its rack.",
+            _ => "every other broker has a replica of it, or takes none. Add a broker.",
+        }
+    };
+    format!("{} ({}) stays: {why}", problem.name_of(problem.part_of(item)), bytes(item.remote))
+}
+
+struct Examiner<'a> {
+    layout: Layout<'a>,
+    /// The disks with the most room in the band, and with the most to spare, first.
+    roomiest: Vec<DiskId>,
+    richest: Vec<DiskId>,
+    total_room: f64,
+    everything_is_everywhere: bool,
+}
+
+impl<'a> Examiner<'a> {
+    fn new(layout: Layout<'a>) -> Self {
+        let problem = layout.problem;
+        let ranked = |amount: &dyn Fn(DiskId) -> f64| {
+            let mut disks: Vec<DiskId> = (0..problem.disks.len()).filter(|&disk| amount(disk) > 0.0).collect();
+            disks.sort_by(|&a, &b| amount(b).total_cmp(&amount(a)));
+            disks
+        };
+        let (roomiest, richest) = (ranked(&|disk| room(&layout, disk)), ranked(&|disk| spare(&layout, disk)));
+        let total_room = roomiest.iter().map(|&disk| room(&layout, disk)).sum();
+        let live: Vec<_> = problem.snapshot.brokers.iter().filter(|broker| broker.alive).collect();
+        let mut partitions = problem.snapshot.partitions().peekable();
+        // Internal topics are small and keep their own replication factor, so they do not spoil the verdict.
+        let everything_is_everywhere = partitions.peek().is_some()
+            && partitions.all(|(topic, partition)| {
+                topic.internal || live.iter().all(|broker| partition.replica(broker.id).is_some())
+            });
+        Self { layout, roomiest, richest, total_room, everything_is_everywhere }
+    }
+
+    fn shortfall(&mut self, disk: DiskId, short_of_budget: bool) -> Shortfall {
+        let problem = self.layout.problem;
+        let side = if self.layout.fill(disk).above(&problem.disks[disk]) > 0.0 { Side::Above } else { Side::Below };
+        let Obstacle { cause, blocked_by, remedy } = if short_of_budget {
+            obstacle(
+                Cause::Budget,
+                "The budget of --max-bytes or --max-moves is spent.",
+                "Raise it, or plan again once this plan has run.",
+            )
+        } else {
+            self.obstacle(disk, side)
+        };
+        Shortfall {
+            disk: problem.described(disk).place(),
+            side,
+            used_percent: Percent(100.0 * self.layout.fullness(disk)),
+            outside_bytes: bytes(self.layout.outside(disk)),
+            cause,
+            blocked_by,
+            remedy,
+        }
+    }
+
+    fn obstacle(&mut self, disk: DiskId, side: Side) -> Obstacle {
+        let problem = self.layout.problem;
+        let (slot, outside) = (&problem.disks[disk], self.layout.outside(disk));
+        let other_files = other_files(problem, disk);
+        let movable = |disk: DiskId| self.layout.stock(disk).iter().map(|&id| problem.item(id).freed).sum::<f64>();
+        let free_other_files = || {
+            obstacle(
+                Cause::OtherFiles,
+                format!("{} of it is other files, which no move can free.", bytes(other_files)),
+                format!("Delete {} of them; `ballast status` shows what they are.", bytes(outside)),
+            )
+        };
+        if side == Side::Above && other_files > slot.high {
+            return free_other_files();
+        }
+        if self.everything_is_everywhere && problem.described(disk).broker.disks.len() == 1 {
+            return obstacle(
+                Cause::EveryBrokerHoldsEverything,
+                "Every broker holds a replica of every partition, so no move can help.",
+                match side {
+                    Side::Above => "Add brokers, enlarge the disks, or lower the largest topics' retention.",
+                    Side::Below => "Give the brokers disks of one size, or plan with --max-used.",
+                },
+            );
+        }
+        if side == Side::Above && problem.band.mean > problem.band.high && self.total_room < self.layout.totals().above
+        {
+            return obstacle(
+                Cause::ClusterTooFull,
+                format!("The whole cluster is {} full, so no further move can help.", problem.band.mean),
+                "Add brokers, enlarge the disks, or lower the largest topics' retention.",
+            );
+        }
+        let sources = if side == Side::Above { vec![disk] } else { sample(&self.richest, PARTNERS_TO_SAMPLE) };
+        if sources.iter().map(|&source| movable(source)).sum::<f64>() < outside {
+            let held = |pin: Pin| sources.iter().map(|&source| problem.disks[source].pinned[pin as usize]).sum::<f64>();
+            let pin = Pin::ALL.into_iter().rev().max_by(|&a, &b| held(a).total_cmp(&held(b))).unwrap_or(Pin::Leader);
+            if side == Side::Above && other_files > held(pin) && other_files >= outside {
+                return free_other_files();
+            }
+            if held(pin) > 0.0 {
+                return pinned(pin, side);
+            }
+        }
+        self.obstacle_to_moves(disk, side, &sources)
+    }
+
+    /// Looks at the replicas that could move, and names what stops the most bytes of them.
+    fn obstacle_to_moves(&mut self, disk: DiskId, side: Side, sources: &[DiskId]) -> Obstacle {
+        let problem = self.layout.problem;
+        let targets = if side == Side::Above { sample(&self.roomiest, PARTNERS_TO_SAMPLE) } else { vec![disk] };
+        let mut stopped: BTreeMap<Option<Refusal>, f64> = BTreeMap::new();
+        let mut smallest: Option<ItemId> = None;
+        for id in
+            sources.iter().flat_map(|&source| sample(self.layout.stock(source), REPLICAS_TO_SAMPLE)).collect::<Vec<_>>()
+        {
+            let item = problem.item(id);
+            let can_go = item.freed <= spare(&self.layout, item.disk as usize);
+            let fitting: Vec<DiskId> = targets
+                .iter()
+                .copied()
+                .filter(|&to| can_go && problem.copy_size(item, to) <= room(&self.layout, to))
+                .collect();
+            let refusal = fitting.into_iter().filter_map(|target| self.layout.refusal(item, target)).max();
+            *stopped.entry(refusal).or_default() += item.freed;
+            if refusal.is_none()
+                && smallest.is_none_or(|other| item.freed < problem.item(other).freed)
+                && item.freed >= self.layout.outside(disk)
+            {
+                smallest = Some(id);
+            }
+        }
+        let worst = stopped.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(refusal, _)| refusal);
+        let wider = match problem.options.goal {
+            Goal::Tolerance(_) => "widen --tolerance",
+            Goal::MaxUsed(_) => "raise --max-used",
+        };
+        match (worst, smallest, side) {
+            (Some(Refusal::Rack | Refusal::AlreadyThere), ..) if has_rack(problem, disk) => {
+                self.rack_obstacle(disk, side, wider)
+            }
+            (Some(Refusal::TopicSpread), ..) => obstacle(
+                Cause::TopicSpread,
+                "Any further move would pile too many of one topic's replicas on one broker.",
+                format!("Add a broker, or {wider}."),
+            ),
+            (None, Some(id), _) if !targets.is_empty() => {
+                let item = problem.item(id);
+                let (name, size) = (problem.name_of(problem.part_of(item)), bytes(item.freed));
+                obstacle(
+                    Cause::PartitionTooLarge,
+                    format!(
+                        "The smallest replica that would do, {name} ({size}), is too large to move within the band."
+                    ),
+                    format!("Lower its topic's retention, spread the topic over more partitions, or {wider}."),
+                )
+            }
+            (.., Side::Above) => obstacle(
+                Cause::NoRoom,
+                "No disk that may take its replicas has room for them.",
+                format!("Add about {} of capacity, or {wider}.", capacity_for(problem, self.layout.outside(disk))),
+            ),
+            (.., Side::Below) => obstacle(
+                Cause::NothingToSpare,
+                "No other disk has a replica to spare that may go there.",
+                format!("It is in no danger; {wider} to accept it."),
+            ),
+        }
+    }
+
+    fn rack_obstacle(&self, disk: DiskId, side: Side, wider: &str) -> Obstacle {
+        let problem = self.layout.problem;
+        let name = printable(problem.described(disk).broker.rack.as_deref().unwrap_or_default());
+        let rack = |disk: DiskId| problem.brokers[problem.disks[disk].broker].rack;
+        let flag = if problem.options.same_rack { ", drop --same-rack" } else { "" };
+        if side == Side::Below {
+            return obstacle(
+                Cause::RackTooLarge,
+                format!("Rack {name} has more room than its share of the replicas can fill."),
+                format!("Even out the racks' capacity{flag}, or {wider}."),
+            );
+        }
+        let in_rack = self.layout.disks_above().iter().filter(|&&other| rack(other) == rack(disk));
+        let needed = capacity_for(problem, in_rack.map(|&other| self.layout.outside(other)).sum());
+        obstacle(
+            Cause::RackTooSmall,
+            format!("Rack {name} is too small: its replicas may not leave it, and it has no room for them."),
+            format!("Add about {needed} of capacity in rack {name}{flag}, or {wider}."),
+        )
+    }
+}
+
+fn pinned(pin: Pin, side: Side) -> Obstacle {
+    let (cause, replicas, remedy) = match pin {
+        Pin::Leader => (Cause::OnlyLeaders, "leaders", "Let them move with --move-leaders."),
+        Pin::Excluded => (Cause::Excluded, "excluded replicas", "Exclude fewer topics."),
+        Pin::Moving => (Cause::Unhealthy, "replicas of moving partitions", "Plan again once those moves have ended."),
+        Pin::Unhealthy => {
+            (Cause::Unhealthy, "replicas of under-replicated partitions", "Bring those back into sync first.")
+        }
+        Pin::Unknown => (Cause::Unhealthy, "replicas of unknown size", "See the warnings of `ballast status`."),
+        Pin::BesideCordoned => {
+            (Cause::Excluded, "partitions that are also on a cordoned broker", "Empty or uncordon that broker first.")
+        }
+    };
+    let place = if side == Side::Above { "on it" } else { "on the disks that could fill it" };
+    obstacle(cause, format!("Little but {replicas} is left {place}."), remedy)
+}
+
+fn has_rack(problem: &Problem<'_>, disk: DiskId) -> bool {
+    problem.described(disk).broker.rack.is_some()
+}
+
+fn room(layout: &Layout<'_>, disk: DiskId) -> f64 {
+    let slot = &layout.problem.disks[disk];
+    if slot.receives { slot.high.min(slot.limit - slot.in_flight) - layout.fill(disk).used } else { 0.0 }
+}
+
+fn spare(layout: &Layout<'_>, disk: DiskId) -> f64 {
+    let slot = &layout.problem.disks[disk];
+    if slot.counts { layout.fill(disk).used - slot.low.max(0.0) } else { 0.0 }
+}
+
+fn other_files(problem: &Problem<'_>, disk: DiskId) -> f64 {
+    let slot = &problem.disks[disk];
+    slot.used - slot.pinned.iter().sum::<f64>() - slot.items.clone().map(|id| problem.item(id).freed).sum::<f64>()
+}
+
+/// At most `count` values, evenly spaced from the first on.
+fn sample<T: Copy>(values: &[T], count: usize) -> Vec<T> {
+    values.iter().copied().step_by(values.len().div_ceil(count).max(1)).collect()
+}
+
+/// The capacity that holds `size` at the top of the band.
+fn capacity_for(problem: &Problem<'_>, size: f64) -> Bytes {
+    bytes(size * 100.0 / problem.band.high.0.max(1.0))
+}
+
+fn capacity_note(layout: &Layout<'_>) -> String {
+    let excess = layout.totals().above;
+    format!(
+        "To get every disk down to {}, delete {} (counting every replica) or add at least {} of capacity.",
+        layout.problem.band.high,
+        bytes(excess),
+        capacity_for(layout.problem, excess),
+    )
+}
+
+fn largest_topics_note(problem: &Problem<'_>) -> Option<String> {
+    let sized = problem.snapshot.topics.iter().map(|topic| {
+        let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
+        (replicas.filter_map(|replica| replica.bytes).sum::<Bytes>(), &topic.name)
+    });
+    let mut topics: Vec<_> = sized.collect();
+    topics.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
+    let named = topics.iter().take(TOPICS_TO_NAME).map(|(size, name)| format!("{} ({size})", printable(name)));
+    let list = named.collect::<Vec<_>>().join(", ");
+    (!list.is_empty()).then(|| format!("The largest topics, counting every replica: {list}."))
+}
+
+fn uncounted_note(problem: &Problem<'_>) -> Option<String> {
+    let no_size = |(_, disk): &(_, &ballast_model::DiskLoad<'_>)| {
+        disk.load.is_none() && disk.broker.alive && !disk.disk.is_offline()
+    };
+    let mut unknown = problem.table.iter().filter(no_size);
+    let first = unknown.next()?.1.place();
+    let disks = match unknown.count() {
+        0 => format!("The size of {first} is unknown, so it is"),
+        more => format!("The sizes of {first} and {more} more disks are unknown, so they are"),
+    };
+    Some(format!("{disks} left out. Run the agent there, or give --capacity."))
+}

@@ -1,0 +1,387 @@
+//! A set of moves and what follows from it, kept up to date as moves are made and taken back.
+
+use ballast_model::Band;
+
+use crate::cost::{Fill, Prices};
+use crate::problem::{DiskId, Item, ItemId, Problem, bytes};
+use crate::rules::TopicShares;
+
+const NOWHERE: u32 = u32::MAX;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Step {
+    pub item: ItemId,
+    pub target: DiskId,
+    /// What it was charged when it was made, and is refunded if taken back.
+    price: f64,
+}
+
+/// Sums over all disks.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Totals {
+    pub cost: f64,
+    /// The part of the cost that is for disks outside the band.
+    pub penalty: f64,
+    pub copied: f64,
+    pub above_limit: f64,
+    pub above: f64,
+    pub below: f64,
+    pub overfull_disks: i32,
+    pub tight_disks: i32,
+}
+
+/// A state to come back to.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    changes: usize,
+    pub totals: Totals,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Traffic {
+    pub sent: f64,
+    pub received: f64,
+    pub local: f64,
+    replicas: f64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Layout<'a> {
+    pub problem: &'a Problem<'a>,
+    pub prices: Prices,
+    pub shares: TopicShares,
+    totals: Totals,
+    steps: Vec<Step>,
+    /// For each replica slot, its position in `steps`.
+    step_of: Vec<u32>,
+    fills: Vec<Fill>,
+    /// For each disk, its items that have not moved, smallest first.
+    stock: Vec<Vec<ItemId>>,
+    /// For each disk, the items that leave it or arrive on it.
+    touching: Vec<Vec<ItemId>>,
+    above: DiskSet,
+    below: DiskSet,
+    traffic: Vec<Traffic>,
+    pool_room: Vec<f64>,
+    /// Steps made (true) and taken back (false) since the last `commit`.
+    changes: Vec<(Step, bool)>,
+    /// The number of replicas for each byte of capacity, over the cluster.
+    replica_density: f64,
+}
+
+impl Totals {
+    pub(crate) fn is_in_band(&self) -> bool {
+        self.above == 0.0 && self.below == 0.0
+    }
+
+    /// Reaching the band beats any saving.
+    pub(crate) fn beats(&self, other: &Self) -> bool {
+        if self.is_in_band() == other.is_in_band() { self.cost < other.cost } else { self.is_in_band() }
+    }
+}
+
+impl<'a> Layout<'a> {
+    /// The cluster as it is.
+    pub(crate) fn new(problem: &'a Problem<'a>) -> Self {
+        let disks = problem.disks.len();
+        let traffic =
+            problem.brokers.iter().map(|broker| Traffic { replicas: broker.replicas as f64, ..Traffic::default() });
+        let replicas: usize = problem.brokers.iter().map(|broker| broker.replicas).sum();
+        let mut layout = Self {
+            problem,
+            prices: Prices::new(problem),
+            shares: TopicShares::new(problem),
+            totals: Totals::default(),
+            steps: Vec::new(),
+            step_of: vec![NOWHERE; problem.homes.len()],
+            fills: problem.disks.iter().map(|disk| Fill { used: disk.used, ..Fill::default() }).collect(),
+            stock: problem.disks.iter().map(|disk| disk.items.clone().collect()).collect(),
+            touching: vec![Vec::new(); disks],
+            above: DiskSet::new(disks),
+            below: DiskSet::new(disks),
+            traffic: traffic.collect(),
+            pool_room: problem.pool_room.clone(),
+            changes: Vec::new(),
+            replica_density: replicas as f64 / problem.live_capacity as f64,
+        };
+        (0..disks).for_each(|disk| layout.count(disk, 1.0));
+        layout
+    }
+
+    pub(crate) fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub(crate) fn copied(&self) -> f64 {
+        self.totals.copied
+    }
+
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    pub(crate) fn fill(&self, disk: DiskId) -> Fill {
+        self.fills[disk]
+    }
+
+    pub(crate) fn outside(&self, disk: DiskId) -> f64 {
+        self.fills[disk].outside(&self.problem.disks[disk])
+    }
+
+    /// The share of the disk that is used.
+    pub(crate) fn fullness(&self, disk: DiskId) -> f64 {
+        self.fills[disk].used / self.problem.disks[disk].capacity.max(1.0)
+    }
+
+    pub(crate) fn stock(&self, disk: DiskId) -> &[ItemId] {
+        &self.stock[disk]
+    }
+
+    pub(crate) fn touching(&self, disk: DiskId) -> &[ItemId] {
+        &self.touching[disk]
+    }
+
+    pub(crate) fn disks_above(&self) -> &[DiskId] {
+        &self.above.members
+    }
+
+    pub(crate) fn disks_below(&self) -> &[DiskId] {
+        &self.below.members
+    }
+
+    pub(crate) fn traffic(&self) -> &[Traffic] {
+        &self.traffic
+    }
+
+    pub(crate) fn pool_room(&self, pool: usize) -> f64 {
+        self.pool_room[pool]
+    }
+
+    pub(crate) fn step_at(&self, slot: u32) -> Option<Step> {
+        self.steps.get(self.step_of[slot as usize] as usize).copied()
+    }
+
+    /// The broker that holds a replica once the moves are done.
+    pub(crate) fn broker_at(&self, slot: u32) -> usize {
+        let home = self.problem.homes[slot as usize] as usize;
+        self.step_at(slot).map_or(home, |step| self.problem.disks[step.target].broker)
+    }
+
+    pub(crate) fn is_disk_settled(&self, disk: DiskId) -> bool {
+        bytes(self.outside(disk)) <= Band::SETTLED_WITHIN.of(bytes(self.problem.disks[disk].capacity))
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.disks_above().iter().chain(self.disks_below()).all(|&disk| self.is_disk_settled(disk))
+    }
+
+    /// What a move would add to the cost, apart from its effect on the two disks.
+    pub(crate) fn quote(&mut self, item: &Item, target: DiskId) -> f64 {
+        self.price(item, target) + self.traffic_price(item, target, 1.0)
+    }
+
+    /// Makes a move that the rules allow.
+    pub(crate) fn make(&mut self, item: ItemId, target: DiskId) {
+        let price = self.price(self.problem.item(item), target);
+        self.change(Step { item, target, price }, true);
+    }
+
+    /// Takes back an item's move, and any others that the rules allowed only because of it.
+    pub(crate) fn take_back(&mut self, item: ItemId) {
+        let problem = self.problem;
+        let part = problem.part_of(problem.item(item));
+        for slot in part.slots.clone() {
+            if let Some(step) = self.step_at(slot) {
+                self.change(step, false);
+            }
+        }
+        for slot in part.slots.clone() {
+            let home = problem.homes[slot as usize] as usize;
+            let share = self.shares.of(problem, part.topic)[home];
+            let took_its_place = |step: &&Step| {
+                let other = problem.item(step.item);
+                problem.disks[step.target].broker == home
+                    && problem.part_of(other).topic == part.topic
+                    && !problem.is_local(other, step.target)
+            };
+            if share.held > share.most
+                && let Some(step) = self.steps.iter().find(took_its_place)
+            {
+                self.take_back(step.item);
+            }
+        }
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { changes: self.changes.len(), totals: self.totals }
+    }
+
+    /// The steps made or taken back since the last `commit`.
+    pub(crate) fn changed(&self) -> impl Iterator<Item = Step> {
+        self.changes.iter().map(|&(step, _)| step)
+    }
+
+    /// The steps as they were at the last `commit`.
+    pub(crate) fn committed_steps(&self) -> Vec<Step> {
+        let mut steps = self.steps.clone();
+        for &(step, made) in self.changes.iter().rev() {
+            if made { steps.retain(|other| other.item != step.item) } else { steps.push(step) }
+        }
+        steps
+    }
+
+    pub(crate) fn roll_back(&mut self, mark: Mark) {
+        while self.changes.len() > mark.changes
+            && let Some((step, made)) = self.changes.pop()
+        {
+            self.apply(step, !made);
+        }
+        // Restoring the sums keeps rounding from building up in them.
+        self.totals = mark.totals;
+    }
+
+    /// Forgets the way back. Earlier marks are void.
+    pub(crate) fn commit(&mut self) {
+        self.changes.clear();
+    }
+
+    /// Replaces all steps with those of another layout of the same problem.
+    pub(crate) fn reset_to(&mut self, steps: &[Step]) {
+        while let Some(&step) = self.steps.last() {
+            self.apply(step, false);
+        }
+        steps.iter().for_each(|&step| self.apply(step, true));
+        self.commit();
+    }
+
+    fn price(&mut self, item: &Item, target: DiskId) -> f64 {
+        let problem = self.problem;
+        let crowding = (!problem.is_local(item, target)).then(|| {
+            let (from, to) = (problem.disks[item.disk as usize].broker, problem.disks[target].broker);
+            let crowd = |held: f64, fair: f64| held / (held + fair).max(1e-9);
+            let of_all = |broker: usize| {
+                crowd(self.traffic[broker].replicas, self.replica_density * problem.brokers[broker].capacity as f64)
+            };
+            let of_all = of_all(to) - of_all(from);
+            let shares = self.shares.of(problem, problem.part_of(item).topic);
+            let of_topic = |broker: usize| crowd(shares[broker].held.into(), f64::from(shares[broker].most) / 2.0);
+            (2.0 + of_all + of_topic(to) - of_topic(from)) / 4.0
+        });
+        self.prices.of_move(problem.copy_size(item, target), crowding, item.leads)
+    }
+
+    fn traffic_price(&self, item: &Item, target: DiskId, sign: f64) -> f64 {
+        if self.problem.is_local(item, target) {
+            return 0.0;
+        }
+        let sent = self.traffic[self.problem.part_of(item).sender as usize].sent;
+        let received = self.traffic[self.problem.disks[target].broker].received;
+        self.prices.of_traffic(sent, sign * item.remote) + self.prices.of_traffic(received, sign * item.remote)
+    }
+
+    fn change(&mut self, step: Step, made: bool) {
+        self.changes.push((step, made));
+        self.apply(step, made);
+    }
+
+    fn apply(&mut self, step: Step, made: bool) {
+        let problem = self.problem;
+        let (item, sign) = (problem.item(step.item), if made { 1.0 } else { -1.0 });
+        let (source, target, copied) = (item.disk as usize, step.target, problem.copy_size(item, step.target));
+        self.totals.cost += sign * step.price + self.traffic_price(item, target, sign);
+        self.totals.copied += sign * copied;
+        self.refill(source, self.fills[source].giving(item.freed, sign));
+        self.refill(target, self.fills[target].taking(item.freed, copied, sign));
+        if let Some(pool) = problem.disks[target].pool {
+            self.pool_room[pool] -= sign * copied;
+        }
+        let (from, to, part) = (problem.disks[source].broker, problem.disks[target].broker, problem.part_of(item));
+        if from == to {
+            self.traffic[to].local += sign * copied;
+        } else {
+            self.traffic[part.sender as usize].sent += sign * copied;
+            self.traffic[to].received += sign * copied;
+            for (broker, change) in [(from, -sign), (to, sign)] {
+                self.traffic[broker].replicas += change;
+                self.shares.of(problem, part.topic)[broker].held += change as i32;
+            }
+        }
+        if made { self.list(step, item) } else { self.unlist(step, item) }
+    }
+
+    fn list(&mut self, step: Step, item: &Item) {
+        let source = item.disk as usize;
+        self.step_of[item.slot as usize] = self.steps.len() as u32;
+        self.steps.push(step);
+        let position = self.stock[source].partition_point(|&other| other < step.item);
+        self.stock[source].remove(position);
+        self.touching[source].push(step.item);
+        self.touching[step.target].push(step.item);
+    }
+
+    fn unlist(&mut self, step: Step, item: &Item) {
+        let source = item.disk as usize;
+        let position = std::mem::replace(&mut self.step_of[item.slot as usize], NOWHERE);
+        self.steps.swap_remove(position as usize);
+        if let Some(filler) = self.steps.get(position as usize) {
+            self.step_of[self.problem.item(filler.item).slot as usize] = position;
+        }
+        let position = self.stock[source].partition_point(|&other| other < step.item);
+        self.stock[source].insert(position, step.item);
+        for disk in [source, step.target] {
+            if let Some(position) = self.touching[disk].iter().rposition(|&other| other == step.item) {
+                self.touching[disk].swap_remove(position);
+            }
+        }
+    }
+
+    fn refill(&mut self, disk: DiskId, fill: Fill) {
+        self.count(disk, -1.0);
+        self.fills[disk] = fill;
+        self.count(disk, 1.0);
+    }
+
+    /// Adds a disk to the totals, or takes it out of them.
+    fn count(&mut self, disk: DiskId, sign: f64) {
+        let (fill, slot) = (&self.fills[disk], &self.problem.disks[disk]);
+        let penalty = sign * fill.penalty(slot);
+        self.totals.cost += penalty;
+        self.totals.penalty += penalty;
+        self.totals.above_limit += sign * fill.above_limit(slot);
+        self.totals.above += sign * fill.above(slot);
+        self.totals.below += sign * fill.below(slot);
+        self.totals.overfull_disks += sign as i32 * i32::from(fill.is_overfull(slot));
+        self.totals.tight_disks += sign as i32 * i32::from(fill.is_tight(slot));
+        if sign > 0.0 {
+            self.above.set(disk, fill.above(slot) > 0.0);
+            self.below.set(disk, fill.below(slot) > 0.0);
+        }
+    }
+}
+
+/// A set of disks that can be changed and sampled in constant time.
+#[derive(Clone)]
+struct DiskSet {
+    members: Vec<DiskId>,
+    positions: Vec<u32>,
+}
+
+impl DiskSet {
+    fn new(disks: usize) -> Self {
+        Self { members: Vec::new(), positions: vec![NOWHERE; disks] }
+    }
+
+    fn set(&mut self, disk: DiskId, member: bool) {
+        let position = self.positions[disk];
+        if member && position == NOWHERE {
+            self.positions[disk] = self.members.len() as u32;
+            self.members.push(disk);
+        } else if !member && position != NOWHERE {
+            self.positions[disk] = NOWHERE;
+            self.members.swap_remove(position as usize);
+            if let Some(&filler) = self.members.get(position as usize) {
+                self.positions[filler] = position;
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Decides which replicas must stay where they are.
+
+use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Snapshot};
+use globset::{Glob, GlobMatcher};
+
+use crate::PlanError;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pin {
+    Leader,
+    Excluded,
+    Moving,
+    Unhealthy,
+    Unknown,
+    /// Kafka refuses a replica list that names a fully cordoned broker, even one that only stays.
+    BesideCordoned,
+}
+
+impl Pin {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Leader, Self::Excluded, Self::Moving, Self::Unhealthy, Self::Unknown, Self::BesideCordoned];
+
+    /// Why one replica cannot move, and the cure.
+    pub(crate) fn why(self) -> &'static str {
+        match self {
+            Self::Leader => "that replica is the leader or the preferred leader; allow it with --move-leaders",
+            Self::Excluded => "its topic or its broker is excluded; drop the flag that excludes it",
+            Self::Moving => "it is already moving; wait until that move has ended",
+            Self::Unhealthy => "it is under-replicated or offline; bring its replicas back into sync first",
+            Self::Unknown => "its size or its log dir is unknown; see the warnings of `ballast status`",
+            Self::BesideCordoned => "Kafka refuses while another replica is on a cordoned broker; move that one first",
+        }
+    }
+}
+
+pub(crate) struct Pins<'a> {
+    options: &'a Options,
+    include: Vec<GlobMatcher>,
+    exclude: Vec<GlobMatcher>,
+    /// Each is nearly always empty, which makes the test for every replica cheap.
+    dead: Vec<BrokerId>,
+    cordoned: Vec<BrokerId>,
+    with_offline_dirs: Vec<&'a Broker>,
+}
+
+impl<'a> Pins<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
+        if let Some(&unknown) = options.exclude_brokers.iter().find(|&&id| snapshot.broker(id).is_none()) {
+            return Err(PlanError::UnknownBroker(unknown));
+        }
+        let include = compile(&options.include_topics)?;
+        if let Some(idle) = include.iter().find(|glob| !snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)))
+        {
+            return Err(PlanError::PatternMatchesNothing(idle.glob().to_string()));
+        }
+        let brokers = |test: fn(&Broker) -> bool| snapshot.brokers.iter().filter(move |broker| test(broker));
+        Ok(Self {
+            options,
+            include,
+            exclude: compile(&options.exclude_topics)?,
+            dead: brokers(|broker| !broker.alive).map(|broker| broker.id).collect(),
+            cordoned: brokers(is_fully_cordoned).map(|broker| broker.id).collect(),
+            with_offline_dirs: brokers(has_offline_dir).collect(),
+        })
+    }
+
+    pub(crate) fn excludes_topic(&self, name: &str) -> bool {
+        let matched = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
+        matched(&self.exclude) || !(self.include.is_empty() || matched(&self.include))
+    }
+
+    /// What holds all of a partition's replicas in place.
+    pub(crate) fn of_partition(&self, partition: &Partition, topic_excluded: bool) -> Option<Pin> {
+        if partition.is_moving() {
+            Some(Pin::Moving)
+        } else if partition.leader.is_none()
+            || partition.is_under_replicated()
+            || partition.replicas.iter().any(|replica| self.is_down(replica))
+        {
+            Some(Pin::Unhealthy)
+        } else if topic_excluded {
+            Some(Pin::Excluded)
+        } else {
+            partition.copy_bytes().is_none().then_some(Pin::Unknown)
+        }
+    }
+
+    /// What holds one replica of a partition that is free to move.
+    pub(crate) fn of_replica(&self, partition: &Partition, replica: &Replica) -> Option<Pin> {
+        if self.options.exclude_brokers.contains(&replica.broker) {
+            Some(Pin::Excluded)
+        } else if replica.bytes.is_none() || replica.log_dir.is_none() {
+            Some(Pin::Unknown)
+        } else if partition.brokers().any(|other| other != replica.broker && self.is_cordoned(other)) {
+            Some(Pin::BesideCordoned)
+        } else {
+            (!self.options.move_leaders && leads(partition, replica.broker)).then_some(Pin::Leader)
+        }
+    }
+
+    pub(crate) fn is_cordoned(&self, broker: BrokerId) -> bool {
+        self.cordoned.contains(&broker)
+    }
+
+    fn is_down(&self, replica: &Replica) -> bool {
+        let offline_on = |broker: &&Broker| {
+            let mut offline = broker.disks.iter().flat_map(|disk| &disk.offline_dirs);
+            broker.id == replica.broker && offline.any(|log_dir| Some(log_dir) == replica.log_dir.as_ref())
+        };
+        self.dead.contains(&replica.broker) || self.with_offline_dirs.iter().any(offline_on)
+    }
+}
+
+/// The first replica counts too, since Kafka hands leadership back to it every few minutes.
+pub(crate) fn leads(partition: &Partition, broker: BrokerId) -> bool {
+    partition.leader == Some(broker) || partition.brokers().next() == Some(broker)
+}
+
+pub(crate) fn has_offline_dir(broker: &Broker) -> bool {
+    broker.disks.iter().any(|disk| !disk.offline_dirs.is_empty())
+}
+
+fn is_fully_cordoned(broker: &Broker) -> bool {
+    let disks = || broker.disks.iter();
+    disks().any(|disk| !disk.cordoned_dirs.is_empty()) && disks().all(|disk| disk.open_dirs().next().is_none())
+}
+
+fn compile(patterns: &[String]) -> Result<Vec<GlobMatcher>, PlanError> {
+    let compile = |pattern: &String| match Glob::new(pattern) {
+        Ok(glob) => Ok(glob.compile_matcher()),
+        Err(error) => Err(PlanError::BadPattern { pattern: pattern.clone(), fault: error.kind().to_string() }),
+    };
+    patterns.iter().map(compile).collect()
+}

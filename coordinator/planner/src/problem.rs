@@ -1,0 +1,309 @@
+//! The snapshot as the search sees it: disks with a band, and the replicas that may move, in flat tables.
+//!
+//! Sizes are whole numbers of bytes held in `f64`, which is exact up to 8 PiB and cannot overflow.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ballast_model::{
+    Band, BrokerId, Bytes, DiskIndex, DiskLoad, DiskTable, Options, Partition, Snapshot, Topic, TopicPartition,
+};
+use rustc_hash::FxHashMap;
+
+use crate::PlanError;
+use crate::pins::{Pin, Pins, has_offline_dir, leads};
+
+/// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
+pub(crate) type DiskId = usize;
+/// A position in [`Problem::items`]. One disk's items are numbered from the smallest to the largest.
+pub(crate) type ItemId = u32;
+
+/// Kafka cannot name the `-future` folder of a move between log dirs if the topic's name is longer than this.
+const LONGEST_LOCAL_TOPIC: usize = 255 - "-2147483647.0123456789abcdef0123456789abcdef-future".len();
+
+pub(crate) struct Problem<'a> {
+    pub snapshot: &'a Snapshot,
+    pub options: &'a Options,
+    pub table: DiskTable<'a>,
+    pub pins: Pins<'a>,
+    pub band: Band,
+    pub floor: Bytes,
+    /// In the snapshot's order.
+    pub brokers: Vec<BrokerSlot>,
+    pub broker_index: FxHashMap<BrokerId, usize>,
+    pub disks: Vec<DiskSlot>,
+    /// What each pool may still be given.
+    pub pool_room: Vec<f64>,
+    pub parts: Vec<Part<'a>>,
+    /// The broker of every replica of every part.
+    pub homes: Vec<u32>,
+    pub items: Vec<Item>,
+    pub live_capacity: u128,
+    pub racks: usize,
+}
+
+pub(crate) struct BrokerSlot {
+    pub id: BrokerId,
+    pub rack: usize,
+    /// One bit for its rack, which racks share when there are more than 64.
+    pub rack_bit: u64,
+    pub capacity: u128,
+    pub replicas: usize,
+    /// Kafka starts no move between a broker's log dirs while any of them is offline.
+    pub moves_locally: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct DiskSlot {
+    pub broker: usize,
+    /// Whether the goal applies to it. If not, it is never outside the band.
+    pub counts: bool,
+    pub receives: bool,
+    pub capacity: f64,
+    /// With the moves in flight taken as done.
+    pub used: f64,
+    /// What those moves hold on top of that until they end.
+    pub in_flight: f64,
+    pub low: f64,
+    pub high: f64,
+    pub limit: f64,
+    pub pool: Option<usize>,
+    pub items: Range<ItemId>,
+    /// The racks that any of its items may go to.
+    pub racks: u64,
+    /// The bytes that each kind of [`Pin`] holds on it.
+    pub pinned: [f64; Pin::ALL.len()],
+}
+
+/// A partition that is free to move.
+pub(crate) struct Part<'a> {
+    pub topic: u32,
+    pub partition: &'a Partition,
+    /// Its replicas' positions in [`Problem::homes`].
+    pub slots: Range<u32>,
+    /// The broker that sends a new replica its data.
+    pub sender: u32,
+}
+
+/// A replica that may move.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Item {
+    pub freed: f64,
+    /// Its size on another broker.
+    pub remote: f64,
+    /// Its size on another disk of its own broker.
+    pub local: f64,
+    /// The racks that it may go to, as a quick first test.
+    pub racks: u64,
+    pub part: u32,
+    pub slot: u32,
+    pub disk: u32,
+    pub leads: bool,
+    pub moves_locally: bool,
+}
+
+pub(crate) fn bytes(size: f64) -> Bytes {
+    Bytes(size as u64)
+}
+
+fn size(bytes: Bytes) -> f64 {
+    bytes.0 as f64
+}
+
+impl<'a> Problem<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
+        let pins = Pins::new(snapshot, options)?;
+        let table = DiskTable::new(snapshot);
+        if table.counted(options).next().is_none() {
+            return Err(PlanError::NoDiskCounts);
+        }
+        let band = Band::new(&table, options);
+        let brokers = broker_slots(snapshot, &table);
+        let mut problem = Self {
+            floor: band.floor(&table, options),
+            broker_index: brokers.iter().enumerate().map(|(index, broker)| (broker.id, index)).collect(),
+            live_capacity: brokers.iter().map(|broker| broker.capacity).sum(),
+            racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
+            disks: Vec::new(),
+            pool_room: Vec::new(),
+            parts: Vec::new(),
+            homes: Vec::new(),
+            items: Vec::new(),
+            snapshot,
+            options,
+            table,
+            pins,
+            band,
+            brokers,
+        };
+        problem.disks = problem.table.iter().map(|(_, disk)| problem.disk_slot(disk)).collect();
+        problem.add_pools();
+        problem.add_items();
+        Ok(problem)
+    }
+
+    pub(crate) fn item(&self, id: ItemId) -> &Item {
+        &self.items[id as usize]
+    }
+
+    pub(crate) fn part_of(&self, item: &Item) -> &Part<'a> {
+        &self.parts[item.part as usize]
+    }
+
+    pub(crate) fn topic_of(&self, part: &Part<'_>) -> &'a Topic {
+        &self.snapshot.topics[part.topic as usize]
+    }
+
+    pub(crate) fn name_of(&self, part: &Part<'_>) -> TopicPartition {
+        TopicPartition::new(&self.topic_of(part).name, part.partition.id)
+    }
+
+    pub(crate) fn described(&self, disk: DiskId) -> &DiskLoad<'a> {
+        &self.table[DiskIndex(disk)]
+    }
+
+    pub(crate) fn is_local(&self, item: &Item, target: DiskId) -> bool {
+        self.homes[item.slot as usize] as usize == self.disks[target].broker
+    }
+
+    /// What moving `item` to `target` copies.
+    pub(crate) fn copy_size(&self, item: &Item, target: DiskId) -> f64 {
+        if self.disks[item.disk as usize].broker == self.disks[target].broker { item.local } else { item.remote }
+    }
+
+    /// The replica that an operator named, or why it cannot move.
+    pub(crate) fn item_named(&self, name: &TopicPartition, broker: BrokerId) -> Result<ItemId, PlanError> {
+        self.snapshot.broker(broker).ok_or(PlanError::UnknownBroker(broker))?;
+        let partition = self.snapshot.partition(name).ok_or_else(|| PlanError::UnknownPartition(name.clone()))?;
+        let replica = partition.replica(broker).ok_or_else(|| PlanError::NotOnBroker {
+            name: name.clone(),
+            broker,
+            replicas: BrokerId::list(&partition.brokers().collect::<Vec<_>>()),
+        })?;
+        let pinned = |pin: Pin| PlanError::Pinned { name: name.clone(), broker, why: pin.why() };
+        let pin = self.pins.of_partition(partition, self.pins.excludes_topic(&name.topic));
+        if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
+            return Err(pinned(pin));
+        }
+        let mut on_disk = self.table.holding(replica).map(|disk| self.disks[disk.0].items.clone()).unwrap_or_default();
+        let found = on_disk.find(|&id| std::ptr::eq(self.part_of(self.item(id)).partition, partition));
+        found.ok_or_else(|| pinned(Pin::Unknown))
+    }
+
+    fn disk_slot(&self, disk: &DiskLoad<'_>) -> DiskSlot {
+        let broker = self.broker_index[&disk.broker.id];
+        let Some(load) = disk.load.filter(|_| !self.options.exclude_brokers.contains(&disk.broker.id)) else {
+            return DiskSlot { broker, low: f64::MIN, high: f64::MAX, limit: f64::MAX, ..DiskSlot::default() };
+        };
+        DiskSlot {
+            broker,
+            counts: true,
+            receives: disk.disk.open_dirs().next().is_some(),
+            capacity: size(load.capacity),
+            used: size(load.settled),
+            in_flight: size(load.peak.saturating_sub(load.settled)),
+            low: if load.cordoned || self.band.low.0 == 0.0 { f64::MIN } else { size(self.band.low.of(load.capacity)) },
+            high: size(self.band.high.of(load.capacity)),
+            limit: size(self.options.hard_limit.of(load.capacity)),
+            ..DiskSlot::default()
+        }
+    }
+
+    fn add_pools(&mut self) {
+        let mut numbers = BTreeMap::new();
+        for (index, disk) in self.table.iter() {
+            let Some(pool) = &disk.disk.pool else { continue };
+            let room = size(self.options.hard_limit.of(pool.capacity_bytes)) - size(pool.used_bytes);
+            let number = *numbers.entry(&pool.id).or_insert_with(|| {
+                self.pool_room.push(room);
+                self.pool_room.len() - 1
+            });
+            self.pool_room[number] = self.pool_room[number].min(room);
+            self.disks[index.0].pool = Some(number);
+        }
+        for (index, disk) in self.table.iter() {
+            if let (Some(pool), Some(load)) = (self.disks[index.0].pool, disk.load) {
+                self.pool_room[pool] -= size(load.peak.saturating_sub(load.used));
+            }
+        }
+    }
+
+    fn add_items(&mut self) {
+        let mut by_disk: Vec<Vec<Item>> = vec![Vec::new(); self.disks.len()];
+        for (number, topic) in self.snapshot.topics.iter().enumerate() {
+            let excluded = self.pins.excludes_topic(&topic.name);
+            for partition in &topic.partitions {
+                self.add_partition(number, partition, self.pins.of_partition(partition, excluded), &mut by_disk);
+            }
+        }
+        self.items.reserve_exact(by_disk.iter().map(Vec::len).sum());
+        for (disk, mut items) in self.disks.iter_mut().zip(by_disk) {
+            items.sort_unstable_by_key(|item| (item.freed.to_bits(), item.slot));
+            disk.racks = items.iter().fold(0, |racks, item| racks | item.racks);
+            let first = self.items.len() as ItemId;
+            self.items.append(&mut items);
+            disk.items = first..self.items.len() as ItemId;
+        }
+    }
+
+    fn add_partition(&mut self, topic: usize, partition: &'a Partition, pin: Option<Pin>, by_disk: &mut [Vec<Item>]) {
+        let first = self.homes.len();
+        self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
+        let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
+        let fully_spread = self.racks <= 64 && racks.count_ones() as usize == partition.replicas.len();
+        for (slot, replica) in (first..).zip(&partition.replicas) {
+            let broker = &mut self.brokers[self.homes[slot] as usize];
+            broker.replicas += 1;
+            let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
+            let freed = size(replica.bytes.unwrap_or_default());
+            if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
+                let leaving = partition.removing.contains(&replica.broker) || replica.future_log_dir.is_some();
+                self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };
+                continue;
+            }
+            by_disk[disk].push(Item {
+                freed,
+                remote: size(partition.copy_bytes().unwrap_or_default()),
+                local: size(replica.copy_bytes().unwrap_or_default()),
+                racks: match (self.options.same_rack, fully_spread) {
+                    (true, _) => broker.rack_bit,
+                    (_, true) => !racks | broker.rack_bit,
+                    (_, false) => u64::MAX,
+                },
+                part: self.parts.len() as u32,
+                slot: slot as u32,
+                disk: disk as u32,
+                leads: leads(partition, replica.broker),
+                moves_locally: broker.moves_locally && self.snapshot.topics[topic].name.len() <= LONGEST_LOCAL_TOPIC,
+            });
+        }
+        match partition.leader.filter(|_| pin.is_none()) {
+            Some(leader) => self.parts.push(Part {
+                topic: topic as u32,
+                partition,
+                slots: first as u32..self.homes.len() as u32,
+                sender: self.broker_index[&leader] as u32,
+            }),
+            None => self.homes.truncate(first),
+        }
+    }
+}
+
+/// Numbers the racks from 0. A broker with no rack is a rack of its own.
+fn broker_slots(snapshot: &Snapshot, table: &DiskTable<'_>) -> Vec<BrokerSlot> {
+    let mut racks = BTreeMap::new();
+    let slot = |broker: &ballast_model::Broker| {
+        let next = racks.len();
+        let rack = *racks.entry(broker.rack.clone().ok_or(broker.id)).or_insert(next);
+        let loads = table.of_broker(broker.id).filter_map(|disk| table[disk].load);
+        BrokerSlot {
+            id: broker.id,
+            rack,
+            rack_bit: 1 << (rack % 64),
+            capacity: loads.map(|load| u128::from(load.capacity.0)).sum(),
+            replicas: 0,
+            moves_locally: !has_offline_dir(broker),
+        }
+    };
+    snapshot.brokers.iter().map(slot).collect()
+}

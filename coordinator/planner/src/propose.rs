@@ -1,0 +1,223 @@
+//! Picks the next move for one disk that is outside the band.
+//!
+//! Only a few sizes are worth trying between two disks: those on either side of what one of them needs. Among those
+//! moves it takes the one that wastes least for each byte of progress, where waste is what a move costs beyond the
+//! copying that it makes unnecessary.
+
+use fastrand::Rng;
+
+use crate::layout::Layout;
+use crate::problem::{DiskId, Item, ItemId};
+
+/// How one run of proposals chooses. The search varies it, so that rebuilding a part of a plan gives something new.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Taste {
+    /// How many other disks to try. With as many as there are disks, all are tried.
+    pub partners: usize,
+    /// How many replicas to pass over in search of one that may move.
+    pub reach: usize,
+    /// What a byte of progress is worth on the side of the band that has fewer bytes outside it.
+    pub lesser_side: f64,
+    /// How much chance adds to a move's score.
+    pub noise: f64,
+    /// Also try a replica of any size.
+    pub wild: bool,
+    /// Allow a move that makes things worse for now, as the first of a swap or a chain does.
+    pub detour: bool,
+    /// Judge a move by its progress alone, for when moves are scarcer than bytes.
+    pub few_moves: bool,
+    /// No move may copy more than this.
+    pub most_bytes: f64,
+    /// Drop a move after which the band cannot be reached for this cost.
+    pub ceiling: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Proposal {
+    pub item: ItemId,
+    pub target: DiskId,
+    pub is_detour: bool,
+    score: f64,
+}
+
+pub(crate) struct Proposer {
+    pub rng: Rng,
+    /// Roughly the replicas looked at so far. The search is bounded by this.
+    pub work: u64,
+    /// The cost of the moves alone, which a ceiling is compared with.
+    spent: f64,
+    best: Option<Proposal>,
+}
+
+/// Scoring a move, or finding a size among a disk's replicas, takes about as long as passing over this many.
+const WORK_TO_SCORE: u64 = 10;
+
+impl Proposer {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self { rng: Rng::with_seed(seed), work: 0, spent: 0.0, best: None }
+    }
+
+    pub(crate) fn propose(&mut self, layout: &mut Layout<'_>, focus: DiskId, taste: &Taste) -> Option<Proposal> {
+        let disks = &layout.problem.disks;
+        let sheds = layout.fill(focus).above(&disks[focus]) > 0.0;
+        self.spent = layout.totals().cost - layout.totals().penalty;
+        let first = self.rng.usize(..disks.len());
+        for turn in 0..taste.partners.min(disks.len()) {
+            let needy = if sheds { layout.disks_below() } else { layout.disks_above() };
+            let partner = if taste.partners >= disks.len() {
+                (first + turn) % disks.len()
+            } else if turn < needy.len().min(taste.partners / 2) {
+                needy[(first + turn) % needy.len()]
+            } else if turn % 4 == 3 {
+                self.sibling(layout, focus).unwrap_or_else(|| self.rng.usize(..disks.len()))
+            } else {
+                self.rng.usize(..disks.len())
+            };
+            let (source, target) = if sheds { (focus, partner) } else { (partner, focus) };
+            self.try_pair(layout, Pair { source, target, sheds }, taste);
+        }
+        self.best.take()
+    }
+
+    /// One of the same broker's disks, which chance would rarely pick in a large cluster.
+    fn sibling(&mut self, layout: &Layout<'_>, disk: DiskId) -> Option<DiskId> {
+        let problem = layout.problem;
+        let mut siblings = problem.table.of_broker(problem.brokers[problem.disks[disk].broker].id);
+        let count = siblings.len();
+        siblings.nth(self.rng.usize(..count)).filter(|_| count > 1).map(|sibling| sibling.0)
+    }
+
+    fn try_pair(&mut self, layout: &mut Layout<'_>, pair: Pair, taste: &Taste) {
+        let problem = layout.problem;
+        let (source, target) = (&problem.disks[pair.source], &problem.disks[pair.target]);
+        self.work += 1;
+        let racks_allow = source.racks & problem.brokers[target.broker].rack_bit != 0;
+        if pair.source == pair.target || !source.counts || !target.receives || !racks_allow {
+            return;
+        }
+        let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
+        let (excess, deficit) = (giver.above(source), taker.below(target));
+        let (need, other_need) = if pair.sheds { (excess, deficit) } else { (deficit, excess) };
+        let below_limit = target.limit - target.in_flight - taker.used;
+        let mut fit = (giver.used - source.low).min(target.high - taker.used).min(below_limit);
+        if giver.above_limit(source) > 0.0 && fit < giver.above_limit(source) {
+            // Getting under the hard limit is worth pushing another disk out of the band.
+            self.try_size(layout, pair, giver.above_limit(source).min(below_limit), taste);
+        }
+        if taste.detour && (fit <= 0.0 || self.rng.bool()) {
+            fit = f64::MAX;
+        }
+        if fit <= 0.0 {
+            return;
+        }
+        let size = need.min(fit);
+        self.try_size(layout, pair, size, taste);
+        if other_need > 0.0 && other_need < size {
+            self.try_size(layout, pair, other_need, taste);
+        }
+        if taste.wild {
+            let top = position(layout, pair.source, if taste.detour { fit } else { size });
+            // Large replicas make for few moves, so chance leans towards them.
+            let depth = self.rng.f64() * self.rng.f64() * self.rng.f64();
+            let start = top - (depth * top as f64) as usize;
+            self.try_first(layout, pair, (0..start).rev(), taste, |_| true);
+        }
+    }
+
+    /// Tries the largest replica that is no larger than `size`, and the smallest that is no smaller.
+    fn try_size(&mut self, layout: &mut Layout<'_>, pair: Pair, size: f64, taste: &Taste) {
+        if size <= 0.0 {
+            return;
+        }
+        let (problem, size) = (layout.problem, size.min(taste.most_bytes));
+        let (start, end) = (position(layout, pair.source, size), layout.stock(pair.source).len());
+        self.work += WORK_TO_SCORE;
+        let measure = |item: &Item| if pair.sheds { item.freed } else { problem.copy_size(item, pair.target) };
+        self.try_first(layout, pair, (0..start).rev(), taste, |item| problem.copy_size(item, pair.target) <= size);
+        self.try_first(layout, pair, start..end, taste, |item| measure(item) >= size);
+    }
+
+    fn try_first(
+        &mut self,
+        layout: &mut Layout<'_>,
+        pair: Pair,
+        positions: impl Iterator<Item = usize>,
+        taste: &Taste,
+        suits: impl Fn(&Item) -> bool,
+    ) {
+        let problem = layout.problem;
+        let rack = problem.brokers[problem.disks[pair.target].broker].rack_bit;
+        for position in positions.take(taste.reach) {
+            let id = layout.stock(pair.source)[position];
+            let item = problem.item(id);
+            self.work += 1;
+            if item.racks & rack == 0 {
+                continue;
+            }
+            self.work += 2;
+            if layout.refusal(item, pair.target).is_none() {
+                self.score(layout, pair, id, taste);
+                if suits(item) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn score(&mut self, layout: &mut Layout<'_>, pair: Pair, id: ItemId, taste: &Taste) {
+        self.work += WORK_TO_SCORE;
+        let problem = layout.problem;
+        let (item, source, target) = (problem.item(id), &problem.disks[pair.source], &problem.disks[pair.target]);
+        let copied = problem.copy_size(item, pair.target);
+        let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
+        let (gave, took) = (giver.giving(item.freed, 1.0), taker.taking(item.freed, copied, 1.0));
+        let progress = if pair.sheds {
+            giver.above(source) - gave.above(source)
+        } else {
+            taker.below(target) - took.below(target)
+        };
+        let overfills = took.is_overfull(target);
+        if progress <= 0.0 || copied > taste.most_bytes || (overfills && !taste.detour) {
+            return;
+        }
+        let totals = *layout.totals();
+        let above = totals.above + gave.above(source) + took.above(target) - giver.above(source) - taker.above(target);
+        let below = totals.below + gave.below(source) + took.below(target) - giver.below(source) - taker.below(target);
+        let per_move = layout.prices.per_move;
+        if self.spent + copied + per_move + LEAST_COPY * above.max(below) > taste.ceiling {
+            return;
+        }
+        let price = layout.quote(item, pair.target);
+        let relief = giver.penalty(source) + taker.penalty(target) - gave.penalty(source) - took.penalty(target);
+        let is_detour = overfills || relief <= price;
+        if is_detour && !taste.detour {
+            return;
+        }
+        let to_go = |above: f64, below: f64| above.max(below) + taste.lesser_side * above.min(below);
+        let unfinished = |a: f64, b: f64| f64::from(u8::from(a > 0.0) + u8::from(b > 0.0));
+        let finished = unfinished(giver.outside(source), taker.outside(target))
+            - unfinished(gave.outside(source), took.outside(target));
+        let saved = to_go(totals.above, totals.below) - to_go(above, below) + finished * per_move;
+        let waste = if taste.few_moves { (price - relief) / per_move } else { (price - saved) / progress };
+        let score = waste + taste.noise * self.rng.f64();
+        if self.best.is_none_or(|best| score < best.score) {
+            self.best = Some(Proposal { item: id, target: pair.target, is_detour, score });
+        }
+    }
+}
+
+/// A copy can be a little smaller than what it frees, so a byte outside the band may cost a little under one.
+const LEAST_COPY: f64 = 0.99;
+
+#[derive(Clone, Copy)]
+struct Pair {
+    source: DiskId,
+    target: DiskId,
+    /// Whether the move is for the source's sake.
+    sheds: bool,
+}
+
+/// Where `size` falls among a disk's replicas.
+fn position(layout: &Layout<'_>, disk: DiskId, size: f64) -> usize {
+    layout.stock(disk).partition_point(|&id| layout.problem.item(id).freed <= size)
+}

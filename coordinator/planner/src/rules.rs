@@ -1,0 +1,103 @@
+//! The placement rules that depend on where a replica goes. The hard limit is in `waves`.
+
+use crate::layout::Layout;
+use crate::problem::{DiskId, Item, Problem};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Refusal {
+    /// The disk takes no replica, or none from its own broker, or its pool is full.
+    Closed,
+    /// Its broker has, had or may lead with a replica of the partition.
+    AlreadyThere,
+    Rack,
+    TopicSpread,
+}
+
+/// How many of one topic's replicas a broker holds, and may hold.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Share {
+    pub held: i32,
+    pub most: i32,
+}
+
+/// Each topic's share of each broker, worked out when the search first looks at the topic.
+#[derive(Clone)]
+pub(crate) struct TopicShares(Vec<Option<Box<[Share]>>>);
+
+impl TopicShares {
+    pub(crate) fn new(problem: &Problem<'_>) -> Self {
+        Self(vec![None; problem.snapshot.topics.len()])
+    }
+
+    pub(crate) fn of(&mut self, problem: &Problem<'_>, topic: u32) -> &mut [Share] {
+        self.0[topic as usize].get_or_insert_with(|| {
+            let mut shares = vec![Share::default(); problem.brokers.len()].into_boxed_slice();
+            for partition in &problem.snapshot.topics[topic as usize].partitions {
+                for broker in partition.brokers().filter(|broker| !partition.removing.contains(broker)) {
+                    shares[problem.broker_index[&broker]].held += 1;
+                }
+            }
+            let replicas: u128 = shares.iter().map(|share| share.held as u128).sum();
+            for (share, broker) in shares.iter_mut().zip(&problem.brokers) {
+                let twice_fair = (2 * replicas * broker.capacity).div_ceil(problem.live_capacity);
+                share.most = share.held.max(twice_fair as i32);
+            }
+            shares
+        })
+    }
+}
+
+impl Layout<'_> {
+    /// Why `item`, which has not moved, may not go to `target`.
+    pub(crate) fn refusal(&mut self, item: &Item, target: DiskId) -> Option<Refusal> {
+        let problem = self.problem;
+        let disk = &problem.disks[target];
+        let pool_is_full = disk.pool.is_some_and(|pool| self.pool_room(pool) < problem.copy_size(item, target));
+        if !disk.receives || pool_is_full || target == item.disk as usize {
+            return Some(Refusal::Closed);
+        }
+        if problem.is_local(item, target) {
+            return (!item.moves_locally).then_some(Refusal::Closed);
+        }
+        let (part, broker) = (problem.part_of(item), &problem.brokers[disk.broker]);
+        let there = |slot| problem.homes[slot as usize] as usize == disk.broker || self.broker_at(slot) == disk.broker;
+        if part.slots.clone().any(there) || part.partition.elr.contains(&broker.id) {
+            return Some(Refusal::AlreadyThere);
+        }
+        if !self.keeps_rack_spread(item, broker.rack) {
+            return Some(Refusal::Rack);
+        }
+        let share = self.shares.of(problem, part.topic)[disk.broker];
+        (share.held >= share.most).then_some(Refusal::TopicSpread)
+    }
+
+    fn keeps_rack_spread(&self, item: &Item, new_rack: usize) -> bool {
+        let problem = self.problem;
+        let old_rack = |slot: u32| problem.brokers[problem.homes[slot as usize] as usize].rack;
+        if new_rack == old_rack(item.slot) {
+            return true;
+        }
+        if problem.options.same_rack {
+            return false;
+        }
+        let slots = problem.part_of(item).slots.clone();
+        let rack = |slot: u32| if slot == item.slot { new_rack } else { problem.brokers[self.broker_at(slot)].rack };
+        let (before, after) = (spread(slots.clone().map(old_rack)), spread(slots.map(rack)));
+        after.racks >= before.racks && after.most_in_one <= before.most_in_one
+    }
+}
+
+pub(crate) struct Spread {
+    pub racks: usize,
+    pub most_in_one: usize,
+}
+
+pub(crate) fn spread(racks: impl Iterator<Item = usize> + Clone) -> Spread {
+    let mut spread = Spread { racks: 0, most_in_one: 0 };
+    for (position, rack) in racks.clone().enumerate() {
+        let earlier = racks.clone().take(position).filter(|&other| other == rack).count();
+        spread.racks += usize::from(earlier == 0);
+        spread.most_in_one = spread.most_in_one.max(earlier + 1);
+    }
+    spread
+}

@@ -1,0 +1,255 @@
+//! Finds a cheap layout: builds one greedily, then tears out a few related moves and rebuilds them, again and again.
+
+use crate::layout::{Layout, Mark, Step, Totals};
+use crate::problem::DiskId;
+use crate::propose::{Proposer, Taste};
+use crate::waves;
+
+/// The work that improving a plan may take, in the units of [`Proposer::work`]: about half a second.
+const MOST_WORK: u64 = 70_000_000;
+/// A tiny cluster has few plans to try, so it gets only this much for each move that it could make.
+const WORK_FOR_EACH_POSSIBLE_MOVE: u64 = 300_000;
+/// The work that a very large plan gets for each of its moves, if that comes to more.
+const WORK_FOR_EACH_MOVE: u64 = 20_000;
+const MOST_WORK_FOR_MOVES: u64 = 150_000_000;
+/// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
+const LANES: u64 = 2;
+/// After each round, all lanes go on from the best layout, and take smaller steps backwards.
+const ROUNDS: u32 = 8;
+
+const CAREFUL: Taste = Taste {
+    partners: 48,
+    reach: 200,
+    lesser_side: 0.3,
+    noise: 0.0,
+    wild: false,
+    detour: false,
+    few_moves: false,
+    most_bytes: f64::MAX,
+    ceiling: f64::MAX,
+};
+/// The last look before a disk is given up.
+const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
+
+/// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
+pub(crate) fn solve(mut layout: Layout<'_>) -> (Layout<'_>, bool) {
+    let start = *layout.totals();
+    build(&mut layout, Order::NeediestFirst);
+    layout = improve(layout);
+    let options = layout.problem.options;
+    let over_budget = options.max_bytes.is_some_and(|most| layout.copied() > most.0 as f64)
+        || options.max_moves.is_some_and(|most| layout.steps().len() > most);
+    if over_budget {
+        layout.reset_to(&[]);
+        build(&mut layout, Order::FullestWithinBudget);
+    }
+    // The weights make this all but impossible. The promise is absolute.
+    let harm = |totals: &Totals| (totals.above_limit, totals.above + totals.below);
+    if harm(layout.totals()) >= harm(&start) {
+        layout.reset_to(&[]);
+    }
+    (layout, over_budget)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    NeediestFirst,
+    FullestWithinBudget,
+}
+
+/// Makes moves that help, one at a time, until there are none.
+fn build(layout: &mut Layout<'_>, order: Order) {
+    let mut proposer = Proposer::new(0);
+    let mut stuck = vec![false; layout.problem.disks.len()];
+    while let Some(focus) = next_focus(layout, order, &stuck) {
+        let Some(budget) = budget_left(layout, order) else { break };
+        let mut propose =
+            |taste| proposer.propose(layout, focus, &Taste { most_bytes: budget.0, few_moves: budget.1, ..taste });
+        match propose(CAREFUL).or_else(|| propose(THOROUGH)) {
+            Some(proposal) => layout.make(proposal.item, proposal.target),
+            None => stuck[focus] = true,
+        }
+    }
+    waves::drop_what_cannot_start(layout);
+    layout.commit();
+}
+
+/// The most that the next move may copy and whether moves are rationed, or None if there may be no next move.
+fn budget_left(layout: &Layout<'_>, order: Order) -> Option<(f64, bool)> {
+    let options = layout.problem.options;
+    if order == Order::NeediestFirst {
+        return Some((f64::MAX, false));
+    }
+    let bytes = options.max_bytes.map_or(f64::MAX, |most| most.0 as f64 - layout.copied());
+    (options.max_moves != Some(layout.steps().len())).then_some((bytes, options.max_moves.is_some()))
+}
+
+fn next_focus(layout: &Layout<'_>, order: Order, stuck: &[bool]) -> Option<DiskId> {
+    let most = |disks: &[DiskId], key: &dyn Fn(DiskId) -> f64| {
+        disks.iter().copied().filter(|&disk| !stuck[disk]).max_by(|&a, &b| key(a).total_cmp(&key(b)).then(b.cmp(&a)))
+    };
+    let (above, below, totals) = (layout.disks_above(), layout.disks_below(), layout.totals());
+    if order == Order::FullestWithinBudget {
+        return most(above, &|disk| layout.fullness(disk)).or_else(|| most(below, &|disk| -layout.fullness(disk)));
+    }
+    // Room may run out, so it goes first to the disks above the hard limit.
+    let need = |disk| layout.outside(disk) + 1e6 * layout.fill(disk).above_limit(&layout.problem.disks[disk]);
+    let (first, second) =
+        if totals.above >= totals.below || totals.above_limit > 0.0 { (above, below) } else { (below, above) };
+    most(first, &need).or_else(|| most(second, &need))
+}
+
+fn improve(layout: Layout<'_>) -> Layout<'_> {
+    let problem = layout.problem;
+    let moves = layout.steps().len() as u64;
+    let possible = (problem.items.len() * problem.disks.len()) as u64;
+    let work = (possible.saturating_mul(WORK_FOR_EACH_POSSIBLE_MOVE))
+        .min(MOST_WORK.max((moves * WORK_FOR_EACH_MOVE).min(MOST_WORK_FOR_MOVES)));
+    // A large plan has too little work for each of its moves to recover from steps backwards.
+    let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;
+    let mut slack = typical_move * (20.0 / (moves * moves).max(1) as f64).min(0.5);
+    let mut lanes: Vec<Lane<'_>> = (1..=LANES).map(|seed| Lane::new(layout.clone(), seed)).collect();
+    drop(layout);
+    for round in 1..=ROUNDS {
+        let until = work * u64::from(round) / u64::from(ROUNDS);
+        std::thread::scope(|scope| {
+            for lane in &mut lanes {
+                scope.spawn(move || lane.wander(until, slack));
+            }
+        });
+        let winner = (0..lanes.len()).reduce(|a, b| if lanes[b].best.beats(&lanes[a].best) { b } else { a });
+        let steps = lanes[winner.unwrap_or_default()].best_steps().to_vec();
+        lanes.iter_mut().for_each(|lane| lane.restart_from(&steps));
+        slack *= 0.5;
+    }
+    lanes.swap_remove(0).layout
+}
+
+struct Lane<'a> {
+    layout: Layout<'a>,
+    proposer: Proposer,
+    best: Totals,
+    /// The best layout's steps, once the lane has wandered away from it.
+    left_behind: Option<Vec<Step>>,
+    /// The disks that the current attempt has disturbed and not given up on.
+    open: Vec<DiskId>,
+}
+
+impl<'a> Lane<'a> {
+    fn new(layout: Layout<'a>, seed: u64) -> Self {
+        Self { best: *layout.totals(), layout, proposer: Proposer::new(seed), left_behind: None, open: Vec::new() }
+    }
+
+    fn best_steps(&self) -> &[Step] {
+        self.left_behind.as_deref().unwrap_or(self.layout.steps())
+    }
+
+    fn restart_from(&mut self, steps: &[Step]) {
+        self.layout.reset_to(steps);
+        (self.best, self.left_behind) = (*self.layout.totals(), None);
+    }
+
+    /// Keeps every attempt that costs at most `slack` more than the layout before it.
+    fn wander(&mut self, until_work: u64, slack: f64) {
+        while self.proposer.work < until_work {
+            let before = self.layout.mark();
+            let ceiling = before.totals.cost + slack * self.proposer.rng.f64() * self.proposer.rng.f64();
+            let torn = self.tear();
+            let reached = self.rebuild(torn, if self.best.is_in_band() { ceiling } else { f64::MAX });
+            let acceptable = |mark: &Mark| mark.totals.cost < ceiling || mark.totals.beats(&self.best);
+            match reached.filter(acceptable) {
+                Some(mark) => self.keep_if_it_can_run(before, mark),
+                None => self.layout.roll_back(before),
+            }
+        }
+    }
+
+    fn keep_if_it_can_run(&mut self, before: Mark, after: Mark) {
+        self.layout.roll_back(after);
+        if after.totals.tight_disks > 0 {
+            self.proposer.work += 10 * self.layout.steps().len() as u64;
+            if !waves::schedule(&self.layout).stranded.is_empty() {
+                return self.layout.roll_back(before);
+            }
+        }
+        if after.totals.beats(&self.best) {
+            (self.best, self.left_behind) = (after.totals, None);
+        } else if self.left_behind.is_none() {
+            self.proposer.work += self.layout.steps().len() as u64;
+            self.left_behind = Some(self.layout.committed_steps());
+        }
+        self.layout.commit();
+    }
+
+    /// Takes back a few moves that share disks, and says how many.
+    fn tear(&mut self) -> usize {
+        let (layout, rng) = (&mut self.layout, &mut self.proposer.rng);
+        let problem = layout.problem;
+        let ends = |step: Step| [problem.item(step.item).disk as usize, step.target];
+        let (above, below) = (layout.disks_above(), layout.disks_below());
+        let pick = rng.usize(..(above.len() + below.len()).max(1));
+        let needy = above.get(pick).or_else(|| below.get(pick - above.len())).copied();
+        let mut disk = needy.filter(|_| rng.bool());
+        let fewest = usize::from(needy.is_none());
+        for _ in 0..if rng.u8(..8) == 0 { rng.usize(4..=12) } else { rng.usize(fewest..=4) } {
+            let near = disk.and_then(|disk| rng.choice(layout.touching(disk)));
+            let near = near.and_then(|&item| layout.step_at(problem.item(item).slot));
+            let Some(step) = near.filter(|_| rng.u8(..6) > 0).or_else(|| rng.choice(layout.steps()).copied()) else {
+                break;
+            };
+            layout.take_back(step.item);
+            if disk.is_none_or(|disk| !ends(step).contains(&disk)) || rng.bool() {
+                disk = Some(ends(step)[rng.usize(..2)]);
+            }
+        }
+        self.open.clear();
+        self.open.extend(needy.into_iter().chain(layout.changed().flat_map(ends)));
+        let torn = layout.changed().count();
+        self.proposer.work += 20 * (1 + torn as u64);
+        torn
+    }
+
+    /// Makes moves for the disturbed disks, and returns the best state on the way that overfills none.
+    fn rebuild(&mut self, torn: usize, ceiling: f64) -> Option<Mark> {
+        let rng = &mut self.proposer.rng;
+        let mut taste = Taste {
+            partners: [3, 6, 6, 12][rng.usize(..4)],
+            reach: 40,
+            lesser_side: [0.0, 0.01, 0.1, 0.3, 1.0][rng.usize(..5)],
+            noise: [0.001, 0.01, 0.03, 0.1, 0.5, 3.0][rng.usize(..6)],
+            ceiling,
+            ..CAREFUL
+        };
+        let mut detours = [0, 1, 1, 3][rng.usize(..4)];
+        let neediest_first = rng.bool();
+        let mut best = Some(self.layout.mark()).filter(|mark| torn > 0 && mark.totals.overfull_disks == 0);
+        for _ in 0..2 * torn + 8 {
+            let layout = &mut self.layout;
+            self.open.retain(|&disk| layout.outside(disk) > 0.0);
+            let neediest = self.open.iter().max_by(|&&a, &&b| layout.outside(a).total_cmp(&layout.outside(b)));
+            let Some(&focus) = (if neediest_first { neediest } else { self.proposer.rng.choice(&self.open) }) else {
+                break;
+            };
+            taste.wild = self.proposer.rng.bool();
+            taste.detour = detours > 0 && self.proposer.rng.u8(..3) == 0;
+            let second_look = Taste { partners: 2 * taste.partners, detour: detours > 0, ..taste };
+            let mut propose = |taste| self.proposer.propose(layout, focus, taste);
+            let Some(proposal) = propose(&taste).or_else(|| propose(&second_look)) else {
+                if ceiling < f64::MAX {
+                    break;
+                }
+                self.open.retain(|&disk| disk != focus);
+                continue;
+            };
+            detours -= i32::from(proposal.is_detour);
+            layout.make(proposal.item, proposal.target);
+            self.proposer.work += 40;
+            self.open.extend([layout.problem.item(proposal.item).disk as usize, proposal.target]);
+            let now = layout.mark();
+            if now.totals.overfull_disks == 0 && best.is_none_or(|best| now.totals.beats(&best.totals)) {
+                best = Some(now);
+            }
+        }
+        best
+    }
+}
