@@ -1,1 +1,28 @@
+//! Starts real Apache Kafka clusters on loopback, for the end-to-end tests and the demo.
+//!
+//! It reads the cluster through librdkafka, the stock tools, `df` and `du`, never through Ballast's own client, so
+//! that a test cannot agree with Ballast by sharing its mistake.
 
+mod client;
+mod cluster;
+mod java;
+mod lease;
+mod log_dir;
+mod node;
+mod process;
+mod programs;
+mod recipe;
+mod sandbox;
+pub mod uneven;
+mod wait;
+
+pub use client::{Client, PartitionName, Placement};
+pub use cluster::{Broker, Cluster};
+pub use java::Tool;
+pub use lease::Lease;
+pub use log_dir::{LogDir, Space};
+pub use process::{Finished, Run};
+pub use programs::{Agent, Program, wave_files};
+pub use recipe::{BrokerId, Recipe};
+pub use sandbox::CannotMount;
+pub use wait::wait_until;

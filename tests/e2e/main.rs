@@ -1,0 +1,1 @@
+//! Runs Ballast's two programs against real Apache Kafka.

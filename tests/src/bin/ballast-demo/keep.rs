@@ -1,0 +1,68 @@
+//! `--keep`. A cluster dies with the process that started it, so a second process runs the demo and stays, while the
+//! first gives the shell back.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::process::{self, Command, ExitCode};
+use std::{env, thread};
+
+use anyhow::Result;
+use ballast_formats::text::shell_word;
+use ballast_tests::{Program, Tool};
+
+use crate::tour::{Demo, heading, say};
+
+pub(crate) const OWNER_FLAG: &str = "--own-cluster";
+
+/// Returns when the owner has shown the demo, or has failed.
+pub(crate) fn run_owner() -> Result<ExitCode> {
+    // The owner reads nothing, so its standard input can carry the word that it is done.
+    let (mut done, tell) = io::pipe()?;
+    let mut owner = Command::new(env::current_exe()?).arg(OWNER_FLAG).stdin(tell).spawn()?;
+    if done.read_exact(&mut [0]).is_ok() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    owner.wait()?;
+    Ok(ExitCode::FAILURE)
+}
+
+/// Says what to try, lets go of the terminal, and keeps the cluster until killed.
+pub(crate) fn stay(demo: &Demo) -> Result<ExitCode> {
+    suggest(demo)?;
+    rustix::process::setsid()?;
+    let nowhere = File::options().write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdout(&nowhere)?;
+    rustix::stdio::dup2_stderr(&nowhere)?;
+    rustix::io::write(io::stdin(), b"\n")?;
+    loop {
+        thread::park();
+    }
+}
+
+fn suggest(demo: &Demo) -> Result<()> {
+    let bin = shell_word(&install_commands(demo)?.to_string_lossy());
+    let server = format!("--bootstrap-server={}", demo.cluster.bootstrap_server());
+    let flags = demo.flags.chunks(2).map(|pair| pair.join(" ")).collect::<Vec<_>>().join("\n    ");
+    heading("The cluster is still running. In bash or zsh, try:")?;
+    say(&format!("  PATH={bin}:$PATH\n  demo=({server}\n    {flags})\n"))?;
+    say("  ballast status \"${demo[@]}\"")?;
+    say("  ballast plan --tolerance 2 \"${demo[@]}\"")?;
+    say("  ballast snapshot -o snapshot.json \"${demo[@]}\"")?;
+    say(&format!("  {} --describe {server}", Tool::TOPICS.script))?;
+    say(&format!("\nTo stop it and remove its files:\n\n  kill {}", process::id()))
+}
+
+/// Makes a folder with `ballast` and the stock tools in it.
+fn install_commands(demo: &Demo) -> Result<PathBuf> {
+    let bin = demo.cluster.scratch().join("bin");
+    fs::create_dir(&bin)?;
+    symlink(Program::Ballast.path()?, bin.join("ballast"))?;
+    for tool in [Tool::REASSIGN_PARTITIONS, Tool::TOPICS] {
+        let script = bin.join(tool.script);
+        fs::write(&script, demo.cluster.tool_script(tool))?;
+        fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(bin)
+}

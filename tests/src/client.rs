@@ -1,0 +1,140 @@
+//! Makes, fills and inspects topics through librdkafka.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use ballast_formats::units::Bytes;
+use futures::executor::block_on;
+use futures::future::try_join_all;
+use rdkafka::ClientConfig;
+use rdkafka::admin::{
+    AdminClient, AdminOptions, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
+};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::metadata::Metadata;
+use rdkafka::producer::{FutureProducer, FutureRecord};
+
+use crate::recipe::BrokerId;
+use crate::wait::{PATIENCE, wait_until};
+
+/// Short, so that a wait for a broker that is starting soon notices if it has ended instead.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+/// One record fills one fetch, and a whole number of them makes a mebibyte.
+const RECORD_BYTES: usize = 64 << 10;
+
+/// `topic-0`, as a replica's folder is named.
+pub type PartitionName = String;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Placement {
+    pub leader: Option<BrokerId>,
+    pub replicas: Vec<BrokerId>,
+    /// Sorted.
+    pub isr: Vec<BrokerId>,
+}
+
+pub struct Client {
+    config: ClientConfig,
+    admin: AdminClient<DefaultClientContext>,
+}
+
+impl Client {
+    pub(crate) fn new(bootstrap_server: &str) -> Result<Self> {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", bootstrap_server).set("allow.auto.create.topics", "false");
+        config.set("reconnect.backoff.max.ms", "200");
+        Ok(Self { admin: config.create()?, config })
+    }
+
+    fn metadata(&self, timeout: Duration) -> Result<Metadata> {
+        Ok(self.admin.inner().fetch_metadata(None, timeout)?)
+    }
+
+    pub(crate) fn live_brokers(&self) -> Result<Vec<BrokerId>> {
+        Ok(sorted(self.metadata(PROBE_TIMEOUT)?.brokers().iter().map(|broker| broker.id()).collect()))
+    }
+
+    pub fn topics(&self) -> Result<Vec<String>> {
+        Ok(sorted(self.metadata(PATIENCE)?.topics().iter().map(|topic| topic.name().to_owned()).collect()))
+    }
+
+    pub fn placements(&self) -> Result<BTreeMap<PartitionName, Placement>> {
+        let mut placements = BTreeMap::new();
+        for topic in self.metadata(PATIENCE)?.topics() {
+            for partition in topic.partitions() {
+                let placement = Placement {
+                    leader: Some(partition.leader()).filter(|id| *id >= 0),
+                    replicas: partition.replicas().to_vec(),
+                    isr: sorted(partition.isr().to_vec()),
+                };
+                placements.insert(format!("{}-{}", topic.name(), partition.id()), placement);
+            }
+        }
+        Ok(placements)
+    }
+
+    /// Creates a topic with these replicas for each partition, and writes that much to each.
+    pub fn create_topic(&self, topic: &str, partitions: &[(&[BrokerId], Bytes)]) -> Result<()> {
+        let assignment: Vec<_> = partitions.iter().map(|(replicas, _)| *replicas).collect();
+        let new = NewTopic::new(topic, assignment.len().try_into()?, TopicReplication::Variable(&assignment));
+        all_succeeded(block_on(self.admin.create_topics([&new], &AdminOptions::new()))?)?;
+        wait_until("the new topic is known", || Ok(self.topics()?.iter().any(|name| name == topic)))?;
+        self.fill(topic, partitions.iter().map(|(_, size)| *size)).with_context(|| format!("cannot fill {topic}"))
+    }
+
+    /// Returns once every in-sync replica has the records.
+    fn fill(&self, topic: &str, sizes: impl Iterator<Item = Bytes>) -> Result<()> {
+        let mut config = self.config.clone();
+        config.set("acks", "all").set("batch.num.messages", "1").set("topic.metadata.refresh.interval.ms", "500");
+        config.set("message.timeout.ms", PATIENCE.as_millis().to_string());
+        let producer: FutureProducer = config.create()?;
+        let payload = vec![b'x'; RECORD_BYTES];
+        let mut deliveries = Vec::new();
+        for (partition, size) in (0..).zip(sizes) {
+            for _ in 0..size.0 / RECORD_BYTES as u64 {
+                let record = FutureRecord::<(), _>::to(topic).partition(partition).payload(&payload);
+                deliveries.push(producer.send_result(record).map_err(|(error, _)| error)?);
+            }
+        }
+        for delivery in block_on(try_join_all(deliveries))? {
+            delivery.map_err(|(error, _)| error)?;
+        }
+        Ok(())
+    }
+
+    pub fn delete_topics(&self, topics: &[&str]) -> Result<()> {
+        if !topics.is_empty() {
+            all_succeeded(block_on(self.admin.delete_topics(topics, &AdminOptions::new()))?)?;
+        }
+        wait_until("the topics are gone", || Ok(!self.topics()?.iter().any(|name| topics.contains(&name.as_str()))))
+    }
+
+    /// Every setting made at run time on a topic or a live broker, as `Broker(1) key=value`.
+    pub fn dynamic_configs(&self) -> Result<Vec<String>> {
+        let topics = self.topics()?;
+        let brokers = self.live_brokers()?.into_iter().map(ResourceSpecifier::Broker);
+        let mut settings = Vec::new();
+        // One at a time, since only a broker itself can describe its settings.
+        for resource in brokers.chain(topics.iter().map(|topic| ResourceSpecifier::Topic(topic))) {
+            for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
+                let entries = described?.entries.into_iter();
+                let dynamic = entries
+                    .filter(|entry| matches!(entry.source, ConfigSource::DynamicTopic | ConfigSource::DynamicBroker));
+                settings.extend(
+                    dynamic.map(|entry| format!("{resource:?} {}={}", entry.name, entry.value.unwrap_or_default())),
+                );
+            }
+        }
+        Ok(sorted(settings))
+    }
+}
+
+fn all_succeeded(results: Vec<TopicResult>) -> Result<()> {
+    results.into_iter().try_for_each(|result| result.map(drop).map_err(|(topic, code)| anyhow!("{topic}: {code}")))
+}
+
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items
+}

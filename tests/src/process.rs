@@ -1,0 +1,153 @@
+//! Runs child processes that cannot outlive this one.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::thread;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ballast_formats::text::shell_word;
+use serde_json::Value;
+
+use crate::wait::wait_until;
+
+/// Enough for a Java stack trace and the line that explains it.
+const LOG_TAIL_LINES: usize = 40;
+
+/// A prefix that has the kernel kill a program when the thread that spawned it ends.
+pub(crate) const DIE_WITH_PARENT: [&str; 3] = ["setpriv", "--pdeathsig", "KILL"];
+
+pub(crate) fn mortal(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(DIE_WITH_PARENT[0]);
+    command.args(&DIE_WITH_PARENT[1..]).arg(program);
+    command
+}
+
+/// Spawns from a thread that lasts as long as the process, since a shared cluster outlives the test that started it.
+fn spawn_from_lasting_thread(command: Command) -> Result<Child> {
+    type Order = (Command, mpsc::Sender<io::Result<Child>>);
+    static ORDERS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
+        let (orders, inbox) = mpsc::channel::<Order>();
+        thread::spawn(move || inbox.into_iter().try_for_each(|(mut command, reply)| reply.send(command.spawn())));
+        orders
+    });
+    let (reply, child) = mpsc::channel();
+    ORDERS.send((command, reply)).map_err(|_| anyhow!("the thread that spawns processes has ended"))?;
+    Ok(child.recv()??)
+}
+
+/// Kills its child with SIGKILL when dropped.
+struct Owned(Child);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A background process that writes to a log file. Dropping it is `kill -9`.
+pub(crate) struct Daemon {
+    child: Owned,
+    log: PathBuf,
+}
+
+impl Daemon {
+    pub(crate) fn spawn(mut command: Command, log: PathBuf) -> Result<Self> {
+        let file = File::options().create(true).append(true).open(&log)?;
+        // In a group of its own, Ctrl-C does not set off a slow shutdown that races the clean-up.
+        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).process_group(0);
+        let line = command_line(&command);
+        let child = spawn_from_lasting_thread(command).with_context(|| format!("cannot run {line}"))?;
+        Ok(Self { child: Owned(child), log })
+    }
+
+    pub(crate) fn ensure_running(&mut self) -> Result<()> {
+        match self.child.0.try_wait()? {
+            None => Ok(()),
+            Some(status) => bail!("a process ended early ({status}). {}", self.log_tail()),
+        }
+    }
+
+    pub(crate) fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    pub(crate) fn log_tail(&self) -> String {
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        let tail = lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n");
+        format!("The end of {}:\n{tail}", self.log.display())
+    }
+}
+
+/// What a command left behind. It prints as the command, its status and all its output.
+pub struct Finished {
+    command: String,
+    status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn exited_with(self, code: i32) -> Result<Self> {
+        ensure!(self.status.code() == Some(code), "expected exit status {code} from {self}");
+        Ok(self)
+    }
+
+    pub fn json(&self) -> Result<Value> {
+        serde_json::from_str(&self.stdout).with_context(|| format!("expected JSON from {self}"))
+    }
+}
+
+impl fmt::Display for Finished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { command, status, stdout, stderr } = self;
+        write!(f, "{command}\n({status})\n--- stdout\n{stdout}--- stderr\n{stderr}")
+    }
+}
+
+/// Runs a command to its end, within a time limit.
+pub trait Run {
+    fn finish(&mut self) -> Result<Finished>;
+
+    fn succeed(&mut self) -> Result<Finished> {
+        self.finish()?.exited_with(0)
+    }
+}
+
+impl Run for Command {
+    fn finish(&mut self) -> Result<Finished> {
+        let command = command_line(self);
+        // Files, unlike pipes, cannot fill up while we wait.
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        self.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let mut child = Owned(self.spawn().with_context(|| format!("cannot run {command}"))?);
+        let ended = wait_until("it ends", || Ok(child.0.try_wait()?.is_some()));
+        child.0.kill()?;
+        let finished = Finished { command, status: child.0.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
+        ended.with_context(|| finished.to_string())?;
+        Ok(finished)
+    }
+}
+
+fn text(mut file: File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(crate) fn command_line(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| shell_word(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,71 @@
+//! Describes a cluster to start.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ballast_formats::units::Bytes;
+
+pub type BrokerId = i32;
+
+/// By default: four brokers in three racks, each with one log dir on a 100 MiB disk of its own, and no agents.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Recipe {
+    pub(crate) racks: Vec<&'static str>,
+    pub(crate) disk_size: Bytes,
+    pub(crate) log_dirs: BTreeMap<BrokerId, usize>,
+    pub(crate) sharing_a_disk: BTreeSet<BrokerId>,
+    pub(crate) settings: BTreeMap<&'static str, &'static str>,
+    pub(crate) has_agents: bool,
+    pub(crate) has_mounts: bool,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            racks: vec!["a", "b", "c", "a"],
+            disk_size: Bytes::mib(100),
+            log_dirs: BTreeMap::new(),
+            sharing_a_disk: BTreeSet::new(),
+            settings: BTreeMap::new(),
+            has_agents: false,
+            has_mounts: true,
+        }
+    }
+}
+
+impl Recipe {
+    /// One broker for each rack name given, with ids from 1.
+    pub fn brokers_in_racks(self, racks: &[&'static str]) -> Self {
+        Self { racks: racks.to_vec(), ..self }
+    }
+
+    pub fn disk_size(self, disk_size: Bytes) -> Self {
+        Self { disk_size, ..self }
+    }
+
+    /// Gives a broker several log dirs, each on a disk of its own.
+    pub fn log_dirs(mut self, broker: BrokerId, count: usize) -> Self {
+        self.log_dirs.insert(broker, count);
+        self
+    }
+
+    /// Puts these brokers' log dirs on one disk.
+    pub fn sharing_a_disk(self, brokers: &[BrokerId]) -> Self {
+        Self { sharing_a_disk: brokers.iter().copied().collect(), ..self }
+    }
+
+    /// Adds a line to every broker's server.properties.
+    pub fn setting(mut self, key: &'static str, value: &'static str) -> Self {
+        self.settings.insert(key, value);
+        self
+    }
+
+    pub fn with_agents(self) -> Self {
+        Self { has_agents: true, ..self }
+    }
+
+    /// Makes the disks ordinary folders, of no particular size, for systems that allow no mounts.
+    pub fn without_mounts(self) -> Self {
+        Self { has_mounts: false, ..self }
+    }
+}

@@ -1,0 +1,22 @@
+//! Waits for a cluster to catch up.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+/// Ten times what anything here takes on an idle machine: only a hang should reach it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// Asks `is_so` until it says yes. An error from it ends the wait at once.
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    while !is_so()? {
+        if Instant::now() > deadline {
+            bail!("waited {PATIENCE:?} in vain until {what}");
+        }
+        sleep(PAUSE);
+    }
+    Ok(())
+}
