@@ -1,1 +1,8 @@
 //! Runs Ballast's two programs against real Apache Kafka.
+//!
+//! Each top-level module of tests keeps to one recipe, so that its tests share one cluster.
+
+mod common;
+mod harness;
+mod mixed_disks;
+mod one_disk_each;

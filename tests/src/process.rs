@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::wait::wait_until;
 
-/// Enough for a Java stack trace and the line that explains it.
+/// Enough to reach back past a broker's shutdown to the error that caused it.
 const LOG_TAIL_LINES: usize = 40;
 
 /// A prefix that has the kernel kill a program when the thread that spawned it ends.
@@ -80,7 +80,9 @@ impl Daemon {
 
     pub(crate) fn log_tail(&self) -> String {
         let log = self.log();
-        let lines: Vec<_> = log.lines().collect();
+        // Stack frames and repeated retries would crowd out the cause.
+        let mut lines: Vec<_> = log.lines().filter(|line| !line.starts_with('\t')).collect();
+        lines.dedup();
         let tail = lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n");
         format!("The end of {}:\n{tail}", self.log.display())
     }

@@ -1,0 +1,17 @@
+//! The harness's own promises.
+
+use anyhow::{Result, bail};
+use ballast_tests::Recipe;
+
+use crate::common::assert_says;
+
+#[test]
+fn a_broker_that_cannot_start_fails_the_test_and_shows_its_log() -> Result<()> {
+    let broken = Recipe::default().brokers_in_racks(&["a"]).setting("metric.reporters", "no.such.Reporter");
+    let Err(error) = broken.lease() else { bail!("the broker started") };
+    let message = format!("{error:#}");
+    assert_says(&message, "Kafka did not start");
+    assert_says(&message, "broker-1.log");
+    assert_says(&message, "no.such.Reporter");
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! What Ballast sees of a cluster, in good health and bad, and that looking changes nothing.
+
+use std::fs;
+
+use anyhow::Result;
+use ballast_formats::units::Bytes;
+use ballast_tests::wait_until;
+use serde_json::{Value, json};
+
+use super::lease;
+use crate::common::{Snapshot, assert_says, ballast, items, plan, read_json, without_agents};
+
+#[test]
+fn a_snapshot_has_the_clusters_id_racks_and_placements() -> Result<()> {
+    let cluster = lease()?;
+    let client = cluster.client()?;
+    client.create_topic("a.b-1", &[(&[3, 1, 2], Bytes::mib(1)), (&[4, 3, 2], Bytes::ZERO)])?;
+    let snapshot = Snapshot::take(&cluster, &cluster.agent_flags()?)?;
+    assert_eq!(snapshot.json["cluster_id"], cluster.id());
+    for broker in cluster.brokers() {
+        assert_eq!(snapshot.broker(broker.id)?["rack"], broker.rack);
+    }
+    for (name, replicas) in [("a.b-1-0", [3, 1, 2]), ("a.b-1-1", [4, 3, 2])] {
+        let partition = snapshot.partition(name)?;
+        assert_eq!(partition["leader"], replicas[0]);
+        assert_eq!(items(&partition["replicas"]).iter().map(|it| it["broker"].clone()).collect::<Vec<_>>(), replicas);
+        assert_eq!(items(&partition["isr"]).len(), 3);
+    }
+    Ok(())
+}
+
+#[test]
+fn no_command_creates_a_topic_or_changes_anything_else() -> Result<()> {
+    let cluster = lease()?;
+    let (client, agents) = (cluster.client()?, cluster.agent_flags()?);
+    client.create_topic("orders", &[(&[2, 1], Bytes::mib(2))])?;
+    let before = client.placements()?;
+
+    let unknown = ballast(&cluster, &agents, &["plan", "move", "odrers-0", "--from", "1"])?.exited_with(2)?;
+    assert_says(&unknown.stderr, "odrers");
+    let file = json!({"version": 1, "partitions": [{"topic": "odrers", "partition": 0, "replicas": [1, 2]}]});
+    fs::write(cluster.scratch().join("unknown.json"), file.to_string())?;
+    assert_says(&ballast(&cluster, &agents, &["check", "unknown.json"])?.exited_with(5)?.stdout, "odrers");
+    ballast(&cluster, &agents, &["status"])?.exited_with(0)?;
+    plan(&cluster, &agents, &["plan", "move", "orders-0", "--from", "1"])?;
+
+    // The controller takes requests in order, so a topic created by mistake would be there before this one.
+    client.create_topic("last", &[(&[1], Bytes::ZERO)])?;
+    assert_eq!(client.topics()?, ["last", "orders"]);
+    assert_eq!(client.placements()?["orders-0"], before["orders-0"]);
+    assert_eq!(client.dynamic_configs()?, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn a_running_reassignment_shows_as_adding_and_removing() -> Result<()> {
+    let cluster = lease()?;
+    let (client, agents) = (cluster.client()?, cluster.agent_flags()?);
+    client.create_topic("orders", &[(&[2, 1], Bytes::mib(30))])?;
+    let file = cluster.scratch().join("slow.json");
+    let moves = json!({"version": 1, "partitions": [{"topic": "orders", "partition": 0, "replicas": [2, 3]}]});
+    fs::write(&file, moves.to_string())?;
+    // At this rate the copy would take five minutes.
+    cluster.reassign(&file, &["--execute", "--throttle", "100000"])?;
+    wait_until("the move shows", || Ok(client.placements()?["orders-0"].replicas == [2, 3, 1]))?;
+    let throttles = client.dynamic_configs()?;
+    assert_says(&throttles.join("\n"), "follower.replication.throttled.rate=100000");
+
+    for agents in [&agents, &without_agents()] {
+        let snapshot = Snapshot::take(&cluster, agents)?;
+        let partition = snapshot.partition("orders-0")?;
+        assert_eq!((&partition["adding"], &partition["removing"]), (&json!([3]), &json!([1])));
+    }
+    assert_eq!(read_json(&plan(&cluster, &agents, &["plan", "--max-used", "80"])?)?["partitions"], json!([]));
+    assert_eq!(client.dynamic_configs()?, throttles, "someone else's throttles are left alone");
+
+    cluster.reassign(&file, &["--cancel"])?;
+    wait_until("the move is undone", || Ok(client.placements()?["orders-0"].replicas == [2, 1]))?;
+    assert_eq!(Snapshot::take(&cluster, &agents)?.partition("orders-0")?["adding"], Value::Null);
+    Ok(())
+}
+
+#[test]
+fn a_dead_broker_is_shown_with_its_disk_and_receives_nothing() -> Result<()> {
+    let mut cluster = lease()?;
+    let (client, agents) = (cluster.client()?, cluster.agent_flags()?);
+    client.create_topic("hurt", &[(&[1, 4], Bytes::mib(2))])?;
+    client.create_topic("well", &[(&[2, 1], Bytes::mib(5))])?;
+    // Were broker 4 alive, it would be the emptiest target.
+    client.create_topic("filler", &[(&[3], Bytes::mib(30))])?;
+    cluster.kill(4)?;
+
+    let snapshot = Snapshot::take(&cluster, &agents)?;
+    assert_eq!(snapshot.broker(4)?["alive"], false);
+    assert_eq!(snapshot.partition("hurt-0")?["isr"], json!([1]));
+    assert_eq!(snapshot.replica("hurt-0", 4)?["bytes"], cluster.broker(4).log_dirs[0].du("hurt-0")?.0);
+
+    for agents in [agents, without_agents()] {
+        assert_eq!(Snapshot::take(&cluster, &agents)?.broker(4)?["alive"], false);
+        let status = ballast(&cluster, &agents, &["status"])?.exited_with(0)?;
+        assert_says(&status.stdout, "under-replicated");
+        assert_says(&status.stdout, "hurt-0");
+        let file = plan(&cluster, &agents, &["plan", "move", "well-0", "--from", "1"])?;
+        assert_eq!(read_json(&file)?["partitions"][0]["replicas"], json!([2, 3]));
+    }
+    Ok(())
+}
