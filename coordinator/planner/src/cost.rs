@@ -8,8 +8,9 @@ const OUTSIDE: f64 = 200.0;
 const ABOVE_LIMIT: f64 = OUTSIDE * OUTSIDE;
 /// Leans towards the fullest disk. It stays under one, so no byte is ever copied for this alone.
 const FULLEST: f64 = 0.25;
-/// What a move costs besides its bytes, as a share of the floor for each disk.
-const PER_MOVE: f64 = 0.002;
+/// What a move costs besides its bytes, as a share of how far a typical disk is outside the band. It keeps a plan
+/// from ending in a long tail of tiny moves.
+const PER_MOVE: f64 = 0.004;
 /// The surcharge on a byte that crosses the network, and on one that takes a leader with it.
 const NETWORK: f64 = 0.001;
 const LEADER: f64 = 0.002;
@@ -95,8 +96,10 @@ pub(crate) struct Prices {
 impl Prices {
     pub(crate) fn new(problem: &Problem<'_>) -> Self {
         let floor = (problem.floor.0 as f64).max(1.0);
-        let disks = problem.disks.iter().filter(|disk| disk.counts).count();
-        Self { per_move: PER_MOVE * floor / disks as f64, busy: BUSY / floor }
+        // Weighted by bytes, so that it is the disks that make up the plan that count.
+        let outside = || problem.disks.iter().map(|disk| Fill { used: disk.used, ..Fill::default() }.outside(disk));
+        let typical = outside().map(|bytes| bytes * bytes).sum::<f64>() / outside().sum::<f64>().max(1.0);
+        Self { per_move: PER_MOVE * typical.max(1.0), busy: BUSY / floor }
     }
 
     /// `crowding` runs from 0, for a move that evens out counts, to 1. A move within a broker has none.

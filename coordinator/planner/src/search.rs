@@ -5,13 +5,15 @@ use crate::problem::DiskId;
 use crate::propose::{Proposer, Taste};
 use crate::waves;
 
-/// The work that improving a plan may take, in the units of [`Proposer::work`]: about half a second.
-const MOST_WORK: u64 = 70_000_000;
+/// The work that improving a plan may take, in the units of [`Proposer::work`]: about a third of a second.
+const MOST_WORK: u64 = 60_000_000;
 /// A tiny cluster has few plans to try, so it gets only this much for each move that it could make.
 const WORK_FOR_EACH_POSSIBLE_MOVE: u64 = 300_000;
+/// A unit of work takes longer once the replicas outgrow the processor's cache, up to about this many times.
+const REPLICAS_IN_CACHE: u64 = 50_000;
+const SLOWEST: u64 = 5;
 /// The work that a very large plan gets for each of its moves, if that comes to more.
-const WORK_FOR_EACH_MOVE: u64 = 20_000;
-const MOST_WORK_FOR_MOVES: u64 = 150_000_000;
+const WORK_FOR_EACH_MOVE: u64 = 8_000;
 /// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
 const LANES: u64 = 2;
 /// After each round, all lanes go on from the best layout, and take smaller steps backwards.
@@ -102,9 +104,7 @@ fn next_focus(layout: &Layout<'_>, order: Order, stuck: &[bool]) -> Option<DiskI
 fn improve(layout: Layout<'_>) -> Layout<'_> {
     let problem = layout.problem;
     let moves = layout.steps().len() as u64;
-    let possible = (problem.items.len() * problem.disks.len()) as u64;
-    let work = (possible.saturating_mul(WORK_FOR_EACH_POSSIBLE_MOVE))
-        .min(MOST_WORK.max((moves * WORK_FOR_EACH_MOVE).min(MOST_WORK_FOR_MOVES)));
+    let work = work_allowed(problem.items.len() as u64, problem.disks.len() as u64, moves);
     // A large plan has too little work for each of its moves to recover from steps backwards.
     let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;
     let mut slack = typical_move * (20.0 / (moves * moves).max(1) as f64).min(0.5);
@@ -123,6 +123,12 @@ fn improve(layout: Layout<'_>) -> Layout<'_> {
         slack *= 0.5;
     }
     lanes.swap_remove(0).layout
+}
+
+fn work_allowed(items: u64, disks: u64, moves: u64) -> u64 {
+    let in_time = MOST_WORK / (1 + items / REPLICAS_IN_CACHE).min(SLOWEST);
+    let to_try_all = (items * disks).saturating_mul(WORK_FOR_EACH_POSSIBLE_MOVE);
+    in_time.max(moves * WORK_FOR_EACH_MOVE).min(to_try_all).min(MOST_WORK)
 }
 
 struct Lane<'a> {
