@@ -52,7 +52,8 @@ fn each_of_a_brokers_filesystems_is_a_disk() -> Result<()> {
 #[test]
 fn brokers_that_share_a_filesystem_are_detected() -> Result<()> {
     let cluster = lease()?;
-    cluster.client()?.create_topic("filler", &[(&[3], Bytes::mib(20))])?;
+    // Without agents, equally full disks on one host cannot be told from a shared one, so broker 1's must differ.
+    cluster.client()?.create_topic("filler", &[(&[3], Bytes::mib(20)), (&[1], Bytes::mib(10))])?;
     let snapshot = Snapshot::take(&cluster, &cluster.agent_flags()?)?;
     assert_eq!(snapshot.disk(3)?["shared_with"], json!([4]));
     assert_eq!(snapshot.disk(4)?["shared_with"], json!([3]));
@@ -69,15 +70,15 @@ fn the_free_space_of_a_shared_filesystem_is_not_counted_twice() -> Result<()> {
     let cluster = lease()?;
     let client = cluster.client()?;
     client.create_topic("filler", &[(&[3], Bytes::mib(60))])?;
-    client.create_topic("moved", &[(&[1], Bytes::mib(20)), (&[1], Bytes::mib(20))])?;
+    client.create_topic("moved", &[10, 10, 20, 20].map(|mib| (&[1][..], Bytes::mib(mib))))?;
     let check = |targets: &[(i32, i32)]| {
         let moves = targets.iter().map(|(id, to)| json!({"topic": "moved", "partition": id, "replicas": [1, to]}));
         let file = json!({"version": 1, "partitions": moves.collect::<Vec<_>>()});
         std::fs::write(cluster.scratch().join("by-hand.json"), file.to_string())?;
         ballast(&cluster, &cluster.agent_flags()?, &["check", "by-hand.json"])
     };
-    check(&[(0, 3)])?.exited_with(0)?;
-    check(&[(1, 4)])?.exited_with(0)?;
-    assert_says(&check(&[(0, 3), (1, 4)])?.exited_with(5)?.stdout, "hard limit");
+    // The filesystem has 30 MiB of room below the hard limit. Counted for each broker, that would take 20 MiB twice.
+    check(&[(0, 3), (1, 4)])?.exited_with(0)?;
+    assert_says(&check(&[(2, 3), (3, 4)])?.exited_with(5)?.stdout, "hard limit");
     Ok(())
 }
