@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::text::printable;
-use ballast_model::{Bytes, Cause, Goal, Percent, Shortfall, Side};
+use ballast_model::{Band, Cause, Goal, Percent, Shortfall, Side};
 
 use crate::layout::Layout;
+use crate::notes::{capacity_for, capacity_note, largest_topics_note, uncounted_note};
 use crate::pins::Pin;
-use crate::place;
 use crate::problem::{DiskId, ItemId, Problem, bytes};
 use crate::rules::Refusal;
 
 /// Enough partners and replicas to tell what the obstacle is, and few enough to do so for thousands of disks.
 const PARTNERS_TO_SAMPLE: usize = 32;
 const REPLICAS_TO_SAMPLE: usize = 64;
-const TOPICS_TO_NAME: usize = 5;
 
 struct Obstacle {
     cause: Cause,
@@ -48,32 +47,13 @@ pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Sho
     (shortfalls, notes)
 }
 
-/// Why a replica that was asked to move stays.
-pub(crate) fn homeless(layout: &Layout<'_>, id: ItemId) -> String {
-    let problem = layout.problem;
-    let (item, mut layout) = (problem.item(id), layout.clone());
-    let elsewhere = (0..problem.disks.len()).filter(|&disk| !problem.is_local(item, disk));
-    let refusals: Vec<Option<Refusal>> = elsewhere.map(|disk| layout.refusal(item, disk)).collect();
-    let why = if !place::is_within_budget(&layout, id) {
-        "it does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
-    } else if refusals.contains(&None) {
-        "it would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
-    } else {
-        match refusals.into_iter().flatten().max() {
-            Some(Refusal::TopicSpread) => "the brokers that may have it hold their share of its topic. Add a broker.",
-            Some(Refusal::Rack) => "no other broker keeps its rack spread. Add a broker to its rack.",
-            _ => "every other broker has a replica of it, or takes none. Add a broker.",
-        }
-    };
-    format!("{} ({}) stays: {why}", problem.name_of(problem.part_of(item)), bytes(item.remote))
-}
-
 struct Examiner<'a> {
     layout: Layout<'a>,
     /// The disks with the most room in the band, and with the most to spare, first.
     roomiest: Vec<DiskId>,
     richest: Vec<DiskId>,
-    total_room: f64,
+    /// Whether any disk is far enough under the top of the band for more moves to be worth a thought.
+    has_room_left: bool,
     everything_is_everywhere: bool,
 }
 
@@ -86,29 +66,26 @@ impl<'a> Examiner<'a> {
             disks
         };
         let (roomiest, richest) = (ranked(&|disk| room(&layout, disk)), ranked(&|disk| spare(&layout, disk)));
-        let total_room = roomiest.iter().map(|&disk| room(&layout, disk)).sum();
+        let slack = |disk: DiskId| Band::SETTLED_WITHIN.of(bytes(problem.disks[disk].capacity));
+        let has_room_left = roomiest.iter().any(|&disk| bytes(room(&layout, disk)) > slack(disk));
         let live: Vec<_> = problem.snapshot.brokers.iter().filter(|broker| broker.alive).collect();
-        let mut partitions = problem.snapshot.partitions().peekable();
         // Internal topics are small and keep their own replication factor, so they do not spoil the verdict.
+        let mut partitions = problem.snapshot.partitions().filter(|(topic, _)| !topic.internal).peekable();
         let everything_is_everywhere = partitions.peek().is_some()
-            && partitions.all(|(topic, partition)| {
-                topic.internal || live.iter().all(|broker| partition.replica(broker.id).is_some())
+            && partitions.all(|(_, partition)| {
+                live.iter()
+                    .all(|broker| partition.replica(broker.id).is_some() && !partition.removing.contains(&broker.id))
             });
-        Self { layout, roomiest, richest, total_room, everything_is_everywhere }
+        Self { layout, roomiest, richest, has_room_left, everything_is_everywhere }
     }
 
     fn shortfall(&mut self, disk: DiskId, short_of_budget: bool) -> Shortfall {
         let problem = self.layout.problem;
         let side = if self.layout.fill(disk).above(&problem.disks[disk]) > 0.0 { Side::Above } else { Side::Below };
-        let Obstacle { cause, blocked_by, remedy } = if short_of_budget {
-            obstacle(
-                Cause::Budget,
-                "The budget of --max-bytes or --max-moves is spent.",
-                "Raise it, or plan again once this plan has run.",
-            )
-        } else {
-            self.obstacle(disk, side)
-        };
+        // A larger budget does nothing for a disk that has no replica free to leave.
+        let could_go_on = side == Side::Below || !self.layout.stock(disk).is_empty();
+        let Obstacle { cause, blocked_by, remedy } =
+            if short_of_budget && could_go_on { spent_budget(problem) } else { self.obstacle(disk, side) };
         Shortfall {
             disk: problem.described(disk).place(),
             side,
@@ -145,13 +122,9 @@ impl<'a> Examiner<'a> {
                 },
             );
         }
-        if side == Side::Above && problem.band.mean > problem.band.high && self.total_room < self.layout.totals().above
-        {
-            return obstacle(
-                Cause::ClusterTooFull,
-                format!("The whole cluster is {} full, so no further move can help.", problem.band.mean),
-                "Add brokers, enlarge the disks, or lower the largest topics' retention.",
-            );
+        let too_full = side == Side::Above && problem.band.mean > problem.band.high;
+        if too_full && !self.has_room_left {
+            return cluster_too_full(problem);
         }
         let sources = if side == Side::Above { vec![disk] } else { sample(&self.richest, PARTNERS_TO_SAMPLE) };
         if sources.iter().map(|&source| movable(source)).sum::<f64>() < outside {
@@ -164,7 +137,7 @@ impl<'a> Examiner<'a> {
                 return pinned(pin, side);
             }
         }
-        self.obstacle_to_moves(disk, side, &sources)
+        if too_full { cluster_too_full(problem) } else { self.obstacle_to_moves(disk, side, &sources) }
     }
 
     /// Looks at the replicas that could move, and names what stops the most bytes of them.
@@ -252,6 +225,26 @@ impl<'a> Examiner<'a> {
     }
 }
 
+fn spent_budget(problem: &Problem<'_>) -> Obstacle {
+    let bytes = problem.options.max_bytes.map(|most| format!("--max-bytes {most}"));
+    let moves = problem.options.max_moves.map(|most| format!("--max-moves {most}"));
+    let flags = bytes.into_iter().chain(moves).collect::<Vec<_>>().join(", ");
+    obstacle(
+        Cause::Budget,
+        format!("The budget ({flags}) allows no further move for it."),
+        "Raise it, or plan again once this plan has run.",
+    )
+}
+
+fn cluster_too_full(problem: &Problem<'_>) -> Obstacle {
+    let Band { mean, high, .. } = problem.band;
+    obstacle(
+        Cause::ClusterTooFull,
+        format!("The whole cluster is {mean} full, so no moves can bring every disk down to {high}."),
+        "Add brokers, enlarge the disks, or lower the largest topics' retention.",
+    )
+}
+
 fn pinned(pin: Pin, side: Side) -> Obstacle {
     let (cause, replicas, remedy) = match pin {
         Pin::Leader => (Cause::OnlyLeaders, "leaders", "Let them move with --move-leaders."),
@@ -266,7 +259,7 @@ fn pinned(pin: Pin, side: Side) -> Obstacle {
         }
     };
     let place = if side == Side::Above { "on it" } else { "on the disks that could fill it" };
-    obstacle(cause, format!("Little but {replicas} is left {place}."), remedy)
+    obstacle(cause, format!("Too little {place} is free to move; the rest is mostly {replicas}."), remedy)
 }
 
 fn has_rack(problem: &Problem<'_>, disk: DiskId) -> bool {
@@ -291,44 +284,4 @@ fn other_files(problem: &Problem<'_>, disk: DiskId) -> f64 {
 /// At most `count` values, evenly spaced from the first on.
 fn sample<T: Copy>(values: &[T], count: usize) -> Vec<T> {
     values.iter().copied().step_by(values.len().div_ceil(count).max(1)).collect()
-}
-
-/// The capacity that holds `size` at the top of the band.
-fn capacity_for(problem: &Problem<'_>, size: f64) -> Bytes {
-    bytes(size * 100.0 / problem.band.high.0.max(1.0))
-}
-
-fn capacity_note(layout: &Layout<'_>) -> String {
-    let excess = layout.totals().above;
-    format!(
-        "To get every disk down to {}, delete {} (counting every replica) or add at least {} of capacity.",
-        layout.problem.band.high,
-        bytes(excess),
-        capacity_for(layout.problem, excess),
-    )
-}
-
-fn largest_topics_note(problem: &Problem<'_>) -> Option<String> {
-    let sized = problem.snapshot.topics.iter().map(|topic| {
-        let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
-        (replicas.filter_map(|replica| replica.bytes).sum::<Bytes>(), &topic.name)
-    });
-    let mut topics: Vec<_> = sized.collect();
-    topics.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
-    let named = topics.iter().take(TOPICS_TO_NAME).map(|(size, name)| format!("{} ({size})", printable(name)));
-    let list = named.collect::<Vec<_>>().join(", ");
-    (!list.is_empty()).then(|| format!("The largest topics, counting every replica: {list}."))
-}
-
-fn uncounted_note(problem: &Problem<'_>) -> Option<String> {
-    let no_size = |(_, disk): &(_, &ballast_model::DiskLoad<'_>)| {
-        disk.load.is_none() && disk.broker.alive && !disk.disk.is_offline()
-    };
-    let mut unknown = problem.table.iter().filter(no_size);
-    let first = unknown.next()?.1.place();
-    let disks = match unknown.count() {
-        0 => format!("The size of {first} is unknown, so it is"),
-        more => format!("The sizes of {first} and {more} more disks are unknown, so they are"),
-    };
-    Some(format!("{disks} left out. Run the agent there, or give --capacity."))
 }

@@ -8,6 +8,7 @@ mod cost;
 mod explain;
 mod layout;
 mod leaders;
+mod notes;
 mod pins;
 mod place;
 mod problem;
@@ -17,11 +18,11 @@ mod search;
 mod waves;
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Options, Plan, PlanKind, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Options, Place, Plan, PlanKind, Snapshot, TopicPartition};
 
 use crate::assemble::Draft;
 use crate::layout::Layout;
-use crate::problem::Problem;
+use crate::problem::{LARGEST_DISK, Problem};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {
@@ -39,6 +40,8 @@ pub enum PlanError {
     Pinned { name: TopicPartition, broker: BrokerId, why: &'static str },
     #[error("no live disk has a known size, so there is nothing to plan with; run the agents, or give --capacity")]
     NoDiskCounts,
+    #[error("{0} claims more than {LARGEST_DISK}, which is too large to plan with; give its real size with --capacity")]
+    TooLarge(Place),
 }
 
 /// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.
@@ -61,7 +64,7 @@ pub fn move_replicas(
     let items = partitions.iter().map(|name| problem.item_named(name, from)).collect::<Result<Vec<_>, _>>()?;
     let mut layout = Layout::new(&problem);
     let homeless = place::off_their_brokers(&mut layout, items);
-    let notes = homeless.into_iter().map(|item| explain::homeless(&layout, item)).collect();
+    let notes = homeless.into_iter().map(|item| notes::homeless(&layout, item)).collect();
     let draft = Draft { kind: PlanKind::Move, floor: problem::bytes(layout.copied()), shortfalls: Vec::new(), notes };
     Ok(draft.assemble(&layout))
 }

@@ -21,6 +21,9 @@ pub(crate) type ItemId = u32;
 /// Kafka cannot name the `-future` folder of a move between log dirs if the topic's name is longer than this.
 const LONGEST_LOCAL_TOPIC: usize = 255 - "-2147483647.0123456789abcdef0123456789abcdef-future".len();
 
+/// Beyond this an `f64` skips whole numbers, and the hard limit could be missed by a rounding error.
+pub(crate) const LARGEST_DISK: Bytes = Bytes(1 << f64::MANTISSA_DIGITS);
+
 pub(crate) struct Problem<'a> {
     pub snapshot: &'a Snapshot,
     pub options: &'a Options,
@@ -47,6 +50,8 @@ pub(crate) struct BrokerSlot {
     pub rack: usize,
     /// One bit for its rack, which racks share when there are more than 64.
     pub rack_bit: u64,
+    /// Whether its rack has a name. To `--same-rack`, all brokers without one are alike.
+    pub has_rack: bool,
     pub capacity: u128,
     pub replicas: usize,
     /// Kafka starts no move between a broker's log dirs while any of them is offline.
@@ -116,6 +121,9 @@ impl<'a> Problem<'a> {
         let table = DiskTable::new(snapshot);
         if table.counted(options).next().is_none() {
             return Err(PlanError::NoDiskCounts);
+        }
+        if let Some((disk, _)) = table.counted(options).find(|(_, load)| load.capacity > LARGEST_DISK) {
+            return Err(PlanError::TooLarge(table[disk].place()));
         }
         let band = Band::new(&table, options);
         let brokers = broker_slots(snapshot, &table);
@@ -266,7 +274,7 @@ impl<'a> Problem<'a> {
                 remote: size(partition.copy_bytes().unwrap_or_default()),
                 local: size(replica.copy_bytes().unwrap_or_default()),
                 racks: match (self.options.same_rack, fully_spread) {
-                    (true, _) => broker.rack_bit,
+                    (true, _) if broker.has_rack => broker.rack_bit,
                     (_, true) => !racks | broker.rack_bit,
                     (_, false) => u64::MAX,
                 },
@@ -300,6 +308,7 @@ fn broker_slots(snapshot: &Snapshot, table: &DiskTable<'_>) -> Vec<BrokerSlot> {
             id: broker.id,
             rack,
             rack_bit: 1 << (rack % 64),
+            has_rack: broker.rack.is_some(),
             capacity: loads.map(|load| u128::from(load.capacity.0)).sum(),
             replicas: 0,
             moves_locally: !has_offline_dir(broker),

@@ -1,7 +1,7 @@
 //! The placement rules that depend on where a replica goes. The hard limit is in `waves`.
 
 use crate::layout::Layout;
-use crate::problem::{DiskId, Item, Problem};
+use crate::problem::{BrokerSlot, DiskId, Item, Problem};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Refusal {
@@ -64,20 +64,21 @@ impl Layout<'_> {
         if part.slots.clone().any(there) || part.partition.elr.contains(&broker.id) {
             return Some(Refusal::AlreadyThere);
         }
-        if !self.keeps_rack_spread(item, broker.rack) {
+        if !self.keeps_rack_spread(item, broker) {
             return Some(Refusal::Rack);
         }
         let share = self.shares.of(problem, part.topic)[disk.broker];
         (share.held >= share.most).then_some(Refusal::TopicSpread)
     }
 
-    fn keeps_rack_spread(&self, item: &Item, new_rack: usize) -> bool {
-        let problem = self.problem;
-        let old_rack = |slot: u32| problem.brokers[problem.homes[slot as usize] as usize].rack;
+    fn keeps_rack_spread(&self, item: &Item, target: &BrokerSlot) -> bool {
+        let (problem, new_rack) = (self.problem, target.rack);
+        let home = |slot: u32| &problem.brokers[problem.homes[slot as usize] as usize];
+        let old_rack = |slot: u32| home(slot).rack;
         if new_rack == old_rack(item.slot) {
             return true;
         }
-        if problem.options.same_rack {
+        if problem.options.same_rack && (target.has_rack || home(item.slot).has_rack) {
             return false;
         }
         let slots = problem.part_of(item).slots.clone();

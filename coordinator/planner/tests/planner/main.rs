@@ -1,0 +1,12 @@
+//! The planner through its two entry points. Every plan made here is also judged by the checker.
+
+mod absurd;
+mod causes;
+mod controls;
+mod exhaustive;
+mod finishing;
+mod hand_picked;
+mod properties;
+mod random;
+mod support;
+mod trouble;
