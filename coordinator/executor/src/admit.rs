@@ -1,0 +1,168 @@
+//! Decides, just before a move, whether it is still right and safe. Room and the window are judged elsewhere.
+
+use ballast_check::{Finding, Rule, Severity, check};
+use ballast_model::{Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, Reason, Snapshot, Topic};
+
+use crate::{Job, Task, Transfer};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Start(Vec<Transfer>),
+    InPlace,
+    /// It may be possible later.
+    Wait(String),
+    Skip(String),
+}
+
+/// `view` has the task's topic, if that exists.
+pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
+    let Some((topic, partition)) = view.topic(&task.name.topic).zip(view.partition(&task.name)) else {
+        return Admission::Skip("it no longer exists".to_owned());
+    };
+    if is_recreated(task, topic) {
+        return Admission::Skip("its topic was deleted and created again".to_owned());
+    }
+    // Never on top of another move: under KRaft that leaves an extra replica, or never ends.
+    if partition.is_moving() {
+        return Admission::Wait("someone else is moving it".to_owned());
+    }
+    let verdict = check(view, &alone(job, task), &job.options);
+    if !verdict.in_place.is_empty() {
+        return if partition.is_under_replicated() {
+            Admission::Wait("it is in place, but not in sync".to_owned())
+        } else {
+            Admission::InPlace
+        };
+    }
+    if let Some(reason) = drift(task, partition, view).or_else(|| reason_has_gone(job, task, view)) {
+        return Admission::Skip(reason);
+    }
+    let findings = || verdict.findings.iter().map(|finding| (weight(finding, task, view), finding));
+    let said = |finding: &Finding| finding.message.replacen(&format!("{} ", task.name), "it ", 1);
+    if let Some((_, finding)) = findings().find(|(weight, _)| *weight == Weight::Skip) {
+        return Admission::Skip(said(finding));
+    }
+    if let Some(reason) = findings().find(|(weight, _)| *weight == Weight::Wait).map(|(_, finding)| said(finding)) {
+        return Admission::Wait(reason);
+    }
+    if let Some(reason) = risk_to_data(task, topic, partition, view) {
+        return Admission::Wait(reason);
+    }
+    let transfers = verdict.copies.iter().map(|copy| Transfer::of(copy, view)).collect::<Option<_>>();
+    transfers.map_or_else(|| Admission::Wait("its target's log dirs cannot be seen".to_owned()), Admission::Start)
+}
+
+pub(crate) fn is_recreated(task: &Task, topic: &Topic) -> bool {
+    task.topic_id.as_ref().zip(topic.id.as_ref()).is_some_and(|(planned, found)| planned != found)
+}
+
+/// The replicas that are in sync and have just answered. The metadata alone may trail a death by seconds.
+pub(crate) fn surely_in_sync<'a>(partition: &'a Partition, view: &'a Snapshot) -> impl Iterator<Item = BrokerId> + 'a {
+    let answered =
+        partition.replicas.iter().filter(|replica| replica.log_bytes.is_some() && view.is_alive(replica.broker));
+    answered.map(|replica| replica.broker).filter(|broker| partition.isr.contains(broker))
+}
+
+/// If the topic's minimum cannot be read, every replica is taken to be needed.
+pub(crate) fn min_isr(task: &Task, topic: &Topic) -> usize {
+    topic.min_isr.unwrap_or(task.from.len()).max(1)
+}
+
+fn alone(job: &Job, task: &Task) -> Plan {
+    let info = job.kind.map(|kind| PlanInfo {
+        kind,
+        options: job.options.clone(),
+        cluster_id: None,
+        planned_at: None,
+        summary: None,
+        origins: Vec::new(),
+    });
+    Plan { waves: vec![vec![task.reassignment()]], info }
+}
+
+#[derive(PartialEq, Eq)]
+enum Weight {
+    None,
+    Wait,
+    Skip,
+}
+
+fn weight(finding: &Finding, task: &Task, view: &Snapshot) -> Weight {
+    match finding.rule {
+        // These are about the plan as a whole. Room is judged with more than the checker knows.
+        Rule::TopicSpread | Rule::Budget | Rule::HardLimit => Weight::None,
+        // Even in a file from elsewhere, unless it moved leaders when it was approved.
+        Rule::FollowersOnly => Weight::Skip,
+        Rule::UnnamedLogDir => Weight::Wait,
+        _ if finding.severity == Severity::Warning => Weight::None,
+        Rule::UnfitTarget | Rule::UnknownLogDir if has_unseen_target(task, view) => Weight::Wait,
+        Rule::UnderReplicated | Rule::NoLeader | Rule::UnmeasuredCopy | Rule::UnmeasuredReplica => Weight::Wait,
+        _ => Weight::Skip,
+    }
+}
+
+fn has_unseen_target(task: &Task, view: &Snapshot) -> bool {
+    let targets = task.added().chain(task.transfers.iter().map(|transfer| transfer.to.broker));
+    targets.filter_map(|id| view.broker(id)).filter(|broker| broker.alive).any(|broker| {
+        broker.disks.is_empty() || broker.disks.iter().any(|disk| !disk.is_offline() && disk.used_bytes.is_none())
+    })
+}
+
+fn drift(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> {
+    let replicas: Vec<BrokerId> = partition.brokers().collect();
+    if replicas != task.from {
+        let (now, then) = (BrokerId::list(&replicas), BrokerId::list(&task.from));
+        return Some(format!("its replicas have changed from {then} to {now}"));
+    }
+    if let Some(broker) = task.replaces_dead.iter().find(|&&broker| view.is_alive(broker)) {
+        return Some(format!("broker {broker}, which it replaces, is back"));
+    }
+    task.moves.iter().find_map(|planned| {
+        let log_dir = partition.replica(planned.from.broker)?.log_dir.as_ref()?;
+        let has_moved = *log_dir != planned.from.log_dir
+            && (planned.from.broker, log_dir) != (planned.to.broker, &planned.to.log_dir);
+        has_moved.then(|| format!("its replica on broker {} has moved to {log_dir}", planned.from.broker))
+    })
+}
+
+/// Only a plain case counts: the disk that the move is for is well inside the band, and the move would now leave
+/// its target fuller than its source is. A disk in a swap or a chain passes through the band on its way.
+fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
+    let (band, disks) = (job.band?, DiskTable::new(view));
+    let load = |place: &Place| disks[disks.find(place.broker, &place.log_dir)?].load;
+    let fullness = |load: Load| load.settled.percent_of(load.capacity).0;
+    let all_moves = || job.tasks.iter().flat_map(|task| &task.moves);
+    let disk = |place: &Place| disks.find(place.broker, &place.log_dir);
+    let is_needless = |planned: &Move| -> Option<bool> {
+        let (source, target) = (load(&planned.from)?, load(&planned.to)?);
+        let is_uphill = fullness(Load { settled: target.settled + planned.copied_bytes, ..target }) > fullness(source);
+        let is_for_relief = matches!(planned.reason, Reason::SourceAboveBand | Reason::SourceAboveHardLimit);
+        Some(
+            (is_for_relief || planned.reason == Reason::TargetBelowBand)
+                && is_uphill
+                && fullness(source) < band.high.0 - Band::SETTLED_WITHIN.0
+                && fullness(target) > band.low.0 + Band::SETTLED_WITHIN.0
+                && !all_moves()
+                    .any(|other| disk(&other.to) == disk(&planned.from) || disk(&other.from) == disk(&planned.to)),
+        )
+    };
+    let first = task.moves.first().filter(|_| task.moves.iter().all(|planned| is_needless(planned) == Some(true)))?;
+    Some(format!("it is no longer needed, since {} and {} are both inside the band", first.from, first.to))
+}
+
+/// What Kafka itself does not check.
+fn risk_to_data(task: &Task, topic: &Topic, partition: &Partition, view: &Snapshot) -> Option<String> {
+    let added = task.added().count();
+    if added > 0 && view.elr_unknown && partition.is_under_replicated() {
+        return Some(
+            "its eligible leader replicas cannot be read, and adding one of them can lose messages".to_owned(),
+        );
+    }
+    if let Some(eligible) = task.removed().find(|broker| added == 0 && partition.elr.contains(broker)) {
+        return Some(format!("it would drop broker {eligible}, one of the few replicas that may still lead it"));
+    }
+    let drops_in_sync = task.removed().any(|broker| partition.isr.contains(&broker));
+    let left = surely_in_sync(partition, view).filter(|broker| task.to.contains(broker)).count() + added;
+    let needed = topic.min_isr.unwrap_or(task.to.len()).clamp(1, partition.isr.len().max(1));
+    (drops_in_sync && left < needed).then(|| format!("it would be left with {left} in sync, and needs {needed}"))
+}

@@ -1,0 +1,365 @@
+//! Decides what to do next about a move that has started.
+
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
+use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, Topic};
+
+use crate::admit::{is_recreated, min_isr, surely_in_sync};
+use crate::meter::Arrival;
+use crate::timing::{LONGEST_DELAY, LONGEST_LAG};
+use crate::{Limits, Outcome, Task, Transfer};
+
+/// A broker that keeps losing a move between its log dirs has something else at work on it.
+const MOST_PINS: u32 = 5;
+
+/// Where a partition stands, as far as a view tells.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sight {
+    Gone,
+    /// Kafka is moving it to our target.
+    Running,
+    AtTarget,
+    AtOrigin,
+    /// On its first brokers but in another order, which is how a cancel leaves it.
+    Reordered,
+    /// Someone else has moved it, or is moving it.
+    Elsewhere,
+}
+
+/// What the run has seen of one move. It is not stored, so after a crash the clocks start again.
+#[derive(Debug, Clone)]
+pub(crate) struct Watch {
+    pub sight: Sight,
+    since: Duration,
+    /// Until then, a request may take effect or show late.
+    doubt_until: Duration,
+    pub arrivals: Vec<Arrival>,
+    least_to_come: Bytes,
+    advanced_at: Duration,
+    pub held_since: Option<Duration>,
+    pub pins: u32,
+    /// Why Kafka would not cancel it, or reorder it.
+    pub refusal: Option<String>,
+    /// Why it cannot end at its throttle.
+    pub starvation: Option<String>,
+    pub told_of_starvation: bool,
+    /// When Kafka was last sent a request about it.
+    pub asked_at: Duration,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Wait,
+    Pin(Place),
+    BackOut(String),
+    Cancel,
+    /// Ask for the log dir that the replica is in, which is how a move between log dirs is cancelled.
+    Unpin(Place),
+    /// It should be cancelled, but may not be.
+    Hold(String),
+    RestoreOrder,
+    Requeue,
+    End(Outcome),
+}
+
+/// One started move and all that is known about it.
+pub(crate) struct Course<'a> {
+    pub task: &'a Task,
+    pub accepted: bool,
+    pub backing_out: Option<&'a str>,
+    /// Whether the whole run is backing out.
+    pub stopping: bool,
+    pub watch: &'a Watch,
+    pub view: &'a Snapshot,
+    pub limits: &'a Limits,
+    pub now: Duration,
+}
+
+pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
+    let topic = view.topic(&task.name.topic).filter(|topic| !is_recreated(task, topic));
+    let Some(partition) = topic.and_then(|topic| topic.partition(task.name.partition)) else { return Sight::Gone };
+    let settled: Vec<BrokerId> = partition.brokers().filter(|broker| !partition.removing.contains(broker)).collect();
+    let has_only =
+        |brokers: &[BrokerId], of: &[BrokerId]| brokers.len() == of.len() && brokers.iter().all(|it| of.contains(it));
+    if partition.is_reassigning() {
+        let is_ours = settled == task.to
+            && has_only(&partition.adding, &task.added().collect::<Vec<_>>())
+            && has_only(&partition.removing, &task.removed().collect::<Vec<_>>());
+        if is_ours { Sight::Running } else { Sight::Elsewhere }
+    } else if settled == task.to {
+        Sight::AtTarget
+    } else if settled == task.from {
+        Sight::AtOrigin
+    } else if has_only(&settled, &task.from) {
+        Sight::Reordered
+    } else {
+        Sight::Elsewhere
+    }
+}
+
+impl Watch {
+    pub(crate) fn new(task: &Task, now: Duration) -> Self {
+        Self {
+            sight: Sight::AtOrigin,
+            since: now,
+            doubt_until: now + LONGEST_LAG,
+            arrivals: task.transfers.iter().map(Arrival::begun).collect(),
+            least_to_come: Bytes(u64::MAX),
+            advanced_at: now,
+            held_since: None,
+            pins: 0,
+            refusal: None,
+            starvation: None,
+            told_of_starvation: false,
+            asked_at: now,
+        }
+    }
+
+    pub(crate) fn see(&mut self, now: Duration, sight: Sight, arrivals: Vec<Arrival>) {
+        let arrived = |arrivals: &[Arrival]| arrivals.iter().map(|arrival| arrival.arrived).sum::<Bytes>();
+        let to_come: Bytes = arrivals.iter().map(Arrival::to_come).sum();
+        // A compacted log's copy can outgrow its leader's while it still has some way to go.
+        let grows_on =
+            to_come == Bytes::ZERO && self.least_to_come == Bytes::ZERO && arrived(&arrivals) > arrived(&self.arrivals);
+        if to_come < self.least_to_come || (grows_on && sight == Sight::Running) || sight != self.sight {
+            (self.least_to_come, self.advanced_at) = (to_come, now);
+        }
+        if sight != self.sight {
+            (self.sight, self.since, self.refusal) = (sight, now, None);
+        }
+        self.arrivals = arrivals;
+    }
+
+    /// Notes a request about the move, whose effect may take this long to show.
+    pub(crate) fn doubt(&mut self, now: Duration, time: Duration) {
+        self.doubt_until = self.doubt_until.max(now + time);
+    }
+
+    pub(crate) fn idle_for(&self, now: Duration) -> Duration {
+        now.saturating_sub(self.advanced_at)
+    }
+
+    pub(crate) fn is_ours(&self) -> bool {
+        !matches!(self.sight, Sight::Gone | Sight::Elsewhere)
+    }
+
+    /// Whether cancelling it would spare a disk anything.
+    pub(crate) fn is_copying(&self, task: &Task, view: &Snapshot) -> bool {
+        let moves_dirs = || view.partition(&task.name).is_some_and(|it| off_their_dirs(task, it).next().is_some());
+        self.sight == Sight::Running || (self.sight == Sight::AtTarget && moves_dirs())
+    }
+}
+
+/// Whether a transfer's replica is in its log dir.
+#[derive(PartialEq, Eq)]
+enum Landing {
+    Landed,
+    /// On its way from this log dir.
+    Moving(Place),
+    Misplaced,
+    /// Someone else is moving it to a third log dir.
+    Diverted,
+    Unseen,
+}
+
+fn landing(transfer: &Transfer, partition: &Partition) -> Landing {
+    let replica = partition.replica(transfer.to.broker).filter(|replica| replica.log_bytes.is_some());
+    match replica.and_then(|replica| Some((replica.log_dir.as_ref()?, replica.future_log_dir.as_ref()))) {
+        _ if !transfer.pinned => Landing::Landed,
+        None => Landing::Unseen,
+        Some((home, _)) if *home == transfer.to.log_dir => Landing::Landed,
+        Some((home, Some(future))) if *future == transfer.to.log_dir => {
+            Landing::Moving(Place { broker: transfer.to.broker, log_dir: home.clone() })
+        }
+        Some((_, Some(_))) => Landing::Diverted,
+        Some((_, None)) => Landing::Misplaced,
+    }
+}
+
+/// The transfers that need a move between their broker's log dirs.
+pub(crate) fn off_their_dirs<'a>(task: &'a Task, partition: &'a Partition) -> impl Iterator<Item = &'a Transfer> {
+    task.transfers.iter().filter(|transfer| match landing(transfer, partition) {
+        Landing::Moving(_) | Landing::Misplaced => true,
+        Landing::Unseen => transfer.is_local(),
+        Landing::Landed | Landing::Diverted => false,
+    })
+}
+
+impl Course<'_> {
+    pub(crate) fn next_step(&self) -> Step {
+        let found = self.view.topic(&self.task.name.topic).zip(self.view.partition(&self.task.name));
+        let Some((topic, partition)) = found.filter(|_| self.watch.sight != Sight::Gone) else {
+            return self.once_certain(Step::End(Outcome::Skipped("its topic was deleted".to_owned())));
+        };
+        if let (Some(_), Some(home)) = (self.backing_out, self.dir_move_to_cancel(partition)) {
+            return self.watch.refusal.clone().map_or(Step::Unpin(home), |refusal| self.hold(refusal));
+        }
+        match (self.watch.sight, self.backing_out) {
+            (Sight::AtTarget, _) => self.at_target(partition),
+            (Sight::Running, None) => {
+                self.trouble(partition).map(Step::BackOut).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
+            }
+            (Sight::Running, Some(_)) => {
+                let objection = self.objection_to_cancel(topic, partition).or_else(|| self.watch.refusal.clone());
+                objection.map_or(Step::Cancel, |objection| self.hold(objection))
+            }
+            (Sight::AtOrigin, None) if !self.accepted => self.once_certain(Step::Requeue),
+            (Sight::AtOrigin | Sight::Reordered, None) => {
+                self.once_certain(Step::BackOut("something else cancelled it".to_owned()))
+            }
+            (Sight::AtOrigin, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
+            (Sight::Reordered, Some(reason)) => match &self.watch.refusal {
+                None => Step::RestoreOrder,
+                Some(refusal) => Step::End(Outcome::Unfinished(format!(
+                    "{reason}, and its replicas' order could not be restored: {refusal}"
+                ))),
+            },
+            (Sight::Elsewhere | Sight::Gone, _) => {
+                let replicas = BrokerId::list(&partition.brokers().collect::<Vec<_>>());
+                self.once_certain(Step::End(Outcome::Skipped(format!("someone else has reassigned it, to {replicas}"))))
+            }
+        }
+    }
+
+    /// A lagging view, or a late request, can show the same for a while.
+    fn once_certain(&self, step: Step) -> Step {
+        let is_certain = self.now >= self.watch.doubt_until.max(self.watch.since + LONGEST_LAG);
+        if is_certain { step } else { Step::Wait }
+    }
+
+    fn at_target(&self, partition: &Partition) -> Step {
+        let astray = self.task.transfers.iter().find(|transfer| landing(transfer, partition) != Landing::Landed);
+        let lagging = self.task.to.iter().find(|broker| !partition.isr.contains(broker));
+        match (astray, lagging, self.backing_out) {
+            (None, None, _) => Step::End(Outcome::Done),
+            (None, Some(broker), _) if self.stopping || self.has_stalled() => self.once_certain(Step::End(
+                Outcome::Unfinished(format!("it has its new replicas, but broker {broker} is not in sync")),
+            )),
+            (None, Some(_), _) => Step::Wait,
+            (Some(_), _, None) => {
+                self.trouble(partition).map(Step::BackOut).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
+            }
+            (Some(_), _, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
+        }
+    }
+
+    /// How a move stands once nothing of it runs that could be cancelled.
+    fn backed_out(&self, partition: &Partition, reason: &str) -> Outcome {
+        let transfers = || self.task.transfers.iter().map(|transfer| (transfer, landing(transfer, partition)));
+        if let Some((transfer, _)) =
+            transfers().find(|(transfer, landing)| transfer.is_local() && *landing == Landing::Unseen)
+        {
+            let broker = transfer.to.broker;
+            return Outcome::LeftRunning(format!(
+                "{reason}; broker {broker} cannot be told, and may go on copying when it is back"
+            ));
+        }
+        let has_new_brokers = self.watch.sight == Sight::AtTarget && self.task.to != self.task.from;
+        if has_new_brokers || transfers().any(|(transfer, landing)| transfer.is_local() && landing == Landing::Landed) {
+            return Outcome::Unfinished(format!(
+                "{reason}; only some of its replicas are seen where they were planned"
+            ));
+        }
+        Outcome::Cancelled(reason.to_owned())
+    }
+
+    fn dir_move_to_cancel(&self, partition: &Partition) -> Option<Place> {
+        // Cancelling a running reassignment deletes a new replica from both log dirs.
+        let stays = |transfer: &&Transfer| transfer.is_local() || self.watch.sight == Sight::AtTarget;
+        self.task.transfers.iter().filter(stays).find_map(|transfer| match landing(transfer, partition) {
+            Landing::Moving(home) => Some(home),
+            _ => None,
+        })
+    }
+
+    /// A broker forgets the wish for a log dir when it restarts, so it is repeated until the replica is there.
+    fn pin(&self, partition: &Partition) -> Option<Step> {
+        let needs_pin = |transfer: &&Transfer| match landing(transfer, partition) {
+            Landing::Misplaced => true,
+            Landing::Unseen => !transfer.is_local() && self.watch.sight == Sight::Running,
+            _ => false,
+        };
+        self.task.transfers.iter().find(needs_pin).map(|transfer| Step::Pin(transfer.to.clone()))
+    }
+
+    fn has_stalled(&self) -> bool {
+        self.watch.idle_for(self.now) >= self.limits.stall_timeout
+    }
+
+    /// Why the move cannot end. Room is judged for all moves together, in `space`.
+    fn trouble(&self, partition: &Partition) -> Option<String> {
+        let is_open = |transfer: &&Transfer| {
+            (self.watch.sight == Sight::Running && !transfer.is_local())
+                || landing(transfer, partition) != Landing::Landed
+        };
+        let at_a_target = self.task.transfers.iter().filter(is_open).find_map(|transfer| {
+            let Place { broker, log_dir } = &transfer.to;
+            let Some(target) = self.view.broker(*broker).filter(|target| target.alive) else {
+                return Some(format!("its target, broker {broker}, is down"));
+            };
+            if target.disks.iter().any(|disk| disk.offline_dirs.contains(log_dir)) {
+                return Some(format!("its target, {}, is offline", transfer.to));
+            }
+            match landing(transfer, partition) {
+                Landing::Diverted => Some(format!("someone else is moving it to another log dir of broker {broker}")),
+                Landing::Misplaced if self.watch.pins >= MOST_PINS * self.task.transfers.len() as u32 => {
+                    Some(format!("broker {broker} will not keep it in {log_dir}"))
+                }
+                _ => None,
+            }
+        });
+        at_a_target.or_else(|| self.has_stalled().then(|| self.stall(partition)))
+    }
+
+    fn stall(&self, partition: &Partition) -> String {
+        let lagging =
+            self.task.to.iter().find(|broker| self.task.from.contains(broker) && !partition.isr.contains(broker));
+        let cause = match (partition.leader, lagging, &self.watch.starvation) {
+            (None, ..) => ", since it has no leader".to_owned(),
+            (_, Some(broker), _) => format!(", and Kafka may be waiting for broker {broker}, which is out of sync"),
+            (_, _, Some(starvation)) => format!(": {starvation}"),
+            _ => String::new(),
+        };
+        format!("it has stalled for {}{cause}", rough_duration(self.limits.stall_timeout))
+    }
+
+    /// A cancel deletes the new replicas, even if acknowledged messages rest on them. Kafka allows that, and then
+    /// goes on counting the deleted replica as fit to lead.
+    fn objection_to_cancel(&self, topic: &Topic, partition: &Partition) -> Option<String> {
+        let staying = surely_in_sync(partition, self.view).filter(|broker| self.task.from.contains(broker)).count();
+        let needed = min_isr(self.task, topic);
+        if staying >= needed {
+            return None;
+        }
+        if partition.leader.is_none() {
+            return Some("it has no leader, and its new copy may be all that is left of it".to_owned());
+        }
+        let may_be_in_sync = |broker: &BrokerId| {
+            let held = partition.replica(*broker).and_then(|replica| replica.log_bytes);
+            // It may have caught up since the metadata was written, or do so before the cancel arrives.
+            let is_close =
+                held.zip(partition.copy_bytes()).is_none_or(|(held, whole)| held.0 >= whole.0 - whole.0 / 10);
+            partition.isr.contains(broker)
+                || partition.elr.contains(broker)
+                || self.view.elr_unknown
+                || (self.view.is_alive(*broker) && is_close)
+        };
+        let relied_on = self.task.added().find(may_be_in_sync)?;
+        Some(format!(
+            "it would delete the copy on broker {relied_on} and leave {staying} in sync, where {needed} are needed"
+        ))
+    }
+
+    fn hold(&self, objection: String) -> Step {
+        let patience = if self.stopping { LONGEST_DELAY.min(self.limits.patience) } else { self.limits.patience };
+        if self.watch.held_since.is_none_or(|since| self.now - since < patience) {
+            return Step::Hold(objection);
+        }
+        let reason = self.backing_out.unwrap_or_default();
+        Step::End(Outcome::LeftRunning(format!(
+            "{reason}, but it cannot be cancelled: {objection}. It goes on with no throttle and no guard; bring its \
+             replicas back into sync, and watch it with `ballast status`"
+        )))
+    }
+}

@@ -1,0 +1,160 @@
+//! What a run was asked to do. It is fixed when the operator approves it, and heads the journal.
+
+use std::time::Duration;
+
+use ballast_check::ReplicaCopy;
+use ballast_model::{
+    Band, BrokerId, Bytes, LogDir, Move, Options, Place, PlanKind, Rate, Reassignment, Snapshot, TopicPartition,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Claim;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub cluster_id: Option<String>,
+    pub started_at: Timestamp,
+    /// None for a file from elsewhere.
+    pub kind: Option<PlanKind>,
+    /// Its `throttle` is the rate for brokers that have none, unless `limits` overrides it.
+    pub options: Options,
+    /// The band that the plan aimed at.
+    pub band: Option<Band>,
+    pub limits: Limits,
+    pub health: Health,
+    /// The log dirs that may share their space with others. A narrow look at the cluster suspects too many.
+    pub pooled: Vec<Place>,
+    /// Settings that an earlier run could not restore.
+    pub inherited: Vec<Claim>,
+    /// In the plan's order.
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Replaces even the rates that brokers already have.
+    pub throttle: Option<Rate>,
+    /// Copies that one broker sends at a time, and that it receives.
+    pub moves_per_broker: usize,
+    pub moves_in_cluster: usize,
+    /// A move that gets no closer to its end for this long is cancelled.
+    pub stall_timeout: Duration,
+    /// How long to wait when nothing can start, or when the cluster does not answer.
+    pub patience: Duration,
+    /// The brokers' `log.segment.delete.delay.ms`, after which a removed replica frees its space.
+    pub deletion_delay: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            throttle: None,
+            moves_per_broker: 5,
+            moves_in_cluster: 50,
+            stall_timeout: Duration::from_secs(5 * 60),
+            patience: Duration::from_secs(10 * 60),
+            deletion_delay: Duration::from_secs(60),
+        }
+    }
+}
+
+/// One partition's change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub name: TopicPartition,
+    /// Counted from 0.
+    pub wave: usize,
+    pub topic_id: Option<String>,
+    pub from: Vec<BrokerId>,
+    pub to: Vec<BrokerId>,
+    /// One for each of `to`.
+    pub log_dirs: Vec<Option<LogDir>>,
+    /// The plan's moves, for their reasons.
+    pub moves: Vec<Move>,
+    /// The brokers that it replaces and that were down.
+    pub replaces_dead: Vec<BrokerId>,
+    /// As they looked when the run was approved.
+    pub transfers: Vec<Transfer>,
+}
+
+/// One copy of a partition onto one disk.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transfer {
+    /// The replica that it replaces, if there is one and its log dir is known.
+    pub from: Option<Place>,
+    pub to: Place,
+    /// The leader. None between a broker's own log dirs.
+    pub sender: Option<BrokerId>,
+    pub bytes: Bytes,
+    /// Whether the broker has other log dirs, so that this one must be asked for.
+    pub pinned: bool,
+}
+
+/// How well the cluster is, not counting replicas that moves are still adding.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Health {
+    pub live_brokers: Vec<BrokerId>,
+    pub offline_partitions: usize,
+    pub under_replicated_partitions: usize,
+}
+
+impl Task {
+    pub fn reassignment(&self) -> Reassignment {
+        Reassignment { name: self.name.clone(), replicas: self.to.clone(), log_dirs: self.log_dirs.clone() }
+    }
+
+    pub fn bytes(&self) -> Bytes {
+        self.transfers.iter().map(|transfer| transfer.bytes).sum()
+    }
+
+    pub(crate) fn added(&self) -> impl Iterator<Item = BrokerId> {
+        self.to.iter().copied().filter(|broker| !self.from.contains(broker))
+    }
+
+    pub(crate) fn removed(&self) -> impl Iterator<Item = BrokerId> {
+        self.from.iter().copied().filter(|broker| !self.to.contains(broker))
+    }
+}
+
+impl Transfer {
+    /// None if its target's log dir or its size is unknown.
+    pub(crate) fn of(copy: &ReplicaCopy, snapshot: &Snapshot) -> Option<Self> {
+        let from =
+            copy.from.as_ref().and_then(|from| Some(Place { broker: from.broker, log_dir: from.log_dir.clone()? }));
+        Some(Self {
+            from,
+            to: Place { broker: copy.to.broker, log_dir: copy.to.log_dir.clone()? },
+            sender: copy.sender,
+            bytes: copy.bytes?,
+            pinned: snapshot.broker(copy.to.broker)?.log_dirs().count() > 1,
+        })
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.sender.is_none()
+    }
+}
+
+impl Health {
+    /// From a snapshot of all topics.
+    pub(crate) fn of(snapshot: &Snapshot) -> Self {
+        let partitions = || snapshot.partitions().map(|(_, partition)| partition);
+        Self {
+            live_brokers: snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect(),
+            offline_partitions: partitions().filter(|partition| partition.leader.is_none()).count(),
+            under_replicated_partitions: partitions().filter(|partition| partition.is_under_replicated()).count(),
+        }
+    }
+
+    /// In what way it is worse than `start`. `view` is a newer word on the brokers.
+    pub(crate) fn decline_since(&self, start: &Self, view: &Snapshot) -> Option<String> {
+        let more = |now: usize, then: usize, what: &str| {
+            (now > then).then(|| format!("the count of {what} partitions is {now}, up from {then} at the start"))
+        };
+        let down = start.live_brokers.iter().find(|&&broker| !view.is_alive(broker));
+        down.map(|broker| format!("broker {broker} has gone down"))
+            .or_else(|| more(self.offline_partitions, start.offline_partitions, "offline"))
+            .or_else(|| more(self.under_replicated_partitions, start.under_replicated_partitions, "under-replicated"))
+    }
+}

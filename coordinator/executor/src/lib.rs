@@ -1,0 +1,30 @@
+//! Carries a plan out. docs/apply.md says what it promises.
+//!
+//! A run is a loop that looks at the cluster, decides by pure functions, writes its intent to a journal, and only then
+//! acts. It remembers nothing that matters outside the journal, so resuming and cancelling are the same loop.
+
+mod admit;
+mod course;
+mod job;
+mod meter;
+mod ports;
+mod prepare;
+mod progress;
+mod record;
+mod run;
+mod settings;
+mod space;
+mod state;
+mod throttles;
+mod timing;
+mod window;
+
+pub use job::{Health, Job, Limits, Task, Transfer};
+pub use ports::{Cluster, Command, Fault, Host, Journal, Reading};
+pub use prepare::{Preparation, prepare};
+pub use progress::{MoveProgress, Progress};
+pub use record::{Outcome, Record};
+pub use run::{Report, retune, run};
+pub use settings::{Claim, Key, Owner, Setting, Value};
+pub use state::{Stage, State};
+pub use timing::{LONGEST_DELAY, LONGEST_LAG};

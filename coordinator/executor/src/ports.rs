@@ -1,0 +1,79 @@
+//! All that a run needs from outside. Kafka and the simulation each implement it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ballast_model::{BrokerId, Place, Rate, Snapshot, TopicPartition};
+
+use crate::{Key, Owner, Progress, Record, Setting, Value};
+
+/// Each message names the cause and is safe for a terminal.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// It did not happen, and asking again will not help.
+    #[error("{0}")]
+    Refused(String),
+    /// It did not happen, but may if asked again: no connection could be made, or the controller has changed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It may have happened, or may yet.
+    #[error("{0}")]
+    InDoubt(String),
+}
+
+/// One owner's throttle settings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reading {
+    /// A key that is absent is unset.
+    Values(BTreeMap<Key, Value>),
+    /// The topic does not exist.
+    Gone,
+    Failed(Fault),
+}
+
+/// A call that changes the cluster is sent at most once.
+pub trait Cluster {
+    /// Every broker and disk, with these topics and all that are being reassigned; or with all topics.
+    /// The running moves come from the controller, and the sizes from each broker. The rest may lag.
+    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault>;
+
+    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], changes_factor: bool) -> Result<(), Fault>;
+
+    /// Succeeds if nothing was running, too.
+    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault>;
+
+    /// Moves a broker's replica to a log dir. For a replica that does not exist yet, the broker notes the wish.
+    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault>;
+
+    /// One reading for each owner, in order.
+    fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading>;
+
+    /// None removes the override. No other setting of the owner is touched.
+    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault>;
+}
+
+pub trait Journal {
+    /// Returns once the record would survive a power cut. After a failure it is not called again.
+    fn append(&mut self, record: &Record) -> Result<(), String>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    /// Back out. The text says who asked, such as "interrupted".
+    Cancel(String),
+    Throttle(Rate),
+}
+
+/// The process around a run: its clock and its operator.
+pub trait Host {
+    /// From any fixed start. It never runs backwards.
+    fn now(&self) -> Duration;
+
+    /// Returns after `longest`, or sooner with a command.
+    fn wait(&mut self, longest: Duration) -> Option<Command>;
+
+    /// Every record, whether or not the journal took it.
+    fn tell(&mut self, record: &Record);
+
+    fn show(&mut self, progress: &Progress);
+}

@@ -1,0 +1,140 @@
+//! Turns a plan into a job, and finds what speaks against starting it.
+
+use std::collections::BTreeMap;
+
+use ballast_check::{Finding, Rule, Verdict, check};
+use ballast_model::{BrokerId, Bytes, DiskTable, LogDir, Options, Place, Plan, Reassignment, Snapshot, TopicPartition};
+
+use crate::{Claim, Health, Job, Key, Limits, Owner, Setting, Task, Transfer};
+
+#[derive(Debug, Clone)]
+pub struct Preparation {
+    /// The plan, with a log dir chosen wherever it left the choice to Kafka.
+    pub plan: Plan,
+    pub verdict: Verdict,
+    /// The errors that forbid the run. The verdict's others only make single moves wait or be skipped.
+    pub refusals: Vec<Finding>,
+    /// What is under way or set in the cluster that no journal explains.
+    pub foreign_moves: Vec<TopicPartition>,
+    pub foreign_throttles: Vec<Setting>,
+    pub job: Job,
+}
+
+/// `snapshot` has all topics. `owed` is what the last run could not restore.
+pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limits, owed: Vec<Claim>) -> Preparation {
+    let plan = with_log_dirs_named(snapshot, plan);
+    let verdict = check(snapshot, &plan, options);
+    // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.
+    let forbids = |finding: &&Finding| {
+        plan.info.is_none()
+            || matches!(finding.rule, Rule::OtherCluster | Rule::RepeatedBroker | Rule::RepeatedPartition)
+    };
+    let moves_leaders =
+        plan.info.is_none() && verdict.findings.iter().any(|finding| finding.rule == Rule::FollowersOnly);
+    let job = Job {
+        cluster_id: snapshot.cluster_id.clone(),
+        started_at: snapshot.taken_at,
+        kind: plan.info.as_ref().map(|info| info.kind),
+        options: Options { move_leaders: options.move_leaders || moves_leaders, ..options.clone() },
+        band: plan.summary().map(|summary| summary.band),
+        health: Health::of(snapshot),
+        pooled: pooled_places(snapshot),
+        tasks: tasks(snapshot, &plan, &verdict),
+        inherited: owed,
+        limits,
+    };
+    let moving = snapshot.partitions().filter(|(_, partition)| partition.is_moving());
+    Preparation {
+        refusals: verdict.errors().filter(forbids).cloned().collect(),
+        foreign_moves: moving.map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id)).collect(),
+        foreign_throttles: foreign_throttles(snapshot, &job.inherited),
+        plan,
+        verdict,
+        job,
+    }
+}
+
+fn tasks(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict) -> Vec<Task> {
+    let origins: BTreeMap<_, _> = plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, it)).collect();
+    let mut transfers: BTreeMap<&TopicPartition, Vec<Transfer>> = BTreeMap::new();
+    for copy in &verdict.copies {
+        transfers.entry(&copy.partition).or_default().extend(Transfer::of(copy, snapshot));
+    }
+    let mut task = |wave: usize, entry: &Reassignment| {
+        let origin = origins.get(&entry.name);
+        let partition = snapshot.partition(&entry.name);
+        let settled = partition.into_iter().flat_map(|it| it.brokers().filter(|broker| !it.removing.contains(broker)));
+        let from: Vec<BrokerId> = origin.map_or_else(|| settled.collect(), |origin| origin.replicas.clone());
+        let topic_id = origin.and_then(|origin| origin.topic_id.clone());
+        // A plan of Ballast's says itself why each replica leaves.
+        let is_replaced_dead =
+            |broker: &BrokerId| origin.is_none() && !entry.replicas.contains(broker) && !snapshot.is_alive(*broker);
+        Task {
+            name: entry.name.clone(),
+            wave,
+            topic_id: topic_id.or_else(|| snapshot.topic(&entry.name.topic)?.id.clone()),
+            to: entry.replicas.clone(),
+            log_dirs: entry.log_dirs.clone(),
+            moves: origin.map(|origin| origin.moves.clone()).unwrap_or_default(),
+            replaces_dead: from.iter().copied().filter(is_replaced_dead).collect(),
+            transfers: transfers.remove(&entry.name).unwrap_or_default(),
+            from,
+        }
+    };
+    let entries =
+        plan.waves.iter().enumerate().flat_map(|(wave, entries)| entries.iter().map(move |entry| (wave, entry)));
+    entries.map(|(wave, entry)| task(wave, entry)).collect()
+}
+
+/// Kafka would pick the log dir with the fewest partitions, which may be the fullest. This picks the emptiest.
+fn with_log_dirs_named(snapshot: &Snapshot, plan: &Plan) -> Plan {
+    let disks = DiskTable::new(snapshot);
+    let mut added = vec![Bytes::ZERO; disks.iter().len()];
+    let mut plan = plan.clone();
+    for entry in plan.waves.iter_mut().flatten() {
+        let Some(partition) = snapshot.partition(&entry.name) else { continue };
+        let size = partition.copy_bytes().unwrap_or_default();
+        let is_new = |(broker, _): &(&BrokerId, &mut Option<LogDir>)| partition.replica(**broker).is_none();
+        for (&broker, log_dir) in entry.replicas.iter().zip(&mut entry.log_dirs).filter(is_new) {
+            if log_dir.is_none() && snapshot.broker(broker).is_some_and(|broker| broker.log_dirs().count() > 1) {
+                let choices = disks.of_broker(broker).filter_map(|disk| {
+                    let (load, open) = (disks[disk].load?, disks[disk].disk.open_dirs().next()?);
+                    Some(((load.peak + added[disk.0] + size).percent_of(load.capacity).0, open))
+                });
+                *log_dir = choices.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, open)| open.clone());
+            }
+            if let Some(disk) = log_dir.as_ref().and_then(|log_dir| disks.find(broker, log_dir)) {
+                added[disk.0] += size;
+            }
+        }
+    }
+    plan
+}
+
+fn pooled_places(snapshot: &Snapshot) -> Vec<Place> {
+    let disks = snapshot.brokers.iter().flat_map(|broker| broker.disks.iter().map(|disk| (broker.id, disk)));
+    let pooled =
+        disks.filter(|(_, disk)| disk.pool.is_some() || disk.log_dirs.len() > 1 || !disk.shared_with.is_empty());
+    pooled
+        .flat_map(|(broker, disk)| disk.log_dirs.iter().map(move |dir| Place { broker, log_dir: dir.clone() }))
+        .collect()
+}
+
+fn foreign_throttles(snapshot: &Snapshot, owed: &[Claim]) -> Vec<Setting> {
+    let brokers = snapshot.brokers.iter().filter(|broker| !broker.throttles.is_empty());
+    let topics = snapshot.topics.iter().filter(|topic| !topic.throttles.is_empty());
+    let owners = brokers
+        .map(|broker| (Owner::Broker(broker.id), &broker.throttles))
+        .chain(topics.map(|topic| (Owner::Topic(topic.name.clone()), &topic.throttles)));
+    let mut foreign = Vec::new();
+    for (owner, throttles) in owners {
+        for key in Key::OF_BROKERS.into_iter().chain(Key::OF_TOPICS) {
+            let Some(value) = throttles.get(key.name()) else { continue };
+            let setting = Setting { owner: owner.clone(), key };
+            if !owed.iter().any(|claim| claim.setting == setting && claim.explains(value)) {
+                foreign.push(setting);
+            }
+        }
+    }
+    foreign
+}

@@ -1,0 +1,28 @@
+//! How far a run has come.
+
+use std::time::Duration;
+
+use ballast_model::{Bytes, Place, Rate, TopicPartition};
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Progress {
+    pub copied: Bytes,
+    /// Leaves out the moves that were skipped or cancelled.
+    pub total: Bytes,
+    /// Measured over the last minute. None until there is a measure.
+    pub rate: Option<Rate>,
+    pub time_left: Option<Duration>,
+    pub ended_moves: usize,
+    pub total_moves: usize,
+    pub running: Vec<MoveProgress>,
+    /// Why nothing is running, if that is so.
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MoveProgress {
+    pub name: TopicPartition,
+    pub targets: Vec<Place>,
+    pub copied: Bytes,
+    pub total: Bytes,
+}

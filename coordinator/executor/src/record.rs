@@ -1,0 +1,126 @@
+//! What a journal holds. Each record is written before the change that it announces.
+
+use std::fmt;
+
+use ballast_formats::text::printable;
+use ballast_model::{Bytes, Rate, TopicPartition};
+use serde::{Deserialize, Serialize};
+
+use crate::{Claim, Transfer};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Record {
+    /// A setting is about to be changed, or is known to be restored.
+    Claimed {
+        claim: Claim,
+    },
+    /// A move is about to be submitted.
+    Starting {
+        name: TopicPartition,
+        transfers: Vec<Transfer>,
+    },
+    /// Kafka has taken it.
+    Accepted {
+        name: TopicPartition,
+    },
+    /// Kafka never did, so it waits its turn again.
+    Requeued {
+        name: TopicPartition,
+    },
+    /// A move is about to be cancelled.
+    BackingOut {
+        name: TopicPartition,
+        reason: String,
+    },
+    Ended {
+        name: TopicPartition,
+        outcome: Outcome,
+    },
+    Throttle {
+        rate: Rate,
+    },
+    /// Nothing more starts, and what runs is cancelled.
+    Stopping {
+        reason: String,
+    },
+    /// Something that the operator should know now, and that may pass.
+    Notice {
+        text: String,
+    },
+    /// Something that the operator should still know when the run has ended.
+    Warning {
+        text: String,
+    },
+    /// Every move has ended. Settings may still be owed.
+    Finished,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "result", content = "reason", rename_all = "snake_case")]
+pub enum Outcome {
+    /// The metadata shows exactly the target, in sync and in the named log dirs.
+    Done,
+    /// It was so already.
+    InPlace,
+    /// The run changed nothing of it, or the partition is gone.
+    Skipped(String),
+    /// It is back as it was.
+    Cancelled(String),
+    /// It is neither as it was nor as planned.
+    Unfinished(String),
+    /// Kafka is still moving it, because a cancel would be unsafe or cannot be sent.
+    LeftRunning(String),
+}
+
+impl Outcome {
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Done | Self::InPlace)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done => f.write_str("done"),
+            Self::InPlace => f.write_str("already in place"),
+            Self::Skipped(reason) => write!(f, "skipped: {}", printable(reason)),
+            Self::Cancelled(reason) => write!(f, "cancelled: {}", printable(reason)),
+            Self::Unfinished(reason) => write!(f, "unfinished: {}", printable(reason)),
+            Self::LeftRunning(reason) => write!(f, "left running: {}", printable(reason)),
+        }
+    }
+}
+
+impl Record {
+    /// Whether it is worth a line on the operator's screen. The run's record has all of them.
+    pub fn is_news(&self) -> bool {
+        !matches!(self, Self::Claimed { .. } | Self::Accepted { .. } | Self::Finished)
+    }
+}
+
+/// One line, safe for a terminal.
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Claimed { claim } => claim.fmt(f),
+            Self::Starting { name, transfers } if transfers.is_empty() => {
+                write!(f, "{name} starts, with nothing to copy")
+            }
+            Self::Starting { name, transfers } => {
+                let bytes: Bytes = transfers.iter().map(|transfer| transfer.bytes).sum();
+                let targets: Vec<String> = transfers.iter().map(|transfer| transfer.to.to_string()).collect();
+                write!(f, "{name} starts: {bytes} to {}", targets.join(" and "))
+            }
+            Self::Accepted { name } => write!(f, "{name} was accepted by Kafka"),
+            Self::Requeued { name } => write!(f, "{name} never reached Kafka, and waits its turn again"),
+            Self::BackingOut { name, reason } => write!(f, "{name} is being cancelled: {}", printable(reason)),
+            Self::Ended { name, outcome } => write!(f, "{name} {outcome}"),
+            Self::Throttle { rate } => write!(f, "the throttle is now {rate}"),
+            Self::Stopping { reason } => write!(f, "stopping: {}", printable(reason)),
+            Self::Notice { text } => f.write_str(&printable(text)),
+            Self::Warning { text } => write!(f, "warning: {}", printable(text)),
+            Self::Finished => f.write_str("the run has ended"),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The guard: measures the moves under way, and takes the step that `course` decides on for each.
+
+use ballast_model::{Bytes, Place, Snapshot};
+
+use super::Run;
+use crate::course::{Course, Sight, Step, sight};
+use crate::meter::arrivals;
+use crate::throttles::{Needs, add_needs};
+use crate::timing::{BURST, LONGEST_DELAY, LONGEST_LAG};
+use crate::{Fault, Key, Outcome, Owner, Record, Setting, Stage};
+
+/// A submission that Kafka fails to take this often will not go through.
+const MOST_ATTEMPTS: u32 = 5;
+
+impl Run<'_> {
+    pub(super) fn measure(&mut self, view: &Snapshot) {
+        let (now, state) = (self.edge.host.now(), &self.edge.state);
+        let mut brought: Vec<(Place, Bytes)> = Vec::new();
+        for (&number, watch) in &mut self.watches {
+            let task = state.task(number);
+            let sight = sight(task, view);
+            let found =
+                arrivals(&task.transfers, view.partition(&task.name).filter(|_| sight != Sight::Gone), &watch.arrivals);
+            for arrival in &found {
+                let before = watch.arrivals.iter().find(|last| last.place == arrival.place).map(|last| last.arrived);
+                brought.push((arrival.place.clone(), arrival.arrived.saturating_sub(before.unwrap_or_default())));
+            }
+            watch.see(now, sight, found);
+        }
+        self.meters.measure_disks(now, view, &brought);
+        let open = state.tasks().filter(|(_, stage)| !matches!(stage, Stage::Ended(_)));
+        self.meters.measure_writes(now, open.filter_map(|(task, _)| Some((&task.name, view.partition(&task.name)?))));
+    }
+
+    pub(super) fn steer(&mut self, view: &Snapshot) {
+        self.note_starvation(view);
+        for (number, reason) in self.reasons_to_back_out(view) {
+            self.back_out(number, reason);
+        }
+        let numbers: Vec<usize> = self.watches.keys().copied().collect();
+        for &number in &numbers {
+            if let Step::BackOut(reason) = self.next_step(number, view) {
+                self.back_out(number, reason);
+            }
+        }
+        // Cancels go first, and a different one each time, since one broker that hangs can use up the view's freshness.
+        let mut steps: Vec<(usize, Step)> =
+            numbers.into_iter().map(|number| (number, self.next_step(number, view))).collect();
+        steps.sort_by_key(|(number, step)| {
+            (!matches!(step, Step::Cancel | Step::RestoreOrder), self.watches[number].asked_at)
+        });
+        for (number, step) in steps {
+            if self.is_view_fresh() || matches!(step, Step::End(_)) {
+                self.take(number, step, view);
+            }
+        }
+    }
+
+    pub(super) fn needs_of_started(&self, view: &Snapshot) -> Needs {
+        let mut needs = Needs::new();
+        for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.is_ours()) {
+            let task = self.edge.state.task(number);
+            // The lists would also hold back an old follower that falls behind, so they go once the copy is in sync.
+            let has_caught_up =
+                view.partition(&task.name).is_some_and(|it| task.added().all(|new| it.isr.contains(&new)));
+            add_needs(&mut needs, task, view, watch.sight != Sight::AtTarget && !has_caught_up);
+        }
+        needs
+    }
+
+    fn reasons_to_back_out(&self, view: &Snapshot) -> Vec<(usize, String)> {
+        let state = &self.edge.state;
+        let going = self
+            .watches
+            .iter()
+            .filter(|&(&number, _)| matches!(state.stage(number), Stage::Started { backing_out: None, .. }));
+        if let Some(reason) = state.stopping() {
+            return going.map(|(&number, _)| (number, reason.to_owned())).collect();
+        }
+        let copying = going.filter(|&(&number, watch)| watch.is_copying(state.task(number), view));
+        self.space(view).must_give_way(copying.map(|(&number, watch)| (number, watch.arrivals.as_slice())).collect())
+    }
+
+    fn note_starvation(&mut self, view: &Snapshot) {
+        let (now, mut starved) = (self.now(), self.window(view).starvation());
+        for (number, watch) in &mut self.watches {
+            let cause = starved.remove(number).filter(|_| watch.idle_for(now) > BURST);
+            if let (Some(cause), false) = (&cause, watch.told_of_starvation) {
+                let text = format!("{} is starved: {cause}", self.edge.state.task(*number).name);
+                self.edge.record(Record::Notice { text });
+                watch.told_of_starvation = true;
+            }
+            watch.starvation = cause;
+        }
+    }
+
+    fn next_step(&self, number: usize, view: &Snapshot) -> Step {
+        let state = &self.edge.state;
+        let (Stage::Started { accepted, backing_out }, Some(watch)) = (state.stage(number), self.watches.get(&number))
+        else {
+            return Step::Wait;
+        };
+        let course = Course {
+            task: state.task(number),
+            accepted: *accepted,
+            backing_out: backing_out.as_deref(),
+            stopping: state.stopping().is_some(),
+            limits: &state.job().limits,
+            now: self.looked_at,
+            watch,
+            view,
+        };
+        course.next_step()
+    }
+
+    fn back_out(&mut self, number: usize, reason: String) {
+        self.edge.record(Record::BackingOut { name: self.edge.state.task(number).name.clone(), reason });
+    }
+
+    fn take(&mut self, number: usize, step: Step, view: &Snapshot) {
+        let task = self.edge.state.task(number).clone();
+        let outcome = match step {
+            Step::Wait => return,
+            Step::BackOut(reason) => return self.back_out(number, reason),
+            Step::Pin(place) => return self.pin(number, &place, view),
+            Step::Hold(objection) => return self.hold(number, &objection),
+            Step::Requeue => return self.requeue(number, "Kafka did not take it"),
+            Step::End(outcome) => return self.end(number, outcome, view),
+            Step::Cancel => self.edge.cluster.cancel(&task.name),
+            Step::Unpin(home) => self.edge.cluster.pin(&task.name, &home),
+            Step::RestoreOrder => self.edge.cluster.reassign(&task.name, &task.from, false),
+        };
+        self.note_request(number, &outcome);
+        if let (Err(Fault::Refused(refusal)), Some(watch)) = (outcome, self.watches.get_mut(&number)) {
+            watch.refusal = Some(refusal);
+        }
+    }
+
+    pub(super) fn note_request(&mut self, number: usize, outcome: &Result<(), Fault>) {
+        let now = self.now();
+        if let Some(watch) = self.watches.get_mut(&number) {
+            watch.asked_at = now;
+            watch.doubt(
+                now,
+                if matches!(outcome, Err(Fault::InDoubt(_))) { LONGEST_DELAY + LONGEST_LAG } else { LONGEST_LAG },
+            );
+        }
+    }
+
+    /// For a replica that exists, this starts a copy between log dirs, which needs its throttle first.
+    fn pin(&mut self, number: usize, place: &Place, view: &Snapshot) {
+        let name = self.edge.state.task(number).name.clone();
+        let replica = view.partition(&name).and_then(|partition| partition.replica(place.broker));
+        let copies = replica.is_some_and(|replica| replica.log_bytes.is_some());
+        let throttle = Needs::from([(Setting { owner: Owner::Broker(place.broker), key: Key::LogDirRate }, [].into())]);
+        if copies && !(self.throttles.is_in_force(&throttle) && self.space(view).sees(place)) {
+            return;
+        }
+        let outcome = self.edge.cluster.pin(&name, place);
+        self.note_request(number, &outcome);
+        match (outcome, self.watches.get_mut(&number)) {
+            (Err(Fault::Refused(refusal)), _) => self.back_out(number, refusal),
+            (Ok(()), Some(watch)) => watch.pins += u32::from(copies),
+            _ => {}
+        }
+    }
+
+    fn hold(&mut self, number: usize, objection: &str) {
+        if let Some(watch) = self.watches.get_mut(&number).filter(|watch| watch.held_since.is_none()) {
+            watch.held_since = Some(self.looked_at);
+            let text = format!("{} is not cancelled for now: {objection}", self.edge.state.task(number).name);
+            self.edge.record(Record::Notice { text });
+        }
+    }
+
+    pub(super) fn requeue(&mut self, number: usize, cause: &str) {
+        let name = self.edge.state.task(number).name.clone();
+        self.watches.remove(&number);
+        self.edge.record(if self.edge.state.attempts(number) < MOST_ATTEMPTS {
+            Record::Requeued { name }
+        } else {
+            Record::Ended { name, outcome: Outcome::Skipped(format!("it was tried {MOST_ATTEMPTS} times: {cause}")) }
+        });
+    }
+
+    pub(super) fn end(&mut self, number: usize, outcome: Outcome, view: &Snapshot) {
+        let task = self.edge.state.task(number).clone();
+        let was_started = self.watches.remove(&number).is_some();
+        let dropped: Vec<_> = match outcome {
+            Outcome::Done => task.removed().collect(),
+            Outcome::Cancelled(_) => task.added().collect(),
+            _ => Vec::new(),
+        };
+        for broker in dropped.into_iter().filter(|&broker| was_started && !view.is_alive(broker)) {
+            let text = format!(
+                "broker {broker} is down and keeps a copy of {} that it no longer needs; once it is back, `ballast status` \
+                 shows how to free it",
+                task.name
+            );
+            self.edge.record(Record::Warning { text });
+        }
+        self.edge.record(Record::Ended { name: task.name, outcome });
+    }
+}

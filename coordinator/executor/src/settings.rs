@@ -1,0 +1,206 @@
+//! Kafka's throttle settings, and how to change one so that it can be put back exactly.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Rate};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    Broker(BrokerId),
+    Topic(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Key {
+    LeaderRate,
+    FollowerRate,
+    LogDirRate,
+    LeaderReplicas,
+    FollowerReplicas,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Setting {
+    pub owner: Owner,
+    pub key: Key,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Value {
+    /// The owner's own override.
+    Set(String),
+    /// It has none, and there is a default for all brokers.
+    Inherited(String),
+    /// It has an override that Kafka 2.4 and 2.5.0 do not show.
+    Hidden,
+}
+
+/// A setting that a run has touched.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub setting: Setting,
+    /// The override to go back to.
+    pub original: Option<String>,
+    /// The rates, or the list entries, that the run may have written.
+    pub ours: BTreeSet<String>,
+    /// False once it is seen to be free of them.
+    pub held: bool,
+}
+
+/// What the moves need of a setting.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Want {
+    Rate { rate: Rate, overriding: bool },
+    Entries(BTreeSet<String>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    /// It serves the moves as it is.
+    InForce,
+    /// No move needs it, and it holds nothing of ours.
+    Clean,
+    /// The claim must be in the journal first.
+    Write { claim: Claim, value: Option<String> },
+}
+
+impl Key {
+    pub const OF_BROKERS: [Self; 3] = [Self::LeaderRate, Self::FollowerRate, Self::LogDirRate];
+    pub const OF_TOPICS: [Self; 2] = [Self::LeaderReplicas, Self::FollowerReplicas];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LeaderRate => "leader.replication.throttled.rate",
+            Self::FollowerRate => "follower.replication.throttled.rate",
+            Self::LogDirRate => "replica.alter.log.dirs.io.max.bytes.per.second",
+            Self::LeaderReplicas => "leader.replication.throttled.replicas",
+            Self::FollowerReplicas => "follower.replication.throttled.replicas",
+        }
+    }
+}
+
+impl Value {
+    pub(crate) fn own(&self) -> Option<&str> {
+        if let Self::Set(text) = self { Some(text) } else { None }
+    }
+}
+
+impl Claim {
+    /// Whether a rate that reads as `current` is this run's, or a list holds nothing but this run's entries and
+    /// those that it had before.
+    pub fn explains(&self, current: &str) -> bool {
+        let original = entries(self.original.as_deref());
+        self.held && entries(Some(current)).iter().all(|item| self.ours.contains(*item) || original.contains(item))
+    }
+
+    /// Whether someone else has given a rate that the run holds a new value.
+    pub(crate) fn is_overwritten_by(&self, current: Option<&Value>) -> bool {
+        let own = current.and_then(Value::own);
+        matches!(self.setting.owner, Owner::Broker(_)) && self.held && own.is_some_and(|own| !self.explains(own))
+    }
+}
+
+pub(crate) fn entries(list: Option<&str>) -> Vec<&str> {
+    list.unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect()
+}
+
+pub(crate) fn decide(
+    setting: &Setting,
+    current: Option<&Value>,
+    claim: Option<&Claim>,
+    want: Option<&Want>,
+) -> Decision {
+    let fresh = Claim { setting: setting.clone(), original: None, ours: BTreeSet::new(), held: false };
+    let claim = claim.cloned().unwrap_or(fresh);
+    match (&setting.owner, want) {
+        (_, Some(&Want::Rate { rate, overriding })) => decide_rate(current, claim, Some((rate, overriding))),
+        (Owner::Broker(_), _) => decide_rate(current, claim, None),
+        (_, Some(Want::Entries(wanted))) => decide_list(current.and_then(Value::own), claim, wanted),
+        (_, None) => decide_list(current.and_then(Value::own), claim, &BTreeSet::new()),
+    }
+}
+
+fn decide_rate(current: Option<&Value>, mut claim: Claim, want: Option<(Rate, bool)>) -> Decision {
+    let (own, hidden) = (current.and_then(Value::own), current == Some(&Value::Hidden));
+    let is_ours = claim.held && (hidden || own.is_some_and(|own| claim.ours.contains(own)));
+    if !is_ours {
+        claim.original = own.map(str::to_owned);
+    }
+    let Some((rate, overriding)) = want else {
+        let is_restored = !is_ours || (!hidden && own == claim.original.as_deref());
+        return if is_restored { Decision::Clean } else { Decision::Write { value: claim.original.clone(), claim } };
+    };
+    // A default for all brokers is respected, but has no effect before Kafka 3.9 unless the broker repeats it.
+    let value = match current {
+        Some(Value::Inherited(default)) if !overriding => default.clone(),
+        _ => rate.0.to_string(),
+    };
+    let is_settled = match current {
+        // Someone else's hidden rate could not be put back, so it is never replaced.
+        Some(Value::Hidden) => !is_ours || claim.ours.contains(&value),
+        Some(Value::Set(own)) => !overriding || *own == value,
+        _ => false,
+    };
+    if is_settled {
+        return Decision::InForce;
+    }
+    if !claim.held {
+        claim.ours.clear();
+    }
+    claim.ours.insert(value.clone());
+    Decision::Write { claim: Claim { held: true, ..claim }, value: Some(value) }
+}
+
+fn decide_list(current: Option<&str>, mut claim: Claim, wanted: &BTreeSet<String>) -> Decision {
+    let listed = entries(current);
+    let mut next: Vec<&str> =
+        listed.iter().copied().filter(|&entry| wanted.contains(entry) || !claim.ours.contains(entry)).collect();
+    // `*` throttles every replica already, and Kafka refuses to mix it with others.
+    let missing: Vec<&String> =
+        wanted.iter().filter(|entry| listed != ["*"] && !listed.contains(&entry.as_str())).collect();
+    next.extend(missing.iter().map(|entry| entry.as_str()));
+    if next == listed {
+        return if wanted.is_empty() { Decision::Clean } else { Decision::InForce };
+    }
+    if !listed.iter().any(|&entry| claim.ours.contains(entry)) {
+        claim.original = current.map(str::to_owned);
+    }
+    let value = if next == entries(claim.original.as_deref()) {
+        claim.original.clone()
+    } else {
+        (!next.is_empty()).then(|| next.join(","))
+    };
+    claim.ours.extend(missing.into_iter().cloned());
+    Decision::Write { claim: Claim { held: true, ..claim }, value }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Broker(id) => write!(f, "broker {id}"),
+            Self::Topic(name) => write!(f, "topic {}", printable(name)),
+        }
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", self.key.name(), self.owner)
+    }
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.held {
+            return write!(f, "{} holds nothing of this run's", self.setting);
+        }
+        let ours = self.ours.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        let original = self.original.as_deref().unwrap_or("unset");
+        write!(f, "{} may hold {}; it was {}", self.setting, printable(&ours), printable(original))
+    }
+}

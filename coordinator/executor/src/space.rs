@@ -1,0 +1,127 @@
+//! How much each disk may still take before the hard limit, and which copies must give way.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ballast_model::{Bytes, DiskTable, Percent, Place, Snapshot, Topic, TopicPartition};
+
+use crate::Job;
+use crate::meter::{Arrival, Meters};
+use crate::timing::BURST;
+
+/// A replica takes a little more room than its records: indexes are about a three-hundredth of them.
+const RECORDS_FOR_EACH_INDEX_BYTE: u64 = 250;
+
+/// A disk, or the space that several share.
+#[derive(Debug, Clone)]
+struct Account {
+    name: String,
+    capacity: Bytes,
+    /// Used now, with the rest of other people's copies.
+    used: Bytes,
+    /// What it gains, from anything but our copies, in the time that a cancel takes to free space.
+    drift: Bytes,
+    /// What our copies have yet to bring.
+    promised: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Space {
+    hard_limit: Percent,
+    accounts: Vec<Account>,
+    /// The accounts that a copy into each log dir draws on. A disk that cannot be seen has none.
+    by_place: BTreeMap<Place, Vec<usize>>,
+}
+
+/// What a copy has yet to take on its disk.
+pub(crate) fn footprint(arrival: &Arrival) -> Bytes {
+    let to_come = arrival.to_come();
+    to_come + Bytes(to_come.0 / RECORDS_FOR_EACH_INDEX_BYTE)
+}
+
+impl Space {
+    /// Counts other people's moves from the view. Ours, which `is_ours` tells, are added with [`Space::promise`].
+    /// Nothing that a move will free is counted: it shows in the view once it is gone.
+    pub(crate) fn new(view: &Snapshot, job: &Job, meters: &Meters, is_ours: impl Fn(&TopicPartition) -> bool) -> Self {
+        let foreign = foreign_moves(view, is_ours);
+        let disks = DiskTable::new(&foreign);
+        let horizon: Duration = job.limits.deletion_delay + BURST;
+        let mut space = Self { hard_limit: job.options.hard_limit, accounts: Vec::new(), by_place: BTreeMap::new() };
+        let mut pools = BTreeMap::new();
+        for (_, disk) in disks.iter() {
+            let Some(load) = disk.load else { continue };
+            let (place, drift) = (disk.place(), meters.growth(&disk.place()).bytes_in(horizon));
+            let mut accounts = vec![space.open(place.to_string(), load.capacity, load.peak, drift)];
+            if let Some(pool) = disk.disk.pool.as_ref().filter(|_| job.pooled.contains(&place)) {
+                let name = || format!("the space that {place} shares");
+                let number = *pools
+                    .entry(&pool.id)
+                    .or_insert_with(|| space.open(name(), pool.capacity_bytes, pool.used_bytes, Bytes::ZERO));
+                space.accounts[number].used += load.peak.saturating_sub(load.used);
+                accounts.push(number);
+            }
+            for log_dir in &disk.disk.log_dirs {
+                space.by_place.insert(Place { broker: place.broker, log_dir: log_dir.clone() }, accounts.clone());
+            }
+        }
+        space
+    }
+
+    pub(crate) fn sees(&self, place: &Place) -> bool {
+        self.by_place.contains_key(place)
+    }
+
+    pub(crate) fn promise(&mut self, place: &Place, bytes: Bytes) {
+        for &account in self.by_place.get(place).into_iter().flatten() {
+            self.accounts[account].promised += bytes;
+        }
+    }
+
+    /// Says how, if what is promised to a log dir takes its disk past the hard limit.
+    pub(crate) fn overflow(&self, place: &Place) -> Option<String> {
+        let mut accounts = self.by_place.get(place)?.iter().map(|&number| &self.accounts[number]);
+        accounts.find_map(|account| {
+            let expected = account.used + account.drift + account.promised;
+            (expected > self.hard_limit.of(account.capacity)).then(|| {
+                let share = |bytes: Bytes| bytes.percent_of(account.capacity);
+                let growth = if share(account.drift).0 >= 0.1 { " and its growth" } else { "" };
+                format!(
+                    "{} is {} full, and the copies{growth} would take it to {}, past the hard limit of {}",
+                    account.name,
+                    share(account.used),
+                    share(expected),
+                    self.hard_limit
+                )
+            })
+        })
+    }
+
+    /// The moves to cancel, with the reason, so that the others fit. Those furthest along are kept.
+    pub(crate) fn must_give_way(mut self, mut running: Vec<(usize, &[Arrival])>) -> Vec<(usize, String)> {
+        running.sort_by_key(|(_, arrivals)| arrivals.iter().map(Arrival::to_come).sum::<Bytes>());
+        let mut giving_way = Vec::new();
+        for (number, arrivals) in running {
+            let mut with_it = self.clone();
+            arrivals.iter().for_each(|arrival| with_it.promise(&arrival.place, footprint(arrival)));
+            match arrivals.iter().find_map(|arrival| with_it.overflow(&arrival.place)) {
+                Some(reason) => giving_way.push((number, reason)),
+                None => self = with_it,
+            }
+        }
+        giving_way
+    }
+
+    fn open(&mut self, name: String, capacity: Bytes, used: Bytes, drift: Bytes) -> usize {
+        self.accounts.push(Account { name, capacity, used, drift, promised: Bytes::ZERO });
+        self.accounts.len() - 1
+    }
+}
+
+/// The view with only the partitions that someone else is moving.
+fn foreign_moves(view: &Snapshot, is_ours: impl Fn(&TopicPartition) -> bool) -> Snapshot {
+    let moving = view.partitions().filter(|(_, partition)| partition.is_moving());
+    let foreign = moving.filter(|(topic, partition)| !is_ours(&TopicPartition::new(&topic.name, partition.id)));
+    let topics =
+        vec![Topic { partitions: foreign.map(|(_, partition)| partition.clone()).collect(), ..Topic::default() }];
+    Snapshot { brokers: view.brokers.clone(), topics, cluster_id: None, warnings: Vec::new(), ..*view }
+}

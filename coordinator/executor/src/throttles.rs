@@ -1,0 +1,228 @@
+//! Keeps Kafka's throttle settings at what the moves need, and gives each back when they no longer do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use ballast_model::{BrokerId, Rate, Snapshot};
+
+use crate::course::off_their_dirs;
+use crate::run::Edge;
+use crate::settings::{Decision, Want, decide, entries};
+use crate::timing::{LONGEST_DELAY, LONGEST_LAG};
+use crate::{Claim, Fault, Key, Owner, Reading, Record, Setting, State, Task, Value};
+
+/// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
+const MOST_REVERTS: u32 = 3;
+
+/// The list entries that each setting needs. A rate has none.
+pub(crate) type Needs = BTreeMap<Setting, BTreeSet<String>>;
+
+/// Adds what one move needs. Any of its old replicas may come to lead, so all of them are listed as senders.
+pub(crate) fn add_needs(needs: &mut Needs, task: &Task, view: &Snapshot, crosses_network: bool) {
+    let mut need = |broker: BrokerId, rate: Key, list: Option<Key>| {
+        if view.is_alive(broker) {
+            needs.entry(Setting { owner: Owner::Broker(broker), key: rate }).or_default();
+        }
+        if let Some(key) = list {
+            let setting = Setting { owner: Owner::Topic(task.name.topic.clone()), key };
+            needs.entry(setting).or_default().insert(format!("{}:{broker}", task.name.partition));
+        }
+    };
+    if crosses_network && task.added().next().is_some() {
+        task.from.iter().for_each(|&broker| need(broker, Key::LeaderRate, Some(Key::LeaderReplicas)));
+        task.added().for_each(|broker| need(broker, Key::FollowerRate, Some(Key::FollowerReplicas)));
+    }
+    for transfer in view.partition(&task.name).into_iter().flat_map(|partition| off_their_dirs(task, partition)) {
+        need(transfer.to.broker, Key::LogDirRate, None);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Throttles {
+    memos: BTreeMap<Setting, Memo>,
+    /// The last thing that kept a setting from being read or written.
+    pub trouble: Option<Fault>,
+}
+
+#[derive(Debug, Default)]
+struct Memo {
+    /// A write that has yet to show, and until when to wait for it. Until then a read is too old to act on.
+    unseen: Option<(Option<String>, Duration)>,
+    /// Until then an unanswered write may still land.
+    doubt_until: Duration,
+    /// What it was last seen to provide.
+    in_force: Option<Want>,
+    rate: Option<Rate>,
+    /// Someone else has set it during the run, and their value stands.
+    yielded: bool,
+    reverts: u32,
+}
+
+impl Throttles {
+    /// The writes of a process that crashed may not show yet.
+    pub(crate) fn resuming(state: &State, now: Duration) -> Self {
+        let memo = |claim: &Claim| (claim.setting.clone(), Memo { doubt_until: now + LONGEST_LAG, ..Memo::default() });
+        Self { memos: state.owed().map(memo).collect(), trouble: None }
+    }
+
+    /// A new `--throttle` outranks what others set before it.
+    pub(crate) fn reclaim_rates(&mut self) {
+        self.memos.values_mut().for_each(|memo| memo.yielded = false);
+    }
+
+    pub(crate) fn rate(&self, broker: BrokerId, key: Key) -> Option<Rate> {
+        self.memos.get(&Setting { owner: Owner::Broker(broker), key })?.rate
+    }
+
+    pub(crate) fn is_in_force(&self, needs: &Needs) -> bool {
+        needs.iter().all(|(setting, needed)| match self.memos.get(setting).and_then(|memo| memo.in_force.as_ref()) {
+            Some(Want::Entries(listed)) => needed.is_subset(listed),
+            provided => provided.is_some(),
+        })
+    }
+
+    /// Reads every setting that is needed or owed, and writes those that are not as they should be.
+    /// A broker that is down cannot be asked.
+    pub(crate) fn reconcile(&mut self, edge: &mut Edge<'_>, needs: &Needs, view: &Snapshot) {
+        let owed = edge.state.owed().map(|claim| &claim.setting);
+        let settings: BTreeSet<Setting> =
+            needs.keys().chain(owed).filter(|it| is_reachable(it, view)).cloned().collect();
+        for (_, memo) in self.memos.iter_mut().filter(|(setting, _)| !settings.contains(setting)) {
+            (memo.in_force, memo.rate) = (None, None);
+        }
+        let mut owners: Vec<Owner> = settings.iter().map(|setting| setting.owner.clone()).collect();
+        owners.dedup();
+        let readings = if owners.is_empty() { Vec::new() } else { edge.cluster.read_settings(&owners) };
+        let readings: BTreeMap<&Owner, Reading> = owners.iter().zip(readings).collect();
+        let mut silent = None;
+        self.trouble = None;
+        for setting in &settings {
+            let outcome = match readings.get(&setting.owner) {
+                // One time limit for each owner is enough, since the guard waits meanwhile.
+                _ if silent == Some(&setting.owner) => Ok(()),
+                Some(Reading::Values(values)) => {
+                    self.settle(edge, setting, values.get(&setting.key), needs.get(setting))
+                }
+                Some(Reading::Gone) => self.settle(edge, setting, None, None),
+                Some(Reading::Failed(fault)) => Err(fault.clone()),
+                None => Ok(()),
+            };
+            if let Err(fault) = outcome {
+                self.memos.entry(setting.clone()).or_default().in_force = None;
+                silent = Some(&setting.owner).filter(|_| !matches!(fault, Fault::Refused(_)));
+                if matches!(fault, Fault::Refused(_)) && needs.contains_key(setting) {
+                    edge.stop(format!("{setting} cannot be set: {fault}"));
+                }
+                self.trouble = Some(fault);
+            }
+        }
+    }
+
+    fn settle(
+        &mut self,
+        edge: &mut Edge<'_>,
+        setting: &Setting,
+        current: Option<&Value>,
+        needed: Option<&BTreeSet<String>>,
+    ) -> Result<(), Fault> {
+        let (now, memo) = (edge.host.now(), self.memos.entry(setting.clone()).or_default());
+        if let Some((written, until)) = &memo.unseen {
+            let shows = written.as_deref() == current.and_then(Value::own)
+                || (written.is_some() && current == Some(&Value::Hidden));
+            if !shows && now < *until {
+                return Ok(());
+            }
+            memo.unseen = None;
+        }
+        if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.is_overwritten_by(current)).cloned() {
+            let value = current.and_then(Value::own).unwrap_or_default();
+            edge.record(Record::Claimed { claim: Claim { original: Some(value.to_owned()), ..claim } });
+            edge.record(Record::Warning {
+                text: format!("someone else has set {setting} to {value}, and that is left as it is"),
+            });
+            memo.yielded = true;
+        }
+        let want = needed.map(|needed| match setting.owner {
+            Owner::Broker(_) => Want::Rate {
+                rate: edge.state.rate(),
+                overriding: edge.state.job().limits.throttle.is_some() && !memo.yielded,
+            },
+            Owner::Topic(_) => Want::Entries(needed.clone()),
+        });
+        let provided = memo.in_force.take();
+        match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
+            Decision::InForce => {
+                memo.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
+                memo.in_force = want.filter(|_| now >= memo.doubt_until);
+                Ok(())
+            }
+            Decision::Clean => {
+                if let Some(claim) =
+                    edge.state.claim(setting).filter(|claim| claim.held && now >= memo.doubt_until).cloned()
+                {
+                    edge.record(Record::Claimed { claim: Claim { held: false, ..claim } });
+                }
+                Ok(())
+            }
+            Decision::Write { claim, value } => {
+                if was_reverted(provided.as_ref(), want.as_ref(), current) {
+                    memo.note_revert(edge, setting);
+                }
+                memo.write(edge, claim, value)
+            }
+        }
+    }
+}
+
+impl Memo {
+    fn note_revert(&mut self, edge: &mut Edge<'_>, setting: &Setting) {
+        self.reverts += 1;
+        edge.record(Record::Warning { text: format!("something else removed {setting} during a move") });
+        if self.reverts >= MOST_REVERTS {
+            edge.stop(format!(
+                "something keeps removing {setting}; pause whatever manages this cluster's settings, then apply again"
+            ));
+        }
+    }
+
+    fn write(&mut self, edge: &mut Edge<'_>, claim: Claim, value: Option<String>) -> Result<(), Fault> {
+        let (setting, known) = (claim.setting.clone(), edge.state.claim(&claim.setting));
+        // Taking something out needs no record, so it goes ahead when the journal fails.
+        let is_new = known.is_none_or(|known| !known.held || known.ours != claim.ours);
+        if known != Some(&claim) {
+            let record = Record::Claimed { claim };
+            if !is_new {
+                edge.record(record);
+            } else if !edge.announce(record) {
+                return Ok(());
+            }
+        }
+        let outcome = edge.cluster.write_setting(&setting, value.as_deref());
+        let now = edge.host.now();
+        match outcome {
+            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return outcome,
+            Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DELAY + LONGEST_LAG,
+            Ok(()) => {}
+        }
+        self.unseen = Some((value, now + LONGEST_LAG));
+        outcome
+    }
+}
+
+pub(crate) fn is_reachable(setting: &Setting, view: &Snapshot) -> bool {
+    match setting.owner {
+        Owner::Broker(broker) => view.is_alive(broker),
+        Owner::Topic(_) => true,
+    }
+}
+
+/// Whether something that the setting provided, and that is still needed, has gone.
+fn was_reverted(provided: Option<&Want>, want: Option<&Want>, current: Option<&Value>) -> bool {
+    match (provided, want) {
+        (Some(Want::Entries(before)), Some(Want::Entries(needed))) => {
+            let listed = entries(current.and_then(Value::own));
+            listed != ["*"] && before.intersection(needed).any(|entry| !listed.contains(&entry.as_str()))
+        }
+        _ => provided.is_some() && provided == want,
+    }
+}

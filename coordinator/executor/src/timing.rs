@@ -1,0 +1,22 @@
+//! How long things are assumed to take.
+
+use std::time::Duration;
+
+/// How far a broker's metadata and settings may trail the controller's. It is usually milliseconds. Nothing is
+/// concluded from a thing's absence until it has been absent this long.
+pub const LONGEST_LAG: Duration = Duration::from_secs(5);
+
+/// How late a request that got no answer may still take effect.
+pub const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+/// The pause between two looks at the cluster.
+pub(crate) const TICK: Duration = Duration::from_millis(500);
+
+/// The pause while a move waits only for its throttle to show.
+pub(crate) const SHORT_TICK: Duration = Duration::from_millis(100);
+
+/// No move starts, and none is cancelled, on the strength of an older look than this.
+pub(crate) const FRESH: Duration = Duration::from_secs(2);
+
+/// Kafka's throttle averages over 11 seconds, so a copy may get that much at once and then nothing for as long.
+pub(crate) const BURST: Duration = Duration::from_secs(11);

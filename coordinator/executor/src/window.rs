@@ -1,0 +1,260 @@
+//! Chooses which moves start next, so that every broker stays busy and the fullest disks get relief first.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use ballast_model::{BrokerId, Bytes, DiskTable, Place, Rate, Snapshot};
+
+use crate::admit::{Admission, admit};
+use crate::course::Watch;
+use crate::meter::{Arrival, Meters};
+use crate::space::{Space, footprint};
+use crate::throttles::Throttles;
+use crate::{Key, State, Task, Transfer};
+
+/// One of a broker's three throttles. The copies in a lane share its rate.
+pub(crate) type Lane = (BrokerId, Key);
+
+pub(crate) fn lanes(transfer: &Transfer) -> impl Iterator<Item = Lane> + use<> {
+    let receiver = (transfer.to.broker, if transfer.is_local() { Key::LogDirRate } else { Key::FollowerRate });
+    transfer.sender.map(|sender| (sender, Key::LeaderRate)).into_iter().chain([receiver])
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Start(Vec<Transfer>),
+    InPlace,
+    Skip(String),
+    Wait(String),
+    /// Waits for space, which only a deletion can bring.
+    NoRoom(String),
+}
+
+impl Choice {
+    pub(crate) fn obstacle(&self) -> Option<&str> {
+        if let Self::Wait(reason) | Self::NoRoom(reason) = self { Some(reason) } else { None }
+    }
+}
+
+pub(crate) struct Window<'a> {
+    state: &'a State,
+    view: &'a Snapshot,
+    meters: &'a Meters,
+    throttles: &'a Throttles,
+    disks: DiskTable<'a>,
+    /// The copies under way or chosen, with their tasks' numbers.
+    copies: Vec<(usize, Transfer, Bytes)>,
+    moves: usize,
+    /// Lanes that a move off a disk above the hard limit has to itself, or waits for.
+    reserved: BTreeSet<Lane>,
+    /// With the copies under way or chosen, but not their growth.
+    space: Space,
+}
+
+impl<'a> Window<'a> {
+    pub(crate) fn new(
+        state: &'a State,
+        watches: &BTreeMap<usize, Watch>,
+        view: &'a Snapshot,
+        (meters, throttles): (&'a Meters, &'a Throttles),
+        space: Space,
+    ) -> Self {
+        let disks = DiskTable::new(view);
+        let mut window = Self {
+            state,
+            view,
+            meters,
+            throttles,
+            disks,
+            copies: Vec::new(),
+            moves: 0,
+            reserved: BTreeSet::new(),
+            space,
+        };
+        for (&number, watch) in watches {
+            let leader = view.partition(&state.task(number).name).and_then(|partition| partition.leader);
+            let sent_by_leader = |transfer: &Transfer| Transfer {
+                sender: transfer.sender.map(|sender| leader.unwrap_or(sender)),
+                ..transfer.clone()
+            };
+            let transfers: Vec<Transfer> = state.task(number).transfers.iter().map(sent_by_leader).collect();
+            window.occupy(number, &transfers, &watch.arrivals);
+        }
+        window
+    }
+
+    /// The waiting tasks, in the order to try them: by wave; off disks above the hard limit, smallest first, since
+    /// nothing is freed until a move ends; then in the lanes that have most left to do, since those set the run's length.
+    pub(crate) fn queue(&self, armed: &BTreeSet<usize>) -> Vec<usize> {
+        let mut queue = self.state.waiting();
+        let backlog = self.backlog(&queue);
+        queue.sort_by_cached_key(|&number| {
+            let task = self.state.task(number);
+            let busiest = task.transfers.iter().flat_map(lanes).filter_map(|lane| backlog.get(&lane)).max().copied();
+            let by_size = if self.is_urgent(task) {
+                (0, task.bytes().0, 0)
+            } else {
+                (1, !busiest.unwrap_or_default().0, !task.bytes().0)
+            };
+            (!armed.contains(&number), task.wave, by_size)
+        });
+        queue
+    }
+
+    /// What each lane has left to copy.
+    pub(crate) fn backlog(&self, waiting: &[usize]) -> BTreeMap<Lane, Bytes> {
+        let planned = waiting.iter().flat_map(|&number| &self.state.task(number).transfers).map(|it| (it, it.bytes));
+        let mut backlog = BTreeMap::<Lane, Bytes>::new();
+        for (transfer, bytes) in planned.chain(self.copies.iter().map(|(_, transfer, to_come)| (transfer, *to_come))) {
+            lanes(transfer).for_each(|lane| *backlog.entry(lane).or_default() += bytes);
+        }
+        backlog
+    }
+
+    /// Decides on the tasks of `queue` whose turn it is and whose topics are in the view.
+    pub(crate) fn choose(mut self, queue: &[usize], is_watched: impl Fn(&Task) -> bool) -> Vec<(usize, Choice)> {
+        // A later wave must not take the room that an earlier one still needs.
+        let mut first_wave: BTreeMap<&Place, usize> = BTreeMap::new();
+        for task in queue.iter().map(|&number| self.state.task(number)) {
+            for transfer in &task.transfers {
+                first_wave.entry(&transfer.to).and_modify(|wave| *wave = task.wave.min(*wave)).or_insert(task.wave);
+            }
+        }
+        let mut choices = Vec::new();
+        for &number in queue {
+            let task = self.state.task(number);
+            if self.moves >= self.state.job().limits.moves_in_cluster {
+                break;
+            }
+            let is_due = task.transfers.iter().all(|transfer| first_wave[&transfer.to] == task.wave);
+            if is_due && is_watched(task) {
+                choices.extend(self.consider(number).map(|choice| (number, choice)));
+            }
+        }
+        choices
+    }
+
+    /// None while its lanes are full.
+    fn consider(&mut self, number: usize) -> Option<Choice> {
+        let task = self.state.task(number);
+        let is_urgent = self.is_urgent(task);
+        if !is_urgent && !self.has_lanes_for(&task.transfers, false) {
+            return None;
+        }
+        let transfers = match admit(self.state.job(), task, self.view) {
+            Admission::Start(transfers) => transfers,
+            Admission::InPlace => return Some(Choice::InPlace),
+            Admission::Skip(reason) => return Some(Choice::Skip(reason)),
+            Admission::Wait(reason) => return Some(Choice::Wait(reason)),
+        };
+        if let Some(unseen) = transfers.iter().find(|transfer| !self.space.sees(&transfer.to)) {
+            return Some(Choice::Wait(format!("{} cannot be seen", unseen.to)));
+        }
+        if let Some(reason) = self.overflow(number, &transfers) {
+            return Some(Choice::NoRoom(reason));
+        }
+        let is_measured = transfers.is_empty() || self.meters.write_rate(&task.name).is_some();
+        if !self.has_lanes_for(&transfers, is_urgent) || !is_measured {
+            self.reserved.extend(transfers.iter().filter(|_| is_urgent).flat_map(lanes));
+            return None;
+        }
+        self.occupy(number, &transfers, &transfers.iter().map(Arrival::begun).collect::<Vec<_>>());
+        Some(Choice::Start(transfers))
+    }
+
+    fn occupy(&mut self, number: usize, transfers: &[Transfer], arrivals: &[Arrival]) {
+        self.moves += 1;
+        arrivals.iter().for_each(|arrival| self.space.promise(&arrival.place, footprint(arrival)));
+        for transfer in transfers {
+            let to_come = arrivals.iter().find(|arrival| arrival.place == transfer.to).map(Arrival::to_come);
+            self.copies.push((number, transfer.clone(), to_come.unwrap_or_default()));
+        }
+        if self.is_urgent(self.state.task(number)) {
+            self.reserved.extend(transfers.iter().flat_map(lanes));
+        }
+    }
+
+    fn is_urgent(&self, task: &Task) -> bool {
+        let limit = self.state.job().options.hard_limit;
+        let sources = task.transfers.iter().filter_map(|transfer| transfer.from.as_ref());
+        let mut loads = sources.filter_map(|from| self.disks[self.disks.find(from.broker, &from.log_dir)?].load);
+        loads.any(|load| load.used > limit.of(load.capacity))
+    }
+
+    fn copies_in(&self, lane: Lane) -> impl Iterator<Item = Bytes> {
+        self.copies
+            .iter()
+            .filter(move |(_, transfer, _)| lanes(transfer).any(|it| it == lane))
+            .map(|&(.., to_come)| to_come)
+    }
+
+    /// Moves that share a lane all end late, so an urgent one waits until the others in it are all but done.
+    fn has_lanes_for(&self, transfers: &[Transfer], is_urgent: bool) -> bool {
+        /// About how long it takes to see that one move has ended and to start the next.
+        const HANDOVER: Duration = Duration::from_secs(1);
+        transfers.iter().flat_map(lanes).all(|lane| {
+            let wanted = transfers.iter().flat_map(lanes).filter(|&it| it == lane).count();
+            // A broker copies between its log dirs one partition at a time, and the next would look stalled.
+            let most = if lane.1 == Key::LogDirRate { 1 } else { self.state.job().limits.moves_per_broker };
+            let running = self.copies_in(lane).count();
+            let is_free = if is_urgent {
+                self.copies_in(lane).sum::<Bytes>() <= self.rate(lane).bytes_in(HANDOVER)
+            } else {
+                !self.reserved.contains(&lane)
+            };
+            is_free && (running == 0 || running + wanted <= most)
+        })
+    }
+
+    pub(crate) fn rate(&self, (broker, key): Lane) -> Rate {
+        self.throttles.rate(broker, key).unwrap_or(self.state.rate())
+    }
+
+    /// Whether these copies fit beside all others onto their disks, each as large as it will be when it ends.
+    fn overflow(&self, number: usize, transfers: &[Transfer]) -> Option<String> {
+        let mut space = self.space.clone();
+        transfers.iter().for_each(|transfer| space.promise(&transfer.to, footprint(&Arrival::begun(transfer))));
+        let time_for = |lane: Lane| {
+            let new =
+                transfers.iter().filter(|transfer| lanes(transfer).any(|it| it == lane)).map(|transfer| transfer.bytes);
+            self.rate(lane).time_to_copy(self.copies_in(lane).chain(new).sum())
+        };
+        let under_way = self.copies.iter().map(|(number, transfer, _)| (*number, transfer));
+        for (number, transfer) in under_way.chain(transfers.iter().map(|transfer| (number, transfer))) {
+            let writes = self.meters.write_rate(&self.state.task(number).name).unwrap_or(Rate(0));
+            if writes.0 > 0 {
+                space.promise(&transfer.to, writes.bytes_in(lanes(transfer).map(time_for).max().unwrap_or_default()));
+            }
+        }
+        transfers.iter().find_map(|transfer| space.overflow(&transfer.to))
+    }
+
+    /// For each move that its throttle cannot carry, why, with the rate that would. A leader's throttle also counts
+    /// what it sends to the in-sync followers of the partitions that move, though it never holds those back.
+    pub(crate) fn starvation(&self) -> BTreeMap<usize, String> {
+        let mut traffic = BTreeMap::<Lane, u64>::new();
+        let mut counted = BTreeSet::new();
+        for (number, transfer, _) in &self.copies {
+            let task = self.state.task(*number);
+            let writes = self.meters.write_rate(&task.name).map_or(0, |rate| rate.0);
+            let in_sync = self.view.partition(&task.name).map_or(0, |partition| partition.isr.len().saturating_sub(1));
+            for lane in lanes(transfer) {
+                let followers = if lane.1 == Key::LeaderRate && counted.insert(number) { in_sync as u64 } else { 0 };
+                let total = traffic.entry(lane).or_default();
+                *total = total.saturating_add(writes.saturating_mul(followers + 1));
+            }
+        }
+        let starved = |(number, transfer, _): &(usize, Transfer, Bytes)| {
+            let lane = lanes(transfer).find(|&lane| traffic[&lane] >= self.rate(lane).0 - self.rate(lane).0 / 10)?;
+            let (needed, enough) = (Rate(traffic[&lane]), traffic[&lane].saturating_mul(2).div_ceil(1 << 20).max(1));
+            let text = format!(
+                "new writes alone take {needed} of broker {}'s throttle of {}; it needs more than that, such as \
+                 `ballast throttle {enough}MiB/s`",
+                lane.0,
+                self.rate(lane)
+            );
+            Some((*number, text))
+        };
+        self.copies.iter().filter_map(starved).collect()
+    }
+}
