@@ -18,6 +18,10 @@ const LEADER: f64 = 0.002;
 const BUSY: f64 = 0.002;
 /// What a move onto a crowded broker, or off a sparse one, costs at most, as a share of a move.
 const CROWDING: f64 = 0.1;
+/// The surcharge on a byte that lands this close to the hard limit, as a share of the disk. Any growth before the
+/// plan runs would leave no room for it.
+const BRIM: f64 = 0.01;
+const BRIM_WIDTH: f64 = 0.005;
 
 /// How full a disk is in a layout.
 #[derive(Debug, Default, Clone, Copy)]
@@ -81,6 +85,8 @@ impl Fill {
             OUTSIDE * (above + self.shrunk) + lean + ABOVE_LIMIT * self.above_limit(disk)
         } else if below > 0.0 {
             OUTSIDE * (below + self.grown)
+        } else if self.arrivals > 0 {
+            BRIM * (self.used + disk.in_flight + BRIM_WIDTH * disk.capacity - disk.limit).max(0.0)
         } else {
             0.0
         }

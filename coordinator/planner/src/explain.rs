@@ -47,6 +47,18 @@ pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Sho
     (shortfalls, notes)
 }
 
+/// Where `--move-leaders` leaves a disk no better, says what would then block it.
+pub(crate) fn withdraw_useless_advice(shortfalls: &mut [Shortfall], with_leaders: &[Shortfall]) {
+    let with_leaders: BTreeMap<_, _> =
+        with_leaders.iter().map(|left| ((&left.disk, left.side == Side::Above), left)).collect();
+    for shortfall in shortfalls.iter_mut().filter(|shortfall| shortfall.cause == Cause::OnlyLeaders) {
+        let left = with_leaders.get(&(&shortfall.disk, shortfall.side == Side::Above)).copied();
+        if let Some(left) = left.filter(|left| left.outside_bytes >= shortfall.outside_bytes) {
+            shortfall.remedy = format!("--move-leaders alone would not help. {} {}", left.blocked_by, left.remedy);
+        }
+    }
+}
+
 struct Examiner<'a> {
     layout: Layout<'a>,
     /// The disks with the most room in the band, and with the most to spare, first.

@@ -18,7 +18,7 @@ mod search;
 mod waves;
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Options, Place, Plan, PlanKind, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Cause, Options, Place, Plan, PlanKind, Snapshot, TopicPartition};
 
 use crate::assemble::Draft;
 use crate::layout::Layout;
@@ -49,7 +49,14 @@ pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanErr
     let problem = Problem::new(snapshot, options)?;
     let unchanged = Layout::new(&problem);
     let (layout, short_of_budget) = if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged) };
-    let (shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
+    let (mut shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
+    if shortfalls.iter().any(|shortfall| shortfall.cause == Cause::OnlyLeaders) {
+        // Advice to disturb leaders is tried before it is given.
+        let options = Options { move_leaders: true, max_bytes: None, max_moves: None, ..options.clone() };
+        let with_leaders = Problem::new(snapshot, &options)?;
+        let (left, _) = explain::shortfalls(&search::first_try(Layout::new(&with_leaders)), false);
+        explain::withdraw_useless_advice(&mut shortfalls, &left);
+    }
     Ok(Draft { kind: PlanKind::Rebalance, floor: problem.floor, shortfalls, notes }.assemble(&layout))
 }
 

@@ -33,11 +33,16 @@ const CAREFUL: Taste = Taste {
 /// The last look before a disk is given up.
 const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
-/// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
-pub(crate) fn solve(mut layout: Layout<'_>) -> (Layout<'_>, bool) {
-    let start = *layout.totals();
+/// A quick layout, for telling roughly what can be reached.
+pub(crate) fn first_try(mut layout: Layout<'_>) -> Layout<'_> {
     build(&mut layout, Order::NeediestFirst);
-    layout = improve(layout);
+    layout
+}
+
+/// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
+pub(crate) fn solve(layout: Layout<'_>) -> (Layout<'_>, bool) {
+    let start = *layout.totals();
+    let mut layout = improve(first_try(layout));
     let options = layout.problem.options;
     let over_budget = options.max_bytes.is_some_and(|most| layout.copied() > most.0 as f64)
         || options.max_moves.is_some_and(|most| layout.steps().len() > most);

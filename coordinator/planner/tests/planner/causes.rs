@@ -171,3 +171,11 @@ fn a_disk_that_nothing_can_fill_is_said_to_be_in_no_danger() {
                 It is in no danger; widen --tolerance to accept it.";
     assert_told(&snapshot, &Options::default(), 3, Cause::NothingToSpare, text);
 }
+
+#[test]
+fn moving_leaders_is_not_advised_where_no_leader_would_fit() {
+    let snapshot = brokers(&[""; 2]).each("led", &[1], &[800]).others(&[0, 400]).build();
+    let (cause, text) = rebalance(&snapshot, &relief()).why(1);
+    assert_eq!(cause, Cause::OnlyLeaders);
+    assert!(text.contains("--move-leaders alone would not help. The smallest replica that would do"), "{text}");
+}

@@ -120,3 +120,9 @@ fn a_plan_states_its_bytes_the_floor_their_ratio_and_its_duration() {
     assert_eq!((summary.copied_bytes, summary.floor_bytes), (Bytes(120 * GB), Bytes(100 * GB)));
     assert_eq!((summary.ratio(), summary.estimated_seconds), (Some(1.2), 240));
 }
+
+#[test]
+fn a_target_is_not_filled_to_the_hard_limit_where_another_has_room_to_spare() {
+    let snapshot = brokers(&[""; 4]).each("t", &[1, 2], &[100]).each("u", &[4], &[1, 1, 1]).others(&[0, 850, 800, 780]);
+    assert_eq!(rebalance(&snapshot.build(), &max_used(90.0, Options::default())).moves(), [(2, 4, 100)]);
+}
