@@ -30,6 +30,8 @@ const CAREFUL: Taste = Taste {
     most_bytes: f64::MAX,
     ceiling: f64::MAX,
 };
+const GLANCE: Taste = Taste { partners: 12, ..CAREFUL };
+const FAR_IN_MOVES: f64 = 20.0;
 /// The last look before a disk is given up.
 const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
@@ -68,12 +70,24 @@ enum Order {
 fn build(layout: &mut Layout<'_>, order: Order) {
     let mut proposer = Proposer::new(0);
     let mut stuck = vec![false; layout.problem.disks.len()];
+    let mut last_move = f64::INFINITY;
     while let Some(focus) = next_focus(layout, order, &stuck) {
         let Some(budget) = budget_left(layout, order) else { break };
-        let mut propose =
-            |taste| proposer.propose(layout, focus, &Taste { most_bytes: budget.0, few_moves: budget.1, ..taste });
-        match propose(CAREFUL).or_else(|| propose(THOROUGH)) {
-            Some(proposal) => layout.make(proposal.item, proposal.target),
+        let is_far = layout.outside(focus) > FAR_IN_MOVES * last_move;
+        let one_sided = layout.disks_above().is_empty() || layout.disks_below().is_empty();
+        let mut propose = |taste, must_help_both: bool| {
+            let proposal =
+                proposer.propose(layout, focus, &Taste { most_bytes: budget.0, few_moves: budget.1, ..taste })?;
+            let ends = [layout.problem.item(proposal.item).disk as usize, proposal.target];
+            (!must_help_both || ends.iter().all(|&disk| layout.outside(disk) > 0.0)).then_some(proposal)
+        };
+        // Far from the band any large replica will do, and a glance mostly finds one.
+        let glanced = if is_far { propose(GLANCE, !one_sided) } else { None };
+        match glanced.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false)) {
+            Some(proposal) => {
+                last_move = layout.problem.item(proposal.item).freed;
+                layout.make(proposal.item, proposal.target);
+            }
             None => stuck[focus] = true,
         }
     }
@@ -133,7 +147,7 @@ fn improve(layout: Layout<'_>) -> Layout<'_> {
 fn work_allowed(items: u64, disks: u64, moves: u64) -> u64 {
     let in_time = MOST_WORK / (1 + items / REPLICAS_IN_CACHE).min(SLOWEST);
     let to_try_all = (items * disks).saturating_mul(WORK_FOR_EACH_POSSIBLE_MOVE);
-    in_time.max(moves * WORK_FOR_EACH_MOVE).min(to_try_all).min(MOST_WORK)
+    in_time.max((moves * WORK_FOR_EACH_MOVE).min(MOST_WORK / 3)).min(to_try_all)
 }
 
 struct Lane<'a> {
