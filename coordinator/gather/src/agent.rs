@@ -1,5 +1,7 @@
 //! Finds each broker's agent and reads one report from it.
 
+mod backoff;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -14,6 +16,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::timeout;
 
+pub(crate) use self::backoff::Backoff;
 use crate::report::{Assembly, Report};
 use crate::{AgentMode, Error, Settings};
 
@@ -46,8 +49,12 @@ impl<'a> Agents<'a> {
         Self { settings, cluster_id, fetches: Mutex::default() }
     }
 
+    pub(crate) fn are_wanted(&self) -> bool {
+        self.settings.agents != AgentMode::Off
+    }
+
     pub(crate) async fn ask(&self, broker: BrokerId, host: Option<&str>) -> Result<Outcome, Error> {
-        if self.settings.agents == AgentMode::Off {
+        if !self.are_wanted() {
             return Ok(Outcome::NotAsked);
         }
         let candidates = self.settings.agent_candidates(broker, host);

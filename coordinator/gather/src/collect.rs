@@ -8,14 +8,11 @@ use ballast_model::{BrokerId, Snapshot, TopicPartition};
 use futures::future::try_join_all;
 use jiff::Timestamp;
 
-use crate::agent::{Agents, Outcome};
+use crate::agent::{Agents, Backoff, Outcome};
 use crate::join::join;
 use crate::observed::{Observed, Reading};
-use crate::warnings::count;
-use crate::{AgentMode, Error, Settings, apply_capacities};
+use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs};
 
-const MIN_ISR: &str = "min.insync.replicas";
-const CORDONED: &str = "cordoned.log.dirs";
 /// Besides one for each broker: the metadata, and the topics' settings.
 const OTHER_STEPS: usize = 2;
 
@@ -32,13 +29,9 @@ pub async fn gather(
     settings: &Settings,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Snapshot, Error> {
-    let observed = observe(client, settings, progress).await?;
+    let observed = observe(client, settings, None, progress).await?;
     let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
-    let mut capacities = settings.capacities.clone();
-    if settings.topics.is_some() {
-        // A dead broker may be known only from the replica lists of topics that were left out.
-        capacities.retain(|capacity| capacity.broker.is_none_or(|id| snapshot.broker(id).is_some()));
-    } else {
+    if settings.topics.is_none() {
         for id in settings.agent_addresses.iter().filter_map(|address| address.broker) {
             require_broker(&snapshot, "--agent", id)?;
         }
@@ -46,13 +39,22 @@ pub async fn gather(
     if settings.agents == AgentMode::Required {
         require_agents(&observed, &snapshot)?;
     }
-    apply_capacities(&mut snapshot, &capacities)?;
+    let apply = if settings.topics.is_some() { apply_known_capacities } else { apply_capacities };
+    apply(&mut snapshot, &settings.capacities)?;
     Ok(snapshot)
 }
 
-async fn observe(
+/// A dead broker may be known only from the replica lists of topics that were left out, or no longer at all.
+pub(crate) fn apply_known_capacities(snapshot: &mut Snapshot, capacities: &[Capacity]) -> Result<(), Error> {
+    let is_known = |capacity: &Capacity| capacity.broker.is_none_or(|id| snapshot.broker(id).is_some());
+    let known: Vec<_> = capacities.iter().copied().filter(is_known).collect();
+    apply_capacities(snapshot, &known)
+}
+
+pub(crate) async fn observe(
     client: &Client,
     settings: &Settings,
+    backoff: Option<&Backoff>,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Observed, Error> {
     let taken_at = Timestamp::now();
@@ -62,7 +64,7 @@ async fn observe(
     let step = || progress(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
     progress(Progress { done: 0, total });
 
-    let reader = Reader { client, agents: Agents::new(settings, cluster.id), only };
+    let reader = Reader { client, agents: Agents::new(settings, cluster.id), backoff, only };
     let readings = cluster.brokers.iter().map(|broker| async {
         let reading = reader.read(broker.id, Some(broker)).await;
         step();
@@ -75,8 +77,8 @@ async fn observe(
     let metadata = client.metadata(settings.topics.as_deref()).await?;
     step();
     let latecomers = try_join_all(unread_brokers(&metadata, &brokers).map(|(id, live)| reader.read(id, live)));
-    let (latecomers, (min_isr, config_warning), (elr, elr_warning)) =
-        tokio::join!(latecomers, min_isr(client, &metadata), eligible_leaders(client, &metadata));
+    let (latecomers, topics, (elr, elr_warning)) =
+        tokio::join!(latecomers, configs::of_topics(client, &metadata), eligible_leaders(client, &metadata));
     brokers.extend(latecomers?);
     let moves = client.reassignments().await?;
     step();
@@ -87,32 +89,37 @@ async fn observe(
         earlier_moves,
         moves,
         elr,
-        min_isr,
+        elr_unknown: elr_warning.is_some(),
+        min_isr: topics.min_isr,
+        throttles: topics.throttles,
         some_topics_only: settings.topics.is_some(),
         disks_skimmed: settings.skims_disks(),
-        warnings: config_warning.into_iter().chain(elr_warning).collect(),
+        warnings: topics.warning.into_iter().chain(elr_warning).collect(),
     })
 }
 
 struct Reader<'a> {
     client: &'a Client,
     agents: Agents<'a>,
+    backoff: Option<&'a Backoff>,
     only: Option<Vec<TopicPartition>>,
 }
 
 impl Reader<'_> {
     async fn read(&self, id: BrokerId, info: Option<&BrokerInfo>) -> Result<(BrokerId, Reading), Error> {
         let host = info.map(|info| info.address.host.clone());
-        let agent = self.agents.ask(id, host.as_deref()).await?;
+        let asking = self.agents.ask(id, host.as_deref());
+        let agent = match self.backoff.filter(|_| self.agents.are_wanted()) {
+            Some(backoff) => backoff.ask(id, asking).await,
+            None => asking.await?,
+        };
         let mut reading = Reading { host, rack: info.and_then(|info| info.rack.clone()), agent, ..Reading::default() };
         if info.is_some_and(|info| info.alive) {
-            let (log_dirs, configs) = tokio::join!(
-                self.client.log_dirs(id, self.only.as_deref()),
-                self.client.broker_configs(id, &[CORDONED])
-            );
-            let cordoned = configs.map(|mut configs| configs.remove(CORDONED).and_then(|config| config.value));
+            let (log_dirs, configs) =
+                tokio::join!(self.client.log_dirs(id, self.only.as_deref()), configs::of_broker(self.client, id));
+            reading.throttles = configs.as_ref().map(|(_, throttles)| throttles.clone()).unwrap_or_default();
             reading.log_dirs = Some(log_dirs.map_err(|error| error.to_string()));
-            reading.cordoned = Some(cordoned.map(Option::unwrap_or_default).map_err(|error| error.to_string()));
+            reading.cordoned = Some(configs.map(|(cordoned, _)| cordoned).map_err(|error| error.to_string()));
         }
         Ok((id, reading))
     }
@@ -142,24 +149,6 @@ fn unread_brokers<'a>(
     let mut unread: BTreeSet<_> = named.copied().filter(|id| id.0 >= 0 && !read.contains_key(id)).collect();
     unread.extend(live.iter().map(|it| it.id).filter(|id| read.get(id).is_none_or(|it| it.log_dirs.is_none())));
     unread.into_iter().map(|id| (id, live.iter().find(|broker| broker.id == id)))
-}
-
-/// Also returns a warning if some could not be read.
-async fn min_isr(client: &Client, metadata: &Metadata) -> (BTreeMap<String, usize>, Option<String>) {
-    let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
-    let configs = match client.topic_configs(&names, &[MIN_ISR]).await {
-        Ok(configs) => configs,
-        Err(error) => return (BTreeMap::new(), Some(format!("{MIN_ISR} is unknown: {error}"))),
-    };
-    let refusals: Vec<_> = configs.values().filter_map(|configs| configs.as_ref().err()).collect();
-    let warning = refusals.first().map(|&&code| {
-        let cause = ballast_kafka::Error::Refused { action: "describe configs", code };
-        format!("{MIN_ISR} is unknown for {}: {cause}", count(refusals.len(), "topic"))
-    });
-    let values = configs
-        .into_iter()
-        .filter_map(|(topic, configs)| Some((topic, configs.ok()?.remove(MIN_ISR)?.value?.parse().ok()?)));
-    (values.collect(), warning)
 }
 
 /// Only a partition with a short ISR has any, so a healthy cluster is not asked at all.

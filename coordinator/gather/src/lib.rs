@@ -3,14 +3,17 @@
 mod agent;
 mod capacity;
 mod collect;
+mod configs;
 mod error;
 mod join;
 mod observed;
 mod report;
 mod settings;
 mod warnings;
+mod watch;
 
 pub use capacity::{Capacity, apply_capacities};
 pub use collect::{Progress, gather};
 pub use error::Error;
 pub use settings::{AgentAddress, AgentMode, Settings};
+pub use watch::Watcher;

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 
 use crate::agent::Outcome;
 
+/// Values by Kafka's names.
+pub(crate) type Throttles = BTreeMap<String, String>;
 pub(crate) type Moves = BTreeMap<TopicPartition, RunningMove>;
 
 #[derive(Debug, Default)]
@@ -21,7 +23,10 @@ pub(crate) struct Observed {
     /// The moves that were running after everything else was read.
     pub(crate) moves: Moves,
     pub(crate) elr: BTreeMap<TopicPartition, Vec<BrokerId>>,
+    pub(crate) elr_unknown: bool,
     pub(crate) min_isr: BTreeMap<String, usize>,
+    /// By topic.
+    pub(crate) throttles: BTreeMap<String, Throttles>,
     /// The metadata covers chosen topics only, so nothing can be called unassigned.
     pub(crate) some_topics_only: bool,
     /// The log dirs list those topics only, and no folder was walked.
@@ -39,4 +44,5 @@ pub(crate) struct Reading {
     pub(crate) log_dirs: Option<Result<Vec<LogDirInfo>, String>>,
     /// The value of `cordoned.log.dirs`.
     pub(crate) cordoned: Option<Result<String, String>>,
+    pub(crate) throttles: Throttles,
 }

@@ -34,7 +34,7 @@ impl Troubles {
             let (who, cause) = (brokers(ids), printable(cause));
             let example = if ids.len() > 1 { format!("first: {cause}") } else { cause.into_owned() };
             match trouble {
-                Trouble::NoLogDirs => format!("Kafka did not describe the log dirs of {who} ({example})"),
+                Trouble::NoLogDirs => format!("Kafka did not describe the log dirs of {who} ({example}), so nothing is copied there"),
                 Trouble::StrangerAgent => {
                     format!("the agent found for {who} is another's and was not used ({example}); name the right one with --agent ID=ADDRESS")
                 }
@@ -51,7 +51,7 @@ impl Troubles {
                 Trouble::Unreadable => {
                     format!("the agent could not read everything on {who} ({example}); Kafka's sizes stand in where it has them")
                 }
-                Trouble::CordonsUnknown => format!("cordoned log dirs are unknown on {who} ({example})"),
+                Trouble::CordonsUnknown => format!("cordoned log dirs and throttles are unknown on {who} ({example})"),
             }
         })
     }

@@ -1,17 +1,18 @@
 //! Sends each request to the right broker, over a kept connection, within a time limit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ballast_model::BrokerId;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::Request;
 
 use crate::connection::Connection;
-use crate::{Address, ClientConfig, Error, Fault, metadata};
+use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, metadata};
 
 /// The waits before a read's second, third and fourth try. Together they outlast a usual change of controller.
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
@@ -23,6 +24,8 @@ const MOST_SPARE_BROKERS: usize = 8;
 pub struct Client {
     config: Arc<ClientConfig>,
     state: Arc<Mutex<State>>,
+    /// See [`Client::hurried`].
+    hurry: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -33,6 +36,8 @@ struct State {
     usual: Option<Address>,
     live: BTreeMap<BrokerId, Address>,
     controller: Option<BrokerId>,
+    /// The addresses whose last exchange failed. Kafka lists a dead broker for some seconds more.
+    unresponsive: HashSet<Address>,
     /// A connection is taken out while in use, so a cancelled call cannot leave half a reply for the next.
     idle: HashMap<Address, Connection>,
 }
@@ -58,20 +63,34 @@ pub(crate) struct Call<'a, R: Request> {
 impl Client {
     /// Succeeds as soon as any of the bootstrap servers has answered as a broker.
     pub async fn connect(config: ClientConfig) -> Result<Self, Error> {
-        let client = Self { config: Arc::new(config), state: Arc::default() };
+        let client = Self { config: Arc::new(config), state: Arc::default(), hurry: None };
         client.discover().await?;
         Ok(client)
     }
 
-    pub(crate) fn timeout(&self) -> Duration {
-        self.config.timeout
+    /// A clone for callers that poll. It gives a greeting or a read no more than `limit`, and asks a named broker
+    /// only once. A write that has been sent still gets its whole time, since giving up would leave it in doubt.
+    pub fn hurried(&self, limit: Duration) -> Self {
+        Self { hurry: Some(limit), ..self.clone() }
+    }
+
+    /// For the requests that tell the broker how long it has.
+    pub(crate) fn timeout_ms(&self) -> i32 {
+        i32::try_from(self.config.timeout.as_millis()).unwrap_or(i32::MAX)
+    }
+
+    fn read_limit(&self) -> Duration {
+        self.hurry.map_or(self.config.timeout, |hurry| hurry.min(self.config.timeout))
     }
 
     /// Makes a call that changes nothing, and so may be repeated.
     pub(crate) async fn read<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, Error> {
-        let mut waits = RETRY_WAITS.into_iter();
+        if self.hurry.is_some() && matches!(call.route, Route::Broker(_)) {
+            return self.send_once(&call).await;
+        }
+        let (mut client, mut waits) = (self.clone(), RETRY_WAITS.into_iter());
         loop {
-            let error = match self.send_once(&call).await {
+            let error = match client.send_once(&call).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -79,22 +98,56 @@ impl Client {
                 Some(wait) if is_worth_retrying(&error, call.route) => tokio::time::sleep(wait).await,
                 _ => return Err(error),
             }
+            // The answer may be long rather than the broker hung.
+            client.hurry = client.hurry.map(|hurry| hurry.saturating_mul(2));
         }
     }
 
-    /// Makes a call at most once. After a failure, the next call finds its way afresh.
-    pub(crate) async fn send_once<R: Request>(&self, call: &Call<'_, R>) -> Result<R::Response, Error> {
+    /// Makes a call that changes the cluster, at most once. The caller judges the codes in the reply.
+    ///
+    /// It takes a new connection. A kept one may have been closed unnoticed, and a broker that hangs fails the
+    /// greeting: either would otherwise leave a write in doubt that was never made.
+    pub(crate) async fn write<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, WriteError> {
+        let address = self.address_of(call.route).await.map_err(|error| WriteError::unsent(&error))?;
+        let failure = |fault| self.failure(call.route, &address, fault);
+        let connection = Connection::connect(&address, self.read_limit()).await;
+        let connection = connection.map_err(|fault| WriteError::unsent(&failure(fault)))?;
+        let reply = self.exchange_over(connection, &address, &call, self.config.timeout).await;
+        let reply = reply.map_err(|fault| match fault {
+            Fault::Unsupported(_) | Fault::Controller | Fault::Unencodable(_) => WriteError::unsent(&failure(fault)),
+            _ => WriteError::InDoubt(format!("Kafka was asked to {}, and may have: {}", call.action, failure(fault))),
+        })?;
+        self.note_code(call.route, (call.error_code)(&reply));
+        Ok(reply)
+    }
+
+    async fn send_once<R: Request>(&self, call: &Call<'_, R>) -> Result<R::Response, Error> {
         let address = self.address_of(call.route).await?;
-        let reply = self.exchange(&address, call).await.map_err(|fault| Error::Broker { address, fault });
-        let reply = reply.and_then(|reply| Error::check(call.action, (call.error_code)(&reply)).map(|()| reply));
-        if reply.as_ref().is_err_and(|error| !matches!(error.fault(), Some(Fault::Unsupported(_)))) {
-            match call.route {
-                Route::Any => self.state().usual = None,
-                Route::Controller => self.state().controller = None,
-                Route::Broker(_) => {}
-            }
+        let reply = self.exchange(&address, call).await.map_err(|fault| self.failure(call.route, &address, fault))?;
+        let code = (call.error_code)(&reply);
+        self.note_code(call.route, code);
+        Error::check(call.action, code).map(|()| reply)
+    }
+
+    /// After a failure, the next call finds its way afresh.
+    fn failure(&self, route: Route, address: &Address, fault: Fault) -> Error {
+        if !matches!(fault, Fault::Unsupported(_) | Fault::Unencodable(_)) {
+            let mut state = self.state();
+            state.forget(route);
+            state.usual.take_if(|usual| usual == address);
+            state.unresponsive.insert(address.clone());
         }
-        reply
+        Error::Broker { address: address.clone(), fault }
+    }
+
+    fn note_code(&self, route: Route, code: i16) {
+        let Some(code) = Code::new(code) else { return };
+        let mut state = self.state();
+        state.forget(route);
+        // Under ZooKeeper no broker can stand in for the controller, so it must be tried again itself.
+        if code.0 == ResponseError::NotController {
+            state.unresponsive.clear();
+        }
     }
 
     /// Notes where the brokers are, from any metadata that passes by.
@@ -130,7 +183,11 @@ impl Client {
         match route {
             Route::Any => state.usual.clone(),
             Route::Broker(id) => state.live.get(&id).cloned(),
-            Route::Controller => state.live.get(&state.controller?).cloned(),
+            Route::Controller => {
+                let named = state.live.get(&state.controller?)?;
+                let mut choices = std::iter::once(named).chain(state.live.values());
+                Some(choices.find(|address| !state.unresponsive.contains(address)).unwrap_or(named).clone())
+            }
         }
     }
 
@@ -169,25 +226,47 @@ impl Client {
 
     async fn exchange<R: Request>(&self, address: &Address, call: &Call<'_, R>) -> Result<R::Response, Fault> {
         let kept = self.state().idle.remove(address);
-        let mut connection = match kept.and_then(|mut kept| kept.is_open().then_some(kept)) {
+        let connection = match kept.and_then(|mut kept| kept.is_open().then_some(kept)) {
             Some(connection) => connection,
-            None => Connection::connect(address, &self.config).await?,
+            None => Connection::connect(address, self.read_limit()).await?,
         };
+        self.exchange_over(connection, address, call, self.read_limit()).await
+    }
+
+    async fn exchange_over<R: Request>(
+        &self,
+        mut connection: Connection,
+        address: &Address,
+        call: &Call<'_, R>,
+        limit: Duration,
+    ) -> Result<R::Response, Fault> {
         let reply = match connection.version_of::<R>() {
             Some(version) => {
                 let request = (call.request)(version);
-                let reply = tokio::time::timeout(self.timeout(), connection.send(&request, version)).await;
-                Ok(reply.map_err(|_| Fault::TimedOut(self.timeout()))??)
+                let reply = tokio::time::timeout(limit, connection.send(&request, version)).await;
+                Ok(reply.map_err(|_| Fault::TimedOut(limit))??)
             }
             None if connection.is_controller() => Err(Fault::Controller),
             None => Err(Fault::Unsupported(call.action)),
         };
-        self.state().idle.insert(address.clone(), connection);
+        let mut state = self.state();
+        state.unresponsive.remove(address);
+        state.idle.insert(address.clone(), connection);
         reply
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn forget(&mut self, route: Route) {
+        match route {
+            Route::Any => self.usual = None,
+            Route::Controller => self.controller = None,
+            Route::Broker(_) => {}
+        }
     }
 }
 

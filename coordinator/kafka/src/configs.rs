@@ -3,19 +3,22 @@
 use std::collections::BTreeMap;
 
 use ballast_model::BrokerId;
-use kafka_protocol::messages::DescribeConfigsRequest;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 use kafka_protocol::protocol::StrBytes;
 
 use crate::client::{Call, Route};
-use crate::{Client, Code, Error};
+use crate::{Client, Code, Error, WriteError};
 
 const ACTION: &str = "describe configs";
 /// A broker works out every setting of each topic before it picks the wanted ones, so one request must stay short.
 const TOPICS_PER_REQUEST: usize = 1000;
 const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
+const SET: i8 = 0;
+const DELETE: i8 = 1;
 
 /// By key. A key that the broker does not know is absent.
 pub type Configs = BTreeMap<String, ConfigValue>;
@@ -70,6 +73,39 @@ impl Client {
         Ok(found)
     }
 
+    /// Sets one of a topic's overrides, or with None removes it. The others stay as they are.
+    pub async fn set_topic_config(&self, topic: &str, key: &str, value: Option<&str>) -> Result<(), WriteError> {
+        self.alter_config(Route::Any, (TOPIC_RESOURCE, topic), key, value).await
+    }
+
+    /// The same for a live broker. Only that broker takes the request.
+    pub async fn set_broker_config(&self, broker: BrokerId, key: &str, value: Option<&str>) -> Result<(), WriteError> {
+        self.alter_config(Route::Broker(broker), (BROKER_RESOURCE, &broker.to_string()), key, value).await
+    }
+
+    async fn alter_config(
+        &self,
+        route: Route,
+        (kind, name): (i8, &str),
+        key: &str,
+        value: Option<&str>,
+    ) -> Result<(), WriteError> {
+        let action = "change the setting";
+        let request = |_| {
+            let config = AlterableConfig::default()
+                .with_name(text(key))
+                .with_config_operation(if value.is_some() { SET } else { DELETE })
+                .with_value(value.map(text));
+            let resource = AlterConfigsResource::default().with_resource_type(kind).with_resource_name(text(name));
+            IncrementalAlterConfigsRequest::default().with_resources(vec![resource.with_configs(vec![config])])
+        };
+        let reply = self.write(Call { action, route, request: &request, error_code: |_| 0 }).await?;
+        let answer = reply.responses.iter().find(|it| it.resource_type == kind && it.resource_name.as_str() == name);
+        WriteError::check(action, answer.map(|it| (it.error_code, it.error_message.as_ref())), None)
+    }
+
+    /// Some releases describe nothing when asked for several keys, which would pass for their being unset. So a
+    /// key that always has a value is asked for too, and an empty answer is followed by asking for all keys.
     async fn describe_configs(
         &self,
         route: Route,
@@ -77,16 +113,36 @@ impl Client {
         names: &[String],
         keys: &[&str],
     ) -> Result<Vec<DescribeConfigsResult>, Error> {
-        let keys: Vec<_> = keys.iter().map(|&key| StrBytes::from_string(key.to_owned())).collect();
+        let witness = if kind == TOPIC_RESOURCE { "retention.ms" } else { "num.io.threads" };
+        let asked = keys.iter().copied().chain([witness]).map(text).collect();
+        let mut results = self.describe_keys(route, kind, names, Some(asked)).await?;
+        if results.iter().any(|result| result.error_code == 0 && result.configs.is_empty()) {
+            results = self.describe_keys(route, kind, names, None).await?;
+        }
+        results.iter_mut().for_each(|result| result.configs.retain(|config| keys.contains(&config.name.as_str())));
+        Ok(results)
+    }
+
+    async fn describe_keys(
+        &self,
+        route: Route,
+        kind: i8,
+        names: &[String],
+        keys: Option<Vec<StrBytes>>,
+    ) -> Result<Vec<DescribeConfigsResult>, Error> {
         let resource = |name: &String| {
             DescribeConfigsResource::default()
                 .with_resource_type(kind)
-                .with_resource_name(StrBytes::from_string(name.clone()))
-                .with_configuration_keys(Some(keys.clone()))
+                .with_resource_name(text(name))
+                .with_configuration_keys(keys.clone())
         };
         let request = |_| DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect());
         Ok(self.read(Call { action: ACTION, route, request: &request, error_code: |_| 0 }).await?.results)
     }
+}
+
+fn text(text: &str) -> StrBytes {
+    StrBytes::from_string(text.to_owned())
 }
 
 fn configs_of(result: &DescribeConfigsResult) -> Configs {

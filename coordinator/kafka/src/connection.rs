@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::frame::{self, Expected};
-use crate::{Address, ClientConfig, Fault};
+use crate::{Address, Fault};
 
 /// Connecting and listing versions cost a broker nothing, so a wrong address need not use up a long time limit.
 const LONGEST_GREETING: Duration = Duration::from_secs(10);
@@ -31,8 +31,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// The only place that knows how bytes reach a broker.
-    pub(crate) async fn connect(address: &Address, config: &ClientConfig) -> Result<Self, Fault> {
-        let limit = config.timeout.min(LONGEST_GREETING);
+    pub(crate) async fn connect(address: &Address, limit: Duration) -> Result<Self, Fault> {
+        let limit = limit.min(LONGEST_GREETING);
         let no_answer = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"));
         let dial = timeout(limit, TcpStream::connect((address.host.as_str(), address.port)));
         let stream = dial.await.unwrap_or_else(|_| Err(no_answer())).map_err(Fault::Unreachable)?;

@@ -68,6 +68,14 @@ impl Error {
             || matches!(self.fault(), Some(Fault::NotKafka(_) | Fault::Controller | Fault::Unencodable(_)))
     }
 
+    /// Whether asking again will not help.
+    pub fn is_lasting(&self) -> bool {
+        match self {
+            Self::Refused { code, .. } => code.is_lasting(),
+            _ => self.is_bad_input() || matches!(self.fault(), Some(Fault::Unsupported(_))),
+        }
+    }
+
     pub(crate) fn fault(&self) -> Option<&Fault> {
         match self {
             Self::Broker { fault, .. } | Self::NoBroker { fault, .. } => Some(fault),
@@ -99,10 +107,22 @@ impl Code {
         matches!(self.0, UnknownTopicOrPartition | InvalidTopicException | LeaderNotAvailable)
     }
 
-    fn cure(self) -> &'static str {
+    /// Kafka would retry a missing topic and an offline log dir, but neither comes back by itself.
+    pub(crate) fn is_lasting(self) -> bool {
+        use ResponseError::{KafkaStorageError, UnknownServerError, UnknownTopicOrPartition};
+        match self.0 {
+            UnknownTopicOrPartition | KafkaStorageError => true,
+            code => !code.is_retriable() && code != UnknownServerError,
+        }
+    }
+
+    pub(crate) fn cure(self) -> &'static str {
         match self.0 {
             ResponseError::ClusterAuthorizationFailed => "grant this user that right on the cluster",
             ResponseError::TopicAuthorizationFailed => "grant this user that right on the topics",
+            ResponseError::UnknownTopicOrPartition => "check that it still exists",
+            ResponseError::LogDirNotFound => "name one of the broker's log dirs",
+            ResponseError::KafkaStorageError => "check the broker's log dirs",
             code if code.is_retriable() => "check the cluster's health, then try again",
             _ => "see the broker's log",
         }

@@ -9,6 +9,7 @@ mod frame;
 mod log_dirs;
 mod metadata;
 mod reassignments;
+mod write;
 
 pub use client::Client;
 pub use config::{Address, ClientConfig};
@@ -17,3 +18,4 @@ pub use error::{Code, Error, Fault};
 pub use log_dirs::{Log, LogDirInfo, Volume};
 pub use metadata::{BrokerInfo, Cluster, Metadata, PartitionInfo, TopicInfo};
 pub use reassignments::RunningMove;
+pub use write::WriteError;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use ballast_kafka::{Client, ClientConfig, Error};
-use ballast_model::{BrokerId, Bytes};
+use ballast_kafka::{Client, ClientConfig, Error, WriteError};
+use ballast_model::{BrokerId, Bytes, Place, TopicPartition};
 use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{api_versions_response::ApiVersion, *};
@@ -203,4 +203,118 @@ async fn an_empty_list_of_log_dirs_is_an_old_brokers_denial() {
     let (address, _) = broker(OLD, |to, _| frame(to, DescribeLogDirsResponse::default())).await;
     let error = connect(&address).await.unwrap().log_dirs(BrokerId(1), None).await.unwrap_err();
     assert!(error.to_string().contains("CLUSTER_AUTHORIZATION_FAILED"), "{error}");
+}
+
+const WRITES: &[(ApiKey, i16)] = &[
+    (ApiKey::Metadata, 9),
+    (ApiKey::AlterPartitionReassignments, 0),
+    (ApiKey::AlterReplicaLogDirs, 1),
+    (ApiKey::IncrementalAlterConfigs, 1),
+];
+
+fn partition() -> TopicPartition {
+    TopicPartition::new("t", 0)
+}
+
+fn reassigned(to: &RequestHeader, error_code: i16) -> Option<Vec<u8>> {
+    use alter_partition_reassignments_response::{ReassignablePartitionResponse, ReassignableTopicResponse};
+    let partition = ReassignablePartitionResponse::default()
+        .with_error_code(error_code)
+        .with_error_message(Some("no\x1b[2J.".into()));
+    let topic = ReassignableTopicResponse::default().with_name(TopicName("t".into())).with_partitions(vec![partition]);
+    frame(to, AlterPartitionReassignmentsResponse::default().with_responses(vec![topic]))
+}
+
+/// Also checks that the move was sent exactly once.
+async fn reassign(script: Script) -> Result<(), WriteError> {
+    let (address, counts) = broker(WRITES, script).await;
+    let outcome = connect(&address).await.unwrap().reassign(&partition(), &[BrokerId(1)], false).await;
+    assert_eq!(counts.scripted.load(SeqCst), 1);
+    outcome
+}
+
+#[tokio::test]
+async fn a_write_with_no_clear_answer_is_in_doubt_and_never_repeated() {
+    let scripts: [Script; 6] = [
+        |_, _| None,
+        |_, _| Some(Vec::new()),
+        |to, _| reassigned(to, -1),
+        |to, _| reassigned(to, 7),
+        |to, _| frame(to, AlterPartitionReassignmentsResponse::default().with_error_code(7)),
+        |to, _| frame(to, AlterPartitionReassignmentsResponse::default()),
+    ];
+    for script in scripts {
+        let outcome = reassign(script).await;
+        assert!(matches!(outcome, Err(WriteError::InDoubt(_))), "{outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_certain_and_carries_kafkas_message_as_text() {
+    assert_eq!(reassign(|to, _| reassigned(to, 0)).await, Ok(()));
+    let Err(WriteError::Refused(text)) = reassign(|to, _| reassigned(to, 39)).await else { panic!("not refused") };
+    assert!(text.contains("INVALID_REPLICA_ASSIGNMENT (no") && !text.contains('\x1b'), "{text}");
+    assert!(matches!(reassign(|to, _| reassigned(to, 3)).await, Err(WriteError::Refused(_))));
+    let moved = reassign(|to, _| frame(to, AlterPartitionReassignmentsResponse::default().with_error_code(41))).await;
+    assert!(matches!(moved, Err(WriteError::Unavailable(_))), "{moved:?}");
+}
+
+#[tokio::test]
+async fn a_write_that_never_left_is_not_in_doubt() {
+    let (address, counts) = broker(OLD, |_, _| None).await;
+    let client = connect(&address).await.unwrap();
+    assert!(matches!(client.set_broker_config(BrokerId(2), "k", None).await, Err(WriteError::Unavailable(_))));
+    assert!(matches!(client.set_topic_config("t", "k", None).await, Err(WriteError::Refused(_))));
+    assert_eq!(counts.scripted.load(SeqCst), 0);
+}
+
+#[tokio::test]
+async fn a_write_does_not_trust_a_kept_connection() {
+    let (address, counts) = broker(WRITES, |to, _| reassigned(to, 0)).await;
+    connect(&address).await.unwrap().cancel_reassignment(&partition()).await.unwrap();
+    assert_eq!(counts.connections.load(SeqCst), 2);
+}
+
+#[tokio::test]
+async fn cancelling_nothing_and_pinning_a_replica_to_come_both_succeed() {
+    let (address, _) = broker(WRITES, |to, earlier| {
+        use alter_replica_log_dirs_response::{AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult};
+        let noted = vec![AlterReplicaLogDirPartitionResult::default().with_error_code(9)];
+        let topic =
+            AlterReplicaLogDirTopicResult::default().with_topic_name(TopicName("t".into())).with_partitions(noted);
+        if earlier == 0 {
+            reassigned(to, 85)
+        } else {
+            frame(to, AlterReplicaLogDirsResponse::default().with_results(vec![topic]))
+        }
+    })
+    .await;
+    let client = connect(&address).await.unwrap();
+    assert_eq!(client.cancel_reassignment(&partition()).await, Ok(()));
+    assert_eq!(client.pin_log_dir(&partition(), &Place { broker: BrokerId(1), log_dir: "/d".into() }).await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_hurried_client_asks_a_named_broker_once() {
+    let (address, counts) = broker(OLD, |_, _| None).await;
+    let client = connect(&address).await.unwrap().hurried(Duration::from_secs(1));
+    assert!(client.log_dirs(BrokerId(1), None).await.is_err());
+    assert_eq!(counts.scripted.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn a_broker_that_describes_nothing_for_several_keys_is_asked_for_all() {
+    let (address, _) = broker(&[(ApiKey::Metadata, 9), (ApiKey::DescribeConfigs, 3)], |to, earlier| {
+        use describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
+        let config = |name: &'static str| DescribeConfigsResourceResult::default().with_name(name.into());
+        let configs = if earlier == 0 { Vec::new() } else { vec![config("a"), config("unasked")] };
+        frame(
+            to,
+            DescribeConfigsResponse::default()
+                .with_results(vec![DescribeConfigsResult::default().with_configs(configs)]),
+        )
+    })
+    .await;
+    let configs = connect(&address).await.unwrap().broker_configs(BrokerId(1), &["a", "b"]).await.unwrap();
+    assert_eq!(configs.keys().collect::<Vec<_>>(), ["a"]);
 }

@@ -27,7 +27,13 @@ impl Sketch {
         };
         let id = BrokerId(self.brokers.len() as i32 + 1);
         let disks = capacities.iter().enumerate().map(disk).collect();
-        self.brokers.push(Broker { id, rack: Some(rack.to_owned()), alive: true, disks });
+        self.brokers.push(Broker {
+            id,
+            rack: Some(rack.to_owned()),
+            alive: true,
+            disks,
+            throttles: Default::default(),
+        });
         self
     }
 
@@ -68,6 +74,7 @@ impl Sketch {
             taken_at: Timestamp::UNIX_EPOCH,
             brokers: self.brokers,
             topics: self.topics,
+            elr_unknown: false,
             warnings: Vec::new(),
         };
         snapshot.validated().expect("a sketch is consistent")

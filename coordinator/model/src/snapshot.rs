@@ -1,5 +1,7 @@
 //! A cluster at one moment: all that planning and checking may know about it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,9 @@ pub struct Snapshot {
     pub taken_at: Timestamp,
     pub brokers: Vec<Broker>,
     pub topics: Vec<Topic>,
+    /// The eligible leader replicas could not be read, so a partition with a short ISR may have some.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub elr_unknown: bool,
     /// What could not be seen, or was seen second-hand, when it was taken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -29,6 +34,9 @@ pub struct Broker {
     pub alive: bool,
     #[serde(default)]
     pub disks: Vec<Disk>,
+    /// Its own throttle rates, by Kafka's names. A rate that Kafka does not show is empty.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub throttles: BTreeMap<String, String>,
 }
 
 /// One filesystem of one broker.
@@ -131,6 +139,9 @@ pub struct Topic {
     pub min_isr: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub internal: bool,
+    /// Its lists of throttled replicas that are not empty, by Kafka's names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub throttles: BTreeMap<String, String>,
     pub partitions: Vec<Partition>,
 }
 
@@ -214,6 +225,13 @@ impl Snapshot {
 }
 
 impl Broker {
+    /// The keys of `throttles`.
+    pub const THROTTLES: [&str; 3] = [
+        "leader.replication.throttled.rate",
+        "follower.replication.throttled.rate",
+        "replica.alter.log.dirs.io.max.bytes.per.second",
+    ];
+
     pub fn log_dirs(&self) -> impl Iterator<Item = &LogDir> {
         self.disks.iter().flat_map(|disk| &disk.log_dirs)
     }
@@ -235,6 +253,10 @@ impl Disk {
 }
 
 impl Topic {
+    /// The keys of `throttles`.
+    pub const THROTTLES: [&str; 2] =
+        ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+
     pub fn partition(&self, id: i32) -> Option<&Partition> {
         self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|index| &self.partitions[index])
     }

@@ -16,7 +16,7 @@ pub(super) struct BrokerDirs<'a> {
     pub(super) host: Option<&'a str>,
     pub(super) dirs: Vec<Dir<'a>>,
     /// Whether Kafka answered for this broker.
-    described: bool,
+    pub(super) described: bool,
 }
 
 /// One log dir, seen from at least one side.
@@ -100,7 +100,12 @@ impl<'a> BrokerDirs<'a> {
             }
         }
         match (&reading.log_dirs, &reading.cordoned) {
-            (Some(Err(cause)), _) => troubles.note(Trouble::NoLogDirs, self.id, cause),
+            (Some(Err(cause)), _) => {
+                let fullest = self.dirs.iter().filter_map(Dir::volume).map(|it| it.used().percent_of(it.total));
+                let fullest = fullest.max_by(|a, b| a.0.total_cmp(&b.0));
+                let seen = fullest.map(|used| format!("; its agent sees {used} used on its fullest disk"));
+                troubles.note(Trouble::NoLogDirs, self.id, format!("{cause}{}", seen.unwrap_or_default()));
+            }
             (_, Some(Err(cause))) => troubles.note(Trouble::CordonsUnknown, self.id, cause),
             _ => {}
         }

@@ -10,7 +10,7 @@ mod unassigned;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_model::{Broker, BrokerId, Snapshot};
+use ballast_model::{Broker, BrokerId, Disk, Snapshot};
 
 use self::dirs::BrokerDirs;
 use crate::observed::Observed;
@@ -30,7 +30,8 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
     ids.extend(topics.iter().flat_map(|topic| &topic.partitions).flat_map(|partition| partition.brokers()));
     let brokers = ids.into_iter().map(|id| {
         let rack = live.get(&id).map_or_else(|| observed.brokers.get(&id)?.rack.clone(), |broker| broker.rack.clone());
-        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new() }
+        let throttles = observed.brokers.get(&id).map(|reading| reading.throttles.clone()).unwrap_or_default();
+        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new(), throttles }
     });
     let mut snapshot = Snapshot {
         version: Snapshot::VERSION,
@@ -38,16 +39,27 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         taken_at: observed.taken_at,
         brokers: brokers.collect(),
         topics,
+        elr_unknown: observed.elr_unknown,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
 
     let mut drafts: Vec<_> = dirs.values().flat_map(|dirs| disks::of_broker(dirs, observed, &snapshot)).collect();
     sharing::mark(&mut drafts);
-    for draft in drafts {
+    for mut draft in drafts {
+        if live.contains_key(&draft.broker) && dirs.get(&draft.broker).is_some_and(|dirs| !dirs.described) {
+            withhold_use(&mut draft.disk);
+        }
         if let Ok(position) = snapshot.brokers.binary_search_by_key(&draft.broker, |broker| broker.id) {
             snapshot.brokers[position].disks.push(draft.disk);
         }
     }
     snapshot.warnings.extend(warnings::about_sizes(&snapshot));
     snapshot.validated()
+}
+
+/// A live broker that does not describe its log dirs may be dying, or have one offline, and its agent cannot tell.
+/// Nothing is ever copied to a disk whose use is unknown, with `--capacity` or without.
+fn withhold_use(disk: &mut Disk) {
+    disk.used_bytes = None;
+    disk.measured.get_or_insert_default().own_bytes = None;
 }

@@ -21,7 +21,15 @@ pub(super) fn topics<'a>(observed: &'a Observed, dirs: &BTreeMap<BrokerId, Broke
         }
         partitions.sort_by_key(|partition| partition.id);
         let min_isr = observed.min_isr.get(&topic.name).copied();
-        topics.push(Topic { name: name.topic, id: topic.id.clone(), min_isr, internal: topic.internal, partitions });
+        let throttles = observed.throttles.get(&topic.name).cloned().unwrap_or_default();
+        topics.push(Topic {
+            name: name.topic,
+            id: topic.id.clone(),
+            min_isr,
+            internal: topic.internal,
+            throttles,
+            partitions,
+        });
     }
     topics.sort_by(|a, b| a.name.cmp(&b.name));
     // A topic that is being created or deleted may be listed with none.

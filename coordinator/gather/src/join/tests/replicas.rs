@@ -170,3 +170,26 @@ fn three_hundred_brokers_without_agents_take_one_line() {
     assert_eq!(snapshot.warnings.len(), 1);
     assert_warns(&snapshot, "read brokers 1-300 through Kafka");
 }
+
+#[test]
+fn a_live_broker_that_only_its_agent_answers_for_has_no_disk_that_counts() {
+    let mut observed =
+        Observed::of(&[1], &[1]).live(1, "a", vec![]).agent(1, vec![scanned("/d", "x", 900, &[("t-0", 120)])]);
+    observed.reading(1).log_dirs = Some(Err("it hangs".to_owned()));
+    let mut snapshot = observed.joined();
+    assert_warns(&snapshot, "its agent sees 9.0% used");
+    assert_eq!((snapshot.brokers[0].disks[0].used_bytes, replica(&snapshot).log_bytes), (None, None));
+    crate::apply_capacities(&mut snapshot, &["1GiB".parse().unwrap()]).unwrap();
+    assert_eq!(snapshot.brokers[0].disks[0].used_bytes, None);
+}
+
+#[test]
+fn throttles_and_an_unread_elr_reach_the_snapshot() {
+    let mut observed = Observed::of(&[1], &[1]).live(1, "a", vec![described("/d", 900, &[])]);
+    observed.reading(1).throttles.insert("rate".to_owned(), "5".to_owned());
+    observed.throttles.insert("t".to_owned(), [("list".to_owned(), "*".to_owned())].into());
+    observed.elr_unknown = true;
+    let snapshot = observed.joined();
+    assert_eq!((&*snapshot.brokers[0].throttles["rate"], &*snapshot.topics[0].throttles["list"]), ("5", "*"));
+    assert!(snapshot.elr_unknown);
+}

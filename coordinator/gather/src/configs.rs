@@ -1,0 +1,82 @@
+//! The settings of topics and brokers that a snapshot holds.
+
+use std::collections::BTreeMap;
+
+use ballast_kafka::{Client, ConfigSource, Configs, Error, Metadata};
+use ballast_model::{Broker, BrokerId, Topic};
+
+use crate::observed::Throttles;
+use crate::warnings::count;
+
+const MIN_ISR: &str = "min.insync.replicas";
+const CORDONED: &str = "cordoned.log.dirs";
+
+/// By topic.
+#[derive(Default)]
+pub(crate) struct TopicSettings {
+    pub(crate) min_isr: BTreeMap<String, usize>,
+    pub(crate) throttles: BTreeMap<String, Throttles>,
+    /// Says so, if some could not be read.
+    pub(crate) warning: Option<String>,
+}
+
+pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSettings {
+    let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
+    let mut found = TopicSettings::default();
+    let topics =
+        client.topic_configs(&names, &[&[MIN_ISR][..], &Topic::THROTTLES].concat()).await.unwrap_or_else(|error| {
+            found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown: {error}"));
+            BTreeMap::new()
+        });
+    let refusals: Vec<_> = topics.values().filter_map(|configs| configs.as_ref().err()).collect();
+    if let Some(&&code) = refusals.first() {
+        let (topics, cause) = (count(refusals.len(), "topic"), Error::Refused { action: "describe configs", code });
+        found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown for {topics}: {cause}"));
+    }
+    for (topic, mut configs) in topics.into_iter().filter_map(|(topic, configs)| Some((topic, configs.ok()?))) {
+        if let Some(min_isr) = configs.remove(MIN_ISR).and_then(|config| config.value?.parse().ok()) {
+            found.min_isr.insert(topic.clone(), min_isr);
+        }
+        found.throttles.insert(topic, lists(configs));
+    }
+    found
+}
+
+/// The value of `cordoned.log.dirs`, and the broker's own throttle rates.
+pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<(String, Throttles), Error> {
+    let mut configs = client.broker_configs(id, &[&[CORDONED][..], &Broker::THROTTLES].concat()).await?;
+    let cordoned = configs.remove(CORDONED).and_then(|config| config.value).unwrap_or_default();
+    Ok((cordoned, overrides(configs, ConfigSource::BrokerOverride).collect()))
+}
+
+fn lists(configs: Configs) -> Throttles {
+    overrides(configs, ConfigSource::TopicOverride).filter(|(_, list)| !list.trim().is_empty()).collect()
+}
+
+fn overrides(configs: Configs, own: ConfigSource) -> impl Iterator<Item = (String, String)> {
+    let own = configs.into_iter().filter(move |(_, config)| config.source == own);
+    own.map(|(key, config)| (key, config.value.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_kafka::ConfigValue;
+
+    use super::*;
+
+    fn configs(entries: [(&str, ConfigSource, Option<&str>); 2]) -> Configs {
+        let entry = |(key, source, value): (&str, _, Option<&str>)| {
+            (key.to_owned(), ConfigValue { value: value.map(str::to_owned), source, sensitive: false })
+        };
+        entries.map(entry).into()
+    }
+
+    #[test]
+    fn a_hidden_rate_is_a_throttle_but_a_default_or_an_empty_list_is_not() {
+        use ConfigSource::{BrokerOverride, ClusterDefault, TopicOverride};
+        let rates = configs([("a", BrokerOverride, None), ("b", ClusterDefault, Some("5"))]);
+        assert_eq!(overrides(rates, BrokerOverride).collect::<Vec<_>>(), [("a".to_owned(), String::new())]);
+        let found = lists(configs([("a", TopicOverride, Some("")), ("b", TopicOverride, Some("0:1"))]));
+        assert_eq!(found, [("b".to_owned(), "0:1".to_owned())].into());
+    }
+}

@@ -1,0 +1,50 @@
+//! What became of a call that changes the cluster.
+
+use ballast_formats::text::printable;
+use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+
+use crate::{Code, Error};
+
+/// A change that was not acknowledged. Each message is safe for a terminal.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum WriteError {
+    /// It did not happen, and asking again will not help.
+    #[error("{0}")]
+    Refused(String),
+    /// It did not happen, but may if asked again.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It may have happened, or may yet. Read the cluster before asking again.
+    #[error("{0}")]
+    InDoubt(String),
+}
+
+/// Kafka's error code and message for one thing that was asked of it.
+pub(crate) type Answer<'a> = (i16, Option<&'a StrBytes>);
+
+impl WriteError {
+    /// The request never left.
+    pub(crate) fn unsent(error: &Error) -> Self {
+        if error.is_lasting() { Self::Refused(error.to_string()) } else { Self::Unavailable(error.to_string()) }
+    }
+
+    /// `answer` is None if the reply leaves out what was asked about. `harmless` counts as success.
+    pub(crate) fn check(
+        action: &'static str,
+        answer: Option<Answer<'_>>,
+        harmless: Option<ResponseError>,
+    ) -> Result<(), Self> {
+        use ResponseError::{NetworkException, RequestTimedOut, Unknown, UnknownServerError};
+        let silent = || Self::InDoubt(format!("Kafka was asked to {action}, but its reply does not say if it did"));
+        let (code, message) = answer.ok_or_else(silent)?;
+        let Some(code) = Code::new(code).filter(|code| Some(code.0) != harmless) else { return Ok(()) };
+        let message = message.map(|text| text.trim().trim_end_matches('.')).filter(|text| !text.is_empty());
+        let said = message.map_or_else(|| code.to_string(), |text| format!("{code} ({})", printable(text)));
+        if matches!(code.0, RequestTimedOut | UnknownServerError | NetworkException | Unknown(_)) {
+            return Err(Self::InDoubt(format!("Kafka was asked to {action}, and may have: {said}")));
+        }
+        let refusal = format!("Kafka refused to {action}: {said}; {}", code.cure());
+        Err(if code.is_lasting() { Self::Refused(refusal) } else { Self::Unavailable(refusal) })
+    }
+}

@@ -1,0 +1,75 @@
+//! A real Kafka cluster, as the executor sees it.
+
+mod fault;
+mod readings;
+
+use std::time::Duration;
+
+use ballast_executor::{Cluster, Fault, Owner, Reading, Setting};
+use ballast_gather::{Settings, Watcher};
+use ballast_kafka::Client;
+use ballast_model::{BrokerId, Place, Snapshot, TopicPartition};
+use futures::future::join_all;
+use tokio::runtime::Handle;
+
+const DELETION_DELAY: &str = "log.segment.delete.delay.ms";
+/// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.
+const LONGEST_SILENCE: Duration = Duration::from_secs(2);
+
+/// Its calls block, so they must come from a thread outside the runtime.
+pub struct LiveCluster {
+    runtime: Handle,
+    client: Client,
+    watcher: Watcher,
+}
+
+impl LiveCluster {
+    /// The runtime must have worker threads, since a handle alone drives neither sockets nor timers.
+    pub fn new(runtime: Handle, client: Client, settings: Settings) -> Self {
+        Self { runtime, client: client.hurried(LONGEST_SILENCE), watcher: Watcher::new(client, settings) }
+    }
+
+    /// The longest that a live broker keeps a removed replica on its disk. None if no broker tells.
+    pub fn deletion_delay(&self, snapshot: &Snapshot) -> Option<Duration> {
+        let delays = snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| async {
+            let mut configs = self.client.broker_configs(broker.id, &[DELETION_DELAY]).await.ok()?;
+            configs.remove(DELETION_DELAY)?.value?.parse().ok().map(Duration::from_millis)
+        });
+        self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
+    }
+}
+
+impl Cluster for LiveCluster {
+    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault> {
+        let snapshot = match topics {
+            Some(topics) => self.runtime.block_on(self.watcher.glance(topics)),
+            None => self.runtime.block_on(self.watcher.survey()),
+        };
+        snapshot.map_err(|error| fault::of_gathering(&error))
+    }
+
+    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], changes_factor: bool) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.reassign(name, replicas, changes_factor)).map_err(fault::of_write)
+    }
+
+    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.cancel_reassignment(name)).map_err(fault::of_write)
+    }
+
+    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
+    }
+
+    fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
+        self.runtime.block_on(readings::read(&self.client, owners))
+    }
+
+    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault> {
+        let key = setting.key.name();
+        let written = match &setting.owner {
+            Owner::Broker(id) => self.runtime.block_on(self.client.set_broker_config(*id, key, value)),
+            Owner::Topic(name) => self.runtime.block_on(self.client.set_topic_config(name, key, value)),
+        };
+        written.map_err(fault::of_write)
+    }
+}

@@ -1,0 +1,90 @@
+//! Reads the throttle settings, and tells an owner's own values from what it inherits.
+
+use std::collections::BTreeMap;
+
+use ballast_executor::{Key, Owner, Reading, Value};
+use ballast_kafka::{Client, Code, ConfigSource, ConfigValue, Configs, Error};
+use futures::FutureExt;
+use futures::future::join_all;
+
+use crate::fault;
+
+type TopicConfigs = Result<BTreeMap<String, Result<Configs, Code>>, Error>;
+
+/// One reading for each owner, in order. The brokers are asked at once, and the topics in one batch.
+pub(crate) async fn read(client: &Client, owners: &[Owner]) -> Vec<Reading> {
+    let topic = |owner: &Owner| if let Owner::Topic(name) = owner { Some(name.clone()) } else { None };
+    let topics: Vec<String> = owners.iter().filter_map(topic).collect();
+    let (rates, lists) = (Key::OF_BROKERS.map(Key::name), Key::OF_TOPICS.map(Key::name));
+    let batch = client.topic_configs(&topics, &lists).map(std::sync::Arc::new).shared();
+    let readings = owners.iter().map(|owner| async {
+        match *owner {
+            Owner::Topic(ref name) => of_topic(&*batch.clone().await, name),
+            Owner::Broker(id) => match client.broker_configs(id, &rates).await {
+                Ok(configs) => values(&configs, &Key::OF_BROKERS, rate),
+                Err(error) => Reading::Failed(fault::of_read(&error)),
+            },
+        }
+    });
+    join_all(readings).await
+}
+
+fn of_topic(batch: &TopicConfigs, name: &str) -> Reading {
+    match batch.as_ref().map(|topics| topics.get(name)) {
+        Ok(Some(Ok(configs))) => values(configs, &Key::OF_TOPICS, list),
+        Ok(Some(&Err(code))) => Reading::Failed(fault::of_read(&Error::Refused { action: "describe configs", code })),
+        Ok(None) => Reading::Gone,
+        Err(error) => Reading::Failed(fault::of_read(error)),
+    }
+}
+
+fn values(configs: &Configs, keys: &[Key], value: fn(&ConfigValue) -> Option<Value>) -> Reading {
+    Reading::Values(keys.iter().filter_map(|&key| Some((key, value(configs.get(key.name())?)?))).collect())
+}
+
+/// A default for all brokers that Kafka hides cannot be repeated, and so counts as none.
+fn rate(config: &ConfigValue) -> Option<Value> {
+    match config.source {
+        ConfigSource::BrokerOverride => Some(config.value.clone().map_or(Value::Hidden, Value::Set)),
+        ConfigSource::ClusterDefault => config.value.clone().map(Value::Inherited),
+        _ => None,
+    }
+}
+
+fn list(config: &ConfigValue) -> Option<Value> {
+    (config.source == ConfigSource::TopicOverride).then(|| Value::Set(config.value.clone().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_executor::Fault;
+
+    use super::*;
+
+    fn config(source: ConfigSource, value: Option<&str>) -> ConfigValue {
+        ConfigValue { value: value.map(str::to_owned), source, sensitive: value.is_none() }
+    }
+
+    #[test]
+    fn only_a_dynamic_default_for_all_brokers_is_inherited() {
+        assert_eq!(rate(&config(ConfigSource::BrokerOverride, Some("5"))), Some(Value::Set("5".to_owned())));
+        assert_eq!(rate(&config(ConfigSource::BrokerOverride, None)), Some(Value::Hidden));
+        assert_eq!(rate(&config(ConfigSource::ClusterDefault, Some("5"))), Some(Value::Inherited("5".to_owned())));
+        assert_eq!(rate(&config(ConfigSource::Static, Some("5"))), None);
+        assert_eq!(rate(&config(ConfigSource::Default, Some("5"))), None);
+    }
+
+    #[test]
+    fn an_empty_list_is_set_only_if_it_is_the_topics_own() {
+        assert_eq!(list(&config(ConfigSource::TopicOverride, Some(""))), Some(Value::Set(String::new())));
+        assert_eq!(list(&config(ConfigSource::Default, Some(""))), None);
+    }
+
+    #[test]
+    fn a_topic_is_gone_only_if_kafka_says_so() {
+        let batch = Ok([("denied".to_owned(), Err(Code::new(29).unwrap()))].into());
+        assert_eq!(of_topic(&batch, "deleted"), Reading::Gone);
+        assert!(matches!(of_topic(&batch, "denied"), Reading::Failed(Fault::Refused(_))));
+        assert!(matches!(of_topic(&Err(Error::NoController), "t"), Reading::Failed(Fault::Unavailable(_))));
+    }
+}
