@@ -6,7 +6,9 @@ mod leftovers;
 #[cfg(test)]
 mod tests;
 mod text;
+mod throttles;
 
+use ballast_formats::text::shell_word;
 use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -14,6 +16,7 @@ use serde::Serialize;
 use self::disks::{DiskState, DiskStatus};
 use self::health::{MoveUnderWay, Problem, Unhealthy};
 use self::leftovers::LeftoverStatus;
+use self::throttles::ThrottleStatus;
 use crate::layout::count;
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
@@ -39,6 +42,9 @@ pub struct Status<'a> {
     unhealthy_partitions: Vec<Unhealthy<'a>>,
     moves: Vec<MoveUnderWay<'a>>,
     leftovers: Vec<LeftoverStatus<'a>>,
+    throttles: Vec<ThrottleStatus<'a>>,
+    /// What the caller knows and the snapshot does not, such as a run that is unfinished.
+    notices: Vec<String>,
     warnings: &'a [String],
     next_command: Option<String>,
 }
@@ -83,11 +89,27 @@ impl<'a> Status<'a> {
             leftovers: leftovers::survey(snapshot, &unhealthy_partitions),
             unhealthy_partitions,
             moves: health::moves(snapshot),
+            throttles: throttles::survey(snapshot),
+            notices: Vec::new(),
             warnings: &snapshot.warnings,
             next_command: needs_plan.then_some(plan_command),
         };
         status.summary = status.summarize();
         status
+    }
+
+    /// Each is shown right under the verdict. Its later lines are kept whole, so they can hold commands.
+    #[must_use]
+    pub fn with_notices(self, notices: Vec<String>) -> Self {
+        Self { notices, ..self }
+    }
+
+    /// The unquoted words by which Kafka's own tools reach this cluster, such as `--bootstrap-server` and its value.
+    #[must_use]
+    pub fn with_connection(mut self, words: &[String]) -> Self {
+        let connection = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        self.throttles.iter_mut().for_each(|throttle| throttle.connect_by(&connection));
+        self
     }
 
     fn disks_in(&self, state: DiskState) -> usize {

@@ -1,5 +1,5 @@
 use ballast_model::sketch::Sketch;
-use ballast_model::{Bytes, DiskSource, Leftover, LeftoverKind, Replica, Unassigned};
+use ballast_model::{Broker, Bytes, DiskSource, Leftover, LeftoverKind, Replica, Topic, Unassigned};
 
 use super::leftovers::Action;
 use super::*;
@@ -129,4 +129,62 @@ fn a_cluster_with_no_known_size_is_not_called_balanced() {
     let status = status(&snapshot);
     assert!(!status.settled && status.next_command.is_none());
     assert!(status.text(Style::default()).contains("--capacity"));
+}
+
+fn throttled(mut snapshot: Snapshot) -> Snapshot {
+    let set = |keys: &[&str], value: &str| keys.iter().map(|&key| (key.to_owned(), value.to_owned())).collect();
+    snapshot.brokers.iter_mut().for_each(|broker| broker.throttles = set(&Broker::THROTTLES[..2], "52428800"));
+    snapshot
+        .topics
+        .iter_mut()
+        .for_each(|topic| topic.throttles = set(&[Topic::THROTTLES[0], "retention.ms"], "0:1,0:2"));
+    snapshot
+}
+
+#[test]
+fn throttles_with_nothing_moving_come_with_the_commands_that_clear_them() {
+    let mut snapshot = throttled(even());
+    snapshot.topics[0].name = "a $(b)".to_owned();
+    let status = status(&snapshot).with_connection(&["--bootstrap-server".to_owned(), "[::1]:9092".to_owned()]);
+    let status = status.with_notices(vec!["A run is unfinished.\nballast resume".to_owned()]);
+    insta::assert_snapshot!(status.text(Style::default()));
+    let json = serde_json::to_value(&status).unwrap();
+    assert_eq!((&json["throttles"][0]["broker"], &json["throttles"][3]["left_over"]), (&1.into(), &true.into()));
+    assert_eq!(json["notices"][0], "A run is unfinished.\nballast resume");
+}
+
+#[test]
+fn the_throttles_of_a_running_move_are_not_offered_for_clearing() {
+    let snapshot = throttled(troubled());
+    let text = status(&snapshot).text(Style::default());
+    let cleared: Vec<_> =
+        text.lines().filter_map(|line| line.split_once("--entity-name ")?.1.split(' ').next()).collect();
+    assert_eq!(cleared, ["4", "5", "6", "orders"]);
+    assert!(text.contains("Moves under way: 1, throttled") && text.contains("set BOOTSTRAP_SERVER"), "{text}");
+}
+
+#[test]
+fn commands_stop_at_three_hundred_brokers() {
+    let snapshot = throttled(Sketch::brokers(&["a"; 310], GIB).build());
+    let text = status(&snapshot).text(Style::default());
+    assert_eq!(text.matches("kafka-configs.sh").count(), 300);
+    assert!(text.contains("10 more brokers"), "{text}");
+}
+
+#[test]
+fn a_long_log_dir_neither_widens_a_row_nor_parts_a_number_from_its_noun() {
+    for length in 1..60 {
+        let mut snapshot = Sketch::brokers(&["a", "b"], 100 * GIB).partition("t", &[1], 70 * GIB).build();
+        let path = format!("/{}", "d".repeat(length));
+        snapshot.brokers[0].disks[0].log_dirs = vec![path.as_str().into()];
+        snapshot.topics[0].partitions[0].replicas[0].log_dir = Some(path.as_str().into());
+        let text = status(&snapshot).text(Style::default());
+        assert!(text.contains("above band") && text.lines().all(|line| line.len() <= 80), "{text}");
+        assert!(
+            text.lines()
+                .all(|line| !line.ends_with(|c: char| c.is_ascii_digit())
+                    || line.ends_with('0') && !line.ends_with(".0")),
+            "{text}"
+        );
+    }
 }

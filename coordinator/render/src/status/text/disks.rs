@@ -4,7 +4,7 @@ use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Bytes, DiskSource, TopicPartition};
 use textwrap::core::display_width;
 
-use super::heading;
+use super::{heading, phrases};
 use crate::layout::{Align, Style, Table, Tone, count};
 use crate::status::Status;
 use crate::status::disks::{DiskState, DiskStatus, Role};
@@ -35,14 +35,18 @@ pub(super) fn usage(status: &Status<'_>, style: Style) -> String {
     if let Some(source) = source(first).filter(|_| one_source) {
         text += &style.wrap(INDENT, &format!("All sizes are {source}."));
     }
-    let mut lines = fitted_table(&shown, style).lines().into_iter();
+    let (table, columns) = fitted_table(&shown, style);
+    let mut lines = table.lines().into_iter();
     text += &format!("{INDENT}{}\n", lines.next().unwrap_or_default());
     for (position, (disk, line)) in shown.iter().zip(lines).enumerate() {
         if position == hidden.start {
             text += &between(&disks[hidden.clone()], style);
         }
         text += &format!("{INDENT}{line}\n");
-        let remarks = remarks(disk, !one_source);
+        let mut remarks = remarks(disk, !one_source);
+        if !columns.log_dirs {
+            remarks.insert(0, first_log_dir(disk));
+        }
         if !remarks.is_empty() {
             text += &style.wrap("          ", &remarks.join("; "));
         }
@@ -50,18 +54,29 @@ pub(super) fn usage(status: &Status<'_>, style: Style) -> String {
     text
 }
 
-/// The bars take the room that is left. If that is too little, the racks give way.
-fn fitted_table(disks: &[&DiskStatus<'_>], style: Style) -> Table {
-    let room = |racks| style.width.saturating_sub(display_width(INDENT) + table(disks, style, racks, 0).width());
-    let racks = disks.iter().any(|disk| disk.rack.is_some()) && room(true) >= FEWEST_CELLS;
-    table(disks, style, racks, room(racks).clamp(FEWEST_CELLS, MOST_CELLS))
+/// The columns that a narrow screen can do without.
+#[derive(Clone, Copy)]
+struct Columns {
+    racks: bool,
+    log_dirs: bool,
 }
 
-fn table(disks: &[&DiskStatus<'_>], style: Style, racks: bool, cells: usize) -> Table {
+/// The bars take the room that is left. If that is too little the racks give way, or else the log dirs go below.
+fn fitted_table(disks: &[&DiskStatus<'_>], style: Style) -> (Table, Columns) {
+    let room = |columns| style.width.saturating_sub(display_width(INDENT) + table(disks, style, columns, 0).width());
+    let racks = disks.iter().any(|disk| disk.rack.is_some());
+    let choices = [(racks, true), (false, true), (racks, false)].map(|(racks, log_dirs)| Columns { racks, log_dirs });
+    let fitting = choices.into_iter().find(|&columns| room(columns) >= FEWEST_CELLS);
+    let columns = fitting.unwrap_or(Columns { racks: false, log_dirs: false });
+    (table(disks, style, columns, room(columns).clamp(FEWEST_CELLS, MOST_CELLS)), columns)
+}
+
+fn table(disks: &[&DiskStatus<'_>], style: Style, Columns { racks, log_dirs }: Columns, cells: usize) -> Table {
     let (left, right) = (Align::Left, Align::Right);
     let rack = if racks { "rack" } else { "" };
+    let log_dir = if log_dirs { "log dir" } else { "" };
     let columns =
-        [("broker", right), (rack, left), ("log dir", left), ("", left), ("used", right), ("free", right), ("", left)];
+        [("broker", right), (rack, left), (log_dir, left), ("", left), ("used", right), ("free", right), ("", left)];
     let mut table = Table::headed(style, &columns);
     for disk in disks {
         let (Some(used), Some(free)) = (disk.used_percent, free(disk)) else { continue };
@@ -74,7 +89,7 @@ fn table(disks: &[&DiskStatus<'_>], style: Style, racks: bool, cells: usize) -> 
         table.row([
             disk.broker.to_string(),
             if racks { printable(disk.rack.unwrap_or("-")).into_owned() } else { String::new() },
-            first_log_dir(disk),
+            if log_dirs { first_log_dir(disk) } else { String::new() },
             style.bar(used, cells, tone),
             used.to_string(),
             free.to_string(),
@@ -147,11 +162,11 @@ pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
     let mut lines = table.lines().into_iter();
     let mut text = heading(style, "What fills them");
     for disk in shown {
-        text += &style.wrap(INDENT, &overview(disk));
+        text += &phrases(style, INDENT, &overview(disk));
         text.extend(lines.by_ref().take(disk.largest.len()).map(|line| format!("    {line}\n")));
         let others = besides_replicas(disk);
         if !others.is_empty() {
-            text += &style.wrap("    also ", &others.join("; "));
+            text += &phrases(style, "    also ", &others.join("; "));
         }
     }
     text + &style.more(INDENT, left_out, "disks")

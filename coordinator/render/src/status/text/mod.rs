@@ -1,6 +1,7 @@
 //! The status as a person reads it: the verdict, the disks, what is wrong, and what to do next.
 
 mod disks;
+mod throttles;
 mod trouble;
 
 use ballast_formats::text::printable;
@@ -12,11 +13,13 @@ impl Status<'_> {
     pub fn text(&self, style: Style) -> String {
         let sections = [
             self.opening(style),
+            self.notices(style),
             disks::usage(self, style),
             disks::contents(self, style),
             trouble::outages(self, style),
             trouble::unhealthy(self, style),
             trouble::moves(self, style),
+            throttles::left_over(self, style),
             trouble::leftovers(self, style),
             self.next_steps(style),
         ];
@@ -34,7 +37,17 @@ impl Status<'_> {
         let cluster = self.cluster_id.map_or("The cluster".to_owned(), |id| format!("Cluster {}", printable(id)));
         let (brokers, partitions) = (count(self.broker_count, "broker"), count(self.partition_count, "partition"));
         let facts = format!("{cluster} at {:.0}: {brokers}, {partitions}.", self.taken_at);
-        style.wrap("", &style.paint(tone, &self.summary)) + &style.wrap("", &facts)
+        phrases(style, "", &style.paint(tone, &self.summary)) + &phrases(style, "", &facts)
+    }
+
+    fn notices(&self, style: Style) -> String {
+        let mut text = String::new();
+        for notice in &self.notices {
+            let mut lines = notice.lines();
+            text.extend(lines.next().map(|first| style.wrap("! ", &style.paint(Tone::Warning, &printable(first)))));
+            text.extend(lines.map(|line| format!("  {}\n", printable(line))));
+        }
+        text
     }
 
     fn next_steps(&self, style: Style) -> String {
@@ -47,6 +60,9 @@ impl Status<'_> {
         }
         if self.disks_in(DiskState::UnknownSize) > 0 {
             step("For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.");
+        }
+        if self.throttles.iter().any(|throttle| throttle.left_over) {
+            step("Decide on the throttles that are left over.");
         }
         match &self.next_command {
             Some(command) => {
@@ -67,5 +83,21 @@ impl Status<'_> {
 }
 
 fn heading(style: Style, text: &str) -> String {
-    style.wrap("", &style.paint(Tone::Heading, text))
+    phrases(style, "", &style.paint(Tone::Heading, text))
+}
+
+/// Wraps, but never between a number and its noun or unit, nor between "broker" and its id.
+fn phrases(style: Style, lead: &str, text: &str) -> String {
+    /// A no-break space.
+    const TIE: &str = "\u{a0}";
+    let mut tied = String::new();
+    for word in text.split(' ') {
+        let counts = tied.ends_with(|c: char| c.is_ascii_digit()) && word.starts_with(char::is_alphabetic);
+        let names = tied.ends_with("broker") && word.starts_with(|c: char| c.is_ascii_digit());
+        if !tied.is_empty() {
+            tied += if counts || names { TIE } else { " " };
+        }
+        tied += word;
+    }
+    style.wrap(lead, &tied).replace(TIE, " ")
 }

@@ -1,7 +1,7 @@
 //! The sections that appear only when something is down, out of sync, moving or left behind.
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
+use ballast_model::{Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
 
 use super::disks::first_log_dir;
 use super::heading;
@@ -78,8 +78,18 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
         let name = TopicPartition::new(moving.topic, moving.partition);
         table.row([size(moving.bytes), name.to_string(), brokers.chain(dirs).collect::<Vec<_>>().join(", ")]);
     }
-    let title = format!("Moves under way: {}", status.moves.len());
+    let title = format!("Moves under way: {}{}", status.moves.len(), throttling(status));
     heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves")
+}
+
+/// A move between brokers needs both a rate and its topic's list to be throttled, and one between log dirs a rate.
+fn throttling(status: &Status<'_>) -> &'static str {
+    let in_use = || status.throttles.iter().filter(|throttle| !throttle.left_over);
+    let has = |keys: &[&str]| in_use().any(|throttle| keys.iter().any(|key| throttle.settings.contains_key(key)));
+    let [leader, follower, log_dir] = Broker::THROTTLES;
+    let is_local = status.moves.iter().any(|moving| !moving.log_dir_moves.is_empty());
+    let is_throttled = (has(&[leader, follower]) && has(&Topic::THROTTLES)) || (is_local && has(&[log_dir]));
+    if is_throttled { ", throttled" } else { "" }
 }
 
 pub(super) fn leftovers(status: &Status<'_>, style: Style) -> String {

@@ -1,0 +1,67 @@
+//! The throttles that are set, and how to clear those that no move is using.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ballast_formats::text::shell_word;
+use ballast_model::{Broker, BrokerId, Snapshot, Topic};
+use serde::Serialize;
+
+/// Stands in where the cluster's address is unknown, as it is for a snapshot file.
+pub(super) const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
+
+#[derive(Debug, Serialize)]
+pub(super) struct ThrottleStatus<'a> {
+    #[serde(flatten)]
+    pub owner: Owner<'a>,
+    pub settings: BTreeMap<&'static str, &'a str>,
+    /// Whether nothing of its owner's is moving.
+    pub left_over: bool,
+    /// Clears exactly these settings. Only for those that are left over.
+    pub command: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Owner<'a> {
+    Broker(BrokerId),
+    Topic(&'a str),
+}
+
+/// Brokers first, then topics.
+pub(super) fn survey(snapshot: &Snapshot) -> Vec<ThrottleStatus<'_>> {
+    let moving = || snapshot.partitions().filter(|(_, partition)| partition.is_moving());
+    let busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
+    let busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();
+    let brokers = snapshot.brokers.iter().filter_map(|broker| {
+        ThrottleStatus::of(Owner::Broker(broker.id), &broker.throttles, !busy_brokers.contains(&broker.id))
+    });
+    let topics = snapshot.topics.iter().filter_map(|topic| {
+        ThrottleStatus::of(Owner::Topic(&topic.name), &topic.throttles, !busy_topics.contains(&topic.name))
+    });
+    brokers.chain(topics).collect()
+}
+
+impl<'a> ThrottleStatus<'a> {
+    /// A snapshot file may name any key, and only a throttle may be offered for deletion.
+    fn of(owner: Owner<'a>, set: &'a BTreeMap<String, String>, left_over: bool) -> Option<Self> {
+        let keys = if matches!(owner, Owner::Broker(_)) { &Broker::THROTTLES[..] } else { &Topic::THROTTLES };
+        let settings: BTreeMap<_, _> = keys.iter().filter_map(|&key| Some((key, set.get(key)?.as_str()))).collect();
+        let mut status = (!settings.is_empty()).then_some(Self { owner, settings, left_over, command: None })?;
+        status.connect_by(UNKNOWN_CONNECTION);
+        Some(status)
+    }
+
+    /// `connection` is quoted already.
+    pub(super) fn connect_by(&mut self, connection: &str) {
+        let (kind, name) = match self.owner {
+            Owner::Broker(id) => ("brokers", id.to_string()),
+            Owner::Topic(name) => ("topics", shell_word(name)),
+        };
+        let keys = self.settings.keys().copied().collect::<Vec<_>>().join(",");
+        self.command = self.left_over.then(|| {
+            format!(
+                "kafka-configs.sh {connection} --alter --entity-type {kind} --entity-name {name} --delete-config {keys}"
+            )
+        });
+    }
+}
