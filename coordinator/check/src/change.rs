@@ -139,7 +139,7 @@ pub(crate) fn settled_brokers(partition: &Partition) -> impl Iterator<Item = Bro
 type Fault = (Rule, String);
 type Target<'a> = (&'a Broker, Option<&'a LogDir>);
 
-fn other_cluster(snapshot: &Snapshot, plan: &Plan) -> Option<String> {
+pub(crate) fn other_cluster(snapshot: &Snapshot, plan: &Plan) -> Option<String> {
     let (planned, found) = (plan.info.as_ref()?.cluster_id.as_ref()?, snapshot.cluster_id.as_ref()?);
     (planned != found).then(|| {
         let (planned, found) = (printable(planned), printable(found));

@@ -9,11 +9,13 @@ mod placement;
 mod space;
 mod spread;
 mod verdict;
+mod verify;
 
 use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 
 pub use finding::{Finding, Rule, Severity};
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Site, Standing, Verdict};
+pub use verify::{Placement, Verification, verify};
 
 use crate::finding::Findings;
 

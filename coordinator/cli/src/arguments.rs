@@ -15,11 +15,13 @@ const EXAMPLES: &str = "\
 Examples:
   ballast status --bootstrap-server kafka-1:9092
   ballast plan --bootstrap-server kafka-1:9092 -o plan.json
-  ballast check plan.json --bootstrap-server kafka-1:9092
+  ballast apply plan.json --bootstrap-server kafka-1:9092
+  ballast cancel --bootstrap-server kafka-1:9092
 
-Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done in part, 5 a rule is broken";
+Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done in part, 4 still running,
+5 a rule is broken or the placement is not the plan's";
 
-/// Measures a Kafka cluster's disks, and plans the least copying that evens them out
+/// Measures a Kafka cluster's disks, plans the least copying that evens them out, and carries it out safely
 #[derive(Parser)]
 #[command(name = "ballast", version, after_help = EXAMPLES, max_term_width = 120)]
 struct Arguments {

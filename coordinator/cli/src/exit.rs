@@ -9,6 +9,7 @@ pub(crate) enum Exit {
     Failed = 1,
     BadInput = 2,
     Partial = 3,
+    StillRunning = 4,
     RuleBroken = 5,
 }
 
@@ -33,5 +34,11 @@ impl Failure {
     /// For errors that may be the operator's doing or the cluster's.
     pub(crate) fn either(is_bad_input: bool, message: impl Display) -> Self {
         if is_bad_input { Self::bad_input(message) } else { Self::failed(message) }
+    }
+}
+
+impl From<ballast_store::Error> for Failure {
+    fn from(error: ballast_store::Error) -> Self {
+        Self::failed(error)
     }
 }

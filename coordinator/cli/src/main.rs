@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod output;
 mod plan_files;
+mod running;
 
 use std::process::ExitCode;
 

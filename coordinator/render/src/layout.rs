@@ -73,6 +73,12 @@ impl Style {
         }
     }
 
+    /// A capped list with a dash before each item.
+    pub(crate) fn bullets(self, items: &[String], most: usize, what: &str) -> String {
+        let (shown, left_out) = self.capped(items, most);
+        shown.iter().map(|item| self.wrap("  - ", item)).collect::<String>() + &self.more("    ", left_out, what)
+    }
+
     /// The line that ends a capped list; empty if nothing was left out. `what` is a plural, such as `"moves"`.
     pub(crate) fn more(self, indent: &str, left_out: usize, what: &str) -> String {
         if left_out == 0 {

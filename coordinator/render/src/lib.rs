@@ -2,12 +2,20 @@
 
 mod layout;
 mod plan;
+mod preview;
+mod progress;
 mod status;
 mod stock;
+mod summary;
 mod verdict;
+mod verification;
 
 pub use layout::Style;
 pub use plan::{plan_json, plan_text};
 pub use status::Status;
 pub use stock::PlanFiles;
 pub use verdict::{verdict_json, verdict_text};
+pub use preview::{preview_json, preview_text};
+pub use progress::{progress_line, run_notices};
+pub use summary::RunSummary;
+pub use verification::{verification_json, verification_text};

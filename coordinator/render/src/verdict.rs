@@ -86,7 +86,7 @@ impl<'a> Judged<'a> {
         self.snapshot.broker(broker).is_some_and(|broker| broker.log_dirs().nth(1).is_some())
     }
 
-    fn copying(self) -> String {
+    pub(crate) fn copying(self) -> String {
         let copies = &self.verdict.copies;
         let text = format!("{} in {}", self.verdict.copied_bytes, count(copies.len(), "move"));
         match copies.iter().filter(|copy| copy.bytes.is_none()).count() {
@@ -119,12 +119,14 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn findings(self, style: Style) -> String {
-        let list = |title, severity| {
-            let of_a_rule = self.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
-            let lists = of_a_rule.filter(|findings| findings[0].severity == severity);
-            section(style, title, &lists.map(|findings| finding_list(findings, style)).collect::<String>())
-        };
-        paragraphs([list("Errors", Severity::Error), list("Warnings", Severity::Warning)])
+        let list = |severity, title| self.findings_of(severity, title, style);
+        paragraphs([list(Severity::Error, "Errors"), list(Severity::Warning, "Warnings")])
+    }
+
+    pub(crate) fn findings_of(self, severity: Severity, title: &str, style: Style) -> String {
+        let of_a_rule = self.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
+        let lists = of_a_rule.filter(|findings| findings[0].severity == severity);
+        section(style, title, &lists.map(|findings| finding_list(findings, style)).collect::<String>())
     }
 
     pub(crate) fn moves(self, style: Style) -> String {

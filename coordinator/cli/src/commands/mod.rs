@@ -1,11 +1,17 @@
 //! A file for each command.
 
+mod apply;
+mod cancel;
 mod check;
 mod plan;
 mod plan_move;
+mod resume;
 mod snapshot;
 mod status;
+mod throttle;
+mod verify;
 
+pub(crate) use self::cancel::CANCEL_REASON;
 use crate::exit::{Exit, Result};
 
 #[derive(Debug, clap::Subcommand)]
@@ -18,6 +24,16 @@ pub(crate) enum Command {
     Plan(Box<plan::PlanCommand>),
     /// Judge any reassignment file, and show the disks before and after
     Check(check::Check),
+    /// Carry a plan out: throttled, guarded, and safe to interrupt
+    Apply(Box<apply::Apply>),
+    /// Go on with a run that was interrupted, or restore the settings that it still owes
+    Resume(resume::Resume),
+    /// Back out of the run that is under way or was interrupted; moves that are done stay done
+    Cancel(cancel::Cancel),
+    /// Change the copy rate of the run that is under way
+    Throttle(throttle::Throttle),
+    /// Say whether the replicas are where a plan puts them; changes nothing
+    Verify(verify::Verify),
 }
 
 impl Command {
@@ -27,6 +43,11 @@ impl Command {
             Self::Snapshot(command) => command.run(),
             Self::Plan(command) => command.run(),
             Self::Check(command) => command.run(),
+            Self::Apply(command) => command.run(),
+            Self::Resume(command) => command.run(),
+            Self::Cancel(command) => command.run(),
+            Self::Throttle(command) => command.run(),
+            Self::Verify(command) => command.run(),
         }
     }
 }

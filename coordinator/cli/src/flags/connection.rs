@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ballast_formats::units::parse_duration;
 use ballast_kafka::{Client, ClientConfig};
 
+use super::positive_duration;
 use crate::exit::{Failure, Result};
 
 #[derive(Debug, clap::Args)]
@@ -20,7 +20,7 @@ pub(crate) struct Connection {
     pub command_config: Option<PathBuf>,
 
     /// How long to wait for an answer [default: 30s for a broker, 15s for an agent]
-    #[arg(long, value_name = "DURATION", value_parser = timeout)]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub timeout: Option<Duration>,
 }
 
@@ -34,24 +34,31 @@ impl Connection {
         config.timeout = self.timeout.unwrap_or(config.timeout);
         Client::connect(config).await.map_err(|error| Failure::either(error.is_bad_input(), error))
     }
+
+    /// These flags again, for a command that Ballast suggests.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let flags = [
+            ("--bootstrap-server", self.bootstrap_server.clone()),
+            ("--command-config", self.command_config.as_ref().map(|file| file.to_string_lossy().into_owned())),
+            ("--timeout", self.timeout.map(|timeout| format!("{timeout:?}"))),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
+    }
+}
+
+pub(super) fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Runtime::new().map_err(|error| {
+        Failure::failed(format!(
+            "cannot start the network threads: {error}; raise the limits on threads and open files"
+        ))
+    })
 }
 
 /// Runs work that needs the network. Commands that read only files never start a runtime.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| {
-        Failure::failed(format!(
-            "cannot start the network threads: {error}; raise the limits on threads and open files"
-        ))
-    })?;
+    let runtime = runtime()?;
     let result = runtime.block_on(work);
     // A name look-up that hangs must not outlast the time limit that gave up on it.
     runtime.shutdown_background();
     result
-}
-
-fn timeout(input: &str) -> std::result::Result<Duration, String> {
-    match parse_duration(input) {
-        Ok(Duration::ZERO) => Err(format!("{input:?} leaves no time to answer; write a longer one, such as 30s")),
-        parsed => parsed.map_err(|error| error.to_string()),
-    }
 }

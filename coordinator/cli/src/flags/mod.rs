@@ -1,13 +1,15 @@
 //! The groups of flags that commands share, and what each resolves into.
 
 mod connection;
+mod live;
 mod options;
 mod source;
 
+pub(crate) use live::{Link, LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
-pub(crate) use source::Source;
+pub(crate) use source::{Source, warn_of};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct ViewFlags {
     /// Print one JSON object instead of text
@@ -22,6 +24,22 @@ pub(crate) struct ViewFlags {
 /// A flag's whole number, with an error that says what to write.
 pub(crate) fn count(input: &str) -> Result<usize, String> {
     input.trim().parse().map_err(|_| format!("{input:?} is not a count; write a whole number, such as 10"))
+}
+
+pub(crate) fn positive_count(input: &str) -> Result<usize, String> {
+    match count(input)? {
+        0 => Err("0 would let nothing move; write 1 or more".to_owned()),
+        count => Ok(count),
+    }
+}
+
+pub(crate) fn positive_duration(input: &str) -> Result<std::time::Duration, String> {
+    match ballast_formats::units::parse_duration(input) {
+        Ok(time) if time.is_zero() => {
+            Err(format!("{input:?} leaves no time to answer; write a longer one, such as 30s"))
+        }
+        parsed => parsed.map_err(|error| error.to_string()),
+    }
 }
 
 pub(crate) fn broker_id(input: &str) -> Result<ballast_model::BrokerId, String> {

@@ -4,7 +4,9 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use ballast_gather::{AgentAddress, AgentMode, Capacity, Progress, Settings};
+use ballast_kafka::Client;
 use ballast_model::Snapshot;
+use ballast_store::Gathering;
 
 use super::connection::{Connection, block_on};
 use crate::exit::{Failure, Result};
@@ -23,6 +25,14 @@ pub(crate) struct Source {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["bootstrap_server", "agents", "agent"])]
     snapshot: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub agents: AgentFlags,
+}
+
+/// How the disks are measured.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct AgentFlags {
     /// auto asks Kafka about a broker whose agent does not answer, required fails instead, and off asks only Kafka
     /// [default: auto]
     #[arg(long, value_name = "auto|required|off")]
@@ -62,46 +72,30 @@ impl Source {
     pub(crate) fn load(&self, all: bool) -> Result<ManuallyDrop<Snapshot>> {
         let snapshot = match (&self.snapshot, &self.connection.bootstrap_server) {
             (Some(path), _) => self.read(path)?,
-            (None, Some(_)) => block_on(self.gather())?,
+            (None, Some(_)) => block_on(async { gather(&self.connection.connect().await?, &self.settings()).await })?,
             (None, None) => {
                 return Err(Failure::bad_input(
                     "no cluster is named; give --bootstrap-server HOST:PORT or --snapshot FILE",
                 ));
             }
         };
-        let left_out = if all { 0 } else { snapshot.warnings.len().saturating_sub(MOST_WARNINGS) };
-        snapshot.warnings[..snapshot.warnings.len() - left_out].iter().for_each(|warning| output::warning(warning));
-        if left_out > 0 {
-            output::warning(&format!("and {left_out} more (`ballast status --all` lists them)"));
-        }
+        warn_of(&snapshot, all);
         Ok(ManuallyDrop::new(snapshot))
     }
 
     fn read(&self, path: &Path) -> Result<Snapshot> {
         let mut snapshot = files::read(path, Snapshot::LARGEST_FILE, Snapshot::from_json)?;
-        ballast_gather::apply_capacities(&mut snapshot, &values(&self.capacity))
+        ballast_gather::apply_capacities(&mut snapshot, &values(&self.agents.capacity))
             .map_err(|error| Failure::either(error.is_bad_input(), error))?;
         Ok(snapshot)
     }
 
-    async fn gather(&self) -> Result<Snapshot> {
-        let defaults = Settings::default();
-        let settings = Settings {
-            agents: self.agents.as_ref().map_or(defaults.agents, |mode| mode.value),
-            agent_addresses: values(&self.agent),
-            capacities: values(&self.capacity),
-            timeout: self.connection.timeout.unwrap_or(defaults.timeout),
-            ..defaults
-        };
-        let bar = output::progress_bar("Reading the cluster");
-        let client = self.connection.connect().await?;
-        let advance = |Progress { done, total }| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        };
-        ballast_gather::gather(&client, &settings, &advance)
-            .await
-            .map_err(|error| Failure::either(error.is_bad_input(), error))
+    pub(crate) fn is_file(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.agents.settings(&self.connection)
     }
 
     /// The files that it reads, which no output may replace.
@@ -111,15 +105,85 @@ impl Source {
 
     /// These flags again, for a command that Ballast suggests.
     pub(crate) fn words(&self) -> Vec<String> {
-        let path = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let mut flags = Vec::new();
-        flags.extend(self.snapshot.iter().map(|file| ("--snapshot", path(file))));
-        flags.extend(self.connection.bootstrap_server.iter().map(|server| ("--bootstrap-server", server.clone())));
-        flags.extend(self.connection.command_config.iter().map(|file| ("--command-config", path(file))));
-        flags.extend(self.connection.timeout.map(|timeout| ("--timeout", format!("{timeout:?}"))));
-        flags.extend(self.agents.iter().map(|mode| ("--agents", mode.text.clone())));
-        flags.extend(self.agent.iter().map(|address| ("--agent", address.text.clone())));
-        flags.extend(self.capacity.iter().map(|capacity| ("--capacity", capacity.text.clone())));
-        flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
+        let file = self.snapshot.iter().flat_map(|file| ["--snapshot".to_owned(), file.to_string_lossy().into_owned()]);
+        let agents = self.agents.pairs().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
+        file.chain(self.connection.words()).chain(agents).collect()
+    }
+}
+
+impl AgentFlags {
+    pub(crate) fn settings(&self, connection: &Connection) -> Settings {
+        let defaults = Settings::default();
+        Settings {
+            agents: self.agents.as_ref().map_or(defaults.agents, |mode| mode.value),
+            agent_addresses: values(&self.agent),
+            capacities: values(&self.capacity),
+            timeout: connection.timeout.unwrap_or(defaults.timeout),
+            ..defaults
+        }
+    }
+
+    pub(crate) fn gathering(&self) -> Gathering {
+        Gathering {
+            agents: self.agents.as_ref().map(|mode| mode.text.clone()),
+            agent: self.agent.iter().map(|address| address.text.clone()).collect(),
+            capacity: self.capacity.iter().map(|capacity| capacity.text.clone()).collect(),
+        }
+    }
+
+    /// Each flag that is not given is taken from a run's journal.
+    pub(crate) fn or(&self, stored: &Gathering) -> Result<Self> {
+        Ok(Self {
+            agents: given_or("--agents", self.agents.as_slice(), stored.agents.as_slice())?.pop(),
+            agent: given_or("--agent", &self.agent, &stored.agent)?,
+            capacity: given_or("--capacity", &self.capacity, &stored.capacity)?,
+        })
+    }
+
+    /// Each flag with its value, as typed.
+    pub(crate) fn pairs(&self) -> Vec<(&'static str, String)> {
+        let Gathering { agents, agent, capacity } = self.gathering();
+        let flags = [("--agents", Vec::from_iter(agents)), ("--agent", agent), ("--capacity", capacity)];
+        flags.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |value| (flag, value))).collect()
+    }
+}
+
+fn given_or<T: Clone + std::str::FromStr>(flag: &str, given: &[Typed<T>], stored: &[String]) -> Result<Vec<Typed<T>>> {
+    let parse = |text: &String| {
+        text.parse()
+            .map_err(|_| Failure::bad_input(format!("the run's {flag} {text:?} is not valid; give {flag} anew")))
+    };
+    if given.is_empty() { stored.iter().map(parse).collect() } else { Ok(given.to_vec()) }
+}
+
+pub(super) async fn gather(client: &Client, settings: &Settings) -> Result<Snapshot> {
+    let bar = output::progress_bar("Reading the cluster");
+    let advance = |Progress { done, total }| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    };
+    ballast_gather::gather(client, settings, &advance)
+        .await
+        .map_err(|error| Failure::either(error.is_bad_input(), error))
+}
+
+pub(crate) fn warn_of(snapshot: &Snapshot, all: bool) {
+    let left_out = if all { 0 } else { snapshot.warnings.len().saturating_sub(MOST_WARNINGS) };
+    snapshot.warnings[..snapshot.warnings.len() - left_out].iter().for_each(|warning| output::warning(warning));
+    if left_out > 0 {
+        output::warning(&format!("and {left_out} more (`ballast status --all` lists them)"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resumed_run_keeps_each_flag_that_is_not_given_anew() {
+        let given = AgentFlags { agents: Some("off".parse().unwrap()), agent: vec![], capacity: vec![] };
+        let stored =
+            Gathering { agents: Some("required".into()), agent: vec!["1=a:1".into()], capacity: vec!["2TB".into()] };
+        assert_eq!(given.or(&stored).unwrap().gathering(), Gathering { agents: Some("off".into()), ..stored });
     }
 }

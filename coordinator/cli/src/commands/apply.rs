@@ -1,0 +1,219 @@
+//! `ballast apply`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use ballast_executor::{Claim, Limits, Preparation, prepare};
+use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
+use ballast_render::{RunSummary, Style, preview_json, preview_text};
+
+use crate::exit::{Exit, Failure, Result};
+use crate::flags::{Link, Source, StateFlag, ViewFlags, positive_count, positive_duration, warn_of};
+use crate::running::{self, Answer, Control};
+use crate::{files, output};
+
+/// After a longer prompt, a colleague may have started something.
+const LONGEST_FRESH_PROMPT: Duration = Duration::from_secs(60);
+/// Of each kind, in an error's one line.
+const MOST_NAMED: usize = 3;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Apply {
+    /// A plan of Ballast's, or any other reassignment file
+    file: PathBuf,
+
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+
+    /// Show what would happen, and change nothing; the only way to use --snapshot here
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Go ahead beside moves and throttles that are someone else's, and leave those alone
+    #[arg(long)]
+    additional: bool,
+
+    #[command(flatten)]
+    source: Source,
+
+    #[command(flatten)]
+    state: StateFlag,
+
+    #[command(flatten)]
+    limits: RunLimits,
+
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct RunLimits {
+    /// The copy rate of each broker, even of one that has a rate already [default: the plan's, or 50MiB/s]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    throttle: Option<Rate>,
+
+    /// Never fill a disk past this percentage [default: the plan's, or 90]
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    hard_limit: Option<Percent>,
+
+    /// Move a replica even if it has become the leader
+    #[arg(long)]
+    move_leaders: bool,
+
+    /// How many copies a broker may send at a time, and how many it may receive [default: 5]
+    #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
+    max_moves_per_broker: Option<usize>,
+
+    /// How many moves may run at a time [default: 50]
+    #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
+    max_moves_in_cluster: Option<usize>,
+
+    /// Cancel a move that gets no closer to its end for this long [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    stall_timeout: Option<Duration>,
+
+    /// How long to wait when nothing can start, or when the cluster does not answer [default: 10m]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    patience: Option<Duration>,
+}
+
+impl Apply {
+    pub(super) fn run(&self) -> Result<Exit> {
+        if self.source.is_file() && !self.dry_run {
+            return Err(Failure::bad_input("a snapshot cannot be changed; give --bootstrap-server, or add --dry-run"));
+        }
+        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        if self.source.is_file() {
+            let snapshot = self.source.load(self.view.all)?;
+            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Vec::new()));
+        }
+        let link = Link::open(&self.source.connection, &self.state)?;
+        if self.dry_run || plan.is_empty() {
+            if let Some(holder) = link.store.holder().filter(|_| !plan.is_empty()) {
+                return Err(ballast_store::Error::Held(holder).into());
+            }
+            let owed = if plan.is_empty() { Vec::new() } else { debts(&link)? };
+            let snapshot = self.gather(&link)?;
+            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, owed));
+        }
+        self.carry_out(&link, &plan)
+    }
+
+    fn carry_out(&self, link: &Link, plan: &Plan) -> Result<Exit> {
+        let control = Control::take(&link.store)?;
+        control.require_socket()?;
+        let owed = debts(link)?;
+        let snapshot = self.gather(link)?;
+        let mut preparation = self.prepare(&snapshot, plan, owed);
+        if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
+            drop(control);
+            return self.only_show(&snapshot, &preparation);
+        }
+        let mut cluster = link.cluster(self.source.settings());
+        let limits = &mut preparation.job.limits;
+        limits.deletion_delay = cluster.deletion_delay(&snapshot).unwrap_or(limits.deletion_delay);
+
+        let asked_at = Instant::now();
+        if control.await_answer(self.question(&snapshot, &preparation))? == Answer::No {
+            drop(control);
+            output::aside("Nothing was changed.\n");
+            return Ok(Exit::Partial);
+        }
+        drop(snapshot);
+        if asked_at.elapsed() > LONGEST_FRESH_PROMPT && !self.additional {
+            let snapshot = link.gather(&self.source.settings())?;
+            self.require_no_foreign_work(&self.prepare(&snapshot, plan, preparation.job.inherited.clone()))?;
+        }
+        let screen = control.catch_signals(&link.runtime)?;
+        let run = control.lock.begin(&preparation.job, &self.source.agents.gathering(), &preparation.plan)?;
+        let summary = control.drive(run, &mut cluster, screen);
+        running::show(&summary, &self.view);
+        Ok(running::exit(&summary))
+    }
+
+    fn gather(&self, link: &Link) -> Result<Snapshot> {
+        link.gather(&self.source.settings()).inspect(|snapshot| warn_of(snapshot, self.view.all))
+    }
+
+    fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Vec<Claim>) -> Preparation {
+        let (flags, defaults) = (&self.limits, Limits::default());
+        let stored = plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
+        let options = Options {
+            throttle: flags.throttle.unwrap_or(stored.throttle),
+            hard_limit: flags.hard_limit.unwrap_or(stored.hard_limit),
+            move_leaders: flags.move_leaders || stored.move_leaders,
+            ..stored
+        };
+        let limits = Limits {
+            throttle: flags.throttle,
+            moves_per_broker: flags.max_moves_per_broker.unwrap_or(defaults.moves_per_broker),
+            moves_in_cluster: flags.max_moves_in_cluster.unwrap_or(defaults.moves_in_cluster),
+            stall_timeout: flags.stall_timeout.unwrap_or(defaults.stall_timeout),
+            patience: flags.patience.unwrap_or(defaults.patience),
+            ..defaults
+        };
+        prepare(snapshot, plan, &options, limits, owed)
+    }
+
+    /// For a dry run, a refusal and an empty plan.
+    fn only_show(&self, snapshot: &Snapshot, preparation: &Preparation) -> Result<Exit> {
+        let is_refused = !preparation.refusals.is_empty();
+        let hindrance =
+            if is_refused || preparation.plan.is_empty() { Ok(()) } else { self.require_no_foreign_work(preparation) };
+        match (self.view.json, &hindrance) {
+            (false, _) => output::text(&preview_text(snapshot, preparation, output::style(self.view.all)))?,
+            (true, Err(_)) => {}
+            (true, Ok(())) if self.dry_run || is_refused => output::json(&preview_json(snapshot, preparation))?,
+            (true, Ok(())) => output::json(&RunSummary::of_no_run())?,
+        }
+        hindrance.map(|()| if is_refused { Exit::RuleBroken } else { Exit::Done })
+    }
+
+    /// With `--json`, standard output is kept for the summary.
+    fn question(&self, snapshot: &Snapshot, preparation: &Preparation) -> impl FnOnce() -> Result<Answer> + use<> {
+        let (ViewFlags { json, all }, yes) = (self.view, self.yes);
+        let style = if json { Style { all, ..Style::default() } } else { output::style(all) };
+        let preview = preview_text(snapshot, preparation, style);
+        move || {
+            if json {
+                output::aside(&preview);
+            } else {
+                output::text(&(preview + if yes { "\n" } else { "" }))?;
+            }
+            if yes { Ok(Answer::Yes) } else { Answer::from_terminal() }
+        }
+    }
+
+    fn require_no_foreign_work(&self, preparation: &Preparation) -> Result<()> {
+        let found = [named("moves", &preparation.foreign_moves), named("throttles", &preparation.foreign_throttles)];
+        let found: Vec<String> = found.into_iter().flatten().collect();
+        if found.is_empty() || self.additional {
+            return Ok(());
+        }
+        Err(Failure::failed(format!(
+            "the cluster has {} that no journal here explains, so a colleague may be at work; wait for them, or give \
+             --additional to run beside them (`ballast status` shows how to clear throttles that are left over)",
+            found.join(" and ")
+        )))
+    }
+}
+
+/// What the last run still owes. It must have ended.
+fn debts(link: &Link) -> Result<Vec<Claim>> {
+    match link.store.newest()? {
+        Some(run) if !run.state.is_finished() => Err(Failure::failed(format!(
+            "run {} on this cluster is unfinished; finish it with `ballast resume {}`, or back out with `ballast cancel`",
+            run.folder.number(),
+            link.flags
+        ))),
+        run => Ok(run.iter().flat_map(|run| run.state.owed()).cloned().collect()),
+    }
+}
+
+fn named(what: &str, items: &[impl ToString]) -> Option<String> {
+    let mut names: Vec<String> = items.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+    names.extend((items.len() > MOST_NAMED).then(|| format!("{} more", items.len() - MOST_NAMED)));
+    (!items.is_empty()).then(|| format!("{what} ({})", names.join(", ")))
+}

@@ -1,0 +1,56 @@
+//! `ballast resume`
+
+use ballast_executor::Command;
+use ballast_model::Rate;
+use ballast_render::RunSummary;
+use ballast_store::Run;
+
+use crate::exit::{Exit, Result};
+use crate::flags::{Link, LiveFlags, ViewFlags};
+use crate::output;
+use crate::running::{self, Control};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Resume {
+    /// Go on at this rate for each broker, instead of the run's own
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    throttle: Option<Rate>,
+
+    #[command(flatten)]
+    live: LiveFlags,
+
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+impl Resume {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let link = self.live.connect()?;
+        let summary = if has_state(&link) { self.resume(&link)? } else { RunSummary::of_no_run() };
+        running::show(&summary, &self.view);
+        Ok(running::exit(&summary))
+    }
+
+    fn resume(&self, link: &Link) -> Result<RunSummary> {
+        let control = Control::take(&link.store)?;
+        let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
+        let mut cluster = link.cluster(self.live.agents.or(&run.gathering)?.settings(&self.live.connection));
+        if let Some(rate) = self.throttle.filter(|_| !run.state.is_finished()) {
+            control.queue(Command::Throttle(rate));
+        }
+        let screen = control.catch_signals(&link.runtime)?;
+        Ok(control.drive(run, &mut cluster, screen))
+    }
+}
+
+/// Someone who looks for a run in the wrong place must not be told only that all is well.
+pub(super) fn has_state(link: &Link) -> bool {
+    let is_missing = matches!(link.store.folder().try_exists(), Ok(false));
+    if is_missing {
+        output::warning(&format!(
+            "{} does not exist; a run that was started elsewhere needs the same machine, user and --state-dir",
+            link.store.folder().display()
+        ));
+    }
+    !is_missing
+}

@@ -1,0 +1,43 @@
+//! `ballast verify`
+
+use std::path::PathBuf;
+
+use ballast_model::Plan;
+use ballast_render::{verification_json, verification_text};
+
+use crate::exit::{Exit, Result};
+use crate::flags::{Source, StateFlag, ViewFlags};
+use crate::{files, output};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Verify {
+    /// A plan of Ballast's, or any other reassignment file
+    file: PathBuf,
+
+    #[command(flatten)]
+    source: Source,
+
+    // Not needed, but taken, so that a script can give all of a run's commands the same flags.
+    #[command(flatten)]
+    _state: StateFlag,
+
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+impl Verify {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        let verification = ballast_check::verify(&*self.source.load(self.view.all)?, &plan);
+        if self.view.json {
+            output::json(&verification_json(&verification))?;
+        } else {
+            output::text(&verification_text(&verification, output::style(self.view.all)))?;
+        }
+        Ok(match (verification.is_done(), verification.is_running()) {
+            (true, _) => Exit::Done,
+            (false, true) => Exit::StillRunning,
+            (false, false) => Exit::RuleBroken,
+        })
+    }
+}

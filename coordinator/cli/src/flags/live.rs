@@ -1,0 +1,85 @@
+//! The flags of the commands that change a cluster, and the connection that they open.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use ballast_formats::text::shell_word;
+use ballast_gather::Settings;
+use ballast_kafka::Client;
+use ballast_live::LiveCluster;
+use ballast_model::Snapshot;
+use ballast_store::Store;
+use tokio::runtime::Runtime;
+
+use super::connection::{Connection, runtime};
+use super::source::{AgentFlags, gather};
+use crate::exit::{Failure, Result};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct StateFlag {
+    /// Where runs keep their journals [default: $STATE_DIRECTORY, $XDG_STATE_HOME/ballast or ~/.local/state/ballast]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct LiveFlags {
+    #[command(flatten)]
+    pub connection: Connection,
+
+    #[command(flatten)]
+    pub agents: AgentFlags,
+
+    #[command(flatten)]
+    pub state: StateFlag,
+}
+
+/// An open connection, and the state of the cluster that it reached.
+pub(crate) struct Link {
+    /// Never shut down, since that would wait for a name look-up that hangs.
+    pub runtime: ManuallyDrop<Runtime>,
+    client: Client,
+    pub store: Store,
+    /// For the commands that Ballast suggests.
+    pub flags: String,
+}
+
+impl StateFlag {
+    pub(crate) fn store(&self, cluster_id: Option<&str>) -> Result<Store> {
+        let root = self.state_dir.clone().or_else(|| ballast_store::default_root(|name| std::env::var_os(name)));
+        let root =
+            root.ok_or_else(|| Failure::bad_input("there is no home folder for the state; give --state-dir DIR"))?;
+        Ok(Store::new(&std::path::absolute(&root).unwrap_or(root), cluster_id))
+    }
+
+    /// The flags that lead another command to the same run.
+    pub(crate) fn flags_with(&self, connection: &Connection) -> String {
+        let own = self.state_dir.iter().flat_map(|dir| ["--state-dir".to_owned(), dir.to_string_lossy().into_owned()]);
+        connection.words().into_iter().chain(own).map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl LiveFlags {
+    pub(crate) fn connect(&self) -> Result<Link> {
+        Link::open(&self.connection, &self.state)
+    }
+}
+
+impl Link {
+    pub(crate) fn open(connection: &Connection, state: &StateFlag) -> Result<Self> {
+        let runtime = ManuallyDrop::new(runtime()?);
+        let client = runtime.block_on(connection.connect())?;
+        let metadata = runtime.block_on(client.metadata(Some(&[]))).map_err(Failure::failed)?;
+        let store = state.store(metadata.cluster.id.as_deref())?;
+        Ok(Self { runtime, client, store, flags: state.flags_with(connection) })
+    }
+
+    pub(crate) fn gather(&self, settings: &Settings) -> Result<Snapshot> {
+        self.runtime.block_on(gather(&self.client, settings))
+    }
+
+    pub(crate) fn cluster(&self, settings: Settings) -> LiveCluster {
+        LiveCluster::new(self.runtime.handle().clone(), self.client.clone(), settings)
+    }
+}

@@ -1,0 +1,92 @@
+//! The executor's clock and operator: commands come from a channel, and news goes to the screen, the record and callers.
+
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use ballast_executor::{Command, Host, Progress, Record};
+use ballast_render::progress_line;
+use ballast_store::{Caller, Reply, Request, RunFolder};
+
+use super::Event;
+use super::screen::{PROGRESS_INTERVAL, ScreenHandle, stamped};
+
+pub(super) struct Operator<'a> {
+    events: &'a Receiver<Event>,
+    folder: &'a RunFolder,
+    screen: ScreenHandle,
+    started: Instant,
+    /// Each `ballast cancel` that waits for the end.
+    followers: Vec<Caller>,
+    followers_updated: Instant,
+    /// A `ballast throttle` whose rate the loop has just been given.
+    retuner: Option<Caller>,
+}
+
+impl<'a> Operator<'a> {
+    pub(super) fn new(events: &'a Receiver<Event>, folder: &'a RunFolder, screen: ScreenHandle) -> Self {
+        let started = Instant::now();
+        Self { events, folder, screen, started, followers: Vec::new(), followers_updated: started, retuner: None }
+    }
+
+    pub(super) fn say(&mut self, text: &str) {
+        self.note(text);
+        self.screen.say(text);
+        self.tell_followers(&Reply::News(text.to_owned()));
+    }
+
+    pub(super) fn tell_followers(&mut self, reply: &Reply) {
+        self.followers.iter_mut().for_each(|follower| follower.send(reply));
+    }
+
+    /// The summary says if the record could not be kept.
+    fn note(&self, text: &str) {
+        let _ = self.folder.note(&stamped(text));
+    }
+
+    fn answer_retuner(&mut self, reply: &Reply) {
+        if let Some(mut caller) = self.retuner.take() {
+            caller.send(reply);
+        }
+    }
+}
+
+impl Host for Operator<'_> {
+    fn now(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn wait(&mut self, longest: Duration) -> Option<Command> {
+        // The loop records a new rate before it waits again, unless it cannot.
+        self.answer_retuner(&Reply::Refused(
+            "the run cannot write its journal, so the rate stays; make room in the state dir, or run `ballast cancel`"
+                .to_owned(),
+        ));
+        match self.events.recv_timeout(longest).ok()? {
+            Event::Command(command) => Some(command),
+            Event::Call(Request::Cancel, caller) => {
+                self.followers.push(caller);
+                Some(Command::Cancel(crate::commands::CANCEL_REASON.to_owned()))
+            }
+            Event::Call(Request::Throttle(rate), caller) => {
+                self.retuner = Some(caller);
+                Some(Command::Throttle(rate))
+            }
+            Event::Answer(_) => None,
+        }
+    }
+
+    fn tell(&mut self, record: &Record) {
+        if matches!(record, Record::Throttle { .. }) {
+            self.answer_retuner(&Reply::Done);
+        }
+        if record.is_news() { self.say(&record.to_string()) } else { self.note(&record.to_string()) }
+    }
+
+    fn show(&mut self, progress: &Progress) {
+        self.screen.show(progress);
+        if self.followers_updated.elapsed() >= PROGRESS_INTERVAL {
+            self.followers_updated = Instant::now();
+            self.tell_followers(&Reply::News(progress_line(progress)));
+        }
+    }
+}

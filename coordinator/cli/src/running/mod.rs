@@ -1,0 +1,127 @@
+//! The process around a run. The loop is the disks' guard, so nothing here may make it wait for a terminal, a pipe or
+//! a caller.
+
+mod host;
+mod prompt;
+mod reach;
+mod screen;
+mod signals;
+
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use ballast_executor::{Cluster, Command, Report};
+use ballast_model::Rate;
+use ballast_render::{RunSummary, Style};
+use ballast_store::{Caller, Listener, Lock, Reply, Request, Run, RunFolder, Store};
+use tokio::runtime::Runtime;
+
+use self::host::Operator;
+pub(crate) use self::prompt::Answer;
+pub(crate) use self::reach::{Reached, reach};
+use self::screen::Screen;
+pub(crate) use self::screen::stamped;
+use crate::exit::{Exit, Failure, Result};
+use crate::flags::ViewFlags;
+use crate::output;
+
+/// What reaches the main thread from the others.
+enum Event {
+    /// From this process's flags or signals.
+    Command(Command),
+    Call(Request, Caller),
+    Answer(Result<Answer>),
+}
+
+/// The right to change a cluster, and the ear for those who want to. Fields are dropped in this order.
+pub(crate) struct Control {
+    events: Receiver<Event>,
+    sender: Sender<Event>,
+    listener: std::result::Result<Listener, ballast_store::Error>,
+    pub lock: Lock,
+}
+
+impl Control {
+    pub(crate) fn take(store: &Store) -> std::result::Result<Self, ballast_store::Error> {
+        let lock = store.lock()?;
+        let (sender, events) = mpsc::channel();
+        let deliver = sender.clone();
+        let listener = lock.listen(move |request, caller| drop(deliver.send(Event::Call(request, caller))));
+        Ok(Self { events, sender, listener, lock })
+    }
+
+    /// A new run must be reachable. One that has begun is better resumed or cancelled without a socket than not at all.
+    pub(crate) fn require_socket(&self) -> Result<()> {
+        self.listener.as_ref().map(drop).map_err(Failure::failed)
+    }
+
+    /// It is obeyed before anything moves.
+    pub(crate) fn queue(&self, command: Command) {
+        let _ = self.sender.send(Event::Command(command));
+    }
+
+    /// From now on a signal asks the run to stop, and no longer ends the process.
+    pub(crate) fn catch_signals(&self, runtime: &Runtime) -> Result<Screen> {
+        let screen = Screen::open()?;
+        signals::catch(runtime, self.sender.clone(), screen.handle())?;
+        Ok(screen)
+    }
+
+    /// Runs the loop to its end, and gives the lock up before anything waits for a reader.
+    pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen) -> RunSummary {
+        let mut journal = self.lock.journal(&run);
+        let Run { folder, state, .. } = run;
+        let mut operator = Operator::new(&self.events, &folder, screen.handle());
+        operator.say(&format!("run {} is in process {}; Ctrl-C backs out", folder.number(), std::process::id()));
+        if let Err(error) = &self.listener {
+            operator.say(&format!("warning: `ballast cancel` and `ballast throttle` cannot reach it: {error}"));
+        }
+        if let Err(error) = folder.write_rollback(&state) {
+            operator.say(&format!("warning: the rollback plan cannot be written: {error}"));
+        }
+        let report = ballast_executor::run(state, cluster, &mut journal, &mut operator);
+        let summary = conclude(&folder, report);
+        operator.tell_followers(&Reply::Ended(serde_json::to_value(&summary).unwrap_or_default()));
+        drop(operator);
+        drop(self);
+        screen.close();
+        summary
+    }
+
+    /// Changes the rate of an interrupted run's moves.
+    pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster) -> Result<()> {
+        let screen = Screen::open()?;
+        let mut journal = self.lock.journal(&run);
+        let mut operator = Operator::new(&self.events, &run.folder, screen.handle());
+        let report = ballast_executor::retune(run.state, rate, cluster, &mut journal, &mut operator);
+        drop(operator);
+        drop(self);
+        screen.close();
+        report.failure.map_or(Ok(()), |failure| Err(Failure::failed(failure)))
+    }
+}
+
+/// Leaves the record and the rollback plan, as far as the disk allows.
+fn conclude(folder: &RunFolder, Report { state, failure }: Report) -> RunSummary {
+    let summary = RunSummary::new(folder.number(), &state, failure);
+    let rollback = folder.write_rollback(&state).ok().map(|()| folder.rollback());
+    let text = summary.text(Style { all: true, ..Style::default() });
+    let record = folder.note(&format!("\n{text}\n")).ok().map(|()| folder.record());
+    summary.with_files(record.as_deref(), rollback.as_deref())
+}
+
+/// The run has happened, so a terminal that has gone away does not change the exit status.
+pub(crate) fn show(summary: &RunSummary, view: &ViewFlags) {
+    let shown = if view.json { output::json(summary) } else { output::text(&summary.text(output::style(view.all))) };
+    if let Err(failure) = shown {
+        output::warning(&failure.message);
+    }
+}
+
+/// For `apply` and `resume`.
+pub(crate) fn exit(summary: &RunSummary) -> Exit {
+    match (summary.has_failed(), summary.is_success()) {
+        (true, _) => Exit::Failed,
+        (false, true) => Exit::Done,
+        (false, false) => Exit::Partial,
+    }
+}

@@ -1,0 +1,91 @@
+//! What `apply` shows before it asks: the plan as it would run on the cluster of now.
+
+use std::time::Duration;
+
+use ballast_check::Severity;
+use ballast_executor::Preparation;
+use ballast_formats::units::rough_duration;
+use ballast_model::Snapshot;
+use serde_json::{Value, json};
+
+use crate::layout::{Style, Tone, count};
+use crate::verdict::{Judged, headline, paragraphs, section};
+
+/// Enough to recognise a colleague's work by.
+const MOST_FOREIGN: usize = 8;
+
+pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style) -> String {
+    let judged = judged(snapshot, preparation);
+    let (tone, ruling) = ruling(preparation);
+    let mut top = headline(style, tone, &ruling);
+    if preparation.plan.is_empty() && preparation.refusals.is_empty() {
+        return top;
+    }
+    if let Some(age) = age(snapshot, preparation) {
+        top += &style.wrap("  Planned  ", &format!("{} ago", rough_duration(age)));
+    }
+    if !judged.verdict.copies.is_empty() {
+        top += &style.wrap("  Copies   ", &judged.copying());
+        top += &judged.duration_line(judged.options.throttle.time_to_copy(judged.verdict.busiest.bytes()), style);
+    }
+    let errors = if preparation.refusals.is_empty() {
+        "Changed since the plan was made: these moves will wait, or be skipped"
+    } else {
+        "Errors"
+    };
+    paragraphs([
+        top + &judged.goal_lines(style),
+        judged.findings_of(Severity::Error, errors, style),
+        judged.findings_of(Severity::Warning, "Warnings", style),
+        judged.moves(style),
+        judged.disks(style),
+        foreign(preparation, style),
+    ])
+}
+
+/// All that the JSON of a check holds, and what speaks against the run.
+pub fn preview_json(snapshot: &Snapshot, preparation: &Preparation) -> Value {
+    let mut view = judged(snapshot, preparation).json();
+    view["age_seconds"] = json!(age(snapshot, preparation).map(|age| age.as_secs()));
+    view["refused"] = json!(!preparation.refusals.is_empty());
+    view["foreign_moves"] = json!(preparation.foreign_moves);
+    view["foreign_throttles"] = preparation.foreign_throttles.iter().map(ToString::to_string).collect();
+    view
+}
+
+fn judged<'a>(snapshot: &'a Snapshot, preparation: &'a Preparation) -> Judged<'a> {
+    Judged { snapshot, plan: &preparation.plan, verdict: &preparation.verdict, options: &preparation.job.options }
+}
+
+/// None for a file from elsewhere, and for a plan from a clock that is ahead.
+fn age(snapshot: &Snapshot, preparation: &Preparation) -> Option<Duration> {
+    let planned_at = preparation.plan.info.as_ref()?.planned_at?;
+    u64::try_from(snapshot.taken_at.as_second() - planned_at.as_second()).ok().map(Duration::from_secs)
+}
+
+fn ruling(Preparation { plan, verdict, refusals, .. }: &Preparation) -> (Tone, String) {
+    let mut lists = format!("This plan lists {}", count(plan.reassignments().count(), "partition"));
+    if !verdict.in_place.is_empty() {
+        lists += &format!(", with {} already in place", verdict.in_place.len());
+    }
+    match verdict.warnings().count() {
+        _ if !refusals.is_empty() => {
+            (Tone::Bad, format!("This plan is refused: {}.", count(verdict.errors().count(), "error")))
+        }
+        _ if plan.is_empty() => (Tone::Good, "Nothing to do: the plan lists no partitions.".to_owned()),
+        _ if verdict.has_errors() => (Tone::Warning, format!("{lists}, but the cluster has changed since.")),
+        0 => (Tone::Good, format!("{lists}, and breaks no rule.")),
+        warnings => (Tone::Warning, format!("{lists}, and has {}.", count(warnings, "warning"))),
+    }
+}
+
+fn foreign(preparation: &Preparation, style: Style) -> String {
+    let moves: Vec<_> = preparation.foreign_moves.iter().map(|name| format!("{name} is moving")).collect();
+    let throttles: Vec<_> = preparation.foreign_throttles.iter().map(|setting| format!("{setting} is set")).collect();
+    let mut body = style.bullets(&moves, MOST_FOREIGN, "moves") + &style.bullets(&throttles, MOST_FOREIGN, "throttles");
+    if !throttles.is_empty() && preparation.job.limits.throttle.is_none() {
+        body +=
+            &style.wrap("  ", "A broker that has a rate keeps it, which changes the time. --throttle overrides it.");
+    }
+    section(style, "Someone else's work", &body)
+}

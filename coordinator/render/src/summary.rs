@@ -1,0 +1,223 @@
+//! How a run ended. It is its own JSON, so that `cancel` can show the summary of a run in another process.
+
+use std::path::Path;
+
+use ballast_executor::{Outcome, Stage, State};
+use ballast_formats::text::{printable, shell_word};
+use ballast_model::{BrokerId, Bytes};
+use serde::{Deserialize, Serialize};
+
+use crate::layout::{Style, Tone, count};
+use crate::verdict::{headline, paragraphs, section};
+
+/// For each list, so that many of one kind cannot hide one of another.
+const MOST_LINES: usize = 8;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunSummary {
+    version: u64,
+    /// None if there was nothing to do.
+    run: Option<u32>,
+    success: bool,
+    finished: bool,
+    failure: Option<String>,
+    stopped: Option<String>,
+    copied_bytes: Bytes,
+    moves: Vec<Move>,
+    warnings: Vec<String>,
+    owed: Vec<Owed>,
+    record: Option<String>,
+    rollback: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Move {
+    topic: String,
+    partition: i32,
+    from: Vec<BrokerId>,
+    to: Vec<BrokerId>,
+    bytes: Bytes,
+    result: Ending,
+    reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Ending {
+    Done,
+    InPlace,
+    Skipped,
+    Cancelled,
+    Unfinished,
+    LeftRunning,
+    Running,
+    Waiting,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Owed {
+    owner: String,
+    key: String,
+    original: Option<String>,
+}
+
+impl Ending {
+    /// The good ones, and then the others from the gravest down.
+    const NAMES: [(Self, &str, &str); 8] = [
+        (Self::Done, "done", ""),
+        (Self::InPlace, "already in place", ""),
+        (Self::LeftRunning, "left running", "Left running"),
+        (Self::Running, "still running", "Still running, with no guard"),
+        (Self::Unfinished, "unfinished", "Unfinished"),
+        (Self::Cancelled, "cancelled", "Cancelled"),
+        (Self::Skipped, "skipped", "Skipped"),
+        (Self::Waiting, "not started", ""),
+    ];
+
+    fn of(stage: &Stage) -> (Self, Option<&String>) {
+        match stage {
+            Stage::Waiting => (Self::Waiting, None),
+            Stage::Started { backing_out, .. } => (Self::Running, backing_out.as_ref()),
+            Stage::Ended(Outcome::Done) => (Self::Done, None),
+            Stage::Ended(Outcome::InPlace) => (Self::InPlace, None),
+            Stage::Ended(Outcome::Skipped(reason)) => (Self::Skipped, Some(reason)),
+            Stage::Ended(Outcome::Cancelled(reason)) => (Self::Cancelled, Some(reason)),
+            Stage::Ended(Outcome::Unfinished(reason)) => (Self::Unfinished, Some(reason)),
+            Stage::Ended(Outcome::LeftRunning(reason)) => (Self::LeftRunning, Some(reason)),
+        }
+    }
+}
+
+impl RunSummary {
+    pub fn new(number: u32, state: &State, failure: Option<String>) -> Self {
+        let moves = state.tasks().map(|(task, stage)| {
+            let (result, reason) = Ending::of(stage);
+            let (topic, partition) = (task.name.topic.clone(), task.name.partition);
+            let (from, to) = (task.from.clone(), task.to.clone());
+            Move { topic, partition, from, to, bytes: task.bytes(), result, reason: reason.cloned() }
+        });
+        let moves: Vec<Move> = moves.collect();
+        let owed = state.owed().map(|claim| Owed {
+            owner: claim.setting.owner.to_string(),
+            key: claim.setting.key.name().to_owned(),
+            original: claim.original.clone(),
+        });
+        Self {
+            run: Some(number),
+            success: state.is_success() && failure.is_none(),
+            finished: state.is_finished(),
+            stopped: state.stopping().map(str::to_owned),
+            copied_bytes: moves.iter().filter(|it| it.result == Ending::Done).map(|it| it.bytes).sum(),
+            warnings: state.warnings().to_vec(),
+            owed: owed.collect(),
+            failure,
+            moves,
+            ..Self::of_no_run()
+        }
+    }
+
+    /// For a command that found nothing to do.
+    pub fn of_no_run() -> Self {
+        Self {
+            version: 1,
+            run: None,
+            success: true,
+            finished: true,
+            failure: None,
+            stopped: None,
+            copied_bytes: Bytes::ZERO,
+            moves: Vec::new(),
+            warnings: Vec::new(),
+            owed: Vec::new(),
+            record: None,
+            rollback: None,
+        }
+    }
+
+    /// Each is None if it could not be written.
+    pub fn with_files(self, record: Option<&Path>, rollback: Option<&Path>) -> Self {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        Self { record: record.map(text), rollback: rollback.map(text), ..self }
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.success
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// Whether every partition is as it was or as planned, and every setting as it was.
+    pub fn is_clean(&self) -> bool {
+        let is_loose = |it: &Move| matches!(it.result, Ending::Unfinished | Ending::LeftRunning);
+        self.finished && !self.has_failed() && self.owed.is_empty() && !self.moves.iter().any(is_loose)
+    }
+
+    pub fn text(&self, style: Style) -> String {
+        let Some(number) = self.run else {
+            return headline(style, Tone::Good, "Nothing to do: no run is unfinished, and no setting is owed.");
+        };
+        let (tone, ruling) = self.ruling(number);
+        let field = |lead, text: Option<&str>| text.map(|text| style.wrap(lead, &printable(text))).unwrap_or_default();
+        // Never wrapped, so that it can be copied.
+        let file = |lead, path: &Option<String>| path.iter().map(|it| format!("{lead}{}\n", shell_word(it))).collect();
+        let files: [String; 2] = [file("  Record    ", &self.record), file("  Rollback  ", &self.rollback)];
+        let top = headline(style, tone, &ruling)
+            + &field("  Failure   ", self.failure.as_deref())
+            + &field("  Stopped   ", self.stopped.as_deref())
+            + &field("  Moves     ", Some(&self.tally()))
+            + &field("  Copied    ", Some(&self.copied_bytes.to_string()))
+            + &field("  Settings  ", self.owed.is_empty().then_some("none of this run's is left"))
+            + &files.concat();
+        let warnings: Vec<_> = self.warnings.iter().map(|warning| printable(warning).into_owned()).collect();
+        let warnings = section(style, "Warnings", &style.bullets(&warnings, MOST_LINES, "warnings"));
+        let lists = Ending::NAMES.iter().filter(|(_, _, title)| !title.is_empty());
+        let lists = lists.map(|&(ending, _, title)| section(style, title, &self.list(ending, style)));
+        paragraphs([top].into_iter().chain(lists).chain([warnings, self.debts(style)]))
+    }
+
+    fn ruling(&self, number: u32) -> (Tone, String) {
+        let (tone, ruling) = match () {
+            () if self.has_failed() => (Tone::Bad, "could not go on."),
+            () if self.success => (Tone::Good, "is done: every partition is in place and in sync."),
+            () if !self.is_clean() => (Tone::Bad, "has ended, but left something that needs a look."),
+            () if self.stopped.is_some() => (Tone::Warning, "has backed out cleanly. Moves that were done stay done."),
+            () => (Tone::Warning, "is done in part. A new plan takes up what is left."),
+        };
+        (tone, format!("Run {number} {ruling}"))
+    }
+
+    fn ended_as(&self, ending: Ending) -> impl Iterator<Item = &Move> {
+        self.moves.iter().filter(move |it| it.result == ending)
+    }
+
+    fn tally(&self) -> String {
+        let counts = Ending::NAMES.iter().map(|&(ending, name, _)| (self.ended_as(ending).count(), name));
+        counts.filter(|(count, _)| *count > 0).map(|(n, name)| format!("{n} {name}")).collect::<Vec<_>>().join(", ")
+    }
+
+    fn list(&self, ending: Ending, style: Style) -> String {
+        let line = |it: &Move| {
+            let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            printable(&format!("{}-{}{reason}", it.topic, it.partition)).into_owned()
+        };
+        style.bullets(&self.ended_as(ending).map(line).collect::<Vec<_>>(), MOST_LINES, "moves")
+    }
+
+    fn debts(&self, style: Style) -> String {
+        if self.owed.is_empty() {
+            return String::new();
+        }
+        let line = |Owed { owner, key, original }: &Owed| {
+            printable(&format!("{key} of {owner}, which was {}", original.as_deref().unwrap_or("unset"))).into_owned()
+        };
+        let body = style.bullets(&self.owed.iter().map(line).collect::<Vec<_>>(), MOST_LINES, "settings")
+            + &style.wrap("  ", "Once the brokers answer, `ballast resume` restores what is owed.");
+        section(style, &format!("Still to restore: {}", count(self.owed.len(), "setting")), &body)
+    }
+}

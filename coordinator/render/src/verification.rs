@@ -1,0 +1,59 @@
+//! The view of `verify`.
+
+use ballast_check::{Placement, Verification};
+use serde_json::{Value, json};
+
+use crate::layout::{Style, Tone, count};
+use crate::verdict::{headline, paragraphs, section};
+
+/// Both lists fit on one screen.
+const MOST_ENTRIES: usize = 10;
+
+pub fn verification_text(verification: &Verification, style: Style) -> String {
+    if let Some(problem) = &verification.other_cluster {
+        return style.wrap("Error: ", problem);
+    }
+    let lines_of = |wanted: &str| -> Vec<String> {
+        let entries = verification.entries.iter().map(|(name, placement)| (name, parts(placement)));
+        let entries = entries.filter(|(_, (state, _))| *state == wanted);
+        entries.map(|(name, (_, detail))| format!("{name} {}", detail.unwrap_or_default())).collect()
+    };
+    let (running, different, total) = (lines_of("running"), lines_of("different"), verification.entries.len());
+    let done = format!("{} of {} in place", total - running.len() - different.len(), count(total, "partition"));
+    let (tone, top) = match (running.len(), different.len()) {
+        _ if total == 0 => (Tone::Good, "The file lists no partitions.".to_owned()),
+        (0, 0) => (Tone::Good, format!("Done: {done} and in sync.")),
+        (0, different) => (Tone::Bad, format!("Not as planned: {done}, {different} different.")),
+        (running, 0) => (Tone::Warning, format!("Still running: {done}, {running} running.")),
+        (running, different) => {
+            (Tone::Warning, format!("Still running: {done}, {running} running, {different} different."))
+        }
+    };
+    paragraphs([
+        headline(style, tone, &top),
+        section(style, "Running", &style.bullets(&running, MOST_ENTRIES, "partitions")),
+        section(style, "Different", &style.bullets(&different, MOST_ENTRIES, "partitions")),
+    ])
+}
+
+pub fn verification_json(verification: &Verification) -> Value {
+    let entries = verification.entries.iter().map(|(name, placement)| {
+        let (state, detail) = parts(placement);
+        json!({"topic": name.topic, "partition": name.partition, "state": state, "detail": detail})
+    });
+    json!({
+        "version": 1,
+        "done": verification.is_done(),
+        "running": verification.is_running(),
+        "other_cluster": verification.other_cluster,
+        "partitions": entries.collect::<Value>(),
+    })
+}
+
+fn parts(placement: &Placement) -> (&'static str, Option<&str>) {
+    match placement {
+        Placement::Done => ("done", None),
+        Placement::Running(detail) => ("running", Some(detail)),
+        Placement::Different(detail) => ("different", Some(detail)),
+    }
+}

@@ -1,0 +1,129 @@
+//! The journal's format: a line for the job, then a line for each record.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use ballast_executor::{Job, Journal, Record, State};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+const VERSION: u64 = 1;
+
+/// How a run was told to see the disks: its flags' values, as they were typed.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gathering {
+    pub agents: Option<String>,
+    pub agent: Vec<String>,
+    pub capacity: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Head<J> {
+    version: u64,
+    #[serde(default)]
+    gathering: Gathering,
+    job: J,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line<R> {
+    at: Timestamp,
+    #[serde(flatten)]
+    record: R,
+}
+
+pub(crate) struct Contents {
+    pub state: State,
+    pub gathering: Gathering,
+    /// The length without a torn last line.
+    pub sound_bytes: u64,
+}
+
+pub(crate) fn first_line(job: &Job, gathering: &Gathering) -> io::Result<Vec<u8>> {
+    let line = json_line(&Head { version: VERSION, gathering: gathering.clone(), job })?;
+    // A run that could not be resumed must not start.
+    serde_json::from_slice::<Head<Job>>(&line)?;
+    Ok(line)
+}
+
+pub(crate) fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// `path` is for errors.
+pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
+    let damaged = |line, error: serde_json::Error| {
+        let problem = error.to_string();
+        let problem = problem.rsplit_once(" at line ").map_or(&*problem, |(problem, _)| problem).to_owned();
+        Error::Damaged { path: path.to_owned(), line, problem }
+    };
+    let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    let first = lines.next().unwrap_or_default();
+    let Versioned { version } = serde_json::from_slice(first).map_err(|error| damaged(1, error))?;
+    if version > VERSION {
+        return Err(Error::Newer { path: path.to_owned(), version });
+    }
+    let head: Head<Job> = serde_json::from_slice(first).map_err(|error| damaged(1, error))?;
+    let (mut state, mut sound) = (State::new(head.job), first.len());
+    for (number, line) in (2..).zip(lines) {
+        match serde_json::from_slice::<Line<Record>>(line) {
+            Ok(line) => state.apply(&line.record),
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(_) if sound + line.len() == bytes.len() && is_torn(line) => break,
+            Err(error) => return Err(damaged(number, error)),
+        }
+        sound += line.len();
+    }
+    Ok(Contents { state, gathering: head.gathering, sound_bytes: sound as u64 })
+}
+
+/// A crash cuts a write short, and a power cut may leave zeros in place of any of its blocks.
+fn is_torn(last_line: &[u8]) -> bool {
+    !last_line.ends_with(b"\n") || last_line.contains(&0)
+}
+
+/// A journal to append to. One that could not be opened fails each append, so that a cancel can go ahead without it.
+#[derive(Debug)]
+pub struct JournalFile(Result<File, String>);
+
+impl JournalFile {
+    pub(crate) fn open(path: &Path, sound_bytes: u64) -> Self {
+        Self(open_at(path, sound_bytes).map_err(|error| format!("{}: {error}", path.display())))
+    }
+}
+
+fn open_at(path: &Path, sound_bytes: u64) -> io::Result<File> {
+    let mut file = File::options().read(true).append(true).open(path)?;
+    file.set_len(sound_bytes)?;
+    let mut last = [0];
+    file.read_exact_at(&mut last, sound_bytes.saturating_sub(1))?;
+    if last != *b"\n" {
+        file.write_all(b"\n")?;
+    }
+    // The last process may have died between a write and its sync, and this one is about to act on that record.
+    file.sync_data()?;
+    Ok(file)
+}
+
+impl Journal for JournalFile {
+    fn append(&mut self, record: &Record) -> Result<(), String> {
+        let file = self.0.as_mut().map_err(|fault| fault.clone())?;
+        let written = json_line(&Line { at: Timestamp::now(), record })
+            .and_then(|line| file.write_all(&line))
+            .and_then(|()| file.sync_data());
+        // Whatever followed half a line would turn a torn end into damage.
+        written.map_err(|error| error.to_string()).inspect_err(|fault| self.0 = Err(fault.clone()))
+    }
+}

@@ -1,0 +1,15 @@
+//! The state dir, as docs/files.md describes it. Reading needs only a [`Store`]; writing needs its [`Lock`].
+
+mod control;
+mod error;
+mod journal;
+mod lock;
+mod run;
+mod store;
+
+pub use control::{Call, Caller, Listener, Reply, Request};
+pub use error::Error;
+pub use journal::{Gathering, JournalFile};
+pub use lock::{Holder, Lock};
+pub use run::{Run, RunFolder};
+pub use store::{Store, default_root};

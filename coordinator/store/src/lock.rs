@@ -1,0 +1,72 @@
+//! The lock that keeps a second process from changing a cluster. The kernel frees it when its holder dies.
+
+use std::fmt;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::store::create_folder;
+use crate::{Error, Store};
+
+/// [`Store::holder`] takes the lock for an instant, which must not turn a run away.
+const TRIES: u32 = 10;
+const PAUSE: Duration = Duration::from_millis(20);
+
+#[derive(Debug)]
+pub struct Lock {
+    pub(crate) store: Store,
+    _file: File,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Holder {
+    /// None if it could not write its id.
+    pub pid: Option<u32>,
+}
+
+impl Store {
+    /// Creates the cluster's folder if need be. Once that has been done, it works on a full or read-only disk.
+    pub fn lock(&self) -> Result<Lock, Error> {
+        create_folder(&self.folder).map_err(Error::io("create", &self.folder))?;
+        let path = self.lock_path();
+        let writable = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
+        let file = writable.or_else(|error| File::open(&path).map_err(|_| error)).map_err(Error::io("open", &path))?;
+        for _ in 0..TRIES {
+            match file.try_lock() {
+                Ok(()) => {
+                    // Of a fixed width and in place, so that it needs no new space. A dead holder's id must not stay.
+                    let pid = format!("{:<10}\n", std::process::id());
+                    let _ = file.write_all_at(pid.as_bytes(), 0).or_else(|_| file.set_len(0));
+                    return Ok(Lock { store: self.clone(), _file: file });
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
+                Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path)(error)),
+            }
+        }
+        Err(Error::Held(self.last_holder()))
+    }
+
+    /// Who has the lock now. It creates nothing.
+    pub fn holder(&self) -> Option<Holder> {
+        let probe = File::open(self.lock_path()).ok()?.try_lock_shared();
+        matches!(probe, Err(TryLockError::WouldBlock)).then(|| self.last_holder())
+    }
+
+    fn last_holder(&self) -> Holder {
+        Holder { pid: fs::read_to_string(self.lock_path()).ok().and_then(|text| text.trim().parse().ok()) }
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.folder.join("lock")
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pid {
+            Some(pid) => write!(f, "Ballast process {pid}"),
+            None => f.write_str("another Ballast process"),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! One run's folder.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use ballast_executor::{Job, State};
+use ballast_model::Plan;
+
+use crate::store::{create_folder, sync_folder};
+use crate::{Error, Gathering, JournalFile, Lock, journal};
+
+const JOURNAL: &str = "journal.jsonl";
+/// A run's folder until it is whole. Only the lock's holder writes it, so one name is enough.
+const DRAFT: &str = "draft";
+
+/// A run, as its journal tells it.
+#[derive(Debug)]
+pub struct Run {
+    pub folder: RunFolder,
+    pub state: State,
+    pub gathering: Gathering,
+    sound_bytes: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct RunFolder {
+    number: u32,
+    path: PathBuf,
+}
+
+impl Run {
+    /// Whether it has moves that have not ended, or settings to restore.
+    pub fn has_work_left(&self) -> bool {
+        !self.state.is_finished() || self.state.owed().next().is_some()
+    }
+}
+
+impl Lock {
+    /// The run's folder appears whole or not at all.
+    pub fn begin(&self, job: &Job, gathering: &Gathering, plan: &Plan) -> Result<Run, Error> {
+        let runs = self.store.runs();
+        let folder = RunFolder::new(&runs, self.store.newest_number()?.unwrap_or(0).saturating_add(1));
+        let draft = runs.join(DRAFT);
+        let _ = fs::remove_dir_all(&draft);
+        let create = || {
+            create_folder(&draft)?;
+            write_synced(&draft.join(JOURNAL), &journal::first_line(job, gathering)?)?;
+            write_synced(&draft.join("plan.json"), &pretty(plan)?)?;
+            sync_folder(&draft)?;
+            fs::rename(&draft, &folder.path)?;
+            sync_folder(&runs)
+        };
+        create().inspect_err(|_| drop(fs::remove_dir_all(&draft))).map_err(Error::io("create", &folder.path))?;
+        folder.read()
+    }
+
+    /// Cuts off a torn last line. `run` must have been read under this lock.
+    pub fn journal(&self, run: &Run) -> JournalFile {
+        JournalFile::open(&run.folder.journal(), run.sound_bytes)
+    }
+}
+
+impl RunFolder {
+    pub(crate) fn new(runs: &Path, number: u32) -> Self {
+        Self { number, path: runs.join(format!("{number:06}")) }
+    }
+
+    pub(crate) fn read(self) -> Result<Run, Error> {
+        let path = self.journal();
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(Error::Damaged { path, line: 1, problem: "the file is missing".to_owned() });
+            }
+            bytes => bytes.map_err(Error::io("read", &path))?,
+        };
+        let journal::Contents { state, gathering, sound_bytes } = journal::parse(&bytes, &path)?;
+        Ok(Run { folder: self, state, gathering, sound_bytes })
+    }
+
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join(JOURNAL)
+    }
+
+    pub fn record(&self) -> PathBuf {
+        self.path.join("record.txt")
+    }
+
+    pub fn rollback(&self) -> PathBuf {
+        self.path.join("rollback.json")
+    }
+
+    /// Adds to the readable record.
+    pub fn note(&self, text: &str) -> io::Result<()> {
+        File::options().append(true).create(true).mode(0o600).open(self.record())?.write_all(text.as_bytes())
+    }
+
+    /// If it fails, the one before stays.
+    pub fn write_rollback(&self, state: &State) -> io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
+        draft.write_all(&pretty(&state.rollback())?)?;
+        draft.as_file().sync_all()?;
+        draft.persist(self.rollback())?;
+        sync_folder(&self.path)
+    }
+}
+
+fn pretty(plan: &Plan) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string_pretty(plan)? + "\n").into_bytes())
+}
+
+fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
