@@ -2,7 +2,9 @@
 //!
 //! Each top-level module of tests keeps to one recipe, so that its tests share one cluster.
 
+mod applying;
 mod common;
 mod harness;
 mod mixed_disks;
 mod one_disk_each;
+mod operator;

@@ -9,7 +9,7 @@ use futures::executor::block_on;
 use futures::future::try_join_all;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{
-    AdminClient, AdminOptions, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
+    AdminClient, AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
 };
 use rdkafka::client::DefaultClientContext;
 use rdkafka::metadata::Metadata;
@@ -34,8 +34,15 @@ pub struct Placement {
     pub isr: Vec<BrokerId>,
 }
 
+impl Placement {
+    /// Led by the first of these replicas, with all of them in sync.
+    pub fn healthy(replicas: &[BrokerId]) -> Self {
+        Self { leader: replicas.first().copied(), replicas: replicas.to_vec(), isr: sorted(replicas.to_vec()) }
+    }
+}
+
 pub struct Client {
-    config: ClientConfig,
+    pub(crate) config: ClientConfig,
     admin: AdminClient<DefaultClientContext>,
 }
 
@@ -110,6 +117,25 @@ impl Client {
         wait_until("the topics are gone", || Ok(!self.topics()?.iter().any(|name| topics.contains(&name.as_str()))))
     }
 
+    /// Replaces all of a broker's run-time settings.
+    pub fn set_broker_configs(&self, broker: BrokerId, settings: &[(&str, &str)]) -> Result<()> {
+        self.set_configs(ResourceSpecifier::Broker(broker), settings)
+    }
+
+    /// Replaces all of a topic's own settings.
+    pub fn set_topic_configs(&self, topic: &str, settings: &[(&str, &str)]) -> Result<()> {
+        self.set_configs(ResourceSpecifier::Topic(topic), settings)
+    }
+
+    fn set_configs(&self, resource: ResourceSpecifier<'_>, settings: &[(&str, &str)]) -> Result<()> {
+        let change = AlterConfig { specifier: resource, entries: settings.iter().copied().collect() };
+        for result in block_on(self.admin.alter_configs([&change], &AdminOptions::new()))? {
+            result.map_err(|(resource, code)| anyhow!("{resource:?}: {code}"))?;
+        }
+        let expected = sorted(settings.iter().map(|(key, value)| format!("{resource:?} {key}={value}")).collect());
+        wait_until("the settings show", || Ok(self.dynamic_configs_of(resource)? == expected))
+    }
+
     /// Every setting made at run time on a topic or a live broker, as `Broker(1) key=value`.
     pub fn dynamic_configs(&self) -> Result<Vec<String>> {
         let topics = self.topics()?;
@@ -117,14 +143,20 @@ impl Client {
         let mut settings = Vec::new();
         // One at a time, since only a broker itself can describe its settings.
         for resource in brokers.chain(topics.iter().map(|topic| ResourceSpecifier::Topic(topic))) {
-            for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
-                let entries = described?.entries.into_iter();
-                let dynamic = entries
-                    .filter(|entry| matches!(entry.source, ConfigSource::DynamicTopic | ConfigSource::DynamicBroker));
-                settings.extend(
-                    dynamic.map(|entry| format!("{resource:?} {}={}", entry.name, entry.value.unwrap_or_default())),
-                );
-            }
+            settings.extend(self.dynamic_configs_of(resource)?);
+        }
+        Ok(sorted(settings))
+    }
+
+    fn dynamic_configs_of(&self, resource: ResourceSpecifier<'_>) -> Result<Vec<String>> {
+        let mut settings = Vec::new();
+        for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
+            let entries = described?.entries.into_iter();
+            let dynamic = entries
+                .filter(|entry| matches!(entry.source, ConfigSource::DynamicTopic | ConfigSource::DynamicBroker));
+            settings.extend(
+                dynamic.map(|entry| format!("{resource:?} {}={}", entry.name, entry.value.unwrap_or_default())),
+            );
         }
         Ok(sorted(settings))
     }

@@ -1,6 +1,7 @@
 //! A running KRaft cluster: a controller, brokers and, if asked for, their agents.
 
 use std::net::SocketAddr;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -182,6 +183,11 @@ impl Cluster {
         self.site.sandbox.folder()
     }
 
+    /// Where [`Self::ballast`] keeps its state unless told otherwise.
+    pub fn state_dir(&self) -> PathBuf {
+        self.scratch().join("state")
+    }
+
     /// `kill -9`, and waits until the other brokers have noticed. Its agent stays up.
     pub fn kill(&mut self, id: BrokerId) -> Result<()> {
         self.brokers[id as usize - 1].node.process = None;
@@ -214,10 +220,17 @@ impl Cluster {
         command
     }
 
-    /// A shell script that runs a stock tool, for a person to use.
-    pub fn tool_script(&self, tool: Tool) -> String {
-        let java = self.site.java.run(Command::new(&self.site.java.program), tool.class, "error");
-        format!("#!/bin/sh\nexec {} \"$@\"\n", command_line(&java))
+    /// Makes a folder with `ballast` and the stock tools in it, to put on a shell's `PATH`.
+    pub fn install_commands(&self) -> Result<PathBuf> {
+        let bin = tempfile::Builder::new().prefix("bin-").tempdir_in(self.scratch())?.keep();
+        symlink(Program::Ballast.path()?, bin.join("ballast"))?;
+        for tool in [Tool::REASSIGN_PARTITIONS, Tool::TOPICS, Tool::CONFIGS] {
+            let java = self.site.java.run(Command::new(&self.site.java.program), tool.class, "error");
+            let script = bin.join(tool.script);
+            fs::write(&script, format!("#!/bin/sh\nexec {} \"$@\"\n", command_line(&java)))?;
+            fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
+        }
+        Ok(bin)
     }
 
     /// Runs the stock reassignment tool on a file, with `--execute` or `--verify` and any other flags.
@@ -239,6 +252,8 @@ impl Cluster {
     pub fn ballast(&self, arguments: &[&str]) -> Result<Command> {
         let mut command = Program::Ballast.command()?;
         command.args(arguments).args(["--bootstrap-server", &self.bootstrap_server()]).current_dir(self.scratch());
+        // Without `--state-dir`, it would otherwise use the state of whoever runs the tests.
+        command.env("STATE_DIRECTORY", self.state_dir());
         Ok(command)
     }
 

@@ -35,6 +35,7 @@ impl Tool {
         class: "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
     };
     pub const TOPICS: Self = Self { script: "kafka-topics.sh", class: "org.apache.kafka.tools.TopicCommand" };
+    pub const CONFIGS: Self = Self { script: "kafka-configs.sh", class: "org.apache.kafka.tools.ConfigCommand" };
     pub(crate) const STORAGE: Self = Self { script: "kafka-storage.sh", class: "kafka.tools.StorageTool" };
 }
 

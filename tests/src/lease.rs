@@ -14,7 +14,7 @@ use crate::wait::wait_until;
 /// together. The last cluster is never dropped: it goes when the process does.
 static CURRENT: Mutex<Option<(Recipe, Cluster)>> = Mutex::const_new(None);
 
-/// Sole use of a cluster with every broker running and no topics.
+/// Sole use of a cluster with every broker running, no topics and no run-time settings.
 pub struct Lease(MappedMutexGuard<'static, Cluster>);
 
 impl Recipe {
@@ -48,8 +48,9 @@ fn reset(mut cluster: Cluster) -> Result<Cluster> {
         let is_replica = |name: &String| name != "__cluster_metadata-0" && dir.file(name).is_dir();
         wait_until("the last test's replicas are deleted", || Ok(!dir.entries()?.iter().any(is_replica)))?;
     }
-    let left = client.dynamic_configs()?;
-    anyhow::ensure!(left.is_empty(), "it has settings left over: {left:?}");
+    if !client.dynamic_configs()?.is_empty() {
+        ids.iter().try_for_each(|&id| client.set_broker_configs(id, &[]))?;
+    }
     Ok(cluster)
 }
 

@@ -13,6 +13,7 @@ mod process;
 mod programs;
 mod recipe;
 mod sandbox;
+mod traffic;
 pub mod uneven;
 mod wait;
 
@@ -21,8 +22,9 @@ pub use cluster::{Broker, Cluster};
 pub use java::Tool;
 pub use lease::Lease;
 pub use log_dir::{LogDir, Space};
-pub use process::{Finished, Run};
+pub use process::{Finished, Run, Running};
 pub use programs::{Agent, Program, wave_files};
 pub use recipe::{BrokerId, Recipe};
 pub use sandbox::CannotMount;
+pub use traffic::{Acknowledged, Traffic};
 pub use wait::wait_until;

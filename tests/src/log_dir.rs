@@ -51,6 +51,11 @@ impl LogDir {
         Ok(names)
     }
 
+    /// The file with a replica's records. No partition here grows to a second segment.
+    pub fn segment(&self, partition: &str) -> PathBuf {
+        self.file(partition).join("00000000000000000000.log")
+    }
+
     pub fn df(&self) -> Result<Space> {
         let df = self.sandbox.command("df").args(["-B1", "--output=size,used"]).arg(&self.path).succeed()?;
         let figures: Vec<u64> = df.stdout.split_whitespace().filter_map(|word| word.parse().ok()).collect();

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
@@ -12,6 +12,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ballast_formats::text::shell_word;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::wait::wait_until;
@@ -102,6 +103,11 @@ impl Finished {
         Ok(self)
     }
 
+    /// Standard output, then standard error.
+    pub fn output(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
     pub fn json(&self) -> Result<Value> {
         serde_json::from_str(&self.stdout).with_context(|| format!("expected JSON from {self}"))
     }
@@ -114,9 +120,67 @@ impl fmt::Display for Finished {
     }
 }
 
-/// Runs a command to its end, within a time limit.
+/// A command that has been started. Dropping it is `kill -9`.
+pub struct Running {
+    command: String,
+    child: Owned,
+    // Files, unlike pipes, cannot fill up while we wait.
+    stdout: File,
+    stderr: File,
+}
+
+impl Running {
+    pub fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.child.0.try_wait()?.is_some())
+    }
+
+    /// Waits for something that must happen while the command runs.
+    pub fn wait_until(&mut self, what: &str, mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {
+        let waited = wait_until(what, || {
+            ensure!(!self.has_ended()?, "the command ended before {what}");
+            is_so()
+        });
+        waited.or_else(|error| Err(error.context(self.end()?.to_string())))
+    }
+
+    /// What Ctrl-C sends.
+    pub fn interrupt(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child.0), Signal::INT)?)
+    }
+
+    /// `kill -9`. It is an error if the command has already ended.
+    pub fn kill(mut self) -> Result<()> {
+        let killed = self.end()?;
+        ensure!(killed.status.signal() == Some(Signal::KILL.as_raw()), "too late to kill {killed}");
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Finished> {
+        self.finish_watching(|| Ok(()))
+    }
+
+    /// Waits for its end, and calls `watch` again and again meanwhile.
+    pub fn finish_watching(mut self, mut watch: impl FnMut() -> Result<()>) -> Result<Finished> {
+        let ended = wait_until("it ends", || watch().and_then(|()| self.has_ended()));
+        let finished = self.end()?;
+        ended.with_context(|| finished.to_string())?;
+        Ok(finished)
+    }
+
+    fn end(&mut self) -> Result<Finished> {
+        self.child.0.kill()?;
+        let status = self.child.0.wait()?;
+        Ok(Finished { command: self.command.clone(), status, stdout: text(&self.stdout)?, stderr: text(&self.stderr)? })
+    }
+}
+
+/// Runs a command with its output captured. Every wait for it has a time limit.
 pub trait Run {
-    fn finish(&mut self) -> Result<Finished>;
+    fn start(&mut self) -> Result<Running>;
+
+    fn finish(&mut self) -> Result<Finished> {
+        self.start()?.finish()
+    }
 
     fn succeed(&mut self) -> Result<Finished> {
         self.finish()?.exited_with(0)
@@ -124,21 +188,16 @@ pub trait Run {
 }
 
 impl Run for Command {
-    fn finish(&mut self) -> Result<Finished> {
+    fn start(&mut self) -> Result<Running> {
         let command = command_line(self);
-        // Files, unlike pipes, cannot fill up while we wait.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         self.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        let mut child = Owned(self.spawn().with_context(|| format!("cannot run {command}"))?);
-        let ended = wait_until("it ends", || Ok(child.0.try_wait()?.is_some()));
-        child.0.kill()?;
-        let finished = Finished { command, status: child.0.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
-        ended.with_context(|| finished.to_string())?;
-        Ok(finished)
+        let child = Owned(self.spawn().with_context(|| format!("cannot run {command}"))?);
+        Ok(Running { command, child, stdout, stderr })
     }
 }
 
-fn text(mut file: File) -> Result<String> {
+fn text(mut file: &File) -> Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

@@ -1,16 +1,14 @@
 //! `--keep`. A cluster dies with the process that started it, so a second process runs the demo and stays, while the
 //! first gives the shell back.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::PathBuf;
 use std::process::{self, Command, ExitCode};
 use std::{env, thread};
 
 use anyhow::Result;
 use ballast_formats::text::shell_word;
-use ballast_tests::{Program, Tool};
+use ballast_tests::Tool;
 
 use crate::tour::{Demo, heading, say};
 
@@ -42,27 +40,16 @@ pub(crate) fn stay(demo: &Demo) -> Result<ExitCode> {
 }
 
 fn suggest(demo: &Demo) -> Result<()> {
-    let bin = shell_word(&install_commands(demo)?.to_string_lossy());
+    let bin = shell_word(&demo.cluster.install_commands()?.to_string_lossy());
     let server = format!("--bootstrap-server={}", demo.cluster.bootstrap_server());
     let flags = demo.flags.chunks(2).map(|pair| pair.join(" ")).collect::<Vec<_>>().join("\n    ");
     heading("The cluster is still running. In bash or zsh, try:")?;
-    say(&format!("  PATH={bin}:$PATH\n  demo=({server}\n    {flags})\n"))?;
+    let state = shell_word(&demo.cluster.state_dir().to_string_lossy());
+    say(&format!("  PATH={bin}:$PATH\n  export STATE_DIRECTORY={state}\n  demo=({server}\n    {flags})\n"))?;
     say("  ballast status \"${demo[@]}\"")?;
-    say("  ballast plan --tolerance 2 \"${demo[@]}\"")?;
+    say("  ballast plan --tolerance 2 -o plan.json \"${demo[@]}\"")?;
+    say("  ballast apply plan.json --throttle 1MiB/s \"${demo[@]}\"")?;
     say("  ballast snapshot -o snapshot.json \"${demo[@]}\"")?;
     say(&format!("  {} --describe {server}", Tool::TOPICS.script))?;
     say(&format!("\nTo stop it and remove its files:\n\n  kill {}", process::id()))
-}
-
-/// Makes a folder with `ballast` and the stock tools in it.
-fn install_commands(demo: &Demo) -> Result<PathBuf> {
-    let bin = demo.cluster.scratch().join("bin");
-    fs::create_dir(&bin)?;
-    symlink(Program::Ballast.path()?, bin.join("ballast"))?;
-    for tool in [Tool::REASSIGN_PARTITIONS, Tool::TOPICS] {
-        let script = bin.join(tool.script);
-        fs::write(&script, demo.cluster.tool_script(tool))?;
-        fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
-    }
-    Ok(bin)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use ballast_tests::{CannotMount, Cluster, Tool, uneven, wave_files};
+use ballast_tests::{CannotMount, Cluster, uneven};
 
 pub(crate) struct Demo {
     pub(crate) cluster: Cluster,
@@ -20,10 +20,11 @@ pub(crate) fn run() -> Result<Demo> {
     demo.show(&["status"])?;
 
     heading("3. Plan")?;
-    demo.show(&["plan", "-o", "plan.json", "--split-waves"])?;
+    demo.show(&["plan", "-o", "plan.json"])?;
 
-    heading("4. Carry the plan out with Kafka's own tool")?;
-    demo.carry_out("plan.json")?;
+    heading("4. Carry the plan out, slowly enough to watch")?;
+    demo.show(&["apply", "plan.json", "--yes", "--throttle", "3MiB/s"])?;
+    demo.cluster.wait_for_deletions()?;
 
     heading("5. Look again")?;
     demo.show(&["status"])?;
@@ -53,19 +54,6 @@ impl Demo {
         say(&format!("$ ballast {}\n", arguments.join(" ")))?;
         let status = self.cluster.ballast(arguments)?.args(&self.flags).status()?;
         ensure!(status.success(), "ballast {} failed ({status})", arguments.join(" "));
-        Ok(())
-    }
-
-    fn carry_out(&self, plan: &str) -> Result<()> {
-        for wave in wave_files(&self.cluster.scratch().join(plan)) {
-            let name = wave.strip_prefix(self.cluster.scratch())?.display();
-            let command = format!("$ {} --reassignment-json-file {name}", Tool::REASSIGN_PARTITIONS.script);
-            say(&format!("{command} --execute"))?;
-            self.cluster.reassign(&wave, &["--execute"])?;
-            say(&format!("{command} --verify"))?;
-            let verified = self.cluster.verify_when_done(&wave)?;
-            verified.stdout.lines().filter(|line| line.contains("eassignment of partition")).try_for_each(say)?;
-        }
         Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Broker 2 has two disks, and brokers 3 and 4 share one.
 
+mod applying;
+
 use anyhow::Result;
 use ballast_formats::units::Bytes;
 use ballast_tests::{Lease, Recipe};
