@@ -79,3 +79,53 @@ fn replica_placement(snapshot: &Snapshot, partition: &Partition, id: BrokerId, n
         _ => Placement::Done,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ballast_model::sketch::Sketch;
+
+    use super::*;
+
+    /// Of a plan that puts t-0 on broker 1 and the first disk of broker 2, where it is until `change`.
+    fn verified(change: impl FnOnce(&mut Partition, &mut bool)) -> String {
+        let sketch = Sketch::brokers(&["a"], 1000).broker("b", &[1000, 1000]).broker("c", &[1000]);
+        let mut snapshot = sketch.partition("t", &[1, 2], 100).build();
+        change(&mut snapshot.topics[0].partitions[0], &mut snapshot.brokers[1].alive);
+        let mut entry = Reassignment::to_brokers(TopicPartition::new("t", 0), vec![BrokerId(1), BrokerId(2)]);
+        entry.log_dirs[1] = Some("/data/0".into());
+        format!("{:?}", verify(&snapshot, &Plan { waves: vec![vec![entry]], info: None }).entries[0].1)
+    }
+
+    #[test]
+    fn only_the_exact_target_in_sync_is_done() {
+        assert_eq!(verified(|_, _| {}), "Done");
+        assert!(verified(|it, _| it.replicas.reverse()).starts_with("Different(\"is on"));
+        assert!(verified(|it, _| it.replicas[1].log_dir = Some("/data/1".into())).starts_with("Different(\"is in"));
+        assert!(verified(|it, _| it.replicas[1].log_dir = None).starts_with("Different(\"is not seen"));
+        assert!(verified(|it, _| it.id = 9).contains("does not exist"));
+    }
+
+    #[test]
+    fn a_replica_out_of_sync_is_running_only_while_its_broker_lives() {
+        assert!(verified(|it, _| it.isr.truncate(1)).starts_with("Running(\"is catching up"));
+        assert!(verified(|_, alive| *alive = false).starts_with("Different"));
+    }
+
+    #[test]
+    fn a_move_is_running_only_if_it_heads_for_the_target() {
+        let leaving = |broker| {
+            verified(|it, _| {
+                it.replicas.push(ballast_model::Replica::on(BrokerId(3)));
+                it.removing = vec![BrokerId(broker)];
+            })
+        };
+        assert!(leaving(3).starts_with("Running") && leaving(2).starts_with("Different"));
+        let between = |from: &str, to: &str| {
+            verified(|it, _| {
+                (it.replicas[1].log_dir, it.replicas[1].future_log_dir) = (Some(from.into()), Some(to.into()))
+            })
+        };
+        assert!(between("/data/1", "/data/0").starts_with("Running"));
+        assert!(between("/data/0", "/data/1").starts_with("Different"));
+    }
+}

@@ -16,6 +16,6 @@ pub use status::Status;
 pub use stock::PlanFiles;
 pub use verdict::{verdict_json, verdict_text};
 pub use preview::{preview_json, preview_text};
-pub use progress::{progress_line, run_notices};
+pub use progress::{progress_line, run_notice};
 pub use summary::RunSummary;
 pub use verification::{verification_json, verification_text};

@@ -46,6 +46,7 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfall_json).collect();
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
+    view["apply_command"] = stock::apply_json(judged, files);
     view["stock_commands"] = stock::json(judged, files);
     view
 }

@@ -1,6 +1,6 @@
 //! The lines that tell how a run is going.
 
-use ballast_executor::{Progress, State};
+use ballast_executor::{Progress, Stage, State};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 
@@ -19,21 +19,23 @@ pub fn progress_line(progress: &Progress) -> String {
 }
 
 /// What `status` says of the newest run. `holder` is the process that has the lock, and `flags` reach the cluster.
-pub fn run_notices(number: u32, state: &State, holder: Option<&str>, flags: &str) -> Vec<String> {
-    let ended = state.tasks().filter(|(_, stage)| matches!(stage, ballast_executor::Stage::Ended(_))).count();
+pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str) -> Option<String> {
+    let ended = state.tasks().filter(|(_, stage)| matches!(stage, Stage::Ended(_))).count();
     let moves = format!("{ended} of {} ended", count(state.job().tasks.len(), "move"));
-    let owed: Vec<String> = state.owed().map(|claim| claim.setting.to_string()).collect();
-    match (state.is_finished(), holder) {
-        (false, Some(holder)) => {
-            vec![format!("Run {number} is under way in {holder}, with {moves}. To back out: ballast cancel {flags}")]
+    let (resume, cancel) = (format!("\nballast resume {flags}"), format!("\nballast cancel {flags}"));
+    let news = match (state.is_finished(), holder) {
+        (false, Some(holder)) => format!("is under way in {holder}, with {moves}. To back out:{cancel}"),
+        (false, None) => {
+            format!(
+                "was interrupted with {moves}, and nothing guards its moves. Finish it, or back out:{resume}{cancel}"
+            )
         }
-        (false, None) => vec![format!(
-            "Run {number} was interrupted with {moves}, and nothing guards its moves. To finish it: ballast resume \
-             {flags} (`ballast cancel` backs out)"
-        )],
-        (true, _) => Vec::from_iter(owed.first().map(|first| {
-            let others = if owed.len() > 1 { format!(" and {} more", owed.len() - 1) } else { String::new() };
-            format!("Run {number} has yet to restore {first}{others}. Once the brokers are up: ballast resume {flags}")
-        })),
-    }
+        (true, _) => {
+            let mut owed = state.owed();
+            let (first, others) = (&owed.next()?.setting, owed.count());
+            let others = if others > 0 { format!(" and {others} more") } else { String::new() };
+            format!("has yet to restore {first}{others}. Once the brokers are up:{resume}")
+        }
+    };
+    Some(format!("Run {number} {news}"))
 }

@@ -1,4 +1,4 @@
-//! The commands that run a plan with Kafka's own tool, and those of its traps that this plan would meet.
+//! The commands that run a plan: Ballast's, and then those of Kafka's own tool, with the traps that this plan would meet.
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +20,8 @@ pub struct PlanFiles {
     pub written: Vec<PathBuf>,
     pub bootstrap_server: Option<String>,
     pub command_config: Option<PathBuf>,
+    /// The flags by which the disks were measured, each with its value. `apply` must see them the same way.
+    pub disk_flags: Vec<(&'static str, String)>,
 }
 
 /// Each flag with its value, so that a line never breaks between the two.
@@ -39,8 +41,9 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
     if judged.plan.is_empty() {
         return first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path)))).unwrap_or_default();
     }
-    let commands = Commands::new(judged, files, first.map_or(Path::new(SOME_FILE), PathBuf::as_path));
-    let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines(style);
+    let file = first.map_or(Path::new(SOME_FILE), PathBuf::as_path);
+    let commands = Commands::new(judged, files, file);
+    let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines("       ", style);
     let steps = step("  1. ", "Start the moves:", &commands.execute)
         + &step("  2. ", "Repeat this until every move is complete:", &commands.watch)
         + &step(
@@ -53,8 +56,9 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
     let traps: String = traps(judged, files).map(|trap| style.wrap("  - ", &trap)).collect();
     paragraphs([
         style.wrap("", &written(judged, files)),
-        section(style, "To run it with Kafka's own tool", &steps),
-        section(style, "Beware", &traps),
+        section(style, "To run it, throttled and guarded", &Command::apply(files, file).lines("  ", style)),
+        section(style, "Or with Kafka's own tool", &steps),
+        section(style, "Beware of that tool", &traps),
     ])
 }
 
@@ -71,6 +75,12 @@ pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
         })
     };
     (1..=runnable).zip(&files.written).filter(|_| !judged.plan.is_empty()).map(wave).collect()
+}
+
+/// Null unless a plan with moves was written.
+pub(crate) fn apply_json(judged: Judged<'_>, files: &PlanFiles) -> Value {
+    let file = files.written.first().filter(|_| !judged.plan.is_empty() && !judged.verdict.has_errors());
+    json!(file.map(|file| Command::apply(files, file).0.concat()))
 }
 
 impl Commands {
@@ -91,17 +101,28 @@ impl Commands {
 
 impl Command {
     fn new(files: &PlanFiles, file: &Path, action: &[Vec<&str>]) -> Self {
-        let (file, config) = (file.to_string_lossy(), files.command_config.as_deref().map(Path::to_string_lossy));
+        let file = file.to_string_lossy();
+        Self::around_connection(&[TOOL], files, &[&[vec!["--reassignment-json-file", &file]], action].concat())
+    }
+
+    fn apply(files: &PlanFiles, file: &Path) -> Self {
+        // A name that starts with a dash would be read as a flag.
+        let file = if file.to_string_lossy().starts_with('-') { Path::new(".").join(file) } else { file.to_owned() };
+        let flags: Vec<_> = files.disk_flags.iter().map(|(flag, value)| vec![*flag, value.as_str()]).collect();
+        Self::around_connection(&["ballast", "apply", &file.to_string_lossy()], files, &flags)
+    }
+
+    fn around_connection(before: &[&str], files: &PlanFiles, after: &[Vec<&str>]) -> Self {
+        let config = files.command_config.as_deref().map(Path::to_string_lossy);
         let server = files.bootstrap_server.as_deref().unwrap_or(SOME_SERVER);
-        let mut parts = vec![vec![TOOL], vec!["--bootstrap-server", server]];
+        let mut parts = vec![before.to_vec(), vec!["--bootstrap-server", server]];
         parts.extend(config.as_deref().map(|config| vec!["--command-config", config]));
-        parts.push(vec!["--reassignment-json-file", &file]);
-        parts.extend_from_slice(action);
+        parts.extend_from_slice(after);
         Self(parts.into_iter().map(|part| part.into_iter().map(str::to_owned).collect()).collect())
     }
 
     /// Broken with backslashes, so that it can be pasted as it stands.
-    fn lines(&self, style: Style) -> String {
+    fn lines(&self, indent: &str, style: Style) -> String {
         const CONTINUED: &str = " \\";
         let mut lines: Vec<String> = Vec::new();
         for part in &self.0 {
@@ -110,8 +131,8 @@ impl Command {
                 Some(line) if line.len() + 1 + part.len() + CONTINUED.len() <= style.width => {
                     *line += &format!(" {part}")
                 }
-                Some(_) => lines.push(format!("         {part}")),
-                None => lines.push(format!("       {part}")),
+                Some(_) => lines.push(format!("{indent}  {part}")),
+                None => lines.push(format!("{indent}{part}")),
             }
         }
         lines.join(&format!("{CONTINUED}\n")) + "\n"

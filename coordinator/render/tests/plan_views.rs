@@ -63,7 +63,7 @@ fn only_leaders(broker: i32, used: f64, gib: u64) -> Shortfall {
 
 fn files(written: &[&str]) -> PlanFiles {
     let written = written.iter().map(Into::into).collect();
-    PlanFiles { written, bootstrap_server: Some("kafka-1:9092".to_owned()), command_config: None }
+    PlanFiles { written, bootstrap_server: Some("kafka-1:9092".to_owned()), ..PlanFiles::default() }
 }
 
 fn show(snapshot: &Snapshot, plan: &Plan, files: &PlanFiles) -> String {

@@ -14,8 +14,8 @@ pub enum Error {
     Held(Holder),
 
     #[error(
-        "line {line} of {path} is damaged ({problem}); restore the file from a backup, or move its folder out of the \
-         state dir and run `ballast status`, which names the moves and throttles that are left"
+        "line {line} of {path} is damaged ({problem}); restore the file from a backup, or move the runs folder \
+         aside and run `ballast status`, which names the moves and throttles that are left"
     )]
     Damaged { path: PathBuf, line: usize, problem: String },
 

@@ -84,6 +84,7 @@ impl PlanFlags {
             written: if plan_is_on_stdout { Vec::new() } else { written },
             bootstrap_server: self.source.connection.bootstrap_server.clone(),
             command_config: self.source.connection.command_config.clone(),
+            disk_flags: self.source.agents.pairs(),
         };
         let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
         if plan_is_on_stdout {

@@ -1,16 +1,19 @@
 //! `ballast status`
 
-use ballast_formats::text::shell_word;
+use ballast_formats::text::{printable, shell_word};
 use ballast_model::Options;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{GoalFlags, Source, ViewFlags, count};
+use crate::flags::{GoalFlags, Source, StateFlag, ViewFlags, count};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Status {
     #[command(flatten)]
     source: Source,
+
+    #[command(flatten)]
+    state: StateFlag,
 
     #[command(flatten)]
     goal: GoalFlags,
@@ -30,11 +33,31 @@ impl Status {
         let flags: Vec<_> = self.source.words().iter().chain(&self.goal.words()).map(|word| shell_word(word)).collect();
         let plan_command = format!("ballast plan {} -o plan.json", flags.join(" "));
         let status = ballast_render::Status::new(&snapshot, &options, self.top, plan_command);
+        let status = if self.source.is_file() {
+            status
+        } else {
+            let notices = self.notices(snapshot.cluster_id.as_deref());
+            status.with_notices(notices).with_connection(&self.source.connection.stock_words())
+        };
         if self.view.json {
             output::json(&status)?;
         } else {
             output::text(&status.text(output::style(self.view.all)))?;
         }
         Ok(Exit::Done)
+    }
+
+    /// A state dir that cannot be read never hides the disks.
+    fn notices(&self, cluster_id: Option<&str>) -> Vec<String> {
+        let Ok(store) = self.state.store(cluster_id) else { return Vec::new() };
+        match store.newest() {
+            Ok(None) => Vec::new(),
+            Ok(Some(run)) => {
+                let holder = store.holder().map(|holder| holder.to_string());
+                let flags = self.state.flags_with(&self.source.connection);
+                Vec::from_iter(ballast_render::run_notice(run.folder.number(), &run.state, holder.as_deref(), &flags))
+            }
+            Err(error) => vec![format!("The last run is unknown: {}.", printable(&error.to_string()))],
+        }
     }
 }

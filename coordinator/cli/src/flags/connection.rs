@@ -37,11 +37,14 @@ impl Connection {
 
     /// These flags again, for a command that Ballast suggests.
     pub(crate) fn words(&self) -> Vec<String> {
-        let flags = [
-            ("--bootstrap-server", self.bootstrap_server.clone()),
-            ("--command-config", self.command_config.as_ref().map(|file| file.to_string_lossy().into_owned())),
-            ("--timeout", self.timeout.map(|timeout| format!("{timeout:?}"))),
-        ];
+        let timeout = self.timeout.iter().flat_map(|timeout| ["--timeout".to_owned(), format!("{timeout:?}")]);
+        self.stock_words().into_iter().chain(timeout).collect()
+    }
+
+    /// Those that Kafka's own tools take too.
+    pub(crate) fn stock_words(&self) -> Vec<String> {
+        let config = self.command_config.as_ref().map(|file| file.to_string_lossy().into_owned());
+        let flags = [("--bootstrap-server", self.bootstrap_server.clone()), ("--command-config", config)];
         flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
     }
 }

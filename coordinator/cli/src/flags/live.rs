@@ -70,8 +70,8 @@ impl Link {
     pub(crate) fn open(connection: &Connection, state: &StateFlag) -> Result<Self> {
         let runtime = ManuallyDrop::new(runtime()?);
         let client = runtime.block_on(connection.connect())?;
-        let metadata = runtime.block_on(client.metadata(Some(&[]))).map_err(Failure::failed)?;
-        let store = state.store(metadata.cluster.id.as_deref())?;
+        let cluster = runtime.block_on(client.cluster()).map_err(Failure::failed)?;
+        let store = state.store(cluster.id.as_deref())?;
         Ok(Self { runtime, client, store, flags: state.flags_with(connection) })
     }
 

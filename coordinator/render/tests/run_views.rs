@@ -1,0 +1,120 @@
+//! What an operator reads before, during and after a run.
+#![allow(clippy::unwrap_used)]
+
+use std::path::Path;
+use std::time::Duration;
+
+use ballast_executor::{Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, Setting, State, prepare};
+use ballast_model::sketch::Sketch;
+use ballast_model::{BrokerId, Bytes, Options, Plan, PlanInfo, PlanKind, Rate, Reassignment, Snapshot, TopicPartition};
+use ballast_render::{
+    RunSummary, Style, preview_text, progress_line, run_notice, verification_json, verification_text,
+};
+use insta::assert_snapshot;
+
+fn cluster() -> Snapshot {
+    let sketch = Sketch::brokers(&["a", "b", "b"], 100 << 30);
+    (0..3).fold(sketch, |sketch, _| sketch.partition("orders", &[1, 2], 10 << 30)).build()
+}
+
+fn name(id: i32) -> TopicPartition {
+    TopicPartition::new("orders", id)
+}
+
+fn plan() -> Plan {
+    let entry = |id| Reassignment::to_brokers(name(id), vec![BrokerId(1), BrokerId(3)]);
+    Plan { waves: vec![(0..3).map(entry).collect()], info: None }
+}
+
+fn prepared(snapshot: &Snapshot, plan: &Plan) -> Preparation {
+    prepare(snapshot, plan, &Options::default(), Limits::default(), Vec::new())
+}
+
+fn ended(outcomes: [Outcome; 3], others: &[Record]) -> State {
+    let mut state = State::new(prepared(&cluster(), &plan()).job);
+    (0..).zip(outcomes).for_each(|(id, outcome)| state.apply(&Record::Ended { name: name(id), outcome }));
+    others.iter().chain([&Record::Finished]).for_each(|record| state.apply(record));
+    state
+}
+
+fn owed() -> Record {
+    let setting = Setting { owner: Owner::Broker(BrokerId(3)), key: Key::FollowerRate };
+    Record::Claimed { claim: Claim { setting, original: None, ours: ["1000".to_owned()].into(), held: true } }
+}
+
+#[test]
+fn a_preview_shows_age_drift_and_the_work_of_others() {
+    let (mut snapshot, mut plan) = (cluster(), plan());
+    let planned_at = Some(snapshot.taken_at - Duration::from_secs(7500));
+    let (kind, options) = (PlanKind::Rebalance, Options::default());
+    plan.info = Some(PlanInfo { kind, options, cluster_id: None, planned_at, summary: None, origins: vec![] });
+    snapshot.topics[0].partitions[1].leader = Some(BrokerId(2));
+    snapshot.brokers[0].throttles.insert(Key::LeaderRate.name().to_owned(), "1000".to_owned());
+    assert_snapshot!(preview_text(&snapshot, &prepared(&snapshot, &plan), Style::default()));
+}
+
+#[test]
+fn a_preview_says_first_that_a_plan_is_refused_or_empty() {
+    let mut snapshot = cluster();
+    snapshot.brokers[2].alive = false;
+    let text = |plan| preview_text(&snapshot, &prepared(&snapshot, &plan), Style::default());
+    assert!(text(plan()).starts_with("This plan is refused"));
+    assert_eq!(text(Plan { waves: vec![], info: None }), "Nothing to do: the plan lists no partitions.\n");
+}
+
+#[test]
+fn a_summary_gives_each_reason_and_each_debt() {
+    let outcomes =
+        [Outcome::Done, Outcome::Cancelled("broker 3 is down".into()), Outcome::Skipped("it is \x1b[2Jgone".into())];
+    let state = ended(outcomes, &[owed(), Record::Warning { text: "a copy is left on broker 3".into() }]);
+    let summary = RunSummary::new(7, &state, None)
+        .with_files(Some(Path::new("/my state/record.txt")), Some(Path::new("/my state/rollback.json")));
+    let json = serde_json::to_string_pretty(&summary).unwrap();
+    assert_eq!(serde_json::from_str::<RunSummary>(&json).unwrap(), summary);
+    assert_snapshot!(summary.text(Style::default()) + "\n" + &json);
+}
+
+#[test]
+fn only_a_run_that_leaves_nothing_behind_is_clean() {
+    let judge = |last: Outcome, others: &[Record], failure: Option<&str>| {
+        let state = ended([Outcome::Done, Outcome::InPlace, last], others);
+        let summary = RunSummary::new(1, &state, failure.map(str::to_owned));
+        (summary.is_success(), summary.is_clean())
+    };
+    assert_eq!(judge(Outcome::Done, &[], None), (true, true));
+    assert_eq!(judge(Outcome::Cancelled(String::new()), &[], None), (false, true));
+    assert_eq!(judge(Outcome::LeftRunning(String::new()), &[], None), (false, false));
+    assert_eq!(judge(Outcome::Unfinished(String::new()), &[], None), (false, false));
+    assert_eq!(judge(Outcome::Done, &[owed()], None), (false, false));
+    assert_eq!(judge(Outcome::Done, &[], Some("no journal")), (false, false));
+}
+
+#[test]
+fn status_hears_of_a_run_until_it_has_ended_and_owes_nothing() {
+    let (fresh, done) = (State::new(prepared(&cluster(), &plan()).job), [const { Outcome::Done }; 3]);
+    let notice = |state: &State, holder| run_notice(2, state, holder, "--bootstrap-server k:9092");
+    assert_eq!(notice(&ended(done.clone(), &[]), None), None);
+    let notices = [notice(&fresh, Some("process 9")), notice(&fresh, None), notice(&ended(done, &[owed()]), None)];
+    assert_snapshot!(notices.map(Option::unwrap).join("\n\n"));
+}
+
+#[test]
+fn a_run_that_waits_gives_its_reason_and_no_time() {
+    let (copied, total, time_left) = (Bytes::gib(1), Bytes::gib(4), Some(Duration::from_secs(61)));
+    let moving =
+        Progress { copied, total, time_left, rate: Some(Rate(50 << 20)), total_moves: 9, ..Progress::default() };
+    let waiting = Progress { waiting_for: Some("broker 3 has gone down".into()), ..moving.clone() };
+    assert_snapshot!([progress_line(&moving), progress_line(&waiting)].join("\n"));
+}
+
+#[test]
+fn verify_lists_what_runs_and_what_differs() {
+    let mut snapshot = cluster();
+    for partition in &mut snapshot.topics[0].partitions[..2] {
+        partition.replicas[1].broker = BrokerId(3);
+    }
+    snapshot.topics[0].partitions[0].isr[1] = BrokerId(3);
+    let verification = ballast_check::verify(&snapshot, &plan());
+    let json = serde_json::to_string_pretty(&verification_json(&verification)).unwrap();
+    assert_snapshot!(verification_text(&verification, Style::default()) + "\n" + &json);
+}
