@@ -121,7 +121,7 @@ impl Client {
         Ok(reply)
     }
 
-    async fn send_once<R: Request>(&self, call: &Call<'_, R>) -> Result<R::Response, Error> {
+    pub(crate) async fn send_once<R: Request>(&self, call: &Call<'_, R>) -> Result<R::Response, Error> {
         let address = self.address_of(call.route).await?;
         let reply = self.exchange(&address, call).await.map_err(|fault| self.failure(call.route, &address, fault))?;
         let code = (call.error_code)(&reply);
@@ -164,6 +164,18 @@ impl Client {
         // Under KRaft this is a random live broker, which forwards to the real controller.
         state.controller = Some(BrokerId(reply.controller_id.0));
         Ok(())
+    }
+
+    /// Live brokers other than the one that serves [`Route::Any`].
+    pub(crate) fn other_brokers(&self, most: usize) -> Vec<BrokerId> {
+        let state = self.state();
+        let others = state.live.iter().filter(|&(_, address)| Some(address) != state.usual.as_ref());
+        others.map(|(&id, _)| id).take(most).collect()
+    }
+
+    pub(crate) fn make_usual(&self, broker: BrokerId) {
+        let mut state = self.state();
+        state.usual = state.live.get(&broker).cloned();
     }
 
     async fn address_of(&self, route: Route) -> Result<Address, Error> {

@@ -101,7 +101,15 @@ impl Client {
         };
         let reply = self.write(Call { action, route, request: &request, error_code: |_| 0 }).await?;
         let answer = reply.responses.iter().find(|it| it.resource_type == kind && it.resource_name.as_str() == name);
-        WriteError::check(action, answer.map(|it| (it.error_code, it.error_message.as_ref())), None)
+        match WriteError::check(action, answer.map(|it| (it.error_code, it.error_message.as_ref())), None) {
+            // The next reading shows that the topic has gone, and nothing is then owed.
+            Err(WriteError::Refused(text))
+                if answer.and_then(|it| Code::new(it.error_code)).is_some_and(Code::means_no_topic) =>
+            {
+                Err(WriteError::Unavailable(text))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Some releases describe nothing when asked for several keys, which would pass for their being unset. So a

@@ -9,6 +9,7 @@ mod frame;
 mod log_dirs;
 mod metadata;
 mod reassignments;
+mod witness;
 mod write;
 
 pub use client::Client;

@@ -188,7 +188,7 @@ fn broker_of(id: wire::BrokerId, host: &str, port: i32, rack: Option<&StrBytes>)
 }
 
 /// A partition's own error code is passed over: one with no leader still has usable replica lists.
-fn topic_of(topic: MetadataResponseTopic) -> Option<TopicInfo> {
+pub(crate) fn topic_of(topic: MetadataResponseTopic) -> Option<TopicInfo> {
     let partitions = topic.partitions.iter().map(|partition| PartitionInfo {
         id: partition.partition_index,
         leader: (partition.leader_id.0 >= 0).then_some(BrokerId(partition.leader_id.0)),

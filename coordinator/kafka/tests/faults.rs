@@ -318,3 +318,63 @@ async fn a_broker_that_describes_nothing_for_several_keys_is_asked_for_all() {
     let configs = connect(&address).await.unwrap().broker_configs(BrokerId(1), &["a", "b"]).await.unwrap();
     assert_eq!(configs.keys().collect::<Vec<_>>(), ["a"]);
 }
+
+#[tokio::test]
+async fn a_setting_for_a_topic_that_has_gone_is_no_lasting_refusal() {
+    let (address, _) = broker(&[(ApiKey::Metadata, 9), (ApiKey::IncrementalAlterConfigs, 1)], |to, _| {
+        let gone = incremental_alter_configs_response::AlterConfigsResourceResponse::default().with_error_code(3);
+        let responses = vec![gone.with_resource_type(2).with_resource_name("t".into())];
+        frame(to, IncrementalAlterConfigsResponse::default().with_responses(responses))
+    })
+    .await;
+    let outcome = connect(&address).await.unwrap().set_topic_config("t", "k", None).await;
+    assert!(matches!(outcome, Err(WriteError::Unavailable(_))), "{outcome:?}");
+}
+
+/// Answers metadata for a cluster of these ports, showing this ISR for partition `t-0`.
+async fn show_isr(listener: TcpListener, ports: [u16; 2], isr: &'static [i32]) {
+    use metadata_response::{MetadataResponsePartition, MetadataResponseTopic};
+    let answer = move |mut stream: TcpStream| async move {
+        while let Ok(length) = stream.read_u32().await {
+            let mut request = vec![0; length as usize];
+            stream.read_exact(&mut request).await.ok()?;
+            let header = decode_request_header_from_buffer(&mut bytes::Bytes::from(request)).unwrap();
+            let reply = if header.request_api_key == ApiKey::ApiVersions as i16 {
+                let api = ApiVersion::default().with_api_key(ApiKey::Metadata as i16).with_max_version(9);
+                frame(&header, ApiVersionsResponse::default().with_api_keys(vec![api]))
+            } else {
+                let local = MetadataResponseBroker::default().with_host("127.0.0.1".into());
+                let brokers = (1..)
+                    .zip(ports)
+                    .map(|(id, port): (i32, _)| local.clone().with_node_id(id.into()).with_port(port.into()));
+                let partition = MetadataResponsePartition::default().with_leader_id(1.into());
+                let partitions = vec![partition.with_isr_nodes(isr.iter().map(|&id| id.into()).collect())];
+                let topic =
+                    MetadataResponseTopic::default().with_name(Some(TopicName("t".into()))).with_partitions(partitions);
+                frame(&header, MetadataResponse::default().with_brokers(brokers.collect()).with_topics(vec![topic]))
+            };
+            stream.write_all(&reply?).await.ok()?;
+        }
+        Some(())
+    };
+    while let Ok((stream, _)) = listener.accept().await {
+        tokio::spawn(answer(stream));
+    }
+}
+
+#[tokio::test]
+async fn a_broker_whose_metadata_is_frozen_is_contradicted_and_then_passed_over() {
+    let ((frozen, address), (sound, _)) = (listen().await, listen().await);
+    let ports = [&frozen, &sound].map(|listener| listener.local_addr().unwrap().port());
+    tokio::spawn(show_isr(frozen, ports, &[1, 3]));
+    tokio::spawn(show_isr(sound, ports, &[4, 1]));
+    let (client, leader) = (connect(&address).await.unwrap(), Some(BrokerId(1)));
+    let isr = async || client.metadata(None).await.unwrap().topics.remove(0).partitions.remove(0).isr;
+    assert_eq!(client.confirm(&TopicPartition::new("t", 0), leader, &[1, 4].map(BrokerId)).await, Ok(()));
+    let stale = isr().await;
+    assert!(matches!(
+        client.confirm(&TopicPartition::new("t", 0), leader, &stale).await,
+        Err(WriteError::Unavailable(_))
+    ));
+    assert_eq!(isr().await, [4, 1].map(BrokerId));
+}

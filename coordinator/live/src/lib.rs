@@ -21,12 +21,14 @@ pub struct LiveCluster {
     runtime: Handle,
     client: Client,
     watcher: Watcher,
+    /// The last narrow look, on which the executor decides.
+    view: Option<Snapshot>,
 }
 
 impl LiveCluster {
     /// The runtime must have worker threads, since a handle alone drives neither sockets nor timers.
     pub fn new(runtime: Handle, client: Client, settings: Settings) -> Self {
-        Self { runtime, client: client.hurried(LONGEST_SILENCE), watcher: Watcher::new(client, settings) }
+        Self { runtime, client: client.hurried(LONGEST_SILENCE), watcher: Watcher::new(client, settings), view: None }
     }
 
     /// The longest that a live broker keeps a removed replica on its disk. None if no broker tells.
@@ -37,6 +39,12 @@ impl LiveCluster {
         });
         self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
     }
+
+    /// Whether a change is safe depends on who is in sync, so the view's word on that is checked at the last moment.
+    fn confirm(&self, name: &TopicPartition) -> Result<(), Fault> {
+        let Some(seen) = self.view.as_ref().and_then(|view| view.partition(name)) else { return Ok(()) };
+        self.runtime.block_on(self.client.confirm(name, seen.leader, &seen.isr)).map_err(fault::of_write)
+    }
 }
 
 impl Cluster for LiveCluster {
@@ -45,14 +53,20 @@ impl Cluster for LiveCluster {
             Some(topics) => self.runtime.block_on(self.watcher.glance(topics)),
             None => self.runtime.block_on(self.watcher.survey()),
         };
-        snapshot.map_err(|error| fault::of_gathering(&error))
+        let snapshot = snapshot.map_err(|error| fault::of_gathering(&error))?;
+        if topics.is_some() {
+            self.view = Some(snapshot.clone());
+        }
+        Ok(snapshot)
     }
 
     fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], changes_factor: bool) -> Result<(), Fault> {
+        self.confirm(name)?;
         self.runtime.block_on(self.client.reassign(name, replicas, changes_factor)).map_err(fault::of_write)
     }
 
     fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+        self.confirm(name)?;
         self.runtime.block_on(self.client.cancel_reassignment(name)).map_err(fault::of_write)
     }
 
