@@ -183,6 +183,7 @@ impl RunSummary {
 
     fn ruling(&self, number: u32) -> (Tone, String) {
         let (tone, ruling) = match () {
+            () if self.has_failed() && self.finished => (Tone::Bad, "has ended, but could not record that."),
             () if self.has_failed() => (Tone::Bad, "could not go on."),
             () if self.success => (Tone::Good, "is done: every partition is in place and in sync."),
             () if !self.is_clean() => (Tone::Bad, "has ended, but left something that needs a look."),

@@ -118,3 +118,9 @@ fn verify_lists_what_runs_and_what_differs() {
     let json = serde_json::to_string_pretty(&verification_json(&verification)).unwrap();
     assert_snapshot!(verification_text(&verification, Style::default()) + "\n" + &json);
 }
+
+#[test]
+fn a_run_that_ended_without_its_journal_is_not_said_to_be_stuck() {
+    let summary = RunSummary::new(1, &ended([const { Outcome::Done }; 3], &[]), Some("no journal".to_owned()));
+    assert!(summary.text(Style::default()).starts_with("Run 1 has ended, but could not record that."));
+}

@@ -118,7 +118,7 @@ impl Apply {
         let asked_at = Instant::now();
         if control.await_answer(self.question(&snapshot, &preparation))? == Answer::No {
             drop(control);
-            output::aside("Nothing was changed.\n");
+            output::aside("\nNothing was changed.\n");
             return Ok(Exit::Partial);
         }
         drop(snapshot);
