@@ -132,8 +132,12 @@ impl Client {
         for result in block_on(self.admin.alter_configs([&change], &AdminOptions::new()))? {
             result.map_err(|(resource, code)| anyhow!("{resource:?}: {code}"))?;
         }
+        // rdkafka reports no error for a value that Kafka refuses.
         let expected = sorted(settings.iter().map(|(key, value)| format!("{resource:?} {key}={value}")).collect());
-        wait_until("the settings show", || Ok(self.dynamic_configs_of(resource)? == expected))
+        wait_until(
+            "the settings show, unless Kafka refused them",
+            || Ok(self.dynamic_configs_of(resource)? == expected),
+        )
     }
 
     /// Every setting made at run time on a topic or a live broker, as `Broker(1) key=value`.
@@ -149,11 +153,13 @@ impl Client {
     }
 
     fn dynamic_configs_of(&self, resource: ResourceSpecifier<'_>) -> Result<Vec<String>> {
+        // A topic also shows what it inherits from whichever broker answers.
+        let is_topic = matches!(resource, ResourceSpecifier::Topic(_));
+        let own = if is_topic { ConfigSource::DynamicTopic } else { ConfigSource::DynamicBroker };
         let mut settings = Vec::new();
         for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
             let entries = described?.entries.into_iter();
-            let dynamic = entries
-                .filter(|entry| matches!(entry.source, ConfigSource::DynamicTopic | ConfigSource::DynamicBroker));
+            let dynamic = entries.filter(|entry| entry.source == own);
             settings.extend(
                 dynamic.map(|entry| format!("{resource:?} {}={}", entry.name, entry.value.unwrap_or_default())),
             );

@@ -10,7 +10,8 @@ use crate::operator::{CRAWL, ClusterState, Operator, by_hand, wait_for_replicas}
 
 /// One list entry is also one that the moves need, and both rates are on brokers that they use.
 fn set_own_throttles(client: &Client) -> Result<()> {
-    client.set_broker_configs(1, &[("leader.replication.throttled.rate", "7000000"), ("log.cleaner.threads", "2")])?;
+    client
+        .set_broker_configs(1, &[("leader.replication.throttled.rate", "7000000"), ("message.max.bytes", "2000000")])?;
     client.set_broker_configs(4, &[("follower.replication.throttled.rate", "9000000")])?;
     client.set_topic_configs("orders", &[("leader.replication.throttled.replicas", "2:4,1:1"), ("retention.ms", "-1")])
 }
