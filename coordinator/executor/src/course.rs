@@ -70,6 +70,7 @@ pub(crate) struct Course<'a> {
     pub backing_out: Option<&'a str>,
     /// Whether the whole run is backing out.
     pub stopping: bool,
+    pub moves_leaders: bool,
     pub watch: &'a Watch,
     pub view: &'a Snapshot,
     pub limits: &'a Limits,
@@ -215,11 +216,36 @@ impl Course<'_> {
                     "{reason}, and its replicas' order could not be restored: {refusal}"
                 ))),
             },
-            (Sight::Elsewhere | Sight::Gone, _) => {
-                let replicas = BrokerId::list(&partition.brokers().collect::<Vec<_>>());
-                self.once_certain(Step::End(Outcome::Skipped(format!("someone else has reassigned it, to {replicas}"))))
-            }
+            (Sight::Elsewhere | Sight::Gone, _) => self.once_certain(self.give_up(partition)),
         }
+    }
+
+    /// Someone else's reassignment does not stop our moves between log dirs.
+    fn give_up(&self, partition: &Partition) -> Step {
+        let replicas = BrokerId::list(&partition.brokers().collect::<Vec<_>>());
+        let reason = format!("someone else has reassigned it, to {replicas}");
+        if self.dir_move_to_cancel(partition).is_some() {
+            return Step::BackOut(reason);
+        }
+        Step::End(self.out_of_reach(partition, &reason).unwrap_or(Outcome::Skipped(reason)))
+    }
+
+    /// A move between log dirs that cannot be seen cannot be cancelled, and its broker takes it up again later.
+    fn out_of_reach(&self, partition: &Partition, reason: &str) -> Option<Outcome> {
+        let is_hidden = |transfer: &&Transfer| match landing(transfer, partition) {
+            Landing::Unseen => partition.replica(transfer.to.broker).is_some(),
+            Landing::Misplaced => self.is_offline(&transfer.to),
+            _ => false,
+        };
+        let broker = self.task.transfers.iter().filter(|transfer| transfer.is_local()).find(is_hidden)?.to.broker;
+        Some(Outcome::LeftRunning(format!(
+            "{reason}; broker {broker} cannot be told, and may go on copying when it is back"
+        )))
+    }
+
+    fn is_offline(&self, place: &Place) -> bool {
+        let disk = self.view.broker(place.broker).and_then(|broker| broker.disk_of(&place.log_dir));
+        disk.is_some_and(|disk| disk.offline_dirs.contains(&place.log_dir))
     }
 
     /// A lagging view, or a late request, can show the same for a while.
@@ -247,13 +273,8 @@ impl Course<'_> {
     /// How a move stands once nothing of it runs that could be cancelled.
     fn backed_out(&self, partition: &Partition, reason: &str) -> Outcome {
         let transfers = || self.task.transfers.iter().map(|transfer| (transfer, landing(transfer, partition)));
-        if let Some((transfer, _)) =
-            transfers().find(|(transfer, landing)| transfer.is_local() && *landing == Landing::Unseen)
-        {
-            let broker = transfer.to.broker;
-            return Outcome::LeftRunning(format!(
-                "{reason}; broker {broker} cannot be told, and may go on copying when it is back"
-            ));
+        if let Some(outcome) = self.out_of_reach(partition, reason) {
+            return outcome;
         }
         let has_new_brokers = self.watch.sight == Sight::AtTarget && self.task.to != self.task.from;
         if has_new_brokers || transfers().any(|(transfer, landing)| transfer.is_local() && landing == Landing::Landed) {
@@ -295,14 +316,19 @@ impl Course<'_> {
         };
         let at_a_target = self.task.transfers.iter().filter(is_open).find_map(|transfer| {
             let Place { broker, log_dir } = &transfer.to;
-            let Some(target) = self.view.broker(*broker).filter(|target| target.alive) else {
+            if !self.view.is_alive(*broker) {
                 return Some(format!("its target, broker {broker}, is down"));
-            };
-            if target.disks.iter().any(|disk| disk.offline_dirs.contains(log_dir)) {
+            }
+            if self.is_offline(&transfer.to) {
                 return Some(format!("its target, {}, is offline", transfer.to));
             }
             match landing(transfer, partition) {
                 Landing::Diverted => Some(format!("someone else is moving it to another log dir of broker {broker}")),
+                Landing::Misplaced
+                    if transfer.is_local() && partition.leader == Some(*broker) && !self.moves_leaders =>
+                {
+                    Some(format!("its replica on broker {broker} now leads"))
+                }
                 Landing::Misplaced if self.watch.pins >= MOST_PINS * self.task.transfers.len() as u32 => {
                     Some(format!("broker {broker} will not keep it in {log_dir}"))
                 }

@@ -42,12 +42,18 @@ pub(crate) struct Throttles {
     memos: BTreeMap<Setting, Memo>,
     /// The last thing that kept a setting from being read or written.
     pub trouble: Option<Fault>,
+    /// Until then a value may be one that an earlier process has already taken out.
+    stale_until: Duration,
+    /// When the last reading was asked for. It is no newer for the time that the writes after it take.
+    read_at: Duration,
 }
 
 #[derive(Debug, Default)]
 struct Memo {
     /// A write that has yet to show, and until when to wait for it. Until then a read is too old to act on.
     unseen: Option<(Option<String>, Duration)>,
+    /// What this process last wrote.
+    written: Option<String>,
     /// Until then an unanswered write may still land.
     doubt_until: Duration,
     /// What it was last seen to provide.
@@ -59,10 +65,11 @@ struct Memo {
 }
 
 impl Throttles {
-    /// The writes of a process that crashed may not show yet.
+    /// The writes of a process that crashed may not show yet, or even have landed.
     pub(crate) fn resuming(state: &State, now: Duration) -> Self {
-        let memo = |claim: &Claim| (claim.setting.clone(), Memo { doubt_until: now + LONGEST_LAG, ..Memo::default() });
-        Self { memos: state.owed().map(memo).collect(), trouble: None }
+        let doubt_until = now + LONGEST_DELAY + LONGEST_LAG;
+        let memo = |claim: &Claim| (claim.setting.clone(), Memo { doubt_until, ..Memo::default() });
+        Self { memos: state.owed().map(memo).collect(), trouble: None, stale_until: now + LONGEST_LAG, read_at: now }
     }
 
     /// A new `--throttle` outranks what others set before it.
@@ -74,7 +81,13 @@ impl Throttles {
         self.memos.get(&Setting { owner: Owner::Broker(broker), key })?.rate
     }
 
+    /// Whether the settings show what is needed, and no late write can still undo that.
     pub(crate) fn is_in_force(&self, needs: &Needs) -> bool {
+        let is_certain = |setting| self.memos.get(setting).is_some_and(|memo| self.read_at >= memo.doubt_until);
+        self.shows(needs) && needs.keys().all(is_certain)
+    }
+
+    pub(crate) fn shows(&self, needs: &Needs) -> bool {
         needs.iter().all(|(setting, needed)| match self.memos.get(setting).and_then(|memo| memo.in_force.as_ref()) {
             Some(Want::Entries(listed)) => needed.is_subset(listed),
             provided => provided.is_some(),
@@ -92,6 +105,7 @@ impl Throttles {
         }
         let mut owners: Vec<Owner> = settings.iter().map(|setting| setting.owner.clone()).collect();
         owners.dedup();
+        self.read_at = edge.host.now();
         let readings = if owners.is_empty() { Vec::new() } else { edge.cluster.read_settings(&owners) };
         let readings: BTreeMap<&Owner, Reading> = owners.iter().zip(readings).collect();
         let mut silent = None;
@@ -99,7 +113,10 @@ impl Throttles {
         for setting in &settings {
             let outcome = match readings.get(&setting.owner) {
                 // One time limit for each owner is enough, since the guard waits meanwhile.
-                _ if silent == Some(&setting.owner) => Ok(()),
+                _ if silent == Some(&setting.owner) => {
+                    self.memos.entry(setting.clone()).or_default().in_force = None;
+                    Ok(())
+                }
                 Some(Reading::Values(values)) => {
                     self.settle(edge, setting, values.get(&setting.key), needs.get(setting))
                 }
@@ -125,7 +142,12 @@ impl Throttles {
         current: Option<&Value>,
         needed: Option<&BTreeSet<String>>,
     ) -> Result<(), Fault> {
-        let (now, memo) = (edge.host.now(), self.memos.entry(setting.clone()).or_default());
+        let (now, memo) = (self.read_at, self.memos.entry(setting.clone()).or_default());
+        let is_foreign = current.and_then(Value::own).is_some_and(|own| Some(own) != memo.written.as_deref());
+        if is_foreign && now < self.stale_until {
+            memo.in_force = None;
+            return Ok(());
+        }
         if let Some((written, until)) = &memo.unseen {
             let shows = written.as_deref() == current.and_then(Value::own)
                 || (written.is_some() && current == Some(&Value::Hidden));
@@ -153,7 +175,7 @@ impl Throttles {
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
                 memo.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
-                memo.in_force = want.filter(|_| now >= memo.doubt_until);
+                memo.in_force = want;
                 Ok(())
             }
             Decision::Clean => {
@@ -165,7 +187,7 @@ impl Throttles {
                 Ok(())
             }
             Decision::Write { claim, value } => {
-                if was_reverted(provided.as_ref(), want.as_ref(), current) {
+                if now >= memo.doubt_until && was_reverted(provided.as_ref(), want.as_ref(), current) {
                     memo.note_revert(edge, setting);
                 }
                 memo.write(edge, claim, value)
@@ -204,6 +226,7 @@ impl Memo {
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DELAY + LONGEST_LAG,
             Ok(()) => {}
         }
+        self.written.clone_from(&value);
         self.unseen = Some((value, now + LONGEST_LAG));
         outcome
     }

@@ -67,7 +67,7 @@ pub fn retune(
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
             run.throttles.reconcile(&mut run.edge, &needs, &view);
-            if run.throttles.is_in_force(&needs) {
+            if run.throttles.shows(&needs) {
                 break None;
             }
         }

@@ -58,12 +58,12 @@ impl Run<'_> {
 
     pub(super) fn needs_of_started(&self, view: &Snapshot) -> Needs {
         let mut needs = Needs::new();
-        for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.is_ours()) {
+        for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.sight != Sight::Gone) {
             let task = self.edge.state.task(number);
             // The lists would also hold back an old follower that falls behind, so they go once the copy is in sync.
             let has_caught_up =
                 view.partition(&task.name).is_some_and(|it| task.added().all(|new| it.isr.contains(&new)));
-            add_needs(&mut needs, task, view, watch.sight != Sight::AtTarget && !has_caught_up);
+            add_needs(&mut needs, task, view, watch.is_ours() && watch.sight != Sight::AtTarget && !has_caught_up);
         }
         needs
     }
@@ -105,6 +105,7 @@ impl Run<'_> {
             accepted: *accepted,
             backing_out: backing_out.as_deref(),
             stopping: state.stopping().is_some(),
+            moves_leaders: state.job().options.move_leaders,
             limits: &state.job().limits,
             now: self.looked_at,
             watch,

@@ -1,0 +1,104 @@
+//! What a client is told: moves and sizes as they are, and the rest as it was at `shown`.
+
+use ballast_executor::{Fault, Key, Owner, Reading, Setting, Value};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Snapshot, Topic};
+use jiff::Timestamp;
+
+use super::{Kafka, Millis};
+
+impl Kafka {
+    pub(crate) fn view(&self, topics: Option<&[String]>, shown: Millis) -> Snapshot {
+        let is_wanted = |topic: &String| {
+            topics.is_none_or(|topics| topics.contains(topic))
+                || self.parts.iter().any(|part| part.meta.is_moving() && part.name.topic == *topic)
+        };
+        let mut found: Vec<Topic> = Vec::new();
+        for (number, part) in self.parts.iter().enumerate() {
+            let Some(id) = part.meta_at(shown).topic_id else { continue };
+            if part.name.partition == 0 && is_wanted(&part.name.topic) {
+                let (name, id, min_isr) = (part.name.topic.clone(), Some(id.to_string()), Some(part.min_isr));
+                found.push(Topic { name, id, min_isr, ..Topic::default() });
+            }
+            if let Some(topic) = found.last_mut().filter(|topic| topic.name == part.name.topic) {
+                topic.partitions.push(self.partition(number, shown));
+            }
+        }
+        Snapshot {
+            version: Snapshot::VERSION,
+            cluster_id: Some("model".to_owned()),
+            taken_at: Timestamp::UNIX_EPOCH,
+            brokers: self.brokers().map(|broker| self.broker(broker, shown)).collect(),
+            topics: found,
+            elr_unknown: false,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Only a broker itself serves its settings.
+    pub(crate) fn read(&self, owner: &Owner, shown: Millis) -> Reading {
+        let keys: &[Key] = match owner {
+            Owner::Broker(broker) if !self.is_up(*broker) => {
+                return Reading::Failed(Fault::Unavailable("connection refused".to_owned()));
+            }
+            Owner::Topic(name) if self.parts[self.parts_of(name)[0]].meta_at(shown).topic_id.is_none() => {
+                return Reading::Gone;
+            }
+            Owner::Broker(_) => &Key::OF_BROKERS,
+            Owner::Topic(_) => &Key::OF_TOPICS,
+        };
+        let is_rate = matches!(owner, Owner::Broker(_));
+        let value = |&key: &Key| match self.setting_at(&Setting { owner: owner.clone(), key }, shown) {
+            Some(_) if is_rate && self.hides_rates => Some((key, Value::Hidden)),
+            Some(value) => Some((key, Value::Set(value.to_owned()))),
+            None => Some((key, Value::Inherited(self.default_rate.filter(|_| is_rate)?.to_string()))),
+        };
+        Reading::Values(keys.iter().filter_map(value).collect())
+    }
+
+    fn answers(&self, broker: BrokerId) -> bool {
+        self.is_up(broker) && !self.node(broker).unseen
+    }
+
+    fn broker(&self, id: BrokerId, shown: Millis) -> Broker {
+        let disk = |(number, dir): (usize, &super::Dir)| Disk {
+            log_dirs: vec![dir.path.clone()],
+            capacity_bytes: (!dir.offline).then_some(Bytes(dir.capacity)),
+            used_bytes: (!dir.offline).then(|| Bytes(self.used(id, number).min(dir.capacity))),
+            offline_dirs: if dir.offline { vec![dir.path.clone()] } else { Vec::new() },
+            ..Disk::default()
+        };
+        let node = self.node(id);
+        let disks = if self.answers(id) { node.dirs.iter().enumerate().map(disk).collect() } else { Vec::new() };
+        Broker { id, rack: node.rack.clone(), alive: !self.is_fenced(id, shown), disks, throttles: Default::default() }
+    }
+
+    fn partition(&self, number: usize, shown: Millis) -> Partition {
+        let part = &self.parts[number];
+        let old = part.meta_at(shown);
+        let brokers = if part.meta.is_moving() { &part.meta.replicas } else { &old.replicas };
+        let replica = |&broker: &BrokerId| {
+            let Some(log) = self.serving(number, broker).filter(|_| self.answers(broker)) else {
+                return Replica::on(broker);
+            };
+            let dirs = &self.node(broker).dirs;
+            let future = log.future.filter(|future| !dirs[future.dir].offline);
+            Replica {
+                broker,
+                log_dir: Some(dirs[log.dir].path.clone()),
+                bytes: Some(Bytes(log.bytes)),
+                log_bytes: Some(Bytes(log.bytes)),
+                future_log_dir: future.map(|future| dirs[future.dir].path.clone()),
+                future_bytes: future.map(|future| Bytes(future.bytes)),
+            }
+        };
+        Partition {
+            id: part.name.partition,
+            leader: old.leader.filter(|leader| brokers.contains(leader)),
+            isr: old.isr.iter().copied().filter(|broker| brokers.contains(broker)).collect(),
+            replicas: brokers.iter().map(replica).collect(),
+            adding: part.meta.adding.clone(),
+            removing: part.meta.removing.clone(),
+            elr: old.elr.clone(),
+        }
+    }
+}

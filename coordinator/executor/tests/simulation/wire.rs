@@ -1,0 +1,241 @@
+//! The executor's ports, with all that can go wrong between it and Kafka.
+
+use std::cell::RefCell;
+use std::panic::resume_unwind;
+use std::time::Duration;
+
+use ballast_executor::{
+    Cluster, Command, Fault, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, Setting,
+};
+use ballast_model::{BrokerId, Place, Snapshot, TopicPartition};
+
+use crate::kafka::{Actor, Millis, SECOND};
+use crate::world::World;
+
+/// Unwinds the executor's stack, as `kill -9` would end it.
+pub(crate) struct Crash;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Fate {
+    Answered,
+    /// Answered after this long.
+    Slow(Millis),
+    Refused,
+    Unsent,
+    /// No reply, and it takes effect after this long, or never.
+    Unanswered(Option<Millis>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Request {
+    Reassign(usize, Vec<BrokerId>),
+    Cancel(usize),
+    Pin(usize, BrokerId, usize),
+    Write(Setting, Option<String>),
+}
+
+impl Request {
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Reassign(..) => "reassign",
+            Self::Cancel(_) => "cancel",
+            Self::Pin(..) => "pin",
+            Self::Write(..) => "write",
+        }
+    }
+
+    /// The broker that must serve it itself.
+    fn server(&self) -> Option<BrokerId> {
+        match self {
+            Self::Pin(_, broker, _) | Self::Write(Setting { owner: Owner::Broker(broker), .. }, _) => Some(*broker),
+            _ => None,
+        }
+    }
+}
+
+impl World {
+    fn may_crash(&mut self) {
+        self.calls += 1;
+        if self.crash_at_call == Some(self.calls) || self.chance(self.weather.crash) {
+            self.reached.insert("crash");
+            resume_unwind(Box::new(Crash));
+        }
+    }
+
+    fn may_be_slow(&mut self) {
+        if self.chance(self.weather.slow_call) {
+            let time = self.rng.u64(100..3 * SECOND);
+            self.pass(time);
+        }
+    }
+
+    fn lagging_time(&mut self) -> Millis {
+        let lag = if self.weather.lag_is_steady { self.weather.lag } else { self.rng.u64(..=self.weather.lag) };
+        self.kafka.now.saturating_sub(lag)
+    }
+
+    fn fate(&mut self, request: &Request) -> Fate {
+        if request.server().is_some_and(|broker| !self.kafka.is_up(broker)) {
+            Fate::Unsent
+        } else if let Some(index) = self.fates.iter().position(|(kind, _)| *kind == request.kind()) {
+            self.fates.remove(index).1
+        } else if self.chance(self.weather.failed_request) {
+            let late = Some(self.rng.u64(1..LONGEST_DELAY.as_millis() as Millis));
+            [Fate::Unsent, Fate::Unanswered(Some(0)), Fate::Unanswered(late), Fate::Unanswered(None)]
+                [self.rng.usize(..4)]
+        } else {
+            Fate::Answered
+        }
+    }
+
+    fn send(&mut self, request: Request) -> Result<(), Fault> {
+        self.may_crash();
+        let fate = self.fate(&request);
+        self.trace(format_args!("{request:?}: {fate:?}"));
+        let sent = self.referee.judge_sending(&self.kafka, self.journal.as_ref().expect("it runs"), &request, fate);
+        let reply = match fate {
+            Fate::Answered => self.land(&request, sent).map_err(|error| Fault::Refused(error.to_owned())),
+            Fate::Slow(time) => {
+                let reply = self.land(&request, sent);
+                self.pass(time);
+                reply.map_err(|error| Fault::Refused(error.to_owned()))
+            }
+            Fate::Refused => Err(Fault::Refused("CLUSTER_AUTHORIZATION_FAILED".to_owned())),
+            Fate::Unsent => Err(Fault::Unavailable("connection refused".to_owned())),
+            Fate::Unanswered(delay) => {
+                if let Some(delay) = delay {
+                    self.reached.insert(if delay > 0 { "late request" } else { "lost reply" });
+                    self.after(delay, move |world| world.land_late(&request, sent));
+                    self.pass(0);
+                }
+                Err(Fault::InDoubt("timed out".to_owned()))
+            }
+        };
+        self.may_crash();
+        self.may_be_slow();
+        reply
+    }
+
+    fn land_late(&mut self, request: &Request, sent: crate::rules::Sent) {
+        let is_still_there = |broker| self.kafka.is_up(broker) && self.kafka.node(broker).started_at <= sent.at;
+        if request.server().is_none_or(is_still_there) {
+            let reply = self.land(request, sent);
+            self.trace(format_args!("{request:?} lands: {reply:?}"));
+        }
+    }
+
+    fn land(&mut self, request: &Request, sent: crate::rules::Sent) -> Result<(), &'static str> {
+        self.referee.judge_landing(&self.kafka, self.journal.as_ref().expect("it ran"), request, sent);
+        match request {
+            Request::Reassign(part, target) => self.kafka.reassign(*part, target, Actor::Ballast),
+            Request::Cancel(part) => self.kafka.cancel(*part),
+            Request::Pin(part, broker, dir) => self.kafka.pin(*part, *broker, *dir, Actor::Ballast),
+            Request::Write(setting, _) if self.kafka.read(&setting.owner, self.kafka.now) == Reading::Gone => {
+                Err("UNKNOWN_TOPIC_OR_PARTITION")
+            }
+            Request::Write(setting, value) => {
+                self.kafka.set(setting, value.as_deref());
+                Ok(())
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Wire<'a, 'w>(pub &'a RefCell<&'w mut World>);
+
+impl Cluster for Wire<'_, '_> {
+    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault> {
+        let world = &mut **self.0.borrow_mut();
+        world.may_crash();
+        world.may_be_slow();
+        world.pass(if topics.is_some() { world.look_time } else { 0 });
+        if world.chance(world.weather.failed_read) {
+            world.referee.guard_since = Some(world.kafka.now);
+            return Err(Fault::Unavailable("no broker answers".to_owned()));
+        }
+        let shown = world.lagging_time();
+        if topics.is_some() {
+            world.referee.note_look(&world.kafka, shown);
+        }
+        Ok(world.kafka.view(topics, shown))
+    }
+
+    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], _: bool) -> Result<(), Fault> {
+        let world = &mut **self.0.borrow_mut();
+        world.send(Request::Reassign(world.kafka.number(name), replicas.to_vec()))
+    }
+
+    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+        let world = &mut **self.0.borrow_mut();
+        world.send(Request::Cancel(world.kafka.number(name)))
+    }
+
+    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
+        let world = &mut **self.0.borrow_mut();
+        let dir = world.kafka.dir_number(place).ok_or(Fault::Refused("LOG_DIR_NOT_FOUND".to_owned()))?;
+        world.send(Request::Pin(world.kafka.number(name), place.broker, dir))
+    }
+
+    fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
+        let world = &mut **self.0.borrow_mut();
+        world.may_crash();
+        world.may_be_slow();
+        world.settings_shown = world.lagging_time().max(world.settings_shown);
+        world.referee.settings_shown = world.settings_shown;
+        let mut read = |owner| {
+            if world.chance(world.weather.failed_read) {
+                return Reading::Failed(Fault::Unavailable("no answer".to_owned()));
+            }
+            world.kafka.read(owner, world.settings_shown)
+        };
+        owners.iter().map(&mut read).collect()
+    }
+
+    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault> {
+        self.0.borrow_mut().send(Request::Write(setting.clone(), value.map(str::to_owned)))
+    }
+}
+
+impl Journal for Wire<'_, '_> {
+    /// A crash before the record is whole leaves it torn, and so unread. After a failed sync it may be there or not.
+    fn append(&mut self, record: &Record) -> Result<(), String> {
+        let world = &mut **self.0.borrow_mut();
+        world.may_crash();
+        let fails = world.journal_is_full || world.chance(world.weather.journal_failure);
+        if !fails || (!world.journal_is_full && world.rng.bool()) {
+            world.journal.as_mut().expect("it runs").apply(record);
+        }
+        world.may_crash();
+        if fails {
+            world.reached.insert("journal failure");
+            return Err("no space left on device".to_owned());
+        }
+        Ok(())
+    }
+}
+
+impl Host for Wire<'_, '_> {
+    fn now(&self) -> Duration {
+        Duration::from_millis(self.0.borrow().kafka.now)
+    }
+
+    fn wait(&mut self, longest: Duration) -> Option<Command> {
+        let world = &mut **self.0.borrow_mut();
+        if world.commands.is_empty() {
+            world.pass(longest.as_millis() as Millis);
+        }
+        world.commands.pop_front()
+    }
+
+    fn tell(&mut self, record: &Record) {
+        let world = &mut **self.0.borrow_mut();
+        world.trace(format_args!("    {record}"));
+        world.referee.judge_record(&world.kafka, world.journal.as_ref().expect("it runs"), record);
+        world.told.push((world.kafka.now, record.clone()));
+    }
+
+    fn show(&mut self, progress: &Progress) {
+        assert!(progress.copied <= progress.total && progress.ended_moves <= progress.total_moves, "{progress:?}");
+    }
+}
