@@ -91,7 +91,8 @@ fn weight(finding: &Finding, task: &Task, view: &Snapshot) -> Weight {
     match finding.rule {
         // These are about the plan as a whole. Room is judged with more than the checker knows.
         Rule::TopicSpread | Rule::Budget | Rule::HardLimit => Weight::None,
-        // Even in a file from elsewhere, unless it moved leaders when it was approved.
+        Rule::FollowersOnly if task.moves_leader => Weight::None,
+        // Even in a file from elsewhere.
         Rule::FollowersOnly => Weight::Skip,
         Rule::UnnamedLogDir => Weight::Wait,
         _ if finding.severity == Severity::Warning => Weight::None,
@@ -153,6 +154,10 @@ fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
 /// What Kafka itself does not check.
 fn risk_to_data(task: &Task, topic: &Topic, partition: &Partition, view: &Snapshot) -> Option<String> {
     let added = task.added().count();
+    let is_kept_though_down = |broker: &&BrokerId| task.from.contains(broker) && !view.is_alive(**broker);
+    if let Some(down) = task.to.iter().find(is_kept_though_down).filter(|_| added + task.removed().count() > 0) {
+        return Some(format!("it keeps broker {down}, which is down, so Kafka may never finish it"));
+    }
     if added > 0 && view.elr_unknown && partition.is_under_replicated() {
         return Some(
             "its eligible leader replicas cannot be read, and adding one of them can lose messages".to_owned(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, Topic};
+use ballast_model::{BrokerId, Bytes, LogDir, Partition, Place, Snapshot, Topic};
 
 use crate::admit::{is_recreated, min_isr, surely_in_sync};
 use crate::meter::Arrival;
@@ -38,6 +38,8 @@ pub(crate) struct Watch {
     least_to_come: Bytes,
     advanced_at: Duration,
     pub held_since: Option<Duration>,
+    /// Since when a target's disk has been out of sight.
+    pub unseen_since: Option<Duration>,
     pub pins: u32,
     /// Why Kafka would not cancel it, or reorder it.
     pub refusal: Option<String>,
@@ -70,7 +72,8 @@ pub(crate) struct Course<'a> {
     pub backing_out: Option<&'a str>,
     /// Whether the whole run is backing out.
     pub stopping: bool,
-    pub moves_leaders: bool,
+    /// The most that a copy can gain between a look and a cancel.
+    pub burst: Bytes,
     pub watch: &'a Watch,
     pub view: &'a Snapshot,
     pub limits: &'a Limits,
@@ -92,11 +95,17 @@ pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
         Sight::AtTarget
     } else if settled == task.from {
         Sight::AtOrigin
-    } else if has_only(&settled, &task.from) {
+    } else if has_only(&settled, &task.from) && is_as_a_cancel_leaves_it(task, &settled) {
         Sight::Reordered
     } else {
         Sight::Elsewhere
     }
+}
+
+/// The replicas that were to stay come first, in the target's order. Any other order is someone's choice.
+fn is_as_a_cancel_leaves_it(task: &Task, replicas: &[BrokerId]) -> bool {
+    let staying: Vec<BrokerId> = task.to.iter().copied().filter(|broker| task.from.contains(broker)).collect();
+    task.added().chain(task.removed()).next().is_some() && replicas.starts_with(&staying)
 }
 
 impl Watch {
@@ -109,6 +118,7 @@ impl Watch {
             least_to_come: Bytes(u64::MAX),
             advanced_at: now,
             held_since: None,
+            unseen_since: None,
             pins: 0,
             refusal: None,
             starvation: None,
@@ -129,6 +139,8 @@ impl Watch {
         if sight != self.sight {
             (self.sight, self.since, self.refusal) = (sight, now, None);
         }
+        // What made Kafka refuse a cancel may have passed.
+        self.refusal.take_if(|_| now >= self.asked_at + 2 * LONGEST_LAG);
         self.arrivals = arrivals;
     }
 
@@ -159,16 +171,21 @@ enum Landing {
     /// On its way from this log dir.
     Moving(Place),
     Misplaced,
+    /// It landed just before our cancel arrived, which therefore started a copy back.
+    Returning,
     /// Someone else is moving it to a third log dir.
     Diverted,
     Unseen,
 }
 
 fn landing(transfer: &Transfer, partition: &Partition) -> Landing {
+    let is_origin =
+        |log_dir: &LogDir| !transfer.is_local() || transfer.from.as_ref().is_some_and(|from| from.log_dir == *log_dir);
     let replica = partition.replica(transfer.to.broker).filter(|replica| replica.log_bytes.is_some());
     match replica.and_then(|replica| Some((replica.log_dir.as_ref()?, replica.future_log_dir.as_ref()))) {
         _ if !transfer.pinned => Landing::Landed,
         None => Landing::Unseen,
+        Some((home, Some(future))) if *home == transfer.to.log_dir && is_origin(future) => Landing::Returning,
         Some((home, _)) if *home == transfer.to.log_dir => Landing::Landed,
         Some((home, Some(future))) if *future == transfer.to.log_dir => {
             Landing::Moving(Place { broker: transfer.to.broker, log_dir: home.clone() })
@@ -181,7 +198,7 @@ fn landing(transfer: &Transfer, partition: &Partition) -> Landing {
 /// The transfers that need a move between their broker's log dirs.
 pub(crate) fn off_their_dirs<'a>(task: &'a Task, partition: &'a Partition) -> impl Iterator<Item = &'a Transfer> {
     task.transfers.iter().filter(|transfer| match landing(transfer, partition) {
-        Landing::Moving(_) | Landing::Misplaced => true,
+        Landing::Moving(_) | Landing::Misplaced | Landing::Returning => true,
         Landing::Unseen => transfer.is_local(),
         Landing::Landed | Landing::Diverted => false,
     })
@@ -258,6 +275,10 @@ impl Course<'_> {
         let astray = self.task.transfers.iter().find(|transfer| landing(transfer, partition) != Landing::Landed);
         let lagging = self.task.to.iter().find(|broker| !partition.isr.contains(broker));
         match (astray, lagging, self.backing_out) {
+            // A cancel that is still on its way would start a copy back.
+            (None, None, Some(_)) if self.task.transfers.iter().any(|transfer| transfer.pinned) => {
+                self.once_certain(Step::End(Outcome::Done))
+            }
             (None, None, _) => Step::End(Outcome::Done),
             (None, Some(broker), _) if self.stopping || self.has_stalled() => self.once_certain(Step::End(
                 Outcome::Unfinished(format!("it has its new replicas, but broker {broker} is not in sync")),
@@ -290,6 +311,7 @@ impl Course<'_> {
         let stays = |transfer: &&Transfer| transfer.is_local() || self.watch.sight == Sight::AtTarget;
         self.task.transfers.iter().filter(stays).find_map(|transfer| match landing(transfer, partition) {
             Landing::Moving(home) => Some(home),
+            Landing::Returning => Some(transfer.to.clone()),
             _ => None,
         })
     }
@@ -323,9 +345,11 @@ impl Course<'_> {
                 return Some(format!("its target, {}, is offline", transfer.to));
             }
             match landing(transfer, partition) {
-                Landing::Diverted => Some(format!("someone else is moving it to another log dir of broker {broker}")),
+                Landing::Diverted | Landing::Returning => {
+                    Some(format!("someone else is moving it to another log dir of broker {broker}"))
+                }
                 Landing::Misplaced
-                    if transfer.is_local() && partition.leader == Some(*broker) && !self.moves_leaders =>
+                    if transfer.is_local() && partition.leader == Some(*broker) && !self.task.moves_leader =>
                 {
                     Some(format!("its replica on broker {broker} now leads"))
                 }
@@ -335,7 +359,11 @@ impl Course<'_> {
                 _ => None,
             }
         });
-        at_a_target.or_else(|| self.has_stalled().then(|| self.stall(partition)))
+        let is_lost = self.watch.unseen_since.is_some_and(|since| self.now >= since + self.limits.patience);
+        let unseen = || {
+            is_lost.then(|| format!("its target's disk has not been seen for {}", rough_duration(self.limits.patience)))
+        };
+        at_a_target.or_else(unseen).or_else(|| self.has_stalled().then(|| self.stall(partition)))
     }
 
     fn stall(&self, partition: &Partition) -> String {
@@ -364,8 +392,9 @@ impl Course<'_> {
         let may_be_in_sync = |broker: &BrokerId| {
             let held = partition.replica(*broker).and_then(|replica| replica.log_bytes);
             // It may have caught up since the metadata was written, or do so before the cancel arrives.
-            let is_close =
-                held.zip(partition.copy_bytes()).is_none_or(|(held, whole)| held.0 >= whole.0 - whole.0 / 10);
+            let is_close = held
+                .zip(partition.copy_bytes())
+                .is_none_or(|(held, whole)| whole.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10)));
             partition.isr.contains(broker)
                 || partition.elr.contains(broker)
                 || self.view.elr_unknown
@@ -379,7 +408,7 @@ impl Course<'_> {
 
     fn hold(&self, objection: String) -> Step {
         let patience = if self.stopping { LONGEST_DELAY.min(self.limits.patience) } else { self.limits.patience };
-        if self.watch.held_since.is_none_or(|since| self.now - since < patience) {
+        if self.watch.held_since.is_none_or(|since| self.now.saturating_sub(since) < patience) {
             return Step::Hold(objection);
         }
         let reason = self.backing_out.unwrap_or_default();

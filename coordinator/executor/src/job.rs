@@ -72,6 +72,8 @@ pub struct Task {
     pub log_dirs: Vec<Option<LogDir>>,
     /// The plan's moves, for their reasons.
     pub moves: Vec<Move>,
+    /// Whether it may disturb the leader: its plan allows that, or it did so when it was approved.
+    pub moves_leader: bool,
     /// The brokers that it replaces and that were down.
     pub replaces_dead: Vec<BrokerId>,
     /// As they looked when the run was approved.

@@ -90,6 +90,14 @@ impl Meters {
         (slope.span() >= SHORTEST_WATCH).then(|| slope.rate(SHORTEST_WATCH))
     }
 
+    /// None if the disk is not filling, or cannot be seen.
+    pub(crate) fn time_until_full(&self, view: &Snapshot, place: &Place) -> Option<Duration> {
+        let disk = view.broker(place.broker)?.disk_of(&place.log_dir)?;
+        let growth = self.growth(&Place { broker: place.broker, log_dir: disk.log_dirs[0].clone() });
+        let free = disk.capacity_bytes?.saturating_sub(disk.used_bytes?);
+        (growth.0 > 0).then(|| growth.time_to_copy(free))
+    }
+
     /// How fast a disk fills with anything but our copies.
     pub(crate) fn growth(&self, disk: &Place) -> Rate {
         self.disks.get(disk).map_or(Rate(0), |(_, slope)| slope.rate(SHORTEST_TREND))

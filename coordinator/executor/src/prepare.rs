@@ -1,6 +1,6 @@
 //! Turns a plan into a job, and finds what speaks against starting it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{Finding, Rule, Verdict, check};
 use ballast_model::{BrokerId, Bytes, DiskTable, LogDir, Options, Place, Plan, Reassignment, Snapshot, TopicPartition};
@@ -29,17 +29,15 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         plan.info.is_none()
             || matches!(finding.rule, Rule::OtherCluster | Rule::RepeatedBroker | Rule::RepeatedPartition)
     };
-    let moves_leaders =
-        plan.info.is_none() && verdict.findings.iter().any(|finding| finding.rule == Rule::FollowersOnly);
     let job = Job {
         cluster_id: snapshot.cluster_id.clone(),
         started_at: snapshot.taken_at,
         kind: plan.info.as_ref().map(|info| info.kind),
-        options: Options { move_leaders: options.move_leaders || moves_leaders, ..options.clone() },
+        options: options.clone(),
         band: plan.summary().map(|summary| summary.band),
         health: Health::of(snapshot),
         pooled: pooled_places(snapshot),
-        tasks: tasks(snapshot, &plan, &verdict),
+        tasks: tasks(snapshot, &plan, options, &verdict),
         inherited: owed,
         limits,
     };
@@ -54,7 +52,9 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
     }
 }
 
-fn tasks(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict) -> Vec<Task> {
+fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict) -> Vec<Task> {
+    let disturbing = verdict.warnings().filter(|finding| finding.rule == Rule::FollowersOnly);
+    let disturbing: BTreeSet<_> = disturbing.filter_map(|finding| finding.partition.as_ref()).collect();
     let origins: BTreeMap<_, _> = plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, it)).collect();
     let mut transfers: BTreeMap<&TopicPartition, Vec<Transfer>> = BTreeMap::new();
     for copy in &verdict.copies {
@@ -76,6 +76,7 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict) -> Vec<Task> {
             to: entry.replicas.clone(),
             log_dirs: entry.log_dirs.clone(),
             moves: origin.map(|origin| origin.moves.clone()).unwrap_or_default(),
+            moves_leader: options.move_leaders || disturbing.contains(&entry.name),
             replaces_dead: from.iter().copied().filter(is_replaced_dead).collect(),
             transfers: transfers.remove(&entry.name).unwrap_or_default(),
             from,

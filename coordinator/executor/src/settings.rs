@@ -149,7 +149,8 @@ fn decide_rate(current: Option<&Value>, mut claim: Claim, want: Option<(Rate, bo
     if is_settled {
         return Decision::InForce;
     }
-    if !claim.held {
+    // A hidden rate cannot be told by its value, so only the last one is kept, to know what it is.
+    if !claim.held || hidden {
         claim.ours.clear();
     }
     claim.ours.insert(value.clone());

@@ -52,8 +52,12 @@ pub(crate) struct Throttles {
 struct Memo {
     /// A write that has yet to show, and until when to wait for it. Until then a read is too old to act on.
     unseen: Option<(Option<String>, Duration)>,
+    /// Since when it has read as free of each of our list entries, and of everything of ours.
+    absent_since: BTreeMap<String, Duration>,
+    clean_since: Option<Duration>,
     /// What this process last wrote.
     written: Option<String>,
+    has_written: bool,
     /// Until then an unanswered write may still land.
     doubt_until: Duration,
     /// What it was last seen to provide.
@@ -164,6 +168,7 @@ impl Throttles {
             });
             memo.yielded = true;
         }
+        memo.disown_removed_entries(edge, setting, current, now);
         let want = needed.map(|needed| match setting.owner {
             Owner::Broker(_) => Want::Rate {
                 rate: edge.state.rate(),
@@ -171,7 +176,7 @@ impl Throttles {
             },
             Owner::Topic(_) => Want::Entries(needed.clone()),
         });
-        let provided = memo.in_force.take();
+        let (provided, clean_since) = (memo.in_force.take(), memo.clean_since.take());
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
                 memo.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
@@ -179,9 +184,11 @@ impl Throttles {
                 Ok(())
             }
             Decision::Clean => {
-                if let Some(claim) =
-                    edge.state.claim(setting).filter(|claim| claim.held && now >= memo.doubt_until).cloned()
-                {
+                // Unless we cleaned it ourselves, one broker that has yet to hear of the topic would read the same.
+                let is_our_doing = memo.has_written && memo.written.as_deref() == current.and_then(Value::own);
+                let since = *memo.clean_since.insert(clean_since.unwrap_or(now));
+                let is_certain = now >= memo.doubt_until && (is_our_doing || now >= since + LONGEST_LAG);
+                if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.held && is_certain).cloned() {
                     edge.record(Record::Claimed { claim: Claim { held: false, ..claim } });
                 }
                 Ok(())
@@ -197,6 +204,33 @@ impl Throttles {
 }
 
 impl Memo {
+    /// An entry that we took out a while ago is someone else's if it turns up again.
+    fn disown_removed_entries(
+        &mut self,
+        edge: &mut Edge<'_>,
+        setting: &Setting,
+        current: Option<&Value>,
+        now: Duration,
+    ) {
+        let Some(claim) = edge.state.claim(setting).filter(|_| matches!(setting.owner, Owner::Topic(_))) else {
+            return;
+        };
+        let mut ours = claim.ours.clone();
+        let is_past = |since: &Duration| now >= (*since + LONGEST_LAG).max(self.doubt_until);
+        ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
+        let (listed, written) = (entries(current.and_then(Value::own)), entries(self.written.as_deref()));
+        self.absent_since.retain(|entry, _| ours.contains(entry));
+        for entry in ours
+            .iter()
+            .filter(|entry| self.has_written && !listed.contains(&entry.as_str()) && !written.contains(&entry.as_str()))
+        {
+            self.absent_since.entry(entry.clone()).or_insert(now);
+        }
+        if ours != claim.ours {
+            edge.record(Record::Claimed { claim: Claim { ours, ..claim.clone() } });
+        }
+    }
+
     fn note_revert(&mut self, edge: &mut Edge<'_>, setting: &Setting) {
         self.reverts += 1;
         edge.record(Record::Warning { text: format!("something else removed {setting} during a move") });
@@ -226,7 +260,8 @@ impl Memo {
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DELAY + LONGEST_LAG,
             Ok(()) => {}
         }
-        self.written.clone_from(&value);
+        (self.written, self.has_written) = (value.clone(), true);
+        self.absent_since.retain(|entry, _| !entries(value.as_deref()).contains(&entry.as_str()));
         self.unseen = Some((value, now + LONGEST_LAG));
         outcome
     }

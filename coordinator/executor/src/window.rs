@@ -15,9 +15,24 @@ use crate::{Key, State, Task, Transfer};
 /// One of a broker's three throttles. The copies in a lane share its rate.
 pub(crate) type Lane = (BrokerId, Key);
 
+/// A task's number, one of its transfers, and what that has yet to copy.
+type Copy = (usize, Transfer, Bytes);
+
 pub(crate) fn lanes(transfer: &Transfer) -> impl Iterator<Item = Lane> + use<> {
     let receiver = (transfer.to.broker, if transfer.is_local() { Key::LogDirRate } else { Key::FollowerRate });
     transfer.sender.map(|sender| (sender, Key::LeaderRate)).into_iter().chain([receiver])
+}
+
+/// Those of the waiting tasks that no earlier wave holds back. A later wave must not take room that one still needs.
+pub(crate) fn due(state: &State, waiting: &[usize]) -> Vec<usize> {
+    let mut first_wave: BTreeMap<&Place, usize> = BTreeMap::new();
+    for task in waiting.iter().map(|&number| state.task(number)) {
+        for transfer in &task.transfers {
+            first_wave.entry(&transfer.to).and_modify(|wave| *wave = task.wave.min(*wave)).or_insert(task.wave);
+        }
+    }
+    let is_due = |task: &Task| task.transfers.iter().all(|transfer| first_wave[&transfer.to] == task.wave);
+    waiting.iter().copied().filter(|&number| is_due(state.task(number))).collect()
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,8 +57,8 @@ pub(crate) struct Window<'a> {
     meters: &'a Meters,
     throttles: &'a Throttles,
     disks: DiskTable<'a>,
-    /// The copies under way or chosen, with their tasks' numbers.
-    copies: Vec<(usize, Transfer, Bytes)>,
+    /// Those under way or chosen.
+    copies: Vec<Copy>,
     moves: usize,
     /// Lanes that a move off a disk above the hard limit has to itself, or waits for.
     reserved: BTreeSet<Lane>,
@@ -113,21 +128,13 @@ impl<'a> Window<'a> {
 
     /// Decides on the tasks of `queue` whose turn it is and whose topics are in the view.
     pub(crate) fn choose(mut self, queue: &[usize], is_watched: impl Fn(&Task) -> bool) -> Vec<(usize, Choice)> {
-        // A later wave must not take the room that an earlier one still needs.
-        let mut first_wave: BTreeMap<&Place, usize> = BTreeMap::new();
-        for task in queue.iter().map(|&number| self.state.task(number)) {
-            for transfer in &task.transfers {
-                first_wave.entry(&transfer.to).and_modify(|wave| *wave = task.wave.min(*wave)).or_insert(task.wave);
-            }
-        }
         let mut choices = Vec::new();
-        for &number in queue {
+        for number in due(self.state, queue) {
             let task = self.state.task(number);
             if self.moves >= self.state.job().limits.moves_in_cluster {
                 break;
             }
-            let is_due = task.transfers.iter().all(|transfer| first_wave[&transfer.to] == task.wave);
-            if is_due && is_watched(task) {
+            if is_watched(task) {
                 choices.extend(self.consider(number).map(|choice| (number, choice)));
             }
         }
@@ -210,31 +217,37 @@ impl<'a> Window<'a> {
         self.throttles.rate(broker, key).unwrap_or(self.state.rate())
     }
 
-    /// Whether these copies fit beside all others onto their disks, each as large as it will be when it ends.
+    /// Whether these copies, and those that they slow down, fit on their disks at the size that each ends with.
     fn overflow(&self, number: usize, transfers: &[Transfer]) -> Option<String> {
         let mut space = self.space.clone();
         transfers.iter().for_each(|transfer| space.promise(&transfer.to, footprint(&Arrival::begun(transfer))));
+        let new = transfers.iter().map(|transfer| (number, transfer.clone(), transfer.bytes));
+        let copies: Vec<Copy> = self.copies.iter().cloned().chain(new).collect();
+        let traffic = self.traffic(&copies);
         let time_for = |lane: Lane| {
-            let new =
-                transfers.iter().filter(|transfer| lanes(transfer).any(|it| it == lane)).map(|transfer| transfer.bytes);
-            self.rate(lane).time_to_copy(self.copies_in(lane).chain(new).sum())
+            let in_lane = copies.iter().filter(|(_, transfer, _)| lanes(transfer).any(|it| it == lane));
+            // A starved copy has no end. The guard cancels it, and a tenth of the rate allows for that.
+            let left = self.rate(lane).0.saturating_sub(traffic[&lane]).max(self.rate(lane).0 / 10);
+            Rate(left).time_to_copy(in_lane.map(|&(.., to_come)| to_come).sum())
         };
-        let under_way = self.copies.iter().map(|(number, transfer, _)| (*number, transfer));
-        for (number, transfer) in under_way.chain(transfers.iter().map(|transfer| (number, transfer))) {
-            let writes = self.meters.write_rate(&self.state.task(number).name).unwrap_or(Rate(0));
+        let mut affected: Vec<&Place> = transfers.iter().map(|transfer| &transfer.to).collect();
+        for (number, copy, _) in &copies {
+            let writes = self.meters.write_rate(&self.state.task(*number).name).unwrap_or(Rate(0));
             if writes.0 > 0 {
-                space.promise(&transfer.to, writes.bytes_in(lanes(transfer).map(time_for).max().unwrap_or_default()));
+                space.promise(&copy.to, writes.bytes_in(lanes(copy).map(time_for).max().unwrap_or_default()));
+                let is_slowed = transfers.iter().flat_map(lanes).any(|lane| lanes(copy).any(|it| it == lane));
+                affected.extend(is_slowed.then_some(&copy.to));
             }
         }
-        transfers.iter().find_map(|transfer| space.overflow(&transfer.to))
+        affected.into_iter().find_map(|place| space.overflow(place))
     }
 
-    /// For each move that its throttle cannot carry, why, with the rate that would. A leader's throttle also counts
-    /// what it sends to the in-sync followers of the partitions that move, though it never holds those back.
-    pub(crate) fn starvation(&self) -> BTreeMap<usize, String> {
+    /// What new writes take of each lane, in bytes a second. A leader's throttle also counts what it sends to the
+    /// in-sync followers of the partitions that move, though it never holds those back.
+    fn traffic(&self, copies: &[Copy]) -> BTreeMap<Lane, u64> {
         let mut traffic = BTreeMap::<Lane, u64>::new();
         let mut counted = BTreeSet::new();
-        for (number, transfer, _) in &self.copies {
+        for (number, transfer, _) in copies {
             let task = self.state.task(*number);
             let writes = self.meters.write_rate(&task.name).map_or(0, |rate| rate.0);
             let in_sync = self.view.partition(&task.name).map_or(0, |partition| partition.isr.len().saturating_sub(1));
@@ -244,7 +257,13 @@ impl<'a> Window<'a> {
                 *total = total.saturating_add(writes.saturating_mul(followers + 1));
             }
         }
-        let starved = |(number, transfer, _): &(usize, Transfer, Bytes)| {
+        traffic
+    }
+
+    /// For each move that its throttle cannot carry, why, with a rate that would.
+    pub(crate) fn starvation(&self) -> BTreeMap<usize, String> {
+        let traffic = self.traffic(&self.copies);
+        let starved = |(number, transfer, _): &Copy| {
             let lane = lanes(transfer).find(|&lane| traffic[&lane] >= self.rate(lane).0 - self.rate(lane).0 / 10)?;
             let (needed, enough) = (Rate(traffic[&lane]), traffic[&lane].saturating_mul(2).div_ceil(1 << 20).max(1));
             let text = format!(

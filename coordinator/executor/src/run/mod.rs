@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Bytes, Rate, Snapshot};
+use ballast_model::{Bytes, Place, Rate, Snapshot};
 
 pub(crate) use self::edge::Edge;
 use self::start::Queue;
@@ -89,7 +89,11 @@ struct Run<'a> {
     /// When the current view was taken, and the topics that were asked for in it.
     looked_at: Duration,
     watched: BTreeSet<String>,
+    /// What the view lacks is known to have been lacking only then.
+    look_began: Duration,
     is_blind: bool,
+    /// The disks that the operator has been told cannot be seen, or are about to fill.
+    warned_of: BTreeSet<Place>,
     cleaning_since: Option<Duration>,
 }
 
@@ -108,6 +112,8 @@ impl<'a> Run<'a> {
             meters: Meters::default(),
             throttles: Throttles::resuming(state, now),
             looked_at: now,
+            look_began: now,
+            warned_of: BTreeSet::new(),
             watched: BTreeSet::new(),
             is_blind: false,
             cleaning_since: None,
@@ -143,11 +149,11 @@ impl<'a> Run<'a> {
         let started = self.watches.keys().map(|&number| self.edge.state.task(number).name.topic.clone());
         self.watched = started.chain(self.queue.topics_to_watch(&self.edge.state)).collect();
         let topics: Vec<String> = self.watched.iter().cloned().collect();
-        let (view, now) = (self.edge.cluster.observe(Some(&topics)), self.now());
+        let (began, view, now) = (self.now(), self.edge.cluster.observe(Some(&topics)), self.now());
         let was_blind = std::mem::replace(&mut self.is_blind, view.is_err());
         match view {
             Ok(view) => {
-                self.looked_at = now;
+                (self.look_began, self.looked_at) = (began, now);
                 self.measure(&view);
                 return Ok(Some(view));
             }
@@ -247,6 +253,7 @@ impl<'a> Run<'a> {
         let steady = progress.rate.filter(|rate| rate.0 > 0 && measured.span() >= BURST);
         progress.time_left =
             at_throttle.max(steady.map(|rate| rate.time_to_copy(progress.total.saturating_sub(progress.copied))));
+        progress.time_left.take_if(|_| state.stopping().is_some());
         progress.waiting_for = self.queue.waiting_for().filter(|_| self.watches.is_empty());
         progress
     }

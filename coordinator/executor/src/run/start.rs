@@ -9,7 +9,7 @@ use super::Run;
 use crate::course::Watch;
 use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_LAG};
-use crate::window::Choice;
+use crate::window::{Choice, due};
 use crate::{Fault, Health, Outcome, Record, Stage, State, Task, Transfer};
 
 /// Bounds what each look asks of the cluster, however large the plan.
@@ -57,7 +57,8 @@ impl Queue {
     pub(super) fn topics_to_watch(&self, state: &State) -> BTreeSet<String> {
         let mut order: Vec<usize> =
             self.order.iter().copied().filter(|&number| *state.stage(number) == Stage::Waiting).collect();
-        order.sort_by_key(|number| self.obstacles.get(number).map(|&(_, tried_at)| tried_at));
+        let due: BTreeSet<usize> = due(state, &order).into_iter().collect();
+        order.sort_by_key(|number| (!due.contains(number), self.obstacles.get(number).map(|&(_, tried_at)| tried_at)));
         let mut topics = BTreeSet::new();
         for number in order {
             if topics.len() < MOST_WAITING_TOPICS_WATCHED {

@@ -1,12 +1,14 @@
 //! The guard: measures the moves under way, and takes the step that `course` decides on for each.
 
-use ballast_model::{Bytes, Place, Snapshot};
+use ballast_formats::units::rough_duration;
+use ballast_model::{Bytes, Place, Rate, Snapshot};
 
 use super::Run;
 use crate::course::{Course, Sight, Step, sight};
-use crate::meter::arrivals;
+use crate::meter::{Arrival, arrivals};
 use crate::throttles::{Needs, add_needs};
-use crate::timing::{BURST, LONGEST_DELAY, LONGEST_LAG};
+use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG};
+use crate::window::lanes;
 use crate::{Fault, Key, Outcome, Owner, Record, Setting, Stage};
 
 /// A submission that Kafka fails to take this often will not go through.
@@ -34,6 +36,7 @@ impl Run<'_> {
 
     pub(super) fn steer(&mut self, view: &Snapshot) {
         self.note_starvation(view);
+        self.note_disks(view);
         for (number, reason) in self.reasons_to_back_out(view) {
             self.back_out(number, reason);
         }
@@ -81,6 +84,37 @@ impl Run<'_> {
         self.space(view).must_give_way(copying.map(|(&number, watch)| (number, watch.arrivals.as_slice())).collect())
     }
 
+    /// A target that cannot be seen had room when its move started, so it is given up only after `patience`.
+    /// Nothing can be done here for a source that is about to fill, but the operator can do much.
+    fn note_disks(&mut self, view: &Snapshot) {
+        let (space, window, state) = (self.space(view), self.window(view), &self.edge.state);
+        let (mut notices, mut unseen) = (Vec::new(), Vec::new());
+        for (&number, watch) in
+            self.watches.iter().filter(|&(&number, watch)| watch.is_copying(state.task(number), view))
+        {
+            let transfers = &state.task(number).transfers;
+            if let Some(to) = transfers.iter().map(|it| &it.to).find(|to| view.is_alive(to.broker) && !space.sees(to)) {
+                notices.push((to.clone(), format!("{to} cannot be seen, so the copies onto it are not guarded")));
+                unseen.push(number);
+            }
+            let slowest = transfers.iter().flat_map(lanes).map(|lane| window.rate(lane)).min().unwrap_or(state.rate());
+            let until_freed = slowest.time_to_copy(watch.arrivals.iter().map(Arrival::to_come).sum())
+                + state.job().limits.deletion_delay;
+            for from in transfers.iter().filter_map(|transfer| transfer.from.as_ref()) {
+                if let Some(left) = self.meters.time_until_full(view, from).filter(|&left| left < until_freed) {
+                    let left = rough_duration(left);
+                    notices.push((from.clone(), format!("{from} will be full in about {left}, before its move frees anything; raise the rate with `ballast throttle`, or slow its producers")));
+                }
+            }
+        }
+        for (number, watch) in &mut self.watches {
+            watch.unseen_since = unseen.contains(number).then(|| watch.unseen_since.unwrap_or(self.look_began));
+        }
+        for (_, text) in notices.into_iter().filter(|(place, _)| self.warned_of.insert(place.clone())) {
+            self.edge.record(Record::Notice { text });
+        }
+    }
+
     fn note_starvation(&mut self, view: &Snapshot) {
         let (now, mut starved) = (self.now(), self.window(view).starvation());
         for (number, watch) in &mut self.watches {
@@ -105,13 +139,20 @@ impl Run<'_> {
             accepted: *accepted,
             backing_out: backing_out.as_deref(),
             stopping: state.stopping().is_some(),
-            moves_leaders: state.job().options.move_leaders,
+            burst: self.fastest_rate(number).bytes_in(BURST + FRESH),
             limits: &state.job().limits,
-            now: self.looked_at,
+            now: self.look_began,
             watch,
             view,
         };
         course.next_step()
+    }
+
+    fn fastest_rate(&self, number: usize) -> Rate {
+        let receivers = self.edge.state.task(number).added();
+        receivers
+            .filter_map(|broker| self.throttles.rate(broker, Key::FollowerRate))
+            .fold(self.edge.state.rate(), Rate::max)
     }
 
     fn back_out(&mut self, number: usize, reason: String) {
@@ -168,7 +209,7 @@ impl Run<'_> {
 
     fn hold(&mut self, number: usize, objection: &str) {
         if let Some(watch) = self.watches.get_mut(&number).filter(|watch| watch.held_since.is_none()) {
-            watch.held_since = Some(self.looked_at);
+            watch.held_since = Some(self.look_began);
             let text = format!("{} is not cancelled for now: {objection}", self.edge.state.task(number).name);
             self.edge.record(Record::Notice { text });
         }

@@ -150,7 +150,7 @@ impl Referee {
         require(it.meta.replicas == task.from, "its replicas have changed")?;
         require(!adds_eligible(it, &task.to), "an eligible leader replica is added")?;
         let spares_leaders = task.to[0] == task.from[0] && it.meta.leader.is_none_or(|it| task.to.contains(&it));
-        require(spares_leaders || journal.job().options.move_leaders, "its leader or first replica is moved")?;
+        require(spares_leaders || task.moves_leader, "its leader or first replica is moved")?;
         let added = without(&task.to, &task.from);
         for &broker in &added {
             let is_held_back = it.meta.leader.is_none_or(|leader| kafka.is_throttled(part, leader, broker));
@@ -181,7 +181,7 @@ impl Referee {
         let place = Place { broker, log_dir: kafka.node(broker).dirs[dir].path.clone() };
         require(task.transfers.iter().any(|transfer| transfer.to == place), "that log dir is not in the plan")?;
         let leads = task.from.contains(&broker) && (task.from[0] == broker || it.meta.leader == Some(broker));
-        require(!leads || journal.job().options.move_leaders, "its leader or first replica changes disks")?;
+        require(!leads || task.moves_leader, "its leader or first replica changes disks")?;
         require(kafka.throttles_dir_moves(broker) || self.has_lost_a_throttle(sent), "it changes disks unthrottled")?;
         self.has_room(kafka, journal, broker, dir, log.bytes, sent)
     }
@@ -197,6 +197,8 @@ impl Referee {
     ) -> Verdict {
         let (node, disk) = (kafka.node(broker), &kafka.node(broker).dirs[dir]);
         let to_come = |(number, part): (usize, &Part)| match part.log(broker) {
+            // No client can learn the size of a colleague's copy while its partition has no leader.
+            _ if part.is_moved_by(Actor::Colleague) && part.meta.leader.is_none() => 0,
             _ if self.parts[number].is_raced || self.parts[number].meddled_at >= Some(sent.shown) => 0,
             Some(log) if log.dir == dir && part.meta.adding.contains(&broker) => part.size().saturating_sub(log.bytes),
             Some(log) => {
@@ -210,7 +212,8 @@ impl Referee {
         let written = kafka.parts.iter().map(|part| part.writes).sum::<u64>() * (kafka.now - sent.looked_at) / SECOND;
         let unseen = disk.foreign_bytes - self.foreign_bytes[broker.0 as usize - 1][dir] + written;
         let limit = journal.job().options.hard_limit.of(Bytes(disk.capacity)).0;
-        require(needed <= limit + unseen || disk.surprised_at >= sent.looked_at, "it starts without room")
+        let complaint = format!("it starts without room, at {needed} of {limit} bytes on broker {broker}");
+        require(needed <= limit + unseen || disk.surprised_at >= sent.looked_at, &complaint)
     }
 
     fn fits_the_window(&self, kafka: &Kafka, journal: &State, new: &Part, added: &[BrokerId]) -> Verdict {

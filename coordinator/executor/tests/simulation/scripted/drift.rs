@@ -106,3 +106,34 @@ fn the_rollback_plan_puts_back_what_was_done() {
     world.finish();
     assert_eq!([world.replicas(0), world.replicas(1)], [vec![1, 2, 3], vec![2, 3]]);
 }
+
+#[test]
+fn one_entry_that_moves_a_leader_does_not_allow_it_for_the_others() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 50 * MIB).partition("t", &[1, 2], 50 * MIB));
+    world.accept(&file(&[&[1, 4], &[4, 2]]));
+    world.kafka.parts[0].meta.leader = Some(BrokerId(2));
+    world.finish();
+    world.assert_outcome("skipped", "leader");
+    assert_eq!(world.outcomes()[1], "done");
+}
+
+#[test]
+fn a_move_that_keeps_a_dead_replica_is_not_started() {
+    let mut world = one_partition();
+    world.kafka.kill(BrokerId(3));
+    world.pass(40 * SECOND);
+    world.apply(&[&[1, 4, 3]]);
+    world.assert_outcome("skipped", "keeps broker 3, which is down");
+}
+
+#[test]
+fn an_order_that_a_colleague_chose_is_not_taken_for_a_cancel() {
+    let mut world = one_partition();
+    world.at(10, |world| {
+        world.kafka.cancel(0).unwrap();
+        world.kafka.reassign(0, &ids(&[3, 2, 1]), crate::kafka::Actor::Colleague).unwrap();
+        world.referee.note_meddling(world.kafka.now, 0);
+    });
+    world.apply(&[&[1, 4, 3]]);
+    assert_eq!(world.replicas(0), [3, 2, 1]);
+}

@@ -48,3 +48,24 @@ fn a_move_that_something_else_cancels_gets_its_order_back() {
     world.apply(&[&[1, 4, 3]]);
     world.assert_outcome("cancelled", "something else");
 }
+
+#[test]
+fn a_target_that_drops_out_of_sight_is_reported_and_in_the_end_given_up() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 4000 * MIB));
+    world.at(10, |world| world.kafka.node_mut(BrokerId(4)).unseen = true);
+    world
+        .approve(&file(&[&[1, 4]]), &options(), Limits { stall_timeout: Duration::from_secs(900), ..limits() })
+        .unwrap();
+    world.finish();
+    assert!(world.told_at("broker 4 /data/0 cannot be seen") <= 11);
+    world.assert_outcome("cancelled", "has not been seen for 3m 20s");
+}
+
+#[test]
+fn a_source_that_will_fill_before_its_move_ends_is_reported() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 300 * MIB).other(2, 0, 9000 * MIB));
+    world.kafka.node_mut(BrokerId(2)).dirs[0].filling = 10 * MIB;
+    world.at(20, |world| world.kafka.node_mut(BrokerId(2)).dirs[0].filling = 0);
+    world.apply(&[&[1, 4]]);
+    assert!(world.told_at("broker 2 /data/0 will be full in about") < 20);
+}

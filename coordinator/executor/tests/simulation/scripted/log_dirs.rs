@@ -104,3 +104,18 @@ fn a_replica_that_comes_to_lead_before_its_copy_begins_keeps_its_disk() {
     world.finish();
     world.assert_outcome("cancelled", "now leads");
 }
+
+#[test]
+fn a_cancel_that_arrives_just_after_the_copy_has_landed_leaves_no_copy_going_back() {
+    use crate::wire::Fate;
+    let mut world = two_disks(&[(1, 0), (3, 0)]);
+    world.at(25, |world| {
+        world.fates =
+            [("pin", Fate::Unanswered(Some(9000)))].into_iter().chain(vec![("pin", Fate::Unsent); 14]).collect()
+    });
+    world.cancel_at(26);
+    world.accept(&onto_the_second_disk());
+    world.finish();
+    world.assert_outcome("done", "");
+    assert_eq!(dir_on_broker_3(&world), 1);
+}

@@ -86,3 +86,33 @@ fn a_move_takes_as_long_as_its_throttle_says_even_in_bursts() {
         assert!((98..=103).contains(&world.told_at("t-0 done")));
     }
 }
+
+#[test]
+fn growth_is_reckoned_at_the_rate_that_new_writes_leave_to_the_copy() {
+    // At the whole throttle it would gain 90 MiB. Its in-sync follower leaves it 4 MiB/s, so it gains 225.
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 300 * MIB).other(4, 0, 8550 * MIB));
+    world.kafka.parts[0].writes = 3 * MIB;
+    world.apply(&[&[1, 4]]);
+    assert!(!world.has_started_a_move());
+}
+
+#[test]
+fn a_move_with_no_room_does_not_hide_behind_hundreds_that_wait_for_it() {
+    let sketch = five_brokers().partition("t", &[1, 2], 500 * MIB).other(4, 0, 8600 * MIB);
+    let mut world = world_of((0..210).fold(sketch, |sketch, n| sketch.partition(&format!("u{n}"), &[1, 2], MIB / 2)));
+    let later = (0..210).map(|n| Reassignment::to_brokers(TopicPartition::new(format!("u{n}"), 0), ids(&[1, 4])));
+    let mut plan = file(&[&[1, 4]]);
+    plan.waves.push(later.collect());
+    plan.info = Some(ballast_model::PlanInfo {
+        kind: ballast_model::PlanKind::Move,
+        options: options(),
+        cluster_id: None,
+        planned_at: None,
+        summary: None,
+        origins: Vec::new(),
+    });
+    world.accept(&plan);
+    world.finish();
+    world.assert_outcome("skipped", "hard limit");
+    assert!(world.outcomes()[1..].iter().all(|outcome| outcome == "done"));
+}

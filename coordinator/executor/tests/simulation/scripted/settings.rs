@@ -128,3 +128,11 @@ fn a_reading_is_no_newer_for_the_time_that_other_writes_take() {
         assert_eq!(world.kafka.settings().count(), 0);
     }
 }
+
+#[test]
+fn an_entry_that_was_ours_is_left_when_someone_else_lists_it_later() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 50 * MIB).partition("t", &[3, 2], 900 * MIB));
+    world.at(40, |world| world.set_by_hand(&list(Key::FollowerReplicas), Some("1:5,0:4"), Some("0:4")));
+    world.apply(&[&[1, 4], &[3, 5]]);
+    assert!(world.is_all_done() && world.told_at("t-0 done") < 30);
+}

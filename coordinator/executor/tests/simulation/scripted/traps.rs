@@ -130,3 +130,13 @@ fn a_move_that_ends_just_before_its_cancel_lands_is_done_and_not_copied_back() {
     world.apply(&[&[1, 4, 3]]);
     assert!(world.is_all_done() && world.fates.len() < 20);
 }
+
+#[test]
+fn a_copy_that_one_burst_would_bring_into_sync_is_not_cancelled_below_the_minimum() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 3], 200 * MIB));
+    world.at(2, |world| world.kafka.kill(BrokerId(3)));
+    world.cancel_at(12);
+    world.accept(&file(&[&[1, 4]]));
+    world.run().unwrap();
+    assert!(world.told_at("not cancelled for now") <= 13 && world.is_all_done());
+}
