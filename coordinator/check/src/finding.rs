@@ -52,6 +52,10 @@ pub enum Rule {
     Budget,
     Excluded,
     BadPattern,
+    /// A retention cut would take what it must not.
+    UnsafeCut,
+    /// The snapshot lacks what it takes to judge a cut.
+    UncheckedCut,
     /// No rule is broken, but Kafka may refuse the move or never finish it.
     KafkaMayRefuse,
 }
@@ -74,7 +78,7 @@ impl Rule {
     /// `kind` is None for a file from elsewhere.
     fn severity(self, kind: Option<PlanKind>) -> Severity {
         let yielded: &[Self] = match kind {
-            Some(PlanKind::Rebalance | PlanKind::Move) => &[],
+            Some(PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim) => &[],
             None => &[
                 Self::FollowersOnly,
                 Self::ReplicationFactor,
@@ -89,7 +93,11 @@ impl Rule {
                 Self::Excluded,
             ],
         };
-        if self == Self::KafkaMayRefuse || yielded.contains(&self) { Severity::Warning } else { Severity::Error }
+        if matches!(self, Self::KafkaMayRefuse | Self::UncheckedCut) || yielded.contains(&self) {
+            Severity::Warning
+        } else {
+            Severity::Error
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod change;
 mod controls;
+mod cuts;
 mod finding;
 mod placement;
 mod space;
@@ -29,9 +30,10 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
     for change in &reading.changes {
         placement::judge(snapshot, change, options, &mut findings);
     }
-    let outcomes = space::play(&disks, &reading.changes, &band, options, &mut findings);
+    let outcomes = space::play(&disks, &reading.changes, cuts::relief(plan), &band, options, &mut findings);
     spread::judge(&disks, &reading.changes, &mut findings);
-    let copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
+    let mut copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
+    cuts::judge(snapshot, plan, options, &mut copies, &mut findings);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
 
     Verdict {

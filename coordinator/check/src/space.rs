@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_model::{
-    Band, Bytes, DiskIndex, DiskLoad, DiskTable, Load, Options, Partition, Percent, Place, Pool, Replica,
+    Band, Bytes, DiskIndex, DiskLoad, DiskTable, Freed, Load, Options, Partition, Percent, Place, Pool, Replica,
     TopicPartition,
 };
 
@@ -44,6 +44,7 @@ struct Ledger<'a> {
 pub(crate) fn play(
     disks: &DiskTable<'_>,
     changes: &[Change<'_>],
+    relief: Vec<&Freed>,
     band: &Band,
     options: &Options,
     findings: &mut Findings,
@@ -62,6 +63,11 @@ pub(crate) fn play(
         wave.iter().for_each(|change| ledger.free_sources(change));
     }
     ledger.judge_pools(findings);
+    for freed in relief {
+        if let Some(index) = disks.find(freed.place.broker, &freed.place.log_dir) {
+            ledger.accounts[index.0].lost += freed.bytes;
+        }
+    }
     disks.iter().filter_map(|(index, disk)| outcome(disk, &ledger.accounts[index.0], band, options)).collect()
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
     if partition.is_moving() {
         return Admission::Wait("someone else is moving it".to_owned());
     }
-    let verdict = check(view, &alone(job, task), &job.options);
+    let verdict = check(view, &alone(job, task, view), &job.options);
     if !verdict.in_place.is_empty() {
         return if partition.is_under_replicated() {
             Admission::Wait("it is in place, but not in sync".to_owned())
@@ -68,15 +68,8 @@ pub(crate) fn min_isr(task: &Task, topic: &Topic) -> usize {
     topic.min_isr.unwrap_or(task.from.len()).max(1)
 }
 
-fn alone(job: &Job, task: &Task) -> Plan {
-    let info = job.kind.map(|kind| PlanInfo {
-        kind,
-        options: job.options.clone(),
-        cluster_id: None,
-        planned_at: None,
-        summary: None,
-        origins: Vec::new(),
-    });
+fn alone(job: &Job, task: &Task, view: &Snapshot) -> Plan {
+    let info = job.kind.map(|kind| PlanInfo::new(kind, job.options.clone(), view));
     Plan { waves: vec![vec![task.reassignment()]], info }
 }
 

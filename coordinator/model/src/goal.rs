@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate};
+use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +30,8 @@ pub struct Options {
     pub exclude_topics: Vec<String>,
     /// These neither give nor receive replicas, and their disks do not count.
     pub exclude_brokers: Vec<BrokerId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
 }
 
 impl Default for Options {
@@ -45,6 +47,7 @@ impl Default for Options {
             include_topics: Vec::new(),
             exclude_topics: Vec::new(),
             exclude_brokers: Vec::new(),
+            retention: None,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The nouns that every stage shares: a snapshot of a cluster, a goal for its disks, a plan, and their file formats.
 
 mod consistency;
+mod cut;
 mod disks;
 mod file;
 mod goal;
+mod history;
 mod ids;
 mod plan;
 mod plan_file;
@@ -11,9 +13,11 @@ pub mod sketch;
 mod snapshot;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
+pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
 pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
 pub use goal::{Band, Goal, Options};
+pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, TopicPartition};
 pub use plan::{Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary};
 pub use snapshot::{

@@ -5,12 +5,12 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, BrokerId, Bytes, LogDir, Options, Percent, Place, TopicPartition};
+use crate::{Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Snapshot, TopicPartition};
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Plan {
     /// The first wave is safe to submit at once; each later one needs the room that the earlier ones make.
-    /// A partition appears once in all.
+    /// A partition appears once in all. The first is empty if every move waits for a cut.
     pub waves: Vec<Vec<Reassignment>>,
     /// None for a file from elsewhere.
     pub info: Option<PlanInfo>,
@@ -40,6 +40,9 @@ pub struct PlanInfo {
     /// One for each reassignment, in the order of the waves.
     #[serde(default)]
     pub origins: Vec<Origin>,
+    /// At most one for each topic. They are made before any move.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<Cut>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ pub struct PlanInfo {
 pub enum PlanKind {
     Rebalance,
     Move,
+    Trim,
 }
 
 /// A partition as it was planned from, and why it moves.
@@ -134,6 +138,7 @@ pub enum Cause {
     TopicSpread,
     NoRoom,
     NothingToSpare,
+    NothingLeftToCut,
 }
 
 impl Plan {
@@ -142,11 +147,23 @@ impl Plan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.reassignments().next().is_none()
+        self.reassignments().next().is_none() && self.cuts().is_empty()
+    }
+
+    pub fn cuts(&self) -> &[Cut] {
+        self.info.as_ref().map_or(&[], |info| &info.cuts)
     }
 
     pub fn summary(&self) -> Option<&Summary> {
         self.info.as_ref()?.summary.as_ref()
+    }
+}
+
+impl PlanInfo {
+    /// For a plan that has yet to be filled in.
+    pub fn new(kind: PlanKind, options: Options, snapshot: &Snapshot) -> Self {
+        let (cluster_id, planned_at) = (snapshot.cluster_id.clone(), Some(snapshot.taken_at));
+        Self { kind, options, cluster_id, planned_at, summary: None, origins: Vec::new(), cuts: Vec::new() }
     }
 }
 

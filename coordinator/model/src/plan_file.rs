@@ -8,6 +8,8 @@ use crate::file::{Format, FormatError};
 use crate::{BrokerId, Bytes, LogDir, Plan, Reassignment, TopicPartition};
 
 const FORMAT: Format = Format { kind: "plan", version: 1, remake: "make a new one with `ballast plan -o FILE`" };
+/// A reader that passed over the cuts would copy far more than the plan says.
+const CUTS_FEATURE: &str = "retention_cuts";
 const ANY_LOG_DIR: &str = "any";
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +65,7 @@ impl Plan {
         let (mut waves, mut info) = (vec![file.partitions], None);
         if let Some(additions) = file.ballast {
             FORMAT.accept_version(additions.version)?;
-            if let Some(feature) = additions.requires.into_iter().next() {
+            if let Some(feature) = additions.requires.into_iter().find(|feature| feature != CUTS_FEATURE) {
                 return Err(FormatError::MissingFeature { feature });
             }
             waves.extend(additions.later_waves);
@@ -72,10 +74,20 @@ impl Plan {
                 info = Some(parsed.map_err(|error| FORMAT.malformed(format!("under \"ballast\", {error}")))?);
             }
         }
+        // An empty first wave stays if there are others, so that the file still gives Kafka's tool nothing to run.
+        let first = waves.remove(0);
         waves.retain(|wave| !wave.is_empty());
+        if !(first.is_empty() && waves.is_empty()) {
+            waves.insert(0, first);
+        }
         let read_wave = |wave: Vec<Entry>| wave.into_iter().map(Reassignment::try_from).collect();
         let waves = waves.into_iter().map(read_wave).collect::<Result<_, String>>();
         let plan = Self { waves: waves.map_err(|fault| FORMAT.malformed(fault))?, info };
+        let mut topics: Vec<&String> = plan.cuts().iter().map(|cut| &cut.topic).collect();
+        topics.sort();
+        if let Some(topic) = repeated(topics) {
+            return Err(FORMAT.malformed(format!("topic {topic:?} is cut twice")));
+        }
         let mut names: Vec<&TopicPartition> = plan.reassignments().map(|entry| &entry.name).collect();
         names.sort();
         match repeated(names) {
@@ -92,9 +104,10 @@ impl Plan {
             Value::Object(info) => info,
             _ => Map::new(),
         };
-        let ballast = (self.info.is_some() || !later_waves.is_empty()).then(|| Additions {
+        let requires = Vec::from_iter((!self.cuts().is_empty()).then(|| CUTS_FEATURE.to_owned()));
+        let ballast = (self.info.is_some() || !later_waves.is_empty()).then_some(Additions {
             version: FORMAT.version,
-            requires: Vec::new(),
+            requires,
             later_waves,
             info,
         });

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
-use crate::{BrokerId, Bytes, LogDir, TopicPartition, consistency};
+use crate::{BrokerId, Bytes, History, LogDir, TopicPartition, consistency};
 
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
@@ -143,6 +143,8 @@ pub struct Topic {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub throttles: BTreeMap<String, String>,
     pub partitions: Vec<Partition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<Box<History>>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -198,7 +200,12 @@ impl Snapshot {
             broker.disks.sort_by(|a, b| a.log_dirs.cmp(&b.log_dirs));
         }
         self.topics.sort_by(|a, b| a.name.cmp(&b.name));
-        self.topics.iter_mut().for_each(|topic| topic.partitions.sort_by_key(|partition| partition.id));
+        for topic in &mut self.topics {
+            topic.partitions.sort_by_key(|partition| partition.id);
+            if let Some(history) = &mut topic.history {
+                history.validate().map_err(|fault| format!("topic {:?} {fault}", topic.name))?;
+            }
+        }
         consistency::verify(&self)?;
         Ok(self)
     }

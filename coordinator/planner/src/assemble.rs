@@ -1,9 +1,14 @@
 //! Turns a layout into a plan.
 
-use ballast_model::{Bytes, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Summary};
+use std::collections::BTreeSet;
 
+use ballast_model::{
+    Bytes, Cut, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Summary,
+};
+
+use crate::cuts::Offer;
 use crate::layout::{Layout, Step};
-use crate::problem::{DiskId, Problem, bytes};
+use crate::problem::{DiskId, Part, Problem, bytes};
 use crate::{leaders, waves};
 
 /// What a plan says besides its moves.
@@ -15,7 +20,7 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub(crate) fn assemble(self, layout: &Layout<'_>) -> Plan {
+    pub(crate) fn assemble(mut self, layout: &Layout<'_>, offer: &Offer<'_>) -> Plan {
         let problem = layout.problem;
         let firsts = leaders::new_firsts(layout);
         let part_of = |entry: &waves::Entry| problem.item(entry[0].item).part as usize;
@@ -25,6 +30,7 @@ impl Draft {
             let stays = |&part: &usize| problem.parts[part].slots.clone().all(|slot| layout.step_at(slot).is_none());
             last.extend(firsts.keys().copied().filter(stays));
         }
+        let cuts = self.add_cuts(layout, offer, &mut parts);
         let origins = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
         let busiest = layout.traffic().iter().flat_map(|broker| [broker.sent, broker.received, broker.local]);
@@ -40,14 +46,32 @@ impl Draft {
         Plan {
             waves: parts.iter().map(|wave| wave.iter().map(entry).collect()).collect(),
             info: Some(PlanInfo {
-                kind: self.kind,
-                options: problem.options.clone(),
-                cluster_id: problem.snapshot.cluster_id.clone(),
-                planned_at: Some(problem.snapshot.taken_at),
                 summary: Some(summary),
                 origins,
+                cuts,
+                ..PlanInfo::new(self.kind, problem.options.clone(), problem.snapshot)
             }),
         }
+    }
+
+    /// The first wave is for Kafka's own tool too, so moves that wait for a cut get a wave of their own after it.
+    fn add_cuts(&mut self, layout: &Layout<'_>, offer: &Offer<'_>, waves: &mut Vec<Vec<usize>>) -> Vec<Cut> {
+        let problem = layout.problem;
+        let items = || layout.steps().iter().map(|step| problem.item(step.item));
+        let name = |part: &Part<'_>| (problem.topic_of(part).name.as_str(), part.partition.id);
+        let copied: BTreeSet<_> = items().map(|item| name(problem.part_of(item))).collect();
+        let (cuts, notes) = offer.for_moves(|topic, partition| copied.contains(&(topic, partition)));
+        self.notes.extend(notes);
+        let shrunk: BTreeSet<usize> = items().filter(|item| item.saved > 0.0).map(|item| item.part as usize).collect();
+        let waiting: Vec<usize> = waves
+            .first_mut()
+            .into_iter()
+            .flat_map(|first| first.extract_if(.., |part| shrunk.contains(part)))
+            .collect();
+        if !waiting.is_empty() {
+            waves.insert(1, waiting);
+        }
+        cuts
     }
 
     fn origin(&self, layout: &Layout<'_>, part: usize) -> Origin {
@@ -59,7 +83,7 @@ impl Draft {
             Some(Move {
                 from: Place { broker: replica.broker, log_dir: replica.log_dir.clone()? },
                 to: landing(problem, step.target),
-                copied_bytes: bytes(problem.copy_size(item, step.target)),
+                copied_bytes: bytes(problem.transfer_size(item, step.target)),
                 freed_bytes: bytes(item.freed),
                 reason: if self.kind == PlanKind::Move { Reason::Requested } else { reason(layout, step) },
             })

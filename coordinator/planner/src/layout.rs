@@ -267,7 +267,7 @@ impl<'a> Layout<'a> {
             let of_topic = |broker: usize| crowd(shares[broker].held.into(), f64::from(shares[broker].most) / 2.0);
             (2.0 + of_all + of_topic(to) - of_topic(from)) / 4.0
         });
-        self.prices.of_move(problem.copy_size(item, target), crowding, item.leads)
+        self.prices.of_move(problem.transfer_size(item, target), crowding, item.leads)
     }
 
     fn traffic_price(&self, item: &Item, target: DiskId, sign: f64) -> f64 {
@@ -276,7 +276,8 @@ impl<'a> Layout<'a> {
         }
         let sent = self.traffic[self.problem.part_of(item).sender as usize].sent;
         let received = self.traffic[self.problem.disks[target].broker].received;
-        self.prices.of_traffic(sent, sign * item.remote) + self.prices.of_traffic(received, sign * item.remote)
+        let change = sign * self.problem.transfer_size(item, target);
+        self.prices.of_traffic(sent, change) + self.prices.of_traffic(received, change)
     }
 
     fn change(&mut self, step: Step, made: bool) {
@@ -287,13 +288,14 @@ impl<'a> Layout<'a> {
     fn apply(&mut self, step: Step, made: bool) {
         let problem = self.problem;
         let (item, sign) = (problem.item(step.item), if made { 1.0 } else { -1.0 });
-        let (source, target, copied) = (item.disk as usize, step.target, problem.copy_size(item, step.target));
+        let (source, target, copied) = (item.disk as usize, step.target, problem.transfer_size(item, step.target));
+        let room = problem.copy_size(item, target);
         self.totals.cost += sign * step.price + self.traffic_price(item, target, sign);
         self.totals.copied += sign * copied;
         self.refill(source, self.fills[source].giving(item.freed, sign));
-        self.refill(target, self.fills[target].taking(item.freed, copied, sign));
+        self.refill(target, self.fills[target].taking(item.freed, room, sign));
         if let Some(pool) = problem.disks[target].pool {
-            self.pool_room[pool] -= sign * copied;
+            self.pool_room[pool] -= sign * room;
         }
         let (from, to, part) = (problem.disks[source].broker, problem.disks[target].broker, problem.part_of(item));
         if from == to {

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod cost;
+mod cuts;
 mod explain;
 mod layout;
 mod leaders;
@@ -15,12 +16,14 @@ mod problem;
 mod propose;
 mod rules;
 mod search;
+mod trim;
 mod waves;
 
 use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Cause, Options, Place, Plan, PlanKind, Snapshot, TopicPartition};
 
 use crate::assemble::Draft;
+use crate::cuts::{Offer, Savings};
 use crate::layout::Layout;
 use crate::problem::{LARGEST_DISK, Problem};
 
@@ -46,18 +49,24 @@ pub enum PlanError {
 
 /// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.
 pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
-    let problem = Problem::new(snapshot, options)?;
+    let offer = Offer::new(snapshot, options)?;
+    let problem = Problem::new(snapshot, options, &offer.savings())?;
     let unchanged = Layout::new(&problem);
     let (layout, short_of_budget) = if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged) };
     let (mut shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
     if shortfalls.iter().any(|shortfall| shortfall.cause == Cause::OnlyLeaders) {
         // Advice to disturb leaders is tried before it is given.
         let options = Options { move_leaders: true, max_bytes: None, max_moves: None, ..options.clone() };
-        let with_leaders = Problem::new(snapshot, &options)?;
+        let with_leaders = Problem::new(snapshot, &options, &Savings::new())?;
         let (left, _) = explain::shortfalls(&search::first_try(Layout::new(&with_leaders)), false);
         explain::withdraw_useless_advice(&mut shortfalls, &left);
     }
-    Ok(Draft { kind: PlanKind::Rebalance, floor: problem.floor, shortfalls, notes }.assemble(&layout))
+    Ok(Draft { kind: PlanKind::Rebalance, floor: problem.floor, shortfalls, notes }.assemble(&layout, &offer))
+}
+
+/// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone.
+pub fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    trim::trim(snapshot, options)
 }
 
 /// Plans to take these partitions' replicas off a broker. One that fits nowhere stays, and a note says why.
@@ -67,11 +76,12 @@ pub fn move_replicas(
     partitions: &[TopicPartition],
     from: BrokerId,
 ) -> Result<Plan, PlanError> {
-    let problem = Problem::new(snapshot, options)?;
+    let offer = Offer::new(snapshot, options)?;
+    let problem = Problem::new(snapshot, options, &offer.savings())?;
     let items = partitions.iter().map(|name| problem.item_named(name, from)).collect::<Result<Vec<_>, _>>()?;
     let mut layout = Layout::new(&problem);
     let homeless = place::off_their_brokers(&mut layout, items);
     let notes = homeless.into_iter().map(|item| notes::homeless(&layout, item)).collect();
     let draft = Draft { kind: PlanKind::Move, floor: problem::bytes(layout.copied()), shortfalls: Vec::new(), notes };
-    Ok(draft.assemble(&layout))
+    Ok(draft.assemble(&layout, &offer))
 }

@@ -49,10 +49,7 @@ impl<'a> Pins<'a> {
             return Err(PlanError::UnknownBroker(unknown));
         }
         let include = compile(&options.include_topics)?;
-        if let Some(idle) = include.iter().find(|glob| !snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)))
-        {
-            return Err(PlanError::PatternMatchesNothing(idle.glob().to_string()));
-        }
+        require_matches(&include, snapshot)?;
         let brokers = |test: fn(&Broker) -> bool| snapshot.brokers.iter().filter(move |broker| test(broker));
         Ok(Self {
             options,
@@ -125,7 +122,12 @@ fn is_fully_cordoned(broker: &Broker) -> bool {
     disks().any(|disk| !disk.cordoned_dirs.is_empty()) && disks().all(|disk| disk.open_dirs().next().is_none())
 }
 
-fn compile(patterns: &[String]) -> Result<Vec<GlobMatcher>, PlanError> {
+pub(crate) fn require_matches(globs: &[GlobMatcher], snapshot: &Snapshot) -> Result<(), PlanError> {
+    let idle = globs.iter().find(|glob| !snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)));
+    idle.map_or(Ok(()), |idle| Err(PlanError::PatternMatchesNothing(idle.glob().to_string())))
+}
+
+pub(crate) fn compile(patterns: &[String]) -> Result<Vec<GlobMatcher>, PlanError> {
     let compile = |pattern: &String| match Glob::new(pattern) {
         Ok(glob) => Ok(glob.compile_matcher()),
         Err(error) => Err(PlanError::BadPattern { pattern: pattern.clone(), fault: error.kind().to_string() }),

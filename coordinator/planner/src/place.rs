@@ -16,9 +16,9 @@ pub(crate) fn off_their_brokers(layout: &mut Layout<'_>, mut items: Vec<ItemId>)
 }
 
 pub(crate) fn is_within_budget(layout: &Layout<'_>, item: ItemId) -> bool {
-    let options = layout.problem.options;
+    let (options, item) = (layout.problem.options, layout.problem.item(item));
     options.max_moves.is_none_or(|most| layout.steps().len() < most)
-        && options.max_bytes.is_none_or(|most| layout.copied() + layout.problem.item(item).remote <= most.0 as f64)
+        && options.max_bytes.is_none_or(|most| layout.copied() + item.remote - item.saved <= most.0 as f64)
 }
 
 fn emptiest_target(layout: &mut Layout<'_>, id: ItemId) -> Option<DiskId> {

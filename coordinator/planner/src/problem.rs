@@ -11,6 +11,7 @@ use ballast_model::{
 use rustc_hash::FxHashMap;
 
 use crate::PlanError;
+use crate::cuts::Savings;
 use crate::pins::{Pin, Pins, has_offline_dir, leads};
 
 /// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
@@ -43,6 +44,8 @@ pub(crate) struct Problem<'a> {
     pub items: Vec<Item>,
     pub live_capacity: u128,
     pub racks: usize,
+    /// The least that any move copies for each byte that it shifts. Only cuts take it below one.
+    pub least_share: f64,
 }
 
 pub(crate) struct BrokerSlot {
@@ -76,6 +79,8 @@ pub(crate) struct DiskSlot {
     pub items: Range<ItemId>,
     /// The racks that any of its items may go to.
     pub racks: u64,
+    /// Whether a cut shrinks any of them.
+    pub has_cut_items: bool,
     /// The bytes that each kind of [`Pin`] holds on it.
     pub pinned: [f64; Pin::ALL.len()],
 }
@@ -98,6 +103,8 @@ pub(crate) struct Item {
     pub remote: f64,
     /// Its size on another disk of its own broker.
     pub local: f64,
+    /// What a retention cut takes off a copy. It grows back, so it spares the copying but needs the room.
+    pub saved: f64,
     /// The racks that it may go to, as a quick first test.
     pub racks: u64,
     pub part: u32,
@@ -116,7 +123,7 @@ fn size(bytes: Bytes) -> f64 {
 }
 
 impl<'a> Problem<'a> {
-    pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
+    pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options, savings: &Savings) -> Result<Self, PlanError> {
         let pins = Pins::new(snapshot, options)?;
         let table = DiskTable::new(snapshot);
         if table.counted(options).next().is_none() {
@@ -132,6 +139,7 @@ impl<'a> Problem<'a> {
             broker_index: brokers.iter().enumerate().map(|(index, broker)| (broker.id, index)).collect(),
             live_capacity: brokers.iter().map(|broker| broker.capacity).sum(),
             racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
+            least_share: 1.0,
             disks: Vec::new(),
             pool_room: Vec::new(),
             parts: Vec::new(),
@@ -146,7 +154,7 @@ impl<'a> Problem<'a> {
         };
         problem.disks = problem.table.iter().map(|(_, disk)| problem.disk_slot(disk)).collect();
         problem.add_pools();
-        problem.add_items();
+        problem.add_items(savings);
         Ok(problem)
     }
 
@@ -175,6 +183,11 @@ impl<'a> Problem<'a> {
     }
 
     /// What moving `item` to `target` copies.
+    pub(crate) fn transfer_size(&self, item: &Item, target: DiskId) -> f64 {
+        (self.copy_size(item, target) - item.saved).max(0.0)
+    }
+
+    /// The room that `item` takes on `target`.
     pub(crate) fn copy_size(&self, item: &Item, target: DiskId) -> f64 {
         if self.disks[item.disk as usize].broker == self.disks[target].broker { item.local } else { item.remote }
     }
@@ -236,25 +249,38 @@ impl<'a> Problem<'a> {
         }
     }
 
-    fn add_items(&mut self) {
+    fn add_items(&mut self, savings: &Savings) {
         let mut by_disk: Vec<Vec<Item>> = vec![Vec::new(); self.disks.len()];
         for (number, topic) in self.snapshot.topics.iter().enumerate() {
             let excluded = self.pins.excludes_topic(&topic.name);
+            let savings = savings.get(&topic.name);
             for partition in &topic.partitions {
-                self.add_partition(number, partition, self.pins.of_partition(partition, excluded), &mut by_disk);
+                let saved = savings.and_then(|savings| savings.get(&partition.id)).copied().unwrap_or_default();
+                self.add_partition(number, partition, self.pins.of_partition(partition, excluded), saved, &mut by_disk);
             }
         }
         self.items.reserve_exact(by_disk.iter().map(Vec::len).sum());
         for (disk, mut items) in self.disks.iter_mut().zip(by_disk) {
             items.sort_unstable_by_key(|item| (item.freed.to_bits(), item.slot));
             disk.racks = items.iter().fold(0, |racks, item| racks | item.racks);
+            for item in items.iter().filter(|item| item.saved > 0.0) {
+                disk.has_cut_items = true;
+                self.least_share = self.least_share.min((1.0 - item.saved / item.remote.max(1.0)).max(0.0));
+            }
             let first = self.items.len() as ItemId;
             self.items.append(&mut items);
             disk.items = first..self.items.len() as ItemId;
         }
     }
 
-    fn add_partition(&mut self, topic: usize, partition: &'a Partition, pin: Option<Pin>, by_disk: &mut [Vec<Item>]) {
+    fn add_partition(
+        &mut self,
+        topic: usize,
+        partition: &'a Partition,
+        pin: Option<Pin>,
+        saved: Bytes,
+        by_disk: &mut [Vec<Item>],
+    ) {
         let first = self.homes.len();
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
@@ -271,6 +297,7 @@ impl<'a> Problem<'a> {
             }
             by_disk[disk].push(Item {
                 freed,
+                saved: size(saved),
                 remote: size(partition.copy_bytes().unwrap_or_default()),
                 local: size(replica.copy_bytes().unwrap_or_default()),
                 racks: match (self.options.same_rack, fully_spread) {

@@ -52,6 +52,9 @@ pub(crate) struct Proposer {
 /// Scoring a move, or finding a size among a disk's replicas, takes about as long as passing over this many.
 const WORK_TO_SCORE: u64 = 10;
 
+/// How many replicas to pass over in search of one that a cut shrinks.
+const CUT_REACH: usize = 500;
+
 impl Proposer {
     pub(crate) fn new(seed: u64) -> Self {
         Self { rng: Rng::with_seed(seed), work: 0, spent: 0.0, best: None }
@@ -135,6 +138,15 @@ impl Proposer {
         let measure = |item: &Item| if pair.sheds { item.freed } else { problem.copy_size(item, pair.target) };
         self.try_first(layout, pair, (0..start).rev(), taste, |item| problem.copy_size(item, pair.target) <= size);
         self.try_first(layout, pair, start..end, taste, |item| measure(item) >= size);
+        if problem.disks[pair.source].has_cut_items {
+            // A replica that a cut shrinks is a bargain wherever it lies among the sizes.
+            let is_cut = |&position: &usize| problem.item(layout.stock(pair.source)[position]).saved > 0.0;
+            let smaller: Vec<usize> = (0..start).rev().take(CUT_REACH).filter(is_cut).take(taste.reach).collect();
+            let larger: Vec<usize> = (start..end).take(CUT_REACH).filter(is_cut).take(taste.reach).collect();
+            self.work += end.min(CUT_REACH) as u64;
+            self.try_first(layout, pair, smaller.into_iter(), taste, |_| true);
+            self.try_first(layout, pair, larger.into_iter(), taste, |_| true);
+        }
     }
 
     fn try_first(
@@ -168,9 +180,9 @@ impl Proposer {
         self.work += WORK_TO_SCORE;
         let problem = layout.problem;
         let (item, source, target) = (problem.item(id), &problem.disks[pair.source], &problem.disks[pair.target]);
-        let copied = problem.copy_size(item, pair.target);
+        let (room, copied) = (problem.copy_size(item, pair.target), problem.transfer_size(item, pair.target));
         let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
-        let (gave, took) = (giver.giving(item.freed, 1.0), taker.taking(item.freed, copied, 1.0));
+        let (gave, took) = (giver.giving(item.freed, 1.0), taker.taking(item.freed, room, 1.0));
         let progress = if pair.sheds {
             giver.above(source) - gave.above(source)
         } else {
@@ -184,7 +196,7 @@ impl Proposer {
         let above = totals.above + gave.above(source) + took.above(target) - giver.above(source) - taker.above(target);
         let below = totals.below + gave.below(source) + took.below(target) - giver.below(source) - taker.below(target);
         let per_move = layout.prices.per_move;
-        if self.spent + copied + per_move + LEAST_COPY * above.max(below) > taste.ceiling {
+        if self.spent + copied + per_move + LEAST_COPY * problem.least_share * above.max(below) > taste.ceiling {
             return;
         }
         let price = layout.quote(item, pair.target);

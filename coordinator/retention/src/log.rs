@@ -1,0 +1,81 @@
+//! One replica's segments, and Kafka's rules for which of them go.
+
+use std::borrow::Cow;
+
+use ballast_model::{Bytes, PartitionHistory, Replica, RetentionLimit, Segment};
+
+/// A log that no agent reports is taken to be this many even pieces.
+const ROUGH_PIECES: i64 = 64;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Log<'a> {
+    pub replica: &'a Replica,
+    pub segments: Cow<'a, [Segment]>,
+    /// The segments are made up from the replica's size and the partition's marks.
+    pub is_rough: bool,
+}
+
+impl<'a> Log<'a> {
+    /// None if not even its size is known.
+    pub(crate) fn of(replica: &'a Replica, history: &'a PartitionHistory) -> Option<Self> {
+        Some(match history.log(replica.broker) {
+            Some(log) => Self { replica, segments: Cow::Borrowed(&log.segments), is_rough: false },
+            None => Self { replica, segments: rough_segments(history, replica.copy_bytes()?).into(), is_rough: true },
+        })
+    }
+
+    /// The segments that lie wholly before an offset. The active one never does.
+    pub(crate) fn before(&self, offset: i64) -> &[Segment] {
+        let through = self.segments.partition_point(|segment| segment.base_offset <= offset);
+        &self.segments[..through.saturating_sub(1)]
+    }
+
+    /// The segments that a retention setting deletes: from the oldest, up to the first that it spares.
+    /// That may be all of them, since Kafka rolls an active segment that has expired.
+    pub(crate) fn expired(&self, limit: RetentionLimit, now_ms: i64) -> &[Segment] {
+        let segments = self.segments.iter();
+        let count = match limit {
+            RetentionLimit::Ms(keep) => {
+                let is_old = |newest: i64| i128::from(now_ms) - i128::from(newest) > i128::from(keep);
+                segments.take_while(|segment| segment.newest_ms.is_some_and(is_old)).count()
+            }
+            RetentionLimit::Bytes(keep) => {
+                let mut excess = log_bytes(&self.segments).0.checked_sub(keep.0);
+                let fits = |segment: &&Segment| {
+                    excess = excess.and_then(|excess| excess.checked_sub(segment.log_bytes.0));
+                    excess.is_some()
+                };
+                segments.take_while(fits).count()
+            }
+        };
+        &self.segments[..count]
+    }
+
+    /// The first offset that is left once `count` segments have gone. None if nothing is.
+    pub(crate) fn start_after(&self, count: usize) -> Option<i64> {
+        self.segments.get(count).map(|segment| segment.base_offset)
+    }
+}
+
+pub(crate) fn log_bytes(segments: &[Segment]) -> Bytes {
+    segments.iter().map(|segment| segment.log_bytes).sum()
+}
+
+/// Spreads the size evenly over the offsets. A piece is as new as the marks allow it to be, so it never expires early.
+fn rough_segments(history: &PartitionHistory, size: Bytes) -> Vec<Segment> {
+    let (start, end) = (history.start_offset, history.end_offset);
+    let even =
+        (0..ROUGH_PIECES).map(|piece| start + ((end - start) as i128 * piece as i128 / ROUGH_PIECES as i128) as i64);
+    let marked = history.marks.iter().filter_map(|mark| mark.offset).filter(|offset| (start..end).contains(offset));
+    let mut bases: Vec<i64> = even.chain(marked).collect();
+    bases.sort_unstable();
+    bases.dedup();
+    let ends = bases.iter().copied().skip(1).chain([end]);
+    let piece = |(&base_offset, next): (&i64, i64)| {
+        let bytes = Bytes((size.0 as f64 * (next - base_offset) as f64 / (end - start).max(1) as f64) as u64);
+        let first_after = history.marks.iter().find(|mark| mark.offset.is_none_or(|offset| offset >= next));
+        let newest_ms = first_after.map(|mark| mark.time_ms.saturating_sub(1));
+        Segment { base_offset, log_bytes: bytes, disk_bytes: bytes, first_ms: None, newest_ms }
+    };
+    bases.iter().zip(ends).map(piece).collect()
+}

@@ -1,0 +1,98 @@
+//! How far a cut may go before it takes records that a consumer group has yet to read.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ballast_model::RetentionLimit;
+
+use crate::log::{Log, log_bytes};
+use crate::subject::{Part, Subject};
+
+/// A time limit deletes more for as long as it is set. It is set only if no group would be overtaken within this,
+/// which outlasts Kafka's five minutes between retention checks twice.
+pub const LOOK_AHEAD: Duration = Duration::from_secs(15 * 60);
+/// Once set, it is restored when a group would be overtaken within this.
+const LAST_CALL: Duration = Duration::from_secs(2 * 60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Margin {
+    ToSet,
+    ToKeep,
+}
+
+/// The ages at which to look up offsets for replicas that no agent reports: a ladder from a minute to about a year,
+/// and those that a time limit will be judged by.
+pub fn ages_to_mark(limit: Option<RetentionLimit>) -> Vec<Duration> {
+    let ladder = (0..20).map(|rung| Duration::from_secs(60 << rung));
+    let age =
+        limit.and_then(|limit| if let RetentionLimit::Ms(ms) = limit { Some(Duration::from_millis(ms)) } else { None });
+    let near = age
+        .into_iter()
+        .flat_map(|age| [Duration::ZERO, LAST_CALL, LOOK_AHEAD].map(|margin| age.saturating_sub(margin)));
+    ladder.chain(near).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The groups that read a topic and that the operator has not waived.
+pub(crate) struct Readers<'a>(BTreeSet<&'a str>);
+
+impl<'a> Readers<'a> {
+    pub(crate) fn of(subject: &Subject<'a>, ignored: &[String]) -> Self {
+        let groups = subject.history.partitions.iter().flat_map(|partition| partition.committed.keys());
+        // A tiered topic's records are still there after a cut, in remote storage.
+        Self(groups.filter(|group| !subject.is_tiered() && !ignored.contains(group)).map(String::as_str).collect())
+    }
+
+    /// The slowest group and its next offset. One that has committed only on other partitions has read none of this.
+    pub(crate) fn slowest(&self, part: &Part<'_>) -> Option<(i64, &'a str)> {
+        let history = part.history;
+        let next = |group: &str| {
+            history.committed.get(group).map_or(history.start_offset, |&next| next.max(history.start_offset))
+        };
+        self.0.iter().map(|&group| (next(group), group)).min()
+    }
+
+    /// The lowest value of a setting that spares every group, and the group that needs it.
+    pub(crate) fn least_setting(
+        &self,
+        subject: &Subject<'_>,
+        kind: RetentionLimit,
+        margin: Margin,
+    ) -> Option<(u64, &'a str)> {
+        let needs = subject.parts.iter().filter_map(|part| {
+            let (next, group) = self.slowest(part)?;
+            let least = match kind {
+                RetentionLimit::Ms(_) if next >= part.history.end_offset => return None,
+                RetentionLimit::Ms(_) => least_age(part, next, subject.now_ms(), margin),
+                RetentionLimit::Bytes(_) => least_size(part, next, margin),
+            };
+            Some((least.unwrap_or(u64::MAX), group))
+        });
+        needs.max()
+    }
+}
+
+/// Deletion stops at the first segment that is young enough, so any young record at or before `next` shields it.
+/// Any replica may come to lead, so each must have such a shield. None if nothing is known to.
+fn least_age(part: &Part<'_>, next: i64, now_ms: i64, margin: Margin) -> Option<u64> {
+    let shields = part.history.marks.iter().filter(|mark| mark.offset.is_some_and(|offset| offset <= next));
+    let by_marks = shields.map(|mark| mark.time_ms).max();
+    let shield = |log: &Log<'_>| {
+        let through_next = log.segments.iter().take(log.before(next).len() + 1).filter(|_| !log.is_rough);
+        through_next.filter_map(|segment| segment.newest_ms).max().max(by_marks)
+    };
+    let unseen = (part.logs.len() < part.partition.replicas.len()).then_some(by_marks);
+    let weakest = part.logs.iter().map(shield).chain(unseen).min()??;
+    let ahead = if margin == Margin::ToSet { LOOK_AHEAD } else { LAST_CALL };
+    Some(now_ms.saturating_sub(weakest).saturating_add(ahead.as_millis() as i64).max(0) as u64)
+}
+
+/// New writes push old segments out, so part of the group's own segment is the margin. Records differ in size, so
+/// without the segments nothing is known.
+fn least_size(part: &Part<'_>, next: i64, margin: Margin) -> Option<u64> {
+    let needed = |log: &Log<'_>| {
+        let unread = &log.segments[log.before(next).len()..];
+        let slack = unread.first().filter(|_| margin == Margin::ToKeep).map_or(0, |own| own.log_bytes.0 / 2);
+        log_bytes(unread).0 - slack
+    };
+    part.logs.iter().map(needed).max().filter(|_| !part.is_rough())
+}

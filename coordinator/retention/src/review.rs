@@ -1,0 +1,119 @@
+//! Judges a planned cut against the topic as it is now: before it is made, and while it takes effect.
+
+use ballast_formats::text::printable;
+use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Topic};
+
+use crate::log::log_bytes;
+use crate::readers::{Margin, Readers};
+use crate::subject::{Part, Subject};
+
+/// How far a cut that was made has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Pending,
+    /// Every leader has dropped its segments, and followers go by that, so a setting may be restored.
+    Taken,
+    /// The files are gone from every replica that can be seen.
+    Gone,
+}
+
+/// Why none of a cut can be made. It reads on from the topic's name.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Objection {
+    #[error("{0}")]
+    Unsafe(String),
+    #[error("has nothing left that the cut would delete")]
+    NothingLeft,
+}
+
+/// The part of a planned cut that is still safe, with fresh figures. It never passes the planned offsets, nor sets a
+/// lower value.
+pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result<Cut, Objection> {
+    let subject = same_subject(planned, topic).map_err(Objection::Unsafe)?;
+    let readers = Readers::of(&subject, ignored_groups);
+    let mut hindrance = None;
+    let cut = match planned.method {
+        CutMethod::DeleteRecords => {
+            let still_safe = |part: &Part<'_>| {
+                // An end before the planned offset means that the log was truncated, and the offsets name other records.
+                let offset = planned.partition(part.partition.id)?.keep_from.get();
+                let offset = Some(offset).filter(|&offset| offset <= part.history.end_offset)?;
+                let slowest = readers.slowest(part).filter(|&(next, _)| next < offset);
+                hindrance = slowest.map(|(_, group)| group).or(hindrance);
+                part.cut_before(slowest.map_or(offset, |(next, _)| next))
+            };
+            subject.cut(planned.method, subject.parts.iter().filter_map(still_safe).collect())
+        }
+        CutMethod::Config(limit) | CutMethod::LocalConfig(limit) => {
+            subject.require_all_partitions().map_err(Objection::Unsafe)?;
+            let least =
+                readers.least_setting(&subject, limit, Margin::ToSet).filter(|&(least, _)| least > limit.value());
+            hindrance = least.map(|(_, group)| group);
+            let value = least.map_or(limit.value(), |(least, _)| least);
+            let cut = subject.cut_by_setting(limit.with_value(value));
+            if value < subject.present(limit) { cut } else { Cut { partitions: Vec::new(), ..cut } }
+        }
+    };
+    match hindrance {
+        _ if !cut.partitions.is_empty() => Ok(cut),
+        Some(group) => Err(Objection::Unsafe(format!("has records that group {} has yet to read", printable(group)))),
+        None => Err(Objection::NothingLeft),
+    }
+}
+
+/// Why a setting that is in force must be restored now. It reads on from the topic's name.
+pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<String> {
+    let (CutMethod::Config(limit) | CutMethod::LocalConfig(limit)) = made.method else { return None };
+    let subject = match same_subject(made, topic).and_then(|subject| subject.require_all_partitions().map(|()| subject))
+    {
+        Ok(subject) => subject,
+        Err(reason) => return Some(reason),
+    };
+    let (least, group) = Readers::of(&subject, ignored_groups).least_setting(&subject, limit, Margin::ToKeep)?;
+    (least > limit.value()).then(|| format!("is about to lose records that group {} has yet to read", printable(group)))
+}
+
+/// `before` is the topic as `review` saw it.
+pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
+    let Ok(subject) = same_subject(made, topic) else { return Effect::Pending };
+    let of_partition = |cut: &PartitionCut| {
+        let Some(part) = subject.parts.iter().find(|part| part.partition.id == cut.partition) else {
+            return Effect::Pending;
+        };
+        let keep_from = cut.keep_from.get();
+        let is_clear = |position: usize| {
+            let (log, broker) = (&part.logs[position], part.logs[position].replica.broker);
+            if !log.is_rough {
+                return log.before(keep_from).is_empty();
+            }
+            // Kafka shows only the size, and a cut that frees less than one real segment never changes it.
+            let earlier = before.partition(cut.partition).and_then(|it| it.replica(broker)?.copy_bytes());
+            earlier.is_none_or(|earlier| log_bytes(&log.segments).0 < earlier.0 - earlier.0 / 100)
+        };
+        let is_unlinked = part.history.logs.iter().all(|log| log.deleted_bytes == Bytes::ZERO);
+        let in_sync = (0..part.logs.len()).filter(|&it| part.partition.isr.contains(&part.logs[it].replica.broker));
+        // A tiered topic's start stays where it is, so each replica must apply the setting itself.
+        let is_taken = if subject.is_tiered() {
+            in_sync.clone().all(is_clear)
+        } else {
+            part.history.start_offset >= keep_from || is_clear(0)
+        };
+        match (is_taken, is_unlinked && in_sync.clone().all(is_clear)) {
+            (false, _) => Effect::Pending,
+            (true, false) => Effect::Taken,
+            (true, true) => Effect::Gone,
+        }
+    };
+    made.partitions.iter().map(of_partition).min().unwrap_or(Effect::Gone)
+}
+
+fn same_subject<'a>(cut: &Cut, topic: &'a Topic) -> Result<Subject<'a>, String> {
+    if cut.topic_id.is_some() && cut.topic_id != topic.id {
+        return Err("was deleted and created again".to_owned());
+    }
+    let subject = Subject::new(topic)?;
+    if subject.is_tiered() == cut.method.loses_records() {
+        return Err("has had tiered storage turned on or off".to_owned());
+    }
+    Ok(subject)
+}

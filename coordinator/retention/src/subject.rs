@@ -1,0 +1,143 @@
+//! A topic that may be cut, with each partition's logs at hand.
+
+use ballast_formats::text::printable;
+use ballast_model::{
+    Bytes, Cut, CutMethod, Freed, History, Partition, PartitionCut, PartitionHistory, Place, RetentionLimit, Segment,
+    Tiering, Topic,
+};
+use jiff::Timestamp;
+
+use crate::log::{Log, log_bytes};
+
+/// Only Kafka's own topics carry its internal flag, but by custom this marks those of other systems too.
+const INTERNAL_PREFIX: &str = "__";
+
+pub(crate) struct Subject<'a> {
+    pub topic: &'a Topic,
+    pub history: &'a History,
+    pub parts: Vec<Part<'a>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Part<'a> {
+    pub partition: &'a Partition,
+    pub history: &'a PartitionHistory,
+    /// The leader's comes first.
+    pub logs: Vec<Log<'a>>,
+}
+
+/// No group has committed an offset on it. It may have readers all the same, which keep their place elsewhere.
+pub fn has_no_known_reader(topic: &Topic) -> bool {
+    topic.history.iter().flat_map(|history| &history.partitions).all(|partition| partition.committed.is_empty())
+}
+
+impl<'a> Subject<'a> {
+    /// The error says why the topic is never cut, and reads on from its name.
+    pub(crate) fn new(topic: &'a Topic) -> Result<Self, String> {
+        if topic.internal || topic.name.starts_with(INTERNAL_PREFIX) {
+            return Err("is internal".to_owned());
+        }
+        let history =
+            topic.history.as_deref().ok_or("has no offsets in the snapshot; take one with --retention-topic")?;
+        if let Some(cause) = &history.unreadable {
+            return Err(format!("may have readers that cannot be seen: {}", printable(cause)));
+        }
+        match history.cleanup_policy.trim() {
+            "delete" => {}
+            policy if policy.contains("compact") => return Err("is compacted, and would lose its old keys".to_owned()),
+            _ => return Err("has a cleanup policy that keeps everything".to_owned()),
+        }
+        if history.tiering == Tiering::Frozen {
+            return Err("is tiered, but no longer copied to remote storage".to_owned());
+        }
+        let parts =
+            topic.partitions.iter().filter_map(|partition| Part::new(partition, history.partition(partition.id)?));
+        Ok(Self { topic, history, parts: parts.collect() })
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.history.seen_at.as_millisecond()
+    }
+
+    pub(crate) fn is_tiered(&self) -> bool {
+        self.history.tiering == Tiering::On
+    }
+
+    /// The topic's present limit of the same kind.
+    pub(crate) fn present(&self, limit: RetentionLimit) -> u64 {
+        let present = match limit {
+            RetentionLimit::Ms(_) => self.history.retention_ms,
+            RetentionLimit::Bytes(_) => self.history.retention_bytes.map(|bytes| bytes.0),
+        };
+        present.unwrap_or(u64::MAX)
+    }
+
+    /// A setting reaches every partition, so each must be in sight. The error reads on from the topic's name.
+    pub(crate) fn require_all_partitions(&self) -> Result<(), String> {
+        let unseen = self
+            .topic
+            .partitions
+            .iter()
+            .find(|it| self.parts.binary_search_by_key(&it.id, |part| part.partition.id).is_err());
+        unseen.map_or(Ok(()), |it| Err(format!("has a partition, {}, that is offline or cannot be measured", it.id)))
+    }
+
+    pub(crate) fn cut(&self, method: CutMethod, partitions: Vec<PartitionCut>) -> Cut {
+        let is_cut =
+            |part: &&Part<'_>| partitions.binary_search_by_key(&part.partition.id, |cut| cut.partition).is_ok();
+        let rough = self.is_tiered() || self.parts.iter().filter(is_cut).any(Part::is_rough);
+        Cut { topic: self.topic.name.clone(), topic_id: self.topic.id.clone(), method, rough, partitions }
+    }
+
+    /// What every partition loses to a setting.
+    pub(crate) fn cut_by_setting(&self, limit: RetentionLimit) -> Cut {
+        let lost = |part: &Part<'_>| {
+            let leader = &part.logs[0];
+            let keep_from =
+                leader.start_after(leader.expired(limit, self.now_ms()).len()).unwrap_or(part.history.end_offset);
+            // Each replica applies the setting itself, and also follows its leader's start.
+            part.cut(keep_from, |log| log.expired(limit, self.now_ms()).len().max(log.before(keep_from).len()))
+        };
+        let method = if self.is_tiered() { CutMethod::LocalConfig(limit) } else { CutMethod::Config(limit) };
+        self.cut(method, self.parts.iter().filter_map(lost).collect())
+    }
+}
+
+impl<'a> Part<'a> {
+    fn new(partition: &'a Partition, history: &'a PartitionHistory) -> Option<Self> {
+        let leader = partition.replica(partition.leader?)?;
+        let followers = partition.replicas.iter().filter(|replica| replica.broker != leader.broker);
+        let logs =
+            [Log::of(leader, history)?].into_iter().chain(followers.filter_map(|replica| Log::of(replica, history)));
+        Some(Self { partition, history, logs: logs.collect() })
+    }
+
+    pub(crate) fn is_rough(&self) -> bool {
+        self.logs.len() < self.partition.replicas.len() || self.logs.iter().any(|log| log.is_rough)
+    }
+
+    /// What DeleteRecords at an offset takes.
+    pub(crate) fn cut_before(&self, offset: i64) -> Option<PartitionCut> {
+        self.cut(offset, |log| log.before(offset).len())
+    }
+
+    /// None if no record goes.
+    fn cut(&self, keep_from: i64, going: impl Fn(&Log<'a>) -> usize) -> Option<PartitionCut> {
+        let gone = |log: &'_ Log<'a>| -> Vec<Segment> { log.segments[..going(log)].to_vec() };
+        let freed = |log: &Log<'a>| {
+            let place = Place { broker: log.replica.broker, log_dir: log.replica.log_dir.clone()? };
+            Some(Freed { place, bytes: gone(log).iter().map(|segment| segment.disk_bytes).sum() })
+        };
+        let (keep_from, of_leader) = (keep_from.min(self.history.end_offset), gone(&self.logs[0]));
+        let time = |ms: Option<i64>| Timestamp::from_millisecond(ms?).ok();
+        Some(PartitionCut {
+            partition: self.partition.id,
+            start_offset: self.history.start_offset,
+            keep_from: keep_from.try_into().ok().filter(|_| keep_from > self.history.start_offset)?,
+            oldest: time(of_leader.iter().filter_map(|segment| segment.first_ms).min()),
+            newest: time(of_leader.iter().filter_map(|segment| segment.newest_ms).max()),
+            saved_bytes: log_bytes(&of_leader),
+            freed: self.logs.iter().filter_map(freed).filter(|freed| freed.bytes > Bytes::ZERO).collect(),
+        })
+    }
+}
