@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ballast_check::ReplicaCopy;
 use ballast_model::{
-    Band, BrokerId, Bytes, LogDir, Move, Options, Place, PlanKind, Rate, Reassignment, Snapshot, TopicPartition,
+    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Place, PlanKind, Rate, Reassignment, Snapshot, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct Job {
     pub pooled: Vec<Place>,
     /// Settings that an earlier run could not restore.
     pub inherited: Vec<Claim>,
+    /// All of them end before any move starts.
+    pub cuts: Vec<Cut>,
     /// In the plan's order.
     pub tasks: Vec<Task>,
 }
@@ -42,6 +44,8 @@ pub struct Limits {
     pub stall_timeout: Duration,
     /// How long to wait when nothing can start, or when the cluster does not answer.
     pub patience: Duration,
+    /// How long to wait for a cut's segments to go.
+    pub cut_timeout: Duration,
     /// The brokers' `log.segment.delete.delay.ms`, after which a removed replica frees its space.
     pub deletion_delay: Duration,
 }
@@ -54,6 +58,7 @@ impl Default for Limits {
             moves_in_cluster: 50,
             stall_timeout: Duration::from_secs(5 * 60),
             patience: Duration::from_secs(10 * 60),
+            cut_timeout: Duration::from_secs(12 * 60),
             deletion_delay: Duration::from_secs(60),
         }
     }

@@ -26,5 +26,5 @@ pub use progress::{MoveProgress, Progress};
 pub use record::{Outcome, Record};
 pub use run::{Report, retune, run};
 pub use settings::{Claim, Key, Owner, Setting, Value};
-pub use state::{Stage, State};
+pub use state::{CutStage, Stage, State};
 pub use timing::{LONGEST_DELAY, LONGEST_LAG};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Place, Rate, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, CutOffset, Place, Rate, RetentionLimit, Snapshot, Topic, TopicPartition};
 
 use crate::{Key, Owner, Progress, Record, Setting, Value};
 
@@ -21,7 +21,7 @@ pub enum Fault {
     InDoubt(String),
 }
 
-/// One owner's throttle settings.
+/// One owner's throttle and retention settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reading {
     /// A key that is absent is unset.
@@ -44,6 +44,12 @@ pub trait Cluster {
 
     /// Moves a broker's replica to a log dir. For a replica that does not exist yet, the broker notes the wish.
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault>;
+
+    /// A topic with its sizes and its history, marked for this limit. None if it does not exist.
+    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault>;
+
+    /// Deletes a partition's records before an offset, for good.
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault>;
 
     /// One reading for each owner, in order.
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading>;

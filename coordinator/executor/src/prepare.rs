@@ -38,6 +38,7 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         health: Health::of(snapshot),
         pooled: pooled_places(snapshot),
         tasks: tasks(snapshot, &plan, options, &verdict),
+        cuts: plan.cuts().to_vec(),
         inherited: owed,
         limits,
     };

@@ -15,7 +15,7 @@ pub struct Progress {
     pub ended_moves: usize,
     pub total_moves: usize,
     pub running: Vec<MoveProgress>,
-    /// Why nothing is running, if that is so.
+    /// What the run is waiting for, if not for its copies.
     pub waiting_for: Option<String>,
 }
 

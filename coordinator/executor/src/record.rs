@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ballast_formats::text::printable;
-use ballast_model::{Bytes, Rate, TopicPartition};
+use ballast_model::{Bytes, Cut, Rate, TopicPartition};
 use serde::{Deserialize, Serialize};
 
 use crate::{Claim, Transfer};
@@ -14,6 +14,14 @@ pub enum Record {
     /// A setting is about to be changed, or is known to be restored.
     Claimed {
         claim: Claim,
+    },
+    /// A cut is about to be made, as far as it is still safe.
+    Cutting {
+        cut: Cut,
+    },
+    CutEnded {
+        topic: String,
+        outcome: Outcome,
     },
     /// A move is about to be submitted.
     Starting {
@@ -95,7 +103,10 @@ impl fmt::Display for Outcome {
 impl Record {
     /// Whether it is worth a line on the operator's screen. The run's record has all of them.
     pub fn is_news(&self) -> bool {
-        !matches!(self, Self::Claimed { .. } | Self::Accepted { .. } | Self::Finished)
+        match self {
+            Self::Claimed { claim } => claim.setting.key.is_retention(),
+            _ => !matches!(self, Self::Accepted { .. } | Self::Finished),
+        }
     }
 }
 
@@ -104,6 +115,18 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Claimed { claim } => claim.fmt(f),
+            Self::Cutting { cut } => {
+                let (topic, freed) = (printable(&cut.topic), cut.freed_bytes());
+                match cut.method.setting() {
+                    None => write!(
+                        f,
+                        "deleting the oldest records of {} of {topic}'s partitions, to free {freed}",
+                        cut.partitions.len()
+                    ),
+                    Some((key, value)) => write!(f, "lowering {key} of {topic} to {value}, to free {freed}"),
+                }
+            }
+            Self::CutEnded { topic, outcome } => write!(f, "the cut of {} {outcome}", printable(topic)),
             Self::Starting { name, transfers } if transfers.is_empty() => {
                 write!(f, "{name} starts, with nothing to copy")
             }

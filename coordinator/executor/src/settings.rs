@@ -1,10 +1,10 @@
-//! Kafka's throttle settings, and how to change one so that it can be put back exactly.
+//! Kafka's throttle and retention settings, and how to change one so that it can be put back exactly.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Rate};
+use ballast_formats::text::{printable, shell_word};
+use ballast_model::BrokerId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,6 +22,10 @@ pub enum Key {
     LogDirRate,
     LeaderReplicas,
     FollowerReplicas,
+    RetentionMs,
+    RetentionBytes,
+    LocalRetentionMs,
+    LocalRetentionBytes,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,7 +59,11 @@ pub struct Claim {
 /// What the moves need of a setting.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Want {
-    Rate { rate: Rate, overriding: bool },
+    /// A rate, or a retention limit.
+    Number {
+        value: u64,
+        overriding: bool,
+    },
     Entries(BTreeSet<String>),
 }
 
@@ -73,6 +81,17 @@ impl Key {
     pub const OF_BROKERS: [Self; 3] = [Self::LeaderRate, Self::FollowerRate, Self::LogDirRate];
     pub const OF_TOPICS: [Self; 2] = [Self::LeaderReplicas, Self::FollowerReplicas];
 
+    pub const OF_RETENTION: [Self; 4] =
+        [Self::RetentionMs, Self::RetentionBytes, Self::LocalRetentionMs, Self::LocalRetentionBytes];
+
+    pub fn is_retention(self) -> bool {
+        Self::OF_RETENTION.contains(&self)
+    }
+
+    pub(crate) fn is_list(self) -> bool {
+        Self::OF_TOPICS.contains(&self)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::LeaderRate => "leader.replication.throttled.rate",
@@ -80,6 +99,10 @@ impl Key {
             Self::LogDirRate => "replica.alter.log.dirs.io.max.bytes.per.second",
             Self::LeaderReplicas => "leader.replication.throttled.replicas",
             Self::FollowerReplicas => "follower.replication.throttled.replicas",
+            Self::RetentionMs => "retention.ms",
+            Self::RetentionBytes => "retention.bytes",
+            Self::LocalRetentionMs => "local.retention.ms",
+            Self::LocalRetentionBytes => "local.retention.bytes",
         }
     }
 }
@@ -91,6 +114,19 @@ impl Value {
 }
 
 impl Claim {
+    /// The stock command that puts a topic's retention back as it was. None for any other setting.
+    pub fn restore_command(&self) -> Option<String> {
+        let (Owner::Topic(topic), key) = (&self.setting.owner, self.setting.key.name()) else { return None };
+        let change = match &self.original {
+            Some(value) => format!("--add-config {}", shell_word(&format!("{key}={value}"))),
+            None => format!("--delete-config {key}"),
+        };
+        let topic = shell_word(topic);
+        let command =
+            format!("kafka-configs.sh --bootstrap-server \"$BOOTSTRAP_SERVER\" --alter --topic {topic} {change}");
+        self.setting.key.is_retention().then_some(command)
+    }
+
     /// Whether a rate that reads as `current` is this run's, or a list holds nothing but this run's entries and
     /// those that it had before.
     pub fn explains(&self, current: &str) -> bool {
@@ -101,7 +137,7 @@ impl Claim {
     /// Whether someone else has given a rate that the run holds a new value.
     pub(crate) fn is_overwritten_by(&self, current: Option<&Value>) -> bool {
         let own = current.and_then(Value::own);
-        matches!(self.setting.owner, Owner::Broker(_)) && self.held && own.is_some_and(|own| !self.explains(own))
+        !self.setting.key.is_list() && self.held && own.is_some_and(|own| !self.explains(own))
     }
 }
 
@@ -117,28 +153,28 @@ pub(crate) fn decide(
 ) -> Decision {
     let fresh = Claim { setting: setting.clone(), original: None, ours: BTreeSet::new(), held: false };
     let claim = claim.cloned().unwrap_or(fresh);
-    match (&setting.owner, want) {
-        (_, Some(&Want::Rate { rate, overriding })) => decide_rate(current, claim, Some((rate, overriding))),
-        (Owner::Broker(_), _) => decide_rate(current, claim, None),
+    match (setting.key.is_list(), want) {
+        (_, Some(&Want::Number { value, overriding })) => decide_number(current, claim, Some((value, overriding))),
+        (false, _) => decide_number(current, claim, None),
         (_, Some(Want::Entries(wanted))) => decide_list(current.and_then(Value::own), claim, wanted),
         (_, None) => decide_list(current.and_then(Value::own), claim, &BTreeSet::new()),
     }
 }
 
-fn decide_rate(current: Option<&Value>, mut claim: Claim, want: Option<(Rate, bool)>) -> Decision {
+fn decide_number(current: Option<&Value>, mut claim: Claim, want: Option<(u64, bool)>) -> Decision {
     let (own, hidden) = (current.and_then(Value::own), current == Some(&Value::Hidden));
     let is_ours = claim.held && (hidden || own.is_some_and(|own| claim.ours.contains(own)));
     if !is_ours {
         claim.original = own.map(str::to_owned);
     }
-    let Some((rate, overriding)) = want else {
+    let Some((number, overriding)) = want else {
         let is_restored = !is_ours || (!hidden && own == claim.original.as_deref());
         return if is_restored { Decision::Clean } else { Decision::Write { value: claim.original.clone(), claim } };
     };
     // A default for all brokers is respected, but has no effect before Kafka 3.9 unless the broker repeats it.
     let value = match current {
         Some(Value::Inherited(default)) if !overriding => default.clone(),
-        _ => rate.0.to_string(),
+        _ => number.to_string(),
     };
     let is_settled = match current {
         // Someone else's hidden rate could not be put back, so it is never replaced.
@@ -197,6 +233,13 @@ impl fmt::Display for Setting {
 
 impl fmt::Display for Claim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.restore_command() {
+            Some(command) if self.held => {
+                return write!(f, "{} is lowered for now; to restore it by hand: {command}", self.setting);
+            }
+            Some(_) => return write!(f, "{} is restored", self.setting),
+            None => {}
+        }
         if !self.held {
             return write!(f, "{} holds nothing of this run's", self.setting);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{Plan, Rate, Reassignment, TopicPartition};
+use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, TopicPartition};
 
 use crate::{Claim, Job, Outcome, Record, Setting, Task, Transfer};
 
@@ -13,11 +13,19 @@ pub enum Stage {
     Ended(Outcome),
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub enum CutStage {
+    Waiting,
+    Made,
+    Ended(Outcome),
+}
+
 #[derive(Debug, Clone)]
 pub struct State {
-    /// Its tasks' transfers, and its throttle, follow the records.
+    /// Its tasks' transfers, its cuts and its throttle follow the records.
     job: Job,
     stages: Vec<Stage>,
+    cut_stages: Vec<CutStage>,
     /// How often each task has been started.
     attempts: Vec<u32>,
     numbers: BTreeMap<TopicPartition, usize>,
@@ -31,6 +39,7 @@ impl State {
     pub fn new(job: Job) -> Self {
         Self {
             stages: vec![Stage::Waiting; job.tasks.len()],
+            cut_stages: vec![CutStage::Waiting; job.cuts.len()],
             attempts: vec![0; job.tasks.len()],
             numbers: job.tasks.iter().enumerate().map(|(number, task)| (task.name.clone(), number)).collect(),
             claims: job.inherited.iter().map(|claim| (claim.setting.clone(), claim.clone())).collect(),
@@ -45,6 +54,16 @@ impl State {
     pub fn apply(&mut self, record: &Record) {
         match record {
             Record::Claimed { claim } => drop(self.claims.insert(claim.setting.clone(), claim.clone())),
+            Record::Cutting { cut } => {
+                if let Some(number) = self.job.cuts.iter().position(|planned| planned.topic == cut.topic) {
+                    (self.job.cuts[number], self.cut_stages[number]) = (cut.clone(), CutStage::Made);
+                }
+            }
+            Record::CutEnded { topic, outcome } => {
+                if let Some(number) = self.job.cuts.iter().position(|planned| planned.topic == *topic) {
+                    self.cut_stages[number] = CutStage::Ended(outcome.clone());
+                }
+            }
             Record::Starting { name, transfers } => self.start(name, transfers),
             Record::Accepted { name } => {
                 if let Some(Stage::Started { accepted, .. }) = self.stage_mut(name) {
@@ -74,6 +93,21 @@ impl State {
         self.job.tasks.iter().zip(&self.stages)
     }
 
+    pub fn cuts(&self) -> impl Iterator<Item = (&Cut, &CutStage)> {
+        self.job.cuts.iter().zip(&self.cut_stages)
+    }
+
+    pub(crate) fn open_cuts(&self) -> impl Iterator<Item = (&Cut, &CutStage)> {
+        self.cuts().filter(|(_, stage)| !matches!(stage, CutStage::Ended(_)))
+    }
+
+    /// What a partition that was cut will grow back by.
+    pub(crate) fn regrowth(&self, name: &TopicPartition) -> Bytes {
+        let mut made =
+            self.cuts().filter(|(cut, stage)| cut.topic == name.topic && **stage == CutStage::Ended(Outcome::Done));
+        made.find_map(|(cut, _)| cut.partition(name.partition)).map(|lost| lost.saved_bytes).unwrap_or_default()
+    }
+
     /// Whether every move has ended. See [`State::owed`] too.
     pub fn is_finished(&self) -> bool {
         self.finished
@@ -87,7 +121,8 @@ impl State {
     /// Whether all of the plan is in place and nothing is owed.
     pub fn is_success(&self) -> bool {
         let succeeded = |stage: &Stage| matches!(stage, Stage::Ended(outcome) if outcome.is_success());
-        self.stages.iter().all(succeeded) && self.owed().next().is_none()
+        let was_made = |stage: &CutStage| matches!(stage, CutStage::Ended(outcome) if outcome.is_success());
+        self.stages.iter().all(succeeded) && self.cut_stages.iter().all(was_made) && self.owed().next().is_none()
     }
 
     /// Why the run was told, or decided, to back out.

@@ -1,4 +1,4 @@
-//! Keeps Kafka's throttle settings at what the moves need, and gives each back when they no longer do.
+//! Keeps Kafka's settings at what the moves and cuts need, and gives each back when they no longer do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::{Claim, Fault, Key, Owner, Reading, Record, Setting, State, Task, Val
 /// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
 const MOST_REVERTS: u32 = 3;
 
-/// The list entries that each setting needs. A rate has none.
+/// The list entries that each setting needs, or a retention limit's one value. A rate has none.
 pub(crate) type Needs = BTreeMap<Setting, BTreeSet<String>>;
 
 /// Adds what one move needs. Any of its old replicas may come to lead, so all of them are listed as senders.
@@ -58,6 +58,8 @@ struct Memo {
     /// What this process last wrote.
     written: Option<String>,
     has_written: bool,
+    /// Whether a write of this process surely did not happen.
+    was_turned_down: bool,
     /// Until then an unanswered write may still land.
     doubt_until: Duration,
     /// What it was last seen to provide.
@@ -169,12 +171,13 @@ impl Throttles {
             memo.yielded = true;
         }
         memo.disown_removed_entries(edge, setting, current, now);
-        let want = needed.map(|needed| match setting.owner {
-            Owner::Broker(_) => Want::Rate {
-                rate: edge.state.rate(),
+        let want = needed.map(|needed| match needed.first().and_then(|value| value.parse().ok()) {
+            _ if setting.key.is_list() => Want::Entries(needed.clone()),
+            Some(value) => Want::Number { value, overriding: !memo.yielded },
+            None => Want::Number {
+                value: edge.state.rate().0,
                 overriding: edge.state.job().limits.throttle.is_some() && !memo.yielded,
             },
-            Owner::Topic(_) => Want::Entries(needed.clone()),
         });
         let (provided, clean_since) = (memo.in_force.take(), memo.clean_since.take());
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
@@ -193,6 +196,12 @@ impl Throttles {
                 }
                 Ok(())
             }
+            // Whoever has put a topic's retention back means it, so it is lowered once only.
+            Decision::Write { .. }
+                if setting.key.is_retention() && want.is_some() && memo.may_have_lowered(edge, setting) =>
+            {
+                Ok(())
+            }
             Decision::Write { claim, value } => {
                 if now >= memo.doubt_until && was_reverted(provided.as_ref(), want.as_ref(), current) {
                     memo.note_revert(edge, setting);
@@ -204,6 +213,10 @@ impl Throttles {
 }
 
 impl Memo {
+    fn may_have_lowered(&self, edge: &Edge<'_>, setting: &Setting) -> bool {
+        self.has_written || (!self.was_turned_down && edge.state.claim(setting).is_some())
+    }
+
     /// An entry that we took out a while ago is someone else's if it turns up again.
     fn disown_removed_entries(
         &mut self,
@@ -212,7 +225,7 @@ impl Memo {
         current: Option<&Value>,
         now: Duration,
     ) {
-        let Some(claim) = edge.state.claim(setting).filter(|_| matches!(setting.owner, Owner::Topic(_))) else {
+        let Some(claim) = edge.state.claim(setting).filter(|_| setting.key.is_list()) else {
             return;
         };
         let mut ours = claim.ours.clone();
@@ -256,7 +269,10 @@ impl Memo {
         let outcome = edge.cluster.write_setting(&setting, value.as_deref());
         let now = edge.host.now();
         match outcome {
-            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return outcome,
+            Err(Fault::Refused(_) | Fault::Unavailable(_)) => {
+                self.was_turned_down = true;
+                return outcome;
+            }
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DELAY + LONGEST_LAG,
             Ok(()) => {}
         }

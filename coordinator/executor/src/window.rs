@@ -10,7 +10,7 @@ use crate::course::Watch;
 use crate::meter::{Arrival, Meters};
 use crate::space::{Space, footprint};
 use crate::throttles::Throttles;
-use crate::{Key, State, Task, Transfer};
+use crate::{Key, Outcome, Stage, State, Task, Transfer};
 
 /// One of a broker's three throttles. The copies in a lane share its rate.
 pub(crate) type Lane = (BrokerId, Key);
@@ -223,6 +223,17 @@ impl<'a> Window<'a> {
         transfers.iter().for_each(|transfer| space.promise(&transfer.to, footprint(&Arrival::begun(transfer))));
         let new = transfers.iter().map(|transfer| (number, transfer.clone(), transfer.bytes));
         let copies: Vec<Copy> = self.copies.iter().cloned().chain(new).collect();
+        // What was cut grows back, on the disks that the moves so far have taken it to.
+        let begun = self
+            .state
+            .tasks()
+            .filter(|(_, stage)| **stage == Stage::Ended(Outcome::Done) && !self.state.job().cuts.is_empty());
+        let landed = begun.flat_map(|(task, _)| task.transfers.iter().map(move |transfer| (task, transfer)));
+        for (task, transfer) in
+            landed.chain(copies.iter().map(|(number, transfer, _)| (self.state.task(*number), transfer)))
+        {
+            space.promise(&transfer.to, self.state.regrowth(&task.name));
+        }
         let traffic = self.traffic(&copies);
         let time_for = |lane: Lane| {
             let in_lane = copies.iter().filter(|(_, transfer, _)| lanes(transfer).any(|it| it == lane));

@@ -74,6 +74,18 @@ impl Cluster for LiveCluster {
         self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
     }
 
+    fn history(
+        &mut self,
+        _topic: &str,
+        _limit: Option<ballast_model::RetentionLimit>,
+    ) -> Result<Option<ballast_model::Topic>, Fault> {
+        Err(Fault::Refused("this build cannot read a topic's offsets".to_owned()))
+    }
+
+    fn delete_records(&mut self, _name: &TopicPartition, _keep_from: ballast_model::CutOffset) -> Result<(), Fault> {
+        Err(Fault::Refused("this build cannot delete records".to_owned()))
+    }
+
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
         self.runtime.block_on(readings::read(&self.client, owners))
     }

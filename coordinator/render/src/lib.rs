@@ -12,10 +12,10 @@ mod verification;
 
 pub use layout::Style;
 pub use plan::{plan_json, plan_text};
-pub use status::Status;
-pub use stock::PlanFiles;
-pub use verdict::{verdict_json, verdict_text};
 pub use preview::{preview_json, preview_text};
 pub use progress::{progress_line, run_notice};
+pub use status::Status;
+pub use stock::PlanFiles;
 pub use summary::RunSummary;
+pub use verdict::{verdict_json, verdict_text};
 pub use verification::{verification_json, verification_text};

@@ -44,8 +44,15 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
         shortfalls,
     };
     let (origins, summary) = (origins.collect(), Some(summary));
-    plan.info =
-        Some(PlanInfo { kind: PlanKind::Rebalance, options, cluster_id: None, planned_at: None, summary, origins });
+    plan.info = Some(PlanInfo {
+        cuts: Vec::new(),
+        kind: PlanKind::Rebalance,
+        options,
+        cluster_id: None,
+        planned_at: None,
+        summary,
+        origins,
+    });
     plan
 }
 

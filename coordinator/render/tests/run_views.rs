@@ -47,7 +47,15 @@ fn a_preview_shows_age_drift_and_the_work_of_others() {
     let (mut snapshot, mut plan) = (cluster(), plan());
     let planned_at = Some(snapshot.taken_at - Duration::from_secs(7500));
     let (kind, options) = (PlanKind::Rebalance, Options::default());
-    plan.info = Some(PlanInfo { kind, options, cluster_id: None, planned_at, summary: None, origins: vec![] });
+    plan.info = Some(PlanInfo {
+        cuts: Vec::new(),
+        kind,
+        options,
+        cluster_id: None,
+        planned_at,
+        summary: None,
+        origins: vec![],
+    });
     snapshot.topics[0].partitions[1].leader = Some(BrokerId(2));
     snapshot.brokers[0].throttles.insert(Key::LeaderRate.name().to_owned(), "1000".to_owned());
     assert_snapshot!(preview_text(&snapshot, &prepared(&snapshot, &plan), Style::default()));

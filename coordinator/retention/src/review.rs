@@ -73,7 +73,7 @@ pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) ->
     (least > limit.value()).then(|| format!("is about to lose records that group {} has yet to read", printable(group)))
 }
 
-/// `before` is the topic as `review` saw it.
+/// `before` is the topic as `review` saw it, or an empty one if that is no longer known.
 pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
     let Ok(subject) = same_subject(made, topic) else { return Effect::Pending };
     let of_partition = |cut: &PartitionCut| {
@@ -92,12 +92,11 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
         };
         let is_unlinked = part.history.logs.iter().all(|log| log.deleted_bytes == Bytes::ZERO);
         let in_sync = (0..part.logs.len()).filter(|&it| part.partition.isr.contains(&part.logs[it].replica.broker));
+        // A setting deletes whole segments, so without them the new start is known only to be a later one.
+        let is_estimate = part.logs[0].is_rough && made.method != CutMethod::DeleteRecords;
+        let has_new_start = part.history.start_offset >= if is_estimate { cut.start_offset + 1 } else { keep_from };
         // A tiered topic's start stays where it is, so each replica must apply the setting itself.
-        let is_taken = if subject.is_tiered() {
-            in_sync.clone().all(is_clear)
-        } else {
-            part.history.start_offset >= keep_from || is_clear(0)
-        };
+        let is_taken = if subject.is_tiered() { in_sync.clone().all(is_clear) } else { has_new_start };
         match (is_taken, is_unlinked && in_sync.clone().all(is_clear)) {
             (false, _) => Effect::Pending,
             (true, false) => Effect::Taken,

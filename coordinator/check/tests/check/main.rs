@@ -40,6 +40,7 @@ fn entry_into(name: &str, brokers: &[i32], log_dir: &str) -> Reassignment {
 
 fn own(waves: Vec<Vec<Reassignment>>) -> Plan {
     let info = PlanInfo {
+        cuts: Vec::new(),
         kind: PlanKind::Rebalance,
         options: Options::default(),
         cluster_id: Some("sketch".to_owned()),

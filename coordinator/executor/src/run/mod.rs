@@ -1,5 +1,6 @@
 //! The loop: look, steer the moves under way, start the next, keep the throttles right, and wait.
 
+mod cut;
 mod edge;
 mod start;
 mod steer;
@@ -7,9 +8,11 @@ mod steer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Place, Rate, Snapshot};
 
+use self::cut::CutWatch;
 pub(crate) use self::edge::Edge;
 use self::start::Queue;
 use crate::course::Watch;
@@ -83,6 +86,8 @@ struct Run<'a> {
     edge: Edge<'a>,
     /// One for each started task.
     watches: BTreeMap<usize, Watch>,
+    /// One for each topic whose cut this process has looked at.
+    cut_watches: BTreeMap<String, CutWatch>,
     queue: Queue,
     meters: Meters,
     throttles: Throttles,
@@ -109,6 +114,7 @@ impl<'a> Run<'a> {
         Self {
             watches: state.started().into_iter().map(resumed).collect(),
             queue: Queue::new(state, now),
+            cut_watches: BTreeMap::new(),
             meters: Meters::default(),
             throttles: Throttles::resuming(state, now),
             looked_at: now,
@@ -147,7 +153,8 @@ impl<'a> Run<'a> {
     /// None if the cluster did not answer, and an error once it has not for too long.
     fn look(&mut self) -> Result<Option<Snapshot>, String> {
         let started = self.watches.keys().map(|&number| self.edge.state.task(number).name.topic.clone());
-        self.watched = started.chain(self.queue.topics_to_watch(&self.edge.state)).collect();
+        let cutting = self.edge.state.open_cuts().map(|(cut, _)| cut.topic.clone());
+        self.watched = started.chain(self.queue.topics_to_watch(&self.edge.state)).chain(cutting).collect();
         let topics: Vec<String> = self.watched.iter().cloned().collect();
         let (began, view, now) = (self.now(), self.edge.cluster.observe(Some(&topics)), self.now());
         let was_blind = std::mem::replace(&mut self.is_blind, view.is_err());
@@ -174,8 +181,10 @@ impl<'a> Run<'a> {
     /// Returns whether nothing is left to do.
     fn tick(&mut self, view: &Snapshot) -> bool {
         self.steer(view);
+        self.advance_cuts(view);
         let chosen = self.choose(view);
         let mut needs = self.needs_of_started(view);
+        needs.extend(self.needs_of_cuts());
         for (number, transfers) in &chosen {
             self.add_needs_to_start(&mut needs, *number, transfers, view);
         }
@@ -197,9 +206,13 @@ impl<'a> Run<'a> {
         Window::new(&self.edge.state, &self.watches, view, (&self.meters, &self.throttles), self.space(view))
     }
 
+    fn has_work_left(&self) -> bool {
+        !self.edge.state.waiting().is_empty() || self.edge.state.open_cuts().next().is_some()
+    }
+
     fn is_done(&mut self, view: &Snapshot, needs: &Needs) -> bool {
         let state = &self.edge.state;
-        let can_start = self.edge.journal_fault().is_none() && !state.waiting().is_empty();
+        let can_start = self.edge.journal_fault().is_none() && self.has_work_left();
         if can_start || !self.watches.is_empty() || !needs.is_empty() {
             return false;
         }
@@ -213,7 +226,7 @@ impl<'a> Run<'a> {
         if let Some(fault) = self.throttles.trouble.take().filter(|_| owes) {
             self.edge.record(Record::Warning { text: format!("a setting could not be restored: {fault}") });
         }
-        if !self.edge.state.is_finished() && self.edge.state.waiting().is_empty() {
+        if !self.edge.state.is_finished() && !self.has_work_left() {
             self.edge.record(Record::Finished);
         }
         self.edge.journal_fault().map(|fault| {
@@ -254,7 +267,18 @@ impl<'a> Run<'a> {
         progress.time_left =
             at_throttle.max(steady.map(|rate| rate.time_to_copy(progress.total.saturating_sub(progress.copied))));
         progress.time_left.take_if(|_| state.stopping().is_some());
-        progress.waiting_for = self.queue.waiting_for().filter(|_| self.watches.is_empty());
+        let cut = state
+            .open_cuts()
+            .next()
+            .map(|(cut, _)| format!("Kafka has yet to delete the segments cut from {}", printable(&cut.topic)));
+        let is_winding_up = state.stopping().is_some() || !self.has_work_left() && self.watches.is_empty();
+        let late = is_winding_up.then(|| {
+            format!(
+                "making sure that all is back as it was, which can take {}",
+                rough_duration(LONGEST_DELAY + LONGEST_LAG)
+            )
+        });
+        progress.waiting_for = late.or(cut).or_else(|| self.queue.waiting_for().filter(|_| self.watches.is_empty()));
         progress
     }
 }

@@ -76,7 +76,7 @@ impl Queue {
 }
 
 impl Run<'_> {
-    fn may_start(&self) -> bool {
+    pub(super) fn may_start(&self) -> bool {
         self.edge.state.stopping().is_none() && self.edge.journal_fault().is_none()
     }
 
@@ -97,12 +97,13 @@ impl Run<'_> {
         let order = window.queue(&self.queue.armed);
         let decline = self.decline(view).filter(|_| !order.is_empty());
         let is_watched = |task: &Task| self.watched.contains(&task.name.topic);
-        let choices = if self.may_start() { window.choose(&order, is_watched) } else { Vec::new() };
+        let is_cutting = self.edge.state.open_cuts().next().is_some();
+        let choices = if self.may_start() && !is_cutting { window.choose(&order, is_watched) } else { Vec::new() };
         if let (Some(decline), None) = (&decline, &self.queue.decline) {
             self.edge.record(Record::Notice { text: format!("new moves wait: {decline}") });
         }
         (self.queue.order, self.queue.decline) = (order, decline);
-        if !self.watches.is_empty() {
+        if !self.watches.is_empty() || is_cutting {
             self.queue.idle_since = self.looked_at;
         }
         let chosen: Vec<_> =

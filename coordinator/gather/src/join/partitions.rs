@@ -29,6 +29,7 @@ pub(super) fn topics<'a>(observed: &'a Observed, dirs: &BTreeMap<BrokerId, Broke
             internal: topic.internal,
             throttles,
             partitions,
+            history: None,
         });
     }
     topics.sort_by(|a, b| a.name.cmp(&b.name));

@@ -104,6 +104,7 @@ fn a_move_with_no_room_does_not_hide_behind_hundreds_that_wait_for_it() {
     let mut plan = file(&[&[1, 4]]);
     plan.waves.push(later.collect());
     plan.info = Some(ballast_model::PlanInfo {
+        cuts: Vec::new(),
         kind: ballast_model::PlanKind::Move,
         options: options(),
         cluster_id: None,

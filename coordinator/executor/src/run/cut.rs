@@ -1,0 +1,206 @@
+//! Makes the plan's retention cuts, and sees each to its end before any move starts.
+
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
+use ballast_model::{Cut, CutMethod, DiskTable, PlanKind, RetentionLimit, Snapshot, Topic, TopicPartition};
+use ballast_retention::{Effect, Objection, effect, endangered_group, review};
+
+use super::Run;
+use crate::admit::{Admission, admit};
+use crate::throttles::Needs;
+use crate::timing::{FRESH, LONGEST_DELAY, LONGEST_LAG};
+use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting};
+
+/// What this process knows of one cut.
+pub(super) struct CutWatch {
+    since: Duration,
+    next_look: Duration,
+    /// The topic just before the cut. It is empty after a crash.
+    before: Topic,
+    /// The last look found its setting still needed, and safe.
+    keeps_setting: bool,
+    /// When the setting was last seen in force, or first asked for.
+    setting_seen_at: Option<Duration>,
+    /// Kafka has taken every DeleteRecords.
+    is_sent: bool,
+}
+
+fn limit_of(cut: &Cut) -> Option<RetentionLimit> {
+    if let CutMethod::Config(limit) | CutMethod::LocalConfig(limit) = cut.method { Some(limit) } else { None }
+}
+
+fn setting_of(cut: &Cut) -> Option<Needs> {
+    let (name, value) = cut.method.setting()?;
+    let key = Key::OF_RETENTION.into_iter().find(|key| key.name() == name)?;
+    Some([(Setting { owner: Owner::Topic(cut.topic.clone()), key }, [value.to_string()].into())].into())
+}
+
+impl Run<'_> {
+    pub(super) fn needs_of_cuts(&self) -> Needs {
+        let is_kept = |cut: &&Cut| self.cut_watches.get(&cut.topic).is_some_and(|watch| watch.keeps_setting);
+        self.edge.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
+    }
+
+    pub(super) fn advance_cuts(&mut self, view: &Snapshot) {
+        let open: Vec<(Cut, bool)> =
+            self.edge.state.open_cuts().map(|(cut, stage)| (cut.clone(), *stage == CutStage::Made)).collect();
+        for (cut, is_made) in open {
+            // A setting is written in the tick that finds it safe, so no other cut's slow look may come between.
+            let is_about_to_set =
+                self.cut_watches.values().any(|watch| watch.keeps_setting && watch.setting_seen_at.is_none());
+            if is_about_to_set && self.may_start() {
+                break;
+            }
+            if let Some(outcome) = self.advance_cut(&cut, is_made, view) {
+                self.cut_watches.remove(&cut.topic);
+                self.edge.record(Record::CutEnded { topic: cut.topic, outcome });
+            }
+        }
+        let now = self.now();
+        for watch in self.cut_watches.values_mut().filter(|watch| watch.keeps_setting) {
+            watch.setting_seen_at.get_or_insert(now);
+        }
+    }
+
+    /// Returns how the cut has ended, if it has. Its setting is restored as soon as nothing asks for it.
+    fn advance_cut(&mut self, cut: &Cut, is_made: bool, view: &Snapshot) -> Option<Outcome> {
+        let given_up = |reason: String| {
+            Some(if is_made {
+                Outcome::Unfinished(format!("{reason}; what was deleted stays deleted"))
+            } else {
+                Outcome::Skipped(reason)
+            })
+        };
+        if let Some(reason) = self.edge.state.stopping() {
+            return given_up(reason.to_owned());
+        }
+        if self.edge.journal_fault().is_some() {
+            self.cut_watches.clear();
+            return None;
+        }
+        let now = self.now();
+        let new = CutWatch {
+            since: now,
+            next_look: now,
+            before: Topic::default(),
+            keeps_setting: false,
+            setting_seen_at: None,
+            is_sent: false,
+        };
+        let watch = self.cut_watches.entry(cut.topic.clone()).or_insert(new);
+        let timeout = self.edge.state.job().limits.cut_timeout;
+        if now < watch.next_look {
+            return None;
+        }
+        let is_late = now - watch.since >= timeout;
+        let seen = self.edge.cluster.history(&cut.topic, limit_of(cut));
+        watch.next_look = self.edge.host.now() + FRESH;
+        let topic = match seen {
+            Ok(Some(topic)) => topic,
+            Ok(None) => return Some(Outcome::Skipped("its topic was deleted".to_owned())),
+            // A setting may not stay in force while nobody can see the groups.
+            Err(fault) if is_late || matches!(fault, Fault::Refused(_)) || (is_made && limit_of(cut).is_some()) => {
+                return given_up(format!("the topic cannot be read: {fault}"));
+            }
+            Err(_) => return None,
+        };
+        let ended = if is_made { self.follow_cut(cut, &topic) } else { self.make_cut(cut, topic, view).map(Ok) };
+        match ended {
+            Some(Ok(outcome)) => Some(outcome),
+            Some(Err(reason)) => given_up(reason),
+            None if is_late && is_made => {
+                given_up(format!("its segments were still there after {}", rough_duration(timeout)))
+            }
+            None => None,
+        }
+    }
+
+    fn ignored_groups(&self) -> &[String] {
+        self.edge.state.job().options.retention.as_ref().map_or(&[], |retention| &retention.ignore_groups)
+    }
+
+    fn make_cut(&mut self, planned: &Cut, topic: Topic, view: &Snapshot) -> Option<Outcome> {
+        let Some(needed) = self.needed_part(planned, view) else {
+            let is_repeat = review(planned, &topic, self.ignored_groups()) == Err(Objection::NothingLeft);
+            return Some(if is_repeat {
+                Outcome::InPlace
+            } else {
+                Outcome::Skipped("nothing needs it any more".to_owned())
+            });
+        };
+        let cut = match review(&needed, &topic, self.ignored_groups()) {
+            Ok(cut) => cut,
+            Err(Objection::NothingLeft) => return Some(Outcome::InPlace),
+            Err(objection) => return Some(Outcome::Skipped(format!("the topic {objection}"))),
+        };
+        if !self.edge.announce(Record::Cutting { cut: cut.clone() }) {
+            return None;
+        }
+        let refusal = self.delete_records(&cut).err();
+        let (now, watch) = (self.now(), self.cut_watches.get_mut(&cut.topic)?);
+        (watch.since, watch.before, watch.keeps_setting) = (now, topic, limit_of(&cut).is_some());
+        refusal.map(Outcome::Unfinished)
+    }
+
+    /// Nothing is deleted for a move that will not start, or for disks that have room again.
+    fn needed_part(&self, cut: &Cut, view: &Snapshot) -> Option<Cut> {
+        let (state, job) = (&self.edge.state, self.edge.state.job());
+        if job.kind == Some(PlanKind::Trim) {
+            let disks = DiskTable::new(view);
+            let mut loads =
+                cut.freed().filter_map(|freed| disks[disks.find(freed.place.broker, &freed.place.log_dir)?].load);
+            return loads
+                .any(|load| job.band.is_none_or(|band| load.settled > band.high.of(load.capacity)))
+                .then(|| cut.clone());
+        }
+        let tasks =
+            state.waiting().into_iter().map(|number| state.task(number)).filter(|task| task.name.topic == cut.topic);
+        let starting = tasks.filter(|task| matches!(admit(job, task, view), Admission::Start(_)));
+        let partitions: Vec<_> = starting.filter_map(|task| cut.partition(task.name.partition)).cloned().collect();
+        (!partitions.is_empty()).then(|| Cut { partitions, ..cut.clone() })
+    }
+
+    /// The error is Kafka's refusal. A request that may not have arrived is sent again after the next review.
+    fn delete_records(&mut self, cut: &Cut) -> Result<(), String> {
+        let (began, mut is_sent) = (self.now(), true);
+        for lost in cut.partitions.iter().filter(|_| cut.method == CutMethod::DeleteRecords) {
+            let is_fresh = self.now() - began <= LONGEST_LAG;
+            let name = TopicPartition::new(&cut.topic, lost.partition);
+            match is_fresh.then(|| self.edge.cluster.delete_records(&name, lost.keep_from)) {
+                Some(Ok(())) => {}
+                Some(Err(Fault::Refused(refusal))) => return Err(refusal),
+                _ => is_sent = false,
+            }
+        }
+        self.cut_watches.entry(cut.topic.clone()).and_modify(|watch| watch.is_sent = is_sent);
+        Ok(())
+    }
+
+    /// An error says why the cut must be given up.
+    fn follow_cut(&mut self, cut: &Cut, topic: &Topic) -> Option<Result<Outcome, String>> {
+        let watch = self.cut_watches.get(&cut.topic)?;
+        let effect = effect(cut, &watch.before, topic);
+        if effect == Effect::Gone {
+            return Some(Ok(Outcome::Done));
+        }
+        let Some(needs) = setting_of(cut) else {
+            return match review(cut, topic, self.ignored_groups()) {
+                _ if watch.is_sent => None,
+                Ok(rest) => self.delete_records(&rest).err().map(Err),
+                Err(Objection::NothingLeft) => None,
+                Err(objection) => Some(Err(format!("the topic {objection}"))),
+            };
+        };
+        let danger = endangered_group(cut, topic, self.ignored_groups());
+        let (now, shows) = (self.now(), self.throttles.shows(&needs));
+        let watch = self.cut_watches.get_mut(&cut.topic)?;
+        watch.keeps_setting = effect == Effect::Pending;
+        watch.setting_seen_at = watch.setting_seen_at.map(|seen_at| if shows { now } else { seen_at });
+        let is_lost = watch.setting_seen_at.is_some_and(|seen_at| now - seen_at > LONGEST_DELAY + LONGEST_LAG);
+        let reason = danger
+            .map(|danger| format!("the topic {danger}"))
+            .or(is_lost.then(|| "its setting did not stay".to_owned()));
+        reason.filter(|_| watch.keeps_setting).map(Err)
+    }
+}
