@@ -215,10 +215,12 @@ impl Memo {
         let Some(claim) = edge.state.claim(setting).filter(|_| matches!(setting.owner, Owner::Topic(_))) else {
             return;
         };
+        let (listed, written) = (entries(current.and_then(Value::own)), entries(self.written.as_deref()));
+        // A late write of ours may have brought it back, so only an unbroken absence counts.
+        self.absent_since.retain(|entry, _| !listed.contains(&entry.as_str()));
         let mut ours = claim.ours.clone();
         let is_past = |since: &Duration| now >= (*since + LONGEST_LAG).max(self.doubt_until);
         ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
-        let (listed, written) = (entries(current.and_then(Value::own)), entries(self.written.as_deref()));
         self.absent_since.retain(|entry, _| ours.contains(entry));
         for entry in ours
             .iter()

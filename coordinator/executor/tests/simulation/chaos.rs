@@ -1,7 +1,7 @@
 //! The faults that a seed brings down on a run, and their end.
 
 use ballast_executor::{Command, LONGEST_LAG, Owner, Reading};
-use ballast_model::{BrokerId, Rate};
+use ballast_model::{BrokerId, Bytes, Rate};
 
 use crate::kafka::{Actor, MIB, Millis, SECOND, without};
 use crate::rules::is_unsafe_to_cancel;
@@ -52,6 +52,16 @@ pub(crate) fn unleash(world: &mut World) -> Millis {
     }
     world.after(stormy, heal);
     world.kafka.now + stormy
+}
+
+/// Between a plan's approval and its start, the first target fills until its copy no longer quite fits.
+pub(crate) fn crowd_a_target(world: &mut World) {
+    let Some(transfer) = world.state().tasks().flat_map(|(task, _)| &task.transfers).next().cloned() else { return };
+    let (broker, dir) = (transfer.to.broker, world.kafka.dir_number(&transfer.to).expect("it was seen"));
+    let limit = world.state().job().options.hard_limit.of(Bytes(world.kafka.node(broker).dirs[dir].capacity));
+    let extra = limit.0.saturating_sub(world.kafka.used(broker, dir) + transfer.bytes.0 * 9 / 10);
+    world.kafka.node_mut(broker).dirs[dir].other += extra;
+    world.reached.insert("crowded target");
 }
 
 /// Aims at what is moving, since little else can hurt.

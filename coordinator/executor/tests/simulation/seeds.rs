@@ -15,7 +15,8 @@ use crate::world::World;
 const SEEDS_IN_CI: u64 = 500;
 
 /// What the seeds must get to between them, or they no longer test much.
-const MUST_BE_REACHED: [&str; 23] = [
+const MUST_BE_REACHED: [&str; 24] = [
+    "crowded target",
     "hollow eligible leader",
     "rebalance",
     "planned move",
@@ -117,6 +118,9 @@ fn with_faults(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
         world.approve(&plan, &options, limits.clone()).map(|_| plan)
     });
     let Some(plan) = approved else { return BTreeSet::from(["refused"]) };
+    if seed % 13 == 3 {
+        chaos::crowd_a_target(&mut world);
+    }
     let healed_at = chaos::unleash(&mut world);
     see_through(&mut world);
     if world.state().stopping().is_some() {

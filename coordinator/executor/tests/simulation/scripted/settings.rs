@@ -136,3 +136,16 @@ fn an_entry_that_was_ours_is_left_when_someone_else_lists_it_later() {
     world.apply(&[&[1, 4], &[3, 5]]);
     assert!(world.is_all_done() && world.told_at("t-0 done") < 30);
 }
+
+#[test]
+fn a_list_entry_that_a_late_write_brings_back_is_still_ours_to_take_out() {
+    let mut world = one_partition();
+    // The first list is written again and removed before its first write lands, and shows, as late as can be.
+    (world.weather.lag, world.weather.lag_is_steady) = (5 * SECOND, true);
+    let late = Fate::Unanswered(Some(30 * SECOND - 1));
+    let fates = [vec![Fate::Answered; 4], vec![late]].concat();
+    world.fates = fates.into_iter().map(|fate| ("write", fate)).collect();
+    world.cancel_at(10);
+    world.apply(&[&[1, 2, 4]]);
+    assert!(world.fates.is_empty() && world.kafka.settings().count() == 0);
+}
