@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Snapshot, Topic};
+use crate::{
+    Broker, BrokerId, Bytes, Disk, History, Partition, PartitionHistory, Replica, ReplicaLog, Segment, Snapshot, Topic,
+};
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
 /// Every method panics on a broker or disk that was not sketched.
@@ -64,6 +66,40 @@ impl Sketch {
     /// Files that are no replica.
     pub fn other(mut self, broker: i32, disk: usize, bytes: u64) -> Self {
         *self.disk(broker, disk).used_bytes.get_or_insert_default() += Bytes(bytes);
+        self
+    }
+
+    /// Gives a topic a history, in which every replica has `count` equal segments of ten records. At the snapshot's
+    /// time the newest record of the last is a moment old, and each earlier segment's is an hour older.
+    pub fn segmented(mut self, topic: &str, count: u64) -> Self {
+        let topic = self.topics.iter_mut().find(|known| known.name == topic).expect("a sketched topic");
+        let log = |replica: &Replica| {
+            let bytes = Bytes(replica.bytes.unwrap_or_default().0 / count);
+            let segment = |number: i64| {
+                let newest_ms = Some((number + 1 - count as i64) * 3_600_000 - 1);
+                Segment {
+                    base_offset: 10 * number,
+                    log_bytes: bytes,
+                    disk_bytes: bytes,
+                    first_ms: newest_ms,
+                    newest_ms,
+                }
+            };
+            ReplicaLog {
+                broker: replica.broker,
+                segments: (0..count as i64).map(segment).collect(),
+                deleted_bytes: Bytes::ZERO,
+            }
+        };
+        let history = |partition: &Partition| PartitionHistory {
+            id: partition.id,
+            end_offset: 10 * count as i64,
+            logs: partition.replicas.iter().map(log).collect(),
+            ..PartitionHistory::default()
+        };
+        let partitions = topic.partitions.iter().map(history).collect();
+        topic.history =
+            Some(Box::new(History { cleanup_policy: "delete".to_owned(), partitions, ..History::default() }));
         self
     }
 

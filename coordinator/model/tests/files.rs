@@ -69,3 +69,15 @@ fn a_faulty_plan_is_told_its_fault() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_cut_at_offset_minus_one_cannot_be_read_or_made() {
+    assert!(ballast_model::CutOffset::try_from(-1).is_err());
+    let text = r#"{"partitions": [], "ballast": {"version": 1, "kind": "trim", "requires": ["retention_cuts"], "cuts": [
+        {"topic": "t", "topic_id": null, "method": {"by": "delete_records"}, "rough": false, "partitions": [
+          {"partition": 0, "start_offset": 0, "keep_from": 70, "saved_bytes": 7, "freed": []}]}]}}"#;
+    let plan = Plan::from_json(text).unwrap();
+    assert!(!plan.is_empty() && plan.to_json().unwrap().contains("retention_cuts"));
+    let message = Plan::from_json(&text.replace("70", "-1")).unwrap_err().to_string();
+    assert!(message.contains("may not be negative"), "{message}");
+}

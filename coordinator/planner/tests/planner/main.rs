@@ -3,6 +3,7 @@
 mod absurd;
 mod causes;
 mod controls;
+mod cuts;
 mod exhaustive;
 mod finishing;
 mod hand_picked;
