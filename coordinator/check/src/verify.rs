@@ -10,6 +10,8 @@ pub struct Verification {
     pub other_cluster: Option<String>,
     /// In the plan's order.
     pub entries: Vec<(TopicPartition, Placement)>,
+    /// They are not judged: a partition grows back, so the cluster cannot show whether it was cut.
+    pub has_cuts: bool,
 }
 
 /// Each text reads on from the partition's name, and is safe for a terminal.
@@ -39,7 +41,8 @@ pub fn verify(snapshot: &Snapshot, plan: &Plan) -> Verification {
         None => Placement::Different("does not exist".to_owned()),
     };
     let entries = plan.reassignments().filter(|_| other_cluster.is_none());
-    Verification { entries: entries.map(|entry| (entry.name.clone(), judge(entry))).collect(), other_cluster }
+    let entries = entries.map(|entry| (entry.name.clone(), judge(entry))).collect();
+    Verification { entries, other_cluster, has_cuts: !plan.cuts().is_empty() }
 }
 
 fn placement(snapshot: &Snapshot, partition: &Partition, entry: &Reassignment) -> Placement {

@@ -1,5 +1,6 @@
 //! What people and scripts read. Every view is a pure function of its input.
 
+mod cuts;
 mod layout;
 mod plan;
 mod preview;
@@ -13,7 +14,7 @@ mod verification;
 pub use layout::Style;
 pub use plan::{plan_json, plan_text};
 pub use preview::{preview_json, preview_text};
-pub use progress::{progress_line, run_notice};
+pub use progress::{connected, cut_notices, progress_line, run_notice};
 pub use status::Status;
 pub use stock::PlanFiles;
 pub use summary::RunSummary;

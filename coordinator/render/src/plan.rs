@@ -7,6 +7,7 @@ use ballast_formats::text::printable;
 use ballast_model::{Options, Plan, PlanKind, Shortfall, Side, Snapshot, Summary};
 use serde_json::{Value, json};
 
+use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::stock::{self, PlanFiles};
 use crate::verdict::{Judged, headline, paragraphs, section};
@@ -20,10 +21,13 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let judged = Judged { snapshot, plan, verdict, options: &options };
     let (tone, outcome) = outcome(judged);
     let summary = plan.summary();
-    let cost = summary.filter(|_| !plan.is_empty()).map(|summary| cost(judged, summary, style));
+    let cost =
+        summary.filter(|_| !plan.waves.is_empty() && !plan.is_empty()).map(|summary| cost(judged, summary, style));
+    let cuts = Cuts::of(judged);
     paragraphs([
-        headline(style, tone, &outcome) + &cost.unwrap_or_default() + &judged.goal_lines(style),
+        headline(style, tone, &outcome) + &cost.unwrap_or_default() + &cuts.lines(style) + &judged.goal_lines(style),
         judged.findings(style),
+        cuts.sections(style),
         judged.moves(style),
         judged.disks(style),
         summary.map(|summary| shortfalls(&summary.shortfalls, style)).unwrap_or_default(),
@@ -70,8 +74,7 @@ fn outcome(judged: Judged<'_>) -> (Tone, String) {
     if plan.is_empty() {
         return why_empty(judged);
     }
-    let waves = if plan.waves.len() > 1 { format!(" in {} waves", plan.waves.len()) } else { String::new() };
-    let moves = count(verdict.copies.len(), "move") + &waves;
+    let moves = steps(judged);
     match verdict.unsettled().count() {
         0 => (Tone::Good, format!("This plan settles every disk with {moves}.")),
         left if is_hand_picked(plan) => (
@@ -82,6 +85,21 @@ fn outcome(judged: Judged<'_>) -> (Tone, String) {
             Tone::Warning,
             format!("This plan falls short: it makes {moves} and leaves {} outside the band.", count(left, "disk")),
         ),
+    }
+}
+
+/// Such as `1 cut and 3 moves in 2 waves`.
+fn steps(judged: Judged<'_>) -> String {
+    let waves = match (judged.has_several_waves(), judged.all_moves_wait(), judged.plan.waves.len()) {
+        (false, ..) => String::new(),
+        (true, false, waves) => format!(" in {waves} waves"),
+        (true, true, waves) => format!(" in {waves} waves (the first only cuts)"),
+    };
+    let moves = count(judged.verdict.copies.len(), "move") + &waves;
+    match judged.plan.cuts().len() {
+        0 => moves,
+        cuts if judged.is_trim() => format!("{} and no moves", count(cuts, "retention cut")),
+        cuts => format!("{} and {moves}", count(cuts, "retention cut")),
     }
 }
 
@@ -96,10 +114,12 @@ fn why_empty(judged: Judged<'_>) -> (Tone, String) {
         0 if in_flight => (Tone::Good, "Nothing to do: the moves in flight will leave every disk settled.".to_owned()),
         0 => (Tone::Good, "Nothing to do: every disk is settled.".to_owned()),
         left => {
-            let left = count(left, "disk");
+            let (left, step) = (count(left, "disk"), if judged.is_trim() { "cut" } else { "move" });
             (
                 Tone::Warning,
-                format!("This plan is empty and leaves {left} outside the band: it found no allowed move that helps."),
+                format!(
+                    "This plan is empty and leaves {left} outside the band: it found no allowed {step} that helps."
+                ),
             )
         }
     }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use ballast_check::Severity;
+use ballast_check::{Rule, Severity};
 use ballast_executor::Preparation;
 use ballast_formats::units::rough_duration;
 use ballast_model::Snapshot;
 use serde_json::{Value, json};
 
+use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::{Judged, headline, paragraphs, section};
 
@@ -16,7 +17,7 @@ const MOST_FOREIGN: usize = 8;
 
 pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style) -> String {
     let judged = judged(snapshot, preparation);
-    let (tone, ruling) = ruling(preparation);
+    let (tone, ruling) = ruling(judged, preparation);
     let mut top = headline(style, tone, &ruling);
     if preparation.plan.is_empty() && preparation.refusals.is_empty() {
         return top;
@@ -28,15 +29,19 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
         top += &style.wrap("  Copies   ", &judged.copying());
         top += &judged.duration_line(judged.options.throttle.time_to_copy(judged.verdict.busiest.bytes()), style);
     }
-    let errors = if preparation.refusals.is_empty() {
-        "Changed since the plan was made: these moves will wait, or be skipped"
-    } else {
-        "Errors"
+    let breaks = |of_cuts| judged.verdict.errors().any(|finding| (finding.rule == Rule::UnsafeCut) == of_cuts);
+    let errors = match (breaks(true), breaks(false)) {
+        _ if !preparation.refusals.is_empty() => "Errors",
+        (true, true) => "Changed since the plan was made: these will wait, be reduced, or be skipped",
+        (true, false) => "Changed since the plan was made: these cuts will be reduced or skipped",
+        (false, _) => "Changed since the plan was made: these moves will wait, or be skipped",
     };
+    let cuts = Cuts::of(judged);
     paragraphs([
-        top + &judged.goal_lines(style),
+        top + &cuts.lines(style) + &judged.goal_lines(style),
         judged.findings_of(Severity::Error, errors, style),
         judged.findings_of(Severity::Warning, "Warnings", style),
+        cuts.sections(style),
         judged.moves(style),
         judged.disks(style),
         foreign(preparation, style),
@@ -63,8 +68,8 @@ fn age(snapshot: &Snapshot, preparation: &Preparation) -> Option<Duration> {
     u64::try_from(snapshot.taken_at.as_second() - planned_at.as_second()).ok().map(Duration::from_secs)
 }
 
-fn ruling(Preparation { plan, verdict, refusals, .. }: &Preparation) -> (Tone, String) {
-    let mut lists = format!("This plan lists {}", count(plan.reassignments().count(), "partition"));
+fn ruling(judged: Judged<'_>, Preparation { plan, verdict, refusals, .. }: &Preparation) -> (Tone, String) {
+    let mut lists = format!("This plan {}", judged.contents());
     if !verdict.in_place.is_empty() {
         lists += &format!(", with {} already in place", verdict.in_place.len());
     }

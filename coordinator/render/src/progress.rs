@@ -1,13 +1,20 @@
 //! The lines that tell how a run is going.
 
-use ballast_executor::{Progress, Stage, State};
+use ballast_executor::{Claim, CutStage, Key, Progress, Stage, State};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 
 use crate::layout::count;
+use crate::status::UNKNOWN_CONNECTION;
 
 /// Such as `1.0 GiB of 4.0 GiB, 50.0 MiB/s, 1m 1s left, 2 of 9 moves ended`.
 pub fn progress_line(progress: &Progress) -> String {
+    if progress.total_moves == 0 {
+        return progress
+            .waiting_for
+            .as_ref()
+            .map_or("no moves".to_owned(), |reason| format!("waiting: {}", printable(reason)));
+    }
     let mut parts = vec![format!("{} of {}", progress.copied, progress.total)];
     if progress.waiting_for.is_none() && progress.copied < progress.total {
         parts.extend(progress.rate.map(|rate| rate.to_string()));
@@ -21,13 +28,20 @@ pub fn progress_line(progress: &Progress) -> String {
 /// What `status` says of the newest run. `holder` is the process that has the lock, and `flags` reach the cluster.
 pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str) -> Option<String> {
     let ended = state.tasks().filter(|(_, stage)| matches!(stage, Stage::Ended(_))).count();
-    let moves = format!("{ended} of {} ended", count(state.job().tasks.len(), "move"));
+    let cuts_ended = state.cuts().filter(|(_, stage)| matches!(stage, CutStage::Ended(_))).count();
+    let (job, tally) = (state.job(), |ended, all, noun| format!("{ended} of {}", count(all, noun)));
+    let (cuts, tasks) = (tally(cuts_ended, job.cuts.len(), "cut"), tally(ended, job.tasks.len(), "move"));
+    let (moves, guarded) = match (job.cuts.len(), job.tasks.len()) {
+        (0, _) => (format!("{tasks} ended"), "its moves"),
+        (_, 0) => (format!("{cuts} ended"), "its cuts"),
+        _ => (format!("{cuts} and {tasks} ended"), "them"),
+    };
     let (resume, cancel) = (format!("\nballast resume {flags}"), format!("\nballast cancel {flags}"));
     let news = match (state.is_finished(), holder) {
         (false, Some(holder)) => format!("is under way in {holder}, with {moves}. To back out:{cancel}"),
         (false, None) => {
             format!(
-                "was interrupted with {moves}, and nothing guards its moves. Finish it, or back out:{resume}{cancel}"
+                "was interrupted with {moves}, and nothing guards {guarded}. Finish it, or back out:{resume}{cancel}"
             )
         }
         (true, _) => {
@@ -38,4 +52,30 @@ pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str)
         }
     };
     Some(format!("Run {number} {news}"))
+}
+
+/// What `status` says first: each retention setting that a run has lowered and not yet restored.
+pub fn cut_notices(state: &State, is_alive: bool, connection: &str) -> Vec<String> {
+    let notice = |claim: &Claim| {
+        let command = connected(&claim.restore_command()?, connection);
+        let harm = match claim.setting.key {
+            Key::LocalRetentionMs | Key::LocalRetentionBytes => "dropping local copies",
+            _ => "deleting records",
+        };
+        let guard = if is_alive {
+            "The run watches the consumer groups, and will restore it. To restore it now:"
+        } else {
+            "Nothing watches the consumer groups. Restore it now, with `ballast cancel` or:"
+        };
+        Some(format!(
+            "RETENTION IS STILL CUT: {} is lowered, and Kafka goes on {harm}. {guard}\n{command}",
+            claim.setting
+        ))
+    };
+    state.owed().filter_map(notice).collect()
+}
+
+/// Points the stock commands in a text at a cluster. `connection` is their flags for it, quoted for a shell.
+pub fn connected(text: &str, connection: &str) -> String {
+    text.replace(UNKNOWN_CONNECTION, connection)
 }

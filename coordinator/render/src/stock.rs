@@ -42,7 +42,25 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
         return first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path)))).unwrap_or_default();
     }
     let file = first.map_or(Path::new(SOME_FILE), PathBuf::as_path);
-    let commands = Commands::new(judged, files, file);
+    let title = if judged.is_trim() { "To run it" } else { "To run it, throttled and guarded" };
+    paragraphs([
+        style.wrap("", &written(judged, files)),
+        section(style, title, &Command::apply(judged, files, file).lines("  ", style)),
+        with_the_tool(judged, files, style),
+    ])
+}
+
+fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
+    let runnable = files.written.get(usize::from(judged.all_moves_wait())..).unwrap_or_default();
+    if judged.plan.waves.is_empty() {
+        return style.wrap("", "Kafka's own tool makes no cut, so it cannot run this plan.");
+    }
+    if judged.all_moves_wait() && runnable.is_empty() {
+        let text = "Kafka's own tool makes no cut, and finds nothing to run in this plan, since every move waits for \
+                    one. --split-waves writes files that it can run, copying each partition in full.";
+        return style.wrap("", text);
+    }
+    let commands = Commands::new(judged, files, runnable.first().map_or(Path::new(SOME_FILE), PathBuf::as_path));
     let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines("       ", style);
     let steps = step("  1. ", "Start the moves:", &commands.execute)
         + &step("  2. ", "Repeat this until every move is complete:", &commands.watch)
@@ -52,14 +70,9 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
              broker or on these topics, so note those first:",
             &commands.clear_throttles,
         )
-        + &next_waves(files).map(|text| style.wrap("  4. ", &text)).unwrap_or_default();
+        + &next_waves(runnable).map(|text| style.wrap("  4. ", &text)).unwrap_or_default();
     let traps: String = traps(judged, files).map(|trap| style.wrap("  - ", &trap)).collect();
-    paragraphs([
-        style.wrap("", &written(judged, files)),
-        section(style, "To run it, throttled and guarded", &Command::apply(files, file).lines("  ", style)),
-        section(style, "Or with Kafka's own tool", &steps),
-        section(style, "Beware of that tool", &traps),
-    ])
+    paragraphs([section(style, "Or with Kafka's own tool", &steps), section(style, "Beware of that tool", &traps)])
 }
 
 /// One object for each file that was written and has moves, in the order to run them.
@@ -74,13 +87,13 @@ pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
             "clear_throttles": clear_throttles.0.concat(),
         })
     };
-    (1..=runnable).zip(&files.written).filter(|_| !judged.plan.is_empty()).map(wave).collect()
+    (1..=runnable).zip(&files.written).filter(|(wave, _)| !judged.plan.waves[wave - 1].is_empty()).map(wave).collect()
 }
 
-/// Null unless a plan with moves was written.
+/// Null unless a plan with moves or cuts was written.
 pub(crate) fn apply_json(judged: Judged<'_>, files: &PlanFiles) -> Value {
     let file = files.written.first().filter(|_| !judged.plan.is_empty() && !judged.verdict.has_errors());
-    json!(file.map(|file| Command::apply(files, file).0.concat()))
+    json!(file.map(|file| Command::apply(judged, files, file).0.concat()))
 }
 
 impl Commands {
@@ -105,10 +118,11 @@ impl Command {
         Self::around_connection(&[TOOL], files, &[&[vec!["--reassignment-json-file", &file]], action].concat())
     }
 
-    fn apply(files: &PlanFiles, file: &Path) -> Self {
+    fn apply(judged: Judged<'_>, files: &PlanFiles, file: &Path) -> Self {
         // A name that starts with a dash would be read as a flag.
         let file = if file.to_string_lossy().starts_with('-') { Path::new(".").join(file) } else { file.to_owned() };
-        let flags: Vec<_> = files.disk_flags.iter().map(|(flag, value)| vec![*flag, value.as_str()]).collect();
+        let mut flags: Vec<_> = files.disk_flags.iter().map(|(flag, value)| vec![*flag, value.as_str()]).collect();
+        flags.extend((!judged.plan.cuts().is_empty()).then(|| vec!["--allow-deleting-data"]));
         Self::around_connection(&["ballast", "apply", &file.to_string_lossy()], files, &flags)
     }
 
@@ -146,7 +160,7 @@ fn word(path: &Path) -> String {
 fn written(judged: Judged<'_>, files: &PlanFiles) -> String {
     match &files.written[..] {
         [] => {
-            let split = if judged.plan.waves.len() > 1 { " --split-waves" } else { "" };
+            let split = if judged.has_several_waves() { " --split-waves" } else { "" };
             format!("Nothing was written. To save this plan, add: -o {SOME_FILE}{split}")
         }
         [plan] => format!("Wrote {}. The cluster is unchanged.", word(plan)),
@@ -155,6 +169,7 @@ fn written(judged: Judged<'_>, files: &PlanFiles) -> String {
                 "Wrote {} and a file for {}. The cluster is unchanged.",
                 word(plan),
                 match later {
+                    [_] if judged.all_moves_wait() => "its moves",
                     [_] => "its second wave",
                     _ => "each later wave",
                 }
@@ -166,8 +181,8 @@ fn written(judged: Judged<'_>, files: &PlanFiles) -> String {
 const DELETION_DELAY: &str = "wait until the old replicas are gone from their disks (the brokers' \
                               log.segment.delete.delay.ms, 60s by default)";
 
-fn next_waves(files: &PlanFiles) -> Option<String> {
-    let later = files.written.get(1..).filter(|later| !later.is_empty())?;
+fn next_waves(runnable: &[PathBuf]) -> Option<String> {
+    let later = runnable.get(1..).filter(|later| !later.is_empty())?;
     let later = later.iter().map(|path| word(path)).collect::<Vec<_>>().join(", then ");
     Some(format!("Before each later wave, {DELETION_DELAY}. Repeat these steps with {later}"))
 }
@@ -194,5 +209,9 @@ fn traps(judged: Judged<'_>, files: &PlanFiles) -> impl Iterator<Item = String> 
             count(running, "move")
         )
     });
-    [first_wave_only, wrong_disk, busy].into_iter().flatten()
+    let no_cut = (!judged.plan.cuts().is_empty()).then(|| {
+        "The tool makes no cut. It deletes nothing, and copies each partition in full, which takes longer than shown."
+            .to_owned()
+    });
+    [no_cut, first_wave_only, wrong_disk, busy].into_iter().flatten()
 }

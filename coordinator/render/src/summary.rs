@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use ballast_executor::{Outcome, Stage, State};
+use ballast_executor::{CutStage, Outcome, Stage, State};
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{BrokerId, Bytes};
 use serde::{Deserialize, Serialize};
 
+use crate::cuts::method_name;
 use crate::layout::{Style, Tone, count};
+use crate::progress::connected;
 use crate::verdict::{headline, paragraphs, section};
 
 /// For each list, so that many of one kind cannot hide one of another.
@@ -24,6 +26,11 @@ pub struct RunSummary {
     stopped: Option<String>,
     copied_bytes: Bytes,
     moves: Vec<Move>,
+    #[serde(default)]
+    cuts: Vec<CutResult>,
+    /// The run had ended before, and this command only restored settings.
+    #[serde(default)]
+    only_restored: bool,
     warnings: Vec<String>,
     owed: Vec<Owed>,
     record: Option<String>,
@@ -37,6 +44,17 @@ struct Move {
     from: Vec<BrokerId>,
     to: Vec<BrokerId>,
     bytes: Bytes,
+    result: Ending,
+    reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct CutResult {
+    topic: String,
+    method: String,
+    /// As predicted just before the cut. None unless it is done.
+    freed_bytes: Option<Bytes>,
+    rough: bool,
     result: Ending,
     reason: Option<String>,
 }
@@ -59,6 +77,7 @@ struct Owed {
     owner: String,
     key: String,
     original: Option<String>,
+    restore_command: Option<String>,
 }
 
 impl Ending {
@@ -78,12 +97,26 @@ impl Ending {
         match stage {
             Stage::Waiting => (Self::Waiting, None),
             Stage::Started { backing_out, .. } => (Self::Running, backing_out.as_ref()),
-            Stage::Ended(Outcome::Done) => (Self::Done, None),
-            Stage::Ended(Outcome::InPlace) => (Self::InPlace, None),
-            Stage::Ended(Outcome::Skipped(reason)) => (Self::Skipped, Some(reason)),
-            Stage::Ended(Outcome::Cancelled(reason)) => (Self::Cancelled, Some(reason)),
-            Stage::Ended(Outcome::Unfinished(reason)) => (Self::Unfinished, Some(reason)),
-            Stage::Ended(Outcome::LeftRunning(reason)) => (Self::LeftRunning, Some(reason)),
+            Stage::Ended(outcome) => Self::of_outcome(outcome),
+        }
+    }
+
+    fn of_cut(stage: &CutStage) -> (Self, Option<&String>) {
+        match stage {
+            CutStage::Waiting => (Self::Waiting, None),
+            CutStage::Made => (Self::Running, None),
+            CutStage::Ended(outcome) => Self::of_outcome(outcome),
+        }
+    }
+
+    fn of_outcome(outcome: &Outcome) -> (Self, Option<&String>) {
+        match outcome {
+            Outcome::Done => (Self::Done, None),
+            Outcome::InPlace => (Self::InPlace, None),
+            Outcome::Skipped(reason) => (Self::Skipped, Some(reason)),
+            Outcome::Cancelled(reason) => (Self::Cancelled, Some(reason)),
+            Outcome::Unfinished(reason) => (Self::Unfinished, Some(reason)),
+            Outcome::LeftRunning(reason) => (Self::LeftRunning, Some(reason)),
         }
     }
 }
@@ -97,10 +130,17 @@ impl RunSummary {
             Move { topic, partition, from, to, bytes: task.bytes(), result, reason: reason.cloned() }
         });
         let moves: Vec<Move> = moves.collect();
+        let cuts = state.cuts().map(|(cut, stage)| {
+            let (result, reason) = Ending::of_cut(stage);
+            let (topic, method) = (cut.topic.clone(), method_name(cut.method).to_owned());
+            let freed_bytes = (result == Ending::Done).then(|| cut.freed_bytes());
+            CutResult { topic, method, freed_bytes, rough: cut.rough, result, reason: reason.cloned() }
+        });
         let owed = state.owed().map(|claim| Owed {
             owner: claim.setting.owner.to_string(),
             key: claim.setting.key.name().to_owned(),
             original: claim.original.clone(),
+            restore_command: claim.restore_command(),
         });
         Self {
             run: Some(number),
@@ -110,6 +150,7 @@ impl RunSummary {
             copied_bytes: moves.iter().filter(|it| it.result == Ending::Done).map(|it| it.bytes).sum(),
             warnings: state.warnings().to_vec(),
             owed: owed.collect(),
+            cuts: cuts.collect(),
             failure,
             moves,
             ..Self::of_no_run()
@@ -127,6 +168,8 @@ impl RunSummary {
             stopped: None,
             copied_bytes: Bytes::ZERO,
             moves: Vec::new(),
+            cuts: Vec::new(),
+            only_restored: false,
             warnings: Vec::new(),
             owed: Vec::new(),
             record: None,
@@ -138,6 +181,20 @@ impl RunSummary {
     pub fn with_files(self, record: Option<&Path>, rollback: Option<&Path>) -> Self {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         Self { record: record.map(text), rollback: rollback.map(text), ..self }
+    }
+
+    /// `connection` is the flags by which Kafka's own tools reach the cluster, quoted for a shell.
+    pub fn with_connection(mut self, connection: &str) -> Self {
+        for command in self.owed.iter_mut().filter_map(|owed| owed.restore_command.as_mut()) {
+            *command = connected(command, connection);
+        }
+        self
+    }
+
+    /// For a run that had ended with `old_warnings`, all told at the time: only what it still owes counts now.
+    pub fn only_restored(mut self, old_warnings: usize) -> Self {
+        self.warnings.drain(..old_warnings.min(self.warnings.len()));
+        Self { only_restored: true, success: self.owed.is_empty() && !self.has_failed(), ..self }
     }
 
     pub fn is_success(&self) -> bool {
@@ -152,10 +209,11 @@ impl RunSummary {
         self.failure.is_some()
     }
 
-    /// Whether every partition is as it was or as planned, and every setting as it was.
+    /// Whether every partition is as it was or as planned, no cut was left half made, and every setting is as it was.
     pub fn is_clean(&self) -> bool {
-        let is_loose = |it: &Move| matches!(it.result, Ending::Unfinished | Ending::LeftRunning);
-        self.finished && !self.has_failed() && self.owed.is_empty() && !self.moves.iter().any(is_loose)
+        let is_loose = |result| matches!(result, Ending::Unfinished | Ending::LeftRunning);
+        let mut results = self.moves.iter().map(|it| it.result).chain(self.cuts.iter().map(|it| it.result));
+        self.finished && !self.has_failed() && self.owed.is_empty() && !results.any(is_loose)
     }
 
     pub fn text(&self, style: Style) -> String {
@@ -166,27 +224,37 @@ impl RunSummary {
         let field = |lead, text: Option<&str>| text.map(|text| style.wrap(lead, &printable(text))).unwrap_or_default();
         // Never wrapped, so that it can be copied.
         let file = |lead, path: &Option<String>| path.iter().map(|it| format!("{lead}{}\n", shell_word(it))).collect();
-        let files: [String; 2] = [file("  Record    ", &self.record), file("  Rollback  ", &self.rollback)];
+        let tells_of_moves = !self.only_restored && !self.moves.is_empty();
+        let rollback = self.rollback.clone().filter(|_| tells_of_moves);
+        let files: [String; 2] = [file("  Record    ", &self.record), file("  Rollback  ", &rollback)];
         let top = headline(style, tone, &ruling)
             + &field("  Failure   ", self.failure.as_deref())
-            + &field("  Stopped   ", self.stopped.as_deref())
-            + &field("  Moves     ", Some(&self.tally()))
-            + &field("  Copied    ", Some(&self.copied_bytes.to_string()))
+            + &field("  Stopped   ", self.stopped.as_deref().filter(|_| !self.only_restored))
+            + &field("  Moves     ", tells_of_moves.then_some(&self.tally()))
+            + &field("  Copied    ", tells_of_moves.then_some(&self.copied_bytes.to_string()))
             + &field("  Settings  ", self.owed.is_empty().then_some("none of this run's is left"))
             + &files.concat();
         let warnings: Vec<_> = self.warnings.iter().map(|warning| printable(warning).into_owned()).collect();
         let warnings = section(style, "Warnings", &style.bullets(&warnings, MOST_LINES, "warnings"));
-        let lists = Ending::NAMES.iter().filter(|(_, _, title)| !title.is_empty());
+        let lists = Ending::NAMES.iter().filter(|(_, _, title)| tells_of_moves && !title.is_empty());
         let lists = lists.map(|&(ending, _, title)| section(style, title, &self.list(ending, style)));
-        paragraphs([top].into_iter().chain(lists).chain([warnings, self.debts(style)]))
+        paragraphs([top, self.cut_list(style)].into_iter().chain(lists).chain([warnings, self.debts(style)]))
     }
 
     fn ruling(&self, number: u32) -> (Tone, String) {
         let (tone, ruling) = match () {
             () if self.has_failed() && self.finished => (Tone::Bad, "has ended, but could not record that."),
             () if self.has_failed() => (Tone::Bad, "could not go on."),
+            () if self.only_restored && self.success => (Tone::Good, "owes nothing more: its settings are restored."),
+            () if self.only_restored => (Tone::Bad, "still has settings to restore."),
+            () if self.success && self.moves.is_empty() && !self.cuts.is_empty() => {
+                (Tone::Good, "is done: every cut is made.")
+            }
             () if self.success => (Tone::Good, "is done: every partition is in place and in sync."),
             () if !self.is_clean() => (Tone::Bad, "has ended, but left something that needs a look."),
+            () if self.stopped.is_some() && self.cuts.iter().any(|cut| cut.result == Ending::Done) => {
+                (Tone::Warning, "has backed out cleanly. Cuts and moves that were done stay done.")
+            }
             () if self.stopped.is_some() => (Tone::Warning, "has backed out cleanly. Moves that were done stay done."),
             () => (Tone::Warning, "is done in part. A new plan takes up what is left."),
         };
@@ -210,15 +278,36 @@ impl RunSummary {
         style.bullets(&self.ended_as(ending).map(line).collect::<Vec<_>>(), MOST_LINES, "moves")
     }
 
+    /// In full, since each is a topic that may have lost records.
+    fn cut_list(&self, style: Style) -> String {
+        let line = |cut: &CutResult| {
+            let result = match cut.result {
+                Ending::InPlace => "nothing was left to delete",
+                ending => Ending::NAMES.iter().find(|it| it.0 == ending).map_or("", |it| it.1),
+            };
+            let about = if cut.rough { "roughly" } else { "about" };
+            let freed = cut.freed_bytes.map(|bytes| format!(", {about} {bytes} freed"));
+            let detail = freed.or(cut.reason.as_ref().map(|reason| format!(": {reason}"))).unwrap_or_default();
+            style.wrap("  - ", &printable(&format!("{}: {result}{detail}", cut.topic)))
+        };
+        section(style, "Cuts", &self.cuts.iter().filter(|_| !self.only_restored).map(line).collect::<String>())
+    }
+
     fn debts(&self, style: Style) -> String {
         if self.owed.is_empty() {
             return String::new();
         }
-        let line = |Owed { owner, key, original }: &Owed| {
+        let line = |Owed { owner, key, original, .. }: &Owed| {
             printable(&format!("{key} of {owner}, which was {}", original.as_deref().unwrap_or("unset"))).into_owned()
         };
-        let body = style.bullets(&self.owed.iter().map(line).collect::<Vec<_>>(), MOST_LINES, "settings")
+        let mut body = style.bullets(&self.owed.iter().map(line).collect::<Vec<_>>(), MOST_LINES, "settings")
             + &style.wrap("  ", "Once the brokers answer, `ballast resume` restores what is owed.");
+        let commands = self.owed.iter().filter_map(|owed| owed.restore_command.as_deref());
+        let commands: String = commands.map(|command| format!("    {}\n", printable(command))).collect();
+        if !commands.is_empty() {
+            let alarm = "RETENTION IS STILL CUT, and Kafka goes on deleting. To restore it by hand:";
+            body += &(style.wrap("  ", &style.paint(Tone::Bad, alarm)) + &commands);
+        }
         section(style, &format!("Still to restore: {}", count(self.owed.len(), "setting")), &body)
     }
 }

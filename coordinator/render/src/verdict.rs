@@ -6,9 +6,10 @@ use std::time::Duration;
 use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Severity, Site, Standing, Verdict};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, Reason, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Snapshot, TopicPartition};
 use serde_json::{Value, json};
 
+use crate::cuts::Cuts;
 use crate::layout::{Align, Style, Table, Tone, count};
 
 /// The cap is for each rule, so that a thousand findings of one kind cannot hide one of another.
@@ -35,8 +36,9 @@ pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
         top += &style.wrap("  Copies   ", &judged.copying());
         top += &judged.duration_line(options.throttle.time_to_copy(verdict.busiest.bytes()), style);
     }
-    top += &judged.goal_lines(style);
-    paragraphs([top, judged.findings(style), judged.moves(style), judged.disks(style)])
+    let cuts = Cuts::of(judged);
+    top += &(cuts.lines(style) + &judged.goal_lines(style));
+    paragraphs([top, judged.findings(style), cuts.sections(style), judged.moves(style), judged.disks(style)])
 }
 
 pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> Value {
@@ -54,14 +56,14 @@ fn ruling(verdict: &Verdict) -> (Tone, String) {
     }
 }
 
-fn effect(Judged { plan, verdict, .. }: Judged<'_>) -> String {
-    let entries = plan.reassignments().count();
+fn effect(judged: Judged<'_>) -> String {
+    let verdict = judged.verdict;
     let idle = [(verdict.in_place.len(), "already in place"), (verdict.under_way.len(), "already under way")];
     let idle: Vec<String> = idle.iter().filter(|(n, _)| *n > 0).map(|(n, state)| format!("{n} {state}")).collect();
-    match entries {
-        0 => "The file lists no partitions.".to_owned(),
-        _ if idle.is_empty() => format!("It lists {}.", count(entries, "partition")),
-        _ => format!("It lists {}, with {}.", count(entries, "partition"), idle.join(" and ")),
+    match judged.contents() {
+        _ if judged.plan.is_empty() => "The file lists no partitions.".to_owned(),
+        contents if idle.is_empty() => format!("It {contents}."),
+        contents => format!("It {contents}, with {}.", idle.join(" and ")),
     }
 }
 
@@ -78,6 +80,30 @@ pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 }
 
 impl<'a> Judged<'a> {
+    pub(crate) fn is_trim(self) -> bool {
+        self.plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim)
+    }
+
+    /// Such as `cuts 1 topic and lists 3 partitions`.
+    pub(crate) fn contents(self) -> String {
+        let entries = self.plan.reassignments().count();
+        let lists = format!("lists {}", count(entries, "partition"));
+        match (self.plan.cuts().len(), entries) {
+            (0, _) => lists,
+            (cuts, 0) => format!("cuts {}", count(cuts, "topic")),
+            (cuts, _) => format!("cuts {} and {lists} to move", count(cuts, "topic")),
+        }
+    }
+
+    /// An empty first wave, which stands for the cuts, has a number but does not make a second.
+    pub(crate) fn has_several_waves(self) -> bool {
+        self.plan.waves.iter().filter(|wave| !wave.is_empty()).count() > 1
+    }
+
+    pub(crate) fn all_moves_wait(self) -> bool {
+        self.plan.waves.first().is_some_and(Vec::is_empty)
+    }
+
     pub(crate) fn counted_disks(self) -> impl Iterator<Item = &'a DiskOutcome> {
         self.verdict.disks.iter().filter(|disk| disk.standing != Standing::Excluded)
     }
@@ -134,7 +160,11 @@ impl<'a> Judged<'a> {
         let (shown, left_out) = style.capped(&self.verdict.copies, MOST_MOVES);
         let waves = self.plan.waves.len();
         let wave = |copies: &[ReplicaCopy]| {
-            let title = if waves > 1 { format!("Moves, wave {} of {waves}", copies[0].wave) } else { "Moves".into() };
+            let title = if self.has_several_waves() {
+                format!("Moves, wave {} of {waves}", copies[0].wave)
+            } else {
+                "Moves".into()
+            };
             section(style, &title, &self.move_list(copies, &reasons, style))
         };
         paragraphs(shown.chunk_by(|a, b| a.wave == b.wave).map(wave)) + &style.more("  ", left_out, "moves")
@@ -167,7 +197,7 @@ impl<'a> Judged<'a> {
     }
 
     /// A log dir is named only where the broker has several.
-    fn site(self, site: &Site) -> String {
+    pub(crate) fn site(self, site: &Site) -> String {
         match (self.has_several_log_dirs(site.broker), &site.log_dir) {
             (false, _) => format!("broker {}", site.broker),
             (true, None) => format!("{site} (any)"),
@@ -255,7 +285,7 @@ impl<'a> Judged<'a> {
         let Self { snapshot, verdict, options, .. } = self;
         let reasons = self.reasons();
         let band = verdict.band;
-        json!({
+        let mut view = json!({
             "version": 1,
             "cluster_id": snapshot.cluster_id,
             "kind": self.plan.info.as_ref().map(|info| info.kind),
@@ -273,7 +303,9 @@ impl<'a> Judged<'a> {
             "disks": verdict.disks.iter().map(disk_json).collect::<Value>(),
             "in_place": verdict.in_place,
             "under_way": verdict.under_way,
-        })
+        });
+        Cuts::of(self).add_to(&mut view);
+        view
     }
 }
 

@@ -8,6 +8,8 @@ use crate::verdict::{headline, paragraphs, section};
 
 /// Both lists fit on one screen.
 const MOST_ENTRIES: usize = 10;
+const CUTS_NOT_JUDGED: &str = "This judges only the moves, not the plan's retention cuts. The run's summary says how \
+                               each cut ended, and `ballast status` warns of one that is still in force.";
 
 pub fn verification_text(verification: &Verification, style: Style) -> String {
     if let Some(problem) = &verification.other_cluster {
@@ -31,6 +33,7 @@ pub fn verification_text(verification: &Verification, style: Style) -> String {
     };
     paragraphs([
         headline(style, tone, &top),
+        if verification.has_cuts { style.wrap("", CUTS_NOT_JUDGED) } else { String::new() },
         section(style, "Running", &style.bullets(&running, MOST_ENTRIES, "partitions")),
         section(style, "Different", &style.bullets(&different, MOST_ENTRIES, "partitions")),
     ])
@@ -45,6 +48,7 @@ pub fn verification_json(verification: &Verification) -> Value {
         "version": 1,
         "done": verification.is_done(),
         "running": verification.is_running(),
+        "cuts_not_judged": verification.has_cuts,
         "other_cluster": verification.other_cluster,
         "partitions": entries.collect::<Value>(),
     })

@@ -59,8 +59,9 @@ fn a_killed_target_ends_in_a_clean_cancel_and_its_throttle_is_removed_once_it_is
     cluster.restart(4)?;
     let client = cluster.client()?;
     assert_eq!(client.dynamic_configs()?, ["Broker(4) follower.replication.throttled.rate=65536"]);
-    // Its status is the whole run's, whose move stays cancelled.
-    operator.run(&cluster, &["resume"])?.exited_with(3)?;
+    let said = operator.run(&cluster, &["resume"])?.exited_with(0)?.stdout;
+    assert_says(&said, "owes nothing more");
+    assert!(!said.contains("keeps a copy"), "{said}");
     before.assert_holds(&client)?;
     assert_says(&operator.run(&cluster, &["resume"])?.exited_with(0)?.stdout, "Nothing to do");
     traffic.stop()?.ensure_none_is_lost()

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ballast_executor::{Claim, Limits, Preparation, prepare};
+use ballast_gather::Settings;
 use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
 use ballast_render::{RunSummary, Style, preview_json, preview_text};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{Link, Source, StateFlag, ViewFlags, positive_count, positive_duration, warn_of};
+use crate::flags::{Link, Source, StateFlag, ViewFlags, history_to_judge, positive_count, positive_duration, warn_of};
 use crate::running::{self, Answer, Control};
 use crate::{files, output};
 
@@ -25,6 +26,10 @@ pub(crate) struct Apply {
     /// Go ahead without asking
     #[arg(short, long)]
     yes: bool,
+
+    /// Let the plan's retention cuts delete records for good; --yes alone does not
+    #[arg(long)]
+    allow_deleting_data: bool,
 
     /// Show what would happen, and change nothing; the only way to use --snapshot here
     #[arg(long)]
@@ -77,6 +82,10 @@ struct RunLimits {
     /// How long to wait when nothing can start, or when the cluster does not answer [default: 10m]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     patience: Option<Duration>,
+
+    /// How long to wait for a retention cut's segments to go [default: 12m]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    cut_timeout: Option<Duration>,
 }
 
 impl Apply {
@@ -85,6 +94,7 @@ impl Apply {
             return Err(Failure::bad_input("a snapshot cannot be changed; give --bootstrap-server, or add --dry-run"));
         }
         let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        self.require_leave_to_cut(&plan)?;
         if self.source.is_file() {
             let snapshot = self.source.load(self.view.all)?;
             return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Vec::new()));
@@ -95,7 +105,7 @@ impl Apply {
                 return Err(ballast_store::Error::Held(holder).into());
             }
             let owed = if plan.is_empty() { Vec::new() } else { debts(&link)? };
-            let snapshot = self.gather(&link)?;
+            let snapshot = self.gather(&link, &plan)?;
             return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, owed));
         }
         self.carry_out(&link, &plan)
@@ -105,7 +115,7 @@ impl Apply {
         let control = Control::take(&link.store)?;
         control.require_socket()?;
         let owed = debts(link)?;
-        let snapshot = self.gather(link)?;
+        let snapshot = self.gather(link, plan)?;
         let mut preparation = self.prepare(&snapshot, plan, owed);
         if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
             drop(control);
@@ -128,13 +138,25 @@ impl Apply {
         }
         let screen = control.catch_signals(&link.runtime)?;
         let run = control.lock.begin(&preparation.job, &self.source.agents.gathering(), &preparation.plan)?;
-        let summary = control.drive(run, &mut cluster, screen);
+        let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
         running::show(&summary, &self.view);
         Ok(running::exit(&summary))
     }
 
-    fn gather(&self, link: &Link) -> Result<Snapshot> {
-        link.gather(&self.source.settings()).inspect(|snapshot| warn_of(snapshot, self.view.all))
+    fn require_leave_to_cut(&self, plan: &Plan) -> Result<()> {
+        let topics: Vec<&String> = plan.cuts().iter().map(|cut| &cut.topic).collect();
+        match named("cuts retention", &topics) {
+            Some(cuts) if !self.allow_deleting_data && !self.dry_run => Err(Failure::bad_input(format!(
+                "this plan {cuts}, which deletes old records from the brokers; see what would go with --dry-run, \
+                 and then give --allow-deleting-data"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn gather(&self, link: &Link, plan: &Plan) -> Result<Snapshot> {
+        let settings = Settings { history: history_to_judge(plan), ..self.source.settings() };
+        link.gather(&settings).inspect(|snapshot| warn_of(snapshot, self.view.all))
     }
 
     fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Vec<Claim>) -> Preparation {
@@ -152,6 +174,7 @@ impl Apply {
             moves_in_cluster: flags.max_moves_in_cluster.unwrap_or(defaults.moves_in_cluster),
             stall_timeout: flags.stall_timeout.unwrap_or(defaults.stall_timeout),
             patience: flags.patience.unwrap_or(defaults.patience),
+            cut_timeout: flags.cut_timeout.unwrap_or(defaults.cut_timeout),
             ..defaults
         };
         prepare(snapshot, plan, &options, limits, owed)
@@ -176,13 +199,18 @@ impl Apply {
         let (ViewFlags { json, all }, yes) = (self.view, self.yes);
         let style = if json { Style { all, ..Style::default() } } else { output::style(all) };
         let preview = preview_text(snapshot, preparation, style);
+        let question = if preparation.plan.cuts().iter().any(|cut| cut.method.loses_records()) {
+            "Records will be deleted for good. Carry this plan out?"
+        } else {
+            "Carry this plan out?"
+        };
         move || {
             if json {
                 output::aside(&preview);
             } else {
                 output::text(&(preview + if yes { "\n" } else { "" }))?;
             }
-            if yes { Ok(Answer::Yes) } else { Answer::from_terminal() }
+            if yes { Ok(Answer::Yes) } else { Answer::from_terminal(question) }
         }
     }
 

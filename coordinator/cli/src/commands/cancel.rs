@@ -51,7 +51,7 @@ impl Cancel {
         }
         control.queue(Command::Cancel(CANCEL_REASON.to_owned()));
         let screen = control.catch_signals(&link.runtime)?;
-        Ok(control.drive(run, &mut link.cluster(settings), screen))
+        Ok(control.drive(run, &mut link.cluster(settings), screen, &link.stock_flags))
     }
 }
 

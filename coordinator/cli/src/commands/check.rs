@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ballast_model::Plan;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{OptionFlags, Source, ViewFlags};
+use crate::flags::{OptionFlags, Source, ViewFlags, history_to_judge};
 use crate::{files, output};
 
 #[derive(Debug, clap::Args)]
@@ -27,7 +27,7 @@ impl Check {
     pub(super) fn run(&self) -> Result<Exit> {
         let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
         let options = self.options.over(plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default())?;
-        let snapshot = self.source.load(self.view.all)?;
+        let snapshot = self.source.load_with(history_to_judge(&plan), self.view.all)?;
         let verdict = ballast_check::check(&snapshot, &plan, &options);
         if self.view.json {
             output::json(&ballast_render::verdict_json(&snapshot, &plan, &verdict, &options))?;

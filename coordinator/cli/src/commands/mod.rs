@@ -5,6 +5,7 @@ mod cancel;
 mod check;
 mod plan;
 mod plan_move;
+mod plan_trim;
 mod resume;
 mod snapshot;
 mod status;

@@ -8,8 +8,9 @@ use ballast_planner::PlanError;
 use ballast_render::{PlanFiles, Style};
 
 use super::plan_move::PlanMove;
+use super::plan_trim::PlanTrim;
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{OptionFlags, Source, ViewFlags};
+use crate::flags::{OptionFlags, RetentionFlags, Source, ViewFlags, history_to_plan};
 use crate::output;
 use crate::plan_files::PlanWriter;
 
@@ -27,6 +28,8 @@ pub(crate) struct PlanCommand {
 enum Kind {
     /// Plan to move hand-picked replicas off a broker, choosing their targets
     Move(PlanMove),
+    /// Plan to free space by deleting old records, with no moves
+    Trim(PlanTrim),
 }
 
 /// The flags of every kind of plan.
@@ -36,7 +39,10 @@ pub(super) struct PlanFlags {
     source: Source,
 
     #[command(flatten)]
-    options: OptionFlags,
+    pub options: OptionFlags,
+
+    #[command(flatten)]
+    retention: RetentionFlags,
 
     #[command(flatten)]
     view: ViewFlags,
@@ -55,6 +61,7 @@ impl PlanCommand {
         match &self.kind {
             None => self.flags.plan_with(ballast_planner::rebalance).map(|plan| exit(reaches_its_goal(&plan))),
             Some(Kind::Move(command)) => command.run(),
+            Some(Kind::Trim(command)) => command.run(),
         }
     }
 }
@@ -68,15 +75,26 @@ pub(super) fn exit(complete: bool) -> Exit {
 }
 
 impl PlanFlags {
+    pub(super) fn resolve(&self) -> Result<Options> {
+        self.options.over(Options { retention: self.retention.resolve()?, ..Options::default() })
+    }
+
     pub(super) fn plan_with(
         &self,
         planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Plan> {
-        let options = self.options.over(Options::default())?;
+        self.plan_by(&self.resolve()?, planner)
+    }
+
+    pub(super) fn plan_by(
+        &self,
+        options: &Options,
+        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+    ) -> Result<Plan> {
         let writer = self.writer()?;
-        let snapshot = self.source.load(self.view.all)?;
-        let plan = planner(&snapshot, &options).map_err(Failure::bad_input)?;
-        let verdict = checked(&snapshot, &plan, &options)?;
+        let snapshot = self.source.load_with(options.retention.as_ref().map(history_to_plan), self.view.all)?;
+        let plan = planner(&snapshot, options).map_err(Failure::bad_input)?;
+        let verdict = checked(&snapshot, &plan, options)?;
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());

@@ -39,7 +39,12 @@ impl Resume {
             control.queue(Command::Throttle(rate));
         }
         let screen = control.catch_signals(&link.runtime)?;
-        Ok(control.drive(run, &mut cluster, screen))
+        let old_warnings = run.state.is_finished().then(|| run.state.warnings().len());
+        let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
+        Ok(match old_warnings {
+            Some(old_warnings) => summary.only_restored(old_warnings),
+            None => summary,
+        })
     }
 }
 

@@ -4,16 +4,20 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use ballast_formats::text::printable;
+use ballast_model::Snapshot;
 
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::files::Destination;
-use crate::flags::Source;
+use crate::flags::{HistoryFlags, Source};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct SaveSnapshot {
     #[command(flatten)]
     source: Source,
+
+    #[command(flatten)]
+    history: HistoryFlags,
 
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
@@ -27,7 +31,12 @@ pub(crate) struct SaveSnapshot {
 impl SaveSnapshot {
     pub(super) fn run(&self) -> Result<Exit> {
         let destination = Destination::new(&self.output, &self.source.inputs())?;
-        let snapshot = self.source.load(false)?;
+        let history = self.history.request()?;
+        if history.is_some() && self.source.is_file() {
+            return Err(Failure::bad_input("--retention-topic reads a live cluster; give --bootstrap-server"));
+        }
+        let snapshot = self.source.load_with(history.clone(), false)?;
+        history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;
         // Indenting would nearly triple the size of a large cluster's file.
         destination.write(|out| {
             serde_json::to_writer(&mut *out, &*snapshot)?;
@@ -52,5 +61,25 @@ impl SaveSnapshot {
             output::text(&format!("Wrote {} (brokers: {brokers}, partitions: {partitions}).\n", printable(&file)))?;
         }
         Ok(Exit::Done)
+    }
+}
+
+fn require_match(pattern: &str, snapshot: &Snapshot) -> Result<()> {
+    let glob = globset::Glob::new(pattern).map_err(Failure::bad_input)?.compile_matcher();
+    if snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)) {
+        return Ok(());
+    }
+    Err(Failure::bad_input(ballast_planner::PlanError::PatternMatchesNothing(pattern.to_owned())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_that_matches_no_topic_is_bad_input() {
+        let snapshot = ballast_model::sketch::Sketch::brokers(&["a"], 100).partition("logs-a", &[1], 1).build();
+        assert!(require_match("logs-*", &snapshot).is_ok());
+        assert_eq!(require_match("logs", &snapshot).unwrap_err().exit, Exit::BadInput);
     }
 }

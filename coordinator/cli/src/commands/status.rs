@@ -55,7 +55,10 @@ impl Status {
             Ok(Some(run)) => {
                 let holder = store.holder().map(|holder| holder.to_string());
                 let flags = self.state.flags_with(&self.source.connection);
-                Vec::from_iter(ballast_render::run_notice(run.folder.number(), &run.state, holder.as_deref(), &flags))
+                let stock_flags = self.source.connection.stock_flags();
+                let mut notices = ballast_render::cut_notices(&run.state, holder.is_some(), &stock_flags);
+                notices.extend(ballast_render::run_notice(run.folder.number(), &run.state, holder.as_deref(), &flags));
+                notices
             }
             Err(error) => vec![format!("The last run is unknown: {}.", printable(&error.to_string()))],
         }

@@ -51,7 +51,7 @@ impl Throttle {
     fn retune(&self, link: &Link, control: Control) -> Result<()> {
         let run = link.store.newest()?.filter(|run| !run.state.is_finished()).ok_or_else(|| no_run(link))?;
         let settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
-        control.retune(run, self.rate, &mut link.cluster(settings))
+        control.retune(run, self.rate, &mut link.cluster(settings), &link.stock_flags)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ballast_formats::text::shell_word;
 use ballast_kafka::{Client, ClientConfig};
 
 use super::positive_duration;
@@ -39,6 +40,11 @@ impl Connection {
     pub(crate) fn words(&self) -> Vec<String> {
         let timeout = self.timeout.iter().flat_map(|timeout| ["--timeout".to_owned(), format!("{timeout:?}")]);
         self.stock_words().into_iter().chain(timeout).collect()
+    }
+
+    /// [`Self::stock_words`], quoted for a shell.
+    pub(crate) fn stock_flags(&self) -> String {
+        self.stock_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
     }
 
     /// Those that Kafka's own tools take too.

@@ -43,6 +43,8 @@ pub(crate) struct Link {
     pub store: Store,
     /// For the commands that Ballast suggests.
     pub flags: String,
+    /// The same for Kafka's own tools.
+    pub stock_flags: String,
 }
 
 impl StateFlag {
@@ -72,7 +74,7 @@ impl Link {
         let client = runtime.block_on(connection.connect())?;
         let cluster = runtime.block_on(client.cluster()).map_err(Failure::failed)?;
         let store = state.store(cluster.id.as_deref())?;
-        Ok(Self { runtime, client, store, flags: state.flags_with(connection) })
+        Ok(Self { runtime, client, store, flags: state.flags_with(connection), stock_flags: connection.stock_flags() })
     }
 
     pub(crate) fn gather(&self, settings: &Settings) -> Result<Snapshot> {

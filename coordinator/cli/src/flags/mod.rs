@@ -3,10 +3,12 @@
 mod connection;
 mod live;
 mod options;
+mod retention;
 mod source;
 
 pub(crate) use live::{Link, LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
+pub(crate) use retention::{HistoryFlags, RetentionFlags, history_to_judge, history_to_plan};
 pub(crate) use source::{Source, warn_of};
 
 #[derive(Debug, Clone, Copy, clap::Args)]

@@ -87,6 +87,23 @@ impl GoalFlags {
 }
 
 impl OptionFlags {
+    pub(crate) fn has_tolerance(&self) -> bool {
+        self.goal.tolerance.is_some()
+    }
+
+    /// The first flag given that limits moves and never a cut.
+    pub(crate) fn only_for_moves(&self) -> Option<&'static str> {
+        let limits = &self.limits;
+        let flags = [
+            ("--include-topic", !limits.include_topic.is_empty()),
+            ("--same-rack", limits.same_rack),
+            ("--move-leaders", limits.move_leaders),
+            ("--max-bytes", limits.max_bytes.is_some()),
+            ("--max-moves", limits.max_moves.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     pub(crate) fn over(&self, base: Options) -> Result<Options> {
         fn given_or<T: Clone>(given: &[T], base: Vec<T>) -> Vec<T> {
             if given.is_empty() { base } else { given.to_vec() }
@@ -109,7 +126,7 @@ impl OptionFlags {
     }
 }
 
-fn glob(input: &str) -> std::result::Result<String, String> {
+pub(super) fn glob(input: &str) -> std::result::Result<String, String> {
     match globset::Glob::new(input) {
         Ok(_) => Ok(input.to_owned()),
         Err(error) => Err(format!("{input:?} is not a pattern ({}); write a glob, such as 'logs-*'", error.kind())),

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use ballast_gather::{AgentAddress, AgentMode, Capacity, Progress, Settings};
+use ballast_gather::{AgentAddress, AgentMode, Capacity, HistoryRequest, Progress, Settings};
 use ballast_kafka::Client;
 use ballast_model::Snapshot;
 use ballast_store::Gathering;
@@ -70,9 +70,15 @@ impl Source {
     /// Prints the snapshot's warnings, every one if `all`. Freeing millions of replicas one by one takes longer
     /// than some plans do, so that is left to the end of the process.
     pub(crate) fn load(&self, all: bool) -> Result<ManuallyDrop<Snapshot>> {
+        self.load_with(None, all)
+    }
+
+    /// A file has the history that it was saved with.
+    pub(crate) fn load_with(&self, history: Option<HistoryRequest>, all: bool) -> Result<ManuallyDrop<Snapshot>> {
+        let settings = Settings { history, ..self.settings() };
         let snapshot = match (&self.snapshot, &self.connection.bootstrap_server) {
             (Some(path), _) => self.read(path)?,
-            (None, Some(_)) => block_on(async { gather(&self.connection.connect().await?, &self.settings()).await })?,
+            (None, Some(_)) => block_on(async { gather(&self.connection.connect().await?, &settings).await })?,
             (None, None) => {
                 return Err(Failure::bad_input(
                     "no cluster is named; give --bootstrap-server HOST:PORT or --snapshot FILE",

@@ -4,7 +4,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use ballast_executor::{Command, Host, Progress, Record};
-use ballast_render::progress_line;
+use ballast_render::{connected, progress_line};
 use ballast_store::{Caller, Reply, Request, RunFolder};
 
 use super::Event;
@@ -14,6 +14,8 @@ pub(super) struct Operator<'a> {
     events: &'a Receiver<Event>,
     folder: &'a RunFolder,
     screen: ScreenHandle,
+    /// How Kafka's own tools reach the cluster, for the commands in the news.
+    stock_flags: &'a str,
     started: Instant,
     /// Each `ballast cancel` that waits for the end.
     followers: Vec<Caller>,
@@ -23,9 +25,23 @@ pub(super) struct Operator<'a> {
 }
 
 impl<'a> Operator<'a> {
-    pub(super) fn new(events: &'a Receiver<Event>, folder: &'a RunFolder, screen: ScreenHandle) -> Self {
+    pub(super) fn new(
+        events: &'a Receiver<Event>,
+        folder: &'a RunFolder,
+        screen: ScreenHandle,
+        stock_flags: &'a str,
+    ) -> Self {
         let started = Instant::now();
-        Self { events, folder, screen, started, followers: Vec::new(), followers_updated: started, retuner: None }
+        Self {
+            events,
+            folder,
+            screen,
+            stock_flags,
+            started,
+            followers: Vec::new(),
+            followers_updated: started,
+            retuner: None,
+        }
     }
 
     pub(super) fn say(&mut self, text: &str) {
@@ -79,7 +95,8 @@ impl Host for Operator<'_> {
         if matches!(record, Record::Throttle { .. }) {
             self.answer_retuner(&Reply::Done);
         }
-        if record.is_news() { self.say(&record.to_string()) } else { self.note(&record.to_string()) }
+        let text = connected(&record.to_string(), self.stock_flags);
+        if record.is_news() { self.say(&text) } else { self.note(&text) }
     }
 
     fn show(&mut self, progress: &Progress) {

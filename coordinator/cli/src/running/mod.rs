@@ -67,10 +67,10 @@ impl Control {
     }
 
     /// Runs the loop to its end, and gives the lock up before anything waits for a reader.
-    pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen) -> RunSummary {
+    pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen, stock_flags: &str) -> RunSummary {
         let mut journal = self.lock.journal(&run);
         let Run { folder, state, .. } = run;
-        let mut operator = Operator::new(&self.events, &folder, screen.handle());
+        let mut operator = Operator::new(&self.events, &folder, screen.handle(), stock_flags);
         operator.say(&format!("run {} is in process {}; Ctrl-C backs out", folder.number(), std::process::id()));
         if let Err(error) = &self.listener {
             operator.say(&format!("warning: `ballast cancel` and `ballast throttle` cannot reach it: {error}"));
@@ -79,7 +79,7 @@ impl Control {
             operator.say(&format!("warning: the rollback plan cannot be written: {error}"));
         }
         let report = ballast_executor::run(state, cluster, &mut journal, &mut operator);
-        let summary = conclude(&folder, report);
+        let summary = conclude(&folder, report, stock_flags);
         operator.tell_followers(&Reply::Ended(serde_json::to_value(&summary).unwrap_or_default()));
         drop(operator);
         drop(self);
@@ -88,10 +88,10 @@ impl Control {
     }
 
     /// Changes the rate of an interrupted run's moves.
-    pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster) -> Result<()> {
+    pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster, stock_flags: &str) -> Result<()> {
         let screen = Screen::open()?;
         let mut journal = self.lock.journal(&run);
-        let mut operator = Operator::new(&self.events, &run.folder, screen.handle());
+        let mut operator = Operator::new(&self.events, &run.folder, screen.handle(), stock_flags);
         let report = ballast_executor::retune(run.state, rate, cluster, &mut journal, &mut operator);
         drop(operator);
         drop(self);
@@ -101,8 +101,8 @@ impl Control {
 }
 
 /// Leaves the record and the rollback plan, as far as the disk allows.
-fn conclude(folder: &RunFolder, Report { state, failure }: Report) -> RunSummary {
-    let summary = RunSummary::new(folder.number(), &state, failure);
+fn conclude(folder: &RunFolder, Report { state, failure }: Report, stock_flags: &str) -> RunSummary {
+    let summary = RunSummary::new(folder.number(), &state, failure).with_connection(stock_flags);
     let rollback = folder.write_rollback(&state).ok().map(|()| folder.rollback());
     let text = summary.text(Style { all: true, ..Style::default() });
     let record = folder.note(&format!("\n{text}\n")).ok().map(|()| folder.record());

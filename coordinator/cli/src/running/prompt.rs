@@ -16,11 +16,11 @@ pub(crate) enum Answer {
 
 impl Answer {
     /// Anything but a yes is a no.
-    pub(crate) fn from_terminal() -> Result<Self> {
+    pub(crate) fn from_terminal(question: &str) -> Result<Self> {
         if !io::stdin().is_terminal() {
             return Err(Failure::bad_input("there is no terminal to ask on; give --yes to go ahead, or --dry-run"));
         }
-        output::aside("\nCarry this plan out? [y/N] ");
+        output::aside(&format!("\n{question} [y/N] "));
         let mut line = String::new();
         let is_yes = io::stdin().read_line(&mut line).is_ok() && matches!(&*line.trim().to_lowercase(), "y" | "yes");
         Ok(if is_yes { Self::Yes } else { Self::No })

@@ -173,6 +173,15 @@ mod tests {
     }
 
     #[test]
+    fn the_reason_for_a_wait_shows_above_moves_that_are_still_listed() {
+        let running =
+            MoveProgress { name: TopicPartition::new("t", 0), targets: vec![], copied: Bytes(1), total: Bytes(4) };
+        let waiting_for = Some("backing out".to_owned());
+        let rows = rows(&Progress { running: vec![running], total_moves: 1, waiting_for, ..Progress::default() });
+        assert!(rows.len() == 2 && rows[0].2.ends_with("waiting: backing out"), "{rows:?}");
+    }
+
+    #[test]
     fn a_screen_that_nobody_reads_never_holds_the_run_up() {
         let (lines, queue) = mpsc::sync_channel(2);
         let handle = ScreenHandle { lines, progress: Arc::default() };

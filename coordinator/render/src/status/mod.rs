@@ -17,6 +17,7 @@ use self::disks::{DiskState, DiskStatus};
 use self::health::{MoveUnderWay, Problem, Unhealthy};
 use self::leftovers::LeftoverStatus;
 use self::throttles::ThrottleStatus;
+pub(crate) use self::throttles::UNKNOWN_CONNECTION;
 use crate::layout::count;
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].

@@ -7,7 +7,7 @@ use ballast_model::{Broker, BrokerId, Snapshot, Topic};
 use serde::Serialize;
 
 /// Stands in where the cluster's address is unknown, as it is for a snapshot file.
-pub(super) const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
+pub(crate) const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
 
 #[derive(Debug, Serialize)]
 pub(super) struct ThrottleStatus<'a> {

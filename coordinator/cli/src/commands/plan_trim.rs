@@ -1,0 +1,47 @@
+//! `ballast plan trim`
+
+use ballast_model::{Goal, Options};
+
+use super::plan::{PlanFlags, exit, reaches_its_goal};
+use crate::exit::{Exit, Failure, Result};
+
+#[derive(Debug, clap::Args)]
+#[command(mut_args = hide_if_for_moves)]
+pub(super) struct PlanTrim {
+    #[command(flatten)]
+    flags: PlanFlags,
+}
+
+/// They are still parsed, so that the error can say why they do not apply.
+fn hide_if_for_moves(flag: clap::Arg) -> clap::Arg {
+    match flag.get_long().unwrap_or_default() {
+        "tolerance" | "include-topic" | "same-rack" | "move-leaders" | "max-bytes" | "max-moves" | "throttle"
+        | "split-waves" => flag.hide(true),
+        "max-used" => flag.help("Bring every disk down to this percentage [default: the hard limit]"),
+        "exclude-broker" => flag.help("Delete nothing for the sake of these brokers' disks"),
+        _ => flag,
+    }
+}
+
+impl PlanTrim {
+    pub(super) fn run(&self) -> Result<Exit> {
+        if self.flags.options.has_tolerance() {
+            return Err(Failure::bad_input(
+                "--tolerance evens disks out, which a trim cannot do; give --max-used PERCENT, or neither",
+            ));
+        }
+        if let Some(flag) = self.flags.options.only_for_moves() {
+            return Err(Failure::bad_input(format!("{flag} limits moves, and a trim makes none; leave it out")));
+        }
+        let options = self.flags.resolve()?;
+        if options.retention.is_none() {
+            return Err(Failure::bad_input(
+                "a trim must be told what it may delete; give --retention-topic GLOB, and --retention-time DURATION \
+                 or --retention-size SIZE",
+            ));
+        }
+        let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
+        let options = Options { goal: Goal::MaxUsed(most), ..options };
+        self.flags.plan_by(&options, ballast_planner::trim).map(|plan| exit(reaches_its_goal(&plan)))
+    }
+}
