@@ -40,13 +40,18 @@ type Fetch = Shared<BoxFuture<'static, Result<Arc<Report>, String>>>;
 pub(crate) struct Agents<'a> {
     settings: &'a Settings,
     cluster_id: Option<String>,
+    segment_topics: Vec<String>,
     /// Several brokers may lead to one address, whose agent should scan only once.
     fetches: Mutex<HashMap<Address, Fetch>>,
 }
 
 impl<'a> Agents<'a> {
     pub(crate) fn new(settings: &'a Settings, cluster_id: Option<String>) -> Self {
-        Self { settings, cluster_id, fetches: Mutex::default() }
+        Self { settings, cluster_id, segment_topics: Vec::new(), fetches: Mutex::default() }
+    }
+
+    pub(crate) fn with_segments_of(self, segment_topics: Vec<String>) -> Self {
+        Self { segment_topics, ..self }
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
@@ -102,7 +107,8 @@ impl<'a> Agents<'a> {
         let (silence, disks_only) = (self.settings.timeout, self.settings.skims_disks());
         let start = |address: &Address| {
             let whole = silence.saturating_mul(SILENCES_PER_REPORT);
-            let report = timeout(whole, read_report(format!("http://{address}"), disks_only, silence));
+            let request = WatchUsageRequest { interval_ms: 0, disks_only, segment_topics: self.segment_topics.clone() };
+            let report = timeout(whole, read_report(format!("http://{address}"), request, silence));
             report.map(move |it| it.unwrap_or_else(|_| Err(format!("its report took over {whole:?}")))).boxed().shared()
         };
         let mut fetches = self.fetches.lock().unwrap_or_else(PoisonError::into_inner);
@@ -110,11 +116,11 @@ impl<'a> Agents<'a> {
     }
 }
 
-async fn read_report(url: String, disks_only: bool, silence: Duration) -> Result<Arc<Report>, String> {
+async fn read_report(url: String, request: WatchUsageRequest, silence: Duration) -> Result<Arc<Report>, String> {
     let silent = |_| format!("it sent nothing for {silence:?}");
     let opening = async {
         let mut client = AgentClient::connect(url).await.map_err(|error| root_cause(&error))?;
-        let reply = client.watch_usage(WatchUsageRequest { interval_ms: 0, disks_only }).await;
+        let reply = client.watch_usage(request).await;
         let mut chunks = reply.map_err(refusal)?.into_inner();
         let first = chunks.message().await;
         Ok::<_, String>((chunks, first))

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::agent::{Agents, Backoff, Outcome};
 use crate::join::join;
 use crate::observed::{Observed, Reading};
-use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs};
+use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, history};
 
 /// Besides one for each broker: the metadata, and the topics' settings.
 const OTHER_STEPS: usize = 2;
@@ -41,6 +41,7 @@ pub async fn gather(
     }
     let apply = if settings.topics.is_some() { apply_known_capacities } else { apply_capacities };
     apply(&mut snapshot, &settings.capacities)?;
+    history::fill(client, settings, &observed, &mut snapshot).await;
     Ok(snapshot)
 }
 
@@ -58,13 +59,18 @@ pub(crate) async fn observe(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Observed, Error> {
     let taken_at = Timestamp::now();
-    let (cluster, mut earlier_moves, only) =
-        tokio::try_join!(client.cluster(), client.reassignments(), chosen_partitions(client, settings))?;
+    let (cluster, mut earlier_moves, only, segment_topics) = tokio::try_join!(
+        client.cluster(),
+        client.reassignments(),
+        chosen_partitions(client, settings),
+        history::chosen_topics(client, settings)
+    )?;
     let (done, total) = (AtomicUsize::new(0), cluster.brokers.len() + OTHER_STEPS);
     let step = || progress(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
     progress(Progress { done: 0, total });
 
-    let reader = Reader { client, agents: Agents::new(settings, cluster.id), backoff, only };
+    let agents = Agents::new(settings, cluster.id).with_segments_of(segment_topics);
+    let reader = Reader { client, agents, backoff, only };
     let readings = cluster.brokers.iter().map(|broker| async {
         let reading = reader.read(broker.id, Some(broker)).await;
         step();

@@ -1,12 +1,16 @@
 //! An agent's report in Ballast's own terms, and how it is put together from chunks.
 
+use std::collections::BTreeMap;
+
 use ballast_kafka::Volume;
-use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
+use ballast_model::{BrokerId, Bytes, LogDir, Segment, TopicPartition};
 use ballast_proto::usage_chunk::Part;
 use ballast_proto::{self as wire, FolderKind};
 
 /// Far more than a broker can host. It bounds the memory that one agent can take up.
 const MOST_FOLDERS: u64 = 1_000_000;
+/// Likewise: a broker keeps a file open for each.
+const MOST_SEGMENTS: usize = 2_000_000;
 
 #[derive(Debug, Default, Clone)]
 pub(crate) struct Report {
@@ -24,6 +28,16 @@ pub(crate) struct ScannedDir {
     pub(crate) error: Option<String>,
     pub(crate) bytes: Option<Bytes>,
     pub(crate) folders: Vec<Folder>,
+    /// Of the topics whose segments were asked for.
+    pub(crate) logs: BTreeMap<TopicPartition, ScannedLog>,
+}
+
+#[derive(Debug, Default, Clone)]
+pub(crate) struct ScannedLog {
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) deleted_bytes: Bytes,
+    /// Its last batch promised another.
+    pub(crate) is_partial: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -49,6 +63,7 @@ pub(crate) enum Kind {
 pub(crate) struct Assembly {
     report: Option<Report>,
     folders: u64,
+    segments: usize,
 }
 
 impl Assembly {
@@ -64,11 +79,36 @@ impl Assembly {
                 let dir = report.dirs.get_mut(batch.log_dir as usize).ok_or("it has folders of no log dir")?;
                 dir.folders.extend(batch.folders.into_iter().map(Folder::from));
             }
+            (Part::Segments(batch), Some(report)) => {
+                self.segments += batch.segments.len().max(1);
+                if self.segments > MOST_SEGMENTS {
+                    return Err("it lists over two million segments");
+                }
+                report.dirs.get_mut(batch.log_dir as usize).ok_or("it has segments of no log dir")?.add(batch)?;
+            }
             (Part::End(end), Some(_)) if end.folders == self.folders => return Ok(self.report.take()),
             (Part::End(_), Some(_)) => return Err("some of its folders are missing"),
             _ => return Err("its parts came out of order"),
         }
         Ok(None)
+    }
+}
+
+impl ScannedDir {
+    fn add(&mut self, batch: wire::SegmentBatch) -> Result<(), &'static str> {
+        if batch.segments.iter().any(|segment| segment.base_offset < 0) {
+            return Err("it has a segment at a negative offset");
+        }
+        let log = self.logs.entry(TopicPartition::new(batch.topic, batch.partition)).or_default();
+        log.segments.extend(batch.segments.iter().map(|segment| Segment {
+            base_offset: segment.base_offset,
+            log_bytes: Bytes(segment.log_bytes),
+            disk_bytes: Bytes(segment.disk_bytes),
+            first_ms: segment.first_ms,
+            newest_ms: segment.newest_ms,
+        }));
+        (log.deleted_bytes, log.is_partial) = (Bytes(batch.deleted_bytes), batch.more);
+        Ok(())
     }
 }
 
@@ -85,6 +125,7 @@ impl From<wire::ReportStart> for Report {
                 error: dir.error,
                 bytes: dir.bytes.map(Bytes),
                 folders: Vec::new(),
+                logs: BTreeMap::new(),
             }
         });
         Self { broker: start.broker_id.map(BrokerId), cluster_id: start.cluster_id, dirs: dirs.collect() }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ballast_kafka::Address;
-use ballast_model::BrokerId;
+use ballast_model::{BrokerId, RetentionLimit};
 use ballast_proto::DEFAULT_PORT;
 
 use crate::Capacity;
@@ -22,6 +22,16 @@ pub struct Settings {
     /// Narrows the snapshot to these topics, for callers that poll. One that does not exist is absent.
     /// Folders are then not walked, unless `capacities` needs the log dirs' own size.
     pub topics: Option<Vec<String>>,
+    pub history: Option<HistoryRequest>,
+}
+
+/// The topics whose offsets, groups and segments are read too, since they may be cut.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct HistoryRequest {
+    /// Globs. One that matches nothing is no error.
+    pub topics: Vec<String>,
+    /// The limit that the cut will be judged by.
+    pub limit: Option<RetentionLimit>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +58,7 @@ impl Default for Settings {
             capacities: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             topics: None,
+            history: None,
         }
     }
 }

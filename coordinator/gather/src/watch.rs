@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ballast_kafka::Client;
-use ballast_model::Snapshot;
+use ballast_model::{RetentionLimit, Snapshot, Topic};
 
 use crate::agent::Backoff;
 use crate::collect::{apply_known_capacities, observe};
 use crate::join::join;
-use crate::{AgentMode, Error, Settings};
+use crate::{AgentMode, Error, HistoryRequest, Settings, history};
 
 /// A healthy broker or agent answers a narrow question in milliseconds, so this much means that it hangs.
 const LONGEST_GLANCE: Duration = Duration::from_secs(2);
@@ -21,13 +21,21 @@ pub struct Watcher {
     client: Client,
     settings: Settings,
     backoff: Backoff,
+    /// An agent that is slow to list segments may still be quick to tell free space.
+    segment_backoff: Backoff,
 }
 
 impl Watcher {
     pub fn new(client: Client, settings: Settings) -> Self {
         // A quota is measured against all that the log dirs hold, so the agent must walk them.
         let limit = if settings.capacities.is_empty() { LONGEST_GLANCE } else { LONGEST_SURVEY };
-        Self { client: client.hurried(limit), backoff: Backoff::new(limit), settings }
+        let (backoff, segment_backoff) = (Backoff::new(limit), Backoff::new(LONGEST_SURVEY));
+        Self {
+            client: client.hurried(limit),
+            backoff,
+            segment_backoff,
+            settings: Settings { history: None, ..settings },
+        }
     }
 
     /// Every broker and disk, with these topics and all that are being reassigned.
@@ -42,6 +50,20 @@ impl Watcher {
     pub async fn survey(&self) -> Result<Snapshot, Error> {
         let settings = Settings { topics: None, agents: AgentMode::Off, ..self.settings.clone() };
         self.take(&self.client.hurried(LONGEST_SURVEY), &settings).await
+    }
+
+    /// One topic with its sizes and its history, for which no folder is walked. None if it does not exist.
+    pub async fn history(&self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Error> {
+        let settings = Settings {
+            topics: Some(vec![topic.to_owned()]),
+            history: Some(HistoryRequest { topics: vec![globset::escape(topic)], limit }),
+            capacities: Vec::new(),
+            ..self.settings.clone()
+        };
+        let observed = observe(&self.client, &settings, Some(&self.segment_backoff), &|_| {}).await?;
+        let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
+        history::fill(&self.client.hurried(LONGEST_SURVEY), &settings, &observed, &mut snapshot).await;
+        Ok(snapshot.topics.into_iter().find(|found| found.name == topic))
     }
 
     async fn take(&self, client: &Client, settings: &Settings) -> Result<Snapshot, Error> {

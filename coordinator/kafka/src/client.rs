@@ -12,7 +12,7 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::Request;
 
 use crate::connection::Connection;
-use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, metadata};
+use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, librdkafka, metadata};
 
 /// The waits before a read's second, third and fourth try. Together they outlast a usual change of controller.
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
@@ -79,7 +79,18 @@ impl Client {
         i32::try_from(self.config.timeout.as_millis()).unwrap_or(i32::MAX)
     }
 
-    fn read_limit(&self) -> Duration {
+    /// It starts from a broker that has just answered for this cluster, so a dead bootstrap server costs no time.
+    pub(crate) fn librdkafka(&self) -> rdkafka::ClientConfig {
+        let state = self.state();
+        let spares = || state.live.values().take(MOST_SPARE_BROKERS).cloned().collect();
+        librdkafka::config(&state.usual.clone().map_or_else(spares, |usual| vec![usual]))
+    }
+
+    pub(crate) fn write_limit(&self) -> Duration {
+        self.config.timeout
+    }
+
+    pub(crate) fn read_limit(&self) -> Duration {
         self.hurry.map_or(self.config.timeout, |hurry| hurry.min(self.config.timeout))
     }
 

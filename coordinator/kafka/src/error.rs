@@ -24,6 +24,8 @@ pub enum Error {
     NoController,
     #[error("Kafka refused to {action}: {code}; {}", code.cure())]
     Refused { action: &'static str, code: Code },
+    #[error("{what} cannot be read: {}; check this user's rights and the cluster's health", printable(cause))]
+    Unreadable { what: String, cause: String },
     #[error(
         "a broker answered for cluster {found:?} after another answered for {expected:?}; \
          give --bootstrap-server the brokers of one cluster only"

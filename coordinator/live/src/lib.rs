@@ -8,7 +8,7 @@ use std::time::Duration;
 use ballast_executor::{Cluster, Fault, Owner, Reading, Setting};
 use ballast_gather::{Settings, Watcher};
 use ballast_kafka::Client;
-use ballast_model::{BrokerId, Place, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 use futures::future::join_all;
 use tokio::runtime::Handle;
 
@@ -74,16 +74,12 @@ impl Cluster for LiveCluster {
         self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
     }
 
-    fn history(
-        &mut self,
-        _topic: &str,
-        _limit: Option<ballast_model::RetentionLimit>,
-    ) -> Result<Option<ballast_model::Topic>, Fault> {
-        Err(Fault::Refused("this build cannot read a topic's offsets".to_owned()))
+    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+        self.runtime.block_on(self.watcher.history(topic, limit)).map_err(|error| fault::of_gathering(&error))
     }
 
-    fn delete_records(&mut self, _name: &TopicPartition, _keep_from: ballast_model::CutOffset) -> Result<(), Fault> {
-        Err(Fault::Refused("this build cannot delete records".to_owned()))
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.delete_records(name, keep_from)).map_err(fault::of_write)
     }
 
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {

@@ -1,4 +1,4 @@
-//! Reads the throttle settings, and tells an owner's own values from what it inherits.
+//! Reads the throttle and retention settings, and tells an owner's own values from what it inherits.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,9 @@ type TopicConfigs = Result<BTreeMap<String, Result<Configs, Code>>, Error>;
 pub(crate) async fn read(client: &Client, owners: &[Owner]) -> Vec<Reading> {
     let topic = |owner: &Owner| if let Owner::Topic(name) = owner { Some(name.clone()) } else { None };
     let topics: Vec<String> = owners.iter().filter_map(topic).collect();
-    let (rates, lists) = (Key::OF_BROKERS.map(Key::name), Key::OF_TOPICS.map(Key::name));
-    let batch = client.topic_configs(&topics, &lists).map(std::sync::Arc::new).shared();
+    let rates = Key::OF_BROKERS.map(Key::name);
+    let keys: Vec<_> = topic_keys().into_iter().map(Key::name).collect();
+    let batch = client.topic_configs(&topics, &keys).map(std::sync::Arc::new).shared();
     let readings = owners.iter().map(|owner| async {
         match *owner {
             Owner::Topic(ref name) => of_topic(&*batch.clone().await, name),
@@ -29,9 +30,13 @@ pub(crate) async fn read(client: &Client, owners: &[Owner]) -> Vec<Reading> {
     join_all(readings).await
 }
 
+fn topic_keys() -> Vec<Key> {
+    [&Key::OF_TOPICS[..], &Key::OF_RETENTION].concat()
+}
+
 fn of_topic(batch: &TopicConfigs, name: &str) -> Reading {
     match batch.as_ref().map(|topics| topics.get(name)) {
-        Ok(Some(Ok(configs))) => values(configs, &Key::OF_TOPICS, list),
+        Ok(Some(Ok(configs))) => values(configs, &topic_keys(), own),
         Ok(Some(&Err(code))) => Reading::Failed(fault::of_read(&Error::Refused { action: "describe configs", code })),
         Ok(None) => Reading::Gone,
         Err(error) => Reading::Failed(fault::of_read(error)),
@@ -51,7 +56,7 @@ fn rate(config: &ConfigValue) -> Option<Value> {
     }
 }
 
-fn list(config: &ConfigValue) -> Option<Value> {
+fn own(config: &ConfigValue) -> Option<Value> {
     (config.source == ConfigSource::TopicOverride).then(|| Value::Set(config.value.clone().unwrap_or_default()))
 }
 
@@ -76,8 +81,18 @@ mod tests {
 
     #[test]
     fn an_empty_list_is_set_only_if_it_is_the_topics_own() {
-        assert_eq!(list(&config(ConfigSource::TopicOverride, Some(""))), Some(Value::Set(String::new())));
-        assert_eq!(list(&config(ConfigSource::Default, Some(""))), None);
+        assert_eq!(own(&config(ConfigSource::TopicOverride, Some(""))), Some(Value::Set(String::new())));
+        assert_eq!(own(&config(ConfigSource::Default, Some(""))), None);
+    }
+
+    #[test]
+    fn a_topics_retention_is_set_only_if_it_is_not_inherited() {
+        let configs = [
+            ("retention.ms".to_owned(), config(ConfigSource::TopicOverride, Some("5"))),
+            ("retention.bytes".to_owned(), config(ConfigSource::ClusterDefault, Some("9"))),
+        ];
+        let expected = Reading::Values([(Key::RetentionMs, Value::Set("5".to_owned()))].into());
+        assert_eq!(of_topic(&Ok([("t".to_owned(), Ok(configs.into()))].into()), "t"), expected);
     }
 
     #[test]

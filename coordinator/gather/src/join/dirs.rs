@@ -184,7 +184,7 @@ fn copies<'a>(kafka: Option<&'a LogDirInfo>, agent: Option<&'a ScannedDir>) -> F
 }
 
 /// Spare slashes make no difference.
-fn is_same(dir: &LogDir, path: &str) -> bool {
+pub(crate) fn is_same(dir: &LogDir, path: &str) -> bool {
     Path::new(dir.as_str()) == Path::new(path)
 }
 

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_model::{Broker, BrokerId, Disk, Snapshot};
 
 use self::dirs::BrokerDirs;
+pub(crate) use self::dirs::is_same;
 use crate::observed::Observed;
 use crate::warnings::{self, Troubles};
 

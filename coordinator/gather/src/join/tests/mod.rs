@@ -53,6 +53,7 @@ fn scanned(path: &str, filesystem: &str, used: u64, folders: &[(&str, u64)]) -> 
         error: None,
         bytes: Some(Bytes(folders.iter().map(|(_, bytes)| bytes).sum())),
         folders: folders.iter().map(folder).collect(),
+        logs: Default::default(),
     }
 }
 

@@ -1,0 +1,68 @@
+//! What a topic's settings say about deleting from its local disks.
+
+use ballast_kafka::Configs;
+use ballast_model::{Bytes, History, Tiering};
+
+const POLICY: &str = "cleanup.policy";
+const TIERED: &str = "remote.storage.enable";
+const FROZEN: &str = "remote.log.copy.disable";
+/// Each total, with its local counterpart.
+const TIME: [&str; 2] = ["retention.ms", "local.retention.ms"];
+const SIZE: [&str; 2] = ["retention.bytes", "local.retention.bytes"];
+pub(super) const KEYS: [&str; 7] = [POLICY, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
+const SAME_AS_TOTAL: i64 = -2;
+
+/// A history with its settings and nothing else.
+pub(super) fn of(configs: &Configs) -> Result<History, String> {
+    let text = |key: &str| configs.get(key).and_then(|config| config.value.as_deref()).map(str::trim);
+    let untold = |key: &str| format!("Kafka did not tell its {key}");
+    let number = |key: &str| text(key).and_then(|text| text.parse::<i64>().ok()).ok_or_else(|| untold(key));
+    // A Kafka from before tiered storage has neither key.
+    let is_on = |key: &str| text(key).is_some_and(|text| text.eq_ignore_ascii_case("true"));
+    let tiering = match (is_on(TIERED), is_on(FROZEN)) {
+        (false, _) => Tiering::Off,
+        (true, false) => Tiering::On,
+        (true, true) => Tiering::Frozen,
+    };
+    let limit = |[total, local]: [&str; 2]| {
+        let local = if tiering == Tiering::On { number(local)? } else { SAME_AS_TOTAL };
+        Ok::<_, String>(u64::try_from(if local == SAME_AS_TOTAL { number(total)? } else { local }).ok())
+    };
+    Ok(History {
+        cleanup_policy: text(POLICY).ok_or_else(|| untold(POLICY))?.to_owned(),
+        tiering,
+        retention_ms: limit(TIME)?,
+        retention_bytes: limit(SIZE)?.map(Bytes),
+        ..History::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_kafka::{ConfigSource, ConfigValue};
+
+    use super::*;
+
+    fn read(changes: &[(&str, &str)]) -> Result<(Tiering, Option<u64>, Option<Bytes>), String> {
+        let usual = [(POLICY, "delete"), (TIME[0], "900"), (TIME[1], "50"), (SIZE[0], "-1"), (SIZE[1], "-2")];
+        let entry = |&(key, value): &(&str, &str)| {
+            let value = Some(value.to_owned());
+            (key.to_owned(), ConfigValue { value, source: ConfigSource::Default, sensitive: false })
+        };
+        of(&usual.iter().chain(changes).map(entry).collect())
+            .map(|it| (it.tiering, it.retention_ms, it.retention_bytes))
+    }
+
+    #[test]
+    fn local_retention_rules_only_a_topic_that_is_still_copied_to_remote_storage() {
+        assert_eq!(read(&[]), Ok((Tiering::Off, Some(900), None)));
+        assert_eq!(read(&[(TIERED, "true"), (SIZE[0], "7")]), Ok((Tiering::On, Some(50), Some(Bytes(7)))));
+        assert_eq!(read(&[(TIERED, "true"), (FROZEN, "true")]), Ok((Tiering::Frozen, Some(900), None)));
+    }
+
+    #[test]
+    fn a_limit_that_is_not_told_does_not_pass_for_no_limit() {
+        assert!(read(&[(TIME[0], "")]).is_err());
+        assert!(of(&Configs::new()).is_err());
+    }
+}

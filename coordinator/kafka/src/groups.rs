@@ -1,0 +1,218 @@
+//! Finds every group, and how far each has read. A group that is missed would lose messages, so any doubt is an error.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use ballast_model::{BrokerId, TopicPartition};
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::client::{Call, Route};
+use crate::librdkafka::{self, cause};
+use crate::{Client, Error, Metadata};
+
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// Each group needs a client of its own, which keeps a thread and a pipe for every broker. These keep them all
+/// within the usual limit of 1024 open files.
+const MOST_GROUPS_AT_ONCE: usize = 16;
+const MOST_BROKER_THREADS: usize = 200;
+/// Left to itself, a consumer that is dropped waits in steps of 100 ms.
+const CLOSING_STEP: Duration = Duration::from_millis(2);
+
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Readers {
+    /// The next offset that each group will read.
+    pub committed: BTreeMap<TopicPartition, BTreeMap<String, i64>>,
+    /// Share groups, whose place is not known, each with the topics that it reads. None if it may read any.
+    pub share_groups: BTreeMap<String, Option<BTreeSet<String>>>,
+}
+
+impl Readers {
+    pub fn share_group_of(&self, topic: &str) -> Option<&str> {
+        let mut groups = self.share_groups.iter();
+        groups.find(|(_, topics)| topics.as_ref().is_none_or(|it| it.contains(topic))).map(|(name, _)| name.as_str())
+    }
+}
+
+impl Client {
+    /// Who reads these partitions, among the groups of every kind and state.
+    pub async fn readers(&self, partitions: &[TopicPartition]) -> Result<Readers, Error> {
+        let (brokers, groups) = self.groups().await?;
+        let mut readers = Readers::default();
+        let mut names = BTreeSet::new();
+        for (broker, group) in groups {
+            let name = group.group_id.to_string();
+            if is_share_group(&group) {
+                readers.share_groups.insert(name, self.shared_topics(broker, &group.group_id).await);
+            } else {
+                names.insert(name);
+            }
+        }
+        let at_once = (MOST_BROKER_THREADS / brokers.max(1)).clamp(1, MOST_GROUPS_AT_ONCE);
+        let mut answers = stream::iter(names).map(|name| self.committed(name, partitions)).buffer_unordered(at_once);
+        while let Some((group, offsets)) = answers.try_next().await? {
+            for (partition, next) in offsets {
+                readers.committed.entry(partition).or_default().insert(group.clone(), next);
+            }
+        }
+        Ok(readers)
+    }
+
+    /// The number of brokers, and their groups. librdkafka's own listing passes over a broker that fails.
+    async fn groups(&self) -> Result<(usize, Vec<(BrokerId, ListedGroup)>), Error> {
+        let topic = [OFFSETS_TOPIC.to_owned()];
+        let before = self.metadata(Some(&topic)).await?;
+        let lists = before.cluster.brokers.iter().map(|broker| async {
+            let reply = self.read(Call {
+                action: "list groups",
+                route: Route::Broker(broker.id),
+                request: &|_| ListGroupsRequest::default(),
+                error_code: |reply| reply.error_code,
+            });
+            Ok::<_, Error>(reply.await?.groups.into_iter().map(|group| (broker.id, group)).collect::<Vec<_>>())
+        });
+        let groups = try_join_all(lists).await?.concat();
+        let after = self.metadata(Some(&topic)).await?;
+        match gap_in_listing(&before, &after, groups.len()) {
+            Some(cause) => Err(Error::Unreadable { what: "the list of groups".to_owned(), cause }),
+            None => Ok((before.cluster.brokers.len(), groups)),
+        }
+    }
+
+    /// None unless Kafka names them, which it can from 4.1.
+    async fn shared_topics(&self, coordinator: BrokerId, group: &GroupId) -> Option<BTreeSet<String>> {
+        let asked = DescribeShareGroupOffsetsRequestGroup::default().with_group_id(group.clone()).with_topics(None);
+        let request = |_| DescribeShareGroupOffsetsRequest::default().with_groups(vec![asked.clone()]);
+        let route = Route::Broker(coordinator);
+        let reply = self.read(Call { action: "describe a share group", route, request: &request, error_code: |_| 0 });
+        let answer = reply.await.ok()?.groups.into_iter().find(|it| it.group_id == *group && it.error_code == 0)?;
+        let topics: BTreeSet<_> = answer.topics.iter().map(|topic| topic.topic_name.to_string()).collect();
+        (!topics.is_empty() && !topics.contains("")).then_some(topics)
+    }
+
+    async fn committed(&self, group: String, partitions: &[TopicPartition]) -> Result<(String, Places), Error> {
+        let (config, limit, partitions) = (self.librdkafka(), self.read_limit(), partitions.to_vec());
+        let what = format!("the offsets of group {group:?}");
+        librdkafka::read(what, limit, move || committed(config, &group, &partitions, limit).map(|it| (group, it))).await
+    }
+}
+
+type Places = Vec<(TopicPartition, i64)>;
+
+fn committed(
+    mut config: rdkafka::ClientConfig,
+    group: &str,
+    partitions: &[TopicPartition],
+    limit: Duration,
+) -> Result<Places, String> {
+    // librdkafka would trim the name, and answer for another group.
+    if group.is_empty() || group.starts_with(char::is_whitespace) {
+        return Err("its name is empty or starts with a space".to_owned());
+    }
+    let mut asked = TopicPartitionList::new();
+    for name in partitions {
+        asked.add_partition(&name.topic, name.partition);
+    }
+    let deadline = Instant::now() + limit;
+    let consumer: BaseConsumer = config.set("group.id", group).create().map_err(cause)?;
+    let answers = consumer.committed_offsets(asked, limit);
+    if consumer.close_queue().is_ok() {
+        while !consumer.closed() && Instant::now() < deadline {
+            consumer.poll(CLOSING_STEP);
+        }
+    }
+    let mut places = Vec::new();
+    for answer in answers.map_err(cause)?.elements() {
+        answer.error().map_err(cause)?;
+        if let Offset::Offset(next) = answer.offset() {
+            places.push((TopicPartition::new(answer.topic(), answer.partition()), next));
+        }
+    }
+    Ok(places)
+}
+
+fn is_share_group(group: &ListedGroup) -> bool {
+    [&group.group_type, &group.protocol_type].iter().any(|kind| kind.eq_ignore_ascii_case("share"))
+}
+
+/// A broker lists only the groups whose partition of the offsets topic it leads at that moment.
+fn gap_in_listing(before: &Metadata, after: &Metadata, groups: usize) -> Option<String> {
+    let leaders = |metadata: &Metadata| -> BTreeMap<i32, Option<BrokerId>> {
+        metadata.topics.iter().flat_map(|topic| &topic.partitions).map(|it| (it.id, it.leader)).collect()
+    };
+    let was_asked = |id: BrokerId| before.cluster.brokers.iter().any(|broker| broker.id == id);
+    let coordinators = leaders(before);
+    if let Some((id, _)) = coordinators.iter().find(|(_, leader)| !leader.is_some_and(was_asked)) {
+        Some(format!("partition {id} of {OFFSETS_TOPIC} has no leader"))
+    } else if coordinators != leaders(after) {
+        Some(format!("the leaders of {OFFSETS_TOPIC} changed meanwhile"))
+    } else if before.cluster.brokers.is_empty() || (coordinators.is_empty() && groups > 0) {
+        Some(format!("Kafka did not say who leads {OFFSETS_TOPIC}"))
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::consumer::CommitMode;
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
+    use super::*;
+    use crate::{BrokerInfo, Cluster, PartitionInfo, TopicInfo};
+
+    fn led_by(leaders: &[Option<i32>]) -> Metadata {
+        let broker = |id| BrokerInfo { id: BrokerId(id), address: "a:1".parse().unwrap(), rack: None, alive: true };
+        let partition = |(id, leader): (i32, &Option<i32>)| PartitionInfo {
+            id,
+            leader: leader.map(BrokerId),
+            ..Default::default()
+        };
+        let topic = TopicInfo { partitions: (0..).zip(leaders).map(partition).collect(), ..Default::default() };
+        Metadata { cluster: Cluster { id: None, brokers: vec![broker(1), broker(2)] }, topics: vec![topic] }
+    }
+
+    #[test]
+    fn a_listing_is_whole_only_if_every_coordinator_was_asked_and_stayed() {
+        let gap = |before, after, groups| gap_in_listing(&led_by(before), &led_by(after), groups).is_some();
+        assert!(!gap(&[Some(1), Some(2)], &[Some(1), Some(2)], 3));
+        assert!(!gap(&[], &[], 0));
+        assert!(gap(&[], &[], 1));
+        assert!(gap(&[Some(1), None], &[Some(1), None], 0));
+        assert!(gap(&[Some(3)], &[Some(3)], 0));
+        assert!(gap(&[Some(1)], &[Some(2)], 0));
+    }
+
+    #[test]
+    fn a_share_group_reads_every_topic_unless_kafka_names_its_own() {
+        let readers = |topics| Readers { share_groups: [("s".to_owned(), topics)].into(), ..Readers::default() };
+        assert_eq!(readers(None).share_group_of("t"), Some("s"));
+        assert_eq!(readers(Some(["t".to_owned()].into())).share_group_of("t"), Some("s"));
+        assert_eq!(readers(Some(["u".to_owned()].into())).share_group_of("t"), None);
+    }
+
+    #[test]
+    fn a_group_that_is_denied_or_misnamed_never_passes_for_one_with_no_offsets() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("t", 2, 1).unwrap();
+        let config = librdkafka::config(&[cluster.bootstrap_servers().parse().unwrap()]);
+        let reader: BaseConsumer = config.clone().set("group.id", "g").create().unwrap();
+        let mut place = TopicPartitionList::new();
+        place.add_partition_offset("t", 1, Offset::Offset(7)).unwrap();
+        reader.commit(&place, CommitMode::Sync).unwrap();
+
+        let partitions = [0, 1].map(|id| TopicPartition::new("t", id));
+        let read = |group| committed(config.clone(), group, &partitions, Duration::from_secs(30));
+        assert_eq!(read("g").unwrap(), [(partitions[1].clone(), 7)]);
+        assert!(read(" g").is_err());
+        let denied = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+        cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[denied]);
+        assert!(read("g").unwrap_err().contains("GroupAuthorizationFailed"));
+    }
+}
