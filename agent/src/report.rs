@@ -24,6 +24,8 @@ pub(crate) struct DirReport {
     pub(crate) identity: Result<Identity, String>,
     /// `None` if only the disks were asked for.
     pub(crate) contents: Result<Option<Arc<Contents>>, DirError>,
+    /// Of the topics that were asked about.
+    pub(crate) logs: Vec<Arc<ReplicaLog>>,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -60,6 +62,24 @@ pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) is_folder: bool,
     pub(crate) bytes: Result<Bytes, String>,
+}
+
+/// The segments of a live replica.
+pub(crate) struct ReplicaLog {
+    pub(crate) topic: String,
+    pub(crate) partition: i32,
+    /// By base offset, and never empty.
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) deleted_bytes: Bytes,
+}
+
+/// The fields mean what those of the gRPC message do.
+pub(crate) struct Segment {
+    pub(crate) base_offset: i64,
+    pub(crate) log_bytes: Bytes,
+    pub(crate) disk_bytes: Bytes,
+    pub(crate) first_ms: Option<i64>,
+    pub(crate) newest_ms: Option<i64>,
 }
 
 impl Report {

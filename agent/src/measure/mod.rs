@@ -1,6 +1,8 @@
 //! Measures all log dirs at once, and joins the results into a report.
 
 mod disk;
+mod segment_files;
+mod segments;
 mod walk;
 mod worker;
 
@@ -13,10 +15,12 @@ use ballast_formats::units::rough_duration;
 use futures::future::join_all;
 
 use self::disk::Probe;
+pub(crate) use self::segments::Topics;
+use self::segments::Wanted;
 use self::worker::{Measured, Worker};
 use crate::identity::{Disagreement, Identity};
 use crate::log_dirs::LogDir;
-use crate::report::{Contents, DirError, DirReport, Report};
+use crate::report::{Contents, DirError, DirReport, ReplicaLog, Report};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Depth {
@@ -29,21 +33,35 @@ pub(crate) enum Depth {
 
 pub(crate) struct Scanner {
     dirs: Vec<DirScanner>,
+    wanted: Arc<Wanted>,
 }
 
-/// Two workers, so that a question about free space never waits behind a walk.
+/// Separate workers, so that a question about free space never waits behind a walk.
 struct DirScanner {
     dir: LogDir,
     stall_timeout: Duration,
     prober: Worker<Result<Probe, DirError>>,
     walker: Worker<Result<Arc<Contents>, DirError>>,
+    segment_reader: Worker<Vec<Arc<ReplicaLog>>>,
 }
 
 impl Scanner {
     pub(crate) fn start(dirs: Vec<LogDir>, stall_timeout: Duration) -> io::Result<Self> {
         let machine = disk::machine_id();
-        let dirs = dirs.into_iter().map(|dir| DirScanner::start(dir, machine.clone(), stall_timeout));
-        Ok(Self { dirs: dirs.collect::<io::Result<_>>()? })
+        let wanted = Arc::<Wanted>::default();
+        let dirs = dirs.into_iter().map(|dir| DirScanner::start(dir, machine.clone(), wanted.clone(), stall_timeout));
+        Ok(Self { dirs: dirs.collect::<io::Result<_>>()?, wanted })
+    }
+
+    /// A report with the segments of these topics, which are always read afresh.
+    pub(crate) async fn report_with_segments(&self, depth: Depth, topics: &Topics) -> Result<Report, Disagreement> {
+        let mut report = self.report(depth).await?;
+        if !topics.is_empty() {
+            let topics = self.wanted.add(topics);
+            let answering = self.dirs.iter().zip(&mut report.dirs).filter(|(_, dir)| dir.contents.is_ok());
+            join_all(answering.map(|(scanner, dir)| scanner.add_logs(dir, &topics))).await;
+        }
+        Ok(report)
     }
 
     pub(crate) async fn report(&self, depth: Depth) -> Result<Report, Disagreement> {
@@ -56,7 +74,7 @@ impl Scanner {
 }
 
 impl DirScanner {
-    fn start(dir: LogDir, machine: String, stall_timeout: Duration) -> io::Result<Self> {
+    fn start(dir: LogDir, machine: String, wanted: Arc<Wanted>, stall_timeout: Duration) -> io::Result<Self> {
         let path = dir.local_path.clone();
         let prober =
             Worker::start("probe", move |_| disk::probe(&path, &machine).map_err(|cause| dir_error(&path, &cause)))?;
@@ -64,7 +82,16 @@ impl DirScanner {
         let walker = Worker::start("walk", move |pulse| {
             walk::log_dir(&path, pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
         })?;
-        Ok(Self { dir, stall_timeout, prober, walker })
+        let path = dir.local_path.clone();
+        let segment_reader = Worker::start("segments", move |pulse| segments::log_dir(&path, &wanted.all(), pulse))?;
+        Ok(Self { dir, stall_timeout, prober, walker, segment_reader })
+    }
+
+    /// Adds none if the dir hangs.
+    async fn add_logs(&self, report: &mut DirReport, topics: &Topics) {
+        if let Some(logs) = self.segment_reader.measure(Instant::now(), self.stall_timeout).await {
+            report.logs = logs.value.into_iter().filter(|log| topics.contains(&log.topic)).collect();
+        }
     }
 
     /// Also tells when the oldest of its figures began to be measured.
@@ -75,7 +102,7 @@ impl DirScanner {
             Ok(probe) => probe.value,
             Err(error) => {
                 let identity = Ok(Identity::default());
-                return (DirReport { path, filesystem: None, identity, contents: Err(error) }, began);
+                return (DirReport { path, filesystem: None, identity, contents: Err(error), logs: Vec::new() }, began);
             }
         };
         let contents = match depth {
@@ -85,7 +112,7 @@ impl DirScanner {
                 Some(walk.value)
             }),
         };
-        (DirReport { path, filesystem: Some(filesystem), identity, contents }, began)
+        (DirReport { path, filesystem: Some(filesystem), identity, contents, logs: Vec::new() }, began)
     }
 
     async fn ask<T>(&self, worker: &Worker<Result<T, DirError>>, since: Instant) -> Result<Measured<T>, DirError>

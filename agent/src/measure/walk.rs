@@ -14,7 +14,7 @@ use super::worker::Pulse;
 use crate::report::{Contents, Entry};
 
 /// The unit of `st_blocks`, whatever the filesystem's own block size.
-const BLOCK_BYTES: u64 = 512;
+pub(super) const BLOCK_BYTES: u64 = 512;
 
 /// Kafka's folders are flat. A deep tree left by someone else must not use up the agent's descriptors.
 const MOST_OPEN_FOLDERS: usize = 16;
@@ -70,7 +70,7 @@ pub(super) fn log_dir(path: &Path, pulse: &Pulse) -> io::Result<Contents> {
 }
 
 /// The names in a dir, each with whether it is a folder.
-fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool)>> {
+pub(super) fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool)>> {
     let mut listing = Dir::open(path)?.read_dir(ReadDirBuffer::new())?;
     let mut names = Vec::new();
     while let Some(entry) = listing.next() {
@@ -115,7 +115,7 @@ fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usag
 }
 
 /// Retention and compaction delete and rename files all the time.
-fn unless_vanished<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn unless_vanished<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),

@@ -5,12 +5,16 @@ use std::time::UNIX_EPOCH;
 
 use ballast_formats::folder::FolderName;
 use ballast_proto::usage_chunk::Part;
-use ballast_proto::{Filesystem, Folder, FolderBatch, FolderKind, LogDir, ReportEnd, ReportStart, UsageChunk};
+use ballast_proto::{
+    Filesystem, Folder, FolderBatch, FolderKind, LogDir, ReportEnd, ReportStart, Segment, SegmentBatch, UsageChunk,
+};
 
-use crate::report::{DirReport, Entry, Report};
+use crate::report::{self, DirReport, Entry, ReplicaLog, Report};
 
 /// A folder takes about 2 KiB at the very most, so a batch stays far below gRPC's limit of 4 MiB.
 const FOLDERS_PER_BATCH: usize = 500;
+/// A segment takes under 64 bytes.
+const SEGMENTS_PER_BATCH: usize = 2_000;
 
 pub(super) fn of(report: &Report) -> impl Iterator<Item = UsageChunk> + Send {
     let start = ReportStart {
@@ -26,9 +30,29 @@ pub(super) fn of(report: &Report) -> impl Iterator<Item = UsageChunk> + Send {
 }
 
 fn batches((index, dir): (usize, &DirReport)) -> impl Iterator<Item = Part> {
-    dir.entries().chunks(FOLDERS_PER_BATCH).map(move |entries| {
+    let folders = dir.entries().chunks(FOLDERS_PER_BATCH).map(move |entries| {
         Part::Folders(FolderBatch { log_dir: index as u32, folders: entries.iter().map(folder).collect() })
+    });
+    folders.chain(dir.logs.iter().flat_map(move |log| segment_batches(index, log)))
+}
+
+fn segment_batches(dir_index: usize, log: &ReplicaLog) -> impl Iterator<Item = Part> {
+    let count = log.segments.len().div_ceil(SEGMENTS_PER_BATCH);
+    log.segments.chunks(SEGMENTS_PER_BATCH).zip(1..).map(move |(segments, number)| {
+        Part::Segments(SegmentBatch {
+            log_dir: dir_index as u32,
+            topic: log.topic.clone(),
+            partition: log.partition,
+            segments: segments.iter().map(segment).collect(),
+            deleted_bytes: log.deleted_bytes.0,
+            more: number < count,
+        })
     })
+}
+
+fn segment(segment: &report::Segment) -> Segment {
+    let &report::Segment { base_offset, log_bytes, disk_bytes, first_ms, newest_ms } = segment;
+    Segment { base_offset, log_bytes: log_bytes.0, disk_bytes: disk_bytes.0, first_ms, newest_ms }
 }
 
 fn log_dir(dir: &DirReport) -> LogDir {

@@ -12,7 +12,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::chunks;
-use crate::measure::{Depth, Scanner};
+use crate::measure::{Depth, Scanner, Topics};
 use crate::outcome::warn;
 use crate::report::Report;
 
@@ -66,11 +66,12 @@ impl Service {
 
     async fn stream(&self, request: WatchUsageRequest, client: &Client) -> Result<(), Status> {
         let interval = Duration::from_millis(request.interval_ms.into()).max(SHORTEST_INTERVAL);
+        let topics = Topics::from_iter(request.segment_topics);
         let mut since = Instant::now();
         loop {
             let next = Instant::now() + interval;
             let depth = if request.disks_only { Depth::DisksOnly } else { Depth::Folders { since } };
-            let report = self.report_with_heartbeats(depth, client).await?;
+            let report = self.report_with_heartbeats(depth, &topics, client).await?;
             let measured = Instant::now();
             self.log_new_problems(&report, depth);
             for chunk in chunks::of(&report) {
@@ -86,8 +87,8 @@ impl Service {
         }
     }
 
-    async fn report_with_heartbeats(&self, depth: Depth, client: &Client) -> Result<Report, Status> {
-        let mut report = pin!(self.scanner.report(depth));
+    async fn report_with_heartbeats(&self, depth: Depth, topics: &Topics, client: &Client) -> Result<Report, Status> {
+        let mut report = pin!(self.scanner.report_with_segments(depth, topics));
         loop {
             match tokio::time::timeout(HEARTBEAT_INTERVAL, &mut report).await {
                 Ok(report) => return report.map_err(|error| Status::failed_precondition(error.to_string())),

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use ballast_proto::agent_client::AgentClient;
 use ballast_proto::usage_chunk::Part;
-use ballast_proto::{Folder, FolderKind, ReportStart, UsageChunk, WatchUsageRequest};
+use ballast_proto::{Folder, FolderKind, ReportStart, SegmentBatch, UsageChunk, WatchUsageRequest};
 use tonic::transport::Channel;
 use tonic::{Code, Streaming};
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -17,13 +17,14 @@ use tonic_reflection::pb::v1::{ServerReflectionRequest, server_reflection_client
 use crate::support::{LogDir, Server, UNIQUE_ID, agent, du, finish, restrict};
 
 const SERVICE: &str = "ballast.agent.v1.Agent";
-const ONCE: WatchUsageRequest = WatchUsageRequest { interval_ms: 0, disks_only: false };
-const OFTEN: WatchUsageRequest = WatchUsageRequest { interval_ms: 100, ..ONCE };
+const ONCE: WatchUsageRequest = WatchUsageRequest { interval_ms: 0, disks_only: false, segment_topics: Vec::new() };
+const OFTEN: WatchUsageRequest = WatchUsageRequest { interval_ms: 100, disks_only: false, segment_topics: Vec::new() };
 
-struct Report {
+pub(crate) struct Report {
     start: ReportStart,
     /// Each with the index of its log dir.
     folders: Vec<(u32, Folder)>,
+    pub(crate) segments: Vec<SegmentBatch>,
 }
 
 impl Report {
@@ -41,21 +42,22 @@ async fn watch(server: &Server, request: WatchUsageRequest) -> Streaming<UsageCh
 }
 
 async fn next_report(stream: &mut Streaming<UsageChunk>) -> Report {
-    let (mut start, mut folders) = (None, Vec::new());
+    let (mut start, mut folders, mut segments) = (None, Vec::new(), Vec::new());
     loop {
         match stream.message().await.unwrap().unwrap().part {
             None => assert!(start.is_none(), "a heartbeat within a report"),
             Some(Part::Start(first)) => assert!(start.replace(first).is_none() && folders.is_empty()),
             Some(Part::Folders(batch)) => folders.extend(batch.folders.into_iter().map(|f| (batch.log_dir, f))),
+            Some(Part::Segments(batch)) => segments.push(batch),
             Some(Part::End(end)) => {
                 assert_eq!(end.folders, folders.len() as u64);
-                return Report { start: start.unwrap(), folders };
+                return Report { start: start.unwrap(), folders, segments };
             }
         }
     }
 }
 
-async fn only_report(server: &Server, request: WatchUsageRequest) -> Report {
+pub(crate) async fn only_report(server: &Server, request: WatchUsageRequest) -> Report {
     let mut stream = watch(server, request).await;
     let report = next_report(&mut stream).await;
     assert_eq!(stream.message().await.unwrap(), None);

@@ -4,5 +4,6 @@
 
 mod grpc;
 mod scan;
+mod segments;
 mod support;
 mod systemd;
