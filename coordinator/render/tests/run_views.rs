@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use ballast_executor::{Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, Setting, State, prepare};
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Bytes, Options, Plan, PlanInfo, PlanKind, Rate, Reassignment, Snapshot, TopicPartition};
+use ballast_model::{
+    BrokerId, Bytes, Cut, CutMethod, Freed, Options, PartitionCut, Place, Plan, PlanInfo, PlanKind, Rate, Reassignment,
+    RetentionLimit, Snapshot, TopicPartition,
+};
 use ballast_render::{
-    RunSummary, Style, preview_text, progress_line, run_notice, verification_json, verification_text,
+    RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, verification_json, verification_text,
 };
 use insta::assert_snapshot;
 
@@ -131,4 +134,80 @@ fn verify_lists_what_runs_and_what_differs() {
 fn a_run_that_ended_without_its_journal_is_not_said_to_be_stuck() {
     let summary = RunSummary::new(1, &ended([const { Outcome::Done }; 3], &[]), Some("no journal".to_owned()));
     assert!(summary.text(Style::default()).starts_with("Run 1 has ended, but could not record that."));
+}
+
+/// A trim of two topics, which has lowered the retention of the first.
+fn cutting() -> State {
+    let cut = |topic: &str| {
+        let method = CutMethod::Config(RetentionLimit::Ms(1000));
+        let freed =
+            vec![Freed { place: Place { broker: BrokerId(1), log_dir: "/data/0".into() }, bytes: Bytes::gib(2) }];
+        let (keep_from, saved_bytes) = (10.try_into().unwrap(), Bytes::gib(2));
+        let lost =
+            PartitionCut { partition: 0, start_offset: 0, keep_from, oldest: None, newest: None, saved_bytes, freed };
+        Cut { topic: topic.to_owned(), topic_id: None, method, rough: false, partitions: vec![lost] }
+    };
+    let mut job = prepared(&cluster(), &Plan::default()).job;
+    job.cuts = vec![cut("orders"), cut("logs")];
+    let mut state = State::new(job);
+    state.apply(&lowered(true));
+    state
+}
+
+fn lowered(held: bool) -> Record {
+    let setting = Setting { owner: Owner::Topic("orders".into()), key: Key::RetentionMs };
+    Record::Claimed { claim: Claim { setting, original: None, ours: ["1000".to_owned()].into(), held } }
+}
+
+fn end_cuts(state: &mut State, first: Outcome) {
+    state.apply(&Record::CutEnded { topic: "orders".into(), outcome: first });
+    state.apply(&Record::CutEnded { topic: "logs".into(), outcome: Outcome::Done });
+    state.apply(&Record::Finished);
+}
+
+#[test]
+fn status_warns_of_a_cut_in_force_whether_or_not_its_run_lives() {
+    let (mut state, flags) = (cutting(), "--bootstrap-server k:9092");
+    let mut notices = [cut_notices(&state, true, flags), cut_notices(&state, false, flags)].concat();
+    notices.extend(run_notice(2, &state, None, flags));
+    assert_snapshot!(notices.join("\n\n"));
+    state.apply(&lowered(false));
+    state.apply(&owed());
+    assert_eq!(cut_notices(&state, false, flags), [""; 0]);
+}
+
+#[test]
+fn a_summary_gives_each_cut_and_the_command_that_restores_one() {
+    let mut state = cutting();
+    end_cuts(&mut state, Outcome::Unfinished("the topic cannot be read".into()));
+    let summary = RunSummary::new(3, &state, None).with_connection("--bootstrap-server k:9092");
+    let json = serde_json::to_value(&summary).unwrap();
+    assert_snapshot!(format!("{}\n{:#}\n{:#}", summary.text(Style::default()), json["cuts"], json["owed"]));
+}
+
+#[test]
+fn a_cut_that_was_left_half_made_is_not_clean_but_one_that_was_skipped_is() {
+    let judge = |outcome| {
+        let mut state = cutting();
+        state.apply(&lowered(false));
+        end_cuts(&mut state, outcome);
+        let summary = RunSummary::new(1, &state, None);
+        (summary.is_success(), summary.is_clean())
+    };
+    assert_eq!(judge(Outcome::Done), (true, true));
+    assert_eq!(judge(Outcome::Skipped(String::new())), (false, true));
+    assert_eq!(judge(Outcome::Unfinished(String::new())), (false, false));
+}
+
+#[test]
+fn paying_a_debt_succeeds_once_nothing_is_owed_and_repeats_no_old_news() {
+    let summary = |others: &[Record]| {
+        let state = ended([Outcome::Done, Outcome::Done, Outcome::Cancelled("old reason".into())], others);
+        RunSummary::new(1, &state, None).only_restored(1)
+    };
+    let [old, new] = ["old warning", "new warning"].map(|text| Record::Warning { text: text.into() });
+    let paid = summary(&[old.clone(), new]);
+    let text = paid.text(Style::default());
+    assert!(paid.is_success() && text.contains("new warning") && !text.contains("old"), "{text}");
+    assert!(!summary(&[old, owed()]).is_success());
 }

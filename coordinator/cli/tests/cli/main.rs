@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod cuts;
 mod writing;
 
 use std::fs;
