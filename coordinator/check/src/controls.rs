@@ -61,7 +61,7 @@ fn judge_topics(changes: &[Change<'_>], options: &Options, findings: &mut Findin
     Ok(())
 }
 
-fn compile(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+pub(crate) fn compile(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         set.add(Glob::new(pattern)?);

@@ -6,28 +6,26 @@ use ballast_formats::text::printable;
 use ballast_model::{Cut, CutMethod, Freed, Options, Plan, PlanKind, Snapshot, Topic};
 use ballast_retention::{Objection, review};
 
+use crate::controls::compile;
 use crate::finding::Findings;
 use crate::{ReplicaCopy, Rule};
 
-/// The space that counts as freed. A cut grows back, so beside moves it counts for nothing.
-pub(crate) fn relief(plan: &Plan) -> Vec<&Freed> {
-    let is_trim = plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim);
-    plan.cuts().iter().filter(|_| is_trim).flat_map(Cut::freed).collect()
-}
-
-/// Also takes what the cuts save off `copies`.
+/// The cuts as they would be made now, by topic. One that would be skipped is left out.
 pub(crate) fn judge(
     snapshot: &Snapshot,
     plan: &Plan,
     options: &Options,
-    copies: &mut [ReplicaCopy],
     findings: &mut Findings,
-) {
+) -> BTreeMap<String, Cut> {
     let ignored = options.retention.as_ref().map_or(&[][..], |retention| &retention.ignore_groups);
     let mut safe = BTreeMap::new();
     for cut in plan.cuts() {
         let mut report =
             |rule, fault: &str| findings.add(rule, None, format!("topic {} {fault}", printable(&cut.topic)));
+        if !was_asked_for(cut, options) {
+            report(Rule::UnaskedCut, "is to be cut beyond what the plan's own flags allow; plan again");
+            continue;
+        }
         let Some(topic) = snapshot.topic(&cut.topic) else {
             report(Rule::UnsafeCut, "is to be cut, but does not exist; plan again");
             continue;
@@ -37,30 +35,49 @@ pub(crate) fn judge(
                 Rule::UncheckedCut,
                 "is to be cut, but the snapshot lacks its offsets; take one with --retention-topic",
             );
-            safe.insert(cut.topic.as_str(), cut.clone());
+            safe.insert(cut.topic.clone(), cut.clone());
             continue;
         }
-        if let Some(group) = overtaken_group(cut, topic, ignored) {
-            report(
-                Rule::UnsafeCut,
-                &format!(
-                    "has records that group {} has yet to read, and the cut would delete them; plan again",
-                    printable(group)
-                ),
-            );
-            continue;
+        let reviewed = review(cut, topic, ignored);
+        match (overtaken_group(cut, topic, ignored).map(printable), &reviewed) {
+            (Some(group), _) => {
+                report(
+                    Rule::UnsafeCut,
+                    &format!(
+                        "has records that group {group} has yet to read, and the cut would delete them; plan again"
+                    ),
+                );
+            }
+            (None, Err(Objection::Unsafe(why))) => {
+                report(Rule::UnsafeCut, &format!("{why}, so it may not be cut; plan again"))
+            }
+            (None, _) => {}
         }
-        match review(cut, topic, ignored) {
-            Ok(fresh) => drop(safe.insert(cut.topic.as_str(), fresh)),
-            Err(Objection::NothingLeft) => {}
-            Err(objection) => report(Rule::UnsafeCut, &format!("{objection}, so it may not be cut; plan again")),
-        }
+        safe.extend(reviewed.map(|fresh| (cut.topic.clone(), fresh)));
     }
+    safe
+}
+
+/// The space that counts as freed. A cut grows back, so beside moves it counts for nothing.
+pub(crate) fn relief<'a>(plan: &Plan, cuts: &'a BTreeMap<String, Cut>) -> Vec<&'a Freed> {
+    let is_trim = plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim);
+    cuts.values().filter(|_| is_trim).flat_map(Cut::freed).collect()
+}
+
+pub(crate) fn shrink(copies: &mut [ReplicaCopy], cuts: &BTreeMap<String, Cut>) {
     for copy in copies {
-        let lost = safe.get(copy.partition.topic.as_str()).and_then(|cut| cut.partition(copy.partition.partition));
+        let lost = cuts.get(&copy.partition.topic).and_then(|cut| cut.partition(copy.partition.partition));
         copy.bytes =
             copy.bytes.map(|bytes| bytes.saturating_sub(lost.map(|lost| lost.saved_bytes).unwrap_or_default()));
     }
+}
+
+fn was_asked_for(cut: &Cut, options: &Options) -> bool {
+    let matches = |patterns: &[String]| compile(patterns).is_ok_and(|globs| globs.is_match(&cut.topic));
+    options.retention.as_ref().is_some_and(|retention| {
+        let keeps_enough = cut.method.setting().is_none_or(|(_, value)| value >= retention.limit.value().max(1));
+        keeps_enough && matches(&retention.topics) && !matches(&options.exclude_topics)
+    })
 }
 
 /// Compares the plan's offsets with the groups' directly, apart from the code that chose them.

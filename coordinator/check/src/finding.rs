@@ -54,6 +54,8 @@ pub enum Rule {
     BadPattern,
     /// A retention cut would take what it must not.
     UnsafeCut,
+    /// A cut is not one that the plan's flags allow, as after editing it by hand.
+    UnaskedCut,
     /// The snapshot lacks what it takes to judge a cut.
     UncheckedCut,
     /// No rule is broken, but Kafka may refuse the move or never finish it.

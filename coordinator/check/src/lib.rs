@@ -30,10 +30,11 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
     for change in &reading.changes {
         placement::judge(snapshot, change, options, &mut findings);
     }
-    let outcomes = space::play(&disks, &reading.changes, cuts::relief(plan), &band, options, &mut findings);
+    let cuts = cuts::judge(snapshot, plan, options, &mut findings);
+    let outcomes = space::play(&disks, &reading.changes, cuts::relief(plan, &cuts), &band, options, &mut findings);
     spread::judge(&disks, &reading.changes, &mut findings);
     let mut copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
-    cuts::judge(snapshot, plan, options, &mut copies, &mut findings);
+    cuts::shrink(&mut copies, &cuts);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
 
     Verdict {

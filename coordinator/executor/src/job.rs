@@ -1,5 +1,6 @@
 //! What a run was asked to do. It is fixed when the operator approves it, and heads the journal.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_check::ReplicaCopy;
@@ -29,6 +30,9 @@ pub struct Job {
     pub inherited: Vec<Claim>,
     /// All of them end before any move starts.
     pub cuts: Vec<Cut>,
+    /// The topics whose cuts were shown as unsafe when the run was approved, and why.
+    #[serde(default)]
+    pub withheld_cuts: BTreeMap<String, String>,
     /// In the plan's order.
     pub tasks: Vec<Task>,
 }

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{Finding, Rule, Verdict, check};
-use ballast_model::{BrokerId, Bytes, DiskTable, LogDir, Options, Place, Plan, Reassignment, Snapshot, TopicPartition};
+use ballast_model::{
+    BrokerId, Bytes, Cut, DiskTable, LogDir, Options, Place, Plan, Reassignment, Snapshot, TopicPartition,
+};
+use ballast_retention::{Objection, review};
 
 use crate::{Claim, Health, Job, Key, Limits, Owner, Setting, Task, Transfer};
 
@@ -27,8 +30,12 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
     // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.
     let forbids = |finding: &&Finding| {
         plan.info.is_none()
-            || matches!(finding.rule, Rule::OtherCluster | Rule::RepeatedBroker | Rule::RepeatedPartition)
+            || matches!(
+                finding.rule,
+                Rule::OtherCluster | Rule::UnaskedCut | Rule::RepeatedBroker | Rule::RepeatedPartition
+            )
     };
+    let (cuts, withheld_cuts) = cuts_as_shown(snapshot, &plan, options);
     let job = Job {
         cluster_id: snapshot.cluster_id.clone(),
         started_at: snapshot.taken_at,
@@ -38,7 +45,8 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         health: Health::of(snapshot),
         pooled: pooled_places(snapshot),
         tasks: tasks(snapshot, &plan, options, &verdict),
-        cuts: plan.cuts().to_vec(),
+        cuts,
+        withheld_cuts,
         inherited: owed,
         limits,
     };
@@ -51,6 +59,25 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         verdict,
         job,
     }
+}
+
+/// The operator approves the cuts as they would be made now, so no more is deleted even if an obstacle then passes.
+fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cut>, BTreeMap<String, String>) {
+    let ignored = options.retention.as_ref().map_or(&[][..], |retention| &retention.ignore_groups);
+    let (mut cuts, mut withheld) = (plan.cuts().to_vec(), BTreeMap::new());
+    for cut in &mut cuts {
+        match snapshot
+            .topic(&cut.topic)
+            .filter(|topic| topic.history.is_some())
+            .map(|topic| review(cut, topic, ignored))
+        {
+            Some(Ok(fresh)) => *cut = fresh,
+            Some(Err(Objection::Unsafe(why))) => drop(withheld.insert(cut.topic.clone(), why)),
+            Some(Err(Objection::NothingLeft)) => cut.partitions.clear(),
+            None => {}
+        }
+    }
+    (cuts, withheld)
 }
 
 fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict) -> Vec<Task> {

@@ -20,6 +20,9 @@ pub struct History {
     /// The limits that rule its local disks, inherited or not. None is no limit.
     pub retention_ms: Option<u64>,
     pub retention_bytes: Option<Bytes>,
+    /// The most that one segment holds. It bounds the error of an estimate.
+    #[serde(default)]
+    pub segment_bytes: Bytes,
     pub partitions: Vec<PartitionHistory>,
 }
 

@@ -46,6 +46,11 @@ fn by_offset<'a>(
 ) -> Ladder<'a> {
     let part = &subject.parts[position];
     let leader = &part.logs[0];
+    let limit = match limit {
+        // Up to a segment of its size may be records that are deleted already.
+        RetentionLimit::Bytes(keep) if leader.is_rough => RetentionLimit::Bytes(keep + subject.history.segment_bytes),
+        _ => limit,
+    };
     let boundaries = (1..=leader.expired(limit, subject.now_ms()).len()).filter_map(|count| leader.start_after(count));
     let mut offsets: Vec<i64> =
         boundaries.filter(|&offset| offset > part.history.start_offset && offset <= part.history.end_offset).collect();

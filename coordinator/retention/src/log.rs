@@ -70,11 +70,13 @@ fn rough_segments(history: &PartitionHistory, size: Bytes) -> Vec<Segment> {
     let mut bases: Vec<i64> = even.chain(marked).collect();
     bases.sort_unstable();
     bases.dedup();
+    // Kafka finds no record for any time if none has a timestamp, and that does not make them old.
+    let is_dated = history.marks.iter().any(|mark| mark.offset.is_some());
     let ends = bases.iter().copied().skip(1).chain([end]);
     let piece = |(&base_offset, next): (&i64, i64)| {
         let bytes = Bytes((size.0 as f64 * (next - base_offset) as f64 / (end - start).max(1) as f64) as u64);
         let first_after = history.marks.iter().find(|mark| mark.offset.is_none_or(|offset| offset >= next));
-        let newest_ms = first_after.map(|mark| mark.time_ms.saturating_sub(1));
+        let newest_ms = first_after.filter(|_| is_dated).map(|mark| mark.time_ms.saturating_sub(1));
         Segment { base_offset, log_bytes: bytes, disk_bytes: bytes, first_ms: None, newest_ms }
     };
     bases.iter().zip(ends).map(piece).collect()

@@ -86,13 +86,13 @@ fn least_age(part: &Part<'_>, next: i64, now_ms: i64, margin: Margin) -> Option<
     Some(now_ms.saturating_sub(weakest).saturating_add(ahead.as_millis() as i64).max(0) as u64)
 }
 
-/// New writes push old segments out, so part of the group's own segment is the margin. Records differ in size, so
-/// without the segments nothing is known.
+/// The group's segment goes once the later ones reach the limit. New writes bring that closer, so a whole segment is
+/// kept clear at first, and half of one at the least. Records differ in size, so without the segments nothing is known.
 fn least_size(part: &Part<'_>, next: i64, margin: Margin) -> Option<u64> {
     let needed = |log: &Log<'_>| {
-        let unread = &log.segments[log.before(next).len()..];
-        let slack = unread.first().filter(|_| margin == Margin::ToKeep).map_or(0, |own| own.log_bytes.0 / 2);
-        log_bytes(unread).0 - slack
+        let later = log.segments.get(log.before(next).len() + 1..).unwrap_or_default();
+        let largest = log.segments.iter().map(|segment| segment.log_bytes.0).max().unwrap_or_default();
+        log_bytes(later).0.saturating_add(if margin == Margin::ToSet { largest } else { largest / 2 })
     };
     part.logs.iter().map(needed).max().filter(|_| !part.is_rough())
 }

@@ -30,6 +30,9 @@ pub enum Objection {
 /// lower value.
 pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result<Cut, Objection> {
     let subject = same_subject(planned, topic).map_err(Objection::Unsafe)?;
+    if planned.partitions.iter().any(|lost| names_other_records(lost, planned, &subject)) {
+        return Err(Objection::Unsafe("no longer holds the records that the plan showed at those offsets".to_owned()));
+    }
     let readers = Readers::of(&subject, ignored_groups);
     let mut hindrance = None;
     let cut = match planned.method {
@@ -61,6 +64,15 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
     }
 }
 
+/// Before Kafka 2.8 a topic has no id, and only its records tell that it was created again.
+fn names_other_records(lost: &PartitionCut, planned: &Cut, subject: &Subject<'_>) -> bool {
+    let Some(part) = subject.parts.iter().find(|part| part.partition.id == lost.partition) else { return false };
+    let newest = part.cut_before(lost.keep_from.get()).and_then(|fresh| fresh.newest);
+    let is_newer =
+        planned.topic_id.is_none() && !part.logs[0].is_rough && lost.newest.is_some() && newest > lost.newest;
+    part.history.start_offset < lost.start_offset || is_newer
+}
+
 /// Why a setting that is in force must be restored now. It reads on from the topic's name.
 pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<String> {
     let (CutMethod::Config(limit) | CutMethod::LocalConfig(limit)) = made.method else { return None };
@@ -69,6 +81,9 @@ pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) ->
         Ok(subject) => subject,
         Err(reason) => return Some(reason),
     };
+    if subject.present(limit) < limit.value() {
+        return Some("has been given a lower retention by someone else".to_owned());
+    }
     let (least, group) = Readers::of(&subject, ignored_groups).least_setting(&subject, limit, Margin::ToKeep)?;
     (least > limit.value()).then(|| format!("is about to lose records that group {} has yet to read", printable(group)))
 }
@@ -95,6 +110,10 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
         // A setting deletes whole segments, so without them the new start is known only to be a later one.
         let is_estimate = part.logs[0].is_rough && made.method != CutMethod::DeleteRecords;
         let has_new_start = part.history.start_offset >= if is_estimate { cut.start_offset + 1 } else { keep_from };
+        // A new record can keep alive an active segment that was expected to expire.
+        let has_nothing_expired =
+            matches!(made.method, CutMethod::Config(limit) if part.logs[0].expired(limit, subject.now_ms()).is_empty());
+        let has_new_start = has_new_start || (has_nothing_expired && !is_estimate);
         // A tiered topic's start stays where it is, so each replica must apply the setting itself.
         let is_taken = if subject.is_tiered() { in_sync.clone().all(is_clear) } else { has_new_start };
         match (is_taken, is_unlinked && in_sync.clone().all(is_clear)) {

@@ -24,6 +24,7 @@ pub(crate) struct Part<'a> {
     pub history: &'a PartitionHistory,
     /// The leader's comes first.
     pub logs: Vec<Log<'a>>,
+    segment_bytes: Bytes,
 }
 
 /// No group has committed an offset on it. It may have readers all the same, which keep their place elsewhere.
@@ -50,8 +51,10 @@ impl<'a> Subject<'a> {
         if history.tiering == Tiering::Frozen {
             return Err("is tiered, but no longer copied to remote storage".to_owned());
         }
-        let parts =
-            topic.partitions.iter().filter_map(|partition| Part::new(partition, history.partition(partition.id)?));
+        let parts = topic
+            .partitions
+            .iter()
+            .filter_map(|partition| Part::new(partition, history.partition(partition.id)?, history.segment_bytes));
         Ok(Self { topic, history, parts: parts.collect() })
     }
 
@@ -104,12 +107,12 @@ impl<'a> Subject<'a> {
 }
 
 impl<'a> Part<'a> {
-    fn new(partition: &'a Partition, history: &'a PartitionHistory) -> Option<Self> {
+    fn new(partition: &'a Partition, history: &'a PartitionHistory, segment_bytes: Bytes) -> Option<Self> {
         let leader = partition.replica(partition.leader?)?;
         let followers = partition.replicas.iter().filter(|replica| replica.broker != leader.broker);
         let logs =
             [Log::of(leader, history)?].into_iter().chain(followers.filter_map(|replica| Log::of(replica, history)));
-        Some(Self { partition, history, logs: logs.collect() })
+        Some(Self { partition, history, logs: logs.collect(), segment_bytes })
     }
 
     pub(crate) fn is_rough(&self) -> bool {
@@ -126,7 +129,9 @@ impl<'a> Part<'a> {
         let gone = |log: &'_ Log<'a>| -> Vec<Segment> { log.segments[..going(log)].to_vec() };
         let freed = |log: &Log<'a>| {
             let place = Place { broker: log.replica.broker, log_dir: log.replica.log_dir.clone()? };
-            Some(Freed { place, bytes: gone(log).iter().map(|segment| segment.disk_bytes).sum() })
+            let bytes: Bytes = gone(log).iter().map(|segment| segment.disk_bytes).sum();
+            // Only whole segments are freed, so a smaller estimate may well come to nothing.
+            (!log.is_rough || bytes >= self.segment_bytes).then_some(Freed { place, bytes })
         };
         let (keep_from, of_leader) = (keep_from.min(self.history.end_offset), gone(&self.logs[0]));
         let time = |ms: Option<i64>| Timestamp::from_millisecond(ms?).ok();

@@ -6,10 +6,12 @@ use ballast_model::{Bytes, History, Tiering};
 const POLICY: &str = "cleanup.policy";
 const TIERED: &str = "remote.storage.enable";
 const FROZEN: &str = "remote.log.copy.disable";
+const SEGMENT: &str = "segment.bytes";
 /// Each total, with its local counterpart.
 const TIME: [&str; 2] = ["retention.ms", "local.retention.ms"];
 const SIZE: [&str; 2] = ["retention.bytes", "local.retention.bytes"];
-pub(super) const KEYS: [&str; 7] = [POLICY, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
+pub(super) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
+const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;
 
 /// A history with its settings and nothing else.
@@ -29,6 +31,7 @@ pub(super) fn of(configs: &Configs) -> Result<History, String> {
         Ok::<_, String>(u64::try_from(if local == SAME_AS_TOTAL { number(total)? } else { local }).ok())
     };
     Ok(History {
+        segment_bytes: Bytes(number(SEGMENT).map_or(DEFAULT_SEGMENT_BYTES, i64::unsigned_abs)),
         cleanup_policy: text(POLICY).ok_or_else(|| untold(POLICY))?.to_owned(),
         tiering,
         retention_ms: limit(TIME)?,

@@ -209,8 +209,11 @@ fn a_trim_that_cannot_reach_its_goal_frees_what_it_may_and_names_who_holds_it_ba
 fn the_checker_refuses_a_cut_that_has_become_unsafe() {
     let (snapshot, options) = (one_full_disk(), two_hours(false));
     let plan = rebalance(&snapshot, &options).plan;
-    let changes: [fn(&mut Snapshot); 2] =
-        [|it| commit(it, "late", [79, 100]), |it| history(it).cleanup_policy = "compact".to_owned()];
+    let changes: [fn(&mut Snapshot); 3] = [
+        |it| history(it).partitions[0].logs[0].segments[0].newest_ms = Some(0),
+        |it| commit(it, "late", [79, 100]),
+        |it| history(it).cleanup_policy = "compact".to_owned(),
+    ];
     for change in changes {
         let mut later = snapshot.clone();
         change(&mut later);
@@ -248,4 +251,49 @@ fn on_random_histories_a_trim_overtakes_no_group_and_has_no_segment_to_spare() {
         }
     }
     assert!(with_cuts > 100, "{with_cuts}");
+}
+
+#[test]
+fn the_checker_refuses_a_cut_that_the_plans_flags_do_not_allow() {
+    let (snapshot, options) = (one_full_disk(), two_hours(true));
+    let mut plan = rebalance(&snapshot, &options).plan;
+    let rules =
+        |plan: &Plan, options: &Options| check(&snapshot, plan, options).errors().map(|it| it.rule).collect::<Vec<_>>();
+    assert!(
+        rules(&plan, &Options { exclude_topics: vec!["logs".to_owned()], ..options.clone() })
+            .contains(&Rule::UnaskedCut)
+    );
+    plan.info.as_mut().unwrap().cuts[0].method = CutMethod::Config(RetentionLimit::Ms(0));
+    assert_eq!(rules(&plan, &options), [Rule::UnaskedCut]);
+}
+
+#[test]
+fn a_trim_that_is_already_made_frees_nothing_more() {
+    let (mut snapshot, options) = (three_full_brokers(), max_used(90.0, two_hours(false)));
+    let plan = trim(&snapshot, &options).plan;
+    history(&mut snapshot).partitions[0].start_offset = 20;
+    assert!(!check(&snapshot, &plan, &options).is_settled());
+}
+
+#[test]
+fn without_agents_records_with_no_timestamp_are_not_old_and_part_of_a_segment_frees_nothing() {
+    let mut snapshot = three_full_brokers();
+    for partition in &mut history(&mut snapshot).partitions {
+        partition.logs.clear();
+        partition.marks = vec![Mark { time_ms: -2 * HOUR as i64, offset: None }];
+    }
+    assert_eq!(trim(&snapshot, &two_hours(false)).plan.cuts(), []);
+    let by_size = keeping(RetentionLimit::Bytes(Bytes(GB)), false);
+    assert_ne!(trim(&snapshot, &by_size).plan.cuts(), []);
+    history(&mut snapshot).segment_bytes = Bytes(300 * GB);
+    assert_eq!(trim(&snapshot, &by_size).plan.cuts(), []);
+}
+
+#[test]
+fn a_size_setting_keeps_a_whole_segment_clear_of_a_group_in_a_small_one() {
+    let mut snapshot = one_full_disk();
+    history(&mut snapshot).partitions[0].logs.iter_mut().for_each(|log| log.segments[7].log_bytes = Bytes(1));
+    commit(&mut snapshot, "slow", [75, 100]);
+    let plan = rebalance(&snapshot, &keeping(RetentionLimit::Bytes(Bytes(GB)), true)).plan;
+    assert_eq!(plan.cuts()[0].method, CutMethod::Config(RetentionLimit::Bytes(Bytes(45 * GB))));
 }
