@@ -119,6 +119,7 @@ pub(crate) fn limits(world: &mut World) -> Limits {
         stall_timeout: Duration::from_secs(25),
         patience: Duration::from_secs(40),
         deletion_delay: Duration::from_millis(world.kafka.deletion_delay),
+        ..Limits::default()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::kafka::{MIB, Millis, SECOND};
 use crate::scenario::{self, pick};
 use crate::world::World;
 
-const SEEDS_IN_CI: u64 = 500;
+pub(crate) const SEEDS_IN_CI: u64 = 500;
 
 /// What the seeds must get to between them, or they no longer test much.
 const MUST_BE_REACHED: [&str; 24] = [
@@ -42,7 +42,7 @@ const MUST_BE_REACHED: [&str; 24] = [
     "move between log dirs",
 ];
 
-fn seeds() -> Range<u64> {
+pub(crate) fn seeds() -> Range<u64> {
     let number = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
     };
@@ -51,7 +51,10 @@ fn seeds() -> Range<u64> {
 }
 
 /// Counts the seeds that reach each thing.
-fn for_each(seeds: Range<u64>, simulate: fn(u64, bool) -> BTreeSet<&'static str>) -> BTreeMap<&'static str, u64> {
+pub(crate) fn for_each(
+    seeds: Range<u64>,
+    simulate: fn(u64, bool) -> BTreeSet<&'static str>,
+) -> BTreeMap<&'static str, u64> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let is_traced = seeds.end - seeds.start == 1;
     let share = |thread: usize| {
@@ -87,7 +90,7 @@ fn for_each(seeds: Range<u64>, simulate: fn(u64, bool) -> BTreeSet<&'static str>
 }
 
 /// The operator resumes or cancels after every crash or failure, until the run has ended.
-fn see_through(world: &mut World) {
+pub(crate) fn see_through(world: &mut World) {
     while !(world.run().is_some_and(|report| report.failure.is_none()) && world.state().is_finished()) {
         let away = pick(&mut world.rng, &[0, SECOND, 20 * SECOND]);
         world.pass(away);

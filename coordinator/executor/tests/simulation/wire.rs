@@ -7,7 +7,7 @@ use std::time::Duration;
 use ballast_executor::{
     Cluster, Command, Fault, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, Setting,
 };
-use ballast_model::{BrokerId, Place, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 
 use crate::kafka::{Actor, Millis, SECOND};
 use crate::world::World;
@@ -32,6 +32,8 @@ pub(crate) enum Request {
     Cancel(usize),
     Pin(usize, BrokerId, usize),
     Write(Setting, Option<String>),
+    /// DeleteRecords, before an offset.
+    Delete(usize, u64),
 }
 
 impl Request {
@@ -41,6 +43,7 @@ impl Request {
             Self::Cancel(_) => "cancel",
             Self::Pin(..) => "pin",
             Self::Write(..) => "write",
+            Self::Delete(..) => "delete",
         }
     }
 
@@ -58,6 +61,7 @@ impl World {
         self.calls += 1;
         if self.crash_at_call == Some(self.calls) || self.chance(self.weather.crash) {
             self.reached.insert("crash");
+            self.referee.cuts.hindered_at = self.kafka.now;
             resume_unwind(Box::new(Crash));
         }
     }
@@ -65,6 +69,7 @@ impl World {
     fn may_be_slow(&mut self) {
         if self.chance(self.weather.slow_call) {
             let time = self.rng.u64(100..3 * SECOND);
+            self.referee.cuts.hindered_at = self.kafka.now;
             self.pass(time);
         }
     }
@@ -75,7 +80,9 @@ impl World {
     }
 
     fn fate(&mut self, request: &Request) -> Fate {
-        if request.server().is_some_and(|broker| !self.kafka.is_up(broker)) {
+        let is_led = |part: usize| self.kafka.parts[part].meta.leader.is_some_and(|leader| self.kafka.is_up(leader));
+        let lacks_leader = matches!(request, Request::Delete(part, _) if !is_led(*part));
+        if lacks_leader || request.server().is_some_and(|broker| !self.kafka.is_up(broker)) {
             Fate::Unsent
         } else if let Some(index) = self.fates.iter().position(|(kind, _)| *kind == request.kind()) {
             self.fates.remove(index).1
@@ -130,6 +137,7 @@ impl World {
             Request::Reassign(part, target) => self.kafka.reassign(*part, target, Actor::Ballast),
             Request::Cancel(part) => self.kafka.cancel(*part),
             Request::Pin(part, broker, dir) => self.kafka.pin(*part, *broker, *dir, Actor::Ballast),
+            Request::Delete(part, before) => self.kafka.delete_records(*part, *before),
             Request::Write(setting, _) if self.kafka.read(&setting.owner, self.kafka.now) == Reading::Gone => {
                 Err("UNKNOWN_TOPIC_OR_PARTITION")
             }
@@ -151,7 +159,7 @@ impl Cluster for Wire<'_, '_> {
         world.may_be_slow();
         world.pass(if topics.is_some() { world.look_time } else { 0 });
         if world.chance(world.weather.failed_read) {
-            world.referee.guard_since = Some(world.kafka.now);
+            (world.referee.guard_since, world.referee.cuts.hindered_at) = (Some(world.kafka.now), world.kafka.now);
             return Err(Fault::Unavailable("no broker answers".to_owned()));
         }
         let shown = world.lagging_time();
@@ -177,6 +185,28 @@ impl Cluster for Wire<'_, '_> {
         world.send(Request::Pin(world.kafka.number(name), place.broker, dir))
     }
 
+    fn history(&mut self, name: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+        let world = &mut **self.0.borrow_mut();
+        world.may_crash();
+        world.may_be_slow();
+        world.pass(world.look_time);
+        if world.chance(world.weather.failed_read) {
+            world.referee.cuts.hindered_at = world.kafka.now;
+            return Err(Fault::Unavailable("no broker answers".to_owned()));
+        }
+        let shown = world.lagging_time();
+        world.referee.note_history(&world.kafka, name, shown);
+        let mut topic = world.kafka.view(None, shown).topics.into_iter().find(|topic| topic.name == name);
+        topic.iter_mut().for_each(|topic| world.kafka.add_history(topic, limit, shown));
+        Ok(topic)
+    }
+
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
+        let world = &mut **self.0.borrow_mut();
+        let before = keep_from.get().try_into().expect("a negative offset would delete everything");
+        world.send(Request::Delete(world.kafka.number(name), before))
+    }
+
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
         let world = &mut **self.0.borrow_mut();
         world.may_crash();
@@ -185,6 +215,7 @@ impl Cluster for Wire<'_, '_> {
         world.referee.settings_shown = world.settings_shown;
         let mut read = |owner| {
             if world.chance(world.weather.failed_read) {
+                world.referee.cuts.hindered_at = world.kafka.now;
                 return Reading::Failed(Fault::Unavailable("no answer".to_owned()));
             }
             world.kafka.read(owner, world.settings_shown)

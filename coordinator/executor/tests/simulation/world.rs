@@ -105,6 +105,9 @@ impl World {
                 return;
             }
             let landings = self.kafka.step((next - self.kafka.now).min(LONGEST_STEP));
+            for expiry in std::mem::take(&mut self.kafka.keeping.expiries) {
+                self.referee.judge_expiry(&self.kafka, expiry);
+            }
             if let Some(journal) = &self.journal {
                 self.referee.judge_step(&self.kafka, journal, &landings);
             }
@@ -127,15 +130,25 @@ impl World {
         self.kafka.view(None, self.kafka.now).validated().expect("the model is consistent")
     }
 
+    /// With every topic's history, if the flags allow cuts.
+    pub(crate) fn snapshot_for(&self, options: &Options) -> Snapshot {
+        let mut snapshot = self.snapshot();
+        if let Some(retention) = &options.retention {
+            snapshot.topics.iter_mut().for_each(|it| self.kafka.add_history(it, Some(retention.limit), self.kafka.now));
+        }
+        snapshot
+    }
+
     /// Starts a journal for the plan, unless it is refused.
     pub(crate) fn approve(&mut self, plan: &Plan, options: &Options, limits: Limits) -> Option<Job> {
         let owed = self.journal.iter().flat_map(State::owed).cloned().collect();
-        let preparation = prepare(&self.snapshot(), plan, options, limits, owed);
+        let preparation = prepare(&self.snapshot_for(options), plan, options, limits, owed);
         let job = preparation.refusals.is_empty().then_some(preparation.job)?;
         for task in &job.tasks {
             self.trace(format_args!("task {}: {:?} to {:?} in {:?}", task.name, task.from, task.to, task.log_dirs));
         }
         self.referee.begin(&self.kafka);
+        self.referee.cuts.begin(&job);
         self.journal = Some(State::new(job.clone()));
         Some(job)
     }

@@ -54,7 +54,7 @@ impl Kafka {
             if wish != Some(dir) && dirs.len() > 1 {
                 self.node_mut(broker).dirs[dir].surprised_at = self.now;
             }
-            self.parts[part].logs.push(Log { broker, dir, bytes: 0, future: None });
+            self.parts[part].logs.push(Log { broker, dir, base: 0, bytes: 0, future: None });
         }
     }
 

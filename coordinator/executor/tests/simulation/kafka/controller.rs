@@ -3,7 +3,7 @@
 use ballast_executor::{Key, Owner, Setting};
 use ballast_model::BrokerId;
 
-use super::{Actor, Controller, Kafka, MESSAGE_BYTES, Meta, without};
+use super::{Actor, Controller, Kafka, Log, MESSAGE_BYTES, Meta, without};
 
 impl Kafka {
     pub(crate) fn reassign(&mut self, part: usize, target: &[BrokerId], actor: Actor) -> Result<(), &'static str> {
@@ -74,9 +74,10 @@ impl Kafka {
         for part in self.parts_of(topic) {
             self.assign(part, Vec::new());
             (self.parts[part].meta, self.parts[part].acknowledged) = (Meta::default(), 0);
+            self.parts[part].records = Default::default();
             self.govern(part);
         }
-        for key in Key::OF_TOPICS {
+        for key in Key::OF_TOPICS.into_iter().chain(Key::OF_RETENTION) {
             self.set(&Setting { owner: Owner::Topic(topic.to_owned()), key }, None);
         }
     }
@@ -120,12 +121,12 @@ impl Kafka {
         if part.meta.isr.len() >= part.min_isr {
             part.meta.elr.clear();
         }
-        let kept = part.logs.iter().map(|log| log.bytes).max().unwrap_or(0);
-        let held = part.meta.leader.and_then(|leader| part.log(leader)).map_or(kept, |log| log.bytes);
+        let kept = part.logs.iter().map(Log::end).max().unwrap_or(0);
+        let held = part.meta.leader.and_then(|leader| part.log(leader)).map_or(kept, Log::end);
         if held < part.acknowledged {
             part.lost_messages += (part.acknowledged - held).div_ceil(MESSAGE_BYTES);
             part.acknowledged = held;
-            part.logs.iter_mut().for_each(|log| log.bytes = log.bytes.min(held));
+            part.logs.iter_mut().for_each(|log| log.bytes = log.bytes.min(held.saturating_sub(log.base)));
         }
         if part.history.last().is_none_or(|(_, last)| *last != part.meta) {
             part.history.push((self.now, part.meta.clone()));

@@ -32,6 +32,7 @@ impl Kafka {
         }
         self.brokers().for_each(|broker| landings.extend(self.copy_between_dirs(broker, time)));
         (0..self.parts.len()).for_each(|part| self.govern(part));
+        self.age_records(time);
         landings
     }
 
@@ -122,6 +123,10 @@ impl Kafka {
         rivals: &[(usize, BrokerId, BrokerId)],
         time: Millis,
     ) -> Option<Landing> {
+        let start = self.parts[part].copied_from();
+        if self.parts[part].log(follower)?.end() < start {
+            self.shorten(part, follower, start);
+        }
         let share = |broker: BrokerId, lane: usize| {
             let is_rival =
                 |it: &&(usize, BrokerId, BrokerId)| [it.1, it.2][lane] == broker && self.limits(it.0, broker, lane);
@@ -133,7 +138,7 @@ impl Kafka {
             }
         };
         let it = &self.parts[part];
-        let behind = it.log(leader)?.bytes.saturating_sub(it.log(follower)?.bytes);
+        let behind = it.log(leader)?.end().saturating_sub(it.log(follower)?.end());
         let bytes = behind.min(FULL_SPEED * time / SECOND).min(share(leader, SENDING)).min(share(follower, RECEIVING));
         let is_ballast = it.mover == Actor::Ballast && it.meta.adding.contains(&follower);
         let dir = self.grow(part, follower, bytes, is_ballast);

@@ -3,6 +3,8 @@
 mod brokers;
 mod controller;
 mod copying;
+mod history;
+mod retention;
 mod view;
 
 use std::collections::BTreeMap;
@@ -11,6 +13,8 @@ use ballast_executor::{Key, Owner, Setting};
 use ballast_model::{BrokerId, LogDir, Place, Snapshot, TopicPartition};
 
 pub(crate) use self::copying::Landing;
+pub(crate) use self::retention::{Expiry, Group, HOUR, retention_of};
+use self::retention::{Keeping, Records};
 
 pub(crate) type Millis = u64;
 pub(crate) const SECOND: Millis = 1000;
@@ -45,6 +49,7 @@ pub(crate) struct Kafka {
     /// As Kafka 2.4 does.
     pub hides_rates: bool,
     pub default_rate: Option<u64>,
+    pub keeping: Keeping,
     /// Every value that each setting has had.
     settings: BTreeMap<Setting, Vec<(Millis, Option<String>)>>,
 }
@@ -99,6 +104,7 @@ pub(crate) struct Part {
     history: Vec<(Millis, Meta)>,
     pub min_isr: usize,
     pub logs: Vec<Log>,
+    pub records: Records,
     /// Bytes a second, from an `acks=all` producer.
     pub writes: u64,
     pub acknowledged: u64,
@@ -114,6 +120,8 @@ pub(crate) struct Part {
 pub(crate) struct Log {
     pub broker: BrokerId,
     pub dir: usize,
+    /// The offset of its first segment.
+    pub base: u64,
     pub bytes: u64,
     pub future: Option<Future>,
 }
@@ -153,6 +161,7 @@ impl Kafka {
             session: 2 * SECOND,
             hides_rates: false,
             default_rate: None,
+            keeping: Keeping::default(),
             settings: BTreeMap::new(),
         };
         sketch.partitions().for_each(|(topic, partition)| kafka.add_part(&topic.name, partition));
@@ -166,7 +175,7 @@ impl Kafka {
             let place = Place { broker: replica.broker, log_dir: replica.log_dir.clone().expect("it is sketched") };
             let dir = self.dir_number(&place).expect("it is sketched");
             self.node_mut(replica.broker).dirs[dir].other -= bytes;
-            logs.push(Log { broker: replica.broker, dir, bytes, future: None });
+            logs.push(Log { broker: replica.broker, dir, base: 0, bytes, future: None });
         }
         let replicas: Vec<BrokerId> = partition.brokers().collect();
         let meta =
@@ -177,6 +186,7 @@ impl Kafka {
             min_isr: logs.len().min(2),
             meta,
             logs,
+            records: Records::default(),
             writes: 0,
             acknowledged: bytes,
             lost_messages: 0,
@@ -243,6 +253,7 @@ impl Kafka {
             Key::LeaderRate | Key::LeaderReplicas => 0,
             Key::FollowerRate | Key::FollowerReplicas => 1,
             Key::LogDirRate => 2,
+            Key::RetentionMs | Key::RetentionBytes | Key::LocalRetentionMs | Key::LocalRetentionBytes => return,
         };
         match &setting.owner {
             Owner::Broker(id) => self.node_mut(*id).rates[lane] = value.map(|rate| rate.parse().expect("a number")),
@@ -277,7 +288,7 @@ impl Part {
     }
 
     pub(crate) fn size(&self) -> u64 {
-        self.acknowledged
+        self.acknowledged.saturating_sub(self.copied_from())
     }
 
     pub(crate) fn meta_at(&self, time: Millis) -> &Meta {

@@ -4,6 +4,7 @@ use ballast_executor::{Fault, Key, Owner, Reading, Setting, Value};
 use ballast_model::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Snapshot, Topic};
 use jiff::Timestamp;
 
+use super::retention::inherited;
 use super::{Kafka, Millis};
 
 impl Kafka {
@@ -44,12 +45,13 @@ impl Kafka {
                 return Reading::Gone;
             }
             Owner::Broker(_) => &Key::OF_BROKERS,
-            Owner::Topic(_) => &Key::OF_TOPICS,
+            Owner::Topic(_) => &[&Key::OF_TOPICS[..], &Key::OF_RETENTION].concat(),
         };
         let is_rate = matches!(owner, Owner::Broker(_));
         let value = |&key: &Key| match self.setting_at(&Setting { owner: owner.clone(), key }, shown) {
             Some(_) if is_rate && self.hides_rates => Some((key, Value::Hidden)),
             Some(value) => Some((key, Value::Set(value.to_owned()))),
+            None if key.is_retention() => Some((key, Value::Inherited(inherited(key)))),
             None => Some((key, Value::Inherited(self.default_rate.filter(|_| is_rate)?.to_string()))),
         };
         Reading::Values(keys.iter().filter_map(value).collect())

@@ -3,6 +3,7 @@
 //! Kafka has no compare-and-set, so a request can meet a change that its sender could not have seen. Only such a
 //! *race* excuses a broken rule, and only for that partition or setting.
 
+mod cuts;
 mod moves;
 mod outcomes;
 mod settings;
@@ -29,6 +30,7 @@ pub(crate) struct Referee {
     settings: BTreeMap<Setting, SettingNotes>,
     ever_theirs: BTreeSet<String>,
     pub races: u32,
+    pub cuts: cuts::CutNotes,
 }
 
 #[derive(Default)]
@@ -96,8 +98,15 @@ impl Referee {
         let sent =
             Sent { at: kafka.now, looked_at: self.looked_at, shown: self.shown, settings_shown: self.settings_shown };
         match request {
-            Request::Write(setting, value) => self.judge_write(kafka, journal, setting, value.as_deref(), sent),
+            Request::Write(setting, value) => {
+                self.judge_write(kafka, journal, setting, value.as_deref(), sent);
+                if !matches!(fate, Fate::Answered) {
+                    self.cuts.hindered_at = kafka.now;
+                }
+            }
+            Request::Delete(part, before) => self.judge_deletion(kafka, journal, *part, *before),
             Request::Reassign(part, _) | Request::Cancel(part) | Request::Pin(part, ..) => {
+                self.judge_cuts_are_over(kafka, journal);
                 self.judge_move_request(kafka, journal, *part, request, sent);
                 if !matches!(fate, Fate::Answered) {
                     self.parts[*part].hindered_at = kafka.now;
@@ -109,7 +118,14 @@ impl Referee {
 
     pub(crate) fn judge_landing(&mut self, kafka: &Kafka, journal: &State, request: &Request, sent: Sent) {
         match request {
-            Request::Write(setting, _) => self.note_write_landing(setting, sent),
+            Request::Write(setting, value) => {
+                self.note_write_landing(setting, sent);
+                self.cuts.note_landing(setting, value.as_deref() == self.theirs(setting));
+                if sent.at < kafka.now {
+                    self.cuts.hindered_at = kafka.now;
+                }
+            }
+            Request::Delete(..) => {}
             Request::Reassign(part, _) | Request::Cancel(part) | Request::Pin(part, ..) => {
                 self.judge_move_landing(kafka, journal, *part, request, sent);
             }

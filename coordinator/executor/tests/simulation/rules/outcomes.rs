@@ -8,6 +8,9 @@ use crate::kafka::{Actor, Kafka};
 
 impl Referee {
     pub(crate) fn judge_record(&mut self, kafka: &Kafka, journal: &State, record: &Record) {
+        if let Record::CutEnded { topic, outcome } = record {
+            self.judge_cut_outcome(kafka, journal, topic, outcome);
+        }
         let Record::Ended { name, outcome } = record else { return };
         let part = kafka.number(name);
         self.parts[part].is_left_running |= matches!(outcome, Outcome::LeftRunning(_));

@@ -1,4 +1,4 @@
-//! The rules for throttle settings.
+//! The rules for throttle and retention settings.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +17,7 @@ impl Referee {
     }
 
     pub(crate) fn note_setting(&mut self, now: Millis, setting: &Setting, value: Option<&str>) {
+        self.cuts.note_change_by_hand(setting);
         self.ever_theirs.extend(items(value).into_iter().map(str::to_owned));
         let notes = self.settings.entry(setting.clone()).or_default();
         (notes.theirs, notes.changed_at) = (value.map(str::to_owned), Some(now));
@@ -24,7 +25,7 @@ impl Referee {
 
     pub(crate) fn note_deletion(&mut self, kafka: &Kafka, topic: &str) {
         kafka.parts_of(topic).into_iter().for_each(|part| self.note_meddling(kafka.now, part));
-        for key in Key::OF_TOPICS {
+        for key in Key::OF_TOPICS.into_iter().chain(Key::OF_RETENTION) {
             self.note_setting(kafka.now, &Setting { owner: Owner::Topic(topic.to_owned()), key }, None);
         }
     }
@@ -48,6 +49,9 @@ impl Referee {
         value: Option<&str>,
         sent: Sent,
     ) {
+        if let Some(value) = value.filter(|value| setting.key.is_retention() && !self.ever_theirs.contains(*value)) {
+            return self.judge_lowering(kafka, journal, setting, value, sent);
+        }
         let notes = self.settings.get(setting);
         if notes.is_some_and(|notes| notes.is_raced || notes.changed_at >= Some(sent.settings_shown)) {
             return;

@@ -1,6 +1,7 @@
 //! One story for each trap and each promise. The simulation's rules are judged throughout each of them too.
 
 mod crashes;
+mod cuts;
 mod drift;
 mod guard;
 mod log_dirs;
