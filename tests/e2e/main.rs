@@ -4,6 +4,7 @@
 
 mod applying;
 mod common;
+mod cutting;
 mod harness;
 mod mixed_disks;
 mod one_disk_each;

@@ -33,6 +33,10 @@ impl Operator {
         self.command(cluster, arguments)?.finish()
     }
 
+    pub(crate) fn start(&self, cluster: &Cluster, arguments: &[&str]) -> Result<Running> {
+        self.command(cluster, arguments)?.start()
+    }
+
     /// Starts `apply FILE --yes`.
     pub(crate) fn apply(&self, cluster: &Cluster, file: &Path, flags: &[&str]) -> Result<Running> {
         self.command(cluster, &["apply", "--yes"])?.arg(file).args(flags).start()

@@ -21,7 +21,7 @@ use crate::wait::{PATIENCE, wait_until};
 /// Short, so that a wait for a broker that is starting soon notices if it has ended instead.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// One record fills one fetch, and a whole number of them makes a mebibyte.
-const RECORD_BYTES: usize = 64 << 10;
+pub(crate) const RECORD_BYTES: usize = 64 << 10;
 
 /// `topic-0`, as a replica's folder is named.
 pub type PartitionName = String;
@@ -43,7 +43,7 @@ impl Placement {
 
 pub struct Client {
     pub(crate) config: ClientConfig,
-    admin: AdminClient<DefaultClientContext>,
+    pub(crate) admin: AdminClient<DefaultClientContext>,
 }
 
 impl Client {
@@ -83,24 +83,46 @@ impl Client {
 
     /// Creates a topic with these replicas for each partition, and writes that much to each.
     pub fn create_topic(&self, topic: &str, partitions: &[(&[BrokerId], Bytes)]) -> Result<()> {
+        self.create_stamped_topic(topic, partitions, &[], |_, _| None)
+    }
+
+    /// `stamp` gives a record's time from its offset and its partition's size.
+    pub(crate) fn create_stamped_topic(
+        &self,
+        topic: &str,
+        partitions: &[(&[BrokerId], Bytes)],
+        settings: &[(&str, &str)],
+        stamp: impl Fn(u64, Bytes) -> Option<i64>,
+    ) -> Result<()> {
         let assignment: Vec<_> = partitions.iter().map(|(replicas, _)| *replicas).collect();
         let new = NewTopic::new(topic, assignment.len().try_into()?, TopicReplication::Variable(&assignment));
+        let new = NewTopic { config: settings.to_vec(), ..new };
         all_succeeded(block_on(self.admin.create_topics([&new], &AdminOptions::new()))?)?;
         wait_until("the new topic is known", || Ok(self.topics()?.iter().any(|name| name == topic)))?;
-        self.fill(topic, partitions.iter().map(|(_, size)| *size)).with_context(|| format!("cannot fill {topic}"))
+        self.fill(topic, partitions.iter().map(|(_, size)| *size), stamp)
+            .with_context(|| format!("cannot fill {topic}"))
     }
 
     /// Returns once every in-sync replica has the records.
-    fn fill(&self, topic: &str, sizes: impl Iterator<Item = Bytes>) -> Result<()> {
+    fn fill(
+        &self,
+        topic: &str,
+        sizes: impl Iterator<Item = Bytes>,
+        stamp: impl Fn(u64, Bytes) -> Option<i64>,
+    ) -> Result<()> {
         let mut config = self.config.clone();
         config.set("acks", "all").set("batch.num.messages", "1").set("topic.metadata.refresh.interval.ms", "500");
+        // A retry must not reorder the records, whose times go with their offsets.
+        config.set("max.in.flight.requests.per.connection", "1");
         config.set("message.timeout.ms", PATIENCE.as_millis().to_string());
         let producer: FutureProducer = config.create()?;
         let payload = vec![b'x'; RECORD_BYTES];
         let mut deliveries = Vec::new();
         for (partition, size) in (0..).zip(sizes) {
-            for _ in 0..size.0 / RECORD_BYTES as u64 {
-                let record = FutureRecord::<(), _>::to(topic).partition(partition).payload(&payload);
+            for offset in 0..size.0 / RECORD_BYTES as u64 {
+                // A compacted topic takes no record without a key.
+                let record = FutureRecord::to(topic).partition(partition).key("").payload(&payload);
+                let record = FutureRecord { timestamp: stamp(offset, size), ..record };
                 deliveries.push(producer.send_result(record).map_err(|(error, _)| error)?);
             }
         }

@@ -5,6 +5,7 @@
 
 mod client;
 mod cluster;
+mod history;
 mod java;
 mod lease;
 mod log_dir;

@@ -51,7 +51,7 @@ impl LogDir {
         Ok(names)
     }
 
-    /// The file with a replica's records. No partition here grows to a second segment.
+    /// The file with a replica's records, unless its topic was made with small segments.
     pub fn segment(&self, partition: &str) -> PathBuf {
         self.file(partition).join("00000000000000000000.log")
     }

@@ -1,0 +1,77 @@
+//! Topics with a past, and consumer groups that have yet to read it.
+
+use std::ops::Range;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use ballast_formats::units::Bytes;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use crate::client::{Client, Placement, RECORD_BYTES};
+use crate::recipe::BrokerId;
+use crate::wait::{PATIENCE, wait_until};
+
+/// Within Kafka's default retention of a week.
+const OLDEST_AGE: Duration = Duration::from_secs(5 * 24 * 3600);
+/// Segments are then hours apart, so no time limit comes to reach another while a test runs.
+const RECORD_SPACING: Duration = Duration::from_secs(600);
+const FRESH_RECORDS: u64 = 16;
+
+impl Client {
+    /// Creates a topic of 1 MiB segments, each of 15 records. All but each partition's last mebibyte is days old.
+    pub fn create_old_topic(
+        &self,
+        topic: &str,
+        partitions: &[(&[BrokerId], Bytes)],
+        settings: &[(&str, &str)],
+    ) -> Result<()> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?;
+        let stamp = |offset: u64, size: Bytes| {
+            let is_fresh = offset + FRESH_RECORDS >= size.0 / RECORD_BYTES as u64;
+            let time = if is_fresh { now } else { now - OLDEST_AGE + RECORD_SPACING * offset as u32 };
+            Some(time.as_millis() as i64)
+        };
+        self.create_stamped_topic(topic, partitions, &[&[("segment.bytes", "1048576")], settings].concat(), stamp)?;
+        // On a busy machine a follower may have dropped out, and would still be growing.
+        let is_whole = |placement: &Placement| placement.isr.len() == placement.replicas.len();
+        wait_until("every replica is in sync", || Ok(self.placements()?.values().all(is_whole)))
+    }
+
+    /// The offsets that a partition still has.
+    pub fn offsets(&self, topic: &str, partition: i32) -> Result<Range<i64>> {
+        let (start, end) = self.admin.inner().fetch_watermarks(topic, partition, PATIENCE)?;
+        Ok(start..end)
+    }
+
+    /// Makes `next` the next offset that the group reads, on each of these partitions.
+    pub fn commit(&self, group: &str, topic: &str, partitions: Range<i32>, next: i64) -> Result<()> {
+        let mut offsets = TopicPartitionList::new();
+        for partition in partitions {
+            offsets.add_partition_offset(topic, partition, Offset::Offset(next))?;
+        }
+        let consumer = self.consumer(group)?;
+        // Unlike a commit, this waits for a new cluster's group coordinator.
+        consumer.committed_offsets(offsets.clone(), PATIENCE)?;
+        Ok(consumer.commit(&offsets, CommitMode::Sync)?)
+    }
+
+    /// The offsets that the group gets when it reads on to the end. It is an error if its place has been deleted.
+    pub fn read_on(&self, group: &str, topic: &str, partition: i32) -> Result<Vec<i64>> {
+        let (consumer, end) = (self.consumer(group)?, self.offsets(topic, partition)?.end);
+        let mut place = TopicPartitionList::new();
+        place.add_partition_offset(topic, partition, Offset::Stored)?;
+        consumer.assign(&place)?;
+        let mut read = Vec::new();
+        while read.last() != Some(&(end - 1)) {
+            read.push(consumer.poll(PATIENCE).context("no record came")??.offset());
+        }
+        Ok(read)
+    }
+
+    fn consumer(&self, group: &str) -> Result<BaseConsumer> {
+        let mut config = self.config.clone();
+        config.set("group.id", group).set("enable.auto.commit", "false").set("auto.offset.reset", "error");
+        Ok(config.create()?)
+    }
+}
