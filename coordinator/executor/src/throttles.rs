@@ -58,6 +58,7 @@ struct Memo {
     /// What this process last wrote.
     written: Option<String>,
     has_written: bool,
+    has_warned: bool,
     /// Whether a write of this process surely did not happen.
     was_turned_down: bool,
     /// Until then an unanswered write may still land.
@@ -87,6 +88,10 @@ impl Throttles {
         self.memos.get(&Setting { owner: Owner::Broker(broker), key })?.rate
     }
 
+    pub(crate) fn may_have_lowered(&self, edge: &Edge<'_>, setting: &Setting) -> bool {
+        self.memos.get(setting).is_some_and(|memo| memo.may_have_lowered(edge, setting))
+    }
+
     /// Whether the settings show what is needed, and no late write can still undo that.
     pub(crate) fn is_in_force(&self, needs: &Needs) -> bool {
         let is_certain = |setting| self.memos.get(setting).is_some_and(|memo| self.read_at >= memo.doubt_until);
@@ -101,8 +106,8 @@ impl Throttles {
     }
 
     /// Reads every setting that is needed or owed, and writes those that are not as they should be.
-    /// A broker that is down cannot be asked.
-    pub(crate) fn reconcile(&mut self, edge: &mut Edge<'_>, needs: &Needs, view: &Snapshot) {
+    /// A broker that is down cannot be asked, and with no view none is.
+    pub(crate) fn reconcile(&mut self, edge: &mut Edge<'_>, needs: &Needs, view: Option<&Snapshot>) {
         let owed = edge.state.owed().map(|claim| &claim.setting);
         let settings: BTreeSet<Setting> =
             needs.keys().chain(owed).filter(|it| is_reachable(it, view)).cloned().collect();
@@ -116,7 +121,9 @@ impl Throttles {
         let readings: BTreeMap<&Owner, Reading> = owners.iter().zip(readings).collect();
         let mut silent = None;
         self.trouble = None;
-        for setting in &settings {
+        // Retention goes first: while it is lowered, each moment can cost records.
+        let (retention, others): (Vec<_>, Vec<_>) = settings.iter().partition(|it| it.key.is_retention());
+        for setting in retention.into_iter().chain(others) {
             let outcome = match readings.get(&setting.owner) {
                 // One time limit for each owner is enough, since the guard waits meanwhile.
                 _ if silent == Some(&setting.owner) => {
@@ -135,6 +142,14 @@ impl Throttles {
                 silent = Some(&setting.owner).filter(|_| !matches!(fault, Fault::Refused(_)));
                 if matches!(fault, Fault::Refused(_)) && needs.contains_key(setting) {
                     edge.stop(format!("{setting} cannot be set: {fault}"));
+                }
+                let memo = self.memos.entry(setting.clone()).or_default();
+                let is_stuck = matches!(fault, Fault::Refused(_)) && setting.key.is_retention() && memo.has_written;
+                if is_stuck && !std::mem::replace(&mut memo.has_warned, true) {
+                    let command = edge.state.claim(setting).and_then(Claim::restore_command).unwrap_or_default();
+                    edge.record(Record::Warning {
+                        text: format!("{setting} cannot be restored ({fault}), and goes on deleting; run: {command}"),
+                    });
                 }
                 self.trouble = Some(fault);
             }
@@ -180,6 +195,9 @@ impl Throttles {
             },
         });
         let (provided, clean_since) = (memo.in_force.take(), memo.clean_since.take());
+        if setting.key.is_retention() && memo.yielded && want.is_some() {
+            return Ok(());
+        }
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
                 memo.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
@@ -196,9 +214,11 @@ impl Throttles {
                 }
                 Ok(())
             }
-            // Whoever has put a topic's retention back means it, so it is lowered once only.
-            Decision::Write { .. }
-                if setting.key.is_retention() && want.is_some() && memo.may_have_lowered(edge, setting) =>
+            // Whoever has put a topic's retention back means it, so it is lowered once only. It is never raised.
+            Decision::Write { value, .. }
+                if setting.key.is_retention()
+                    && want.is_some()
+                    && (memo.may_have_lowered(edge, setting) || would_raise(current, value.as_deref())) =>
             {
                 Ok(())
             }
@@ -285,11 +305,17 @@ impl Memo {
     }
 }
 
-pub(crate) fn is_reachable(setting: &Setting, view: &Snapshot) -> bool {
+pub(crate) fn is_reachable(setting: &Setting, view: Option<&Snapshot>) -> bool {
     match setting.owner {
-        Owner::Broker(broker) => view.is_alive(broker),
+        Owner::Broker(broker) => view.is_some_and(|view| view.is_alive(broker)),
         Owner::Topic(_) => true,
     }
+}
+
+/// A negative limit is no limit, and does not parse.
+fn would_raise(current: Option<&Value>, new: Option<&str>) -> bool {
+    let (Some(Value::Set(current) | Value::Inherited(current)), Some(new)) = (current, new) else { return false };
+    matches!((current.trim().parse::<u64>(), new.parse::<u64>()), (Ok(current), Ok(new)) if current < new)
 }
 
 /// Whether something that the setting provided, and that is still needed, has gone.

@@ -1,6 +1,6 @@
 //! Broker 2 has two disks, and brokers 3 and 4 share one.
 
-mod applying;
+mod landing;
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Cut, CutMethod, DiskTable, PlanKind, RetentionLimit, Snapshot, Topic, TopicPartition};
+use ballast_model::{Cut, CutMethod, DiskTable, Freed, PlanKind, RetentionLimit, Snapshot, Topic, TopicPartition};
 use ballast_retention::{Effect, Objection, effect, endangered_group, review};
 
 use super::Run;
@@ -11,6 +11,8 @@ use crate::admit::{Admission, admit};
 use crate::throttles::Needs;
 use crate::timing::{FRESH, LONGEST_DELAY, LONGEST_LAG};
 use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting};
+
+const NOT_NEEDED: &str = "nothing needs it any more";
 
 /// What this process knows of one cut.
 pub(super) struct CutWatch {
@@ -42,6 +44,13 @@ impl Run<'_> {
         self.edge.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
     }
 
+    /// A new replica would apply a limit that is still lowered to its own segments, with nobody watching the groups.
+    pub(super) fn retention_owed(&self) -> Option<String> {
+        let state = &self.edge.state;
+        let claim = state.owed().find(|claim| claim.setting.key.is_retention())?;
+        state.open_cuts().next().is_none().then(|| format!("{} has yet to be restored", claim.setting))
+    }
+
     pub(super) fn advance_cuts(&mut self, view: &Snapshot) {
         let open: Vec<(Cut, bool)> =
             self.edge.state.open_cuts().map(|(cut, stage)| (cut.clone(), *stage == CutStage::Made)).collect();
@@ -52,15 +61,44 @@ impl Run<'_> {
             if is_about_to_set && self.may_start() {
                 break;
             }
+            let needed = self.needs_of_cuts().len();
             if let Some(outcome) = self.advance_cut(&cut, is_made, view) {
-                self.cut_watches.remove(&cut.topic);
-                self.edge.record(Record::CutEnded { topic: cut.topic, outcome });
+                self.end_cut(cut.topic, outcome);
+            }
+            // Nor may one delay a restore.
+            if self.needs_of_cuts().len() < needed && self.may_start() {
+                break;
             }
         }
         let now = self.now();
         for watch in self.cut_watches.values_mut().filter(|watch| watch.keeps_setting) {
             watch.setting_seen_at.get_or_insert(now);
         }
+    }
+
+    fn end_cut(&mut self, topic: String, outcome: Outcome) {
+        self.cut_watches.remove(&topic);
+        self.edge.record(Record::CutEnded { topic, outcome });
+    }
+
+    /// A lowered setting may not stay while the cluster cannot be seen, and restoring it may work all the same.
+    pub(super) fn give_up_settings_unseen(&mut self) {
+        let has_passed = self.now() - self.looked_at < LONGEST_LAG && self.may_start();
+        if has_passed
+            || !self.watches.is_empty()
+            || !self.edge.state.owed().any(|claim| claim.setting.key.is_retention())
+        {
+            return;
+        }
+        let set =
+            self.edge.state.open_cuts().filter(|(cut, stage)| **stage == CutStage::Made && limit_of(cut).is_some());
+        for topic in set.map(|(cut, _)| cut.topic.clone()).collect::<Vec<_>>() {
+            self.end_cut(
+                topic,
+                Outcome::Unfinished("the cluster cannot be read; what was deleted stays deleted".to_owned()),
+            );
+        }
+        self.throttles.reconcile(&mut self.edge, &Needs::new(), None);
     }
 
     /// Returns how the cut has ended, if it has. Its setting is restored as soon as nothing asks for it.
@@ -75,11 +113,16 @@ impl Run<'_> {
         if let Some(reason) = self.edge.state.stopping() {
             return given_up(reason.to_owned());
         }
+        if let Some(why) = self.edge.state.job().withheld_cuts.get(&cut.topic) {
+            return given_up(format!("the topic {why}"));
+        }
         if self.edge.journal_fault().is_some() {
             self.cut_watches.clear();
             return None;
         }
         let now = self.now();
+        // The moves may never start while the cluster is unwell, so nothing is deleted for them yet.
+        let decline = self.decline(view).filter(|_| !is_made && !self.edge.state.waiting().is_empty());
         let new = CutWatch {
             since: now,
             next_look: now,
@@ -94,6 +137,9 @@ impl Run<'_> {
             return None;
         }
         let is_late = now - watch.since >= timeout;
+        if let Some(decline) = decline {
+            return is_late.then_some(Outcome::Skipped(decline));
+        }
         let seen = self.edge.cluster.history(&cut.topic, limit_of(cut));
         watch.next_look = self.edge.host.now() + FRESH;
         let topic = match seen {
@@ -105,7 +151,7 @@ impl Run<'_> {
             }
             Err(_) => return None,
         };
-        let ended = if is_made { self.follow_cut(cut, &topic) } else { self.make_cut(cut, topic, view).map(Ok) };
+        let ended = if is_made { self.follow_cut(cut, &topic, view) } else { self.make_cut(cut, topic, view).map(Ok) };
         match ended {
             Some(Ok(outcome)) => Some(outcome),
             Some(Err(reason)) => given_up(reason),
@@ -123,11 +169,7 @@ impl Run<'_> {
     fn make_cut(&mut self, planned: &Cut, topic: Topic, view: &Snapshot) -> Option<Outcome> {
         let Some(needed) = self.needed_part(planned, view) else {
             let is_repeat = review(planned, &topic, self.ignored_groups()) == Err(Objection::NothingLeft);
-            return Some(if is_repeat {
-                Outcome::InPlace
-            } else {
-                Outcome::Skipped("nothing needs it any more".to_owned())
-            });
+            return Some(if is_repeat { Outcome::InPlace } else { Outcome::Skipped(NOT_NEEDED.to_owned()) });
         };
         let cut = match review(&needed, &topic, self.ignored_groups()) {
             Ok(cut) => cut,
@@ -148,11 +190,13 @@ impl Run<'_> {
         let (state, job) = (&self.edge.state, self.edge.state.job());
         if job.kind == Some(PlanKind::Trim) {
             let disks = DiskTable::new(view);
-            let mut loads =
-                cut.freed().filter_map(|freed| disks[disks.find(freed.place.broker, &freed.place.log_dir)?].load);
-            return loads
-                .any(|load| job.band.is_none_or(|band| load.settled > band.high.of(load.capacity)))
-                .then(|| cut.clone());
+            let is_full = |freed: &Freed| {
+                let load = disks.find(freed.place.broker, &freed.place.log_dir).and_then(|disk| disks[disk].load);
+                load.is_some_and(|load| job.band.is_none_or(|band| load.settled > band.high.of(load.capacity)))
+            };
+            let partitions: Vec<_> =
+                cut.partitions.iter().filter(|lost| lost.freed.iter().any(is_full)).cloned().collect();
+            return (!partitions.is_empty()).then(|| Cut { partitions, ..cut.clone() });
         }
         let tasks =
             state.waiting().into_iter().map(|number| state.task(number)).filter(|task| task.name.topic == cut.topic);
@@ -178,7 +222,7 @@ impl Run<'_> {
     }
 
     /// An error says why the cut must be given up.
-    fn follow_cut(&mut self, cut: &Cut, topic: &Topic) -> Option<Result<Outcome, String>> {
+    fn follow_cut(&mut self, cut: &Cut, topic: &Topic, view: &Snapshot) -> Option<Result<Outcome, String>> {
         let watch = self.cut_watches.get(&cut.topic)?;
         let effect = effect(cut, &watch.before, topic);
         if effect == Effect::Gone {
@@ -187,11 +231,18 @@ impl Run<'_> {
         let Some(needs) = setting_of(cut) else {
             return match review(cut, topic, self.ignored_groups()) {
                 _ if watch.is_sent => None,
-                Ok(rest) => self.delete_records(&rest).err().map(Err),
+                Ok(rest) => match self.needed_part(&rest, view) {
+                    Some(needed) => self.delete_records(&needed).err().map(Err),
+                    None => Some(Err(NOT_NEEDED.to_owned())),
+                },
                 Err(Objection::NothingLeft) => None,
                 Err(objection) => Some(Err(format!("the topic {objection}"))),
             };
         };
+        let is_lowered = needs.keys().any(|setting| self.throttles.may_have_lowered(&self.edge, setting));
+        if effect == Effect::Pending && !is_lowered && self.needed_part(cut, view).is_none() {
+            return Some(Err(NOT_NEEDED.to_owned()));
+        }
         let danger = endangered_group(cut, topic, self.ignored_groups());
         let (now, shows) = (self.now(), self.throttles.shows(&needs));
         let watch = self.cut_watches.get_mut(&cut.topic)?;

@@ -44,6 +44,10 @@ pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, h
         run.survey();
         pause = match run.look() {
             Ok(Some(view)) if run.tick(&view) => break run.finish(),
+            Ok(None) => {
+                run.give_up_settings_unseen();
+                TICK
+            }
             Ok(_) if run.queue.is_arming() => SHORT_TICK,
             Ok(_) => TICK,
             Err(failure) => break Some(failure),
@@ -69,7 +73,7 @@ pub fn retune(
         }
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
-            run.throttles.reconcile(&mut run.edge, &needs, &view);
+            run.throttles.reconcile(&mut run.edge, &needs, Some(&view));
             if run.throttles.shows(&needs) {
                 break None;
             }
@@ -188,7 +192,7 @@ impl<'a> Run<'a> {
         for (number, transfers) in &chosen {
             self.add_needs_to_start(&mut needs, *number, transfers, view);
         }
-        self.throttles.reconcile(&mut self.edge, &needs, view);
+        self.throttles.reconcile(&mut self.edge, &needs, Some(view));
         self.start(chosen, view);
         let progress = self.progress(view);
         self.edge.host.show(&progress);
@@ -218,7 +222,7 @@ impl<'a> Run<'a> {
         }
         let now = self.edge.host.now();
         let has_tried_enough = now - *self.cleaning_since.get_or_insert(now) >= LONGEST_CLEAN_UP;
-        has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, view))
+        has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, Some(view)))
     }
 
     fn finish(&mut self) -> Option<String> {

@@ -95,7 +95,7 @@ impl Run<'_> {
         }
         let window = self.window(view);
         let order = window.queue(&self.queue.armed);
-        let decline = self.decline(view).filter(|_| !order.is_empty());
+        let decline = self.decline(view).or_else(|| self.retention_owed()).filter(|_| !order.is_empty());
         let is_watched = |task: &Task| self.watched.contains(&task.name.topic);
         let is_cutting = self.edge.state.open_cuts().next().is_some();
         let choices = if self.may_start() && !is_cutting { window.choose(&order, is_watched) } else { Vec::new() };
@@ -128,7 +128,7 @@ impl Run<'_> {
         }
     }
 
-    fn decline(&self, view: &Snapshot) -> Option<String> {
+    pub(super) fn decline(&self, view: &Snapshot) -> Option<String> {
         match &self.queue.health {
             Some(health) => health.decline_since(&self.edge.state.job().health, view),
             None => Some("the cluster's health cannot be read".to_owned()),

@@ -158,7 +158,7 @@ impl Cluster for Wire<'_, '_> {
         world.may_crash();
         world.may_be_slow();
         world.pass(if topics.is_some() { world.look_time } else { 0 });
-        if world.chance(world.weather.failed_read) {
+        if world.is_blind || world.chance(world.weather.failed_read) {
             (world.referee.guard_since, world.referee.cuts.hindered_at) = (Some(world.kafka.now), world.kafka.now);
             return Err(Fault::Unavailable("no broker answers".to_owned()));
         }

@@ -50,6 +50,8 @@ pub(crate) struct World {
     pub settings_shown: Millis,
     pub reached: BTreeSet<&'static str>,
     pub is_traced: bool,
+    /// Every look at the cluster fails, though other calls work.
+    pub is_blind: bool,
     agenda: BTreeMap<(Millis, usize), Event>,
     events: usize,
 }
@@ -72,6 +74,7 @@ impl World {
             look_time: 0,
             settings_shown: 0,
             reached: BTreeSet::new(),
+            is_blind: false,
             is_traced: false,
             agenda: BTreeMap::new(),
             events: 0,

@@ -298,3 +298,44 @@ fn nothing_is_cut_while_the_moves_wait_for_a_broker_that_went_down() {
     world.assert_cut("skipped", "broker 5 has gone down");
     assert!(world.starts() == [0, 0] && !world.has_started_a_move());
 }
+
+#[test]
+fn a_setting_is_restored_while_the_cluster_cannot_be_read() {
+    let mut world = two_partitions();
+    world.accept_cut(true);
+    world.at(10, |world| world.is_blind = true);
+    world.at(20, |world| {
+        assert_eq!(world.kafka.setting(&retention_ms()), None);
+        world.is_blind = false;
+    });
+    world.finish();
+    world.assert_cut("unfinished", "cannot be read");
+}
+
+#[test]
+fn a_cut_goes_no_deeper_than_the_preview_showed_even_if_its_obstacle_passes() {
+    for (percent_read, most) in [(0, 0), (30, SIZE * 3 / 10)] {
+        let mut world = two_partitions();
+        let plan = world.accept_cut(false);
+        (0..2).for_each(|part| world.place_group(part, "billing", percent_read, 0));
+        world.approve(&plan, &keeping_six_hours(false), limits()).expect("it is not refused");
+        (0..2).for_each(|part| world.place_group(part, "billing", 100, 0));
+        world.finish();
+        assert!(world.starts()[0] <= most, "{:?}", world.starts());
+    }
+}
+
+#[test]
+fn a_trim_spares_the_partitions_of_a_disk_that_has_room_again() {
+    let mut world = world_of(five_brokers().partition("t", &[1], SIZE).partition("t", &[2], SIZE));
+    world.kafka.keep_records(60 * SECOND);
+    world.pass(1);
+    world.kafka.node_mut(BrokerId(2)).dirs[0].other = DISK * 83 / 100 - SIZE;
+    world.kafka.node_mut(BrokerId(1)).dirs[0].other = DISK * 83 / 100 - SIZE;
+    let options = Options { goal: Goal::MaxUsed(Percent(82.0)), ..keeping_six_hours(false) };
+    let plan = ballast_planner::trim(&world.snapshot_for(&options), &options).expect("a disk counts");
+    world.approve(&plan, &options, limits()).expect("it is not refused");
+    world.kafka.node_mut(BrokerId(2)).dirs[0].other = 0;
+    world.finish();
+    assert!(plan.cuts()[0].partitions.len() == 2 && world.starts()[0] > 0 && world.starts()[1] == 0);
+}

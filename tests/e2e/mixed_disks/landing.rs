@@ -54,16 +54,17 @@ fn a_move_between_a_brokers_own_disks_is_throttled() -> Result<()> {
     let file = write_json(&cluster, &onto(target))?;
 
     let mut start = Instant::now();
-    let mut run = operator.apply(&cluster, &file, &["--throttle=2MiB/s"])?;
+    let mut run = operator.apply(&cluster, &file, &["--throttle=1MiB/s"])?;
     run.wait_until("the copy has begun", || {
         let (now, has_begun) = (Instant::now(), target.entries()?.iter().any(|name| name.ends_with("-future")));
         start = if has_begun { start } else { now };
         Ok(has_begun)
     })?;
-    assert_eq!(client.dynamic_configs()?, ["Broker(2) replica.alter.log.dirs.io.max.bytes.per.second=2097152"]);
+    assert_eq!(client.dynamic_configs()?, ["Broker(2) replica.alter.log.dirs.io.max.bytes.per.second=1048576"]);
     operator.verify(&cluster, &file)?.exited_with(4)?;
     run.finish()?.exited_with(0)?;
-    assert!(start.elapsed() >= Duration::from_secs(5), "16 MiB at 2 MiB/s took only {:?}", start.elapsed());
+    // After an earlier move between log dirs, Kafka may let the first 11 seconds' worth through at once.
+    assert!(start.elapsed() >= Duration::from_secs(3), "16 MiB at 1 MiB/s took only {:?}", start.elapsed());
 
     assert!(target.du("moved-0")? >= Bytes::mib(16));
     assert!(!source.file("moved-0").exists());
