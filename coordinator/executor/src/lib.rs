@@ -6,6 +6,7 @@
 mod admit;
 mod course;
 mod job;
+mod landing;
 mod meter;
 mod ports;
 mod prepare;
@@ -17,6 +18,7 @@ mod space;
 mod state;
 mod throttles;
 mod timing;
+mod watch;
 mod window;
 
 pub use job::{Health, Job, Limits, Task, Transfer};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, Rate, Snapshot};
 
-use crate::course::off_their_dirs;
+use crate::landing::off_their_dirs;
 use crate::run::Edge;
 use crate::settings::{Decision, Want, decide, entries};
 use crate::timing::{LONGEST_DELAY, LONGEST_LAG};

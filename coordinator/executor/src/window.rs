@@ -6,10 +6,10 @@ use std::time::Duration;
 use ballast_model::{BrokerId, Bytes, DiskTable, Place, Rate, Snapshot};
 
 use crate::admit::{Admission, admit};
-use crate::course::Watch;
 use crate::meter::{Arrival, Meters};
 use crate::space::{Space, footprint};
 use crate::throttles::Throttles;
+use crate::watch::Watch;
 use crate::{Key, Outcome, Stage, State, Task, Transfer};
 
 /// One of a broker's three throttles. The copies in a lane share its rate.

@@ -15,11 +15,11 @@ use ballast_model::{Bytes, Place, Rate, Snapshot};
 use self::cut::CutWatch;
 pub(crate) use self::edge::Edge;
 use self::start::Queue;
-use crate::course::Watch;
 use crate::meter::Meters;
 use crate::space::Space;
 use crate::throttles::{Needs, Throttles, is_reachable};
 use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG, SHORT_TICK, TICK};
+use crate::watch::Watch;
 use crate::window::Window;
 use crate::{Cluster, Command, Host, Journal, MoveProgress, Outcome, Progress, Record, Stage, State};
 

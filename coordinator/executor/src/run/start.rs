@@ -6,9 +6,9 @@ use std::time::Duration;
 use ballast_model::Snapshot;
 
 use super::Run;
-use crate::course::Watch;
 use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_LAG};
+use crate::watch::Watch;
 use crate::window::{Choice, due};
 use crate::{Fault, Health, Outcome, Record, Stage, State, Task, Transfer};
 

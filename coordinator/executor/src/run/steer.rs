@@ -4,10 +4,11 @@ use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Place, Rate, Snapshot};
 
 use super::Run;
-use crate::course::{Course, Sight, Step, sight};
+use crate::course::{Course, Step};
 use crate::meter::{Arrival, arrivals};
 use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG};
+use crate::watch::{Sight, sight};
 use crate::window::lanes;
 use crate::{Fault, Key, Outcome, Owner, Record, Setting, Stage};
 
