@@ -77,10 +77,24 @@ impl Rule {
         }
     }
 
+    /// Whether breaking it is the very job of a kind of plan, and so not worth a word.
+    fn is_job_of(self, kind: PlanKind) -> bool {
+        let mends = matches!(self, Self::FollowersOnly | Self::UnderReplicated | Self::UnmeasuredReplica);
+        match kind {
+            PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => false,
+            PlanKind::Repair => mends,
+            PlanKind::Drain => mends || self == Self::Excluded,
+            PlanKind::Replication => mends || self == Self::ReplicationFactor,
+            PlanKind::Leaders => self == Self::FollowersOnly,
+        }
+    }
+
     /// `kind` is None for a file from elsewhere.
     fn severity(self, kind: Option<PlanKind>) -> Severity {
         let yielded: &[Self] = match kind {
             Some(PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim) => &[],
+            Some(PlanKind::Repair | PlanKind::Drain | PlanKind::Replication) => &[Self::RackSpread, Self::TopicSpread],
+            Some(PlanKind::Leaders) => &[],
             None => &[
                 Self::FollowersOnly,
                 Self::ReplicationFactor,
@@ -114,6 +128,9 @@ impl Findings {
     }
 
     pub(crate) fn add(&mut self, rule: Rule, partition: Option<&TopicPartition>, message: String) {
+        if self.kind.is_some_and(|kind| rule.is_job_of(kind)) {
+            return;
+        }
         self.found.push(Finding { severity: rule.severity(self.kind), rule, partition: partition.cloned(), message });
     }
 

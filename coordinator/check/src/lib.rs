@@ -14,9 +14,10 @@ mod verify;
 
 use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 
+pub use ballast_model::Site;
 pub use finding::{Finding, Rule, Severity};
-pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Site, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
+pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
 
 use crate::finding::Findings;
 

@@ -226,7 +226,7 @@ fn outcome(disk: &DiskLoad<'_>, account: &Account, band: &Band, options: &Option
     let load = disk.load?;
     let least = (load.settled + account.gained).saturating_sub(account.lost);
     let most = least + account.maybe_gained;
-    let excluded = options.exclude_brokers.contains(&disk.broker.id);
+    let excluded = disk.is_set_aside(options);
     Some(DiskOutcome {
         disk: disk.place(),
         capacity_bytes: load.capacity,

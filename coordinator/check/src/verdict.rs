@@ -1,9 +1,8 @@
 //! What a plan would do to a cluster.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use ballast_model::{Band, BrokerId, Bytes, LogDir, Place, TopicPartition};
+use ballast_model::{Band, BrokerId, Bytes, Place, Site, TopicPartition};
 use serde::Serialize;
 
 use crate::{Finding, Severity};
@@ -67,13 +66,6 @@ pub struct ReplicaCopy {
     pub bytes: Option<Bytes>,
 }
 
-/// A broker, and the log dir on it if that is known.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Site {
-    pub broker: BrokerId,
-    pub log_dir: Option<LogDir>,
-}
-
 /// The brokers that set a run's length. Each is None if the plan has no such copying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Busiest {
@@ -130,15 +122,6 @@ impl Busiest {
     pub fn bytes(&self) -> Bytes {
         let all = [self.sends, self.receives, self.copies_locally];
         all.into_iter().flatten().map(|traffic| traffic.bytes).max().unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.log_dir {
-            Some(log_dir) => f.pad(&format!("broker {} {log_dir}", self.broker)),
-            None => f.pad(&format!("broker {}", self.broker)),
-        }
     }
 }
 

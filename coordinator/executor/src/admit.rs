@@ -102,6 +102,10 @@ fn has_unseen_target(task: &Task, view: &Snapshot) -> bool {
     })
 }
 
+fn origin(planned: &Move) -> Option<Place> {
+    planned.from.as_ref()?.place()
+}
+
 fn drift(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> {
     let replicas: Vec<BrokerId> = partition.brokers().collect();
     if replicas != task.from {
@@ -112,10 +116,11 @@ fn drift(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> 
         return Some(format!("broker {broker}, which it replaces, is back"));
     }
     task.moves.iter().find_map(|planned| {
-        let log_dir = partition.replica(planned.from.broker)?.log_dir.as_ref()?;
-        let has_moved = *log_dir != planned.from.log_dir
-            && (planned.from.broker, log_dir) != (planned.to.broker, &planned.to.log_dir);
-        has_moved.then(|| format!("its replica on broker {} has moved to {log_dir}", planned.from.broker))
+        let from = origin(planned)?;
+        let log_dir = partition.replica(from.broker)?.log_dir.as_ref()?;
+        let has_moved = *log_dir != from.log_dir
+            && (from.broker, log_dir) != (planned.to.broker, &planned.to.log_dir);
+        has_moved.then(|| format!("its replica on broker {} has moved to {log_dir}", from.broker))
     })
 }
 
@@ -127,8 +132,9 @@ fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
     let fullness = |load: Load| load.settled.percent_of(load.capacity).0;
     let all_moves = || job.tasks.iter().flat_map(|task| &task.moves);
     let disk = |place: &Place| disks.find(place.broker, &place.log_dir);
+    let left = |planned: &Move| disk(&origin(planned)?);
     let is_needless = |planned: &Move| -> Option<bool> {
-        let (source, target) = (load(&planned.from)?, load(&planned.to)?);
+        let (source, target) = (load(&origin(planned)?)?, load(&planned.to)?);
         let is_uphill = fullness(Load { settled: target.settled + planned.copied_bytes, ..target }) > fullness(source);
         let is_for_relief = matches!(planned.reason, Reason::SourceAboveBand | Reason::SourceAboveHardLimit);
         Some(
@@ -137,11 +143,11 @@ fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
                 && fullness(source) < band.high.0 - Band::SETTLED_WITHIN.0
                 && fullness(target) > band.low.0 + Band::SETTLED_WITHIN.0
                 && !all_moves()
-                    .any(|other| disk(&other.to) == disk(&planned.from) || disk(&other.from) == disk(&planned.to)),
+                    .any(|other| disk(&other.to) == left(planned) || left(other) == disk(&planned.to)),
         )
     };
     let first = task.moves.first().filter(|_| task.moves.iter().all(|planned| is_needless(planned) == Some(true)))?;
-    Some(format!("it is no longer needed, since {} and {} are both inside the band", first.from, first.to))
+    Some(format!("it is no longer needed, since {} and {} are both inside the band", origin(first)?, first.to))
 }
 
 /// What Kafka itself does not check.

@@ -37,6 +37,13 @@ pub struct DiskTable<'a> {
 }
 
 impl DiskLoad<'_> {
+    /// Whether the operator has excluded it, or is draining it.
+    pub fn is_set_aside(&self, options: &Options) -> bool {
+        let mut drained = options.drain.iter().filter(|site| site.broker == self.broker.id);
+        options.exclude_brokers.contains(&self.broker.id)
+            || drained.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| self.disk.log_dirs.contains(log_dir)))
+    }
+
     /// The disk's name: its broker and its first log dir.
     pub fn place(&self) -> Place {
         Place { broker: self.broker.id, log_dir: self.disk.log_dirs[0].clone() }
@@ -63,7 +70,7 @@ impl<'a> DiskTable<'a> {
 
     /// The disks that the goal applies to.
     pub fn counted(&self, options: &Options) -> impl Iterator<Item = (DiskIndex, &Load)> {
-        let included = self.iter().filter(|(_, disk)| !options.exclude_brokers.contains(&disk.broker.id));
+        let included = self.iter().filter(|(_, disk)| !disk.is_set_aside(options));
         included.filter_map(|(index, disk)| Some((index, disk.load.as_ref()?)))
     }
 

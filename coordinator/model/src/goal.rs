@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention};
+use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention, Site};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +30,9 @@ pub struct Options {
     pub exclude_topics: Vec<String>,
     /// These neither give nor receive replicas, and their disks do not count.
     pub exclude_brokers: Vec<BrokerId>,
+    /// Whole brokers, or single log dirs, that are to end empty. Their disks do not count.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drain: Vec<Site>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
 }
@@ -47,6 +50,7 @@ impl Default for Options {
             include_topics: Vec::new(),
             exclude_topics: Vec::new(),
             exclude_brokers: Vec::new(),
+            drain: Vec::new(),
             retention: None,
         }
     }

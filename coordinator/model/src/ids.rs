@@ -134,6 +134,25 @@ impl fmt::Display for Place {
     }
 }
 
+/// A broker, and one of its log dirs if that is known or meant.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    pub broker: BrokerId,
+    pub log_dir: Option<LogDir>,
+}
+
+impl Site {
+    pub fn place(&self) -> Option<Place> {
+        Some(Place { broker: self.broker, log_dir: self.log_dir.clone()? })
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place().map_or_else(|| format!("broker {}", self.broker), |place| place.to_string()).fmt(f)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -18,8 +18,10 @@ pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
 pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
-pub use ids::{BrokerId, LogDir, Place, TopicPartition};
-pub use plan::{Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary};
+pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
+pub use plan::{
+    Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
+};
 pub use snapshot::{
     Broker, Disk, DiskSource, Leftover, LeftoverKind, Measured, Partition, Pool, Replica, Snapshot, Topic, Unassigned,
 };

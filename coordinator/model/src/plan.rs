@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Snapshot, TopicPartition};
+use crate::{Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Site, Snapshot, TopicPartition};
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Plan {
@@ -51,6 +51,10 @@ pub enum PlanKind {
     Rebalance,
     Move,
     Trim,
+    Repair,
+    Drain,
+    Replication,
+    Leaders,
 }
 
 /// A partition as it was planned from, and why it moves.
@@ -62,12 +66,16 @@ pub struct Origin {
     pub replicas: Vec<BrokerId>,
     pub leader: Option<BrokerId>,
     pub moves: Vec<Move>,
+    /// Its first replica is to be elected once the list is in place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub elect: bool,
 }
 
 /// One replica going from one disk to another.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Move {
-    pub from: Place,
+    /// None where the replication factor grows.
+    pub from: Option<Site>,
     pub to: Place,
     pub copied_bytes: Bytes,
     pub freed_bytes: Bytes,
@@ -85,6 +93,11 @@ pub enum Reason {
     /// Its target gives up another replica, and would end below the band without this one.
     Refills,
     Requested,
+    BrokerDown,
+    DiskFailed,
+    RackSpread,
+    Drained,
+    MoreReplicas,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -98,8 +111,19 @@ pub struct Summary {
     pub estimated_seconds: u64,
     /// The disks that end unsettled, fullest first. With any, the plan does not reach its goal.
     pub shortfalls: Vec<Shortfall>,
+    /// The partitions that the job should have changed and could not. With any, it does not reach its goal either.
+    #[serde(default)]
+    pub unplanned: Vec<Unplanned>,
     /// What the operator should know about the cluster as a whole.
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unplanned {
+    #[serde(flatten)]
+    pub name: TopicPartition,
+    /// Why, and what would help, as sentences.
+    pub reason: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -179,6 +203,10 @@ impl Reassignment {
 }
 
 impl Summary {
+    pub fn reaches_goal(&self) -> bool {
+        self.shortfalls.is_empty() && self.unplanned.is_empty()
+    }
+
     /// Bytes copied over the floor. None if the floor is zero.
     pub fn ratio(&self) -> Option<f64> {
         (self.floor_bytes > Bytes::ZERO).then(|| self.copied_bytes.0 as f64 / self.floor_bytes.0 as f64)
@@ -194,6 +222,11 @@ impl fmt::Display for Reason {
             Self::MakesRoom => "makes room",
             Self::Refills => "refills target",
             Self::Requested => "requested",
+            Self::BrokerDown => "broker is down",
+            Self::DiskFailed => "disk has failed",
+            Self::RackSpread => "spreads racks",
+            Self::Drained => "drained",
+            Self::MoreReplicas => "adds a replica",
         })
     }
 }

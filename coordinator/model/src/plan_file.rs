@@ -10,6 +10,8 @@ use crate::{BrokerId, Bytes, LogDir, Plan, Reassignment, TopicPartition};
 const FORMAT: Format = Format { kind: "plan", version: 1, remake: "make a new one with `ballast plan -o FILE`" };
 /// A reader that passed over the cuts would copy far more than the plan says.
 const CUTS_FEATURE: &str = "retention_cuts";
+/// One that passed over these would report leaders as even.
+const ELECTIONS_FEATURE: &str = "elections";
 const ANY_LOG_DIR: &str = "any";
 
 #[derive(Serialize, Deserialize)]
@@ -65,7 +67,11 @@ impl Plan {
         let (mut waves, mut info) = (vec![file.partitions], None);
         if let Some(additions) = file.ballast {
             FORMAT.accept_version(additions.version)?;
-            if let Some(feature) = additions.requires.into_iter().find(|feature| feature != CUTS_FEATURE) {
+            if let Some(feature) = additions
+                .requires
+                .into_iter()
+                .find(|feature| ![CUTS_FEATURE, ELECTIONS_FEATURE].contains(&feature.as_str()))
+            {
                 return Err(FormatError::MissingFeature { feature });
             }
             waves.extend(additions.later_waves);
@@ -104,7 +110,10 @@ impl Plan {
             Value::Object(info) => info,
             _ => Map::new(),
         };
-        let requires = Vec::from_iter((!self.cuts().is_empty()).then(|| CUTS_FEATURE.to_owned()));
+        let mut origins = self.info.iter().flat_map(|info| &info.origins);
+        let elects = origins.any(|origin| origin.elect);
+        let features = [(CUTS_FEATURE, !self.cuts().is_empty()), (ELECTIONS_FEATURE, elects)];
+        let requires = features.into_iter().filter(|&(_, needed)| needed).map(|(name, _)| name.to_owned()).collect();
         let ballast = (self.info.is_some() || !later_waves.is_empty()).then_some(Additions {
             version: FORMAT.version,
             requires,

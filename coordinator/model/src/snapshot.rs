@@ -219,7 +219,11 @@ impl Snapshot {
     }
 
     pub fn topic(&self, name: &str) -> Option<&Topic> {
-        self.topics.binary_search_by(|topic| topic.name.as_str().cmp(name)).ok().map(|index| &self.topics[index])
+        self.topic_position(name).map(|index| &self.topics[index])
+    }
+
+    pub fn topic_position(&self, name: &str) -> Option<usize> {
+        self.topics.binary_search_by(|topic| topic.name.as_str().cmp(name)).ok()
     }
 
     pub fn partition(&self, name: &TopicPartition) -> Option<&Partition> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ballast_model::{
-    Bytes, Cut, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Summary,
+    Cut, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Site, Summary,
 };
 
 use crate::cuts::Offer;
@@ -11,10 +11,8 @@ use crate::layout::{Layout, Step};
 use crate::problem::{DiskId, Part, Problem, bytes};
 use crate::{leaders, waves};
 
-/// What a plan says besides its moves.
+/// What a rebalance says besides its moves.
 pub(crate) struct Draft {
-    pub kind: PlanKind,
-    pub floor: Bytes,
     pub shortfalls: Vec<Shortfall>,
     pub notes: Vec<String>,
 }
@@ -38,7 +36,8 @@ impl Draft {
             band: problem.band,
             moves: layout.steps().len(),
             copied_bytes: bytes(layout.copied()),
-            floor_bytes: self.floor,
+            floor_bytes: problem.floor,
+            unplanned: Vec::new(),
             estimated_seconds: problem.options.throttle.time_to_copy(bytes(busiest.fold(0.0, f64::max))).as_secs(),
             shortfalls: self.shortfalls,
             notes: self.notes,
@@ -49,7 +48,7 @@ impl Draft {
                 summary: Some(summary),
                 origins,
                 cuts,
-                ..PlanInfo::new(self.kind, problem.options.clone(), problem.snapshot)
+                ..PlanInfo::new(PlanKind::Rebalance, problem.options.clone(), problem.snapshot)
             }),
         }
     }
@@ -81,11 +80,11 @@ impl Draft {
             let step = layout.step_at(slot)?;
             let item = problem.item(step.item);
             Some(Move {
-                from: Place { broker: replica.broker, log_dir: replica.log_dir.clone()? },
+                from: Some(Site { broker: replica.broker, log_dir: replica.log_dir.clone() }),
                 to: landing(problem, step.target),
                 copied_bytes: bytes(problem.transfer_size(item, step.target)),
                 freed_bytes: bytes(item.freed),
-                reason: if self.kind == PlanKind::Move { Reason::Requested } else { reason(layout, step) },
+                reason: reason(layout, step),
             })
         });
         Origin {
@@ -94,6 +93,7 @@ impl Draft {
             replicas: part.partition.brokers().collect(),
             leader: part.partition.leader,
             moves: moves.collect(),
+            elect: false,
         }
     }
 }
@@ -102,10 +102,7 @@ impl Draft {
 fn reassignment(layout: &Layout<'_>, part: usize, first: usize) -> Reassignment {
     let problem = layout.problem;
     let part = &problem.parts[part];
-    let named_dir = |step: Step| {
-        let has_choice = problem.described(step.target).broker.log_dirs().count() > 1;
-        has_choice.then(|| landing(problem, step.target).log_dir)
-    };
+    let named_dir = |step: Step| has_several_dirs(problem, step.target).then(|| landing(problem, step.target).log_dir);
     let mut slots: Vec<u32> = part.slots.clone().collect();
     slots[..=first].rotate_right(1);
     Reassignment {
@@ -115,7 +112,11 @@ fn reassignment(layout: &Layout<'_>, part: usize, first: usize) -> Reassignment 
     }
 }
 
-fn landing(problem: &Problem<'_>, disk: DiskId) -> Place {
+pub(crate) fn has_several_dirs(problem: &Problem<'_>, disk: DiskId) -> bool {
+    problem.described(disk).broker.log_dirs().count() > 1
+}
+
+pub(crate) fn landing(problem: &Problem<'_>, disk: DiskId) -> Place {
     let disk = problem.described(disk);
     disk.disk
         .open_dirs()

@@ -4,6 +4,7 @@
 //! `assemble` turns the best layout into a plan. docs/planner.md explains the method.
 
 mod assemble;
+mod bound;
 mod cost;
 mod cuts;
 mod explain;
@@ -11,7 +12,6 @@ mod layout;
 mod leaders;
 mod notes;
 mod pins;
-mod place;
 mod problem;
 mod propose;
 mod rules;
@@ -20,9 +20,10 @@ mod trim;
 mod waves;
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Cause, Options, Place, Plan, PlanKind, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Cause, Options, Place, Plan, Site, Snapshot, TopicPartition};
 
 use crate::assemble::Draft;
+pub use crate::bound::Repair;
 use crate::cuts::{Offer, Savings};
 use crate::layout::Layout;
 use crate::problem::{LARGEST_DISK, Problem};
@@ -45,6 +46,22 @@ pub enum PlanError {
     NoDiskCounts,
     #[error("{0} claims more than {LARGEST_DISK}, which is too large to plan with; give its real size with --capacity")]
     TooLarge(Place),
+    #[error("there is no topic {0:?} in this cluster; check its name")]
+    UnknownTopic(String),
+    #[error("there is no {site}; that broker's log dirs are: {known}")]
+    UnknownLogDir { site: Site, known: String },
+    #[error("{0}. They may well come back, and a repair would fill the others; wait for them, or give --force")]
+    Brake(String),
+    #[error("a replication factor of {factor} is not possible with {live} live brokers; give one from 1 to {live}")]
+    ImpossibleFactor { factor: usize, live: usize },
+    #[error(
+        "{factor} replicas are fewer than the topic's min.insync.replicas of {least}, so acks=all writes would fail; lower that first"
+    )]
+    FactorBelowMinimum { factor: usize, least: usize },
+    #[error(
+        "the min.insync.replicas of {0:?} is unknown, so no replica may be dropped; see the warnings of `ballast status`"
+    )]
+    UnknownMinimum(String),
 }
 
 /// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.
@@ -61,7 +78,7 @@ pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanErr
         let (left, _) = explain::shortfalls(&search::first_try(Layout::new(&with_leaders)), false);
         explain::withdraw_useless_advice(&mut shortfalls, &left);
     }
-    Ok(Draft { kind: PlanKind::Rebalance, floor: problem.floor, shortfalls, notes }.assemble(&layout, &offer))
+    Ok(Draft { shortfalls, notes }.assemble(&layout, &offer))
 }
 
 /// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone.
@@ -69,19 +86,32 @@ pub fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     trim::trim(snapshot, options)
 }
 
-/// Plans to take these partitions' replicas off a broker. One that fits nowhere stays, and a note says why.
+/// Plans to take these partitions' replicas off a broker. One that fits nowhere stays, with the reason.
 pub fn move_replicas(
     snapshot: &Snapshot,
     options: &Options,
     partitions: &[TopicPartition],
     from: BrokerId,
 ) -> Result<Plan, PlanError> {
-    let offer = Offer::new(snapshot, options)?;
-    let problem = Problem::new(snapshot, options, &offer.savings())?;
-    let items = partitions.iter().map(|name| problem.item_named(name, from)).collect::<Result<Vec<_>, _>>()?;
-    let mut layout = Layout::new(&problem);
-    let homeless = place::off_their_brokers(&mut layout, items);
-    let notes = homeless.into_iter().map(|item| notes::homeless(&layout, item)).collect();
-    let draft = Draft { kind: PlanKind::Move, floor: problem::bytes(layout.copied()), shortfalls: Vec::new(), notes };
-    Ok(draft.assemble(&layout, &offer))
+    bound::move_replicas(snapshot, options, partitions, from)
+}
+
+/// Plans to replace the replicas on dead brokers and failed disks.
+pub fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> Result<Plan, PlanError> {
+    bound::repair(snapshot, options, scope)
+}
+
+/// Plans to empty the brokers and log dirs in `options.drain`.
+pub fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    bound::drain(snapshot, options)
+}
+
+/// Plans to give every partition of a topic this many replicas.
+pub fn replication(snapshot: &Snapshot, options: &Options, topic: &str, factor: usize) -> Result<Plan, PlanError> {
+    bound::replication(snapshot, options, topic, factor)
+}
+
+/// Plans the reordering and the elections that even out leadership.
+pub fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    bound::even_leaders(snapshot, options)
 }

@@ -1,37 +1,12 @@
-//! What a plan tells the operator about the cluster as a whole, and about replicas that could not be moved.
+//! What a plan tells the operator about the cluster as a whole.
 
 use ballast_formats::text::printable;
 use ballast_model::Bytes;
 
 use crate::layout::Layout;
-use crate::place;
-use crate::problem::{ItemId, Problem, bytes};
-use crate::rules::Refusal;
+use crate::problem::{Problem, bytes};
 
 const TOPICS_TO_NAME: usize = 5;
-
-/// Why a replica that was asked to move stays.
-pub(crate) fn homeless(layout: &Layout<'_>, id: ItemId) -> String {
-    let problem = layout.problem;
-    let (item, mut layout) = (problem.item(id), layout.clone());
-    let elsewhere = (0..problem.disks.len()).filter(|&disk| !problem.is_local(item, disk));
-    let refusals: Vec<Option<Refusal>> = elsewhere.map(|disk| layout.refusal(item, disk)).collect();
-    let why = if !place::is_within_budget(&layout, id) {
-        "it does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
-    } else if refusals.contains(&None) {
-        "it would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
-    } else {
-        match refusals.into_iter().flatten().max() {
-            Some(Refusal::TopicSpread) => "the brokers that may have it hold their share of its topic. Add a broker.",
-            Some(Refusal::Rack) if problem.options.same_rack => {
-                "no other broker in its rack can take it. Add one there, or drop --same-rack."
-            }
-            Some(Refusal::Rack) => "no other broker keeps its rack spread. Add a broker to its rack.",
-            _ => "every other broker has a replica of it, or takes none. Add a broker.",
-        }
-    };
-    format!("{} ({}) stays: {why}", problem.name_of(problem.part_of(item)), bytes(item.remote))
-}
 
 /// The capacity that holds `size` at the top of the band.
 pub(crate) fn capacity_for(problem: &Problem<'_>, size: f64) -> Bytes {

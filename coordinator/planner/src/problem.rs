@@ -124,11 +124,21 @@ fn size(bytes: Bytes) -> f64 {
 
 impl<'a> Problem<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options, savings: &Savings) -> Result<Self, PlanError> {
+        let mut problem = Self::of_disks(snapshot, options)?;
+        problem.add_items(savings);
+        Ok(problem)
+    }
+
+    /// With no items, for jobs that say themselves what moves.
+    pub(crate) fn of_disks(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
+        let problem = Self::of_brokers(snapshot, options)?;
+        if problem.disks.iter().any(|disk| disk.counts) { Ok(problem) } else { Err(PlanError::NoDiskCounts) }
+    }
+
+    /// For jobs that copy nothing, and so need no disk's size.
+    pub(crate) fn of_brokers(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
         let pins = Pins::new(snapshot, options)?;
         let table = DiskTable::new(snapshot);
-        if table.counted(options).next().is_none() {
-            return Err(PlanError::NoDiskCounts);
-        }
         if let Some((disk, _)) = table.counted(options).find(|(_, load)| load.capacity > LARGEST_DISK) {
             return Err(PlanError::TooLarge(table[disk].place()));
         }
@@ -154,7 +164,6 @@ impl<'a> Problem<'a> {
         };
         problem.disks = problem.table.iter().map(|(_, disk)| problem.disk_slot(disk)).collect();
         problem.add_pools();
-        problem.add_items(savings);
         Ok(problem)
     }
 
@@ -192,28 +201,9 @@ impl<'a> Problem<'a> {
         if self.disks[item.disk as usize].broker == self.disks[target].broker { item.local } else { item.remote }
     }
 
-    /// The replica that an operator named, or why it cannot move.
-    pub(crate) fn item_named(&self, name: &TopicPartition, broker: BrokerId) -> Result<ItemId, PlanError> {
-        self.snapshot.broker(broker).ok_or(PlanError::UnknownBroker(broker))?;
-        let partition = self.snapshot.partition(name).ok_or_else(|| PlanError::UnknownPartition(name.clone()))?;
-        let replica = partition.replica(broker).ok_or_else(|| PlanError::NotOnBroker {
-            name: name.clone(),
-            broker,
-            replicas: BrokerId::list(&partition.brokers().collect::<Vec<_>>()),
-        })?;
-        let pinned = |pin: Pin| PlanError::Pinned { name: name.clone(), broker, why: pin.why() };
-        let pin = self.pins.of_partition(partition, self.pins.excludes_topic(&name.topic));
-        if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
-            return Err(pinned(pin));
-        }
-        let mut on_disk = self.table.holding(replica).map(|disk| self.disks[disk.0].items.clone()).unwrap_or_default();
-        let found = on_disk.find(|&id| std::ptr::eq(self.part_of(self.item(id)).partition, partition));
-        found.ok_or_else(|| pinned(Pin::Unknown))
-    }
-
     fn disk_slot(&self, disk: &DiskLoad<'_>) -> DiskSlot {
         let broker = self.broker_index[&disk.broker.id];
-        let Some(load) = disk.load.filter(|_| !self.options.exclude_brokers.contains(&disk.broker.id)) else {
+        let Some(load) = disk.load.filter(|_| !disk.is_set_aside(self.options)) else {
             return DiskSlot { broker, low: f64::MIN, high: f64::MAX, limit: f64::MAX, ..DiskSlot::default() };
         };
         DiskSlot {

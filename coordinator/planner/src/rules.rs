@@ -39,7 +39,7 @@ impl TopicShares {
             }
             let replicas: u128 = shares.iter().map(|share| share.held as u128).sum();
             for (share, broker) in shares.iter_mut().zip(&problem.brokers) {
-                let twice_fair = (2 * replicas * broker.capacity).div_ceil(problem.live_capacity);
+                let twice_fair = (2 * replicas * broker.capacity).div_ceil(problem.live_capacity.max(1));
                 share.most = share.held.max(twice_fair as i32);
             }
             shares

@@ -48,8 +48,16 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanE
         );
     }
     let floor_bytes = band.floor(&disks, &options);
-    let summary =
-        Summary { band, moves: 0, copied_bytes: Bytes::ZERO, floor_bytes, estimated_seconds: 0, shortfalls, notes };
+    let summary = Summary {
+        band,
+        moves: 0,
+        copied_bytes: Bytes::ZERO,
+        floor_bytes,
+        estimated_seconds: 0,
+        shortfalls,
+        unplanned: Vec::new(),
+        notes,
+    };
     let info = PlanInfo { summary: Some(summary), cuts, ..PlanInfo::new(PlanKind::Trim, options, snapshot) };
     Ok(Plan { waves: Vec::new(), info: Some(info) })
 }

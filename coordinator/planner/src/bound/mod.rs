@@ -1,0 +1,15 @@
+//! Plans in which the job says which replicas leave or are added, and only their targets are to be chosen.
+
+mod drain;
+mod picked;
+mod placer;
+mod preferred;
+mod repair;
+mod replication;
+
+pub(crate) use drain::drain;
+pub(crate) use picked::move_replicas;
+pub(crate) use preferred::even_leaders;
+pub use repair::Repair;
+pub(crate) use repair::repair;
+pub(crate) use replication::replication;

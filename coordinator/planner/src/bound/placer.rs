@@ -1,0 +1,423 @@
+//! Finds the best place left for each replica that a job needs, one partition at a time.
+
+use std::collections::BTreeSet;
+
+use ballast_model::{
+    BrokerId, Bytes, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site, Summary,
+    TopicPartition, Unplanned,
+};
+
+use crate::assemble::{has_several_dirs, landing};
+use crate::cuts::{Offer, Savings};
+use crate::problem::{DiskId, Problem, bytes};
+use crate::rules::{TopicShares, spread};
+
+/// What one partition needs.
+pub(super) struct Request<'a> {
+    /// A position in the snapshot's topics.
+    pub topic: usize,
+    pub partition: &'a Partition,
+    /// Each leaves and is replaced, for a reason. None adds a replica.
+    pub replaced: Vec<(Option<BrokerId>, Reason)>,
+    /// These leave with no replacement.
+    pub dropped: Vec<BrokerId>,
+}
+
+/// How a job picks among the disks that rules 2 and 5 allow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Policy {
+    /// Keeps every rule, and takes the disk that ends least full.
+    Strict,
+    /// Yields on rack and topic spread where it must.
+    Level,
+    /// The same, but shares the copies out by free space, so that all disks take part and the job ends sooner.
+    ShareOut,
+}
+
+/// Why a replica found no place, from the first hurdle to the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hurdle {
+    NoBroker,
+    Rack,
+    TopicSpread,
+    NoRoom,
+    Budget,
+}
+
+/// A partition's replicas as planned so far, each with the disk that it is copied to.
+type Draft = Vec<(BrokerId, Option<DiskId>)>;
+
+pub(super) struct Placer<'a> {
+    pub problem: &'a Problem<'a>,
+    policy: Policy,
+    savings: Savings,
+    shares: TopicShares,
+    /// What each disk receives and gives up, and what each pool may still take.
+    arriving: Vec<f64>,
+    leaving: Vec<f64>,
+    pool_room: Vec<f64>,
+    /// For each broker: preferred leaders, and bytes sent, received and copied locally.
+    pub firsts: Vec<usize>,
+    traffic: Vec<[f64; 3]>,
+    entries: Vec<(Reassignment, Origin)>,
+    copied: f64,
+    moves: usize,
+    /// The size of the copies that found no room.
+    missing_room: f64,
+    unplanned: Vec<Unplanned>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Placer<'a> {
+    pub(super) fn new(problem: &'a Problem<'a>, policy: Policy, savings: Savings) -> Self {
+        let mut firsts = vec![0; problem.brokers.len()];
+        for first in problem.snapshot.partitions().filter_map(|(_, partition)| partition.brokers().next()) {
+            firsts[problem.broker_index[&first]] += 1;
+        }
+        Self {
+            shares: TopicShares::new(problem),
+            arriving: vec![0.0; problem.disks.len()],
+            leaving: vec![0.0; problem.disks.len()],
+            pool_room: problem.pool_room.clone(),
+            traffic: vec![[0.0; 3]; problem.brokers.len()],
+            entries: Vec::new(),
+            copied: 0.0,
+            moves: 0,
+            missing_room: 0.0,
+            unplanned: Vec::new(),
+            notes: Vec::new(),
+            problem,
+            policy,
+            savings,
+            firsts,
+        }
+    }
+
+    pub(super) fn name(&self, topic: usize, partition: &Partition) -> TopicPartition {
+        TopicPartition::new(&self.problem.snapshot.topics[topic].name, partition.id)
+    }
+
+    /// `reason` is a sentence or two: why, and what would help.
+    pub(super) fn leave(&mut self, topic: usize, partition: &Partition, reason: impl Into<String>) {
+        self.unplanned.push(Unplanned { name: self.name(topic, partition), reason: reason.into() });
+    }
+
+    pub(super) fn rack(&self, broker: BrokerId) -> usize {
+        self.problem.brokers[self.problem.broker_index[&broker]].rack
+    }
+
+    /// How full the disk that holds a replica is, as planned so far.
+    pub(super) fn fullness_at(&self, partition: &Partition, broker: BrokerId) -> f64 {
+        let disk = partition.replica(broker).and_then(|replica| self.problem.table.holding(replica));
+        disk.map_or(0.0, |disk| self.fullness(disk.0, 0.0))
+    }
+
+    /// Plans all of a request or none of it, since Kafka may never finish a move that keeps a dead replica.
+    /// Returns whether it was planned; if not, it is listed with the reason.
+    pub(super) fn place(&mut self, request: &Request<'_>) -> bool {
+        let outcome = self.obstacle(request.partition).map_or_else(|| self.try_to_place(request), Err);
+        outcome.map_err(|reason| self.leave(request.topic, request.partition, reason)).is_ok()
+    }
+
+    /// Plans a new order of the same replicas, and an election.
+    pub(super) fn reorder(&mut self, topic: usize, partition: &Partition, first: BrokerId) {
+        let mut draft: Draft = partition.brokers().map(|broker| (broker, None)).collect();
+        put_first(&mut draft, first);
+        self.add_entry(topic, partition, &draft, Vec::new());
+        self.entries.last_mut().into_iter().for_each(|(_, origin)| origin.elect = true);
+    }
+
+    pub(super) fn finish(mut self, kind: PlanKind, offer: &Offer<'_>) -> Plan {
+        let problem = self.problem;
+        let copying = self.entries.iter().filter(|(_, origin)| !origin.moves.is_empty());
+        let copied: BTreeSet<_> = copying.map(|(entry, _)| (entry.name.topic.as_str(), entry.name.partition)).collect();
+        let (cuts, notes) = offer.for_moves(|topic, partition| copied.contains(&(topic, partition)));
+        self.notes.extend(notes);
+        if self.missing_room > 0.0 {
+            let (size, limit) = (bytes(self.missing_room), problem.options.hard_limit);
+            self.notes
+                .push(format!("Room is missing for {size} under the hard limit of {limit}. Free or add that much."));
+        }
+        let busiest = self.traffic.iter().flatten().copied().fold(0.0, f64::max);
+        let summary = Summary {
+            band: problem.band,
+            moves: self.moves,
+            copied_bytes: bytes(self.copied),
+            floor_bytes: bytes(self.arriving.iter().sum()),
+            estimated_seconds: problem.options.throttle.time_to_copy(bytes(busiest)).as_secs(),
+            shortfalls: Vec::new(),
+            unplanned: self.unplanned,
+            notes: self.notes,
+        };
+        // The first wave is for Kafka's own tool too, so moves that wait for a cut come after it.
+        let waits = |(entry, origin): &(Reassignment, Origin)| {
+            !origin.moves.is_empty() && saved(&self.savings, &entry.name) > 0.0
+        };
+        let (later, first): (Vec<_>, Vec<_>) = self.entries.into_iter().partition(waits);
+        let ((first, mut origins), (later, later_origins)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
+            (first.into_iter().unzip(), later.into_iter().unzip());
+        origins.extend(later_origins);
+        let waves = match (first.is_empty(), later.is_empty()) {
+            (true, true) => Vec::new(),
+            (false, true) => vec![first],
+            _ => vec![first, later],
+        };
+        let info = PlanInfo {
+            summary: Some(summary),
+            origins,
+            cuts,
+            ..PlanInfo::new(kind, problem.options.clone(), problem.snapshot)
+        };
+        Plan { waves, info: Some(info) }
+    }
+
+    /// What keeps any job from touching a partition.
+    pub(super) fn obstacle(&self, partition: &Partition) -> Option<String> {
+        if partition.leader.is_none() {
+            let safe: Vec<BrokerId> = partition.isr.iter().chain(&partition.elr).copied().collect();
+            let holders = BrokerId::list(&if safe.is_empty() { partition.brokers().collect() } else { safe });
+            return Some(format!(
+                "It has no leader, and electing another replica would lose messages. Bring back broker {holders}."
+            ));
+        }
+        partition
+            .is_moving()
+            .then(|| "It is already moving. Let that move end, or cancel it, and plan again.".to_owned())
+    }
+
+    fn try_to_place(&mut self, request: &Request<'_>) -> Result<(), String> {
+        let partition = request.partition;
+        let goes = |broker: BrokerId| {
+            request.dropped.contains(&broker) || request.replaced.iter().any(|(old, _)| *old == Some(broker))
+        };
+        let mut draft: Draft =
+            partition.brokers().filter(|&broker| !goes(broker)).map(|broker| (broker, None)).collect();
+        let size = partition.copy_bytes().map(|size| size.0 as f64).or(request.replaced.is_empty().then_some(0.0));
+        let size = size.ok_or("Its size is unknown. See the warnings of `ballast status`.")?;
+        let staying = draft.len();
+        for &(old, reason) in &request.replaced {
+            let found = self.best_target(request, &draft, old, reason, size);
+            let target = found
+                .and_then(|target| self.within_budget(request, size).map(|()| target))
+                .map_err(|hurdle| self.explain(hurdle, request, size))?;
+            draft.push((self.problem.brokers[self.problem.disks[target].broker].id, Some(target)));
+        }
+        let new = draft.split_off(staying);
+        let moves = request
+            .replaced
+            .iter()
+            .zip(&new)
+            .filter_map(|(&(old, reason), &(_, target))| Some(self.make(request, old, target?, reason)));
+        let moves: Vec<Move> = moves.collect();
+        let draft = self.arrange(request, new);
+        self.add_entry(request.topic, partition, &draft, moves);
+        Ok(())
+    }
+
+    fn within_budget(&self, request: &Request<'_>, size: f64) -> Result<(), Hurdle> {
+        let (options, count) = (self.problem.options, request.replaced.len());
+        let each = (size - saved(&self.savings, &self.name(request.topic, request.partition))).max(0.0);
+        let fits = options.max_moves.is_none_or(|most| self.moves + count <= most)
+            && options.max_bytes.is_none_or(|most| self.copied + each * count as f64 <= most.0 as f64);
+        if fits { Ok(()) } else { Err(Hurdle::Budget) }
+    }
+
+    fn best_target(
+        &mut self,
+        request: &Request<'_>,
+        draft: &Draft,
+        old: Option<BrokerId>,
+        reason: Reason,
+        size: f64,
+    ) -> Result<DiskId, Hurdle> {
+        let (problem, partition) = (self.problem, request.partition);
+        let racks: Vec<usize> = draft.iter().map(|&(broker, _)| self.rack(broker)).collect();
+        let before = spread(partition.brokers().map(|broker| self.rack(broker)).collect::<Vec<_>>().into_iter());
+        let old_replica = old.and_then(|old| partition.replica(old));
+        let old_rack = old.map(|old| problem.snapshot.broker(old).and_then(|broker| broker.rack.as_ref()));
+        let shares = self.shares.of(problem, request.topic as u32).to_vec();
+        let (mut best, mut hurdle) = (None, Hurdle::NoBroker);
+        for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
+            let broker = &problem.brokers[disk.broker];
+            // Only a log dir's drain may stay on its broker, and only while the replica is sound.
+            let is_local = old == Some(broker.id);
+            let may_stay = reason == Reason::Drained && broker.moves_locally && partition.isr.contains(&broker.id);
+            let is_taken = if is_local {
+                !may_stay
+            } else {
+                partition.replica(broker.id).is_some() || partition.elr.contains(&broker.id)
+            };
+            if is_taken || draft.iter().any(|&(taken, _)| taken == broker.id) {
+                continue;
+            }
+            let size =
+                old_replica.filter(|_| is_local).and_then(|old| old.copy_bytes()).map_or(size, |own| own.0 as f64);
+            let neighbours = racks.iter().filter(|&&rack| rack == broker.rack).count();
+            let is_crowded = !is_local && shares[disk.broker].held >= shares[disk.broker].most;
+            let after = || spread(racks.iter().copied().chain([broker.rack]));
+            let leaves_rack = problem.options.same_rack
+                && old_rack.is_some_and(|rack| rack != problem.described(target).broker.rack.as_ref());
+            let breaks_racks = match (self.policy, reason) {
+                (_, Reason::RackSpread) => {
+                    old.is_some_and(|old| neighbours >= racks.iter().filter(|&&it| it == self.rack(old)).count())
+                }
+                (Policy::Strict, _) => after().racks < before.racks || after().most_in_one > before.most_in_one,
+                _ => false,
+            };
+            let failed = if leaves_rack || breaks_racks {
+                Some(Hurdle::Rack)
+            } else if is_crowded && self.policy == Policy::Strict {
+                Some(Hurdle::TopicSpread)
+            } else {
+                (!self.has_room(target, size, draft)).then_some(Hurdle::NoRoom)
+            };
+            hurdle = hurdle.max(failed.unwrap_or(hurdle));
+            let rank = (
+                neighbours * usize::from(self.policy != Policy::Strict),
+                !is_local,
+                is_crowded,
+                self.load(target, size).to_bits(),
+            );
+            if failed.is_none() && best.is_none_or(|(best, _)| rank < best) {
+                best = Some((rank, target));
+            }
+        }
+        best.map(|(_, target)| target).ok_or(hurdle)
+    }
+
+    /// Nothing that the plan frees is counted, so all of its moves may run at once.
+    fn has_room(&self, target: DiskId, size: f64, draft: &Draft) -> bool {
+        let disks = &self.problem.disks;
+        let disk = &disks[target];
+        let pool_takes = |pool: usize| {
+            let siblings =
+                draft.iter().filter(|(_, other)| other.is_some_and(|other| disks[other].pool == Some(pool))).count();
+            size * (siblings + 1) as f64 <= self.pool_room[pool]
+        };
+        disk.used + disk.in_flight + self.arriving[target] + size <= disk.limit && disk.pool.is_none_or(pool_takes)
+    }
+
+    fn fullness(&self, disk: DiskId, more: f64) -> f64 {
+        let slot = &self.problem.disks[disk];
+        ((slot.used + self.arriving[disk] - self.leaving[disk] + more) / slot.capacity.max(1.0)).max(0.0)
+    }
+
+    /// Lower is better. The byte keeps empty partitions from all going to one disk.
+    fn load(&self, target: DiskId, size: f64) -> f64 {
+        let disk = &self.problem.disks[target];
+        match self.policy {
+            Policy::ShareOut => {
+                (self.arriving[target] + size + 1.0) / (disk.limit - disk.used - disk.in_flight).max(1.0)
+            }
+            Policy::Strict | Policy::Level => self.fullness(target, size),
+        }
+    }
+
+    fn make(&mut self, request: &Request<'_>, old: Option<BrokerId>, target: DiskId, reason: Reason) -> Move {
+        let (problem, partition) = (self.problem, request.partition);
+        let (old, to) = (old.and_then(|old| partition.replica(old)), problem.disks[target].broker);
+        let local = old.filter(|old| old.broker == problem.brokers[to].id);
+        let size = local.and_then(|old| old.copy_bytes()).or(partition.copy_bytes()).unwrap_or_default().0 as f64;
+        let copied = (size - saved(&self.savings, &self.name(request.topic, partition))).max(0.0);
+        let freed = old.and_then(|old| old.bytes).unwrap_or_default();
+        self.arriving[target] += size;
+        problem.disks[target].pool.into_iter().for_each(|pool| self.pool_room[pool] -= size);
+        old.and_then(|old| problem.table.holding(old))
+            .into_iter()
+            .for_each(|disk| self.leaving[disk.0] += freed.0 as f64);
+        (self.copied, self.moves) = (self.copied + copied, self.moves + 1);
+        match partition.leader.filter(|_| local.is_none()) {
+            None => self.traffic[to][2] += copied,
+            Some(leader) => {
+                self.traffic[problem.broker_index[&leader]][0] += copied;
+                self.traffic[to][1] += copied;
+                self.shares.of(problem, request.topic as u32)[to].held += 1;
+            }
+        }
+        Move {
+            from: old.map(|old| Site { broker: old.broker, log_dir: old.log_dir.clone() }),
+            to: landing(problem, target),
+            copied_bytes: Bytes(copied as u64),
+            freed_bytes: freed,
+            reason,
+        }
+    }
+
+    /// A new replica takes the place in the list of the one that it replaces. If that was the first, leadership goes
+    /// to a replica that is in sync already, on the broker that has least of it.
+    fn arrange(&mut self, request: &Request<'_>, new: Draft) -> Draft {
+        let (partition, index) = (request.partition, &self.problem.broker_index);
+        let pairs = || request.replaced.iter().map(|&(old, _)| old).zip(new.iter().copied());
+        let kept = partition.brokers().filter(|broker| !request.dropped.contains(broker));
+        let replaced =
+            kept.map(|broker| pairs().find(|&(old, _)| old == Some(broker)).map_or((broker, None), |(_, new)| new));
+        let mut draft: Draft = replaced.chain(pairs().filter(|(old, _)| old.is_none()).map(|(_, new)| new)).collect();
+        if partition.brokers().next() != Some(draft[0].0) {
+            let in_sync = draft.iter().map(|&(broker, _)| broker).filter(|broker| partition.isr.contains(broker));
+            let heir = in_sync.min_by_key(|broker| (self.firsts[index[broker]], partition.leader != Some(*broker)));
+            heir.into_iter().for_each(|heir| put_first(&mut draft, heir));
+        }
+        draft
+    }
+
+    fn add_entry(&mut self, topic: usize, partition: &Partition, draft: &Draft, moves: Vec<Move>) {
+        let (problem, name) = (self.problem, self.name(topic, partition));
+        let named_dir = |target: DiskId| -> Option<LogDir> {
+            has_several_dirs(problem, target).then(|| landing(problem, target).log_dir)
+        };
+        let replicas: Vec<BrokerId> = partition.brokers().collect();
+        self.firsts[problem.broker_index[&replicas[0]]] -= 1;
+        self.firsts[problem.broker_index[&draft[0].0]] += 1;
+        let entry = Reassignment {
+            name: name.clone(),
+            replicas: draft.iter().map(|&(broker, _)| broker).collect(),
+            log_dirs: draft.iter().map(|&(_, target)| target.and_then(named_dir)).collect(),
+        };
+        let topic_id = problem.snapshot.topics[topic].id.clone();
+        self.entries.push((entry, Origin { name, topic_id, replicas, leader: partition.leader, moves, elect: false }));
+    }
+
+    fn explain(&mut self, hurdle: Hurdle, request: &Request<'_>, size: f64) -> String {
+        if hurdle == Hurdle::NoRoom {
+            self.missing_room += size * request.replaced.len() as f64;
+        }
+        let reason = match hurdle {
+            Hurdle::Budget => {
+                "It does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
+            }
+            Hurdle::NoRoom => {
+                "It would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
+            }
+            Hurdle::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
+            Hurdle::Rack if self.problem.options.same_rack => {
+                "No other broker in its rack can take it. Add one there, or drop --same-rack."
+            }
+            Hurdle::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
+            Hurdle::NoBroker => {
+                "Every other broker has a replica of it, or takes none. Add a broker, or lower its replication factor."
+            }
+        };
+        reason.to_owned()
+    }
+}
+
+fn saved(savings: &Savings, name: &TopicPartition) -> f64 {
+    savings.get(&name.topic).and_then(|topic| topic.get(&name.partition)).map_or(0.0, |saved| saved.0 as f64)
+}
+
+fn put_first(draft: &mut Draft, first: BrokerId) {
+    if let Some(position) = draft.iter().position(|&(broker, _)| broker == first) {
+        draft[..=position].rotate_right(1);
+    }
+}
+
+/// Large partitions are the hardest to fit, so they go first.
+pub(super) fn largest_first(requests: &mut [Request<'_>]) {
+    requests.sort_by_key(|request| std::cmp::Reverse(request.partition.copy_bytes()));
+}
+
+/// Every partition, with its topic's position.
+pub(super) fn all_partitions<'a>(problem: &Problem<'a>) -> impl Iterator<Item = (usize, &'a Partition)> + use<'a> {
+    let topics = problem.snapshot.topics.iter().enumerate();
+    topics.flat_map(|(number, topic)| topic.partitions.iter().map(move |partition| (number, partition)))
+}
