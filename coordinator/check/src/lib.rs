@@ -16,8 +16,8 @@ use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 
 pub use ballast_model::Site;
 pub use finding::{Finding, Rule, Severity};
-pub use verify::{Placement, Verification, verify};
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
+pub use verify::{Placement, Verification, verify};
 
 use crate::finding::Findings;
 

@@ -45,11 +45,11 @@ fn a_wrong_name_or_broker_is_refused_with_its_cure() {
 }
 
 #[test]
-fn a_replica_that_fits_nowhere_stays_and_a_note_says_why() {
+fn a_replica_that_fits_nowhere_stays_and_the_plan_says_why() {
     let note = |racks: &[&str], others: &[u64], options| {
         let outcome = plan(&brokers(racks).each("t", &[1, 2], &[100]).others(others).build(), &options, &["t0-0"], 2);
         assert!(outcome.plan.is_empty());
-        outcome.summary.notes.concat()
+        outcome.summary.unplanned[0].reason.to_lowercase()
     };
     let cases = [
         (note(&["", ""], &[], Options::default()), "every other broker has a replica of it"),
@@ -59,6 +59,6 @@ fn a_replica_that_fits_nowhere_stays_and_a_note_says_why() {
         (note(&[""; 3], &[], Options { max_moves: Some(0), ..Options::default() }), "--max-moves"),
     ];
     for (note, reason) in cases {
-        assert!(note.starts_with("t0-0 (100.0 GiB) stays: ") && note.contains(reason), "{note}");
+        assert!(note.contains(reason), "{note}");
     }
 }

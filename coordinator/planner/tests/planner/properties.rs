@@ -51,7 +51,7 @@ fn each_hand_picked_replica_moves_or_has_a_note_whatever_order_they_are_named_in
         let all = snapshot.partitions().map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id));
         let mut names: Vec<_> = all.filter(|name| plan(std::slice::from_ref(name)).is_ok()).collect();
         let outcome = checked(&snapshot, &options, plan(&names).unwrap());
-        assert_eq!(outcome.summary.moves + outcome.summary.notes.len(), names.len(), "seed {seed}");
+        assert_eq!(outcome.summary.moves + outcome.summary.unplanned.len(), names.len(), "seed {seed}");
         assert!(outcome.moves().iter().all(|&(source, target, _)| source == from.0 && target != from.0));
         rng.shuffle(&mut names);
         assert_eq!(plan(&names), Ok(outcome.plan), "seed {seed}");

@@ -109,6 +109,7 @@ pub(crate) fn options(rng: &mut Rng, snapshot: &Snapshot) -> Options {
     let first_topic = snapshot.topics.first().map(|topic| format!("{}*", &topic.name[..1]));
     Options {
         retention: None,
+        drain: Vec::new(),
         goal: goal(rng),
         hard_limit: Percent(pick(rng, &[80.0, 90.0, 90.0, 95.0])),
         move_leaders: rng.bool(),

@@ -1,0 +1,141 @@
+//! Picks the disk for one new replica, or says why there is none.
+
+use ballast_model::{BrokerId, Reason};
+
+use super::{Draft, Placer, Policy, Request, saved};
+use crate::problem::DiskId;
+use crate::rules::spread;
+
+/// Why a replica found no place, from the first hurdle to the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hurdle {
+    NoBroker,
+    Rack,
+    TopicSpread,
+    NoRoom,
+    Budget,
+}
+
+impl Placer<'_> {
+    pub(super) fn within_budget(&self, request: &Request<'_>, size: f64) -> Result<(), Hurdle> {
+        let (options, count) = (self.problem.options, request.replaced.len());
+        let each = (size - saved(&self.savings, &self.name(request.topic, request.partition))).max(0.0);
+        let fits = options.max_moves.is_none_or(|most| self.moves + count <= most)
+            && options.max_bytes.is_none_or(|most| self.copied + each * count as f64 <= most.0 as f64);
+        if fits { Ok(()) } else { Err(Hurdle::Budget) }
+    }
+
+    pub(super) fn best_target(
+        &mut self,
+        request: &Request<'_>,
+        draft: &Draft,
+        old: Option<BrokerId>,
+        reason: Reason,
+        size: f64,
+    ) -> Result<DiskId, Hurdle> {
+        let (problem, partition) = (self.problem, request.partition);
+        let racks: Vec<usize> = draft.iter().map(|&(broker, _)| self.rack(broker)).collect();
+        let before = spread(partition.brokers().map(|broker| self.rack(broker)).collect::<Vec<_>>().into_iter());
+        let old_replica = old.and_then(|old| partition.replica(old));
+        let old_rack = old.map(|old| problem.snapshot.broker(old).and_then(|broker| broker.rack.as_ref()));
+        let shares = self.shares.of(problem, request.topic as u32).to_vec();
+        let (mut best, mut hurdle) = (None, Hurdle::NoBroker);
+        for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
+            let broker = &problem.brokers[disk.broker];
+            // Only a log dir's drain may stay on its broker, and only while the replica is sound.
+            let is_local = old == Some(broker.id);
+            let may_stay = reason == Reason::Drained && broker.moves_locally && partition.isr.contains(&broker.id);
+            let is_taken = if is_local {
+                !may_stay
+            } else {
+                partition.replica(broker.id).is_some() || partition.elr.contains(&broker.id)
+            };
+            if is_taken || draft.iter().any(|&(taken, _)| taken == broker.id) {
+                continue;
+            }
+            let size =
+                old_replica.filter(|_| is_local).and_then(|old| old.copy_bytes()).map_or(size, |own| own.0 as f64);
+            let neighbours = racks.iter().filter(|&&rack| rack == broker.rack).count();
+            let is_crowded = !is_local && shares[disk.broker].held >= shares[disk.broker].most;
+            let after = || spread(racks.iter().copied().chain([broker.rack]));
+            let leaves_rack = problem.options.same_rack
+                && old_rack.is_some_and(|rack| rack != problem.described(target).broker.rack.as_ref());
+            let breaks_racks = match (self.policy, reason) {
+                (_, Reason::RackSpread) => {
+                    old.is_some_and(|old| neighbours >= racks.iter().filter(|&&it| it == self.rack(old)).count())
+                }
+                (Policy::Strict, _) => after().racks < before.racks || after().most_in_one > before.most_in_one,
+                _ => false,
+            };
+            let failed = if leaves_rack || breaks_racks {
+                Some(Hurdle::Rack)
+            } else if is_crowded && self.policy == Policy::Strict {
+                Some(Hurdle::TopicSpread)
+            } else {
+                (!self.has_room(target, size, draft)).then_some(Hurdle::NoRoom)
+            };
+            hurdle = hurdle.max(failed.unwrap_or(hurdle));
+            let rank = (
+                neighbours * usize::from(self.policy != Policy::Strict),
+                !is_local,
+                is_crowded,
+                self.load(target, size).to_bits(),
+            );
+            if failed.is_none() && best.is_none_or(|(best, _)| rank < best) {
+                best = Some((rank, target));
+            }
+        }
+        best.map(|(_, target)| target).ok_or(hurdle)
+    }
+
+    /// Nothing that the plan frees is counted, so all of its moves may run at once.
+    fn has_room(&self, target: DiskId, size: f64, draft: &Draft) -> bool {
+        let disks = &self.problem.disks;
+        let disk = &disks[target];
+        let pool_takes = |pool: usize| {
+            let siblings =
+                draft.iter().filter(|(_, other)| other.is_some_and(|other| disks[other].pool == Some(pool))).count();
+            size * (siblings + 1) as f64 <= self.pool_room[pool]
+        };
+        disk.used + disk.in_flight + self.arriving[target] + size <= disk.limit && disk.pool.is_none_or(pool_takes)
+    }
+
+    pub(super) fn fullness(&self, disk: DiskId, more: f64) -> f64 {
+        let slot = &self.problem.disks[disk];
+        ((slot.used + self.arriving[disk] - self.leaving[disk] + more) / slot.capacity.max(1.0)).max(0.0)
+    }
+
+    /// Lower is better. The byte keeps empty partitions from all going to one disk.
+    fn load(&self, target: DiskId, size: f64) -> f64 {
+        let disk = &self.problem.disks[target];
+        match self.policy {
+            Policy::ShareOut => {
+                (self.arriving[target] + size + 1.0) / (disk.limit - disk.used - disk.in_flight).max(1.0)
+            }
+            Policy::Strict | Policy::Level => self.fullness(target, size),
+        }
+    }
+
+    pub(super) fn explain(&mut self, hurdle: Hurdle, request: &Request<'_>, size: f64) -> String {
+        if hurdle == Hurdle::NoRoom {
+            self.missing_room += size * request.replaced.len() as f64;
+        }
+        let reason = match hurdle {
+            Hurdle::Budget => {
+                "It does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
+            }
+            Hurdle::NoRoom => {
+                "It would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
+            }
+            Hurdle::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
+            Hurdle::Rack if self.problem.options.same_rack => {
+                "No other broker in its rack can take it. Add one there, or drop --same-rack."
+            }
+            Hurdle::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
+            Hurdle::NoBroker => {
+                "Every other broker has a replica of it, or takes none. Add a broker, or lower its replication factor."
+            }
+        };
+        reason.to_owned()
+    }
+}
