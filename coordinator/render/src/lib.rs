@@ -1,6 +1,8 @@
 //! What people and scripts read. Every view is a pure function of its input.
 
+mod changes;
 mod cuts;
+mod job;
 mod layout;
 mod plan;
 mod preview;

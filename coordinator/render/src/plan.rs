@@ -21,14 +21,15 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let judged = Judged { snapshot, plan, verdict, options: &options };
     let (tone, outcome) = outcome(judged);
     let summary = plan.summary();
-    let cost =
-        summary.filter(|_| !plan.waves.is_empty() && !plan.is_empty()).map(|summary| cost(judged, summary, style));
+    let cost = summary.filter(|_| !verdict.copies.is_empty()).map(|summary| cost(judged, summary, style));
     let cuts = Cuts::of(judged);
     paragraphs([
         headline(style, tone, &outcome) + &cost.unwrap_or_default() + &cuts.lines(style) + &judged.goal_lines(style),
         judged.findings(style),
         cuts.sections(style),
+        judged.unplanned_section(style),
         judged.moves(style),
+        judged.changes(style),
         judged.disks(style),
         summary.map(|summary| shortfalls(&summary.shortfalls, style)).unwrap_or_default(),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
@@ -46,7 +47,8 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
         view["floor_bytes"] = json!(summary.floor_bytes);
         view["estimated_seconds"] = json!(summary.estimated_seconds);
     }
-    view["copied_over_floor"] = json!(summary.and_then(Summary::ratio));
+    view["copied_over_floor"] = json!(summary.and_then(Summary::ratio).filter(|_| judged.job().is_none()));
+    view["reaches_goal"] = json!(summary.is_none_or(Summary::reaches_goal));
     view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfall_json).collect();
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
@@ -70,6 +72,13 @@ fn outcome(judged: Judged<'_>) -> (Tone, String) {
             Tone::Bad,
             format!("Do not run this plan: its check found {}.", count(verdict.errors().count(), "error")),
         );
+    }
+    if let Some(job) = judged.job() {
+        return job.outcome(judged, &steps(judged));
+    }
+    if let left @ 1.. = judged.unplanned().len() {
+        let (moves, left) = (steps(judged), count(left, "partition"));
+        return (Tone::Warning, format!("This plan falls short: it makes {moves} and leaves out {left}."));
     }
     if plan.is_empty() {
         return why_empty(judged);
@@ -127,8 +136,8 @@ fn why_empty(judged: Judged<'_>) -> (Tone, String) {
 
 fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
     let Summary { copied_bytes, floor_bytes, .. } = summary;
-    // The floor is that of a whole rebalance, which hand-picked moves do not attempt.
-    let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan)) {
+    // The floor is that of a whole rebalance, which hand-picked moves and jobs do not attempt.
+    let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan) && judged.job().is_none()) {
         Some(ratio) => format!("{copied_bytes}, {ratio:.2} times the floor ({floor_bytes} must be shifted)"),
         None => copied_bytes.to_string(),
     };

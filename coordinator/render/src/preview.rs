@@ -22,6 +22,7 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
     if preparation.plan.is_empty() && preparation.refusals.is_empty() {
         return top;
     }
+    top += &judged.job_line(style);
     if let Some(age) = age(snapshot, preparation) {
         top += &style.wrap("  Planned  ", &format!("{} ago", rough_duration(age)));
     }
@@ -42,7 +43,9 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
         judged.findings_of(Severity::Error, errors, style),
         judged.findings_of(Severity::Warning, "Warnings", style),
         cuts.sections(style),
+        judged.unplanned_section(style),
         judged.moves(style),
+        judged.changes(style),
         judged.disks(style),
         foreign(preparation, style),
     ])
@@ -70,8 +73,8 @@ fn age(snapshot: &Snapshot, preparation: &Preparation) -> Option<Duration> {
 
 fn ruling(judged: Judged<'_>, Preparation { plan, verdict, refusals, .. }: &Preparation) -> (Tone, String) {
     let mut lists = format!("This plan {}", judged.contents());
-    if !verdict.in_place.is_empty() {
-        lists += &format!(", with {} already in place", verdict.in_place.len());
+    if let in_place @ 1.. = judged.in_place().len() {
+        lists += &format!(", with {in_place} already in place");
     }
     match verdict.warnings().count() {
         _ if !refusals.is_empty() => {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use ballast_formats::text::shell_word;
 use serde_json::{Value, json};
 
+use crate::job::Job;
 use crate::layout::{Style, count};
 use crate::verdict::{Judged, paragraphs, section};
 
@@ -42,7 +43,7 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
         return first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path)))).unwrap_or_default();
     }
     let file = first.map_or(Path::new(SOME_FILE), PathBuf::as_path);
-    let title = if judged.is_trim() { "To run it" } else { "To run it, throttled and guarded" };
+    let title = if judged.verdict.copies.is_empty() { "To run it" } else { "To run it, throttled and guarded" };
     paragraphs([
         style.wrap("", &written(judged, files)),
         section(style, title, &Command::apply(judged, files, file).lines("  ", style)),
@@ -60,6 +61,16 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
                     one. --split-waves writes files that it can run, copying each partition in full.";
         return style.wrap("", text);
     }
+    if judged.job() == Some(Job::Leaders) {
+        let text = "Kafka's own reassignment tool would reorder the lists, but it runs no election, so no leader would \
+                    change. After it, run kafka-leader-election.sh with --election-type preferred.";
+        return style.wrap("", text);
+    }
+    if has_dead_replica(judged) {
+        let text = "Kafka's own tool cannot throttle this plan: with a replica on a dead broker, its --throttle times \
+                    out, starts nothing and leaves throttles behind. Without --throttle it copies at full speed.";
+        return style.wrap("", text);
+    }
     let commands = Commands::new(judged, files, runnable.first().map_or(Path::new(SOME_FILE), PathBuf::as_path));
     let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines("       ", style);
     let steps = step("  1. ", "Start the moves:", &commands.execute)
@@ -75,9 +86,14 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
     paragraphs([section(style, "Or with Kafka's own tool", &steps), section(style, "Beware of that tool", &traps)])
 }
 
+fn has_dead_replica(judged: Judged<'_>) -> bool {
+    let partitions = judged.plan.reassignments().filter_map(|entry| judged.snapshot.partition(&entry.name));
+    partitions.flat_map(|partition| partition.brokers()).any(|broker| !judged.snapshot.is_alive(broker))
+}
+
 /// One object for each file that was written and has moves, in the order to run them.
 pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
-    let runnable = if judged.verdict.has_errors() { 0 } else { judged.plan.waves.len() };
+    let runnable = if judged.verdict.has_errors() || has_dead_replica(judged) { 0 } else { judged.plan.waves.len() };
     let wave = |(wave, path): (usize, &PathBuf)| {
         let Commands { execute, watch, clear_throttles } = Commands::new(judged, files, path);
         json!({
@@ -213,5 +229,10 @@ fn traps(judged: Judged<'_>, files: &PlanFiles) -> impl Iterator<Item = String> 
         "The tool makes no cut. It deletes nothing, and copies each partition in full, which takes longer than shown."
             .to_owned()
     });
-    [no_cut, first_wave_only, wrong_disk, busy].into_iter().flatten()
+    let no_election = judged.has_elections().then(|| {
+        "The tool runs no election, so leaders may end uneven. Afterwards, run kafka-leader-election.sh with \
+         --election-type preferred."
+            .to_owned()
+    });
+    [no_cut, no_election, first_wave_only, wrong_disk, busy].into_iter().flatten()
 }

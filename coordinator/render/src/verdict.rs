@@ -10,6 +10,7 @@ use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Rea
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
+use crate::job::Job;
 use crate::layout::{Align, Style, Table, Tone, count};
 
 /// The cap is for each rule, so that a thousand findings of one kind cannot hide one of another.
@@ -31,14 +32,22 @@ pub(crate) struct Judged<'a> {
 pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options, style: Style) -> String {
     let judged = Judged { snapshot, plan, verdict, options };
     let (tone, ruling) = ruling(verdict);
-    let mut top = headline(style, tone, &format!("{ruling} {}", effect(judged)));
+    let mut top = headline(style, tone, &format!("{ruling} {}", effect(judged))) + &judged.job_line(style);
     if !verdict.copies.is_empty() {
         top += &style.wrap("  Copies   ", &judged.copying());
         top += &judged.duration_line(options.throttle.time_to_copy(verdict.busiest.bytes()), style);
     }
     let cuts = Cuts::of(judged);
     top += &(cuts.lines(style) + &judged.goal_lines(style));
-    paragraphs([top, judged.findings(style), cuts.sections(style), judged.moves(style), judged.disks(style)])
+    paragraphs([
+        top,
+        judged.findings(style),
+        cuts.sections(style),
+        judged.unplanned_section(style),
+        judged.moves(style),
+        judged.changes(style),
+        judged.disks(style),
+    ])
 }
 
 pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> Value {
@@ -58,7 +67,7 @@ fn ruling(verdict: &Verdict) -> (Tone, String) {
 
 fn effect(judged: Judged<'_>) -> String {
     let verdict = judged.verdict;
-    let idle = [(verdict.in_place.len(), "already in place"), (verdict.under_way.len(), "already under way")];
+    let idle = [(judged.in_place().len(), "already in place"), (verdict.under_way.len(), "already under way")];
     let idle: Vec<String> = idle.iter().filter(|(n, _)| *n > 0).map(|(n, state)| format!("{n} {state}")).collect();
     match judged.contents() {
         _ if judged.plan.is_empty() => "The file lists no partitions.".to_owned(),
@@ -133,12 +142,17 @@ impl<'a> Judged<'a> {
         let Some((before, after)) = fullest(|disk| disk.before_bytes).zip(fullest(|disk| disk.after_bytes)) else {
             return String::new();
         };
+        let change = if before == after { before.to_string() } else { format!("{before} before, {after} after") };
+        match self.job() {
+            Some(Job::Leaders) => return String::new(),
+            Some(_) => return style.wrap("  Fullest  ", &format!("{change} (hard limit {})", self.options.hard_limit)),
+            None => {}
+        }
         let band = self.verdict.band;
         let goal = match self.options.goal {
             Goal::Tolerance(_) => format!("{} to {}", band.low, band.high),
             Goal::MaxUsed(_) => format!("up to {}", band.high),
         };
-        let change = if before == after { before.to_string() } else { format!("{before} before, {after} after") };
         style.wrap("  Fullest  ", &change)
             + &style
                 .wrap("  Band     ", &format!("{goal} (mean {}, hard limit {})", band.mean, self.options.hard_limit))
@@ -206,12 +220,16 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn disks(self, style: Style) -> String {
+        if self.job().is_some_and(|job| job == Job::Leaders || self.plan.is_empty() && self.unplanned().is_empty()) {
+            return String::new();
+        }
         let mut disks: Vec<&DiskOutcome> = self.verdict.disks.iter().collect();
         // What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
         sort_fullest_first(&mut disks, |disk| disk.peak_bytes);
         disks.sort_by_key(|disk| {
-            let [above, below] = [Standing::Above, Standing::Below].map(|side| disk.standing == side);
-            (!self.passes_hard_limit(disk), !above, !below, is_untouched(disk))
+            let [above, below] =
+                [Standing::Above, Standing::Below].map(|side| disk.standing == side && self.job().is_none());
+            (!self.passes_hard_limit(disk), !self.is_draining(&disk.disk), !above, !below, is_untouched(disk))
         });
         let (shown, left_out) = style.capped(&disks, MOST_DISKS);
         let mut shown = shown.to_vec();
@@ -273,6 +291,8 @@ impl<'a> Judged<'a> {
         match disk.standing {
             _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, "above hard limit"),
             _ if self.passes_hard_limit(disk) => (Tone::Bad, "passes hard limit"),
+            Standing::Excluded if self.is_draining(&disk.disk) => (Tone::Plain, "draining"),
+            Standing::Above | Standing::Below | Standing::Settled if self.job().is_some() => (Tone::Plain, ""),
             Standing::Above => (Tone::Warning, "above band"),
             Standing::Below => (Tone::Warning, "below band"),
             Standing::Excluded => (Tone::Faint, "excluded"),
@@ -300,10 +320,12 @@ impl<'a> Judged<'a> {
             "waves": self.plan.waves.len(),
             "findings": verdict.findings.iter().map(finding_json).collect::<Value>(),
             "moves": verdict.copies.iter().map(|copy| move_json(copy, &reasons)).collect::<Value>(),
-            "disks": verdict.disks.iter().map(disk_json).collect::<Value>(),
-            "in_place": verdict.in_place,
+            "disks": verdict.disks.iter().map(|disk| disk_json(disk, self.is_draining(&disk.disk))).collect::<Value>(),
+            "in_place": self.in_place(),
             "under_way": verdict.under_way,
+            "unplanned": self.unplanned_json(),
         });
+        self.add_changes_to(&mut view);
         Cuts::of(self).add_to(&mut view);
         view
     }
@@ -361,7 +383,7 @@ fn move_json(copy: &ReplicaCopy, reasons: &Reasons<'_>) -> Value {
     })
 }
 
-fn disk_json(disk: &DiskOutcome) -> Value {
+fn disk_json(disk: &DiskOutcome, is_draining: bool) -> Value {
     json!({
         "broker": disk.disk.broker,
         "log_dir": disk.disk.log_dir,
@@ -370,6 +392,6 @@ fn disk_json(disk: &DiskOutcome) -> Value {
         "peak_bytes": disk.peak_bytes,
         "after_bytes": disk.after_bytes,
         "worst_case": disk.worst_case,
-        "standing": disk.standing,
+        "standing": if is_draining { json!("draining") } else { json!(disk.standing) },
     })
 }

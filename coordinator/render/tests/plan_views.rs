@@ -25,14 +25,14 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
     let origins = verdict.copies.iter().filter_map(|copy| {
         let (partition, from, bytes) = (snapshot.partition(&copy.partition)?, copy.from.clone()?, copy.bytes?);
         let step = Move {
-            from: Place { broker: from.broker, log_dir: from.log_dir? },
+            from: from.log_dir.is_some().then_some(from),
             to: Place { broker: copy.to.broker, log_dir: copy.to.log_dir.clone()? },
             copied_bytes: bytes,
             freed_bytes: bytes,
             reason: Reason::SourceAboveBand,
         };
         let (name, replicas) = (copy.partition.clone(), partition.brokers().collect());
-        Some(Origin { name, topic_id: None, replicas, leader: partition.leader, moves: vec![step] })
+        Some(Origin { name, topic_id: None, replicas, leader: partition.leader, moves: vec![step], elect: false })
     });
     let summary = Summary {
         band: verdict.band,
@@ -42,6 +42,7 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
         estimated_seconds: options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
         notes: shortfalls.iter().take(1).map(|_| "The largest topic is orders.".to_owned()).collect(),
         shortfalls,
+        unplanned: Vec::new(),
     };
     let (origins, summary) = (origins.collect(), Some(summary));
     plan.info = Some(PlanInfo {

@@ -4,6 +4,7 @@ mod apply;
 mod cancel;
 mod check;
 mod plan;
+mod plan_jobs;
 mod plan_move;
 mod plan_trim;
 mod resume;

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use ballast_check::{Severity, Verdict};
-use ballast_model::{Options, Plan, Snapshot};
+use ballast_model::{Options, Plan, Snapshot, Summary};
 use ballast_planner::PlanError;
 use ballast_render::{PlanFiles, Style};
 
+use super::plan_jobs::{PlanDrain, PlanLeaders, PlanRepair, PlanReplication};
 use super::plan_move::PlanMove;
 use super::plan_trim::PlanTrim;
 use crate::exit::{Exit, Failure, Result};
@@ -30,6 +31,14 @@ enum Kind {
     Move(PlanMove),
     /// Plan to free space by deleting old records, with no moves
     Trim(PlanTrim),
+    /// Plan to replace the replicas on dead brokers and failed disks
+    Repair(PlanRepair),
+    /// Plan to empty brokers, or single log dirs
+    Drain(PlanDrain),
+    /// Plan to raise or lower a topic's replication factor
+    Replication(PlanReplication),
+    /// Plan to even out the leaders, copying nothing
+    Leaders(PlanLeaders),
 }
 
 /// The flags of every kind of plan.
@@ -59,22 +68,24 @@ pub(super) struct PlanFlags {
 impl PlanCommand {
     pub(super) fn run(&self) -> Result<Exit> {
         match &self.kind {
-            None => self.flags.plan_with(ballast_planner::rebalance).map(|plan| exit(reaches_its_goal(&plan))),
+            None => self.flags.plan_with(ballast_planner::rebalance),
             Some(Kind::Move(command)) => command.run(),
             Some(Kind::Trim(command)) => command.run(),
+            Some(Kind::Repair(command)) => command.run(),
+            Some(Kind::Drain(command)) => command.run(),
+            Some(Kind::Replication(command)) => command.run(),
+            Some(Kind::Leaders(command)) => command.run(),
         }
     }
 }
 
-pub(super) fn reaches_its_goal(plan: &Plan) -> bool {
-    plan.summary().is_none_or(|summary| summary.shortfalls.is_empty())
-}
-
-pub(super) fn exit(complete: bool) -> Exit {
-    if complete { Exit::Done } else { Exit::Partial }
-}
-
 impl PlanFlags {
+    /// The flags given that some kind of plan has no use for.
+    pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
+        let flags = self.options.given().into_iter().chain(self.retention.given());
+        flags.chain([("--split-waves", self.split_waves)]).filter_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     pub(super) fn resolve(&self) -> Result<Options> {
         self.options.over(Options { retention: self.retention.resolve()?, ..Options::default() })
     }
@@ -82,7 +93,7 @@ impl PlanFlags {
     pub(super) fn plan_with(
         &self,
         planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
-    ) -> Result<Plan> {
+    ) -> Result<Exit> {
         self.plan_by(&self.resolve()?, planner)
     }
 
@@ -90,11 +101,12 @@ impl PlanFlags {
         &self,
         options: &Options,
         planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
-    ) -> Result<Plan> {
+    ) -> Result<Exit> {
         let writer = self.writer()?;
         let snapshot = self.source.load_with(options.retention.as_ref().map(history_to_plan), self.view.all)?;
-        let plan = planner(&snapshot, options).map_err(Failure::bad_input)?;
-        let verdict = checked(&snapshot, &plan, options)?;
+        let plan = planner(&snapshot, options)
+            .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
+        let verdict = checked(&snapshot, &plan, plan.info.as_ref().map_or(options, |info| &info.options))?;
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
@@ -112,7 +124,7 @@ impl PlanFlags {
         } else {
             output::text(&text(output::style(self.view.all)))?;
         }
-        Ok(plan)
+        Ok(if plan.summary().is_none_or(Summary::reaches_goal) { Exit::Done } else { Exit::Partial })
     }
 
     fn writer(&self) -> Result<Option<PlanWriter<'_>>> {

@@ -1,10 +1,8 @@
 //! `ballast plan move`
 
-use std::collections::BTreeSet;
-
 use ballast_model::{BrokerId, TopicPartition};
 
-use super::plan::{PlanFlags, exit, reaches_its_goal};
+use super::plan::PlanFlags;
 use crate::exit::{Exit, Result};
 use crate::flags::broker_id;
 
@@ -24,10 +22,8 @@ pub(super) struct PlanMove {
 
 impl PlanMove {
     pub(super) fn run(&self) -> Result<Exit> {
-        let plan = self.flags.plan_with(|snapshot, options| {
+        self.flags.plan_with(|snapshot, options| {
             ballast_planner::move_replicas(snapshot, options, &self.partitions, self.from)
-        })?;
-        let moved: BTreeSet<_> = plan.reassignments().map(|reassignment| &reassignment.name).collect();
-        Ok(exit(reaches_its_goal(&plan) && self.partitions.iter().all(|name| moved.contains(name))))
+        })
     }
 }

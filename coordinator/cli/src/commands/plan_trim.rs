@@ -2,8 +2,10 @@
 
 use ballast_model::{Goal, Options};
 
-use super::plan::{PlanFlags, exit, reaches_its_goal};
+use super::plan::PlanFlags;
 use crate::exit::{Exit, Failure, Result};
+
+const ONLY_FOR_MOVES: [&str; 5] = ["--include-topic", "--same-rack", "--move-leaders", "--max-bytes", "--max-moves"];
 
 #[derive(Debug, clap::Args)]
 #[command(mut_args = hide_if_for_moves)]
@@ -25,12 +27,12 @@ fn hide_if_for_moves(flag: clap::Arg) -> clap::Arg {
 
 impl PlanTrim {
     pub(super) fn run(&self) -> Result<Exit> {
-        if self.flags.options.has_tolerance() {
+        if self.flags.given().any(|flag| flag == "--tolerance") {
             return Err(Failure::bad_input(
                 "--tolerance evens disks out, which a trim cannot do; give --max-used PERCENT, or neither",
             ));
         }
-        if let Some(flag) = self.flags.options.only_for_moves() {
+        if let Some(flag) = self.flags.given().find(|flag| ONLY_FOR_MOVES.contains(flag)) {
             return Err(Failure::bad_input(format!("{flag} limits moves, and a trim makes none; leave it out")));
         }
         let options = self.flags.resolve()?;
@@ -42,6 +44,6 @@ impl PlanTrim {
         }
         let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
         let options = Options { goal: Goal::MaxUsed(most), ..options };
-        self.flags.plan_by(&options, ballast_planner::trim).map(|plan| exit(reaches_its_goal(&plan)))
+        self.flags.plan_by(&options, ballast_planner::trim)
     }
 }

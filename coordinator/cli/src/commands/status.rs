@@ -31,8 +31,8 @@ impl Status {
         let options = self.goal.over(Options::default())?;
         let snapshot = self.source.load(self.view.all)?;
         let flags: Vec<_> = self.source.words().iter().chain(&self.goal.words()).map(|word| shell_word(word)).collect();
-        let plan_command = format!("ballast plan {} -o plan.json", flags.join(" "));
-        let status = ballast_render::Status::new(&snapshot, &options, self.top, plan_command);
+        let plan_flags = format!("{} -o plan.json", flags.join(" "));
+        let status = ballast_render::Status::new(&snapshot, &options, self.top, &plan_flags);
         let status = if self.source.is_file() {
             status
         } else {

@@ -87,21 +87,21 @@ impl GoalFlags {
 }
 
 impl OptionFlags {
-    pub(crate) fn has_tolerance(&self) -> bool {
-        self.goal.tolerance.is_some()
-    }
-
-    /// The first flag given that limits moves and never a cut.
-    pub(crate) fn only_for_moves(&self) -> Option<&'static str> {
-        let limits = &self.limits;
-        let flags = [
+    /// Each flag that some kind of plan refuses, and whether it was given.
+    pub(crate) fn given(&self) -> [(&'static str, bool); 10] {
+        let Self { goal, limits } = self;
+        [
+            ("--tolerance", goal.tolerance.is_some()),
+            ("--max-used", goal.max_used.is_some()),
+            ("--hard-limit", goal.hard_limit.is_some()),
             ("--include-topic", !limits.include_topic.is_empty()),
+            ("--exclude-topic", !limits.exclude_topic.is_empty()),
             ("--same-rack", limits.same_rack),
             ("--move-leaders", limits.move_leaders),
             ("--max-bytes", limits.max_bytes.is_some()),
             ("--max-moves", limits.max_moves.is_some()),
-        ];
-        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+            ("--throttle", limits.throttle.is_some()),
+        ]
     }
 
     pub(crate) fn over(&self, base: Options) -> Result<Options> {

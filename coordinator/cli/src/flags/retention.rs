@@ -46,6 +46,17 @@ pub(crate) struct HistoryFlags {
 }
 
 impl RetentionFlags {
+    /// Each flag, and whether it was given.
+    pub(crate) fn given(&self) -> [(&'static str, bool); 5] {
+        [
+            ("--retention-topic", !self.retention_topic.is_empty()),
+            ("--retention-time", self.retention_time.is_some()),
+            ("--retention-size", self.retention_size.is_some()),
+            ("--ignore-group", !self.ignore_group.is_empty()),
+            ("--retention-by-config", self.retention_by_config),
+        ]
+    }
+
     pub(crate) fn resolve(&self) -> Result<Option<Retention>> {
         let limit = self.retention_time.or(self.retention_size);
         let fault = match (limit, self.retention_topic.is_empty()) {

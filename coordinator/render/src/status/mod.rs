@@ -48,6 +48,8 @@ pub struct Status<'a> {
     notices: Vec<String>,
     warnings: &'a [String],
     next_command: Option<String>,
+    #[serde(skip)]
+    needs_repair: bool,
 }
 
 /// Spelled as in the JSON of `plan` and `check`.
@@ -65,8 +67,9 @@ struct BandInPercent {
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
 
-    /// Lists the `top` largest partitions of each disk. `plan_command` is offered if the disks call for a plan.
-    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, plan_command: String) -> Self {
+    /// Lists the `top` largest partitions of each disk. `plan_flags`, quoted for a shell, end the plan
+    /// command that is offered if the cluster calls for one.
+    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, plan_flags: &str) -> Self {
         let table = DiskTable::new(snapshot);
         let band = Band::new(&table, options);
         let needs_plan = table.counted(options).any(|(_, load)| !band.is_settled(load, load.settled));
@@ -74,6 +77,10 @@ impl<'a> Status<'a> {
         let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|b| !b.alive).map(|broker| broker.id).collect();
         let unhealthy_partitions = health::unhealthy(snapshot);
         let dirs_are_up = disks.iter().all(|disk| disk.offline_dirs.is_empty());
+        // A broker that was emptied and then stopped leaves nothing to repair.
+        let needs_repair = !dirs_are_up && !unhealthy_partitions.is_empty()
+            || snapshot.partitions().any(|(_, partition)| partition.brokers().any(|id| dead_brokers.contains(&id)));
+        let next = if needs_repair { Some("plan repair") } else { needs_plan.then_some("plan") };
         let mut status = Self {
             version: Self::VERSION,
             cluster_id: snapshot.cluster_id.as_deref(),
@@ -93,7 +100,8 @@ impl<'a> Status<'a> {
             throttles: throttles::survey(snapshot),
             notices: Vec::new(),
             warnings: &snapshot.warnings,
-            next_command: needs_plan.then_some(plan_command),
+            next_command: next.map(|command| format!("ballast {command} {plan_flags}")),
+            needs_repair,
         };
         status.summary = status.summarize();
         status

@@ -9,7 +9,7 @@ const GIB: u64 = 1 << 30;
 const FOLDER_ID: &str = "0123456789abcdef0123456789abcdef";
 
 fn status(snapshot: &Snapshot) -> Status<'_> {
-    Status::new(snapshot, &Options::default(), 2, "ballast plan --snapshot s.json -o plan.json".to_owned())
+    Status::new(snapshot, &Options::default(), 2, "--snapshot s.json -o plan.json")
 }
 
 fn leave(snapshot: &mut Snapshot, broker: usize, kind: LeftoverKind, name: &str) {

@@ -53,8 +53,10 @@ impl Status<'_> {
     fn next_steps(&self, style: Style) -> String {
         let mut steps = String::new();
         let mut step = |text: &str| steps += &style.wrap("  ", text);
-        if !self.dead_brokers.is_empty() || self.disks.iter().any(|disk| !disk.offline_dirs.is_empty()) {
-            step("Bring back what is down. A plan leaves its partitions alone until they are in sync.");
+        if self.needs_repair {
+            step("Bring back what is down. A rebalance leaves its partitions alone until they are in sync.");
+        } else if !self.healthy && self.unhealthy_partitions.is_empty() {
+            step("What is down holds no replica, so it needs no repair.");
         } else if !self.healthy {
             step("See why replicas are out of sync. A plan leaves their partitions alone.");
         }
@@ -66,7 +68,11 @@ impl Status<'_> {
         }
         match &self.next_command {
             Some(command) => {
-                step("Plan the moves that even out the disks. This changes nothing yet:");
+                step(if self.needs_repair {
+                    "If it will not be back soon, plan to replace its replicas. This changes nothing yet:"
+                } else {
+                    "Plan the moves that even out the disks. This changes nothing yet:"
+                });
                 steps += &format!("    {command}\n");
             }
             None if !self.moves.is_empty() => step("Wait for the moves under way; the disks need no others."),

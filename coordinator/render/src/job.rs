@@ -1,0 +1,153 @@
+//! What a repair, a drain, a new replication factor and even leaders achieve. The band is not their goal.
+
+use std::collections::BTreeSet;
+
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Place, PlanKind, Reason, Unplanned};
+use serde_json::{Value, json};
+
+use crate::layout::{Style, Tone, count};
+use crate::verdict::{Judged, paragraphs, section};
+
+/// Together these keep the section on one screen.
+const MOST_REASONS: usize = 5;
+const MOST_PARTITIONS_OF_A_REASON: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Job {
+    Repair,
+    Drain,
+    Replication,
+    Leaders,
+}
+
+impl<'a> Judged<'a> {
+    pub(crate) fn job(self) -> Option<Job> {
+        match self.plan.info.as_ref()?.kind {
+            PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => None,
+            PlanKind::Repair => Some(Job::Repair),
+            PlanKind::Drain => Some(Job::Drain),
+            PlanKind::Replication => Some(Job::Replication),
+            PlanKind::Leaders => Some(Job::Leaders),
+        }
+    }
+
+    pub(crate) fn unplanned(self) -> &'a [Unplanned] {
+        self.plan.summary().map_or(&[], |summary| &summary.unplanned)
+    }
+
+    pub(crate) fn is_draining(self, place: &Place) -> bool {
+        let disks = self.snapshot.broker(place.broker).into_iter().flat_map(|broker| &broker.disks);
+        let mut log_dirs = disks.map(|disk| &disk.log_dirs).filter(|log_dirs| log_dirs.contains(&place.log_dir));
+        let log_dirs = log_dirs.next().map_or(&[][..], Vec::as_slice);
+        let mut sites = self.options.drain.iter().filter(|site| site.broker == place.broker);
+        sites.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| log_dirs.contains(log_dir)))
+    }
+
+    /// What the job is for, for the views whose headline is a ruling.
+    pub(crate) fn job_line(self, style: Style) -> String {
+        let Some(job) = self.job().filter(|_| !self.plan.is_empty()) else { return String::new() };
+        let left = match self.unplanned().len() {
+            0 => String::new(),
+            left => format!(", but leaves out {}", count(left, "partition")),
+        };
+        style.wrap("  Job      ", &(job.deed(self) + &left))
+    }
+
+    /// Every partition that is left out, grouped by reason, the largest group first.
+    pub(crate) fn unplanned_section(self, style: Style) -> String {
+        let mut left: Vec<&Unplanned> = self.unplanned().iter().collect();
+        left.sort_by_key(|it| (&it.reason, &it.name));
+        let mut groups: Vec<&[&Unplanned]> = left.chunk_by(|a, b| a.reason == b.reason).collect();
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        let (shown, _) = style.capped(&groups, MOST_REASONS);
+        let left_out = groups[shown.len()..].iter().map(|group| group.len()).sum();
+        let group = |group: &&[&Unplanned]| {
+            let (names, left_out) = style.capped(group, MOST_PARTITIONS_OF_A_REASON);
+            style.wrap("  ", &names.iter().map(|it| it.name.to_string()).collect::<Vec<_>>().join(", "))
+                + &style.more("  ", left_out, "partitions")
+                + &style.wrap("    Why:  ", &printable(&group[0].reason))
+        };
+        let body = paragraphs(shown.iter().map(group).chain([style.more("  ", left_out, "partitions")]));
+        section(style, "Left out of the plan", &body)
+    }
+
+    pub(crate) fn unplanned_json(self) -> Value {
+        let entry =
+            |it: &Unplanned| json!({"topic": it.name.topic, "partition": it.name.partition, "reason": it.reason});
+        self.unplanned().iter().map(entry).collect()
+    }
+}
+
+impl Job {
+    /// The headline of a plan. `steps` is such as `3 moves`.
+    pub(crate) fn outcome(self, judged: Judged<'_>, steps: &str) -> (Tone, String) {
+        let means = match () {
+            () if judged.verdict.copies.is_empty() && judged.plan.cuts().is_empty() => ", and copies nothing".into(),
+            () => format!(" with {steps}"),
+        };
+        let left = count(judged.unplanned().len(), "partition");
+        match (judged.plan.is_empty(), judged.unplanned().is_empty()) {
+            (true, true) => (Tone::Good, format!("Nothing to do: {}.", self.why_empty(judged))),
+            (true, false) => (Tone::Warning, format!("This plan is empty: it had to leave out {left}.")),
+            (false, true) => (Tone::Good, format!("This plan {}{means}.", self.deed(judged))),
+            (false, false) => {
+                (Tone::Warning, format!("This plan falls short by {left}. It {}{means}.", self.deed(judged)))
+            }
+        }
+    }
+
+    fn deed(self, judged: Judged<'_>) -> String {
+        let partitions = count(judged.plan.reassignments().count(), "partition");
+        match self {
+            Self::Repair => {
+                let origins = || judged.plan.info.iter().flat_map(|info| &info.origins);
+                let spread = origins().filter(|it| it.moves.iter().any(|it| it.reason == Reason::RackSpread)).count();
+                match (origins().count() - spread, spread) {
+                    (_, 0) => format!("replaces the lost replicas of {partitions}"),
+                    (0, _) => format!("spreads {partitions} over the racks"),
+                    (lost, _) => format!(
+                        "replaces the lost replicas of {} and spreads {spread} more over the racks",
+                        count(lost, "partition")
+                    ),
+                }
+            }
+            Self::Drain if judged.unplanned().is_empty() => format!("empties {}", drained(judged)),
+            Self::Drain => format!("takes {partitions} off {}", drained(judged)),
+            Self::Replication => match judged.plan.reassignments().next() {
+                Some(entry) => format!(
+                    "gives {partitions} of {} a replication factor of {}",
+                    printable(&entry.name.topic),
+                    entry.replicas.len()
+                ),
+                None => "changes no replication factor".to_owned(),
+            },
+            Self::Leaders => format!("evens out the leaders by changing {partitions}"),
+        }
+    }
+
+    fn why_empty(self, judged: Judged<'_>) -> String {
+        let options = judged.options;
+        let is_narrowed = !(options.include_topics.is_empty()
+            && options.exclude_topics.is_empty()
+            && options.exclude_brokers.is_empty());
+        let scope = if is_narrowed { ", apart from what is excluded" } else { "" };
+        match self {
+            Self::Repair => format!("no replica is on a dead broker or a failed disk{scope}"),
+            Self::Drain => format!("no replica is on {}", drained(judged)),
+            Self::Replication => "every partition has that many replicas, or is moving to that many".to_owned(),
+            Self::Leaders => format!(
+                "no reordering or election of the partitions that are in sync and at rest makes the leaders more even{scope}"
+            ),
+        }
+    }
+}
+
+/// Such as `brokers 1, 2 and broker 3 /data/1`.
+fn drained(judged: Judged<'_>) -> String {
+    let (whole, dirs): (Vec<_>, Vec<_>) = judged.options.drain.iter().partition(|site| site.log_dir.is_none());
+    let whole: BTreeSet<BrokerId> = whole.iter().map(|site| site.broker).collect();
+    let noun = if whole.len() == 1 { "broker" } else { "brokers" };
+    let brokers = (!whole.is_empty()).then(|| format!("{noun} {}", BrokerId::list(&whole)));
+    brokers.into_iter().chain(dirs.iter().map(ToString::to_string)).collect::<Vec<_>>().join(" and ")
+}
