@@ -25,13 +25,16 @@ pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> R
     let (mut requests, mut healthy) = (Vec::new(), Vec::new());
     let excluded: Vec<bool> = snapshot.topics.iter().map(|topic| problem.pins.excludes_topic(&topic.name)).collect();
     for (topic, partition) in all_partitions(&problem).filter(|&(topic, _)| !excluded[topic]) {
-        let reason = |replica: &Replica| {
-            let is_included = !options.exclude_brokers.contains(&replica.broker);
-            loss(snapshot, partition, replica).filter(|_| is_included)
-        };
-        let replaced: Vec<_> =
-            partition.replicas.iter().filter_map(|it| Some((Some(it.broker), reason(it)?))).collect();
-        if !replaced.is_empty() || partition.leader.is_none() {
+        let lost = |replica: &Replica| Some((Some(replica.broker), loss(snapshot, partition, replica)?));
+        let replaced: Vec<_> = partition.replicas.iter().filter_map(lost).collect();
+        let is_excluded = |broker: &BrokerId| options.exclude_brokers.contains(broker);
+        if let Some(broker) = replaced.iter().filter_map(|&(broker, _)| broker).find(is_excluded) {
+            placer.leave(
+                topic,
+                partition,
+                format!("Its lost replica on broker {broker} is excluded. Include that broker."),
+            );
+        } else if !replaced.is_empty() || partition.leader.is_none() {
             requests.push(Request { topic, partition, replaced, dropped: Vec::new() });
         } else if scope.racks && problem.pins.of_partition(partition, false).is_none() {
             healthy.push((topic, partition));
