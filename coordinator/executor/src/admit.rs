@@ -1,8 +1,11 @@
 //! Decides, just before a move, whether it is still right and safe. Room and the window are judged elsewhere.
 
 use ballast_check::{Finding, Rule, Severity, check};
-use ballast_model::{Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, Reason, Snapshot, Topic};
+use ballast_model::{
+    Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, Reason, Site, Snapshot, Topic,
+};
 
+use crate::job::replaced_for;
 use crate::{Job, Task, Transfer};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -28,13 +31,14 @@ pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
     }
     let verdict = check(view, &alone(job, task, view), &job.options);
     if !verdict.in_place.is_empty() {
-        return if partition.is_under_replicated() {
-            Admission::Wait("it is in place, but not in sync".to_owned())
-        } else {
-            Admission::InPlace
+        return match task.candidate(partition) {
+            Some(first) if partition.isr.contains(&first) => Admission::Start(Vec::new()),
+            Some(first) => Admission::Wait(format!("broker {first}, which is to lead it, is not in sync")),
+            None if partition.is_under_replicated() => Admission::Wait("it is in place, but not in sync".to_owned()),
+            None => Admission::InPlace,
         };
     }
-    if let Some(reason) = drift(task, partition, view).or_else(|| reason_has_gone(job, task, view)) {
+    if let Some(reason) = drift(job, task, partition, view).or_else(|| reason_has_gone(job, task, view)) {
         return Admission::Skip(reason);
     }
     let findings = || verdict.findings.iter().map(|finding| (weight(finding, task, view), finding));
@@ -106,7 +110,7 @@ fn origin(planned: &Move) -> Option<Place> {
     planned.from.as_ref()?.place()
 }
 
-fn drift(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> {
+fn drift(job: &Job, task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> {
     let replicas: Vec<BrokerId> = partition.brokers().collect();
     if replicas != task.from {
         let (now, then) = (BrokerId::list(&replicas), BrokerId::list(&task.from));
@@ -115,11 +119,15 @@ fn drift(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> 
     if let Some(broker) = task.replaces_dead.iter().find(|&&broker| view.is_alive(broker)) {
         return Some(format!("broker {broker}, which it replaces, is back"));
     }
+    let is_mended = |&broker: &BrokerId| surely_in_sync(partition, view).any(|in_sync| in_sync == broker);
+    if let Some(broker) = replaced_for(Reason::DiskFailed, &task.moves).find(is_mended) {
+        return Some(format!("its replica on broker {broker}, whose disk had failed, is back in sync"));
+    }
+    let is_drained_whole = |broker| job.options.drain.contains(&Site { broker, log_dir: None });
     task.moves.iter().find_map(|planned| {
-        let from = origin(planned)?;
+        let from = origin(planned).filter(|from| !is_drained_whole(from.broker))?;
         let log_dir = partition.replica(from.broker)?.log_dir.as_ref()?;
-        let has_moved = *log_dir != from.log_dir
-            && (from.broker, log_dir) != (planned.to.broker, &planned.to.log_dir);
+        let has_moved = *log_dir != from.log_dir && (from.broker, log_dir) != (planned.to.broker, &planned.to.log_dir);
         has_moved.then(|| format!("its replica on broker {} has moved to {log_dir}", from.broker))
     })
 }
@@ -142,8 +150,7 @@ fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
                 && is_uphill
                 && fullness(source) < band.high.0 - Band::SETTLED_WITHIN.0
                 && fullness(target) > band.low.0 + Band::SETTLED_WITHIN.0
-                && !all_moves()
-                    .any(|other| disk(&other.to) == left(planned) || left(other) == disk(&planned.to)),
+                && !all_moves().any(|other| disk(&other.to) == left(planned) || left(other) == disk(&planned.to)),
         )
     };
     let first = task.moves.first().filter(|_| task.moves.iter().all(|planned| is_needless(planned) == Some(true)))?;
@@ -167,6 +174,10 @@ fn risk_to_data(task: &Task, topic: &Topic, partition: &Partition, view: &Snapsh
     }
     let drops_in_sync = task.removed().any(|broker| partition.isr.contains(&broker));
     let left = surely_in_sync(partition, view).filter(|broker| task.to.contains(broker)).count() + added;
-    let needed = topic.min_isr.unwrap_or(task.to.len()).clamp(1, partition.isr.len().max(1));
-    (drops_in_sync && left < needed).then(|| format!("it would be left with {left} in sync, and needs {needed}"))
+    let minimum = topic.min_isr.unwrap_or(task.to.len()).max(1);
+    // Other moves need only leave it no worse, but a shorter list also takes away a replica that could catch up.
+    let is_lowered = task.to.len() < task.from.len();
+    let needed = if is_lowered { minimum } else { minimum.min(partition.isr.len().max(1)) };
+    ((drops_in_sync || is_lowered) && left < needed)
+        .then(|| format!("it would be left with {left} in sync, and needs {needed}"))
 }

@@ -7,7 +7,7 @@ use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, Topic};
 
 use crate::admit::{min_isr, surely_in_sync};
 use crate::landing::{Landing, landing};
-use crate::timing::LONGEST_DELAY;
+use crate::timing::{LONGEST_DELAY, LONGEST_LAG};
 use crate::watch::{Sight, Watch};
 use crate::{Limits, Outcome, Task, Transfer};
 
@@ -25,6 +25,7 @@ pub(crate) enum Step {
     /// It should be cancelled, but may not be.
     Hold(String),
     RestoreOrder,
+    Elect,
     Requeue,
     End(Outcome),
 }
@@ -111,6 +112,9 @@ impl Course<'_> {
 
     fn at_target(&self, partition: &Partition) -> Step {
         let astray = self.task.transfers.iter().find(|transfer| landing(transfer, partition) != Landing::Landed);
+        if let (None, Some(first)) = (astray, self.task.candidate(partition)) {
+            return self.election(first, partition);
+        }
         let lagging = self.task.to.iter().find(|broker| !partition.isr.contains(broker));
         match (astray, lagging, self.backing_out) {
             // A cancel that is still on its way would start a copy back.
@@ -126,6 +130,29 @@ impl Course<'_> {
                 self.trouble(partition).map(Step::BackOut).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
             }
             (Some(_), _, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
+        }
+    }
+
+    /// The list is in place, but its first replica does not lead yet.
+    fn election(&self, first: BrokerId, partition: &Partition) -> Step {
+        let unfinished = |cause: &str| {
+            let reason = format!("broker {first} is its first replica, but does not lead: {cause}");
+            self.once_certain(Step::End(Outcome::Unfinished(reason)))
+        };
+        let is_in_sync = partition.isr.contains(&first) && self.view.is_alive(first);
+        let may_yet_show = self.watch.elected_at.is_some_and(|asked| self.now < asked + LONGEST_LAG);
+        match (self.backing_out, &self.watch.refusal) {
+            (Some(reason), _) if self.task.to == self.task.from => {
+                self.once_certain(Step::End(Outcome::Cancelled(reason.to_owned())))
+            }
+            (Some(reason), _) => unfinished(reason),
+            (None, Some(refusal)) => unfinished(refusal),
+            _ if self.has_stalled() && !is_in_sync => unfinished("it is not in sync"),
+            _ if self.has_stalled() => {
+                unfinished(&format!("its election has stalled for {}", rough_duration(self.limits.stall_timeout)))
+            }
+            _ if is_in_sync && !may_yet_show => Step::Elect,
+            _ => Step::Wait,
         }
     }
 

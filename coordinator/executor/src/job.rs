@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use ballast_check::ReplicaCopy;
 use ballast_model::{
-    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Place, PlanKind, Rate, Reassignment, Snapshot, TopicPartition,
+    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment,
+    Snapshot, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -83,8 +84,11 @@ pub struct Task {
     pub moves: Vec<Move>,
     /// Whether it may disturb the leader: its plan allows that, or it did so when it was approved.
     pub moves_leader: bool,
-    /// The brokers that it replaces and that were down.
+    /// The brokers that it replaces because they were down. It is skipped if one is back.
     pub replaces_dead: Vec<BrokerId>,
+    /// Whether its first replica is to be elected once the list is in place.
+    #[serde(default)]
+    pub elect: bool,
     /// As they looked when the run was approved.
     pub transfers: Vec<Transfer>,
 }
@@ -119,6 +123,11 @@ impl Task {
         self.transfers.iter().map(|transfer| transfer.bytes).sum()
     }
 
+    /// The first replica, while it is to lead and does not.
+    pub(crate) fn candidate(&self, partition: &Partition) -> Option<BrokerId> {
+        self.to.first().copied().filter(|&first| self.elect && partition.leader != Some(first))
+    }
+
     pub(crate) fn added(&self) -> impl Iterator<Item = BrokerId> {
         self.to.iter().copied().filter(|broker| !self.from.contains(broker))
     }
@@ -126,6 +135,14 @@ impl Task {
     pub(crate) fn removed(&self) -> impl Iterator<Item = BrokerId> {
         self.from.iter().copied().filter(|broker| !self.to.contains(broker))
     }
+}
+
+/// The brokers whose replicas these moves replace for that loss, and would not otherwise. A drain has none, since its
+/// move is needed whatever comes back.
+pub(crate) fn replaced_for(loss: Reason, moves: &[Move]) -> impl Iterator<Item = BrokerId> {
+    let drains = moves.iter().any(|planned| planned.reason == Reason::Drained);
+    let mending = moves.iter().filter(move |planned| planned.reason == loss && !drains);
+    mending.filter_map(|planned| Some(planned.from.as_ref()?.broker))
 }
 
 impl Transfer {

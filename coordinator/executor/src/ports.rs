@@ -42,6 +42,9 @@ pub trait Cluster {
     /// Succeeds if nothing was running, too.
     fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault>;
 
+    /// Makes the first replica lead, if it is in sync. Succeeds if it leads already, too.
+    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault>;
+
     /// Moves a broker's replica to a log dir. For a replica that does not exist yet, the broker notes the wish.
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault>;
 

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{Finding, Rule, Verdict, check};
 use ballast_model::{
-    BrokerId, Bytes, Cut, DiskTable, LogDir, Options, Place, Plan, Reassignment, Snapshot, TopicPartition,
+    BrokerId, Bytes, Cut, DiskTable, LogDir, Options, Place, Plan, PlanKind, Reason, Reassignment, Snapshot,
+    TopicPartition,
 };
 use ballast_retention::{Objection, review};
 
+use crate::job::replaced_for;
 use crate::{Claim, Health, Job, Key, Limits, Owner, Setting, Task, Transfer};
 
 #[derive(Debug, Clone)]
@@ -83,6 +85,7 @@ fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cu
 fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict) -> Vec<Task> {
     let disturbing = verdict.warnings().filter(|finding| finding.rule == Rule::FollowersOnly);
     let disturbing: BTreeSet<_> = disturbing.filter_map(|finding| finding.partition.as_ref()).collect();
+    let moves_leaders = options.move_leaders || plan.info.as_ref().is_some_and(|info| must_move_leaders(info.kind));
     let origins: BTreeMap<_, _> = plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, it)).collect();
     let mut transfers: BTreeMap<&TopicPartition, Vec<Transfer>> = BTreeMap::new();
     for copy in &verdict.copies {
@@ -94,9 +97,12 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
         let settled = partition.into_iter().flat_map(|it| it.brokers().filter(|broker| !it.removing.contains(broker)));
         let from: Vec<BrokerId> = origin.map_or_else(|| settled.collect(), |origin| origin.replicas.clone());
         let topic_id = origin.and_then(|origin| origin.topic_id.clone());
-        // A plan of Ballast's says itself why each replica leaves.
-        let is_replaced_dead =
-            |broker: &BrokerId| origin.is_none() && !entry.replicas.contains(broker) && !snapshot.is_alive(*broker);
+        let is_replaced_dead = |broker: &BrokerId| !entry.replicas.contains(broker) && !snapshot.is_alive(*broker);
+        let replaces_dead = match origin {
+            // A plan of Ballast's says itself why each replica leaves.
+            Some(origin) => replaced_for(Reason::BrokerDown, &origin.moves).collect(),
+            None => from.iter().copied().filter(is_replaced_dead).collect(),
+        };
         Task {
             name: entry.name.clone(),
             wave,
@@ -104,8 +110,9 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
             to: entry.replicas.clone(),
             log_dirs: entry.log_dirs.clone(),
             moves: origin.map(|origin| origin.moves.clone()).unwrap_or_default(),
-            moves_leader: options.move_leaders || disturbing.contains(&entry.name),
-            replaces_dead: from.iter().copied().filter(is_replaced_dead).collect(),
+            moves_leader: moves_leaders || disturbing.contains(&entry.name),
+            replaces_dead,
+            elect: origin.is_some_and(|origin| origin.elect),
             transfers: transfers.remove(&entry.name).unwrap_or_default(),
             from,
         }
@@ -113,6 +120,13 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
     let entries =
         plan.waves.iter().enumerate().flat_map(|(wave, entries)| entries.iter().map(move |entry| (wave, entry)));
     entries.map(|(wave, entry)| task(wave, entry)).collect()
+}
+
+fn must_move_leaders(kind: PlanKind) -> bool {
+    match kind {
+        PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => false,
+        PlanKind::Repair | PlanKind::Drain | PlanKind::Replication | PlanKind::Leaders => true,
+    }
 }
 
 /// Kafka would pick the log dir with the fewest partitions, which may be the fullest. This picks the emptiest.

@@ -38,7 +38,9 @@ pub(crate) struct Watch {
     /// Since when a target's disk has been out of sight.
     pub unseen_since: Option<Duration>,
     pub pins: u32,
-    /// Why Kafka would not cancel it, or reorder it.
+    /// When its election was last asked for.
+    pub elected_at: Option<Duration>,
+    /// Why Kafka would not cancel it, reorder it, or elect its first replica.
     pub refusal: Option<String>,
     /// Why it cannot end at its throttle.
     pub starvation: Option<String>,
@@ -87,6 +89,7 @@ impl Watch {
             held_since: None,
             unseen_since: None,
             pins: 0,
+            elected_at: None,
             refusal: None,
             starvation: None,
             told_of_starvation: false,

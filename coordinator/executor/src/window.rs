@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Bytes, DiskTable, Place, Rate, Snapshot};
+use ballast_model::{BrokerId, Bytes, DiskTable, Place, PlanKind, Rate, Snapshot};
 
 use crate::admit::{Admission, admit};
 use crate::meter::{Arrival, Meters};
@@ -100,13 +100,16 @@ impl<'a> Window<'a> {
 
     /// The waiting tasks, in the order to try them: by wave; off disks above the hard limit, smallest first, since
     /// nothing is freed until a move ends; then in the lanes that have most left to do, since those set the run's length.
+    /// A repair keeps its plan's order, which has those nearest to losing data first.
     pub(crate) fn queue(&self, armed: &BTreeSet<usize>) -> Vec<usize> {
         let mut queue = self.state.waiting();
         let backlog = self.backlog(&queue);
         queue.sort_by_cached_key(|&number| {
             let task = self.state.task(number);
             let busiest = task.transfers.iter().flat_map(lanes).filter_map(|lane| backlog.get(&lane)).max().copied();
-            let by_size = if self.is_urgent(task) {
+            let by_size = if self.is_repair() {
+                (0, 0, 0)
+            } else if self.is_urgent(task) {
                 (0, task.bytes().0, 0)
             } else {
                 (1, !busiest.unwrap_or_default().0, !task.bytes().0)
@@ -181,11 +184,15 @@ impl<'a> Window<'a> {
         }
     }
 
+    fn is_repair(&self) -> bool {
+        self.state.job().kind == Some(PlanKind::Repair)
+    }
+
     fn is_urgent(&self, task: &Task) -> bool {
         let limit = self.state.job().options.hard_limit;
         let sources = task.transfers.iter().filter_map(|transfer| transfer.from.as_ref());
         let mut loads = sources.filter_map(|from| self.disks[self.disks.find(from.broker, &from.log_dir)?].load);
-        loads.any(|load| load.used > limit.of(load.capacity))
+        !self.is_repair() && loads.any(|load| load.used > limit.of(load.capacity))
     }
 
     fn copies_in(&self, lane: Lane) -> impl Iterator<Item = Bytes> {

@@ -151,7 +151,7 @@ impl Client {
         Error::Broker { address: address.clone(), fault }
     }
 
-    fn note_code(&self, route: Route, code: i16) {
+    pub(crate) fn note_code(&self, route: Route, code: i16) {
         let Some(code) = Code::new(code) else { return };
         let mut state = self.state();
         state.forget(route);

@@ -4,6 +4,7 @@ mod client;
 mod config;
 mod configs;
 mod connection;
+mod elections;
 mod error;
 mod frame;
 mod groups;

@@ -70,6 +70,10 @@ impl Cluster for LiveCluster {
         self.runtime.block_on(self.client.cancel_reassignment(name)).map_err(fault::of_write)
     }
 
+    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.elect_preferred(name)).map_err(fault::of_write)
+    }
+
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
         self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
     }

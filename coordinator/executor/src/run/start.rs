@@ -181,14 +181,14 @@ impl Run<'_> {
         }
         let task = self.edge.state.task(number).clone();
         self.watches.insert(number, Watch::new(&task, self.looked_at));
+        // Under ZooKeeper, sending the list that a partition has already restarts its followers' fetchers.
+        let has_its_list = view.partition(&name).is_some_and(|it| it.brokers().eq(task.to.iter().copied()));
         // Pinned first, or the broker would pick a log dir itself.
         let mut pins = task.transfers.iter().filter(|transfer| transfer.pinned && !transfer.is_local());
         let outcome = match pins.try_for_each(|transfer| self.edge.cluster.pin(&name, &transfer.to)) {
             Err(Fault::InDoubt(cause)) => Err(Fault::Unavailable(cause)),
             Ok(()) if !self.is_view_fresh() => Err(Fault::Unavailable("its target was slow to answer".to_owned())),
-            Ok(()) if task.to != task.from => {
-                self.edge.cluster.reassign(&name, &task.to, task.to.len() != task.from.len())
-            }
+            Ok(()) if !has_its_list => self.edge.cluster.reassign(&name, &task.to, task.to.len() != task.from.len()),
             pinned => pinned,
         };
         self.note_request(number, &outcome);

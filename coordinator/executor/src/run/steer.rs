@@ -170,6 +170,7 @@ impl Run<'_> {
             Step::Requeue => return self.requeue(number, "Kafka did not take it"),
             Step::End(outcome) => return self.end(number, outcome, view),
             Step::Cancel => self.edge.cluster.cancel(&task.name),
+            Step::Elect => self.elect(number),
             Step::Unpin(home) => self.edge.cluster.pin(&task.name, &home),
             Step::RestoreOrder => self.edge.cluster.reassign(&task.name, &task.from, false),
         };
@@ -177,6 +178,13 @@ impl Run<'_> {
         if let (Err(Fault::Refused(refusal)), Some(watch)) = (outcome, self.watches.get_mut(&number)) {
             watch.refusal = Some(refusal);
         }
+    }
+
+    fn elect(&mut self, number: usize) -> Result<(), Fault> {
+        let outcome = self.edge.cluster.elect(&self.edge.state.task(number).name);
+        let now = self.now();
+        self.watches.entry(number).and_modify(|watch| watch.elected_at = Some(now));
+        outcome
     }
 
     pub(super) fn note_request(&mut self, number: usize, outcome: &Result<(), Fault>) {
