@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod cuts;
+mod jobs;
 mod writing;
 
 use std::fs;
