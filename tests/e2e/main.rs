@@ -9,3 +9,4 @@ mod harness;
 mod mixed_disks;
 mod one_disk_each;
 mod operator;
+mod repairing;

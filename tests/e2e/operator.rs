@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use ballast_formats::units::Bytes;
 use ballast_tests::{BrokerId, Client, Cluster, Finished, PartitionName, Placement, Run, Running, wait_until};
 use serde_json::{Value, json};
 
@@ -65,6 +67,25 @@ pub(crate) fn write_json(cluster: &Cluster, json: &Value) -> Result<PathBuf> {
 /// Waits until Kafka lists these replicas for a partition. During a move they are the target, then those that leave.
 pub(crate) fn wait_for_replicas(run: &mut Running, client: &Client, name: &str, replicas: &[BrokerId]) -> Result<()> {
     run.wait_until(&format!("{name} is on {replicas:?}"), || Ok(client.placements()?[name].replicas == replicas))
+}
+
+/// From the last moment at which no copy had begun, so that a busy machine can only make it longer.
+pub(crate) fn time_to_receive(
+    run: &mut Running,
+    cluster: &Cluster,
+    broker: BrokerId,
+    bytes: Bytes,
+) -> Result<Duration> {
+    let dir = &cluster.broker(broker).log_dirs[0];
+    let (entries, used, mut start) = (dir.entries()?.len(), dir.df()?.used, Instant::now());
+    run.wait_until("the copies have come some way", || {
+        let now = Instant::now();
+        if dir.entries()?.len() <= entries {
+            start = now;
+        }
+        Ok(dir.df()?.used >= used + bytes)
+    })?;
+    Ok(start.elapsed())
 }
 
 /// All that a run may change in Kafka.

@@ -2,15 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use ballast_formats::units::Bytes;
-use ballast_tests::{BrokerId, Client, Cluster, Running, Traffic, uneven};
+use ballast_tests::{BrokerId, Client, Cluster, Traffic, uneven};
 
 use super::lease;
 use crate::common::{assert_says, ballast, items, partition_name, read_json};
-use crate::operator::{ClusterState, Operator};
+use crate::operator::{ClusterState, Operator, time_to_receive};
 
 #[test]
 fn a_throttled_rebalance_and_its_rollback_lose_no_message_and_change_no_leader_or_setting() -> Result<()> {
@@ -81,20 +81,6 @@ fn ensure_same_leaders(client: &Client, before: &ClusterState) -> Result<()> {
         ensure!((now.leader, now.replicas[0]) == (was.leader, was.replicas[0]), "{name} was {was:?} and is {now:?}");
     }
     Ok(())
-}
-
-/// From the last moment at which no copy had begun, so that a busy machine can only make it longer.
-fn time_to_receive(run: &mut Running, cluster: &Cluster, broker: BrokerId, bytes: Bytes) -> Result<Duration> {
-    let dir = &cluster.broker(broker).log_dirs[0];
-    let (entries, used, mut start) = (dir.entries()?.len(), dir.df()?.used, Instant::now());
-    run.wait_until("the copies have come some way", || {
-        let now = Instant::now();
-        if dir.entries()?.len() <= entries {
-            start = now;
-        }
-        Ok(dir.df()?.used >= used + bytes)
-    })?;
-    Ok(start.elapsed())
 }
 
 fn rollback_plan(state_dir: &Path) -> Result<PathBuf> {

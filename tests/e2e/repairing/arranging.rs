@@ -1,0 +1,79 @@
+//! Changes to a healthy cluster: a broker retires, a factor changes, leaders are evened out.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use ballast_formats::units::Bytes;
+use ballast_tests::{BrokerId, Traffic};
+
+use super::{assert_spread, create_orders, lease, orders, plan_and_apply, settled, under_replicated};
+use crate::common::ballast;
+use crate::operator::{ClusterState, Operator};
+
+#[test]
+fn a_factor_is_raised_and_lowered_across_the_racks() -> Result<()> {
+    let cluster = lease()?;
+    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    create_orders(&client, Bytes::mib(1))?;
+    let traffic = Traffic::start(&client)?;
+    for (factor, racks) in [(4, 3), (2, 2)] {
+        plan_and_apply(&cluster, &operator, &["plan", "replication", "orders", &factor.to_string()])?;
+        assert_spread(&cluster, &settled(&client)?, factor, racks);
+    }
+    traffic.stop()?.ensure_none_is_lost()
+}
+
+#[test]
+fn leaders_are_evened_out_and_nothing_is_copied() -> Result<()> {
+    let cluster = lease()?;
+    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    let layout: [&[BrokerId]; 5] = [&[2, 1, 3], &[2, 4, 6], &[2, 3, 4], &[5, 4, 6], &[5, 1, 3]];
+    client.create_topic("orders", &layout.map(|replicas| (replicas, Bytes::mib(1))))?;
+    // Broker 1 leads the consumer's offsets, which makes six partitions.
+    let traffic = Traffic::start(&client)?;
+    let folders = || -> Result<Vec<Vec<String>>> {
+        let of_orders = |names: Vec<String>| names.into_iter().filter(|name| name.starts_with("orders-")).collect();
+        cluster.log_dirs().map(|dir| dir.entries().map(of_orders)).collect()
+    };
+    let (before, folders_before) = (settled(&client)?, folders()?);
+
+    ballast(&cluster, &operator.agents, &["plan", "leaders", "-o", "leaders.json"])?.exited_with(0)?;
+    let run = operator.apply(&cluster, &cluster.scratch().join("leaders.json"), &[])?;
+    let no_copy = || {
+        ensure!(folders()? == folders_before, "a replica's folder came or went");
+        Ok(())
+    };
+    run.finish_watching(no_copy)?.exited_with(0)?;
+    let after = settled(&client)?;
+    let leaders: BTreeSet<_> = after.placements.values().filter_map(|placement| placement.leader).collect();
+    assert_eq!(leaders, (1..=6).collect(), "{after:?}");
+    assert!(orders(&after).all(|placement| placement.leader == Some(placement.replicas[0])), "{after:?}");
+    let holders = |state: &ClusterState| orders(state).map(|placement| placement.isr.clone()).collect::<Vec<_>>();
+    assert_eq!(holders(&after), holders(&before));
+    traffic.wait_for_more(10)?;
+    traffic.stop()?.ensure_none_is_lost()
+}
+
+#[test]
+fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_without_force() -> Result<()> {
+    let mut cluster = lease()?;
+    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    create_orders(&client, Bytes::mib(1))?;
+    let traffic = Traffic::start(&client)?;
+
+    plan_and_apply(&cluster, &operator, &["plan", "drain", "6"])?;
+    let drained = settled(&client)?;
+    assert!(drained.placements.values().all(|placement| !placement.replicas.contains(&6)), "{drained:?}");
+    assert_spread(&cluster, &drained, 3, 3);
+    cluster.wait_for_deletions()?;
+    cluster.kill(6)?;
+    drained.assert_holds(&cluster.client()?)?;
+
+    cluster.kill(3)?;
+    let client = cluster.client()?;
+    assert_eq!(under_replicated(&client)?, 6);
+    plan_and_apply(&cluster, &operator, &["plan", "repair"])?;
+    assert_spread(&cluster, &settled(&client)?, 3, 2);
+    traffic.wait_for_more(12)?;
+    traffic.stop()?.ensure_none_is_lost()
+}
