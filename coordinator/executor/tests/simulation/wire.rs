@@ -30,6 +30,7 @@ pub(crate) enum Fate {
 pub(crate) enum Request {
     Reassign(usize, Vec<BrokerId>),
     Cancel(usize),
+    Elect(usize),
     Pin(usize, BrokerId, usize),
     Write(Setting, Option<String>),
     /// DeleteRecords, before an offset.
@@ -41,6 +42,7 @@ impl Request {
         match self {
             Self::Reassign(..) => "reassign",
             Self::Cancel(_) => "cancel",
+            Self::Elect(_) => "elect",
             Self::Pin(..) => "pin",
             Self::Write(..) => "write",
             Self::Delete(..) => "delete",
@@ -136,6 +138,7 @@ impl World {
         match request {
             Request::Reassign(part, target) => self.kafka.reassign(*part, target, Actor::Ballast),
             Request::Cancel(part) => self.kafka.cancel(*part),
+            Request::Elect(part) => self.kafka.elect_preferred(*part),
             Request::Pin(part, broker, dir) => self.kafka.pin(*part, *broker, *dir, Actor::Ballast),
             Request::Delete(part, before) => self.kafka.delete_records(*part, *before),
             Request::Write(setting, _) if self.kafka.read(&setting.owner, self.kafka.now) == Reading::Gone => {
@@ -177,6 +180,11 @@ impl Cluster for Wire<'_, '_> {
     fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
         let world = &mut **self.0.borrow_mut();
         world.send(Request::Cancel(world.kafka.number(name)))
+    }
+
+    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+        let world = &mut **self.0.borrow_mut();
+        world.send(Request::Elect(world.kafka.number(name)))
     }
 
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {

@@ -61,6 +61,12 @@ impl Kafka {
         }
     }
 
+    pub(crate) fn elect_preferred(&mut self, part: usize) -> Result<(), &'static str> {
+        let &first = self.parts[part].meta.replicas.first().ok_or("UNKNOWN_TOPIC_OR_PARTITION")?;
+        self.elect(part, first);
+        if self.parts[part].meta.leader == Some(first) { Ok(()) } else { Err("PREFERRED_LEADER_NOT_AVAILABLE") }
+    }
+
     /// A follower stops fetching, and has been behind for long enough to leave the ISR.
     pub(crate) fn stall(&mut self, part: usize, broker: BrokerId) {
         if self.parts[part].meta.leader != Some(broker) {

@@ -105,7 +105,7 @@ impl Referee {
                 }
             }
             Request::Delete(part, before) => self.judge_deletion(kafka, journal, *part, *before),
-            Request::Reassign(part, _) | Request::Cancel(part) | Request::Pin(part, ..) => {
+            Request::Reassign(part, _) | Request::Cancel(part) | Request::Elect(part) | Request::Pin(part, ..) => {
                 self.judge_cuts_are_over(kafka, journal);
                 self.judge_move_request(kafka, journal, *part, request, sent);
                 if !matches!(fate, Fate::Answered) {
@@ -125,7 +125,7 @@ impl Referee {
                     self.cuts.hindered_at = kafka.now;
                 }
             }
-            Request::Delete(..) => {}
+            Request::Delete(..) | Request::Elect(_) => {}
             Request::Reassign(part, _) | Request::Cancel(part) | Request::Pin(part, ..) => {
                 self.judge_move_landing(kafka, journal, *part, request, sent);
             }

@@ -63,13 +63,14 @@ impl Referee {
         sent: Sent,
     ) {
         let name = &kafka.parts[part].name;
-        let Some((task, Stage::Started { .. })) = task_of(journal, kafka, part) else {
+        let Some((task, Stage::Started { backing_out, .. })) = task_of(journal, kafka, part) else {
             panic!("{request:?} is about {name}, which the journal does not show as started");
         };
         let verdict = match request {
             Request::Reassign(_, target) if *target == task.to => self.may_start(kafka, journal, part, task, sent),
             Request::Reassign(_, target) => may_reorder(&kafka.parts[part], task, target),
             Request::Pin(_, broker, dir) => self.may_pin(kafka, journal, task, (part, *broker, *dir), sent),
+            Request::Elect(_) => may_elect(&kafka.parts[part], task, backing_out.is_some()),
             _ => may_cancel(kafka, part),
         };
         if let Err(complaint) = verdict {
@@ -246,6 +247,12 @@ fn adds_eligible(part: &Part, target: &[BrokerId]) -> bool {
 fn may_cancel(kafka: &Kafka, part: usize) -> Verdict {
     require(!kafka.parts[part].is_moved_by(Actor::Colleague), "a colleague's move is cancelled")?;
     require(!is_unsafe_to_cancel(kafka, part), "a cancel drops an in-sync replica and leaves fewer than the minimum")
+}
+
+fn may_elect(part: &Part, task: &Task, is_backing_out: bool) -> Verdict {
+    require(task.elect && !is_backing_out, "an election is not wanted")?;
+    require(part.meta.replicas == task.to, "an election comes before its list")?;
+    require(part.meta.isr.contains(&task.to[0]), "a replica that is out of sync is put up for election")
 }
 
 fn may_reorder(part: &Part, task: &Task, target: &[BrokerId]) -> Verdict {

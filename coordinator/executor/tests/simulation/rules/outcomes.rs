@@ -18,6 +18,8 @@ impl Referee {
         if *outcome == Outcome::Done && !self.is_excused(part) {
             let was_in_sync = task.to.iter().all(|broker| kafka.parts[part].meta_at(self.shown).isr.contains(broker));
             assert!(was_in_sync, "{name} is called done, but is not in sync");
+            let leads = kafka.parts[part].meta_at(self.shown).leader == Some(task.to[0]);
+            assert!(leads || !task.elect, "{name} is called done, but its first replica does not lead");
         }
         self.judge_outcome(kafka, part, task, outcome);
     }

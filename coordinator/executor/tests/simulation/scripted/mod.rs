@@ -3,9 +3,11 @@
 mod crashes;
 mod cuts;
 mod drift;
+mod elections;
 mod guard;
 mod log_dirs;
 mod pace;
+mod repairs;
 mod settings;
 mod traps;
 
