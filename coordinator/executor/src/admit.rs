@@ -177,6 +177,9 @@ fn risk_to_data(task: &Task, topic: &Topic, partition: &Partition, view: &Snapsh
     let minimum = topic.min_isr.unwrap_or(task.to.len()).max(1);
     // Other moves need only leave it no worse, but a shorter list also takes away a replica that could catch up.
     let is_lowered = task.to.len() < task.from.len();
+    if is_lowered && drops_in_sync && left < task.to.len() {
+        return Some("it would drop a replica that is in sync, and keep one that is not".to_owned());
+    }
     let needed = if is_lowered { minimum } else { minimum.min(partition.isr.len().max(1)) };
     ((drops_in_sync || is_lowered) && left < needed)
         .then(|| format!("it would be left with {left} in sync, and needs {needed}"))

@@ -247,7 +247,10 @@ impl Course<'_> {
     /// goes on counting the deleted replica as fit to lead.
     fn objection_to_cancel(&self, topic: &Topic, partition: &Partition) -> Option<String> {
         let staying = surely_in_sync(partition, self.view).filter(|broker| self.task.from.contains(broker)).count();
-        let needed = min_isr(self.task, topic);
+        // A repair's new copy that is in sync is worth keeping, even where one replica meets the minimum.
+        let has_mended =
+            !self.task.replaces_dead.is_empty() && self.task.added().any(|new| partition.isr.contains(&new));
+        let needed = min_isr(self.task, topic).max(if has_mended { 2 } else { 1 });
         if staying >= needed {
             return None;
         }

@@ -126,7 +126,7 @@ impl fmt::Display for Record {
                     Some((key, value)) => write!(f, "lowering {key} of {topic} to {value}, to free {freed}"),
                 }
             }
-            Self::CutEnded { topic, outcome } => write!(f, "the cut of {} {outcome}", printable(topic)),
+            Self::CutEnded { topic, outcome } => write!(f, "cut of {} {outcome}", printable(topic)),
             Self::Starting { name, transfers } if transfers.is_empty() => {
                 write!(f, "{name} starts, with nothing to copy")
             }

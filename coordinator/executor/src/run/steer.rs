@@ -6,6 +6,7 @@ use ballast_model::{Bytes, Place, Rate, Snapshot};
 use super::Run;
 use crate::course::{Course, Step};
 use crate::meter::{Arrival, arrivals};
+use crate::space::footprint;
 use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG};
 use crate::watch::{Sight, sight};
@@ -82,7 +83,15 @@ impl Run<'_> {
             return going.map(|(&number, _)| (number, reason.to_owned())).collect();
         }
         let copying = going.filter(|&(&number, watch)| watch.is_copying(state.task(number), view));
-        self.space(view).must_give_way(copying.map(|(&number, watch)| (number, watch.arrivals.as_slice())).collect())
+        // A copy that may not be cancelled goes on arriving, so the others must make room for it.
+        let mut space = self.space(view);
+        let held = self
+            .watches
+            .iter()
+            .filter(|&(&number, watch)| watch.held_since.is_some() && watch.is_copying(state.task(number), view));
+        held.flat_map(|(_, watch)| &watch.arrivals)
+            .for_each(|arrival| space.promise(&arrival.place, footprint(arrival)));
+        space.must_give_way(copying.map(|(&number, watch)| (number, watch.arrivals.as_slice())).collect())
     }
 
     /// A target that cannot be seen had room when its move started, so it is given up only after `patience`.
