@@ -115,7 +115,8 @@ fn rack_spread(snapshot: &Snapshot, brokers: &[BrokerId]) -> (usize, usize) {
 fn worse_racks(snapshot: &Snapshot, change: &Change<'_>) -> Option<String> {
     let (racks_before, most_before) = rack_spread(snapshot, &change.before);
     let (racks, most) = rack_spread(snapshot, change.after);
-    let fault = if racks < racks_before {
+    // Fewer replicas cannot span as many racks.
+    let fault = if racks < racks_before.min(change.after.len()) {
         format!("would go from {racks_before} racks to {racks}")
     } else if most > most_before {
         format!("would have {most} replicas in one rack, up from {most_before}")
