@@ -30,10 +30,10 @@ fn draining(sites: &[(i32, Option<&str>)]) -> Options {
 /// The plan's replica lists in its order, once the checker has found no error, and exactly these warnings.
 #[track_caller]
 fn lists(snapshot: &Snapshot, plan: &Plan, warnings: &[Rule]) -> Vec<Vec<i32>> {
-    let verdict = check(snapshot, plan, &plan.info.as_ref().unwrap().options);
+    let verdict = check(snapshot, plan, &plan.info.as_ref().expect("its own plan").options);
     assert!(!verdict.has_errors(), "{:?}", verdict.findings);
     assert_eq!(verdict.warnings().map(|finding| finding.rule).collect::<Vec<_>>(), warnings);
-    assert_eq!(verdict.copied_bytes, plan.summary().unwrap().copied_bytes);
+    assert_eq!(verdict.copied_bytes, plan.summary().expect("a summary").copied_bytes);
     plan.reassignments().map(|entry| entry.replicas.iter().map(|broker| broker.0).collect()).collect()
 }
 
@@ -42,7 +42,7 @@ fn repaired(snapshot: &Snapshot) -> Plan {
 }
 
 fn reason(plan: &Plan) -> &str {
-    &plan.summary().unwrap().unplanned[0].reason
+    &plan.summary().expect("a summary").unplanned[0].reason
 }
 
 #[test]
