@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use ballast_formats::units::Bytes;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::client::{Client, Placement, RECORD_BYTES};
@@ -17,6 +18,12 @@ const OLDEST_AGE: Duration = Duration::from_secs(5 * 24 * 3600);
 /// Segments are then hours apart, so no time limit comes to reach another while a test runs.
 const RECORD_SPACING: Duration = Duration::from_secs(600);
 const FRESH_RECORDS: u64 = 16;
+const COORDINATOR_IS_LATE: [RDKafkaErrorCode; 4] = [
+    RDKafkaErrorCode::NotCoordinator,
+    RDKafkaErrorCode::CoordinatorNotAvailable,
+    RDKafkaErrorCode::CoordinatorLoadInProgress,
+    RDKafkaErrorCode::WaitingForCoordinator,
+];
 
 impl Client {
     /// Creates a topic of 1 MiB segments, each of 15 records. All but each partition's last mebibyte is days old.
@@ -51,9 +58,16 @@ impl Client {
             offsets.add_partition_offset(topic, partition, Offset::Offset(next))?;
         }
         let consumer = self.consumer(group)?;
-        // Unlike a commit, this waits for a new cluster's group coordinator.
-        consumer.committed_offsets(offsets.clone(), PATIENCE)?;
-        Ok(consumer.commit(&offsets, CommitMode::Sync)?)
+        // A new cluster creates its group coordinator on the first request, and turns requests down until it has loaded.
+        wait_until("the group's coordinator takes the commit", || {
+            let asked = consumer.committed_offsets(offsets.clone(), PATIENCE);
+            match asked.and_then(|_| consumer.commit(&offsets, CommitMode::Sync)) {
+                Err(error) if error.rdkafka_error_code().is_some_and(|code| COORDINATOR_IS_LATE.contains(&code)) => {
+                    Ok(false)
+                }
+                outcome => Ok(outcome.map(|()| true)?),
+            }
+        })
     }
 
     /// The offsets that the group gets when it reads on to the end. It is an error if its place has been deleted.
