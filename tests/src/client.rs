@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use ballast_formats::units::Bytes;
 use futures::executor::block_on;
 use futures::future::try_join_all;
@@ -16,10 +16,12 @@ use rdkafka::metadata::Metadata;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::recipe::BrokerId;
-use crate::wait::{PATIENCE, wait_until};
+use crate::wait::{PATIENCE, keep_trying, retry_for, wait_until};
 
 /// Short, so that a wait for a broker that is starting soon notices if it has ended instead.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Time enough for a change to reach every broker.
+const SPREADING: Duration = Duration::from_secs(3);
 /// One record fills one fetch, and a whole number of them makes a mebibyte.
 pub(crate) const RECORD_BYTES: usize = 64 << 10;
 
@@ -149,17 +151,22 @@ impl Client {
         self.set_configs(ResourceSpecifier::Topic(topic), settings)
     }
 
+    /// rdkafka drops the error of a change that Kafka refuses, as it may just after a restart. So the change is sent
+    /// until it shows, and each time through a new client, which may choose another broker.
     fn set_configs(&self, resource: ResourceSpecifier<'_>, settings: &[(&str, &str)]) -> Result<()> {
         let change = AlterConfig { specifier: resource, entries: settings.iter().copied().collect() };
-        for result in block_on(self.admin.alter_configs([&change], &AdminOptions::new()))? {
-            result.map_err(|(resource, code)| anyhow!("{resource:?}: {code}"))?;
-        }
-        // rdkafka reports no error for a value that Kafka refuses.
         let expected = sorted(settings.iter().map(|(key, value)| format!("{resource:?} {key}={value}")).collect());
-        wait_until(
-            "the settings show, unless Kafka refused them",
-            || Ok(self.dynamic_configs_of(resource)? == expected),
-        )
+        keep_trying("the settings show", || {
+            let client = Self { admin: self.config.create()?, config: self.config.clone() };
+            for result in block_on(client.admin.alter_configs([&change], &AdminOptions::new()))? {
+                result.map_err(|(resource, code)| anyhow!("{resource:?}: {code}"))?;
+            }
+            retry_for(SPREADING, || {
+                let shown = client.dynamic_configs_of(resource)?;
+                ensure!(shown == expected, "Kafka shows {shown:?}, not {expected:?}");
+                Ok(())
+            })
+        })
     }
 
     /// Every setting made at run time on a topic or a live broker, as `Broker(1) key=value`.

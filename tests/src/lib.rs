@@ -28,4 +28,4 @@ pub use programs::{Agent, Program, wave_files};
 pub use recipe::{BrokerId, Recipe};
 pub use sandbox::CannotMount;
 pub use traffic::{Acknowledged, Traffic};
-pub use wait::wait_until;
+pub use wait::{keep_trying, wait_until};
