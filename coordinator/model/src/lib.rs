@@ -2,11 +2,13 @@
 
 mod consistency;
 mod cut;
+mod diagnosis;
 mod disks;
 mod file;
 mod goal;
 mod history;
 mod ids;
+mod lag;
 mod plan;
 mod plan_file;
 pub mod sketch;
@@ -14,11 +16,13 @@ mod snapshot;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
+pub use diagnosis::{Ailment, Diagnosis, Problem};
 pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
 pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
+pub use lag::{FollowerWatch, Laggard, Pace, StuckFollower};
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };

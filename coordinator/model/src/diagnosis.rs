@@ -1,0 +1,181 @@
+//! Why a partition is short of replicas, and which brokers a full disk has stopped. One snapshot shows no history,
+//! so every cause is the likely one.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::{Broker, BrokerId, Bytes, Disk, Partition, Percent, Replica, Snapshot, Topic};
+
+/// A broker that exits lets go of files that it had deleted, so a disk that filled may have a little room again:
+/// up to this share of it, and no more than two segments of the default size.
+const FULL_WITHIN: (Percent, Bytes) = (Percent(1.0), Bytes::gib(2));
+
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Problem {
+    Offline,
+    UnderMinIsr,
+    UnderReplicated,
+}
+
+/// Why a replica is not in sync. Gravest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ailment {
+    /// It has stopped the broker, or taken the log dir offline.
+    FullDisk,
+    DeadBroker,
+    OfflineLogDir,
+    /// The partition is not moving, yet a rate and a list together apply to the replica.
+    LeftoverThrottle,
+    /// A replica that should be able to lead is up, and the controller has not elected it.
+    NoElection,
+    LaggingFollower,
+    /// Nothing is wrong, though Kafka's own tools count the partition as under-replicated.
+    MoveUnderWay,
+}
+
+/// A partition that Kafka's own tools would list as unhealthy.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Diagnosis<'a> {
+    pub topic: &'a Topic,
+    pub partition: &'a Partition,
+    /// None if the cause is only a move under way.
+    pub problem: Option<Problem>,
+    /// The gravest of its replicas' ailments.
+    pub cause: Ailment,
+    /// Those whose replicas have that ailment. With no leader, those of them that hold every acknowledged message.
+    pub brokers: Vec<BrokerId>,
+}
+
+impl Snapshot {
+    /// In the snapshot's order.
+    pub fn diagnose(&self) -> Vec<Diagnosis<'_>> {
+        let mut found = Vec::new();
+        for topic in &self.topics {
+            let examiner = Examiner { snapshot: self, topic, throttled: OnceCell::new() };
+            found.extend(topic.partitions.iter().filter_map(|partition| examiner.diagnose(partition)));
+        }
+        found
+    }
+
+    /// The ISR, without the dead brokers that Kafka can still list in it.
+    pub fn in_sync(&self, partition: &Partition) -> impl Iterator<Item = BrokerId> {
+        partition.isr.iter().copied().filter(|&broker| self.is_alive(broker))
+    }
+}
+
+impl Broker {
+    /// Kafka exits when the disk of its metadata log fills, or its last disk. Only an agent can see a dead broker's
+    /// disks, so without one this is false.
+    pub fn is_down_with_full_disk(&self) -> bool {
+        // Where the folders were not listed, any disk may be the one.
+        let is_vital = |disk: &Disk| disk.unassigned.as_ref().is_none_or(|it| it.metadata_log_bytes > Bytes::ZERO);
+        let full = || self.disks.iter().filter(|disk| disk.is_full());
+        !self.alive && (full().any(is_vital) || (!self.disks.is_empty() && full().count() == self.disks.len()))
+    }
+
+    /// The full disks that keep it down, or keep a log dir of it offline.
+    pub fn disks_lost_to_filling(&self) -> impl Iterator<Item = &Disk> {
+        let is_down = self.is_down_with_full_disk();
+        self.disks.iter().filter(move |disk| disk.is_full() && (is_down || !disk.offline_dirs.is_empty()))
+    }
+}
+
+impl Disk {
+    /// What the filesystem itself has left. Passing a `--capacity` stops no write.
+    pub fn writable_bytes(&self) -> Option<Bytes> {
+        let measured = self.measured.as_ref().and_then(|measured| measured.free_bytes);
+        measured.or_else(|| Some(self.capacity_bytes?.saturating_sub(self.used_bytes?)))
+    }
+
+    /// Whether it has so little room that a write has probably failed.
+    pub fn is_full(&self) -> bool {
+        let (share, most) = FULL_WITHIN;
+        let capacity = self.capacity_bytes.filter(|&capacity| capacity > Bytes::ZERO);
+        capacity.zip(self.writable_bytes()).is_some_and(|(capacity, free)| free <= share.of(capacity).min(most))
+    }
+}
+
+struct Examiner<'a> {
+    snapshot: &'a Snapshot,
+    topic: &'a Topic,
+    /// The entries of the topic's leader list and follower list, parsed only if some follower lags.
+    throttled: OnceCell<[BTreeSet<&'a str>; 2]>,
+}
+
+impl<'a> Examiner<'a> {
+    fn diagnose(&self, partition: &'a Partition) -> Option<Diagnosis<'a>> {
+        let leader = partition.leader.filter(|&leader| self.snapshot.is_alive(leader));
+        let in_sync = self.snapshot.in_sync(partition).count();
+        if leader.is_some() && in_sync == partition.replicas.len() {
+            return None;
+        }
+        let ailing: Vec<_> = match leader {
+            Some(leader) => self.followers_behind(partition, leader),
+            None => self.would_be_leaders(partition),
+        };
+        let cause = ailing.iter().map(|&(ailment, _)| ailment).min()?;
+        let problem = match leader {
+            None => Some(Problem::Offline),
+            Some(_) if cause == Ailment::MoveUnderWay => None,
+            Some(_) if self.topic.min_isr.is_some_and(|least| in_sync < least) => Some(Problem::UnderMinIsr),
+            Some(_) => Some(Problem::UnderReplicated),
+        };
+        let brokers = ailing.iter().filter(|&&(ailment, _)| ailment == cause).map(|&(_, broker)| broker).collect();
+        Some(Diagnosis { topic: self.topic, partition, problem, cause, brokers })
+    }
+
+    fn followers_behind(&self, partition: &Partition, leader: BrokerId) -> Vec<(Ailment, BrokerId)> {
+        let is_behind = |it: &&Replica| !partition.isr.contains(&it.broker) || !self.snapshot.is_alive(it.broker);
+        let slowness = |follower| {
+            if partition.adding.contains(&follower) {
+                Ailment::MoveUnderWay
+            } else if !partition.is_reassigning() && self.is_throttled(partition, leader, follower) {
+                Ailment::LeftoverThrottle
+            } else {
+                Ailment::LaggingFollower
+            }
+        };
+        let behind = partition.replicas.iter().filter(is_behind);
+        behind.map(|it| (self.outage(it).unwrap_or_else(|| slowness(it.broker)), it.broker)).collect()
+    }
+
+    /// Bringing back a replica that had fallen behind gives the partition no leader.
+    fn would_be_leaders(&self, partition: &Partition) -> Vec<(Ailment, BrokerId)> {
+        let is_whole = |it: &Replica| partition.isr.contains(&it.broker) || partition.elr.contains(&it.broker);
+        let none_is_known = !partition.replicas.iter().any(is_whole);
+        let candidates = partition.replicas.iter().filter(|it| none_is_known || is_whole(it));
+        candidates.map(|it| (self.outage(it).unwrap_or(Ailment::NoElection), it.broker)).collect()
+    }
+
+    fn outage(&self, replica: &Replica) -> Option<Ailment> {
+        let Some(broker) = self.snapshot.broker(replica.broker) else { return Some(Ailment::DeadBroker) };
+        if !broker.alive {
+            return Some(if broker.is_down_with_full_disk() { Ailment::FullDisk } else { Ailment::DeadBroker });
+        }
+        // Kafka lists nothing of an offline dir, so a replica that is nowhere to be seen is taken to be in one.
+        let holds_it = |disk: &&Disk| match &replica.log_dir {
+            Some(dir) => disk.offline_dirs.contains(dir),
+            None => !disk.offline_dirs.is_empty(),
+        };
+        let disk = broker.disks.iter().find(holds_it)?;
+        Some(if disk.is_full() { Ailment::FullDisk } else { Ailment::OfflineLogDir })
+    }
+
+    /// A rate does nothing without a list, nor a list without a rate.
+    fn is_throttled(&self, partition: &Partition, leader: BrokerId, follower: BrokerId) -> bool {
+        let entries = |key| self.topic.throttles.get(key).into_iter().flat_map(|list| list.split(',')).map(str::trim);
+        let lists = self.throttled.get_or_init(|| Topic::THROTTLES.map(|key| entries(key).collect()));
+        [leader, follower].into_iter().zip(Broker::THROTTLES).zip(lists).any(|((id, rate), list)| {
+            self.snapshot.broker(id).is_some_and(|broker| broker.throttles.contains_key(rate))
+                && (list.contains("*") || list.contains(format!("{}:{id}", partition.id).as_str()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;
