@@ -252,9 +252,14 @@ impl Run<'_> {
             _ => Vec::new(),
         };
         for broker in dropped.into_iter().filter(|&broker| was_started && !view.is_alive(broker)) {
+            // Once for each broker, since a repair takes thousands of replicas off one.
+            let opening = format!("broker {broker} is down and keeps a copy of ");
+            if self.edge.state.warnings().iter().any(|warning| warning.starts_with(&opening)) {
+                continue;
+            }
             let text = format!(
-                "broker {broker} is down and keeps a copy of {} that it no longer needs; once it is back, `ballast status` \
-                 shows how to free it",
+                "{opening}{}, and of any other replica that this run takes off it; once it is back, `ballast status` \
+                 shows how to free them",
                 task.name
             );
             self.edge.record(Record::Warning { text });

@@ -67,6 +67,16 @@ fn a_dead_broker_is_replaced_and_the_copy_left_on_it_is_listed() {
 }
 
 #[test]
+fn a_dead_broker_is_warned_of_once_however_many_copies_it_keeps() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2, 3], MIB).partition("t", &[2, 1, 3], MIB));
+    world.kafka.kill(BrokerId(3));
+    world.pass(10 * SECOND);
+    world.apply(&[&[1, 2, 4], &[2, 1, 5]]);
+    assert!(world.is_all_done());
+    assert_eq!(world.state().warnings().iter().filter(|warning| warning.contains("keeps a copy")).count(), 1);
+}
+
+#[test]
 fn a_move_is_skipped_if_its_reason_has_gone() {
     let sketch = Sketch::brokers(&[""; 3], DISK).partition("t", &[1, 2], 1000 * MIB);
     let mut world = world_of(sketch.other(1, 0, 4000 * MIB).other(2, 0, 5000 * MIB).other(3, 0, 4000 * MIB));
