@@ -17,7 +17,7 @@ pub(crate) fn judge(
     options: &Options,
     findings: &mut Findings,
 ) -> BTreeMap<String, Cut> {
-    let ignored = options.retention.as_ref().map_or(&[][..], |retention| &retention.ignore_groups);
+    let ignored = options.ignored_groups();
     let mut safe = BTreeMap::new();
     for cut in plan.cuts() {
         let mut report =

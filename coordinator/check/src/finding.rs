@@ -134,6 +134,11 @@ impl Findings {
         self.found.push(Finding { severity: rule.severity(self.kind), rule, partition: partition.cloned(), message });
     }
 
+    /// Whether the planner breaks this rule on purpose, where no better place is left. "Choose another" is no cure then.
+    pub(crate) fn is_yielded(&self, rule: Rule) -> bool {
+        self.kind.is_some() && rule.severity(self.kind) == Severity::Warning
+    }
+
     /// `fault` reads on from the partition's name.
     pub(crate) fn about(&mut self, name: &TopicPartition, rule: Rule, fault: impl AsRef<str>) {
         self.add(rule, Some(name), format!("{name} {}", fault.as_ref()));

@@ -5,6 +5,7 @@
 mod change;
 mod controls;
 mod cuts;
+mod drain;
 mod finding;
 mod placement;
 mod space;
@@ -15,6 +16,7 @@ mod verify;
 use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 
 pub use ballast_model::Site;
+pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};

@@ -9,6 +9,7 @@ use crate::change::{Arrival, Change};
 use crate::finding::Findings;
 
 pub(crate) fn judge(snapshot: &Snapshot, change: &Change<'_>, options: &Options, findings: &mut Findings) {
+    let yields_on_racks = findings.is_yielded(Rule::RackSpread);
     let mut report = |rule, fault: Option<String>| {
         if let Some(fault) = fault {
             findings.about(change.name, rule, fault);
@@ -18,7 +19,7 @@ pub(crate) fn judge(snapshot: &Snapshot, change: &Change<'_>, options: &Options,
         report(Rule::FollowersOnly, disturbed_leader(change));
     }
     report(Rule::ReplicationFactor, changed_factor(change));
-    report(Rule::RackSpread, worse_racks(snapshot, change));
+    report(Rule::RackSpread, worse_racks(snapshot, change, yields_on_racks));
     report(Rule::UnderReplicated, under_replicated(change));
     report(Rule::AlreadyMoving, already_moving(change));
     report(Rule::UnmeasuredReplica, unmeasured_replica(change));
@@ -112,7 +113,7 @@ fn rack_spread(snapshot: &Snapshot, brokers: &[BrokerId]) -> (usize, usize) {
     (counts.len(), counts.into_values().max().unwrap_or_default())
 }
 
-fn worse_racks(snapshot: &Snapshot, change: &Change<'_>) -> Option<String> {
+fn worse_racks(snapshot: &Snapshot, change: &Change<'_>, is_yielded: bool) -> Option<String> {
     let (racks_before, most_before) = rack_spread(snapshot, &change.before);
     let (racks, most) = rack_spread(snapshot, change.after);
     // Fewer replicas cannot span as many racks.
@@ -124,7 +125,12 @@ fn worse_racks(snapshot: &Snapshot, change: &Change<'_>) -> Option<String> {
         return None;
     };
     let after = BrokerId::list(change.after);
-    Some(format!("{fault}, on brokers {after}; choose a target in the rack that it leaves, or in one that it lacks"))
+    let cure = if is_yielded {
+        "once another rack can take a replica, `ballast plan repair --racks` spreads it out"
+    } else {
+        "choose a target in the rack that it leaves, or in one that it lacks"
+    };
+    Some(format!("{fault}, on brokers {after}; {cure}"))
 }
 
 fn under_replicated(change: &Change<'_>) -> Option<String> {

@@ -64,11 +64,14 @@ fn judge_topic(
         let before = counts.get(id).copied().unwrap_or_default();
         let (after, limit) = (before + shift.added.len() - shift.removed, share.max(before));
         if after > limit {
+            let cure = if findings.is_yielded(Rule::TopicSpread) {
+                format!("once other brokers have room, `ballast plan move` can take {} of them away", after - limit)
+            } else {
+                format!("send {} of them to other brokers", after - limit)
+            };
             let message = format!(
-                "broker {id} would hold {after} of the {replicas} replicas of topic {}, and may hold {limit}; \
-                 send {} of them to other brokers",
+                "broker {id} would hold {after} of the {replicas} replicas of topic {}, and may hold {limit}; {cure}",
                 printable(&topic.name),
-                after - limit
             );
             findings.add(Rule::TopicSpread, if let [only] = shift.added[..] { Some(only) } else { None }, message);
         }

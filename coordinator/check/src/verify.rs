@@ -1,10 +1,13 @@
 //! Compares a plan's entries with where the replicas are now.
 
-use ballast_model::{BrokerId, LogDir, Partition, Plan, Reassignment, Snapshot, TopicPartition};
+use std::collections::BTreeSet;
+
+use ballast_model::{BrokerId, LogDir, Origin, Partition, Plan, Reassignment, Snapshot, TopicPartition};
 
 use crate::change::other_cluster;
+use crate::drain::{Remains, remains};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Verification {
     /// Why the plan is not for this cluster, if it is not. There are then no entries.
     pub other_cluster: Option<String>,
@@ -12,12 +15,14 @@ pub struct Verification {
     pub entries: Vec<(TopicPartition, Placement)>,
     /// They are not judged: a partition grows back, so the cluster cannot show whether it was cut.
     pub has_cuts: bool,
+    /// One for each broker or log dir that the plan drains.
+    pub drained: Vec<Remains>,
 }
 
 /// Each text reads on from the partition's name, and is safe for a terminal.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Placement {
-    /// Exactly the target, in sync and in the named log dirs.
+    /// Exactly the target, in sync, in the named log dirs, and led by the replica that the plan elects.
     Done,
     /// On its way to the target, or there and catching up.
     Running(String),
@@ -26,7 +31,13 @@ pub enum Placement {
 
 impl Verification {
     pub fn is_done(&self) -> bool {
-        self.other_cluster.is_none() && self.entries.iter().all(|(_, placement)| *placement == Placement::Done)
+        self.other_cluster.is_none()
+            && self.is_drained()
+            && self.entries.iter().all(|(_, placement)| *placement == Placement::Done)
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.drained.iter().all(Remains::is_empty)
     }
 
     pub fn is_running(&self) -> bool {
@@ -36,13 +47,37 @@ impl Verification {
 
 pub fn verify(snapshot: &Snapshot, plan: &Plan) -> Verification {
     let other_cluster = other_cluster(snapshot, plan);
+    let info = plan.info.as_ref().filter(|_| other_cluster.is_none());
+    let origins = info.iter().flat_map(|info| &info.origins);
+    let elected: BTreeSet<&TopicPartition> = origins.filter(|origin| origin.elect).map(|origin| &origin.name).collect();
+    // A stuck follower that is back in sync needs no replacement.
+    let is_freed = |origin: &&Origin| {
+        let is_whole = |it: &Partition| it.brokers().eq(origin.replicas.iter().copied()) && !it.is_under_replicated();
+        !origin.stuck.is_empty() && snapshot.partition(&origin.name).is_some_and(is_whole)
+    };
+    let freed: BTreeSet<_> = info.iter().flat_map(|info| &info.origins).filter(is_freed).map(|it| &it.name).collect();
     let judge = |entry: &Reassignment| match snapshot.partition(&entry.name) {
-        Some(partition) => placement(snapshot, partition, entry),
+        Some(_) if freed.contains(&entry.name) => Placement::Done,
+        Some(partition) => match placement(snapshot, partition, entry) {
+            Placement::Done if elected.contains(&entry.name) => leadership(partition, entry),
+            placement => placement,
+        },
         None => Placement::Different("does not exist".to_owned()),
     };
     let entries = plan.reassignments().filter(|_| other_cluster.is_none());
     let entries = entries.map(|entry| (entry.name.clone(), judge(entry))).collect();
-    Verification { entries, other_cluster, has_cuts: !plan.cuts().is_empty() }
+    let drained = info.map(|info| remains(snapshot, &info.options.drain)).unwrap_or_default();
+    Verification { entries, other_cluster, has_cuts: !plan.cuts().is_empty(), drained }
+}
+
+fn leadership(partition: &Partition, entry: &Reassignment) -> Placement {
+    match (entry.replicas.first(), partition.leader) {
+        (Some(&first), leader) if leader != Some(first) => {
+            let now = leader.map_or("has no leader".to_owned(), |leader| format!("is led by broker {leader}"));
+            Placement::Different(format!("{now}, where the plan elects broker {first}"))
+        }
+        _ => Placement::Done,
+    }
 }
 
 fn placement(snapshot: &Snapshot, partition: &Partition, entry: &Reassignment) -> Placement {

@@ -33,6 +33,9 @@ pub struct Options {
     /// Whole brokers, or single log dirs, that are to end empty. Their disks do not count.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drain: Vec<Site>,
+    /// A repair was asked to restore rack spread too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spread_racks: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
 }
@@ -51,8 +54,16 @@ impl Default for Options {
             exclude_topics: Vec::new(),
             exclude_brokers: Vec::new(),
             drain: Vec::new(),
+            spread_racks: false,
             retention: None,
         }
+    }
+}
+
+impl Options {
+    /// The consumer groups that a retention cut may overtake.
+    pub fn ignored_groups(&self) -> &[String] {
+        self.retention.as_ref().map_or(&[], |retention| &retention.ignore_groups)
     }
 }
 

@@ -36,6 +36,10 @@ impl<'a> Judged<'a> {
         self.plan.summary().map_or(&[], |summary| &summary.unplanned)
     }
 
+    pub(crate) fn has_stuck(self) -> bool {
+        self.plan.info.iter().flat_map(|info| &info.origins).any(|origin| !origin.stuck.is_empty())
+    }
+
     pub(crate) fn is_draining(self, place: &Place) -> bool {
         let disks = self.snapshot.broker(place.broker).into_iter().flat_map(|broker| &broker.disks);
         let mut log_dirs = disks.map(|disk| &disk.log_dirs).filter(|log_dirs| log_dirs.contains(&place.log_dir));
@@ -84,6 +88,7 @@ impl Job {
     pub(crate) fn outcome(self, judged: Judged<'_>, steps: &str) -> (Tone, String) {
         let means = match () {
             () if judged.verdict.copies.is_empty() && judged.plan.cuts().is_empty() => ", and copies nothing".into(),
+            () if judged.has_stuck() => format!(" with at most {steps}"),
             () => format!(" with {steps}"),
         };
         let left = count(judged.unplanned().len(), "partition");
@@ -103,14 +108,18 @@ impl Job {
             Self::Repair => {
                 let origins = || judged.plan.info.iter().flat_map(|info| &info.origins);
                 let spread = origins().filter(|it| it.moves.iter().any(|it| it.reason == Reason::RackSpread)).count();
-                match (origins().count() - spread, spread) {
-                    (_, 0) => format!("replaces the lost replicas of {partitions}"),
-                    (0, _) => format!("spreads {partitions} over the racks"),
-                    (lost, _) => format!(
+                let stuck = origins().filter(|it| !it.stuck.is_empty()).count();
+                let others = match (origins().count().saturating_sub(spread + stuck), spread) {
+                    (0, 0) if stuck > 0 => None,
+                    (lost, 0) => Some(format!("replaces the lost replicas of {}", count(lost, "partition"))),
+                    (0, _) => Some(format!("spreads {} over the racks", count(spread, "partition"))),
+                    (lost, _) => Some(format!(
                         "replaces the lost replicas of {} and spreads {spread} more over the racks",
                         count(lost, "partition")
-                    ),
-                }
+                    )),
+                };
+                let frees = (stuck > 0).then(|| format!("frees the stuck followers of {}", count(stuck, "partition")));
+                others.into_iter().chain(frees).collect::<Vec<_>>().join(", and ")
             }
             Self::Drain if judged.unplanned().is_empty() => format!("empties {}", drained(judged)),
             Self::Drain => format!("takes {partitions} off {}", drained(judged)),
@@ -133,6 +142,14 @@ impl Job {
             && options.exclude_brokers.is_empty());
         let scope = if is_narrowed { ", apart from what is excluded" } else { "" };
         match self {
+            Self::Repair if options.spread_racks => {
+                let racks = if judged.snapshot.brokers.iter().any(|broker| broker.rack.is_some()) {
+                    "every partition that is in sync and at rest is spread as well as the usable racks allow"
+                } else {
+                    "no broker names a rack to spread over"
+                };
+                format!("{racks}, and no replica is on a dead broker or a failed disk{scope}")
+            }
             Self::Repair => format!("no replica is on a dead broker or a failed disk{scope}"),
             Self::Drain => format!("no replica is on {}", drained(judged)),
             Self::Replication => "every partition has that many replicas, or is moving to that many".to_owned(),

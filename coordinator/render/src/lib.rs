@@ -2,7 +2,10 @@
 
 mod changes;
 mod cuts;
+mod disks;
+mod drained;
 mod job;
+mod json;
 mod layout;
 mod plan;
 mod preview;
@@ -17,7 +20,7 @@ pub use layout::Style;
 pub use plan::{plan_json, plan_text};
 pub use preview::{preview_json, preview_text};
 pub use progress::{connected, cut_notices, progress_line, run_notice};
-pub use status::Status;
+pub use status::{Status, StatusFlags};
 pub use stock::PlanFiles;
 pub use summary::RunSummary;
 pub use verdict::{verdict_json, verdict_text};

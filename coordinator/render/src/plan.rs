@@ -25,12 +25,7 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let cuts = Cuts::of(judged);
     paragraphs([
         headline(style, tone, &outcome) + &cost.unwrap_or_default() + &cuts.lines(style) + &judged.goal_lines(style),
-        judged.findings(style),
-        cuts.sections(style),
-        judged.unplanned_section(style),
-        judged.moves(style),
-        judged.changes(style),
-        judged.disks(style),
+        judged.sections(&cuts, style),
         summary.map(|summary| shortfalls(&summary.shortfalls, style)).unwrap_or_default(),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
         stock::text(judged, files, style),

@@ -1,13 +1,16 @@
 //! How a run ended. It is its own JSON, so that `cancel` can show the summary of a run in another process.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use ballast_check::{LeftReplica, Remains};
 use ballast_executor::{CutStage, Outcome, Stage, State};
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{BrokerId, Bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::cuts::method_name;
+use crate::drained;
 use crate::layout::{Style, Tone, count};
 use crate::progress::connected;
 use crate::verdict::{headline, paragraphs, section};
@@ -35,6 +38,12 @@ pub struct RunSummary {
     owed: Vec<Owed>,
     record: Option<String>,
     rollback: Option<String>,
+    /// One for each broker or log dir that the plan drains.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    drained: Vec<Remains>,
+    /// Why the cluster could not be read after a drain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    drain_unproved: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -83,7 +92,7 @@ struct Owed {
 impl Ending {
     /// The good ones, and then the others from the gravest down.
     const NAMES: [(Self, &str, &str); 8] = [
-        (Self::Done, "done", ""),
+        (Self::Done, "done", "Stuck followers repaired"),
         (Self::InPlace, "already in place", ""),
         (Self::LeftRunning, "left running", "Left running"),
         (Self::Running, "still running", "Still running, with no guard"),
@@ -96,6 +105,7 @@ impl Ending {
     fn of(stage: &Stage) -> (Self, Option<&String>) {
         match stage {
             Stage::Waiting => (Self::Waiting, None),
+            Stage::Trying { .. } => (Self::Running, None),
             Stage::Started { backing_out, .. } => (Self::Running, backing_out.as_ref()),
             Stage::Ended(outcome) => Self::of_outcome(outcome),
         }
@@ -112,6 +122,7 @@ impl Ending {
     fn of_outcome(outcome: &Outcome) -> (Self, Option<&String>) {
         match outcome {
             Outcome::Done => (Self::Done, None),
+            Outcome::Freed(remedy) => (Self::Done, Some(remedy)),
             Outcome::InPlace => (Self::InPlace, None),
             Outcome::Skipped(reason) => (Self::Skipped, Some(reason)),
             Outcome::Cancelled(reason) => (Self::Cancelled, Some(reason)),
@@ -127,7 +138,10 @@ impl RunSummary {
             let (result, reason) = Ending::of(stage);
             let (topic, partition) = (task.name.topic.clone(), task.name.partition);
             let (from, to) = (task.from.clone(), task.to.clone());
-            Move { topic, partition, from, to, bytes: task.bytes(), result, reason: reason.cloned() }
+            let reason = reason.cloned().or_else(|| task.replacement().filter(|_| result == Ending::Done));
+            let is_freed = matches!(stage, Stage::Ended(Outcome::Freed(_)));
+            let (to, bytes) = if is_freed { (from.clone(), Bytes::ZERO) } else { (to, task.bytes()) };
+            Move { topic, partition, from, to, bytes, result, reason }
         });
         let moves: Vec<Move> = moves.collect();
         let cuts = state.cuts().map(|(cut, stage)| {
@@ -174,6 +188,8 @@ impl RunSummary {
             owed: Vec::new(),
             record: None,
             rollback: None,
+            drained: Vec::new(),
+            drain_unproved: None,
         }
     }
 
@@ -195,6 +211,21 @@ impl RunSummary {
     pub fn only_restored(mut self, old_warnings: usize) -> Self {
         self.warnings.drain(..old_warnings.min(self.warnings.len()));
         Self { only_restored: true, success: self.owed.is_empty() && !self.has_failed(), ..self }
+    }
+
+    /// A drain that leaves a replica is no success, however its moves went.
+    pub fn with_drained(self, drained: Vec<Remains>) -> Self {
+        Self { success: self.success && drained.iter().all(Remains::is_empty), drained, ..self }
+    }
+
+    pub fn with_drain_unproved(self, why: String) -> Self {
+        Self { success: false, drain_unproved: Some(why), ..self }
+    }
+
+    /// Whether the run saw the move of one of these done.
+    pub fn has_moved_any<'a>(&self, mut replicas: impl Iterator<Item = &'a LeftReplica>) -> bool {
+        let done: BTreeSet<_> = self.ended_as(Ending::Done).map(|it| (it.topic.as_str(), it.partition)).collect();
+        replicas.any(|replica| done.contains(&(replica.name.topic.as_str(), replica.name.partition)))
     }
 
     pub fn is_success(&self) -> bool {
@@ -238,7 +269,18 @@ impl RunSummary {
         let warnings = section(style, "Warnings", &style.bullets(&warnings, MOST_LINES, "warnings"));
         let lists = Ending::NAMES.iter().filter(|(_, _, title)| tells_of_moves && !title.is_empty());
         let lists = lists.map(|&(ending, _, title)| section(style, title, &self.list(ending, style)));
-        paragraphs([top, self.cut_list(style)].into_iter().chain(lists).chain([warnings, self.debts(style)]))
+        let end = [warnings, self.debts(style), self.drain_text(style)];
+        paragraphs([top, self.cut_list(style)].into_iter().chain(lists).chain(end))
+    }
+
+    /// What is left on the drained brokers, and whether they can be stopped. Empty for any other plan.
+    pub fn drain_text(&self, style: Style) -> String {
+        let Some(why) = &self.drain_unproved else { return drained::text(&self.drained, style) };
+        let text = format!(
+            "Stop no broker until `ballast verify` shows it empty. The cluster could not be read after the run: {}",
+            printable(why)
+        );
+        headline(style, Tone::Bad, &text)
     }
 
     fn ruling(&self, number: u32) -> (Tone, String) {
@@ -256,6 +298,7 @@ impl RunSummary {
                 (Tone::Warning, "has backed out cleanly. Cuts and moves that were done stay done.")
             }
             () if self.stopped.is_some() => (Tone::Warning, "has backed out cleanly. Moves that were done stay done."),
+            () if self.drain_unproved.is_some() => (Tone::Warning, "has ended, but the drain is not proved."),
             () => (Tone::Warning, "is done in part. A new plan takes up what is left."),
         };
         (tone, format!("Run {number} {ruling}"))
@@ -275,7 +318,9 @@ impl RunSummary {
             let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             printable(&format!("{}-{}{reason}", it.topic, it.partition)).into_owned()
         };
-        style.bullets(&self.ended_as(ending).map(line).collect::<Vec<_>>(), MOST_LINES, "moves")
+        // Of those that are done, only a stuck follower has more to say: which remedy worked.
+        let listed = self.ended_as(ending).filter(|it| ending != Ending::Done || it.reason.is_some());
+        style.bullets(&listed.map(line).collect::<Vec<_>>(), MOST_LINES, "moves")
     }
 
     /// In full, since each is a topic that may have lost records.

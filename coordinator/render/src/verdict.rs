@@ -1,24 +1,22 @@
-//! The view of a check, and the parts of it that the view of a plan shares: findings, moves and disks.
+//! The view of a check, and the parts of it that the view of a plan shares: findings and moves.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Severity, Site, Standing, Verdict};
-use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Snapshot, TopicPartition};
-use serde_json::{Value, json};
+use ballast_model::{BrokerId, Bytes, Goal, Options, Plan, PlanKind, Reason, Snapshot, TopicPartition};
+use serde_json::Value;
 
 use crate::cuts::Cuts;
+use crate::disks::share;
 use crate::job::Job;
 use crate::layout::{Align, Style, Table, Tone, count};
 
 /// The cap is for each rule, so that a thousand findings of one kind cannot hide one of another.
 const MOST_FINDINGS_OF_A_RULE: usize = 5;
-/// Each of these lists fits on one screen.
+/// The list fits on one screen.
 const MOST_MOVES: usize = 20;
-const MOST_DISKS: usize = 20;
-const BAR_CELLS: usize = 16;
 
 /// A plan, with all that it was judged by.
 #[derive(Clone, Copy)]
@@ -39,15 +37,7 @@ pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
     }
     let cuts = Cuts::of(judged);
     top += &(cuts.lines(style) + &judged.goal_lines(style));
-    paragraphs([
-        top,
-        judged.findings(style),
-        cuts.sections(style),
-        judged.unplanned_section(style),
-        judged.moves(style),
-        judged.changes(style),
-        judged.disks(style),
-    ])
+    paragraphs([top, judged.sections(&cuts, style)])
 }
 
 pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> Value {
@@ -89,6 +79,18 @@ pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 }
 
 impl<'a> Judged<'a> {
+    /// What the views of a check and of a plan both say below their top lines.
+    pub(crate) fn sections(self, cuts: &Cuts<'_>, style: Style) -> String {
+        paragraphs([
+            self.findings(style),
+            cuts.sections(style),
+            self.unplanned_section(style),
+            self.moves(style),
+            self.changes(style),
+            self.disks(style),
+        ])
+    }
+
     pub(crate) fn is_trim(self) -> bool {
         self.plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim)
     }
@@ -184,7 +186,7 @@ impl<'a> Judged<'a> {
         paragraphs(shown.chunk_by(|a, b| a.wave == b.wave).map(wave)) + &style.more("  ", left_out, "moves")
     }
 
-    fn reasons(self) -> Reasons<'a> {
+    pub(crate) fn reasons(self) -> Reasons<'a> {
         let origins = self.plan.info.iter().flat_map(|info| &info.origins);
         origins
             .flat_map(|origin| origin.moves.iter().map(|step| ((&origin.name, step.to.broker), step.reason)))
@@ -218,121 +220,10 @@ impl<'a> Judged<'a> {
             (true, Some(_)) => site.to_string(),
         }
     }
-
-    pub(crate) fn disks(self, style: Style) -> String {
-        if self.job().is_some_and(|job| job == Job::Leaders || self.plan.is_empty() && self.unplanned().is_empty()) {
-            return String::new();
-        }
-        let mut disks: Vec<&DiskOutcome> = self.verdict.disks.iter().collect();
-        // What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
-        sort_fullest_first(&mut disks, |disk| disk.peak_bytes);
-        disks.sort_by_key(|disk| {
-            let [above, below] =
-                [Standing::Above, Standing::Below].map(|side| disk.standing == side && self.job().is_none());
-            (!self.passes_hard_limit(disk), !self.is_draining(&disk.disk), !above, !below, is_untouched(disk))
-        });
-        let (shown, left_out) = style.capped(&disks, MOST_DISKS);
-        let mut shown = shown.to_vec();
-        sort_fullest_first(&mut shown, |disk| disk.before_bytes);
-
-        let mut body = String::new();
-        if !shown.is_empty() {
-            let with_bars = self.disk_table(&shown, true, style);
-            body +=
-                &if fits(&with_bars, style) { with_bars } else { self.disk_table(&shown, false, style) }.render("  ");
-        }
-        body += &style.more("  ", left_out, "disks");
-        if shown.iter().any(|disk| disk.worst_case) {
-            body += &style.wrap("  * ", "At worst: if every copy with no named log dir lands on this disk.");
-        }
-        let all = self.snapshot.brokers.iter().map(|broker| broker.disks.len().max(1)).sum::<usize>();
-        if let unmeasured @ 1.. = all.saturating_sub(disks.len()) {
-            body += &style
-                .wrap("  ", &format!("Not counted: {} (down, offline or of unknown size).", count(unmeasured, "disk")));
-        }
-        section(style, "Disks", &body)
-    }
-
-    fn passes_hard_limit(self, disk: &DiskOutcome) -> bool {
-        disk.peak_bytes > disk.before_bytes && disk.peak_bytes > self.options.hard_limit.of(disk.capacity_bytes)
-    }
-
-    fn disk_table(self, disks: &[&DiskOutcome], with_bars: bool, style: Style) -> Table {
-        let rack = |disk: &DiskOutcome| self.snapshot.broker(disk.disk.broker)?.rack.as_deref();
-        let has_peak = |disk: &DiskOutcome| disk.peak_bytes > disk.before_bytes.max(disk.after_bytes);
-        let (racks, peaks) = (disks.iter().any(|disk| rack(disk).is_some()), disks.iter().any(|disk| has_peak(disk)));
-        let columns = [
-            ("DISK", Align::Left),
-            (if racks { "RACK" } else { "" }, Align::Left),
-            ("BEFORE", Align::Right),
-            (if peaks { "PEAK" } else { "" }, Align::Right),
-            ("AFTER", Align::Right),
-            ("", Align::Left),
-            ("", Align::Left),
-        ];
-        let mut table = Table::headed(style, &columns);
-        for disk in disks {
-            let (tone, state) = self.state(disk);
-            let after = share(disk, disk.after_bytes);
-            table.row([
-                self.site(&Site { broker: disk.disk.broker, log_dir: Some(disk.disk.log_dir.clone()) }),
-                printable(rack(disk).unwrap_or_default()).into_owned(),
-                share(disk, disk.before_bytes).to_string(),
-                if has_peak(disk) { share(disk, disk.peak_bytes).to_string() } else { String::new() },
-                format!("{}{after}", if disk.worst_case { "*" } else { "" }),
-                if with_bars { style.bar(after, BAR_CELLS, tone) } else { String::new() },
-                style.paint(tone, state),
-            ]);
-        }
-        table
-    }
-
-    fn state(self, disk: &DiskOutcome) -> (Tone, &'static str) {
-        match disk.standing {
-            _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, "above hard limit"),
-            _ if self.passes_hard_limit(disk) => (Tone::Bad, "passes hard limit"),
-            Standing::Excluded if self.is_draining(&disk.disk) => (Tone::Plain, "draining"),
-            Standing::Above | Standing::Below | Standing::Settled if self.job().is_some() => (Tone::Plain, ""),
-            Standing::Above => (Tone::Warning, "above band"),
-            Standing::Below => (Tone::Warning, "below band"),
-            Standing::Excluded => (Tone::Faint, "excluded"),
-            Standing::Settled => (Tone::Good, "settled"),
-        }
-    }
-
-    /// Spelled out field by field, so that renaming a type's field cannot break a script.
-    pub(crate) fn json(self) -> Value {
-        let Self { snapshot, verdict, options, .. } = self;
-        let reasons = self.reasons();
-        let band = verdict.band;
-        let mut view = json!({
-            "version": 1,
-            "cluster_id": snapshot.cluster_id,
-            "kind": self.plan.info.as_ref().map(|info| info.kind),
-            "has_errors": verdict.has_errors(),
-            "settled": verdict.is_settled(),
-            "band": {"low_percent": band.low, "high_percent": band.high, "mean_percent": band.mean},
-            "hard_limit_percent": options.hard_limit,
-            "copied_bytes": verdict.copied_bytes,
-            "floor_bytes": verdict.floor_bytes,
-            "throttle_bytes_per_second": options.throttle,
-            "estimated_seconds": options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
-            "waves": self.plan.waves.len(),
-            "findings": verdict.findings.iter().map(finding_json).collect::<Value>(),
-            "moves": verdict.copies.iter().map(|copy| move_json(copy, &reasons)).collect::<Value>(),
-            "disks": verdict.disks.iter().map(|disk| disk_json(disk, self.is_draining(&disk.disk))).collect::<Value>(),
-            "in_place": self.in_place(),
-            "under_way": verdict.under_way,
-            "unplanned": self.unplanned_json(),
-        });
-        self.add_changes_to(&mut view);
-        Cuts::of(self).add_to(&mut view);
-        view
-    }
 }
 
 /// Why a partition is copied to a broker.
-type Reasons<'a> = BTreeMap<(&'a TopicPartition, BrokerId), Reason>;
+pub(crate) type Reasons<'a> = BTreeMap<(&'a TopicPartition, BrokerId), Reason>;
 
 fn finding_list(findings: &[Finding], style: Style) -> String {
     let (shown, left_out) = style.capped(findings, MOST_FINDINGS_OF_A_RULE);
@@ -343,55 +234,6 @@ fn finding_list(findings: &[Finding], style: Style) -> String {
     shown.iter().map(item).collect::<String>() + &style.more("    ", left_out, "like these")
 }
 
-fn fits(table: &Table, style: Style) -> bool {
+pub(crate) fn fits(table: &Table, style: Style) -> bool {
     table.width() + "  ".len() <= style.width
-}
-
-fn share(disk: &DiskOutcome, bytes: Bytes) -> Percent {
-    bytes.percent_of(disk.capacity_bytes)
-}
-
-fn sort_fullest_first(disks: &mut [&DiskOutcome], bytes: fn(&DiskOutcome) -> Bytes) {
-    disks.sort_by(|a, b| share(b, bytes(b)).0.total_cmp(&share(a, bytes(a)).0).then_with(|| a.disk.cmp(&b.disk)));
-}
-
-fn is_untouched(disk: &DiskOutcome) -> bool {
-    disk.before_bytes == disk.peak_bytes && disk.before_bytes == disk.after_bytes
-}
-
-fn finding_json(finding: &Finding) -> Value {
-    json!({
-        "severity": finding.severity,
-        "rule": finding.rule,
-        "rule_number": finding.rule.number(),
-        "topic": finding.partition.as_ref().map(|name| &name.topic),
-        "partition": finding.partition.as_ref().map(|name| name.partition),
-        "message": finding.message,
-    })
-}
-
-fn move_json(copy: &ReplicaCopy, reasons: &Reasons<'_>) -> Value {
-    let site = |site: &Site| json!({"broker": site.broker, "log_dir": site.log_dir});
-    json!({
-        "topic": copy.partition.topic,
-        "partition": copy.partition.partition,
-        "wave": copy.wave,
-        "from": copy.from.as_ref().map(site),
-        "to": site(&copy.to),
-        "bytes": copy.bytes,
-        "reason": reasons.get(&(&copy.partition, copy.to.broker)),
-    })
-}
-
-fn disk_json(disk: &DiskOutcome, is_draining: bool) -> Value {
-    json!({
-        "broker": disk.disk.broker,
-        "log_dir": disk.disk.log_dir,
-        "capacity_bytes": disk.capacity_bytes,
-        "before_bytes": disk.before_bytes,
-        "peak_bytes": disk.peak_bytes,
-        "after_bytes": disk.after_bytes,
-        "worst_case": disk.worst_case,
-        "standing": if is_draining { json!("draining") } else { json!(disk.standing) },
-    })
 }

@@ -3,6 +3,7 @@
 use ballast_check::{Placement, Verification};
 use serde_json::{Value, json};
 
+use crate::drained;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::{headline, paragraphs, section};
 
@@ -23,6 +24,7 @@ pub fn verification_text(verification: &Verification, style: Style) -> String {
     let (running, different, total) = (lines_of("running"), lines_of("different"), verification.entries.len());
     let done = format!("{} of {} in place", total - running.len() - different.len(), count(total, "partition"));
     let (tone, top) = match (running.len(), different.len()) {
+        (0, 0) if !verification.is_drained() => (Tone::Bad, format!("Not drained: {done}, but replicas are left.")),
         _ if total == 0 => (Tone::Good, "The file lists no partitions.".to_owned()),
         (0, 0) => (Tone::Good, format!("Done: {done} and in sync.")),
         (0, different) => (Tone::Bad, format!("Not as planned: {done}, {different} different.")),
@@ -36,6 +38,7 @@ pub fn verification_text(verification: &Verification, style: Style) -> String {
         if verification.has_cuts { style.wrap("", CUTS_NOT_JUDGED) } else { String::new() },
         section(style, "Running", &style.bullets(&running, MOST_ENTRIES, "partitions")),
         section(style, "Different", &style.bullets(&different, MOST_ENTRIES, "partitions")),
+        drained::text(&verification.drained, style),
     ])
 }
 
@@ -50,6 +53,7 @@ pub fn verification_json(verification: &Verification) -> Value {
         "running": verification.is_running(),
         "cuts_not_judged": verification.has_cuts,
         "other_cluster": verification.other_cluster,
+        "drained": verification.drained,
         "partitions": entries.collect::<Value>(),
     })
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use ballast_executor::{Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, Setting, State, prepare};
 use ballast_model::sketch::Sketch;
 use ballast_model::{
-    BrokerId, Bytes, Cut, CutMethod, Freed, Options, PartitionCut, Place, Plan, PlanInfo, PlanKind, Rate, Reassignment,
-    RetentionLimit, Snapshot, TopicPartition,
+    BrokerId, Bytes, Cut, CutMethod, Freed, Leftover, LeftoverKind, Options, PartitionCut, Place, Plan, PlanInfo,
+    PlanKind, Rate, Reassignment, RetentionLimit, Site, Snapshot, TopicPartition, Unassigned,
 };
 use ballast_render::{
     RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, verification_json, verification_text,
@@ -210,4 +210,31 @@ fn paying_a_debt_succeeds_once_nothing_is_owed_and_repeats_no_old_news() {
     let text = paid.text(Style::default());
     assert!(paid.is_success() && text.contains("new warning") && !text.contains("old"), "{text}");
     assert!(!summary(&[old, owed()]).is_success());
+}
+
+fn all_done() -> RunSummary {
+    RunSummary::new(1, &ended([Outcome::Done, Outcome::Done, Outcome::Done], &[]), None)
+}
+
+#[test]
+fn a_drain_ends_with_what_is_left_and_whether_each_broker_can_be_stopped() {
+    let mut snapshot = cluster();
+    let folder = |(name, kind): (&str, _)| Leftover {
+        log_dir: "/data/0".into(),
+        name: name.into(),
+        kind,
+        bytes: Some(Bytes::mib(3)),
+    };
+    let leftovers = [("a-0.1f-delete", LeftoverKind::Delete), ("b-0.2e-stray", LeftoverKind::Stray)].map(folder).into();
+    snapshot.brokers[2].disks[0].unassigned = Some(Unassigned { leftovers, ..Unassigned::default() });
+    let sites = [3, 2, 9].map(|id| Site { broker: BrokerId(id), log_dir: None });
+    let summary = |sites| all_done().with_drained(ballast_check::remains(&snapshot, sites));
+    assert!(summary(&sites[..1]).is_success() && !summary(&sites).is_success());
+    assert_snapshot!(summary(&sites).text(Style::default()));
+}
+
+#[test]
+fn a_drain_that_could_not_be_looked_at_is_no_success() {
+    let summary = all_done().with_drain_unproved("no broker answers".to_owned());
+    assert!(!summary.is_success() && summary.text(Style::default()).contains("Stop no broker"));
 }

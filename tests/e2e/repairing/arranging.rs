@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use ballast_formats::units::Bytes;
 use ballast_tests::{BrokerId, Traffic};
+use serde_json::json;
 
 use super::{assert_spread, create_orders, lease, orders, plan_and_apply, settled, under_replicated};
-use crate::common::ballast;
-use crate::operator::{ClusterState, Operator};
+use crate::common::{assert_says, ballast, items, partition_name, plan};
+use crate::operator::{CRAWL, ClusterState, Operator};
 
 #[test]
 fn a_factor_is_raised_and_lowered_across_the_racks() -> Result<()> {
@@ -61,17 +62,37 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     create_orders(&client, Bytes::mib(1))?;
     let traffic = Traffic::start(&client)?;
 
-    plan_and_apply(&cluster, &operator, &["plan", "drain", "6"])?;
+    let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
+    client.create_topic("late", &[(&[1, 2, 6], Bytes::mib(8))])?;
+    let report =
+        operator.apply(&cluster, &file, &["--throttle=20MiB/s", "--json"])?.finish()?.exited_with(3)?.json()?;
+    let proof = &report["drained"][0];
+    assert_eq!(items(&proof["replicas"]).iter().map(partition_name).collect::<Vec<_>>(), ["late-0"], "{report}");
+    assert_eq!((&proof["can_stop"], &proof["evidence"]), (&json!(false), &json!("agent")), "{report}");
+    settled(&client)?;
+    assert_says(&operator.verify(&cluster, &file)?.exited_with(5)?.stdout, "Do not stop broker 6");
+
+    let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
+    let mut run = operator.apply(&cluster, &file, &[CRAWL])?;
+    let copy = cluster.broker(3).log_dirs[0].segment("late-0");
+    run.wait_until("the copy has begun", || Ok(copy.exists()))?;
+    drop(run);
+    let said = operator.run(&cluster, &["resume", "--throttle=20MiB/s"])?.exited_with(0)?.stdout;
+    assert_says(&said, "the folders that its agent sees");
+    assert_says(&said, "Broker 6 can now be stopped");
     let drained = settled(&client)?;
     assert!(drained.placements.values().all(|placement| !placement.replicas.contains(&6)), "{drained:?}");
     assert_spread(&cluster, &drained, 3, 3);
     cluster.wait_for_deletions()?;
     cluster.kill(6)?;
     drained.assert_holds(&cluster.client()?)?;
+    assert_eq!(under_replicated(&cluster.client()?)?, 0);
+    assert_says(&operator.verify(&cluster, &file)?.exited_with(0)?.stdout, "Broker 6 is down and can stay down");
 
     cluster.kill(3)?;
     let client = cluster.client()?;
-    assert_eq!(under_replicated(&client)?, 6);
+    // The late partition went to broker 3 too, the last of its rack.
+    assert_eq!(under_replicated(&client)?, 7);
     plan_and_apply(&cluster, &operator, &["plan", "repair"])?;
     assert_spread(&cluster, &settled(&client)?, 3, 2);
     traffic.wait_for_more(12)?;

@@ -139,6 +139,7 @@ impl Apply {
         let screen = control.catch_signals(&link.runtime)?;
         let run = control.lock.begin(&preparation.job, &self.source.agents.gathering(), &preparation.plan)?;
         let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
+        let summary = running::prove_drained(summary, &preparation.job.options.drain, link, &self.source.settings());
         running::show(&summary, &self.view);
         Ok(running::exit(&summary))
     }
@@ -185,13 +186,24 @@ impl Apply {
         let is_refused = !preparation.refusals.is_empty();
         let hindrance =
             if is_refused || preparation.plan.is_empty() { Ok(()) } else { self.require_no_foreign_work(preparation) };
+        // An empty drain plan has run as soon as it is read, but the broker may have been given replicas since.
+        let drained = if self.dry_run || is_refused || !preparation.plan.is_empty() {
+            Vec::new()
+        } else {
+            ballast_check::remains(snapshot, &preparation.job.options.drain)
+        };
+        let (summary, style) = (RunSummary::of_no_run().with_drained(drained), output::style(self.view.all));
         match (self.view.json, &hindrance) {
-            (false, _) => output::text(&preview_text(snapshot, preparation, output::style(self.view.all)))?,
+            (false, _) => {
+                let proof = summary.drain_text(style);
+                let gap = if proof.is_empty() { "" } else { "\n" };
+                output::text(&(preview_text(snapshot, preparation, style) + gap + &proof))?;
+            }
             (true, Err(_)) => {}
             (true, Ok(())) if self.dry_run || is_refused => output::json(&preview_json(snapshot, preparation))?,
-            (true, Ok(())) => output::json(&RunSummary::of_no_run())?,
+            (true, Ok(())) => output::json(&summary)?,
         }
-        hindrance.map(|()| if is_refused { Exit::RuleBroken } else { Exit::Done })
+        hindrance.map(|()| if is_refused { Exit::RuleBroken } else { running::exit(&summary) })
     }
 
     /// With `--json`, standard output is kept for the summary.

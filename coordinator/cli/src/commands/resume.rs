@@ -34,7 +34,9 @@ impl Resume {
     fn resume(&self, link: &Link) -> Result<RunSummary> {
         let control = Control::take(&link.store)?;
         let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
-        let mut cluster = link.cluster(self.live.agents.or(&run.gathering)?.settings(&self.live.connection));
+        let settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
+        let mut cluster = link.cluster(settings.clone());
+        let drained = run.state.job().options.drain.clone();
         if let Some(rate) = self.throttle.filter(|_| !run.state.is_finished()) {
             control.queue(Command::Throttle(rate));
         }
@@ -43,7 +45,7 @@ impl Resume {
         let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
         Ok(match old_warnings {
             Some(old_warnings) => summary.only_restored(old_warnings),
-            None => summary,
+            None => running::prove_drained(summary, &drained, link, &settings),
         })
     }
 }

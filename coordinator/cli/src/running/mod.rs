@@ -3,6 +3,7 @@
 
 mod host;
 mod prompt;
+mod proof;
 mod reach;
 mod screen;
 mod signals;
@@ -17,6 +18,7 @@ use tokio::runtime::Runtime;
 
 use self::host::Operator;
 pub(crate) use self::prompt::Answer;
+pub(crate) use self::proof::prove_drained;
 pub(crate) use self::reach::{Reached, reach};
 use self::screen::Screen;
 pub(crate) use self::screen::stamped;

@@ -54,6 +54,16 @@ fn a_drained_disk_is_draining_in_the_plan_and_in_its_check() {
 }
 
 #[test]
+fn verify_lists_what_is_left_on_a_drained_broker() {
+    let scratch = Scratch::new();
+    scratch.run("plan drain 6 --snapshot s.json --hard-limit 100 -o p.json").exits(0);
+    assert!(scratch.run("verify p.json --snapshot s.json").exits(5).stdout.contains("Do not stop broker 6 yet"));
+    let proof = &scratch.run("verify p.json --snapshot s.json --json").exits(5).json()["drained"][0];
+    assert_eq!((&proof["broker"], &proof["can_stop"]), (&json!(6), &json!(false)));
+    assert!(proof["replicas"][0]["topic"].is_string() && proof["replicas"][0]["state"] == "staying", "{proof}");
+}
+
+#[test]
 fn a_lower_factor_lists_the_replicas_that_it_drops() {
     assert_snapshot!(Scratch::new().run("plan replication clicks 2 --snapshot s.json").exits(0).stdout);
 }
@@ -76,6 +86,9 @@ fn an_empty_plan_says_why() {
     let scratch = Scratch::new();
     let text = |line| scratch.run(line).exits(0).stdout;
     assert!(text("plan repair --snapshot s.json").starts_with("Nothing to do: no replica is on a dead broker"));
+    assert!(
+        text("plan repair --racks --snapshot s.json").starts_with("Nothing to do: every partition that is in sync")
+    );
     assert!(text("plan replication clicks 3 --snapshot s.json").starts_with("Nothing to do: every partition has"));
 }
 

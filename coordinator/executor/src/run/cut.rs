@@ -163,7 +163,7 @@ impl Run<'_> {
     }
 
     fn ignored_groups(&self) -> &[String] {
-        self.edge.state.job().options.retention.as_ref().map_or(&[], |retention| &retention.ignore_groups)
+        self.edge.state.job().options.ignored_groups()
     }
 
     fn make_cut(&mut self, planned: &Cut, topic: Topic, view: &Snapshot) -> Option<Outcome> {

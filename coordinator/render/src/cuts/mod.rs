@@ -40,7 +40,7 @@ impl<'a> Cuts<'a> {
     pub(crate) fn of(judged: Judged<'a>) -> Self {
         let Judged { snapshot, plan, verdict, options } = judged;
         let (saved, saved_time) = if plan.cuts().is_empty() { Default::default() } else { savings(judged) };
-        let ignored = options.retention.as_ref().map_or(&[][..], |retention| &retention.ignore_groups);
+        let ignored = options.ignored_groups();
         let outlook = |planned: &Cut| {
             let (cut, fate) = foresee(planned, snapshot.topic(&planned.topic), ignored);
             Outlook { saved_copying: saved.get(&cut.topic).copied().unwrap_or_default(), cut, fate }

@@ -1,0 +1,35 @@
+//! Looks at the whole cluster once a drain has run, since the run itself sees only its own partitions.
+
+use std::time::Duration;
+
+use ballast_check::{Remains, remains};
+use ballast_gather::Settings;
+use ballast_model::Site;
+use ballast_render::RunSummary;
+
+use crate::flags::Link;
+
+/// The broker that is asked may trail the one that showed the run its last move as done.
+const MOST_LOOKS: usize = 5;
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// Adds what is left on the drained `sites`, if there are any and the run came to its end.
+pub(crate) fn prove_drained(summary: RunSummary, sites: &[Site], link: &Link, settings: &Settings) -> RunSummary {
+    if sites.is_empty() || summary.has_failed() {
+        return summary;
+    }
+    let look = || link.gather(settings).map(|snapshot| remains(&snapshot, sites));
+    let may_trail = |drained: &[Remains]| summary.has_moved_any(drained.iter().flat_map(|it| &it.replicas));
+    let mut found = look();
+    for _ in 1..MOST_LOOKS {
+        if !found.as_deref().is_ok_and(may_trail) {
+            break;
+        }
+        std::thread::sleep(PAUSE);
+        found = look();
+    }
+    match found {
+        Ok(drained) => summary.with_drained(drained),
+        Err(failure) => summary.with_drain_unproved(failure.message),
+    }
+}

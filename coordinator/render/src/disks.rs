@@ -1,0 +1,108 @@
+//! The table of the disks before and after a plan.
+
+use ballast_check::{DiskOutcome, Site, Standing};
+use ballast_formats::text::printable;
+use ballast_model::{Bytes, Percent};
+
+use crate::job::Job;
+use crate::layout::{Align, Style, Table, Tone, count};
+use crate::verdict::{Judged, fits, section};
+
+/// The table fits on one screen.
+const MOST_DISKS: usize = 20;
+const BAR_CELLS: usize = 16;
+
+impl Judged<'_> {
+    pub(crate) fn disks(self, style: Style) -> String {
+        if self.job().is_some_and(|job| job == Job::Leaders || self.plan.is_empty() && self.unplanned().is_empty()) {
+            return String::new();
+        }
+        let mut disks: Vec<&DiskOutcome> = self.verdict.disks.iter().collect();
+        // What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
+        sort_fullest_first(&mut disks, |disk| disk.peak_bytes);
+        disks.sort_by_key(|disk| {
+            let [above, below] =
+                [Standing::Above, Standing::Below].map(|side| disk.standing == side && self.job().is_none());
+            (!self.passes_hard_limit(disk), !self.is_draining(&disk.disk), !above, !below, is_untouched(disk))
+        });
+        let (shown, left_out) = style.capped(&disks, MOST_DISKS);
+        let mut shown = shown.to_vec();
+        sort_fullest_first(&mut shown, |disk| disk.before_bytes);
+
+        let mut body = String::new();
+        if !shown.is_empty() {
+            let with_bars = self.disk_table(&shown, true, style);
+            body +=
+                &if fits(&with_bars, style) { with_bars } else { self.disk_table(&shown, false, style) }.render("  ");
+        }
+        body += &style.more("  ", left_out, "disks");
+        if shown.iter().any(|disk| disk.worst_case) {
+            body += &style.wrap("  * ", "At worst: if every copy with no named log dir lands on this disk.");
+        }
+        let all = self.snapshot.brokers.iter().map(|broker| broker.disks.len().max(1)).sum::<usize>();
+        if let unmeasured @ 1.. = all.saturating_sub(disks.len()) {
+            body += &style
+                .wrap("  ", &format!("Not counted: {} (down, offline or of unknown size).", count(unmeasured, "disk")));
+        }
+        section(style, "Disks", &body)
+    }
+
+    fn passes_hard_limit(self, disk: &DiskOutcome) -> bool {
+        disk.peak_bytes > disk.before_bytes && disk.peak_bytes > self.options.hard_limit.of(disk.capacity_bytes)
+    }
+
+    fn disk_table(self, disks: &[&DiskOutcome], with_bars: bool, style: Style) -> Table {
+        let rack = |disk: &DiskOutcome| self.snapshot.broker(disk.disk.broker)?.rack.as_deref();
+        let has_peak = |disk: &DiskOutcome| disk.peak_bytes > disk.before_bytes.max(disk.after_bytes);
+        let (racks, peaks) = (disks.iter().any(|disk| rack(disk).is_some()), disks.iter().any(|disk| has_peak(disk)));
+        let columns = [
+            ("DISK", Align::Left),
+            (if racks { "RACK" } else { "" }, Align::Left),
+            ("BEFORE", Align::Right),
+            (if peaks { "PEAK" } else { "" }, Align::Right),
+            ("AFTER", Align::Right),
+            ("", Align::Left),
+            ("", Align::Left),
+        ];
+        let mut table = Table::headed(style, &columns);
+        for disk in disks {
+            let (tone, state) = self.state(disk);
+            let after = share(disk, disk.after_bytes);
+            table.row([
+                self.site(&Site { broker: disk.disk.broker, log_dir: Some(disk.disk.log_dir.clone()) }),
+                printable(rack(disk).unwrap_or_default()).into_owned(),
+                share(disk, disk.before_bytes).to_string(),
+                if has_peak(disk) { share(disk, disk.peak_bytes).to_string() } else { String::new() },
+                format!("{}{after}", if disk.worst_case { "*" } else { "" }),
+                if with_bars { style.bar(after, BAR_CELLS, tone) } else { String::new() },
+                style.paint(tone, state),
+            ]);
+        }
+        table
+    }
+
+    fn state(self, disk: &DiskOutcome) -> (Tone, &'static str) {
+        match disk.standing {
+            _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, "above hard limit"),
+            _ if self.passes_hard_limit(disk) => (Tone::Bad, "passes hard limit"),
+            Standing::Excluded if self.is_draining(&disk.disk) => (Tone::Plain, "draining"),
+            Standing::Above | Standing::Below | Standing::Settled if self.job().is_some() => (Tone::Plain, ""),
+            Standing::Above => (Tone::Warning, "above band"),
+            Standing::Below => (Tone::Warning, "below band"),
+            Standing::Excluded => (Tone::Faint, "excluded"),
+            Standing::Settled => (Tone::Good, "settled"),
+        }
+    }
+}
+
+pub(crate) fn share(disk: &DiskOutcome, bytes: Bytes) -> Percent {
+    bytes.percent_of(disk.capacity_bytes)
+}
+
+fn sort_fullest_first(disks: &mut [&DiskOutcome], bytes: fn(&DiskOutcome) -> Bytes) {
+    disks.sort_by(|a, b| share(b, bytes(b)).0.total_cmp(&share(a, bytes(a)).0).then_with(|| a.disk.cmp(&b.disk)));
+}
+
+fn is_untouched(disk: &DiskOutcome) -> bool {
+    disk.before_bytes == disk.peak_bytes && disk.before_bytes == disk.after_bytes
+}
