@@ -86,7 +86,15 @@ fn an_election_is_done_only_once_the_first_replica_leads() {
     let entry = entry("t-0", &[1, 2]);
     let plan = |elect| {
         let (name, replicas) = (entry.name.clone(), entry.replicas.clone());
-        let origin = Origin { name, topic_id: None, replicas, leader: Some(BrokerId(2)), moves: Vec::new(), elect };
+        let origin = Origin {
+            name,
+            topic_id: None,
+            replicas,
+            leader: Some(BrokerId(2)),
+            moves: Vec::new(),
+            elect,
+            stuck: Vec::new(),
+        };
         job(PlanKind::Leaders, vec![entry.clone()], |info| info.origins = vec![origin])
     };
     let mut snapshot = cluster().build();
