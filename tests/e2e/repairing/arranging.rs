@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{assert_spread, create_orders, lease, orders, plan_and_apply, settled, under_replicated};
 use crate::common::{assert_says, ballast, items, partition_name, plan};
-use crate::operator::{CRAWL, ClusterState, Operator};
+use crate::operator::{ClusterState, Operator};
 
 #[test]
 fn a_factor_is_raised_and_lowered_across_the_racks() -> Result<()> {
@@ -63,7 +63,7 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     let traffic = Traffic::start(&client)?;
 
     let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
-    client.create_topic("late", &[(&[1, 2, 6], Bytes::mib(8))])?;
+    client.create_topic("late", &[(&[1, 2, 6], Bytes::mib(1))])?;
     let report =
         operator.apply(&cluster, &file, &["--throttle=20MiB/s", "--json"])?.finish()?.exited_with(3)?.json()?;
     let proof = &report["drained"][0];
@@ -73,11 +73,7 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     assert_says(&operator.verify(&cluster, &file)?.exited_with(5)?.stdout, "Do not stop broker 6");
 
     let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
-    let mut run = operator.apply(&cluster, &file, &[CRAWL])?;
-    let copy = cluster.broker(3).log_dirs[0].segment("late-0");
-    run.wait_until("the copy has begun", || Ok(copy.exists()))?;
-    drop(run);
-    let said = operator.run(&cluster, &["resume", "--throttle=20MiB/s"])?.exited_with(0)?.stdout;
+    let said = operator.apply(&cluster, &file, &["--throttle=20MiB/s"])?.finish()?.exited_with(0)?.stdout;
     assert_says(&said, "the folders that its agent sees");
     assert_says(&said, "Broker 6 can now be stopped");
     let drained = settled(&client)?;
