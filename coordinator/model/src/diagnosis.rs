@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{Broker, BrokerId, Bytes, Disk, Partition, Percent, Replica, Snapshot, Topic};
+use crate::{Broker, BrokerId, Bytes, Disk, Pace, Partition, Percent, Replica, Snapshot, Topic};
 
 /// A broker that exits lets go of files that it had deleted, so a disk that filled may have a little room again:
 /// up to this share of it, and no more than two segments of the default size.
@@ -33,12 +33,14 @@ pub enum Ailment {
     LeftoverThrottle,
     /// A replica that should be able to lead is up, and the controller has not elected it.
     NoElection,
+    /// Only a snapshot whose followers were watched can tell it from one that lags.
+    StuckFollower,
     LaggingFollower,
-    /// Nothing is wrong, though Kafka's own tools count the partition as under-replicated.
+    /// Nothing is wrong, though monitoring may count the partition as under-replicated.
     MoveUnderWay,
 }
 
-/// A partition that Kafka's own tools would list as unhealthy.
+/// A partition that has no leader, or a replica that is not in sync.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnosis<'a> {
     pub topic: &'a Topic,
@@ -54,9 +56,12 @@ pub struct Diagnosis<'a> {
 impl Snapshot {
     /// In the snapshot's order.
     pub fn diagnose(&self) -> Vec<Diagnosis<'_>> {
+        let watched = self.follower_watch.iter().flat_map(|watch| &watch.followers);
+        let stuck = watched.filter(|it| it.pace == Pace::Stuck);
+        let stuck: BTreeSet<_> = stuck.map(|it| (it.name.topic.as_str(), it.name.partition, it.broker)).collect();
         let mut found = Vec::new();
         for topic in &self.topics {
-            let examiner = Examiner { snapshot: self, topic, throttled: OnceCell::new() };
+            let examiner = Examiner { snapshot: self, topic, stuck: &stuck, throttled: OnceCell::new() };
             found.extend(topic.partitions.iter().filter_map(|partition| examiner.diagnose(partition)));
         }
         found
@@ -100,14 +105,15 @@ impl Disk {
     }
 }
 
-struct Examiner<'a> {
+struct Examiner<'a, 's> {
     snapshot: &'a Snapshot,
     topic: &'a Topic,
+    stuck: &'s BTreeSet<(&'a str, i32, BrokerId)>,
     /// The entries of the topic's leader list and follower list, parsed only if some follower lags.
     throttled: OnceCell<[BTreeSet<&'a str>; 2]>,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> Examiner<'a, '_> {
     fn diagnose(&self, partition: &'a Partition) -> Option<Diagnosis<'a>> {
         let leader = partition.leader.filter(|&leader| self.snapshot.is_alive(leader));
         let in_sync = self.snapshot.in_sync(partition).count();
@@ -136,6 +142,8 @@ impl<'a> Examiner<'a> {
                 Ailment::MoveUnderWay
             } else if !partition.is_reassigning() && self.is_throttled(partition, leader, follower) {
                 Ailment::LeftoverThrottle
+            } else if self.stuck.contains(&(self.topic.name.as_str(), partition.id, follower)) {
+                Ailment::StuckFollower
             } else {
                 Ailment::LaggingFollower
             }

@@ -1,7 +1,9 @@
 //! `plan repair`, `drain`, `replication` and `leaders`, on six brokers in three racks.
 
 mod arranging;
+mod causes;
 mod dead_brokers;
+mod stuck;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

@@ -2,6 +2,7 @@
 
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::Options;
+use ballast_render::StatusFlags;
 
 use crate::exit::{Exit, Result};
 use crate::flags::{GoalFlags, Source, StateFlag, ViewFlags, count};
@@ -30,21 +31,25 @@ impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
         let options = self.goal.over(Options::default())?;
         let snapshot = self.source.load(self.view.all)?;
-        let flags: Vec<_> = self.source.words().iter().chain(&self.goal.words()).map(|word| shell_word(word)).collect();
-        let plan_flags = format!("{} -o plan.json", flags.join(" "));
-        let status = ballast_render::Status::new(&snapshot, &options, self.top, &plan_flags);
-        let status = if self.source.is_file() {
-            status
-        } else {
-            let notices = self.notices(snapshot.cluster_id.as_deref());
-            status.with_notices(notices).with_connection(&self.source.connection.stock_words())
-        };
+        let notices = if self.source.is_file() { Vec::new() } else { self.notices(snapshot.cluster_id.as_deref()) };
+        let status = ballast_render::Status::new(&snapshot, &options, self.top, &self.flags()).with_notices(notices);
         if self.view.json {
             output::json(&status)?;
         } else {
             output::text(&status.text(output::style(self.view.all)))?;
         }
         Ok(Exit::Done)
+    }
+
+    fn flags(&self) -> StatusFlags {
+        let quoted = |words: Vec<String>| words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        let flags =
+            StatusFlags { goal: quoted(self.goal.words()), ..StatusFlags::of_source(&quoted(self.source.words())) };
+        if self.source.is_file() {
+            return flags;
+        }
+        let connection = &self.source.connection;
+        StatusFlags { stock: connection.stock_flags(), run: self.state.flags_with(connection), ..flags }
     }
 
     /// A state dir that cannot be read never hides the disks.

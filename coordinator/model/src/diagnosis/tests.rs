@@ -1,7 +1,7 @@
 use super::Ailment::*;
 use super::*;
 use crate::sketch::Sketch;
-use crate::{Measured, Unassigned};
+use crate::{FollowerWatch, Laggard, Measured, TopicPartition, Unassigned};
 
 const GIB: u64 = 1 << 30;
 
@@ -57,6 +57,15 @@ fn a_throttle_is_the_cause_only_where_a_rate_and_a_list_meet() {
         snapshot.brokers[broker - 1].throttles.insert(Broker::THROTTLES[rate].to_owned(), "1".to_owned());
         snapshot.topics[0].throttles.insert(Topic::THROTTLES[side].to_owned(), list.to_owned());
         assert_eq!(cause(&snapshot).0, expected, "{broker} {rate} {side} {list}");
+    }
+}
+
+#[test]
+fn only_a_follower_that_was_seen_to_stand_still_is_stuck() {
+    for (pace, expected) in [(Pace::Stuck, StuckFollower), (Pace::Fetching, LaggingFollower)] {
+        let followers = vec![Laggard { name: TopicPartition::new("t", 0), broker: BrokerId(3), pace }];
+        let snapshot = Snapshot { follower_watch: Some(FollowerWatch { seconds: 10, followers }), ..lagging() };
+        assert_eq!(cause(&snapshot), (expected, vec![3]));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The partitions that are short of replicas, and those that are moving.
 
-use ballast_model::{BrokerId, Bytes, LogDir, Partition, Snapshot, Topic};
+use ballast_model::{Ailment, BrokerId, Bytes, Diagnosis, LogDir, Partition, Problem, Snapshot, Topic};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -13,15 +13,8 @@ pub(super) struct Unhealthy<'a> {
     /// Without the dead brokers that Kafka's ISR can still list.
     pub in_sync: Vec<BrokerId>,
     pub min_isr: Option<usize>,
-}
-
-/// Worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Problem {
-    Offline,
-    UnderMinIsr,
-    UnderReplicated,
+    pub cause: Ailment,
+    pub cause_brokers: Vec<BrokerId>,
 }
 
 #[derive(Debug, Serialize)]
@@ -42,38 +35,23 @@ pub(super) struct LogDirMove<'a> {
 }
 
 /// Worst first, and then by name.
-pub(super) fn unhealthy(snapshot: &Snapshot) -> Vec<Unhealthy<'_>> {
-    let found = snapshot.partitions().filter_map(|(topic, partition)| {
+pub(super) fn unhealthy<'a>(snapshot: &Snapshot, diagnoses: &[Diagnosis<'a>]) -> Vec<Unhealthy<'a>> {
+    let found = diagnoses.iter().filter_map(|Diagnosis { topic, partition, problem, cause, brokers }| {
         Some(Unhealthy {
-            problem: problem(snapshot, topic, partition)?,
+            problem: (*problem)?,
             topic: &topic.name,
             partition: partition.id,
             leader: partition.leader,
             replicas: partition.brokers().collect(),
-            in_sync: in_sync(snapshot, partition).collect(),
+            in_sync: snapshot.in_sync(partition).collect(),
             min_isr: topic.min_isr,
+            cause: *cause,
+            cause_brokers: brokers.clone(),
         })
     });
     let mut found: Vec<_> = found.collect();
     found.sort_by_key(|unhealthy| unhealthy.problem);
     found
-}
-
-fn in_sync(snapshot: &Snapshot, partition: &Partition) -> impl Iterator<Item = BrokerId> {
-    partition.isr.iter().copied().filter(|&broker| snapshot.is_alive(broker))
-}
-
-fn problem(snapshot: &Snapshot, topic: &Topic, partition: &Partition) -> Option<Problem> {
-    let in_sync = in_sync(snapshot, partition).count();
-    if !partition.leader.is_some_and(|leader| snapshot.is_alive(leader)) {
-        Some(Problem::Offline)
-    } else if !partition.is_under_replicated() && in_sync == partition.isr.len() {
-        None
-    } else if topic.min_isr.is_some_and(|least| in_sync < least) {
-        Some(Problem::UnderMinIsr)
-    } else {
-        Some(Problem::UnderReplicated)
-    }
 }
 
 pub(super) fn moves(snapshot: &Snapshot) -> Vec<MoveUnderWay<'_>> {

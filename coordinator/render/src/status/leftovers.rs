@@ -23,6 +23,8 @@ pub(super) struct LeftoverStatus<'a> {
     pub action: Action,
     /// To run on that broker, and only where the action is to delete.
     pub command: Option<String>,
+    #[serde(skip)]
+    origin: Option<TopicPartition>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -34,6 +36,14 @@ pub(super) enum Action {
     DeleteBeforeStart,
     Investigate,
     Wait,
+}
+
+impl LeftoverStatus<'_> {
+    /// Whether its partition is known to be healthy without it. A stray of a topic that is gone may be all that is
+    /// left of it, which is nothing to decide in a hurry.
+    pub(super) fn is_spare(&self, snapshot: &Snapshot) -> bool {
+        self.command.is_some() && self.origin.as_ref().is_some_and(|origin| snapshot.partition(origin).is_some())
+    }
 }
 
 impl Action {
@@ -83,6 +93,7 @@ pub(super) fn survey<'a>(snapshot: &'a Snapshot, unhealthy: &[Unhealthy<'a>]) ->
                 bytes: *bytes,
                 action,
                 command,
+                origin: origin(leftover),
             });
         }
     }
@@ -101,9 +112,11 @@ fn action(snapshot: &Snapshot, unhealthy: &BTreeSet<(i32, &str)>, broker: &Broke
     });
     // Kafka itself has disowned a stray. For the others there is only the assignment to go by.
     let is_stray = leftover.kind == LeftoverKind::Stray;
+    // In an outage, nothing is offered unless its partition is seen to be whole.
+    let is_disowned = is_stray && broker.alive;
     if is_at_risk {
         Action::Keep
-    } else if !is_stray && snapshot.partition(&origin).is_none() {
+    } else if !is_disowned && snapshot.partition(&origin).is_none() {
         Action::Investigate
     } else if !broker.alive {
         Action::DeleteBeforeStart

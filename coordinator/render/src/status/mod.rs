@@ -1,23 +1,30 @@
 //! What `ballast status` knows. The field names here are its JSON, on which scripts rely: add, but never rename.
 
+mod causes;
+mod commands;
 mod disks;
 mod health;
 mod leftovers;
+mod recovery;
+mod risks;
 #[cfg(test)]
 mod tests;
 mod text;
 mod throttles;
 
-use ballast_formats::text::shell_word;
-use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Snapshot};
+use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Problem, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use self::causes::CauseStatus;
+pub use self::commands::StatusFlags;
+pub(crate) use self::commands::UNKNOWN_CONNECTION;
 use self::disks::{DiskState, DiskStatus};
-use self::health::{MoveUnderWay, Problem, Unhealthy};
+use self::health::{MoveUnderWay, Unhealthy};
 use self::leftovers::LeftoverStatus;
+use self::recovery::Recovery;
+use self::risks::Risk;
 use self::throttles::ThrottleStatus;
-pub(crate) use self::throttles::UNKNOWN_CONNECTION;
 use crate::layout::count;
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
@@ -41,6 +48,9 @@ pub struct Status<'a> {
     dead_brokers: Vec<BrokerId>,
     disks: Vec<DiskStatus<'a>>,
     unhealthy_partitions: Vec<Unhealthy<'a>>,
+    causes: Vec<CauseStatus>,
+    recoveries: Vec<Recovery<'a>>,
+    risks: Vec<Risk<'a>>,
     moves: Vec<MoveUnderWay<'a>>,
     leftovers: Vec<LeftoverStatus<'a>>,
     throttles: Vec<ThrottleStatus<'a>>,
@@ -67,20 +77,22 @@ struct BandInPercent {
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
 
-    /// Lists the `top` largest partitions of each disk. `plan_flags`, quoted for a shell, end the plan
-    /// command that is offered if the cluster calls for one.
-    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, plan_flags: &str) -> Self {
+    /// Lists the `top` largest partitions of each disk.
+    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, flags: &StatusFlags) -> Self {
         let table = DiskTable::new(snapshot);
         let band = Band::new(&table, options);
         let needs_plan = table.counted(options).any(|(_, load)| !band.is_settled(load, load.settled));
         let disks = disks::survey(snapshot, &table, band, options.hard_limit, top);
         let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|b| !b.alive).map(|broker| broker.id).collect();
-        let unhealthy_partitions = health::unhealthy(snapshot);
+        let diagnoses = snapshot.diagnose();
+        let unhealthy_partitions = health::unhealthy(snapshot, &diagnoses);
+        let leftovers = leftovers::survey(snapshot, &unhealthy_partitions);
+        let throttles = throttles::survey(snapshot, &flags.stock);
         let dirs_are_up = disks.iter().all(|disk| disk.offline_dirs.is_empty());
         // A broker that was emptied and then stopped leaves nothing to repair.
         let needs_repair = !dirs_are_up && !unhealthy_partitions.is_empty()
             || snapshot.partitions().any(|(_, partition)| partition.brokers().any(|id| dead_brokers.contains(&id)));
-        let next = if needs_repair { Some("plan repair") } else { needs_plan.then_some("plan") };
+        let next = if needs_repair { Some("repair") } else { needs_plan.then_some("") };
         let mut status = Self {
             version: Self::VERSION,
             cluster_id: snapshot.cluster_id.as_deref(),
@@ -94,13 +106,16 @@ impl<'a> Status<'a> {
             partition_count: snapshot.topics.iter().map(|topic| topic.partitions.len()).sum(),
             dead_brokers,
             disks,
-            leftovers: leftovers::survey(snapshot, &unhealthy_partitions),
+            causes: causes::survey(snapshot, &diagnoses, &throttles, flags),
+            recoveries: recovery::survey(snapshot, &leftovers, flags),
+            risks: risks::survey(snapshot, unhealthy_partitions.is_empty(), flags),
+            leftovers,
             unhealthy_partitions,
             moves: health::moves(snapshot),
-            throttles: throttles::survey(snapshot),
+            throttles,
             notices: Vec::new(),
             warnings: &snapshot.warnings,
-            next_command: next.map(|command| format!("ballast {command} {plan_flags}")),
+            next_command: next.map(|job| flags.plan(job)),
             needs_repair,
         };
         status.summary = status.summarize();
@@ -111,14 +126,6 @@ impl<'a> Status<'a> {
     #[must_use]
     pub fn with_notices(self, notices: Vec<String>) -> Self {
         Self { notices, ..self }
-    }
-
-    /// The unquoted words by which Kafka's own tools reach this cluster, such as `--bootstrap-server` and its value.
-    #[must_use]
-    pub fn with_connection(mut self, words: &[String]) -> Self {
-        let connection = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-        self.throttles.iter_mut().for_each(|throttle| throttle.connect_by(&connection));
-        self
     }
 
     fn disks_in(&self, state: DiskState) -> usize {
@@ -157,6 +164,7 @@ impl<'a> Status<'a> {
     fn worst_health(&self) -> Option<String> {
         let findings = [
             (self.partitions_with(Problem::Offline), "partition", "offline"),
+            (self.recoveries.iter().filter(|it| !it.alive).count(), "broker", "down with a full disk"),
             (self.dead_brokers.len(), "broker", "dead"),
             (self.disks.iter().map(|disk| disk.offline_dirs.len()).sum(), "log dir", "offline"),
             (self.partitions_with(Problem::UnderMinIsr), "partition", "under min ISR"),

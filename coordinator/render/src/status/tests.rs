@@ -5,11 +5,13 @@ use super::leftovers::Action;
 use super::*;
 use crate::Style;
 
+mod diagnosing;
+
 const GIB: u64 = 1 << 30;
 const FOLDER_ID: &str = "0123456789abcdef0123456789abcdef";
 
 fn status(snapshot: &Snapshot) -> Status<'_> {
-    Status::new(snapshot, &Options::default(), 2, "--snapshot s.json -o plan.json")
+    Status::new(snapshot, &Options::default(), 2, &StatusFlags::of_source("--snapshot s.json"))
 }
 
 fn leave(snapshot: &mut Snapshot, broker: usize, kind: LeftoverKind, name: &str) {
@@ -145,7 +147,9 @@ fn throttled(mut snapshot: Snapshot) -> Snapshot {
 fn throttles_with_nothing_moving_come_with_the_commands_that_clear_them() {
     let mut snapshot = throttled(even());
     snapshot.topics[0].name = "a $(b)".to_owned();
-    let status = status(&snapshot).with_connection(&["--bootstrap-server".to_owned(), "[::1]:9092".to_owned()]);
+    let stock = "--bootstrap-server '[::1]:9092'".to_owned();
+    let flags = StatusFlags { stock, ..StatusFlags::of_source("--snapshot s.json") };
+    let status = Status::new(&snapshot, &Options::default(), 2, &flags);
     let status = status.with_notices(vec!["A run is unfinished.\nballast resume".to_owned()]);
     insta::assert_snapshot!(status.text(Style::default()));
     let json = serde_json::to_value(&status).unwrap();

@@ -6,9 +6,6 @@ use ballast_formats::text::shell_word;
 use ballast_model::{Broker, BrokerId, Snapshot, Topic};
 use serde::Serialize;
 
-/// Stands in where the cluster's address is unknown, as it is for a snapshot file.
-pub(crate) const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
-
 #[derive(Debug, Serialize)]
 pub(super) struct ThrottleStatus<'a> {
     #[serde(flatten)]
@@ -27,8 +24,8 @@ pub(super) enum Owner<'a> {
     Topic(&'a str),
 }
 
-/// Brokers first, then topics.
-pub(super) fn survey(snapshot: &Snapshot) -> Vec<ThrottleStatus<'_>> {
+/// Brokers first, then topics. `connection` is quoted already.
+pub(super) fn survey<'a>(snapshot: &'a Snapshot, connection: &str) -> Vec<ThrottleStatus<'a>> {
     let moving = || snapshot.partitions().filter(|(_, partition)| partition.is_moving());
     let busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
     let busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();
@@ -38,7 +35,7 @@ pub(super) fn survey(snapshot: &Snapshot) -> Vec<ThrottleStatus<'_>> {
     let topics = snapshot.topics.iter().filter_map(|topic| {
         ThrottleStatus::of(Owner::Topic(&topic.name), &topic.throttles, !busy_topics.contains(&topic.name))
     });
-    brokers.chain(topics).collect()
+    brokers.chain(topics).map(|throttle| throttle.with_command(connection)).collect()
 }
 
 impl<'a> ThrottleStatus<'a> {
@@ -46,13 +43,10 @@ impl<'a> ThrottleStatus<'a> {
     fn of(owner: Owner<'a>, set: &'a BTreeMap<String, String>, left_over: bool) -> Option<Self> {
         let keys = if matches!(owner, Owner::Broker(_)) { &Broker::THROTTLES[..] } else { &Topic::THROTTLES };
         let settings: BTreeMap<_, _> = keys.iter().filter_map(|&key| Some((key, set.get(key)?.as_str()))).collect();
-        let mut status = (!settings.is_empty()).then_some(Self { owner, settings, left_over, command: None })?;
-        status.connect_by(UNKNOWN_CONNECTION);
-        Some(status)
+        (!settings.is_empty()).then_some(Self { owner, settings, left_over, command: None })
     }
 
-    /// `connection` is quoted already.
-    pub(super) fn connect_by(&mut self, connection: &str) {
+    fn with_command(mut self, connection: &str) -> Self {
         let (kind, name) = match self.owner {
             Owner::Broker(id) => ("brokers", id.to_string()),
             Owner::Topic(name) => ("topics", shell_word(name)),
@@ -63,5 +57,6 @@ impl<'a> ThrottleStatus<'a> {
                 "kafka-configs.sh {connection} --alter --entity-type {kind} --entity-name {name} --delete-config {keys}"
             )
         });
+        self
     }
 }

@@ -1,5 +1,6 @@
 //! The status as a person reads it: the verdict, the disks, what is wrong, and what to do next.
 
+mod causes;
 mod disks;
 mod throttles;
 mod trouble;
@@ -14,13 +15,15 @@ impl Status<'_> {
         let sections = [
             self.opening(style),
             self.notices(style),
+            causes::recoveries(self, style),
             disks::usage(self, style),
             disks::contents(self, style),
             trouble::outages(self, style),
-            trouble::unhealthy(self, style),
+            causes::unhealthy(self, style),
             trouble::moves(self, style),
             throttles::left_over(self, style),
             trouble::leftovers(self, style),
+            causes::risks(self, style),
             self.next_steps(style),
         ];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
@@ -53,12 +56,14 @@ impl Status<'_> {
     fn next_steps(&self, style: Style) -> String {
         let mut steps = String::new();
         let mut step = |text: &str| steps += &style.wrap("  ", text);
-        if self.needs_repair {
+        if !self.recoveries.is_empty() {
+            step("Follow the recovery steps at the top before you restart anything.");
+        } else if self.needs_repair {
             step("Bring back what is down. A rebalance leaves its partitions alone until they are in sync.");
         } else if !self.healthy && self.unhealthy_partitions.is_empty() {
             step("What is down holds no replica, so it needs no repair.");
         } else if !self.healthy {
-            step("See why replicas are out of sync. A plan leaves their partitions alone.");
+            step("Cure the unhealthy partitions as shown above. A rebalance leaves them alone.");
         }
         if self.disks_in(DiskState::UnknownSize) > 0 {
             step("For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.");

@@ -5,8 +5,8 @@ use ballast_model::Rate;
 
 use super::{heading, phrases};
 use crate::layout::{Style, count};
-use crate::status::Status;
-use crate::status::throttles::{Owner, ThrottleStatus, UNKNOWN_CONNECTION};
+use crate::status::throttles::{Owner, ThrottleStatus};
+use crate::status::{Status, UNKNOWN_CONNECTION};
 
 /// The brokers of the largest clusters. A list that is cut short leaves throttles behind, so the cap is high.
 const MOST_OWNERS: usize = 300;

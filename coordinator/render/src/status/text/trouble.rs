@@ -1,14 +1,13 @@
 //! The sections that appear only when something is down, out of sync, moving or left behind.
 
 use ballast_formats::text::printable;
-use ballast_model::{Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
+use ballast_model::{Ailment, Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
 
 use super::disks::first_log_dir;
 use super::heading;
-use crate::layout::{Align, Style, Table, Tone, count};
+use crate::layout::{Align, Style, Table, count};
 use crate::status::Status;
 use crate::status::disks::DiskState;
-use crate::status::health::Problem;
 use crate::status::leftovers::{Action, LeftoverStatus};
 
 /// Enough to see a pattern, and few enough to keep the other sections on the screen.
@@ -35,35 +34,6 @@ pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
     heading(style, "Cannot take replicas") + &list + &style.more("  ", left_out, "disks or brokers")
 }
 
-pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
-    if status.unhealthy_partitions.is_empty() {
-        return String::new();
-    }
-    let name = |problem| match problem {
-        Problem::Offline => "offline",
-        Problem::UnderMinIsr => "under min ISR",
-        Problem::UnderReplicated => "under-replicated",
-    };
-    let counts = [Problem::Offline, Problem::UnderMinIsr, Problem::UnderReplicated]
-        .map(|problem| (status.partitions_with(problem), name(problem)));
-    let counts: Vec<_> =
-        counts.iter().filter(|(number, _)| *number > 0).map(|(n, name)| format!("{n} {name}")).collect();
-    let mut table =
-        Table::headed(style, &["problem", "replicas", "in sync", "partition"].map(|name| (name, Align::Left)));
-    let (shown, left_out) = style.capped(&status.unhealthy_partitions, MOST_LISTED);
-    for partition in shown {
-        let tone = if partition.problem == Problem::UnderReplicated { Tone::Warning } else { Tone::Bad };
-        table.row([
-            style.paint(tone, name(partition.problem)),
-            BrokerId::list(&partition.replicas),
-            if partition.in_sync.is_empty() { "none".to_owned() } else { BrokerId::list(&partition.in_sync) },
-            TopicPartition::new(partition.topic, partition.partition).to_string(),
-        ]);
-    }
-    let title = format!("Unhealthy partitions: {}", counts.join(", "));
-    heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "partitions")
-}
-
 pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
     if status.moves.is_empty() {
         return String::new();
@@ -79,7 +49,12 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
         table.row([size(moving.bytes), name.to_string(), brokers.chain(dirs).collect::<Vec<_>>().join(", ")]);
     }
     let title = format!("Moves under way: {}{}", status.moves.len(), throttling(status));
-    heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves")
+    let mut text = heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves");
+    if let Some(only) = status.causes.iter().find(|it| it.cause == Ailment::MoveUnderWay) {
+        let partitions = count(only.partition_count, "partition");
+        text += &style.wrap("  ", &format!("Monitoring may call {partitions} under-replicated only for that. Wait."));
+    }
+    text
 }
 
 /// A move between brokers needs both a rate and its topic's list to be throttled, and one between log dirs a rate.

@@ -1,0 +1,128 @@
+//! Causes, recovery steps and risks.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+fn as_json(snapshot: &Snapshot) -> Value {
+    serde_json::to_value(status(snapshot)).unwrap()
+}
+
+/// The text from one heading up to another.
+fn between(snapshot: &Snapshot, first: &str, next: &str) -> String {
+    let text = status(snapshot).text(Style::default());
+    let from = &text[text.find(first).unwrap()..];
+    from[..from.find(&format!("\n{next}")).unwrap()].to_owned()
+}
+
+/// Broker 4 is dead with a full disk, and `moving-0` was on its way there.
+fn filled() -> Snapshot {
+    let mut snapshot = Sketch::brokers(&["a", "b", "c", "a"], 100 * GIB)
+        .partition("moving", &[1, 2, 4], 10 * GIB)
+        .partition("orders", &[2, 3, 4], 40 * GIB)
+        .partition("whole", &[1, 2, 3], GIB)
+        .other(4, 0, 50 * GIB)
+        .build();
+    snapshot.brokers[3].alive = false;
+    snapshot.topics[0].partitions[0].adding = vec![BrokerId(4)];
+    snapshot.topics[..2].iter_mut().for_each(|topic| topic.partitions[0].isr.truncate(2));
+    for name in ["whole-0", "orders-0", "gone-0"] {
+        leave(&mut snapshot, 4, LeftoverKind::Stray, &format!("{name}.{FOLDER_ID}-stray"));
+    }
+    snapshot
+}
+
+#[test]
+fn a_broker_that_a_full_disk_brought_down_gets_the_steps_in_order() {
+    insta::assert_snapshot!(between(&filled(), "Recovery", "Disks"));
+    assert!(as_json(&filled())["summary"].as_str().unwrap().contains("1 broker down with a full disk"));
+}
+
+#[test]
+fn recovery_deletes_only_what_is_whole_elsewhere() {
+    let steps = as_json(&filled())["recoveries"][0]["steps"].to_string();
+    assert_eq!(steps.matches("rm -r").count(), 1);
+    assert!(steps.contains("rm -r /data/0/whole-0."), "{steps}");
+    let text = status(&filled()).text(Style::default());
+    assert!(text.lines().all(|line| !line.contains("rm -r") || line.contains("whole-0")), "{text}");
+}
+
+#[test]
+fn a_move_that_holds_the_last_copy_is_not_to_be_cancelled() {
+    let cases: [(&[i32], &[i32], bool); 4] =
+        [(&[4], &[], false), (&[1], &[4], false), (&[1], &[], true), (&[1, 2], &[4], true)];
+    for (isr, elr, is_safe) in cases {
+        let mut snapshot = filled();
+        let ids = |ids: &[i32]| ids.iter().copied().map(BrokerId).collect();
+        let partition = &mut snapshot.topics[0].partitions[0];
+        (partition.leader, partition.isr, partition.elr) = (Some(BrokerId(isr[0])), ids(isr), ids(elr));
+        let first = as_json(&snapshot)["recoveries"][0]["steps"][0].to_string();
+        assert_eq!((first.contains("--cancel"), first.contains("Do NOT")), (is_safe, !is_safe), "{isr:?} {elr:?}");
+    }
+}
+
+#[test]
+fn a_live_broker_is_stopped_before_its_full_log_dir_is_cleared() {
+    let mut snapshot = filled();
+    snapshot.brokers[3].alive = true;
+    assert_eq!(as_json(&snapshot)["recoveries"], json!([]));
+    snapshot.brokers[3].disks[0].offline_dirs = vec!["/data/0".into()];
+    assert!(as_json(&snapshot)["recoveries"][0]["steps"][1]["text"].as_str().unwrap().starts_with("Stop broker 4"));
+}
+
+#[test]
+fn each_cause_comes_with_its_cure() {
+    let mut snapshot = Sketch::brokers(&["a", "b", "c", "d", "e"], 100 * GIB)
+        .partition("dead", &[1, 2], GIB)
+        .partition("dir", &[1, 3], GIB)
+        .partition("held", &[1, 4], GIB)
+        .partition("moving", &[1, 5], GIB)
+        .partition("slow", &[1, 5], GIB)
+        .build();
+    snapshot.topics.iter_mut().for_each(|topic| topic.partitions[0].isr.truncate(1));
+    (snapshot.brokers[1].alive, snapshot.brokers[1].disks) = (false, Vec::new());
+    snapshot.brokers[2].disks[0].offline_dirs = vec!["/data/0".into()];
+    snapshot.brokers[3].throttles.insert(Broker::THROTTLES[1].to_owned(), "1024".to_owned());
+    snapshot.topics[2].throttles.insert(Topic::THROTTLES[1].to_owned(), "0:4".to_owned());
+    snapshot.topics[3].partitions[0].adding = vec![BrokerId(5)];
+    insta::assert_snapshot!(between(&snapshot, "Unhealthy", "Throttles"));
+    assert_eq!(as_json(&snapshot)["causes"][4]["cause"], "move_under_way");
+}
+
+#[test]
+fn an_outage_of_a_hundred_brokers_takes_a_few_lines_unless_all_is_given() {
+    let place = |sketch: Sketch, id: i32| sketch.partition("t", &[id % 200 + 1, id % 100 + 201], GIB);
+    let mut snapshot = (0..3000).fold(Sketch::brokers(&[""; 300], 1000 * GIB), place).build();
+    snapshot.brokers[200..].iter_mut().for_each(|broker| (broker.alive, broker.disks) = (false, Vec::new()));
+    insta::assert_snapshot!(between(&snapshot, "Unhealthy", "Next"));
+    let all = status(&snapshot).text(Style { all: true, ..Style::default() });
+    assert_eq!(all.matches("    under-replicated").count(), 3000);
+}
+
+#[test]
+fn each_risk_comes_with_its_cure() {
+    let sketch = Sketch::brokers(&["a", "b", "c", "a"], 100 * GIB)
+        .partition("alone", &[2], GIB)
+        .partition("crowded", &[4, 1, 2], GIB)
+        .partition("tight", &[3, 2], GIB);
+    let mut snapshot = (0..24).fold(sketch, |sketch, _| sketch.partition("skewed", &[1, 2, 3], GIB)).build();
+    snapshot.topics.iter_mut().for_each(|topic| topic.min_isr = Some(2));
+    insta::assert_snapshot!(between(&snapshot, "Risks", "Next"));
+}
+
+#[test]
+fn replicas_may_share_a_rack_when_no_other_can_take_one() {
+    let mut snapshot = Sketch::brokers(&["a", "b", "a", "c"], GIB).partition("t", &[1, 2, 3], 1).build();
+    assert_eq!(as_json(&snapshot)["risks"][0]["partitions"], json!(["t-0"]));
+    let mut cordoned = snapshot.clone();
+    cordoned.brokers[3].disks[0].cordoned_dirs = vec!["/data/0".into()];
+    snapshot.brokers[3].alive = false;
+    assert_eq!([&as_json(&snapshot)["risks"], &as_json(&cordoned)["risks"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_broker_that_leads_little_because_it_holds_little_is_no_skew() {
+    let place = |sketch: Sketch, id: i32| sketch.partition("t", &[id % 2 + 1, 2 - id % 2], 1);
+    let snapshot = (0..100).fold(Sketch::brokers(&[""; 3], GIB).partition("t", &[3, 1], 1), place).build();
+    assert_eq!(as_json(&snapshot)["risks"], json!([]));
+}

@@ -1,0 +1,168 @@
+//! The unhealthy partitions by cause, the way back from a full disk, and the risks.
+
+use ballast_formats::text::printable;
+use ballast_model::{Ailment, BrokerId, LogDir, Problem, TopicPartition};
+
+use super::{heading, phrases};
+use crate::layout::{Align, Style, Table, Tone, count};
+use crate::status::causes::CauseStatus;
+use crate::status::recovery::Recovery;
+use crate::status::risks::{Risk, RiskKind};
+use crate::status::{Status, UNKNOWN_CONNECTION};
+
+/// Enough of one cause to see a pattern, with several causes on one screen.
+const MOST_LISTED: usize = 5;
+/// Brokers, topics or partitions that one sentence names.
+const MOST_NAMED: usize = 3;
+/// The steps are alike for every broker, and are taken one broker at a time.
+const MOST_RECOVERIES: usize = 2;
+
+pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
+    if status.unhealthy_partitions.is_empty() {
+        return String::new();
+    }
+    let counts = [Problem::Offline, Problem::UnderMinIsr, Problem::UnderReplicated]
+        .map(|problem| (status.partitions_with(problem), problem_name(problem)));
+    let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, name)| format!("{n} {name}")).collect();
+    let causes = status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay);
+    let groups: Vec<_> = causes.map(|cause| group(status, cause, style)).collect();
+    heading(style, &format!("Unhealthy partitions: {}", counts.join(", "))) + &groups.join("\n")
+}
+
+fn group(status: &Status<'_>, cause: &CauseStatus, style: Style) -> String {
+    const INDENT: &str = "    ";
+    let (name, partitions) = (cause_name(cause.cause), count(cause.partition_count, "partition"));
+    let title = format!("Likely cause: {name} ({}), {partitions}", brokers(&cause.brokers, style));
+    let mut text = phrases(style, "  ", &title) + &partitions_of(status, cause.cause, INDENT, style);
+    if !cause.must_return.is_empty() {
+        let who = brokers(&cause.must_return, style);
+        let needed = format!("The offline ones need {who} back. Forcing another leader would lose messages.");
+        text += &phrases(style, INDENT, &needed);
+    }
+    text += &(style.wrap(INDENT, cause.cure) + &commands(&cause.commands, "      ", MOST_LISTED, style));
+    if let Some(first) = cause.unseen_brokers.first() {
+        let hint = format!(
+            "A full disk is not ruled out: no agent answered for {}. If one runs there, give --agent {first}=HOST. \
+             Before Kafka 4.0, {{host}} cannot find a dead broker.",
+            brokers(&cause.unseen_brokers, style)
+        );
+        text += &phrases(style, INDENT, &hint);
+    }
+    text
+}
+
+fn partitions_of(status: &Status<'_>, cause: Ailment, indent: &str, style: Style) -> String {
+    let partitions: Vec<_> = status.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
+    let mut table =
+        Table::headed(style, &["problem", "replicas", "in sync", "partition"].map(|name| (name, Align::Left)));
+    let (shown, left_out) = style.capped(&partitions, MOST_LISTED);
+    for partition in shown {
+        let tone = if partition.problem == Problem::UnderReplicated { Tone::Warning } else { Tone::Bad };
+        table.row([
+            style.paint(tone, problem_name(partition.problem)),
+            BrokerId::list(&partition.replicas),
+            if partition.in_sync.is_empty() { "none".to_owned() } else { BrokerId::list(&partition.in_sync) },
+            TopicPartition::new(partition.topic, partition.partition).to_string(),
+        ]);
+    }
+    table.render(indent) + &style.more(indent, left_out, "partitions")
+}
+
+pub(super) fn recoveries(status: &Status<'_>, style: Style) -> String {
+    let (shown, left_out) = style.capped(&status.recoveries, MOST_RECOVERIES);
+    let sections: Vec<_> = shown.iter().map(|it| recovery(it, style)).collect();
+    sections.join("\n") + &style.more("  ", left_out, "brokers with a full disk")
+}
+
+fn recovery(recovery: &Recovery<'_>, style: Style) -> String {
+    let Recovery { broker, free_bytes, .. } = recovery;
+    let dirs = recovery.log_dirs.iter().copied().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
+    let state = if recovery.alive { "has a log dir offline" } else { "is down" };
+    let mut text = heading(style, &format!("Recovery: broker {broker} {state} with a full disk"));
+    text += &phrases(style, "  ", &format!("{free_bytes} free for {dirs}"));
+    for (number, step) in (1..).zip(&recovery.steps) {
+        text += &phrases(style, &format!("  {number}. "), &step.text);
+        text += &commands(&step.commands, "       ", MOST_LISTED, style);
+    }
+    text
+}
+
+pub(super) fn risks(status: &Status<'_>, style: Style) -> String {
+    if status.risks.is_empty() {
+        return String::new();
+    }
+    let item = |it: &Risk<'_>| phrases(style, "  - ", &risk(it, style)) + &commands(&it.commands, "      ", 1, style);
+    heading(style, "Risks") + &status.risks.iter().map(item).collect::<String>()
+}
+
+fn risk(risk: &Risk<'_>, style: Style) -> String {
+    let otherwise = |advice| if risk.commands.is_empty() { advice } else { "" };
+    match &risk.kind {
+        RiskKind::SingleReplica { topics } => format!(
+            "{} with a single replica, lost with its disk: {}.{}",
+            count(topics.len(), "topic"),
+            some_of(topics, style),
+            otherwise(" Add a broker.")
+        ),
+        RiskKind::MinIsrTooHigh { topics } => format!(
+            "{} whose min.insync.replicas lets no replica fail before acks=all writes stop: {}.{}",
+            count(topics.len(), "topic"),
+            some_of(topics, style),
+            otherwise(" Lower it, or add a broker.")
+        ),
+        RiskKind::SharedRack { partitions } => format!(
+            "{} with replicas that share a rack while another rack has none: {}.",
+            count(partitions.len(), "partition"),
+            some_of(partitions, style)
+        ),
+        RiskKind::SkewedLeadership { brokers } => {
+            let each = brokers
+                .iter()
+                .map(|it| format!("broker {} leads {} (fair: {})", it.broker, it.leader_count, it.fair_count));
+            format!("Leadership is skewed: {}.", some_of(&each.collect::<Vec<_>>(), style))
+        }
+    }
+}
+
+/// Each gets a line of its own, so that it can be copied whole.
+fn commands(commands: &[String], indent: &str, most: usize, style: Style) -> String {
+    let (shown, left_out) = style.capped(commands, most);
+    let mut text = String::new();
+    if shown.iter().any(|command| command.contains(UNKNOWN_CONNECTION)) {
+        text += &format!("{indent}# First set BOOTSTRAP_SERVER to a broker's address.\n");
+    }
+    text.extend(shown.iter().map(|command| format!("{indent}{command}\n")));
+    text + &style.more(indent, left_out, "commands")
+}
+
+fn brokers<'a>(ids: impl IntoIterator<Item = &'a BrokerId>, style: Style) -> String {
+    let ids: Vec<_> = ids.into_iter().map(BrokerId::to_string).collect();
+    format!("{} {}", if ids.len() == 1 { "broker" } else { "brokers" }, some_of(&ids, style))
+}
+
+fn some_of(names: &[impl AsRef<str>], style: Style) -> String {
+    let (shown, left_out) = style.capped(names, MOST_NAMED);
+    let shown = shown.iter().map(|name| printable(name.as_ref())).collect::<Vec<_>>().join(", ");
+    if left_out == 0 { shown } else { format!("{shown} and {left_out} more") }
+}
+
+fn problem_name(problem: Problem) -> &'static str {
+    match problem {
+        Problem::Offline => "offline",
+        Problem::UnderMinIsr => "under min ISR",
+        Problem::UnderReplicated => "under-replicated",
+    }
+}
+
+fn cause_name(cause: Ailment) -> &'static str {
+    match cause {
+        Ailment::FullDisk => "full disk",
+        Ailment::DeadBroker => "dead broker",
+        Ailment::OfflineLogDir => "offline log dir",
+        Ailment::LeftoverThrottle => "leftover throttle",
+        Ailment::NoElection => "no leader elected yet",
+        Ailment::StuckFollower => "stuck follower",
+        Ailment::LaggingFollower => "lagging follower",
+        Ailment::MoveUnderWay => "move under way",
+    }
+}
