@@ -6,12 +6,13 @@ use std::time::Duration;
 use ballast_check::ReplicaCopy;
 use ballast_model::{
     Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment,
-    Snapshot, TopicPartition,
+    Snapshot, StuckFollower, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Claim;
+use crate::remedy::brokers;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -89,6 +90,9 @@ pub struct Task {
     /// Whether its first replica is to be elected once the list is in place.
     #[serde(default)]
     pub elect: bool,
+    /// The move is made only if no cheaper remedy frees these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stuck: Vec<StuckFollower>,
     /// As they looked when the run was approved.
     pub transfers: Vec<Transfer>,
 }
@@ -121,6 +125,12 @@ impl Task {
 
     pub fn bytes(&self) -> Bytes {
         self.transfers.iter().map(|transfer| transfer.bytes).sum()
+    }
+
+    /// What its move does for stuck followers, if that is what it is for.
+    pub fn replacement(&self) -> Option<String> {
+        let (old, new) = (brokers(self.removed()), brokers(self.added()));
+        (!self.stuck.is_empty()).then(|| format!("a new copy on {new} is in sync, in place of {old}"))
     }
 
     /// The first replica, while it is to lead and does not.

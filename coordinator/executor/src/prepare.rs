@@ -65,7 +65,7 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
 
 /// The operator approves the cuts as they would be made now, so no more is deleted even if an obstacle then passes.
 fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cut>, BTreeMap<String, String>) {
-    let ignored = options.retention.as_ref().map_or(&[][..], |retention| &retention.ignore_groups);
+    let ignored = options.ignored_groups();
     let (mut cuts, mut withheld) = (plan.cuts().to_vec(), BTreeMap::new());
     for cut in &mut cuts {
         match snapshot
@@ -113,6 +113,7 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
             moves_leader: moves_leaders || disturbing.contains(&entry.name),
             replaces_dead,
             elect: origin.is_some_and(|origin| origin.elect),
+            stuck: origin.map(|origin| origin.stuck.clone()).unwrap_or_default(),
             transfers: transfers.remove(&entry.name).unwrap_or_default(),
             from,
         }

@@ -6,7 +6,7 @@ use ballast_formats::text::printable;
 use ballast_model::{Bytes, Cut, Rate, TopicPartition};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claim, Transfer};
+use crate::{Claim, Effect, Remedy, Transfer};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -22,6 +22,21 @@ pub enum Record {
     CutEnded {
         topic: String,
         outcome: Outcome,
+    },
+    /// A remedy for a stuck follower is about to be tried.
+    Trying {
+        name: TopicPartition,
+        remedy: Remedy,
+    },
+    /// Its effect is known, and the order and the leader are about to be put back.
+    Undoing {
+        name: TopicPartition,
+        effect: Effect,
+    },
+    /// It did not help or could not be tried, so the task waits its turn for the next.
+    RemedyFailed {
+        name: TopicPartition,
+        reason: String,
     },
     /// A move is about to be submitted.
     Starting {
@@ -69,6 +84,8 @@ pub enum Record {
 pub enum Outcome {
     /// The metadata shows exactly the target, in sync and in the named log dirs.
     Done,
+    /// Its stuck followers are in sync, by the remedy that this names, and nothing was moved.
+    Freed(String),
     /// It was so already.
     InPlace,
     /// The run changed nothing of it, or the partition is gone.
@@ -83,7 +100,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn is_success(&self) -> bool {
-        matches!(self, Self::Done | Self::InPlace)
+        matches!(self, Self::Done | Self::Freed(_) | Self::InPlace)
     }
 }
 
@@ -91,6 +108,7 @@ impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Done => f.write_str("done"),
+            Self::Freed(remedy) => write!(f, "done: {}", printable(remedy)),
             Self::InPlace => f.write_str("already in place"),
             Self::Skipped(reason) => write!(f, "skipped: {}", printable(reason)),
             Self::Cancelled(reason) => write!(f, "cancelled: {}", printable(reason)),
@@ -105,7 +123,7 @@ impl Record {
     pub fn is_news(&self) -> bool {
         match self {
             Self::Claimed { claim } => claim.setting.key.is_retention(),
-            _ => !matches!(self, Self::Accepted { .. } | Self::Finished),
+            _ => !matches!(self, Self::Accepted { .. } | Self::Undoing { .. } | Self::Finished),
         }
     }
 }
@@ -127,6 +145,9 @@ impl fmt::Display for Record {
                 }
             }
             Self::CutEnded { topic, outcome } => write!(f, "cut of {} {outcome}", printable(topic)),
+            Self::Trying { name, remedy } => write!(f, "{name} has a stuck follower: trying {remedy}"),
+            Self::Undoing { name, .. } => write!(f, "{name} gets its order and its leader back"),
+            Self::RemedyFailed { name, reason } => write!(f, "{name}: {}", printable(reason)),
             Self::Starting { name, transfers } if transfers.is_empty() => {
                 write!(f, "{name} starts, with nothing to copy")
             }

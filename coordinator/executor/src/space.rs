@@ -123,5 +123,12 @@ fn foreign_moves(view: &Snapshot, is_ours: impl Fn(&TopicPartition) -> bool) -> 
     let foreign = moving.filter(|(topic, partition)| !is_ours(&TopicPartition::new(&topic.name, partition.id)));
     let topics =
         vec![Topic { partitions: foreign.map(|(_, partition)| partition.clone()).collect(), ..Topic::default() }];
-    Snapshot { brokers: view.brokers.clone(), topics, cluster_id: None, warnings: Vec::new(), ..*view }
+    Snapshot {
+        brokers: view.brokers.clone(),
+        topics,
+        cluster_id: None,
+        warnings: Vec::new(),
+        follower_watch: None,
+        ..*view
+    }
 }

@@ -4,12 +4,20 @@ use std::collections::BTreeMap;
 
 use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, TopicPartition};
 
-use crate::{Claim, Job, Outcome, Record, Setting, Task, Transfer};
+use crate::{Claim, Effect, Job, Outcome, Record, Remedy, Setting, Task, Transfer};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stage {
     Waiting,
-    Started { accepted: bool, backing_out: Option<String> },
+    /// A remedy for a stuck follower. Once it has an effect, it is being undone.
+    Trying {
+        remedy: Remedy,
+        effect: Option<Effect>,
+    },
+    Started {
+        accepted: bool,
+        backing_out: Option<String>,
+    },
     Ended(Outcome),
 }
 
@@ -28,6 +36,8 @@ pub struct State {
     cut_stages: Vec<CutStage>,
     /// How often each task has been started.
     attempts: Vec<u32>,
+    /// Why each remedy that is behind a task did not free its followers.
+    failures: BTreeMap<TopicPartition, Vec<String>>,
     numbers: BTreeMap<TopicPartition, usize>,
     claims: BTreeMap<Setting, Claim>,
     stopping: Option<String>,
@@ -41,6 +51,7 @@ impl State {
             stages: vec![Stage::Waiting; job.tasks.len()],
             cut_stages: vec![CutStage::Waiting; job.cuts.len()],
             attempts: vec![0; job.tasks.len()],
+            failures: BTreeMap::new(),
             numbers: job.tasks.iter().enumerate().map(|(number, task)| (task.name.clone(), number)).collect(),
             claims: job.inherited.iter().map(|claim| (claim.setting.clone(), claim.clone())).collect(),
             stopping: None,
@@ -63,6 +74,16 @@ impl State {
                 if let Some(number) = self.job.cuts.iter().position(|planned| planned.topic == *topic) {
                     self.cut_stages[number] = CutStage::Ended(outcome.clone());
                 }
+            }
+            Record::Trying { name, remedy } => self.set_stage(name, Stage::Trying { remedy: *remedy, effect: None }),
+            Record::Undoing { name, effect: found } => {
+                if let Some(Stage::Trying { effect, .. }) = self.stage_mut(name) {
+                    *effect = Some(found.clone());
+                }
+            }
+            Record::RemedyFailed { name, reason } => {
+                self.failures.entry(name.clone()).or_default().push(reason.clone());
+                self.set_stage(name, Stage::Waiting);
             }
             Record::Starting { name, transfers } => self.start(name, transfers),
             Record::Accepted { name } => {
@@ -178,6 +199,14 @@ impl State {
 
     pub(crate) fn started(&self) -> Vec<usize> {
         self.numbers_where(|stage| matches!(stage, Stage::Started { .. }))
+    }
+
+    pub(crate) fn trying(&self) -> Vec<usize> {
+        self.numbers_where(|stage| matches!(stage, Stage::Trying { .. }))
+    }
+
+    pub(crate) fn failures(&self, name: &TopicPartition) -> &[String] {
+        self.failures.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn claim(&self, setting: &Setting) -> Option<&Claim> {

@@ -7,6 +7,7 @@ use ballast_model::{BrokerId, Bytes, DiskTable, Place, PlanKind, Rate, Snapshot}
 
 use crate::admit::{Admission, admit};
 use crate::meter::{Arrival, Meters};
+use crate::remedy::{Rung, next_rung};
 use crate::space::{Space, footprint};
 use crate::throttles::Throttles;
 use crate::watch::Watch;
@@ -39,6 +40,8 @@ pub(crate) fn due(state: &State, waiting: &[usize]) -> Vec<usize> {
 pub(crate) enum Choice {
     Start(Vec<Transfer>),
     InPlace,
+    /// It has stuck followers, and its move is not due.
+    Climb(Rung),
     Skip(String),
     Wait(String),
     /// Waits for space, which only a deletion can bring.
@@ -82,7 +85,7 @@ impl<'a> Window<'a> {
             throttles,
             disks,
             copies: Vec::new(),
-            moves: 0,
+            moves: state.trying().len(),
             reserved: BTreeSet::new(),
             space,
         };
@@ -147,6 +150,10 @@ impl<'a> Window<'a> {
     /// None while its lanes are full.
     fn consider(&mut self, number: usize) -> Option<Choice> {
         let task = self.state.task(number);
+        if let Some(rung) = next_rung(self.state.job(), task, self.state.failures(&task.name), self.view) {
+            self.moves += usize::from(matches!(rung, Rung::Try(_)));
+            return Some(Choice::Climb(rung));
+        }
         let is_urgent = self.is_urgent(task);
         if !is_urgent && !self.has_lanes_for(&task.transfers, false) {
             return None;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::agent::{Agents, Backoff, Outcome};
 use crate::join::join;
 use crate::observed::{Observed, Reading};
-use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, history};
+use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history};
 
 /// Besides one for each broker: the metadata, and the topics' settings.
 const OTHER_STEPS: usize = 2;
@@ -29,6 +29,10 @@ pub async fn gather(
     settings: &Settings,
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Snapshot, Error> {
+    let tracker = match settings.watch_followers {
+        Some(time) => Some(followers::watch(client, settings, time).await?),
+        None => None,
+    };
     let observed = observe(client, settings, None, progress).await?;
     let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
     if settings.topics.is_none() {
@@ -41,6 +45,7 @@ pub async fn gather(
     }
     let apply = if settings.topics.is_some() { apply_known_capacities } else { apply_capacities };
     apply(&mut snapshot, &settings.capacities)?;
+    snapshot.follower_watch = tracker.map(|tracker| tracker.conclude(&snapshot));
     history::fill(client, settings, &observed, &mut snapshot).await;
     Ok(snapshot)
 }

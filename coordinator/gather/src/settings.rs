@@ -23,6 +23,9 @@ pub struct Settings {
     /// Folders are then not walked, unless `capacities` needs the log dirs' own size.
     pub topics: Option<Vec<String>>,
     pub history: Option<HistoryRequest>,
+    /// Watches the followers that are out of sync for up to this long first, to find those that are stuck.
+    /// Less than [`SHORTEST_WATCH`](crate::SHORTEST_WATCH) counts as that.
+    pub watch_followers: Option<Duration>,
 }
 
 /// The topics whose offsets, groups and segments are read too, since they may be cut.
@@ -59,6 +62,7 @@ impl Default for Settings {
             timeout: DEFAULT_TIMEOUT,
             topics: None,
             history: None,
+            watch_followers: None,
         }
     }
 }

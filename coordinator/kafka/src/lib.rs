@@ -16,6 +16,7 @@ mod reassignments;
 mod records;
 mod witness;
 mod write;
+mod zookeeper;
 
 pub use client::Client;
 pub use config::{Address, ClientConfig};

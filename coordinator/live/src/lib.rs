@@ -74,6 +74,10 @@ impl Cluster for LiveCluster {
         self.runtime.block_on(self.client.elect_preferred(name)).map_err(fault::of_write)
     }
 
+    fn may_use_zookeeper(&mut self) -> bool {
+        self.runtime.block_on(self.client.uses_zookeeper()).unwrap_or(true)
+    }
+
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
         self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
     }

@@ -5,7 +5,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Site, Snapshot, TopicPartition};
+use crate::{
+    Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Site, Snapshot, StuckFollower, TopicPartition,
+};
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Plan {
@@ -69,6 +71,9 @@ pub struct Origin {
     /// Its first replica is to be elected once the list is in place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub elect: bool,
+    /// Remedies that copy nothing are tried on these first. The moves, if any, are made only if those fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stuck: Vec<StuckFollower>,
 }
 
 /// One replica going from one disk to another.
@@ -95,6 +100,7 @@ pub enum Reason {
     Requested,
     BrokerDown,
     DiskFailed,
+    FollowerStuck,
     RackSpread,
     Drained,
     MoreReplicas,
@@ -224,6 +230,7 @@ impl fmt::Display for Reason {
             Self::Requested => "requested",
             Self::BrokerDown => "broker is down",
             Self::DiskFailed => "disk has failed",
+            Self::FollowerStuck => "follower is stuck",
             Self::RackSpread => "spreads racks",
             Self::Drained => "drained",
             Self::MoreReplicas => "adds a replica",

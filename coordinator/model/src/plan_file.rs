@@ -12,6 +12,8 @@ const FORMAT: Format = Format { kind: "plan", version: 1, remake: "make a new on
 const CUTS_FEATURE: &str = "retention_cuts";
 /// One that passed over these would report leaders as even.
 const ELECTIONS_FEATURE: &str = "elections";
+/// One that passed over these would copy a replica that an election can free, or take a stuck one for done.
+const STUCK_FEATURE: &str = "stuck_followers";
 const ANY_LOG_DIR: &str = "any";
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +72,7 @@ impl Plan {
             if let Some(feature) = additions
                 .requires
                 .into_iter()
-                .find(|feature| ![CUTS_FEATURE, ELECTIONS_FEATURE].contains(&feature.as_str()))
+                .find(|feature| ![CUTS_FEATURE, ELECTIONS_FEATURE, STUCK_FEATURE].contains(&feature.as_str()))
             {
                 return Err(FormatError::MissingFeature { feature });
             }
@@ -110,9 +112,9 @@ impl Plan {
             Value::Object(info) => info,
             _ => Map::new(),
         };
-        let mut origins = self.info.iter().flat_map(|info| &info.origins);
-        let elects = origins.any(|origin| origin.elect);
-        let features = [(CUTS_FEATURE, !self.cuts().is_empty()), (ELECTIONS_FEATURE, elects)];
+        let origins = || self.info.iter().flat_map(|info| &info.origins);
+        let (elects, frees) = (origins().any(|it| it.elect), origins().any(|it| !it.stuck.is_empty()));
+        let features = [(CUTS_FEATURE, !self.cuts().is_empty()), (ELECTIONS_FEATURE, elects), (STUCK_FEATURE, frees)];
         let requires = features.into_iter().filter(|&(_, needed)| needed).map(|(name, _)| name.to_owned()).collect();
         let ballast = (self.info.is_some() || !later_waves.is_empty()).then_some(Additions {
             version: FORMAT.version,

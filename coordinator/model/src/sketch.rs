@@ -111,6 +111,7 @@ impl Sketch {
             brokers: self.brokers,
             topics: self.topics,
             elr_unknown: false,
+            follower_watch: None,
             warnings: Vec::new(),
         };
         snapshot.validated().expect("a sketch is consistent")

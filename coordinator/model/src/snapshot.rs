@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
-use crate::{BrokerId, Bytes, History, LogDir, TopicPartition, consistency};
+use crate::{BrokerId, Bytes, FollowerWatch, History, LogDir, TopicPartition, consistency};
 
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
@@ -22,6 +22,9 @@ pub struct Snapshot {
     /// The eligible leader replicas could not be read, so a partition with a short ISR may have some.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub elr_unknown: bool,
+    /// None unless gathering was asked to look for stuck followers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follower_watch: Option<FollowerWatch>,
     /// What could not be seen, or was seen second-hand, when it was taken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

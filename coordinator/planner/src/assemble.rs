@@ -94,6 +94,7 @@ impl Draft {
             leader: part.partition.leader,
             moves: moves.collect(),
             elect: false,
+            stuck: Vec::new(),
         }
     }
 }

@@ -62,6 +62,8 @@ pub enum PlanError {
         "the min.insync.replicas of {0:?} is unknown, so no replica may be dropped; see the warnings of `ballast status`"
     )]
     UnknownMinimum(String),
+    #[error("the snapshot does not say which followers are stuck; take one with `ballast snapshot --stuck`")]
+    FollowersUnwatched,
 }
 
 /// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.

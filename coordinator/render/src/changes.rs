@@ -18,6 +18,8 @@ struct Change<'a> {
     before: Vec<BrokerId>,
     dropped: Vec<BrokerId>,
     elects: Option<BrokerId>,
+    /// The stuck followers that it is to free.
+    frees: Vec<BrokerId>,
 }
 
 /// How many partitions list a broker first.
@@ -33,7 +35,7 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn add_changes_to(self, view: &mut Value) {
-        let change = |Change { entry, before, dropped, elects }: &Change<'_>| {
+        let change = |Change { entry, before, dropped, elects, .. }: &Change<'_>| {
             json!({
                 "topic": entry.name.topic,
                 "partition": entry.name.partition,
@@ -61,6 +63,8 @@ impl<'a> Judged<'a> {
     fn without_copies(self) -> Vec<Change<'a>> {
         let origins = self.plan.info.iter().flat_map(|info| &info.origins);
         let elected: BTreeSet<_> = origins.filter(|origin| origin.elect).map(|origin| &origin.name).collect();
+        let stuck: BTreeMap<_, _> =
+            self.plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, &it.stuck)).collect();
         let copied: BTreeSet<_> = self.verdict.copies.iter().map(|copy| &copy.partition).collect();
         let change = |entry: &'a Reassignment| {
             let partition = self.snapshot.partition(&entry.name).filter(|partition| !partition.is_moving())?;
@@ -69,11 +73,14 @@ impl<'a> Judged<'a> {
             let elects = (elected.contains(&entry.name) && partition.leader != Some(first)).then_some(first);
             let dropped = before.iter().copied().filter(|broker| !entry.replicas.contains(broker)).collect();
             let adds_none = entry.replicas.iter().all(|broker| before.contains(broker));
-            (adds_none && (before != entry.replicas || elects.is_some())).then_some(Change {
+            let frees = stuck.get(&entry.name).into_iter().copied().flatten().map(|it| it.broker);
+            let frees: Vec<BrokerId> = frees.filter(|broker| !partition.isr.contains(broker)).collect();
+            (adds_none && (before != entry.replicas || elects.is_some() || !frees.is_empty())).then_some(Change {
                 entry,
                 before,
                 dropped,
                 elects,
+                frees,
             })
         };
         self.plan.reassignments().filter(|entry| !copied.contains(&entry.name)).filter_map(change).collect()
@@ -133,6 +140,7 @@ impl Change<'_> {
         let words = [
             (!self.dropped.is_empty()).then(|| format!("drops {}", BrokerId::list(&self.dropped))),
             kept.ne(&self.entry.replicas).then(|| "reorders".to_owned()),
+            (!self.frees.is_empty()).then(|| format!("frees {}", BrokerId::list(&self.frees))),
             self.elects.map(|broker| format!("elects {broker}")),
         ];
         words.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -66,6 +66,9 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
                     change. After it, run kafka-leader-election.sh with --election-type preferred.";
         return style.wrap("", text);
     }
+    if judged.has_stuck() && judged.verdict.copies.is_empty() {
+        return style.wrap("", "Kafka's own tool runs no election, so it cannot run this plan.");
+    }
     if has_dead_replica(judged) {
         let text = "Kafka's own tool cannot throttle this plan: with a replica on a dead broker, its --throttle times \
                     out, starts nothing and leaves throttles behind. Without --throttle it copies at full speed.";
@@ -234,5 +237,8 @@ fn traps(judged: Judged<'_>, files: &PlanFiles) -> impl Iterator<Item = String> 
          --election-type preferred."
             .to_owned()
     });
-    [no_cut, no_election, first_wave_only, wrong_disk, busy].into_iter().flatten()
+    let no_remedy = judged.has_stuck().then(|| {
+        "The tool replaces a stuck follower at once, without trying the remedies that copy nothing.".to_owned()
+    });
+    [no_cut, no_election, no_remedy, first_wave_only, wrong_disk, busy].into_iter().flatten()
 }

@@ -32,7 +32,15 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
             reason: Reason::SourceAboveBand,
         };
         let (name, replicas) = (copy.partition.clone(), partition.brokers().collect());
-        Some(Origin { name, topic_id: None, replicas, leader: partition.leader, moves: vec![step], elect: false })
+        Some(Origin {
+            name,
+            topic_id: None,
+            replicas,
+            leader: partition.leader,
+            moves: vec![step],
+            elect: false,
+            stuck: Vec::new(),
+        })
     });
     let summary = Summary {
         band: verdict.band,

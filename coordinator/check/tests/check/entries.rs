@@ -35,8 +35,15 @@ fn a_plan_for_another_cluster_gets_that_finding_alone() {
 fn planned_from(replicas: &[i32], topic_id: &str, entry: Reassignment) -> Plan {
     let (name, topic_id) = (entry.name.clone(), Some(topic_id.to_owned()));
     let mut plan = own(vec![vec![entry]]);
-    let origin =
-        Origin { name, topic_id, replicas: ids(replicas), leader: Some(BrokerId(2)), moves: Vec::new(), elect: false };
+    let origin = Origin {
+        name,
+        topic_id,
+        replicas: ids(replicas),
+        leader: Some(BrokerId(2)),
+        moves: Vec::new(),
+        elect: false,
+        stuck: Vec::new(),
+    };
     plan.info.as_mut().expect("an own plan has info").origins.push(origin);
     plan
 }

@@ -1,8 +1,10 @@
 //! `ballast plan`, and the path that every kind of plan takes: load, plan, check, write, show.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ballast_check::{Severity, Verdict};
+use ballast_gather::Settings;
 use ballast_model::{Options, Plan, Snapshot, Summary};
 use ballast_planner::PlanError;
 use ballast_render::{PlanFiles, Style};
@@ -102,8 +104,18 @@ impl PlanFlags {
         options: &Options,
         planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
-        let writer = self.writer()?;
-        let snapshot = self.source.load_with(options.retention.as_ref().map(history_to_plan), self.view.all)?;
+        self.plan_watching(None, options, planner)
+    }
+
+    pub(super) fn plan_watching(
+        &self,
+        watch_followers: Option<Duration>,
+        options: &Options,
+        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+    ) -> Result<Exit> {
+        let (writer, history) = (self.writer()?, options.retention.as_ref().map(history_to_plan));
+        let snapshot =
+            self.source.load_by(Settings { history, watch_followers, ..self.source.settings() }, self.view.all)?;
         let plan = planner(&snapshot, options)
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
         let verdict = checked(&snapshot, &plan, plan.info.as_ref().map_or(options, |info| &info.options))?;

@@ -5,7 +5,7 @@ use ballast_planner::Repair;
 
 use super::plan::PlanFlags;
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{broker_id, count};
+use crate::flags::{StuckFlags, broker_id, count};
 
 /// Flags that a job has no use for, and why. They are still parsed, so that the error can say so.
 struct Unused(&'static [(&'static [&'static str], &'static str)]);
@@ -63,14 +63,19 @@ pub(super) struct PlanRepair {
     racks: bool,
 
     #[command(flatten)]
+    stuck: StuckFlags,
+
+    #[command(flatten)]
     flags: PlanFlags,
 }
 
 impl PlanRepair {
     pub(super) fn run(&self) -> Result<Exit> {
-        let scope = Repair { force: self.force, racks: self.racks };
-        let options = BY_REPAIR.options(&self.flags)?;
-        self.flags.plan_by(&options, |snapshot, options| ballast_planner::repair(snapshot, options, scope))
+        let scope = Repair { force: self.force, racks: self.racks, stuck: self.stuck.stuck };
+        let options = Options { spread_racks: self.racks, ..BY_REPAIR.options(&self.flags)? };
+        self.flags.plan_watching(self.stuck.watch(), &options, |snapshot, options| {
+            ballast_planner::repair(snapshot, options, scope)
+        })
     }
 }
 

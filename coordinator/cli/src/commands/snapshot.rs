@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use ballast_formats::text::printable;
+use ballast_gather::Settings;
 use ballast_model::Snapshot;
 
 use crate::exit::{Exit, Failure, Result};
 use crate::files::Destination;
-use crate::flags::{HistoryFlags, Source};
+use crate::flags::{HistoryFlags, Source, StuckFlags};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -18,6 +19,9 @@ pub(crate) struct SaveSnapshot {
 
     #[command(flatten)]
     history: HistoryFlags,
+
+    #[command(flatten, next_help_heading = "Stuck followers")]
+    stuck: StuckFlags,
 
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
@@ -35,7 +39,12 @@ impl SaveSnapshot {
         if history.is_some() && self.source.is_file() {
             return Err(Failure::bad_input("--retention-topic reads a live cluster; give --bootstrap-server"));
         }
-        let snapshot = self.source.load_with(history.clone(), false)?;
+        if self.stuck.stuck && self.source.is_file() {
+            return Err(Failure::bad_input("--stuck watches a live cluster; give --bootstrap-server"));
+        }
+        let settings =
+            Settings { history: history.clone(), watch_followers: self.stuck.watch(), ..self.source.settings() };
+        let snapshot = self.source.load_by(settings, false)?;
         history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;
         // Indenting would nearly triple the size of a large cluster's file.
         destination.write(|out| {

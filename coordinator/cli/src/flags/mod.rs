@@ -5,11 +5,13 @@ mod live;
 mod options;
 mod retention;
 mod source;
+mod stuck;
 
 pub(crate) use live::{Link, LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
 pub(crate) use retention::{HistoryFlags, RetentionFlags, history_to_judge, history_to_plan};
 pub(crate) use source::{Source, warn_of};
+pub(crate) use stuck::StuckFlags;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Output")]

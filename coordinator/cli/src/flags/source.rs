@@ -73,9 +73,12 @@ impl Source {
         self.load_with(None, all)
     }
 
-    /// A file has the history that it was saved with.
     pub(crate) fn load_with(&self, history: Option<HistoryRequest>, all: bool) -> Result<ManuallyDrop<Snapshot>> {
-        let settings = Settings { history, ..self.settings() };
+        self.load_by(Settings { history, ..self.settings() }, all)
+    }
+
+    /// A file has the history, and the verdicts on followers, that it was saved with.
+    pub(crate) fn load_by(&self, settings: Settings, all: bool) -> Result<ManuallyDrop<Snapshot>> {
         let snapshot = match (&self.snapshot, &self.connection.bootstrap_server) {
             (Some(path), _) => self.read(path)?,
             (None, Some(_)) => block_on(async { gather(&self.connection.connect().await?, &settings).await })?,
@@ -163,7 +166,11 @@ fn given_or<T: Clone + std::str::FromStr>(flag: &str, given: &[Typed<T>], stored
 }
 
 pub(super) async fn gather(client: &Client, settings: &Settings) -> Result<Snapshot> {
-    let bar = output::progress_bar("Reading the cluster");
+    let bar = output::progress_bar(if settings.watch_followers.is_some() {
+        "Watching the followers"
+    } else {
+        "Reading the cluster"
+    });
     let advance = |Progress { done, total }| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);

@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod cuts;
 mod jobs;
+mod stuck;
 mod writing;
 
 use std::fs;

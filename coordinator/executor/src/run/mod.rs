@@ -2,6 +2,7 @@
 
 mod cut;
 mod edge;
+mod free;
 mod start;
 mod steer;
 
@@ -19,6 +20,7 @@ use crate::meter::Meters;
 use crate::space::Space;
 use crate::throttles::{Needs, Throttles, is_reachable};
 use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG, SHORT_TICK, TICK};
+use crate::trial::Trial;
 use crate::watch::Watch;
 use crate::window::Window;
 use crate::{Cluster, Command, Host, Journal, MoveProgress, Outcome, Progress, Record, Stage, State};
@@ -90,6 +92,8 @@ struct Run<'a> {
     edge: Edge<'a>,
     /// One for each started task.
     watches: BTreeMap<usize, Watch>,
+    /// One for each task whose remedy is being tried.
+    trials: BTreeMap<usize, Trial>,
     /// One for each topic whose cut this process has looked at.
     cut_watches: BTreeMap<String, CutWatch>,
     queue: Queue,
@@ -117,6 +121,7 @@ impl<'a> Run<'a> {
         };
         Self {
             watches: state.started().into_iter().map(resumed).collect(),
+            trials: state.trying().into_iter().map(|number| (number, Trial::resumed(now))).collect(),
             queue: Queue::new(state, now),
             cut_watches: BTreeMap::new(),
             meters: Meters::default(),
@@ -156,7 +161,11 @@ impl<'a> Run<'a> {
 
     /// None if the cluster did not answer, and an error once it has not for too long.
     fn look(&mut self) -> Result<Option<Snapshot>, String> {
-        let started = self.watches.keys().map(|&number| self.edge.state.task(number).name.topic.clone());
+        let started = self
+            .watches
+            .keys()
+            .chain(self.trials.keys())
+            .map(|&number| self.edge.state.task(number).name.topic.clone());
         let cutting = self.edge.state.open_cuts().map(|(cut, _)| cut.topic.clone());
         self.watched = started.chain(self.queue.topics_to_watch(&self.edge.state)).chain(cutting).collect();
         let topics: Vec<String> = self.watched.iter().cloned().collect();
@@ -185,6 +194,7 @@ impl<'a> Run<'a> {
     /// Returns whether nothing is left to do.
     fn tick(&mut self, view: &Snapshot) -> bool {
         self.steer(view);
+        self.advance_trials(view);
         self.advance_cuts(view);
         let chosen = self.choose(view);
         let mut needs = self.needs_of_started(view);
@@ -210,6 +220,10 @@ impl<'a> Run<'a> {
         Window::new(&self.edge.state, &self.watches, view, (&self.meters, &self.throttles), self.space(view))
     }
 
+    fn is_busy(&self) -> bool {
+        !self.watches.is_empty() || !self.trials.is_empty()
+    }
+
     fn has_work_left(&self) -> bool {
         !self.edge.state.waiting().is_empty() || self.edge.state.open_cuts().next().is_some()
     }
@@ -217,7 +231,7 @@ impl<'a> Run<'a> {
     fn is_done(&mut self, view: &Snapshot, needs: &Needs) -> bool {
         let state = &self.edge.state;
         let can_start = self.edge.journal_fault().is_none() && self.has_work_left();
-        if can_start || !self.watches.is_empty() || !needs.is_empty() {
+        if can_start || self.is_busy() || !needs.is_empty() {
             return false;
         }
         let now = self.edge.host.now();
@@ -275,14 +289,20 @@ impl<'a> Run<'a> {
             .open_cuts()
             .next()
             .map(|(cut, _)| format!("Kafka has yet to delete the segments cut from {}", printable(&cut.topic)));
-        let is_winding_up = state.stopping().is_some() || !self.has_work_left() && self.watches.is_empty();
+        let is_winding_up = state.stopping().is_some() || !self.has_work_left() && !self.is_busy();
         let late = is_winding_up.then(|| {
             format!(
                 "making sure that all is back as it was, which can take {}",
                 rough_duration(LONGEST_DELAY + LONGEST_LAG)
             )
         });
-        progress.waiting_for = late.or(cut).or_else(|| self.queue.waiting_for().filter(|_| self.watches.is_empty()));
+        let trial = self
+            .trials
+            .keys()
+            .next()
+            .map(|&number| format!("the stuck follower of {} is being watched", state.task(number).name));
+        progress.waiting_for =
+            late.or(cut).or(trial).or_else(|| self.queue.waiting_for().filter(|_| self.watches.is_empty()));
         progress
     }
 }

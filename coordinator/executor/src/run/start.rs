@@ -6,6 +6,7 @@ use std::time::Duration;
 use ballast_model::Snapshot;
 
 use super::Run;
+use crate::remedy::Rung;
 use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_LAG};
 use crate::watch::Watch;
@@ -103,7 +104,7 @@ impl Run<'_> {
             self.edge.record(Record::Notice { text: format!("new moves wait: {decline}") });
         }
         (self.queue.order, self.queue.decline) = (order, decline);
-        if !self.watches.is_empty() || is_cutting {
+        if self.is_busy() || is_cutting {
             self.queue.idle_since = self.looked_at;
         }
         let chosen: Vec<_> =
@@ -144,12 +145,16 @@ impl Run<'_> {
         };
         let has_waited_enough = self.looked_at - self.queue.idle_since > patience;
         let choice = match (choice, &self.queue.decline) {
-            (Choice::Start(_), Some(decline)) => Choice::Wait(decline.clone()),
+            (Choice::Start(_) | Choice::Climb(Rung::Try(_)), Some(decline)) => Choice::Wait(decline.clone()),
             (choice, _) => choice,
         };
         self.queue.obstacles.remove(&number);
         let outcome = match choice {
             Choice::InPlace => Outcome::InPlace,
+            Choice::Climb(rung) => {
+                self.climb(number, rung, view);
+                return None;
+            }
             Choice::Skip(reason) => Outcome::Skipped(reason),
             Choice::Wait(reason) | Choice::NoRoom(reason) if has_waited_enough => Outcome::Skipped(reason),
             Choice::Start(_) if self.looked_at - self.queue.idle_since > 2 * patience + super::LONGEST_CLEAN_UP => {

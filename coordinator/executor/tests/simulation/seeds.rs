@@ -149,7 +149,7 @@ fn with_faults(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
 fn kind(record: &Record) -> Option<&'static str> {
     Some(match record {
         Record::Ended { outcome, .. } => match outcome {
-            Outcome::Done => "done",
+            Outcome::Done | Outcome::Freed(_) => "done",
             Outcome::InPlace => "in place",
             Outcome::Skipped(_) => "skipped",
             Outcome::Cancelled(_) => "cancelled",

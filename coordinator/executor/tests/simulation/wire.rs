@@ -9,7 +9,7 @@ use ballast_executor::{
 };
 use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 
-use crate::kafka::{Actor, Millis, SECOND};
+use crate::kafka::{Actor, Controller, Millis, SECOND};
 use crate::world::World;
 
 /// Unwinds the executor's stack, as `kill -9` would end it.
@@ -185,6 +185,10 @@ impl Cluster for Wire<'_, '_> {
     fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault> {
         let world = &mut **self.0.borrow_mut();
         world.send(Request::Elect(world.kafka.number(name)))
+    }
+
+    fn may_use_zookeeper(&mut self) -> bool {
+        self.0.borrow().kafka.controller == Controller::ZooKeeper
     }
 
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {

@@ -41,6 +41,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         brokers: brokers.collect(),
         topics,
         elr_unknown: observed.elr_unknown,
+        follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
 

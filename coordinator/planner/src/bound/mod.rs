@@ -6,6 +6,7 @@ mod placer;
 mod preferred;
 mod repair;
 mod replication;
+mod stuck;
 
 pub(crate) use drain::drain;
 pub(crate) use picked::move_replicas;

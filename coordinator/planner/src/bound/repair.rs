@@ -1,4 +1,4 @@
-//! Replaces replicas that are lost, and restores rack spread.
+//! Replaces replicas that are lost, frees followers that are stuck, and restores rack spread.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,6 +6,7 @@ use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Options, Partition, Plan, PlanKind, Reason, Replica, Snapshot};
 
 use super::placer::{Placer, Policy, Request, all_partitions, largest_first};
+use super::stuck::Laggards;
 use crate::PlanError;
 use crate::cuts::Offer;
 use crate::pins::{has_offline_dir, leads};
@@ -17,16 +18,26 @@ pub struct Repair {
     /// Go ahead however many brokers are down.
     pub force: bool,
     pub racks: bool,
+    /// Needs a snapshot whose followers were watched.
+    pub stuck: bool,
 }
 
 pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> Result<Plan, PlanError> {
     let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
     let mut placer = Placer::new(&problem, Policy::ShareOut, offer.savings());
+    let laggards = if scope.stuck { Laggards::of(snapshot)? } else { Laggards::default() };
+    placer.notes.extend(laggards.notes());
     let (mut requests, mut healthy) = (Vec::new(), Vec::new());
     let excluded: Vec<bool> = snapshot.topics.iter().map(|topic| problem.pins.excludes_topic(&topic.name)).collect();
     for (topic, partition) in all_partitions(&problem).filter(|&(topic, _)| !excluded[topic]) {
         let lost = |replica: &Replica| Some((Some(replica.broker), loss(snapshot, partition, replica)?));
-        let replaced: Vec<_> = partition.replicas.iter().filter_map(lost).collect();
+        let mut replaced: Vec<_> = partition.replicas.iter().filter_map(lost).collect();
+        let name = (scope.stuck && partition.is_under_replicated()).then(|| placer.name(topic, partition));
+        for stuck in name.iter().flat_map(|name| laggards.stuck(name, partition)) {
+            if replaced.iter().all(|&(old, _)| old != Some(stuck.broker)) {
+                replaced.push((Some(stuck.broker), Reason::FollowerStuck));
+            }
+        }
         let is_excluded = |broker: &BrokerId| options.exclude_brokers.contains(broker);
         if let Some(broker) = replaced.iter().filter_map(|&(broker, _)| broker).find(is_excluded) {
             placer.leave(
@@ -36,6 +47,8 @@ pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> R
             );
         } else if !replaced.is_empty() || partition.leader.is_none() {
             requests.push(Request { topic, partition, replaced, dropped: Vec::new() });
+        } else if let Some(doubt) = name.and_then(|name| laggards.doubt(&name)) {
+            placer.leave(topic, partition, doubt);
         } else if scope.racks && problem.pins.of_partition(partition, false).is_none() {
             healthy.push((topic, partition));
         }
@@ -52,7 +65,12 @@ pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> R
         healthy.into_iter().filter_map(|(topic, partition)| spread_out(&placer, &racks, topic, partition)).collect();
     largest_first(&mut spreading);
     for request in requests.iter().chain(&spreading) {
-        placer.place(request);
+        // A partition that has also lost a replica needs a move anyway, which Kafka may not finish with a stuck one.
+        if !request.replaced.is_empty() && request.replaced.iter().all(|&(_, why)| why == Reason::FollowerStuck) {
+            placer.free(request, laggards.stuck(&placer.name(request.topic, request.partition), request.partition));
+        } else {
+            placer.place(request);
+        }
     }
     Ok(placer.finish(PlanKind::Repair, &offer))
 }

@@ -87,7 +87,9 @@ fn the_brake_holds_for_over_a_third_or_a_whole_rack_unless_forced() {
         let snapshot = with_dead(brokers(&RACKS).each("t", &[1, 5, 3], &[10]).each("u", &[4, 2, 6], &[10]), dead);
         let refusal = repair(&snapshot, &Options::default(), Repair::default()).unwrap_err();
         assert!(matches!(&refusal, PlanError::Brake(why) if why.contains(words)), "{refusal}");
-        assert!(!repair(&snapshot, &Options::default(), Repair { force: true, racks: false }).unwrap().is_empty());
+        assert!(
+            !repair(&snapshot, &Options::default(), Repair { force: true, ..Repair::default() }).unwrap().is_empty()
+        );
     }
 }
 

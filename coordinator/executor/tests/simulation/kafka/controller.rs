@@ -33,6 +33,9 @@ impl Kafka {
             meta.removing = removing;
         }
         self.parts[part].mover = actor;
+        if is_zookeeper {
+            self.bump_epoch(part);
+        }
         self.assign(part, replicas);
         self.govern(part);
         Ok(())
@@ -56,8 +59,18 @@ impl Kafka {
 
     pub(crate) fn elect(&mut self, part: usize, broker: BrokerId) {
         if self.parts[part].meta.isr.contains(&broker) && self.serving(part, broker).is_some() {
-            self.parts[part].meta.leader = Some(broker);
+            if self.parts[part].meta.leader.replace(broker) != Some(broker) {
+                self.bump_epoch(part);
+            }
             self.govern(part);
+        }
+    }
+
+    fn bump_epoch(&mut self, part: usize) {
+        let part = &mut self.parts[part];
+        part.epochs_to_thaw = part.epochs_to_thaw.map(|left| left.saturating_sub(1));
+        if part.epochs_to_thaw == Some(0) {
+            part.stuck.clear();
         }
     }
 

@@ -112,6 +112,8 @@ pub(crate) struct Part {
     pub mover: Actor,
     /// Followers that fetch nothing.
     pub stuck: Vec<BrokerId>,
+    /// After this many new leader epochs they fetch again.
+    pub epochs_to_thaw: Option<u32>,
     /// A bit for each broker in the topic's leader list, and in its follower list.
     listed: [u32; 2],
 }
@@ -192,6 +194,7 @@ impl Kafka {
             lost_messages: 0,
             mover: Actor::Colleague,
             stuck: Vec::new(),
+            epochs_to_thaw: None,
             listed: [0; 2],
         });
     }

@@ -63,6 +63,15 @@ impl Referee {
         sent: Sent,
     ) {
         let name = &kafka.parts[part].name;
+        if let Some((task, Stage::Trying { remedy, .. })) = task_of(journal, kafka, part) {
+            let meta = &kafka.parts[part].meta;
+            let is_harmless = match request {
+                Request::Reassign(_, list) => !meta.is_moving() && [&task.from, &remedy.list(task)].contains(&list),
+                Request::Elect(_) => meta.isr.contains(&meta.replicas[0]),
+                _ => false,
+            };
+            return assert!(is_harmless, "{name}: {request:?} is no part of {remedy} on {meta:?}");
+        }
         let Some((task, Stage::Started { backing_out, .. })) = task_of(journal, kafka, part) else {
             panic!("{request:?} is about {name}, which the journal does not show as started");
         };
@@ -101,7 +110,7 @@ impl Referee {
         if matches!(request, Request::Reassign(..)) {
             self.parts[part].sender = kafka.parts[part].meta.leader;
         }
-        let is_open = matches!(task_of(journal, kafka, part), Some((_, Stage::Started { .. })));
+        let is_open = matches!(task_of(journal, kafka, part), Some((_, Stage::Started { .. } | Stage::Trying { .. })));
         let changes = match request {
             Request::Reassign(_, target) => {
                 let meta = &kafka.parts[part].meta;

@@ -53,6 +53,9 @@ impl Referee {
             _ if runs => false,
             _ if self.is_excused(part) => true,
             Outcome::Done => it.meta.replicas == task.to && task.transfers.iter().all(has_arrived),
+            Outcome::Freed(_) => {
+                it.meta.replicas == task.from && task.stuck.iter().all(|stuck| it.meta.isr.contains(&stuck.broker))
+            }
             Outcome::InPlace => it.meta.replicas == task.to,
             Outcome::Cancelled(_) => it.meta.replicas == task.from && !task.transfers.iter().any(has_arrived),
             Outcome::Skipped(_) => it.meta.replicas == notes.approved,

@@ -9,6 +9,7 @@ mod log_dirs;
 mod pace;
 mod repairs;
 mod settings;
+mod stuck;
 mod traps;
 
 use std::time::Duration;

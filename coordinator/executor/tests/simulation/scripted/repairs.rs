@@ -17,7 +17,7 @@ impl World {
     }
 
     fn plan_repair(&self) -> Plan {
-        repair(&self.snapshot(), &options(), Repair { force: true, racks: false }).expect("it is planned")
+        repair(&self.snapshot(), &options(), Repair { force: true, ..Repair::default() }).expect("it is planned")
     }
 
     fn plan_factor(&self, factor: usize) -> Plan {

@@ -5,8 +5,8 @@ mod target;
 use std::collections::BTreeSet;
 
 use ballast_model::{
-    BrokerId, Bytes, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site, Summary,
-    TopicPartition, Unplanned,
+    BrokerId, Bytes, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site,
+    StuckFollower, Summary, TopicPartition, Unplanned,
 };
 
 use crate::assemble::{has_several_dirs, landing};
@@ -109,6 +109,24 @@ impl<'a> Placer<'a> {
     pub(super) fn place(&mut self, request: &Request<'_>) -> bool {
         let outcome = self.obstacle(request.partition).map_or_else(|| self.try_to_place(request), Err);
         outcome.map_err(|reason| self.leave(request.topic, request.partition, reason)).is_ok()
+    }
+
+    /// Plans the remedies that copy nothing, and the request as their fallback if it can be placed.
+    pub(super) fn free(&mut self, request: &Request<'_>, stuck: Vec<StuckFollower>) {
+        let (topic, partition) = (request.topic, request.partition);
+        if let Some(obstacle) = self.obstacle(partition) {
+            return self.leave(topic, partition, obstacle);
+        }
+        if let Err(reason) = self.try_to_place(request) {
+            self.add_entry(topic, partition, &partition.brokers().map(|broker| (broker, None)).collect(), Vec::new());
+            let note = format!("A stuck follower has no replacement, should the other remedies fail. {reason}");
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        if let Some((_, origin)) = self.entries.last_mut() {
+            origin.stuck = stuck;
+        }
     }
 
     /// Plans a new order of the same replicas, and an election.
@@ -267,7 +285,10 @@ impl<'a> Placer<'a> {
             log_dirs: draft.iter().map(|&(_, target)| target.and_then(named_dir)).collect(),
         };
         let topic_id = problem.snapshot.topics[topic].id.clone();
-        self.entries.push((entry, Origin { name, topic_id, replicas, leader: partition.leader, moves, elect: false }));
+        self.entries.push((
+            entry,
+            Origin { name, topic_id, replicas, leader: partition.leader, moves, elect: false, stuck: Vec::new() },
+        ));
     }
 }
 

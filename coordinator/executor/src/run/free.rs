@@ -1,0 +1,82 @@
+//! Takes the steps that `remedy` and `trial` decide on for stuck followers.
+
+use ballast_model::Snapshot;
+
+use super::Run;
+use crate::remedy::{Effect, Remedy, Rung, brokers};
+use crate::trial::{Case, Request, Step, Trial};
+use crate::{Outcome, Record, Stage};
+
+impl Run<'_> {
+    pub(super) fn climb(&mut self, number: usize, rung: Rung, view: &Snapshot) {
+        let name = self.edge.state.task(number).name.clone();
+        match rung {
+            Rung::End(outcome) => self.end(number, outcome, view),
+            Rung::PassOver(reason) => self.edge.record(Record::RemedyFailed { name, reason }),
+            Rung::Try(Remedy::Resubmit) if !self.edge.cluster.may_use_zookeeper() => {
+                let reason = "resubmitting its list is not tried, since that does nothing under KRaft".to_owned();
+                self.edge.record(Record::RemedyFailed { name, reason });
+            }
+            Rung::Try(remedy) => {
+                if self.edge.announce(Record::Trying { name, remedy }) {
+                    self.trials.insert(number, Trial::new(self.now()));
+                }
+            }
+        }
+    }
+
+    pub(super) fn advance_trials(&mut self, view: &Snapshot) {
+        for number in self.trials.keys().copied().collect::<Vec<_>>() {
+            let state = &self.edge.state;
+            let (Stage::Trying { remedy, effect }, Some(trial)) = (state.stage(number), self.trials.get_mut(&number))
+            else {
+                continue;
+            };
+            let (task, remedy, now) = (state.task(number), *remedy, self.look_began);
+            trial.see(task, remedy, view, now);
+            let stopping = state.stopping().or(self.edge.journal_fault().map(|_| "the journal cannot be written"));
+            let stall_timeout = state.job().limits.stall_timeout;
+            let case = Case { task, remedy, effect: effect.as_ref(), stopping, stall_timeout, trial, view, now };
+            let step = case.next_step();
+            self.take_for_trial(number, remedy, step, view);
+        }
+    }
+
+    fn take_for_trial(&mut self, number: usize, remedy: Remedy, step: Step, view: &Snapshot) {
+        let name = self.edge.state.task(number).name.clone();
+        match step {
+            Step::Ask(request) if self.is_view_fresh() => {
+                let reply = match &request {
+                    Request::Assign(list) => self.edge.cluster.reassign(&name, list, false),
+                    Request::Elect => self.edge.cluster.elect(&name),
+                };
+                let now = self.now();
+                self.trials.entry(number).and_modify(|trial| trial.note_request(remedy, request, reply, now));
+            }
+            Step::Ask(_) | Step::Wait => {}
+            Step::Conclude(effect) => {
+                self.edge.record(Record::Undoing { name, effect });
+                let now = self.now();
+                self.trials.entry(number).and_modify(|trial| trial.begin_undoing(now));
+            }
+            Step::Leave(effect) => self.leave_trial(number, remedy, effect, view),
+            Step::LeaveWarning(effect, text) => {
+                self.edge.record(Record::Warning { text });
+                self.leave_trial(number, remedy, effect, view);
+            }
+        }
+    }
+
+    fn leave_trial(&mut self, number: usize, remedy: Remedy, effect: Effect, view: &Snapshot) {
+        self.trials.remove(&number);
+        let task = self.edge.state.task(number);
+        match effect {
+            Effect::Freed => {
+                let followers = brokers(task.stuck.iter().map(|it| it.broker));
+                self.end(number, Outcome::Freed(format!("{remedy} brought {followers} back in sync")), view);
+            }
+            Effect::Failed(reason) => self.edge.record(Record::RemedyFailed { name: task.name.clone(), reason }),
+            Effect::Over(outcome) => self.end(number, outcome, view),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Decides what to do next about a remedy that is being tried: apply it, watch the follower, and put all back.
+
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
+use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
+
+use crate::remedy::{Effect, Remedy, brokers, find};
+use crate::timing::{BURST, LONGEST_DELAY, LONGEST_LAG};
+use crate::{Fault, Outcome, Task};
+
+/// A fetcher that has restarted shows it within this time, even if a throttle pauses it.
+const LONGEST_STILLNESS: Duration = BURST.saturating_add(LONGEST_LAG);
+/// For Kafka to carry out a remedy, or its undoing. It outlasts any doubt about one request.
+const LONGEST_REQUEST: Duration = LONGEST_DELAY.saturating_mul(3);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Step {
+    Wait,
+    Ask(Request),
+    Conclude(Effect),
+    /// The partition is back as it was, or as near as can be.
+    Leave(Effect),
+    /// The same, with something that the operator should know.
+    LeaveWarning(Effect, String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Request {
+    Assign(Vec<BrokerId>),
+    Elect,
+}
+
+/// What the run has seen of one remedy. It is not stored, so after a crash the clocks start again.
+#[derive(Debug, Default)]
+pub(crate) struct Trial {
+    /// When its applying, or its undoing, began.
+    since: Duration,
+    /// Until then, a request may take effect or show late.
+    doubt_until: Duration,
+    asked: Option<(Request, Duration)>,
+    refusal: Option<String>,
+    is_applied: bool,
+    held: Option<Bytes>,
+    /// When the followers last grew, or were not known to stand still.
+    stirred_at: Duration,
+    least_behind: Option<Bytes>,
+    gained_at: Duration,
+}
+
+impl Trial {
+    pub(crate) fn new(now: Duration) -> Self {
+        Self { since: now, ..Self::default() }
+    }
+
+    /// The process may have died with a request on its way.
+    pub(crate) fn resumed(now: Duration) -> Self {
+        Self { doubt_until: now + LONGEST_DELAY + LONGEST_LAG, ..Self::new(now) }
+    }
+
+    pub(crate) fn begin_undoing(&mut self, now: Duration) {
+        (self.since, self.asked, self.refusal) = (now, None, None);
+    }
+
+    pub(crate) fn note_request(&mut self, remedy: Remedy, request: Request, reply: Result<(), Fault>, now: Duration) {
+        let delay = if matches!(reply, Err(Fault::InDoubt(_))) { LONGEST_DELAY } else { Duration::ZERO };
+        (self.doubt_until, self.asked) = (self.doubt_until.max(now + delay + LONGEST_LAG), Some((request, now)));
+        self.is_applied |= remedy == Remedy::Resubmit && reply.is_ok();
+        if let Err(Fault::Refused(refusal)) = reply {
+            self.refusal = Some(refusal);
+        }
+    }
+
+    pub(crate) fn see(&mut self, task: &Task, remedy: Remedy, view: &Snapshot, now: Duration) {
+        let Some(partition) = find(task, view) else { return };
+        let sizes = || task.stuck.iter().map(|it| partition.replica(it.broker)?.log_bytes);
+        let held: Option<Bytes> = sizes().sum();
+        let behind: Option<Bytes> = sizes().map(|size| Some(partition.copy_bytes()?.saturating_sub(size?))).sum();
+        if !self.is_applied || held.zip(self.held).is_none_or(|(now, before)| now > before) {
+            self.stirred_at = now;
+        }
+        if !self.is_applied || behind.is_some_and(|behind| self.least_behind.is_none_or(|least| behind < least)) {
+            (self.least_behind, self.gained_at) = (behind, now);
+        }
+        self.held = held;
+        self.is_applied |= matches!(remedy, Remedy::Election { stand_in, .. } if partition.leader == Some(stand_in));
+    }
+}
+
+/// One remedy under way and all that is known about it.
+pub(crate) struct Case<'a> {
+    pub task: &'a Task,
+    pub remedy: Remedy,
+    /// Known once it is being undone.
+    pub effect: Option<&'a Effect>,
+    pub stopping: Option<&'a str>,
+    pub stall_timeout: Duration,
+    pub trial: &'a Trial,
+    pub view: &'a Snapshot,
+    pub now: Duration,
+}
+
+impl Case<'_> {
+    pub(crate) fn next_step(&self) -> Step {
+        let give_up = |reason: &str| self.once_certain(Step::Leave(Effect::Over(Outcome::Skipped(reason.to_owned()))));
+        let Some(partition) = find(self.task, self.view) else { return give_up("its topic was deleted") };
+        let list: Vec<BrokerId> = partition.brokers().collect();
+        if partition.is_reassigning() || (list != self.task.from && list != self.remedy.list(self.task)) {
+            return give_up("someone else has reassigned it");
+        }
+        match self.effect {
+            Some(effect) => self.undo(effect, partition, &list),
+            None => self.effect(partition).map_or_else(|| self.apply(partition, &list), Step::Conclude),
+        }
+    }
+
+    fn followers(&self) -> String {
+        brokers(self.task.stuck.iter().map(|it| it.broker))
+    }
+
+    fn is_freed(&self, partition: &Partition) -> bool {
+        self.task.stuck.iter().all(|it| partition.isr.contains(&it.broker))
+    }
+
+    fn has_lasted(&self, since: Duration, time: Duration) -> bool {
+        self.now.saturating_sub(since) >= time
+    }
+
+    fn failed(&self, how: &str) -> Effect {
+        Effect::Failed(format!("{} {how}", self.remedy))
+    }
+
+    fn effect(&self, partition: &Partition) -> Option<Effect> {
+        let (trial, followers) = (self.trial, self.followers());
+        match (self.is_freed(partition), self.stopping, &trial.refusal) {
+            (true, ..) if trial.is_applied => Some(Effect::Freed),
+            (true, ..) => Some(Effect::Over(Outcome::Skipped(format!("its follower on {followers} is back in sync")))),
+            (_, Some(reason), _) => Some(Effect::Over(Outcome::Cancelled(reason.to_owned()))),
+            _ if self.task.stuck.iter().any(|it| !self.view.is_alive(it.broker)) => Some(self.failed("was cut short")),
+            (_, _, Some(refusal)) => Some(self.failed(&format!("was refused ({refusal})"))),
+            _ if !trial.is_applied => {
+                self.has_lasted(trial.since, LONGEST_REQUEST).then(|| self.failed("could not be carried out"))
+            }
+            _ if self.has_lasted(trial.stirred_at, LONGEST_STILLNESS) => {
+                Some(self.failed(&format!("did not free {followers}")))
+            }
+            // A new copy would be no faster.
+            _ => self.has_lasted(trial.gained_at, self.stall_timeout.max(2 * LONGEST_STILLNESS)).then(|| {
+                let (remedy, time) = (self.remedy, rough_duration(self.now - trial.gained_at));
+                Effect::Over(Outcome::Unfinished(format!(
+                    "after {remedy}, {followers} has not been seen to gain on its leader for {time}"
+                )))
+            }),
+        }
+    }
+
+    fn apply(&self, partition: &Partition, list: &[BrokerId]) -> Step {
+        let needed = self.remedy.list(self.task);
+        match self.remedy {
+            _ if self.trial.is_applied => Step::Wait,
+            Remedy::Election { stand_in, .. } if !partition.isr.contains(&stand_in) => {
+                Step::Conclude(self.failed("was given up, since that broker fell out of sync"))
+            }
+            Remedy::Election { .. } if list == needed => self.ask(Request::Elect),
+            _ => self.ask(Request::Assign(needed)),
+        }
+    }
+
+    /// Leadership goes back only to a first replica that had it.
+    fn undo(&self, effect: &Effect, partition: &Partition, list: &[BrokerId]) -> Step {
+        let from = &self.task.from;
+        let timeout = || self.has_lasted(self.trial.since, LONGEST_REQUEST).then(|| "Kafka did not do it".to_owned());
+        let obstacle = self.trial.refusal.clone().or_else(timeout);
+        if list != from {
+            let Some(obstacle) = obstacle else { return self.ask(Request::Assign(from.clone())) };
+            let reason =
+                format!("its replicas could not be put back in the order {}: {obstacle}", BrokerId::list(from));
+            return self.once_certain(Step::Leave(Effect::Over(Outcome::Unfinished(reason))));
+        }
+        let effect = match effect {
+            Effect::Freed if !self.is_freed(partition) => {
+                self.failed(&format!("freed {} only briefly", self.followers()))
+            }
+            _ => effect.clone(),
+        };
+        let deposed = match self.remedy {
+            Remedy::Election { leader, .. } if from.first() == Some(&leader) => Some(leader),
+            _ => None,
+        };
+        let Some(leader) = deposed.filter(|&leader| partition.leader != Some(leader)) else {
+            return self.once_certain(Step::Leave(effect));
+        };
+        match obstacle.or_else(|| (!partition.isr.contains(&leader)).then(|| "it is not in sync".to_owned())) {
+            None => self.ask(Request::Elect),
+            Some(obstacle) => {
+                let text = format!("broker {leader} no longer leads {}: {obstacle}", self.task.name);
+                self.once_certain(Step::LeaveWarning(effect, text))
+            }
+        }
+    }
+
+    /// A request is repeated only once it should have shown.
+    fn ask(&self, request: Request) -> Step {
+        let asked = self.trial.asked.as_ref();
+        let may_yet_show = asked.is_some_and(|(last, at)| *last == request && !self.has_lasted(*at, LONGEST_LAG));
+        if may_yet_show { Step::Wait } else { Step::Ask(request) }
+    }
+
+    fn once_certain(&self, step: Step) -> Step {
+        if self.now >= self.trial.doubt_until { step } else { Step::Wait }
+    }
+}

@@ -1,0 +1,53 @@
+//! Followers that are alive but out of sync, and what watching them for a while showed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BrokerId, Bytes, Partition, Topic, TopicPartition};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FollowerWatch {
+    /// How long a follower had to stand still to count as stuck.
+    pub seconds: u64,
+    /// Every live follower that is out of sync, of a partition that has a leader and is not moving.
+    pub followers: Vec<Laggard>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Laggard {
+    #[serde(flatten)]
+    pub name: TopicPartition,
+    pub broker: BrokerId,
+    pub pace: Pace,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    /// Its log grew.
+    Fetching,
+    /// Its log did not grow, but a throttle may be the cause.
+    Throttled,
+    Stuck,
+    /// It was not measured throughout, or its leader changed.
+    Unknown,
+}
+
+/// A follower that a plan is to free.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StuckFollower {
+    pub broker: BrokerId,
+    /// The size that its log stood at.
+    pub log_bytes: Bytes,
+}
+
+impl Topic {
+    /// Whether a throttle list covers this follower's fetches. Rates are not looked at, since a snapshot does not
+    /// show one that is set for all brokers.
+    pub fn may_throttle(&self, partition: &Partition, follower: BrokerId) -> bool {
+        Self::THROTTLES.into_iter().zip([partition.leader, Some(follower)]).any(|(key, broker)| {
+            let pair = broker.map(|broker| format!("{}:{broker}", partition.id));
+            let mut entries = self.throttles.get(key).into_iter().flat_map(|list| list.split(',')).map(str::trim);
+            entries.any(|entry| entry == "*" || Some(entry) == pair.as_deref())
+        })
+    }
+}
