@@ -58,7 +58,6 @@ fn a_stuck_follower_is_freed_by_an_election_and_its_leader_is_put_back() -> Resu
     let file = plan(&cluster, &operator.agents, &["plan", "repair", "--stuck", "--stuck-after=12s"])?;
     assert_eq!(client.placements()?["wedged-0"].isr, [1, 2]);
     let said = operator.apply(&cluster, &file, &[])?.finish()?.exited_with(0)?.output();
-    println!("{said}");
     assert_says(&said, "does nothing under KRaft");
     assert_says(&said, "an election of broker 2 brought broker 3 back in sync");
     assert_eq!(settled(&client)?.placements["wedged-0"], Placement::healthy(&[1, 2, 3]));

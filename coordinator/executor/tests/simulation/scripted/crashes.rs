@@ -15,11 +15,7 @@ fn after_a_crash_at_any_call_resume_finishes_and_cancel_backs_out() {
     whole.finish();
     assert!(whole.calls > 50);
     for (call, cancels) in (1..=whole.calls).flat_map(|call| [(call, false), (call, true)]) {
-        let mut world = start();
-        world.crash_at_call = Some(call);
-        assert!(world.run().is_none());
-        world.commands.extend(cancels.then(|| Command::Cancel("by hand".to_owned())));
-        world.finish();
+        let world = start().crashed_and_finished(call, cancels);
         assert!(cancels || world.is_all_done(), "call {call}");
     }
 }

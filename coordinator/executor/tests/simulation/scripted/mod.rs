@@ -95,6 +95,15 @@ impl World {
         assert!(self.run().is_none(), "it ended before the crash");
     }
 
+    /// Crashes at a call, and is then resumed or cancelled.
+    fn crashed_and_finished(mut self, call: u32, cancels: bool) -> Self {
+        self.crash_at_call = Some(call);
+        assert!(self.run().is_none());
+        self.commands.extend(cancels.then(|| Command::Cancel("by hand".to_owned())));
+        self.finish();
+        self
+    }
+
     fn set(&mut self, setting: &Setting, value: &str) {
         self.set_by_hand(setting, Some(value), Some(value));
     }

@@ -141,11 +141,7 @@ fn after_a_crash_at_any_call_of_the_remedies_the_order_and_the_leader_come_back(
         let mut whole = start();
         whole.finish();
         for (call, cancels) in (1..=whole.calls).flat_map(|call| [(call, false), (call, true)]) {
-            let mut world = start();
-            world.crash_at_call = Some(call);
-            assert!(world.run().is_none());
-            world.commands.extend(cancels.then(|| Command::Cancel("by hand".to_owned())));
-            world.finish();
+            let world = start().crashed_and_finished(call, cancels);
             assert_eq!((&world.replicas(0)[..2], world.kafka.parts[0].meta.leader), (&[1, 2][..], Some(BrokerId(1))));
             if !cancels {
                 world.assert_stands(&[1, 2, last], 1, 3);
