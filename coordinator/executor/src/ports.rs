@@ -45,8 +45,8 @@ pub trait Cluster {
     /// Makes the first replica lead, if it is in sync. Succeeds if it leads already, too.
     fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault>;
 
-    /// False only if the cluster is known to use KRaft.
-    fn may_use_zookeeper(&mut self) -> bool;
+    /// False under KRaft.
+    fn uses_zookeeper(&mut self) -> Result<bool, Fault>;
 
     /// Moves a broker's replica to a log dir. For a replica that does not exist yet, the broker notes the wish.
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault>;

@@ -3,11 +3,12 @@
 
 use std::fmt;
 
-use ballast_model::{BrokerId, Partition, Snapshot, StuckFollower};
+use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, StuckFollower};
 use serde::{Deserialize, Serialize};
 
 use crate::admit::{is_recreated, surely_in_sync};
-use crate::{Job, Outcome, Task};
+use crate::space::{Space, with_indexes};
+use crate::{Outcome, Task};
 
 /// Resubmitting, then an election.
 const FREE_REMEDIES: usize = 2;
@@ -43,7 +44,7 @@ pub(crate) enum Rung {
 }
 
 /// None once only the task's own move is left. `failures` has one entry for each remedy that is behind it.
-pub(crate) fn next_rung(job: &Job, task: &Task, failures: &[String], view: &Snapshot) -> Option<Rung> {
+pub(crate) fn next_rung(task: &Task, failures: &[String], view: &Snapshot) -> Option<Rung> {
     let skip = |reason: String| Some(Rung::End(Outcome::Skipped(reason)));
     let first = task.stuck.first()?.broker;
     let Some(partition) = find(task, view) else { return skip("its topic was deleted".to_owned()) };
@@ -65,11 +66,6 @@ pub(crate) fn next_rung(job: &Job, task: &Task, failures: &[String], view: &Snap
             || format!("broker {first} is still stuck, and the plan has no replacement: {}", failures.join("; "));
         return (task.to == task.from).then(|| Rung::End(Outcome::Skipped(reason())));
     }
-    let name = if failures.is_empty() { "resubmitting its list" } else { "an election" };
-    if let Some(full) = out.iter().find(|it| lacks_room(job, partition, it.broker, view)) {
-        let broker = full.broker;
-        return Some(Rung::PassOver(format!("{name} is not tried, since broker {broker} has no room to catch up")));
-    }
     if failures.is_empty() {
         return Some(Rung::Try(Remedy::Resubmit));
     }
@@ -77,7 +73,7 @@ pub(crate) fn next_rung(job: &Job, task: &Task, failures: &[String], view: &Snap
     let stand_in = surely_in_sync(partition, view).find(|&broker| Some(broker) != partition.leader);
     Some(match partition.leader.zip(stand_in) {
         Some((leader, stand_in)) => Rung::Try(Remedy::Election { leader, stand_in }),
-        None => Rung::PassOver(format!("{name} is not tried, since no follower is in sync")),
+        None => Rung::PassOver("an election is not tried, since no follower is in sync".to_owned()),
     })
 }
 
@@ -103,15 +99,51 @@ fn not_stuck(
     Some(format!("its follower on broker {} {state}; plan again", it.broker))
 }
 
+/// Why a task's followers may not be freed now.
+pub(crate) enum Shortage {
+    /// This broker's disk could not take the backlog even with nothing else on its way.
+    Lasting(BrokerId),
+    Passing(String),
+}
+
 /// A follower that is freed fetches all that it lacks, and nothing can call that off.
-fn lacks_room(job: &Job, partition: &Partition, broker: BrokerId, view: &Snapshot) -> bool {
-    let overflows = || {
+pub(crate) fn shortage(task: &Task, view: &Snapshot, space: &Space) -> Option<Shortage> {
+    let mut space = space.clone();
+    backlogs(task, view).find_map(|(broker, place, bytes)| {
+        let Some((room, place)) = place.and_then(|place| Some((space.room(&place)?, place))) else {
+            return Some(Shortage::Passing(format!("the disk of its follower on broker {broker} cannot be seen")));
+        };
+        match bytes {
+            None => Some(Shortage::Passing(format!("what its follower on broker {broker} lacks cannot be seen"))),
+            Some(bytes) if bytes > room.now => Some(Shortage::Lasting(broker)),
+            Some(bytes) if bytes > room.unpromised => {
+                Some(Shortage::Passing(format!("the room on {place} is promised to other replicas")))
+            }
+            Some(bytes) => {
+                space.promise(&place, bytes);
+                None
+            }
+        }
+    })
+}
+
+/// A backlog of unknown size may take all the room that is left.
+pub(crate) fn promise_backlogs(task: &Task, view: &Snapshot, space: &mut Space) {
+    for (place, bytes) in backlogs(task, view).filter_map(|(_, place, bytes)| Some((place?, bytes))) {
+        let bytes = bytes.or_else(|| space.room(&place).map(|room| room.unpromised));
+        space.promise(&place, bytes.unwrap_or_default());
+    }
+}
+
+/// For each stuck follower that is out of sync, its log dir and the room that it needs to catch up, where known.
+fn backlogs(task: &Task, view: &Snapshot) -> impl Iterator<Item = (BrokerId, Option<Place>, Option<Bytes>)> {
+    let partition = find(task, view);
+    task.stuck.iter().filter_map(move |&StuckFollower { broker, .. }| {
+        let partition = partition.filter(|partition| !partition.isr.contains(&broker))?;
         let replica = partition.replica(broker)?;
-        let disk = view.broker(broker)?.disk_of(replica.log_dir.as_ref()?)?;
-        let lacking = partition.copy_bytes()?.saturating_sub(replica.copy_bytes()?);
-        Some(lacking > job.options.hard_limit.of(disk.capacity_bytes?).saturating_sub(disk.used_bytes?))
-    };
-    overflows().unwrap_or(false)
+        let lacking = partition.copy_bytes().zip(replica.copy_bytes()).map(|(all, held)| all.saturating_sub(held));
+        Some((broker, replica.log_dir.clone().map(|log_dir| Place { broker, log_dir }), lacking.map(with_indexes)))
+    })
 }
 
 impl Remedy {

@@ -35,8 +35,18 @@ pub(crate) struct Space {
 
 /// What a copy has yet to take on its disk.
 pub(crate) fn footprint(arrival: &Arrival) -> Bytes {
-    let to_come = arrival.to_come();
-    to_come + Bytes(to_come.0 / RECORDS_FOR_EACH_INDEX_BYTE)
+    with_indexes(arrival.to_come())
+}
+
+pub(crate) fn with_indexes(records: Bytes) -> Bytes {
+    records + Bytes(records.0 / RECORDS_FOR_EACH_INDEX_BYTE)
+}
+
+/// What a log dir can take before the hard limit.
+pub(crate) struct Room {
+    pub now: Bytes,
+    /// Once all that is promised has arrived.
+    pub unpromised: Bytes,
 }
 
 impl Space {
@@ -69,6 +79,16 @@ impl Space {
 
     pub(crate) fn sees(&self, place: &Place) -> bool {
         self.by_place.contains_key(place)
+    }
+
+    /// None if the disk cannot be seen. Drift is left out, since a follower that has just caught up looks like it.
+    pub(crate) fn room(&self, place: &Place) -> Option<Room> {
+        let accounts = self.by_place.get(place)?.iter().map(|&number| &self.accounts[number]);
+        let free = |account: &Account| self.hard_limit.of(account.capacity).saturating_sub(account.used);
+        Some(Room {
+            now: accounts.clone().map(free).min()?,
+            unpromised: accounts.map(|account| free(account).saturating_sub(account.promised)).min()?,
+        })
     }
 
     pub(crate) fn promise(&mut self, place: &Place, bytes: Bytes) {

@@ -1,5 +1,6 @@
 //! Decides what to do next about a remedy that is being tried: apply it, watch the follower, and put all back.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
@@ -13,6 +14,9 @@ use crate::{Fault, Outcome, Task};
 const LONGEST_STILLNESS: Duration = BURST.saturating_add(LONGEST_LAG);
 /// For Kafka to carry out a remedy, or its undoing. It outlasts any doubt about one request.
 const LONGEST_REQUEST: Duration = LONGEST_DELAY.saturating_mul(3);
+/// Kafka keeps a follower that fetches nothing in the ISR for up to 1.5 times `replica.lag.time.max.ms`, which is 30
+/// seconds by default.
+const LONGEST_STAY_IN_ISR: Duration = Duration::from_secs(45);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -46,6 +50,38 @@ pub(crate) struct Trial {
     stirred_at: Duration,
     least_behind: Option<Bytes>,
     gained_at: Duration,
+    probation: Option<Probation>,
+}
+
+/// The followers are in the ISR, and the leader under which they were stuck leads again.
+#[derive(Debug, Default)]
+struct Probation {
+    since: Duration,
+    sizes: BTreeMap<BrokerId, Bytes>,
+    fetching: BTreeSet<BrokerId>,
+}
+
+impl Probation {
+    fn see(&mut self, task: &Task, partition: &Partition, now: Duration) {
+        // Until every broker knows of the election, what arrives may come from the stand-in.
+        if now < self.since + LONGEST_LAG {
+            return;
+        }
+        for broker in task.stuck.iter().map(|it| it.broker) {
+            let Some(size) = partition.replica(broker).and_then(|replica| replica.log_bytes) else { continue };
+            if self.sizes.insert(broker, size).is_some_and(|before| size > before) {
+                self.fetching.insert(broker);
+            }
+        }
+    }
+
+    fn is_passed(&self, task: &Task, now: Duration) -> bool {
+        task.stuck.iter().all(|it| self.fetching.contains(&it.broker)) || now >= self.since + LONGEST_STAY_IN_ISR
+    }
+}
+
+fn is_freed(task: &Task, partition: &Partition) -> bool {
+    task.stuck.iter().all(|it| partition.isr.contains(&it.broker))
 }
 
 impl Trial {
@@ -59,7 +95,7 @@ impl Trial {
     }
 
     pub(crate) fn begin_undoing(&mut self, now: Duration) {
-        (self.since, self.asked, self.refusal) = (now, None, None);
+        (self.since, self.asked, self.refusal, self.probation) = (now, None, None, None);
     }
 
     pub(crate) fn note_request(&mut self, remedy: Remedy, request: Request, reply: Result<(), Fault>, now: Duration) {
@@ -84,6 +120,13 @@ impl Trial {
         }
         self.held = held;
         self.is_applied |= matches!(remedy, Remedy::Election { stand_in, .. } if partition.leader == Some(stand_in));
+        let leads_again = matches!(remedy, Remedy::Election { leader, .. } if partition.leader == Some(leader));
+        if leads_again && is_freed(task, partition) {
+            let begun = || Probation { since: now, ..Probation::default() };
+            self.probation.get_or_insert_with(begun).see(task, partition, now);
+        } else {
+            self.probation = None;
+        }
     }
 }
 
@@ -118,10 +161,6 @@ impl Case<'_> {
         brokers(self.task.stuck.iter().map(|it| it.broker))
     }
 
-    fn is_freed(&self, partition: &Partition) -> bool {
-        self.task.stuck.iter().all(|it| partition.isr.contains(&it.broker))
-    }
-
     fn has_lasted(&self, since: Duration, time: Duration) -> bool {
         self.now.saturating_sub(since) >= time
     }
@@ -132,7 +171,7 @@ impl Case<'_> {
 
     fn effect(&self, partition: &Partition) -> Option<Effect> {
         let (trial, followers) = (self.trial, self.followers());
-        match (self.is_freed(partition), self.stopping, &trial.refusal) {
+        match (is_freed(self.task, partition), self.stopping, &trial.refusal) {
             (true, ..) if trial.is_applied => Some(Effect::Freed),
             (true, ..) => Some(Effect::Over(Outcome::Skipped(format!("its follower on {followers} is back in sync")))),
             (_, Some(reason), _) => Some(Effect::Over(Outcome::Cancelled(reason.to_owned()))),
@@ -178,7 +217,7 @@ impl Case<'_> {
             return self.once_certain(Step::Leave(Effect::Over(Outcome::Unfinished(reason))));
         }
         let effect = match effect {
-            Effect::Freed if !self.is_freed(partition) => {
+            Effect::Freed if !is_freed(self.task, partition) => {
                 self.failed(&format!("freed {} only briefly", self.followers()))
             }
             _ => effect.clone(),
@@ -187,15 +226,26 @@ impl Case<'_> {
             Remedy::Election { leader, .. } if from.first() == Some(&leader) => Some(leader),
             _ => None,
         };
-        let Some(leader) = deposed.filter(|&leader| partition.leader != Some(leader)) else {
-            return self.once_certain(Step::Leave(effect));
-        };
+        let Some(leader) = deposed else { return self.once_certain(Step::Leave(effect)) };
+        if partition.leader == Some(leader) {
+            return self.leave_restored(effect);
+        }
         match obstacle.or_else(|| (!partition.isr.contains(&leader)).then(|| "it is not in sync".to_owned())) {
             None => self.ask(Request::Elect),
             Some(obstacle) => {
                 let text = format!("broker {leader} no longer leads {}: {obstacle}", self.task.name);
                 self.once_certain(Step::LeaveWarning(effect, text))
             }
+        }
+    }
+
+    /// It may be this leader in particular that the followers cannot fetch from, which the ISR shows only later.
+    fn leave_restored(&self, effect: Effect) -> Step {
+        let is_proven = self.trial.probation.as_ref().is_some_and(|it| it.is_passed(self.task, self.now));
+        match self.stopping {
+            _ if effect != Effect::Freed || is_proven => self.once_certain(Step::Leave(effect)),
+            Some(reason) => self.once_certain(Step::Leave(Effect::Over(Outcome::Cancelled(reason.to_owned())))),
+            None => Step::Wait,
         }
     }
 

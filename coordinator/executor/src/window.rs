@@ -7,7 +7,7 @@ use ballast_model::{BrokerId, Bytes, DiskTable, Place, PlanKind, Rate, Snapshot}
 
 use crate::admit::{Admission, admit};
 use crate::meter::{Arrival, Meters};
-use crate::remedy::{Rung, next_rung};
+use crate::remedy::{Rung, Shortage, next_rung, promise_backlogs, shortage};
 use crate::space::{Space, footprint};
 use crate::throttles::Throttles;
 use crate::watch::Watch;
@@ -65,7 +65,7 @@ pub(crate) struct Window<'a> {
     moves: usize,
     /// Lanes that a move off a disk above the hard limit has to itself, or waits for.
     reserved: BTreeSet<Lane>,
-    /// With the copies under way or chosen, but not their growth.
+    /// With the copies and the catching up under way or chosen, but not their growth.
     space: Space,
 }
 
@@ -89,6 +89,9 @@ impl<'a> Window<'a> {
             reserved: BTreeSet::new(),
             space,
         };
+        for number in state.trying() {
+            promise_backlogs(state.task(number), view, &mut window.space);
+        }
         for (&number, watch) in watches {
             let leader = view.partition(&state.task(number).name).and_then(|partition| partition.leader);
             let sent_by_leader = |transfer: &Transfer| Transfer {
@@ -150,9 +153,8 @@ impl<'a> Window<'a> {
     /// None while its lanes are full.
     fn consider(&mut self, number: usize) -> Option<Choice> {
         let task = self.state.task(number);
-        if let Some(rung) = next_rung(self.state.job(), task, self.state.failures(&task.name), self.view) {
-            self.moves += usize::from(matches!(rung, Rung::Try(_)));
-            return Some(Choice::Climb(rung));
+        if let Some(rung) = next_rung(task, self.state.failures(&task.name), self.view) {
+            return Some(self.climb(task, rung));
         }
         let is_urgent = self.is_urgent(task);
         if !is_urgent && !self.has_lanes_for(&task.transfers, false) {
@@ -177,6 +179,21 @@ impl<'a> Window<'a> {
         }
         self.occupy(number, &transfers, &transfers.iter().map(Arrival::begun).collect::<Vec<_>>());
         Some(Choice::Start(transfers))
+    }
+
+    fn climb(&mut self, task: &Task, rung: Rung) -> Choice {
+        let Rung::Try(remedy) = rung else { return Choice::Climb(rung) };
+        match shortage(task, self.view, &self.space) {
+            Some(Shortage::Lasting(broker)) => Choice::Climb(Rung::PassOver(format!(
+                "{remedy} is not tried, since broker {broker} has no room to catch up"
+            ))),
+            Some(Shortage::Passing(reason)) => Choice::Wait(reason),
+            None => {
+                self.moves += 1;
+                promise_backlogs(task, self.view, &mut self.space);
+                Choice::Climb(rung)
+            }
+        }
     }
 
     fn occupy(&mut self, number: usize, transfers: &[Transfer], arrivals: &[Arrival]) {

@@ -74,8 +74,8 @@ impl Cluster for LiveCluster {
         self.runtime.block_on(self.client.elect_preferred(name)).map_err(fault::of_write)
     }
 
-    fn may_use_zookeeper(&mut self) -> bool {
-        self.runtime.block_on(self.client.uses_zookeeper()).unwrap_or(true)
+    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+        self.runtime.block_on(self.client.uses_zookeeper()).map_err(|error| fault::of_read(&error))
     }
 
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {

@@ -13,15 +13,23 @@ impl Run<'_> {
         match rung {
             Rung::End(outcome) => self.end(number, outcome, view),
             Rung::PassOver(reason) => self.edge.record(Record::RemedyFailed { name, reason }),
-            Rung::Try(Remedy::Resubmit) if !self.edge.cluster.may_use_zookeeper() => {
-                let reason = "resubmitting its list is not tried, since that does nothing under KRaft".to_owned();
-                self.edge.record(Record::RemedyFailed { name, reason });
-            }
             Rung::Try(remedy) => {
-                if self.edge.announce(Record::Trying { name, remedy }) {
+                if let Some(objection) = self.objection_to(remedy) {
+                    let reason = format!("{remedy} is not tried, since {objection}");
+                    self.edge.record(Record::RemedyFailed { name, reason });
+                } else if self.edge.announce(Record::Trying { name, remedy }) {
                     self.trials.insert(number, Trial::new(self.now()));
                 }
             }
+        }
+    }
+
+    /// A remedy that does nothing must not get the credit for a follower that recovers by itself.
+    fn objection_to(&mut self, remedy: Remedy) -> Option<String> {
+        match (remedy == Remedy::Resubmit).then(|| self.edge.cluster.uses_zookeeper())? {
+            Ok(true) => None,
+            Ok(false) => Some("that does nothing under KRaft".to_owned()),
+            Err(fault) => Some(format!("the cluster did not say whether it uses ZooKeeper ({fault})")),
         }
     }
 

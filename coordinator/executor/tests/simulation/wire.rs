@@ -187,8 +187,12 @@ impl Cluster for Wire<'_, '_> {
         world.send(Request::Elect(world.kafka.number(name)))
     }
 
-    fn may_use_zookeeper(&mut self) -> bool {
-        self.0.borrow().kafka.controller == Controller::ZooKeeper
+    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+        let world = self.0.borrow();
+        if world.fates.iter().any(|(kind, _)| *kind == "versions") {
+            return Err(Fault::Unavailable("no broker answers".to_owned()));
+        }
+        Ok(world.kafka.controller == Controller::ZooKeeper)
     }
 
     fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {

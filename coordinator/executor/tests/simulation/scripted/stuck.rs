@@ -1,6 +1,6 @@
 //! Followers that are alive but stuck, and the remedies from the cheapest up.
 
-use ballast_model::{FollowerWatch, Laggard, Pace};
+use ballast_model::{Bytes, FollowerWatch, Laggard, Pace};
 use ballast_planner::{Repair, repair};
 
 use super::*;
@@ -11,18 +11,38 @@ const KRAFT: Controller = Controller::KraftFrom43;
 const NEVER: Option<u32> = None;
 
 impl World {
-    /// A follower of `t-0` falls behind a producer, and fetches again only after this many new leader epochs.
-    fn with_stuck(mut self, broker: i32, controller: Controller, epochs: Option<u32>) -> Self {
-        (self.kafka.controller, self.kafka.parts[0].writes) = (controller, MIB / 10);
-        self.kafka.stall(0, BrokerId(broker));
-        self.kafka.parts[0].epochs_to_thaw = epochs;
+    /// A follower of each partition falls behind a producer, and fetches again only after this many new leader epochs.
+    fn with_stuck(self, broker: i32, controller: Controller, epochs: Option<u32>) -> Self {
+        self.with_stuck_behind(MIB / 10, broker, controller, epochs)
+    }
+
+    fn with_stuck_behind(mut self, writes: u64, broker: i32, controller: Controller, epochs: Option<u32>) -> Self {
+        self.kafka.controller = controller;
+        let mut followers = Vec::new();
+        for number in 0..self.kafka.parts.len() {
+            self.kafka.stall(number, BrokerId(broker));
+            let part = &mut self.kafka.parts[number];
+            (part.writes, part.epochs_to_thaw) = (writes, epochs);
+            followers.push(Laggard { name: part.name.clone(), broker: BrokerId(broker), pace: Pace::Stuck });
+        }
         self.pass(30 * SECOND);
         let mut snapshot = self.snapshot();
-        let laggard = Laggard { name: TopicPartition::new("t", 0), broker: BrokerId(broker), pace: Pace::Stuck };
-        snapshot.follower_watch = Some(FollowerWatch { seconds: 30, followers: vec![laggard] });
+        snapshot.follower_watch = Some(FollowerWatch { seconds: 30, followers });
         let plan = repair(&snapshot, &options(), Repair { stuck: true, ..Repair::default() }).expect("it is planned");
         self.accept(&plan);
         self
+    }
+
+    /// Broker 3 cannot fetch `t-0` from broker 1. That holds up the producer until Kafka drops it from the ISR.
+    fn cut_off_from_first_leader(&mut self, mut silence: Millis) {
+        const STEP: Millis = SECOND / 10;
+        let part = &mut self.kafka.parts[0];
+        let is_cut_off = part.meta.leader == Some(BrokerId(1)) && part.meta.isr.contains(&BrokerId(3));
+        (silence, part.writes) = if is_cut_off { (silence + STEP, 0) } else { (0, MIB / 10) };
+        if silence >= 30 * SECOND {
+            self.kafka.stall(0, BrokerId(3));
+        }
+        self.after(STEP, move |world| world.cut_off_from_first_leader(silence));
     }
 
     fn remedies_tried(&self) -> Vec<String> {
@@ -149,4 +169,67 @@ fn after_a_crash_at_any_call_of_the_remedies_the_order_and_the_leader_come_back(
             }
         }
     }
+}
+
+#[test]
+fn followers_on_one_disk_are_freed_only_as_far_as_their_backlogs_fit_together() {
+    // Each lacks 300 MiB, and two of them fit.
+    let sketch = (0..5).fold(five_brokers(), |sketch, _| sketch.partition("t", &[1, 2, 3], 10 * MIB));
+    let used = options().hard_limit.of(Bytes(DISK)).0 - 750 * MIB;
+    let mut world = world_of(sketch.other(3, 0, used)).with_stuck_behind(10 * MIB, 3, KRAFT, Some(1));
+    world.kafka.parts.iter_mut().for_each(|part| part.writes = 0);
+    world.finish();
+    assert!(world.kafka.used(BrokerId(3), 0) <= used + 750 * MIB, "the disk is past the hard limit");
+    let count = |words: &str| world.outcomes().iter().filter(|it| it.starts_with(words)).count();
+    assert_eq!((count("done: an election"), count("done")), (2, 5), "{:?}", world.outcomes());
+}
+
+#[test]
+fn no_follower_is_freed_while_its_disk_cannot_be_seen() {
+    let mut world = one_partition().with_stuck(3, KRAFT, Some(1));
+    world.kafka.node_mut(BrokerId(3)).unseen = true;
+    let seen_at = world.kafka.now / SECOND + 50;
+    world.at(50, |world| world.kafka.node_mut(BrokerId(3)).unseen = false);
+    world.finish();
+    assert!(world.told_at("trying") >= seen_at);
+    world.assert_outcome("done", "election");
+}
+
+#[test]
+fn a_follower_that_cannot_fetch_from_the_restored_leader_is_replaced() {
+    let mut world = one_partition().with_stuck(3, KRAFT, Some(1));
+    world.cut_off_from_first_leader(0);
+    world.finish();
+    world.told_at("freed broker 3 only briefly");
+    world.assert_stands(&[1, 2, 4], 1, 3);
+}
+
+#[test]
+fn a_freed_follower_is_believed_once_it_fetches_or_outlasts_kafkas_patience() {
+    for (writes, seconds) in [(MIB / 10, 5..15), (0, 45..55)] {
+        let mut world = one_partition().with_stuck(3, KRAFT, Some(1));
+        world.kafka.parts[0].writes = writes;
+        world.finish();
+        world.assert_outcome("done", "election");
+        assert!(seconds.contains(&(world.told_at("t-0 done") - world.told_at("trying"))));
+    }
+}
+
+#[test]
+fn a_cancel_does_not_wait_for_a_freed_follower_to_prove_itself() {
+    let mut world = one_partition().with_stuck(3, KRAFT, Some(1));
+    world.kafka.parts[0].writes = 0;
+    world.cancel_at(15);
+    world.finish();
+    world.assert_outcome("cancelled", "interrupted");
+    world.assert_stands(&[1, 2, 3], 1, 3);
+}
+
+#[test]
+fn the_list_is_not_resubmitted_to_a_cluster_that_does_not_say_whether_it_uses_zookeeper() {
+    let mut world = one_partition().with_stuck(3, KRAFT, Some(1));
+    world.fates = vec![("versions", Fate::Unsent)];
+    world.finish();
+    world.told_at("did not say whether it uses ZooKeeper (no broker answers)");
+    assert_eq!(world.remedies_tried(), ["an election of broker 2"]);
 }
