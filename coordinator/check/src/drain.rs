@@ -14,7 +14,7 @@ pub struct Remains {
     pub replicas: Vec<LeftReplica>,
     /// No partition depends on these.
     pub folders: Vec<Leftover>,
-    /// Whether the broker is assigned no replica at all, in this log dir or another.
+    /// Whether the broker has no replica at all, in this log dir or another.
     pub can_stop: bool,
 }
 
@@ -43,6 +43,8 @@ pub enum Presence {
     Arriving,
     /// It is on the broker, and nothing shows that it is in another log dir.
     Unlocated,
+    /// It is on the disk, but the metadata does not list its partition.
+    Unlisted,
 }
 
 impl Remains {
@@ -79,6 +81,12 @@ fn remains_on(snapshot: &Snapshot, site: &Site) -> Remains {
         can_stop = false;
         if let Some(state) = presence(partition, replica, site.log_dir.as_ref()) {
             replicas.push(LeftReplica { name: TopicPartition::new(&topic.name, partition.id), state });
+        }
+    }
+    for unlisted in snapshot.broker(site.broker).into_iter().flat_map(|it| &it.disks).flat_map(|it| &it.unlisted) {
+        can_stop = false;
+        if covers(&unlisted.log_dir) {
+            replicas.push(LeftReplica { name: unlisted.name.clone(), state: Presence::Unlisted });
         }
     }
     Remains { broker: site.broker, log_dir: site.log_dir.clone(), alive, evidence, replicas, folders, can_stop }

@@ -70,7 +70,8 @@ fn infer_measurements(snapshot: &mut Snapshot) {
             let others = disk.unassigned.iter().map(|it| {
                 it.metadata_log_bytes + it.other_files_bytes + it.leftovers.iter().filter_map(|it| it.bytes).sum()
             });
-            let own_bytes = Some(replicas + others.sum());
+            let unlisted: Bytes = disk.unlisted.iter().filter_map(|it| it.bytes).sum();
+            let own_bytes = Some(replicas + unlisted + others.sum());
             let free_bytes = disk.capacity_bytes.zip(disk.used_bytes).map(|(total, used)| total.saturating_sub(used));
             disk.measured = Some(Measured { own_bytes, free_bytes, ..Measured::default() });
         }

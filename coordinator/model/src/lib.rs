@@ -28,4 +28,5 @@ pub use plan::{
 };
 pub use snapshot::{
     Broker, Disk, DiskSource, Leftover, LeftoverKind, Measured, Partition, Pool, Replica, Snapshot, Topic, Unassigned,
+    UnlistedReplica,
 };

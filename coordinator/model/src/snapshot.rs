@@ -63,6 +63,8 @@ pub struct Disk {
     /// Only an agent can see these.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unassigned: Option<Unassigned>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<UnlistedReplica>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
 }
@@ -110,6 +112,16 @@ pub struct Unassigned {
     /// Counted by the filesystem, but in no file of the log dirs: files elsewhere on it, deleted files that are
     /// still open, and the root reserve. Unknown if a folder could not be read.
     pub unseen_bytes: Option<Bytes>,
+}
+
+/// A copy of a partition that the metadata does not list: ACLs hide its topic, or it has just been created or
+/// deleted. It may be live, so it is never a leftover.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnlistedReplica {
+    pub log_dir: LogDir,
+    #[serde(flatten)]
+    pub name: TopicPartition,
+    pub bytes: Option<Bytes>,
 }
 
 /// A folder of Kafka's that is no assigned replica.

@@ -53,6 +53,7 @@ fn replica_line(replica: &LeftReplica) -> String {
         Presence::Leaving => "is still moving away",
         Presence::Arriving => "is being copied there",
         Presence::Unlocated => "may be there: its log dir on this broker is unknown",
+        Presence::Unlisted => "is there, but Kafka does not list its partition",
     };
     format!("{} {state}", replica.name)
 }
@@ -70,6 +71,12 @@ fn ruling(remains: &Remains, style: Style) -> String {
             let refusal = if alive { "Do not stop" } else { "Do not retire" };
             let cure = if remains.replicas.iter().all(|replica| replica.state == Presence::Leaving) {
                 "Wait for the moves to end.".to_owned()
+            } else if remains.replicas.iter().any(|replica| replica.state == Presence::Unlisted) {
+                format!(
+                    "A topic that is not listed is hidden by ACLs, new or deleted. As a user who may describe every \
+                     topic, run `ballast plan drain {}` again.",
+                    shell_word(&target)
+                )
             } else {
                 format!("`ballast plan drain {}` takes up what is left.", shell_word(&target))
             };

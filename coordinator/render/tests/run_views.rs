@@ -234,6 +234,17 @@ fn a_drain_ends_with_what_is_left_and_whether_each_broker_can_be_stopped() {
 }
 
 #[test]
+fn a_drain_that_leaves_a_replica_of_an_unlisted_topic_names_it_and_fails() {
+    let mut snapshot = cluster();
+    let (log_dir, name) = ("/data/0".into(), "hidden-0".parse().unwrap());
+    snapshot.brokers[2].disks[0].unlisted.push(ballast_model::UnlistedReplica { log_dir, name, bytes: None });
+    let sites = [Site { broker: BrokerId(3), log_dir: None }];
+    let summary = all_done().with_drained(ballast_check::remains(&snapshot, &sites));
+    assert!(!summary.is_success());
+    assert_snapshot!(summary.text(Style::default()));
+}
+
+#[test]
 fn a_drain_that_could_not_be_looked_at_is_no_success() {
     let summary = all_done().with_drain_unproved("no broker answers".to_owned());
     assert!(!summary.is_success() && summary.text(Style::default()).contains("Stop no broker"));

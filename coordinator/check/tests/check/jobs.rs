@@ -1,7 +1,7 @@
 //! What is particular to repairs, drains and elections.
 
 use ballast_check::{Evidence, Placement, Presence, Remains, Site, remains, verify};
-use ballast_model::{Leftover, LeftoverKind, Origin, Unassigned};
+use ballast_model::{Leftover, LeftoverKind, Origin, Unassigned, UnlistedReplica};
 
 use super::*;
 
@@ -79,6 +79,20 @@ fn a_drain_is_not_done_while_a_topic_created_since_is_on_the_broker() {
     assert!(verify(&cluster().build(), &plan).is_done());
     let verification = verify(&cluster().partition("late", &[5], 1).build(), &plan);
     assert!(!verification.is_done() && !verification.is_running());
+}
+
+#[test]
+fn a_replica_of_an_unlisted_topic_fails_the_drain_of_its_broker_and_its_log_dir() {
+    let mut snapshot = cluster_with_two_disks().build();
+    let hidden = UnlistedReplica { log_dir: "/data/1".into(), name: "hidden-0".parse().unwrap(), bytes: None };
+    snapshot.brokers[6].disks[1].unlisted.push(hidden);
+    for (log_dir, is_there) in [(None, true), (Some("/data/1"), true), (Some("/data/0"), false)] {
+        let left = left_on(&snapshot, 7, log_dir);
+        assert_eq!(states(&left), Vec::from_iter(is_there.then_some(Presence::Unlisted)));
+        assert!(!left.can_stop);
+    }
+    let plan = job(PlanKind::Drain, vec![entry("t-0", &[1, 2])], |info| info.options.drain = vec![site(7, None)]);
+    assert!(!verify(&snapshot, &plan).is_done());
 }
 
 #[test]

@@ -158,13 +158,18 @@ impl<'a> Dir<'a> {
         })
     }
 
+    /// Every copy that Kafka or the agent saw here, in no order.
+    pub(super) fn sightings(&self) -> impl Iterator<Item = (&'a str, i32, Sighting<'a>)> {
+        self.copies.iter().map(|(&(topic, partition, _), &seen)| (topic, partition, seen))
+    }
+
     pub(super) fn sighting(&self, name: &'a TopicPartition, future: bool) -> Sighting<'a> {
         self.copies.get(&(name.topic.as_str(), name.partition, future)).copied().unwrap_or_default()
     }
 }
 
 impl Sighting<'_> {
-    fn bytes(self) -> Option<Bytes> {
+    pub(super) fn bytes(self) -> Option<Bytes> {
         self.folder.and_then(|folder| folder.bytes.as_ref().ok().copied()).or_else(|| self.log?.bytes)
     }
 }

@@ -1,13 +1,14 @@
 //! Accounts for what a disk holds besides its assigned replicas.
 
-use ballast_model::{Bytes, Leftover, LeftoverKind, Snapshot, TopicPartition, Unassigned};
+use ballast_model::{Bytes, Leftover, LeftoverKind, Snapshot, TopicPartition, Unassigned, UnlistedReplica};
 
-use super::dirs::{BrokerDirs, Dir};
+use super::dirs::{BrokerDirs, Dir, Sighting};
 use crate::observed::Observed;
 use crate::report::{Folder, Kind};
 
 enum Role {
     Replica,
+    Unlisted,
     Leftover(LeftoverKind),
     MetadataLog,
     /// Also a folder that may be live. People delete what is called a leftover, so doubt never makes one.
@@ -32,7 +33,7 @@ impl<'a> Judge<'a> {
                 let bytes = folder.bytes.as_ref().ok().copied();
                 listed += bytes.unwrap_or_default();
                 match self.role(dir, folder) {
-                    Role::Replica => {}
+                    Role::Replica | Role::Unlisted => {}
                     Role::MetadataLog => found.metadata_log_bytes += bytes.unwrap_or_default(),
                     Role::Other => found.other_files_bytes += bytes.unwrap_or_default(),
                     Role::Leftover(kind) => {
@@ -52,6 +53,22 @@ impl<'a> Judge<'a> {
         found
     }
 
+    /// Kafka's word is enough for these, and so is the agent's.
+    pub(super) fn unlisted(&self, dirs: &[&'a Dir<'a>]) -> Vec<UnlistedReplica> {
+        let mut found = Vec::new();
+        for dir in dirs {
+            for (topic, partition, seen) in dir.sightings() {
+                let is_listed = self.snapshot.topic(topic).is_some_and(|it| it.partition(partition).is_some());
+                if !is_listed && !is_disowned(dir, seen) {
+                    let name = TopicPartition::new(topic, partition);
+                    found.push(UnlistedReplica { log_dir: dir.path.clone(), name, bytes: seen.bytes() });
+                }
+            }
+        }
+        found.sort();
+        found
+    }
+
     fn role(&self, dir: &Dir<'a>, folder: &'a Folder) -> Role {
         let (name, future) = match &folder.kind {
             Kind::Partition(name) => (name, false),
@@ -63,9 +80,7 @@ impl<'a> Judge<'a> {
         };
         let abandoned = Role::Leftover(if future { LeftoverKind::Future } else { LeftoverKind::Orphan });
         let Some(partition) = self.snapshot.partition(name) else {
-            // ACLs may hide the topic, or the metadata may lag. Only the broker can say that it is not using it.
-            let disowned = dir.kafka.is_some_and(|it| !it.offline) && dir.sighting(name, future).log.is_none();
-            return if disowned { abandoned } else { Role::Other };
+            return if is_disowned(dir, dir.sighting(name, future)) { abandoned } else { Role::Unlisted };
         };
         let Some(replica) = partition.replica(self.broker.id) else {
             return if self.has_just_left(name) { Role::Leftover(LeftoverKind::Delete) } else { abandoned };
@@ -88,4 +103,9 @@ impl<'a> Judge<'a> {
     fn has_just_left(&self, name: &TopicPartition) -> bool {
         self.observed.earlier_moves.get(name).is_some_and(|ended| ended.replicas.contains(&self.broker.id))
     }
+}
+
+/// ACLs may hide a topic, or the metadata may lag. Only the broker can say that it is not using a folder.
+fn is_disowned(dir: &Dir, seen: Sighting) -> bool {
+    dir.kafka.is_some_and(|it| !it.offline) && seen.log.is_none()
 }

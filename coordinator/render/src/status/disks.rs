@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ballast_model::{
-    Band, BrokerId, Bytes, DiskLoad, DiskSource, DiskTable, LogDir, Partition, Percent, Snapshot, Unassigned,
+    Band, BrokerId, Bytes, Disk, DiskLoad, DiskSource, DiskTable, LogDir, Partition, Percent, Snapshot, Unassigned,
 };
 use serde::Serialize;
 
@@ -64,6 +64,7 @@ pub(super) enum Role {
 #[derive(Debug, Serialize)]
 pub(super) struct OtherContent {
     pub leftover_bytes: Bytes,
+    pub unlisted_bytes: Bytes,
     pub metadata_log_bytes: Bytes,
     pub other_files_bytes: Bytes,
     pub unseen_bytes: Option<Bytes>,
@@ -153,15 +154,16 @@ impl<'a> DiskStatus<'a> {
             leader_count: 0,
             replica_bytes: Bytes::ZERO,
             largest: Vec::new(),
-            unassigned: disk.unassigned.as_ref().map(OtherContent::from),
+            unassigned: disk.unassigned.as_ref().map(|unassigned| OtherContent::of(disk, unassigned)),
         }
     }
 }
 
-impl From<&Unassigned> for OtherContent {
-    fn from(unassigned: &Unassigned) -> Self {
+impl OtherContent {
+    fn of(disk: &Disk, unassigned: &Unassigned) -> Self {
         Self {
             leftover_bytes: unassigned.leftovers.iter().filter_map(|leftover| leftover.bytes).sum(),
+            unlisted_bytes: disk.unlisted.iter().filter_map(|replica| replica.bytes).sum(),
             metadata_log_bytes: unassigned.metadata_log_bytes,
             other_files_bytes: unassigned.other_files_bytes,
             unseen_bytes: unassigned.unseen_bytes,

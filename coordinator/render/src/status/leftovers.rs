@@ -24,7 +24,7 @@ pub(super) struct LeftoverStatus<'a> {
     /// To run on that broker, and only where the action is to delete.
     pub command: Option<String>,
     #[serde(skip)]
-    origin: Option<TopicPartition>,
+    pub origin: Option<TopicPartition>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

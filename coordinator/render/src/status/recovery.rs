@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::text::shell_word;
-use ballast_model::{Broker, BrokerId, Bytes, Disk, LogDir, Partition, Snapshot, Topic};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, LeftoverKind, LogDir, Partition, Snapshot, Topic};
 use serde::Serialize;
 
 use super::StatusFlags;
@@ -12,6 +12,8 @@ use crate::layout::count;
 
 /// Enough to act on. The JSON has them all.
 const MOST_NAMED: usize = 5;
+/// The length of the id in a `-future` folder's name. A `*` for it could match another topic's folder.
+const FOLDER_ID_LENGTH: usize = 32;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Recovery<'a> {
@@ -31,6 +33,9 @@ pub(super) struct PendingMove<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub safe_to_cancel: bool,
+    /// Where it is going, if it is a move between the broker's own log dirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_dir: Option<&'a LogDir>,
 }
 
 #[derive(Debug, Serialize)]
@@ -41,7 +46,7 @@ pub(super) struct Step {
 
 pub(super) fn survey<'a>(
     snapshot: &'a Snapshot,
-    leftovers: &[LeftoverStatus<'_>],
+    leftovers: &[LeftoverStatus<'a>],
     flags: &StatusFlags,
 ) -> Vec<Recovery<'a>> {
     let stopped: Vec<_> = snapshot.brokers.iter().filter(|it| it.disks_lost_to_filling().next().is_some()).collect();
@@ -52,16 +57,22 @@ pub(super) fn survey<'a>(
     let recovery = |broker: &'a Broker| {
         let disks: Vec<_> = broker.disks_lost_to_filling().collect();
         let log_dirs: Vec<_> = disks.iter().flat_map(|disk| &disk.log_dirs).collect();
-        let pending_moves = pending.remove(&broker.id).unwrap_or_default();
+        let mut pending_moves = pending.remove(&broker.id).unwrap_or_default();
         let here = leftovers.iter().filter(|it| it.broker == broker.id && log_dirs.contains(&it.log_dir));
-        let spare: Vec<_> = here.filter(|it| it.is_spare(snapshot)).collect();
+        let here: Vec<_> = here.collect();
+        let local = local_moves(snapshot, broker, &log_dirs, &here);
+        let is_local = |it: &LeftoverStatus<'_>| local.iter().any(|pending| pending.fills(it));
+        let spare: Vec<_> = here.into_iter().filter(|it| it.is_spare(snapshot) && !is_local(it)).collect();
         let steps = [
             cancel(&pending_moves, flags),
             broker.alive.then(|| stop(broker.id)),
+            end_local_moves(broker.id, &local),
+            keep_local_moves(broker.id, &local, flags),
             Some(free_space(&disks)),
             delete(broker.id, &spare),
             Some(start(broker.id, flags)),
         ];
+        pending_moves.extend(local);
         let free_bytes = disks.iter().filter_map(|disk| disk.writable_bytes()).sum();
         let steps = steps.into_iter().flatten().collect();
         Recovery { broker: broker.id, alive: broker.alive, log_dirs, free_bytes, pending_moves, steps }
@@ -74,18 +85,58 @@ fn pending_moves(snapshot: &Snapshot) -> BTreeMap<BrokerId, Vec<PendingMove<'_>>
     for (topic, partition) in snapshot.partitions() {
         for &broker in &partition.adding {
             let safe_to_cancel = is_safe_to_cancel(snapshot, topic, partition);
-            let pending = PendingMove { topic: &topic.name, partition: partition.id, safe_to_cancel };
+            let pending = PendingMove { topic: &topic.name, partition: partition.id, safe_to_cancel, log_dir: None };
             onto.entry(broker).or_default().push(pending);
         }
     }
     onto
 }
 
+/// The moves onto the full log dirs from the broker's others. Kafka does not report one whose log dir is offline, so
+/// that one is known only by its leftover folder.
+fn local_moves<'a>(
+    snapshot: &'a Snapshot,
+    broker: &Broker,
+    full: &[&'a LogDir],
+    leftovers: &[&LeftoverStatus<'_>],
+) -> Vec<PendingMove<'a>> {
+    let futures: Vec<_> = leftovers.iter().filter(|it| it.kind == LeftoverKind::Future).collect();
+    let is_online = |dir| broker.disk_of(dir).is_some_and(|disk| !disk.offline_dirs.contains(dir));
+    let mut moves = Vec::new();
+    for (topic, partition) in snapshot.partitions() {
+        let Some(replica) = partition.replica(broker.id) else { continue };
+        for &log_dir in full {
+            let (topic, log_dir) = (topic.name.as_str(), Some(log_dir));
+            let pending = PendingMove { topic, partition: partition.id, safe_to_cancel: false, log_dir };
+            let folder = futures.iter().find(|it| pending.fills(it));
+            if folder.is_some() || replica.future_log_dir.as_ref() == log_dir {
+                let has_source = replica.log_dir.as_ref().is_some_and(|dir| Some(dir) != log_dir && is_online(dir));
+                let is_served = snapshot.in_sync(partition).next().is_some();
+                let safe_to_cancel = has_source && is_served && folder.is_none_or(|it| it.is_spare(snapshot));
+                moves.push(PendingMove { safe_to_cancel, ..pending });
+            }
+        }
+    }
+    moves
+}
+
+impl PendingMove<'_> {
+    fn fills(&self, folder: &LeftoverStatus<'_>) -> bool {
+        folder.kind == LeftoverKind::Future
+            && self.log_dir == Some(folder.log_dir)
+            && folder.origin.as_ref().is_some_and(|it| it.topic == self.topic && it.partition == self.partition)
+    }
+}
+
 /// A cancel deletes every copy that the move has added, even one that the partition has come to depend on.
 fn is_safe_to_cancel(snapshot: &Snapshot, topic: &Topic, partition: &Partition) -> bool {
     let staying = snapshot.in_sync(partition).filter(|id| !partition.adding.contains(id)).count();
-    let may_be_whole = |id| partition.isr.contains(id) || partition.elr.contains(id) || snapshot.elr_unknown;
-    let needed = if partition.adding.iter().any(may_be_whole) { topic.min_isr.unwrap_or(2) } else { 1 };
+    // A live replica may catch up at any time between this look and the cancel.
+    let may_be_whole = |id: &BrokerId| {
+        snapshot.is_alive(*id) || partition.isr.contains(id) || partition.elr.contains(id) || snapshot.elr_unknown
+    };
+    let original = partition.brokers().filter(|id| !partition.adding.contains(id)).count();
+    let needed = if partition.adding.iter().any(may_be_whole) { topic.min_isr.unwrap_or(original) } else { 1 };
     staying >= needed.max(1)
 }
 
@@ -99,7 +150,10 @@ fn cancel(moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<Step> {
     if !safe.is_empty() {
         sentences.push(format!(
             "First cancel the move of {}, or it fills the disk again. The first command is for Ballast's own run, \
-             the second for a FILE that lists only these. Then run status again: what had arrived can be deleted.",
+             the second for a FILE that lists only these. The second can leave a list reordered, with a new \
+             preferred leader. The third puts the order back, given the ORIGINAL lists that --execute printed; run \
+             it only if the brokers are the same again, or it starts a copy. Then run status again: what had \
+             arrived can be deleted.",
             named(&safe)
         ));
         commands.push(format!("ballast cancel {}", flags.run));
@@ -107,8 +161,39 @@ fn cancel(moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<Step> {
             "kafka-reassign-partitions.sh {} --cancel --preserve-throttles --reassignment-json-file FILE",
             flags.stock
         ));
+        commands.push(execute("ORIGINAL", flags));
     }
     (!moves.is_empty()).then(|| Step { text: sentences.join(" "), commands })
+}
+
+fn execute(file: &str, flags: &StatusFlags) -> String {
+    format!("kafka-reassign-partitions.sh {} --execute --additional --reassignment-json-file {file}", flags.stock)
+}
+
+/// Only a running broker takes a cancel, and by then it is copying again.
+fn end_local_moves(broker: BrokerId, moves: &[PendingMove<'_>]) -> Option<Step> {
+    let safe: Vec<_> = moves.iter().filter(|it| it.safe_to_cancel).collect();
+    let remove = |it: &&PendingMove<'_>| {
+        let stem = format!("{}/{}-{}.", it.log_dir?.as_str().trim_end_matches('/'), it.topic, it.partition);
+        Some(format!("rm -r {}{}-future", shell_word(&stem), "?".repeat(FOLDER_ID_LENGTH)))
+    };
+    let text = format!(
+        "End the move of {} between broker {broker}'s own log dirs, or it fills the disk again. Once the process has \
+         ended, delete the unfinished copy; the replica stays where it was:",
+        named(&safe)
+    );
+    (!safe.is_empty()).then(|| Step { text, commands: safe.iter().filter_map(remove).collect() })
+}
+
+fn keep_local_moves(broker: BrokerId, moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<Step> {
+    let kept: Vec<_> = moves.iter().filter(|it| !it.safe_to_cancel).collect();
+    let text = format!(
+        "Do NOT delete the -future folder of {}: it may be the last copy. That move between log dirs goes on when \
+         broker {broker} starts, so free room for all of it. Or, once the replica is seen in sync in its old log \
+         dir, cancel it with a FILE that keeps the replicas and names that dir in log_dirs:",
+        named(&kept)
+    );
+    (!kept.is_empty()).then(|| Step { text, commands: vec![execute("FILE", flags)] })
 }
 
 fn named(moves: &[&PendingMove<'_>]) -> String {

@@ -79,6 +79,25 @@ fn a_folder_of_an_unlisted_topic_is_an_orphan_only_if_its_broker_disowns_it() {
 }
 
 #[test]
+fn a_replica_of_an_unlisted_topic_is_kept_whether_kafka_or_the_agent_saw_it() {
+    let unlisted = |observed: &Observed| -> Vec<_> {
+        let disk = observed.joined().brokers.remove(0).disks.remove(0);
+        assert!(disk.unassigned.iter().all(|it| it.leftovers.is_empty() && it.other_files_bytes == Bytes::ZERO));
+        assert!(disk.unassigned.iter().flat_map(|it| it.unseen_bytes).all(|unseen| unseen == Bytes(892)));
+        disk.unlisted.iter().map(|it| format!("{} {}", it.name, it.bytes.unwrap().0)).collect()
+    };
+    let observed = Observed::of(&[1], &[1]).live(1, "a", vec![described("/d", 900, &[("t-0", 1), ("hidden-0", 5)])]);
+    assert_eq!(unlisted(&observed), ["hidden-0 5"]);
+    let mut observed = observed.agent(1, vec![scanned("/d", "x", 900, &[("t-0", 1), ("hidden-0", 7)])]);
+    assert_eq!(unlisted(&observed), ["hidden-0 7"]);
+    observed.reading(1).log_dirs = None;
+    observed.metadata.cluster.brokers.clear();
+    assert_eq!(unlisted(&observed), ["hidden-0 7"]);
+    observed.some_topics_only = true;
+    assert_eq!(unlisted(&observed), [""; 0]);
+}
+
+#[test]
 fn a_move_that_started_after_the_metadata_is_moving_and_leaves_no_orphan() {
     let mut observed = Observed::of(&[1, 2], &[1, 2])
         .live(3, "c", vec![described("/d", 900, &[("t-0", 5)])])

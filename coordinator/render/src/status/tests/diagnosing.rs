@@ -62,6 +62,58 @@ fn a_move_that_holds_the_last_copy_is_not_to_be_cancelled() {
 }
 
 #[test]
+fn a_move_whose_live_new_replica_may_catch_up_is_not_to_be_cancelled() {
+    let is_safe = |original: &[i32], isr: &[i32], min_isr| {
+        let mut snapshot = filled();
+        snapshot.topics[0].min_isr = min_isr;
+        let partition = &mut snapshot.topics[0].partitions[0];
+        partition.replicas = original.iter().chain(&[3, 4]).map(|&id| Replica::on(BrokerId(id))).collect();
+        partition.adding = vec![BrokerId(3), BrokerId(4)];
+        partition.isr = isr.iter().copied().map(BrokerId).collect();
+        as_json(&snapshot)["recoveries"][0]["pending_moves"][0]["safe_to_cancel"].as_bool().unwrap()
+    };
+    assert!(!is_safe(&[1, 2], &[1], Some(2)));
+    assert!(is_safe(&[1, 2], &[1, 2], Some(2)));
+    assert!(!is_safe(&[1, 2, 5], &[1, 2], None));
+    assert!(is_safe(&[1], &[1], None));
+}
+
+/// `orders-0` is in broker 4's other log dir.
+fn filled_from_within() -> Snapshot {
+    let mut snapshot = filled();
+    snapshot.topics.remove(0);
+    let disks = &mut snapshot.brokers[3].disks;
+    disks[0].unassigned = None;
+    disks.push(ballast_model::Disk { log_dirs: vec!["/data/1".into()], ..Default::default() });
+    snapshot.topics[0].partitions[0].replicas[2].log_dir = Some("/data/1".into());
+    snapshot
+}
+
+#[test]
+fn a_move_between_log_dirs_is_ended_before_the_restart_unless_it_may_be_the_last_copy() {
+    let mut snapshot = filled_from_within();
+    snapshot.topics[0].partitions[0].replicas[2].future_log_dir = Some("/data/0".into());
+    let ended = between(&snapshot, "Recovery", "Disks");
+    snapshot.topics[0].partitions[0].replicas[2].log_dir = None;
+    let kept = between(&snapshot, "Recovery", "Disks");
+    assert!(ended.contains("rm -r") && !kept.contains("rm -r"));
+    insta::assert_snapshot!(format!("{ended}\n{kept}"));
+}
+
+#[test]
+fn a_future_folder_in_an_offline_log_dir_is_a_pending_move() {
+    let mut snapshot = filled_from_within();
+    snapshot.brokers[3].alive = true;
+    snapshot.brokers[3].disks[0].offline_dirs = vec!["/data/0".into()];
+    snapshot.topics[0].partitions[0].isr.push(BrokerId(4));
+    leave(&mut snapshot, 4, LeftoverKind::Future, &format!("orders-0.{FOLDER_ID}-future"));
+    let recovery = &as_json(&snapshot)["recoveries"][0];
+    let pending = json!([{"topic": "orders", "partition": 0, "safe_to_cancel": true, "log_dir": "/data/0"}]);
+    assert_eq!(recovery["pending_moves"], pending);
+    assert_eq!(recovery["steps"].to_string().matches("rm -r").count(), 1);
+}
+
+#[test]
 fn a_live_broker_is_stopped_before_its_full_log_dir_is_cleared() {
     let mut snapshot = filled();
     snapshot.brokers[3].alive = true;

@@ -183,6 +183,7 @@ fn besides_replicas(disk: &DiskStatus<'_>) -> Vec<String> {
     let parts = match &disk.unassigned {
         Some(other) => vec![
             (other.leftover_bytes, "in leftover folders"),
+            (other.unlisted_bytes, "in replicas of topics that Kafka does not list"),
             (other.metadata_log_bytes, "of metadata log"),
             (other.other_files_bytes, "of other files in the log dir"),
             (other.unseen_bytes.unwrap_or_default(), "outside the log dir, reserved, or deleted but still open"),
