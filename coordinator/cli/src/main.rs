@@ -8,6 +8,7 @@ mod flags;
 mod output;
 mod plan_files;
 mod running;
+mod unattended;
 
 use std::process::ExitCode;
 

@@ -1,8 +1,10 @@
 //! What a plan aims for, and the limits that the operator put on it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention, Site};
+use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention, Site, TopicPartition};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +30,9 @@ pub struct Options {
     /// Globs. If there are none, every topic is included.
     pub include_topics: Vec<String>,
     pub exclude_topics: Vec<String>,
+    /// Left where they are, as `run` leaves those in their cool-down. A lost replica of theirs is still replaced.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub exclude_partitions: BTreeSet<TopicPartition>,
     /// These neither give nor receive replicas, and their disks do not count.
     pub exclude_brokers: Vec<BrokerId>,
     /// Whole brokers, or single log dirs, that are to end empty. Their disks do not count.
@@ -52,6 +57,7 @@ impl Default for Options {
             max_moves: None,
             include_topics: Vec::new(),
             exclude_topics: Vec::new(),
+            exclude_partitions: BTreeSet::new(),
             exclude_brokers: Vec::new(),
             drain: Vec::new(),
             spread_racks: false,

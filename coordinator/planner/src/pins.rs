@@ -1,6 +1,6 @@
 //! Decides which replicas must stay where they are.
 
-use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Snapshot};
+use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Snapshot, TopicPartition};
 use globset::{Glob, GlobMatcher};
 
 use crate::PlanError;
@@ -66,8 +66,13 @@ impl<'a> Pins<'a> {
         matched(&self.exclude) || !(self.include.is_empty() || matched(&self.include))
     }
 
+    pub(crate) fn excluded_partitions(&self, topic: &str) -> Vec<i32> {
+        let names = TopicPartition::new(topic, 0)..=TopicPartition::new(topic, i32::MAX);
+        self.options.exclude_partitions.range(names).map(|name| name.partition).collect()
+    }
+
     /// What holds all of a partition's replicas in place.
-    pub(crate) fn of_partition(&self, partition: &Partition, topic_excluded: bool) -> Option<Pin> {
+    pub(crate) fn of_partition(&self, partition: &Partition, is_excluded: bool) -> Option<Pin> {
         if partition.is_moving() {
             Some(Pin::Moving)
         } else if partition.leader.is_none()
@@ -75,7 +80,7 @@ impl<'a> Pins<'a> {
             || partition.replicas.iter().any(|replica| self.is_down(replica))
         {
             Some(Pin::Unhealthy)
-        } else if topic_excluded {
+        } else if is_excluded {
             Some(Pin::Excluded)
         } else {
             partition.copy_bytes().is_none().then_some(Pin::Unknown)

@@ -242,11 +242,13 @@ impl<'a> Problem<'a> {
     fn add_items(&mut self, savings: &Savings) {
         let mut by_disk: Vec<Vec<Item>> = vec![Vec::new(); self.disks.len()];
         for (number, topic) in self.snapshot.topics.iter().enumerate() {
-            let excluded = self.pins.excludes_topic(&topic.name);
+            let (excluded, singly) =
+                (self.pins.excludes_topic(&topic.name), self.pins.excluded_partitions(&topic.name));
             let savings = savings.get(&topic.name);
             for partition in &topic.partitions {
                 let saved = savings.and_then(|savings| savings.get(&partition.id)).copied().unwrap_or_default();
-                self.add_partition(number, partition, self.pins.of_partition(partition, excluded), saved, &mut by_disk);
+                let pin = self.pins.of_partition(partition, excluded || singly.binary_search(&partition.id).is_ok());
+                self.add_partition(number, partition, pin, saved, &mut by_disk);
             }
         }
         self.items.reserve_exact(by_disk.iter().map(Vec::len).sum());

@@ -19,6 +19,15 @@ pub enum Error {
     )]
     Damaged { path: PathBuf, line: usize, problem: String },
 
+    #[error("{path} is damaged ({problem}); remove it, and the next pass starts it anew")]
+    Garbled { path: PathBuf, problem: String },
+
+    #[error(
+        "{path} belongs to user {uid}, whose service could not read what root left there; \
+         run this again with `sudo -u '#{uid}'`"
+    )]
+    OtherOwner { path: PathBuf, uid: u32 },
+
     #[error("{path} has format version {version}, which is newer than this Ballast; use the release that wrote it")]
     Newer { path: PathBuf, version: u64 },
 }

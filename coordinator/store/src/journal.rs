@@ -45,6 +45,7 @@ struct Line<R> {
 pub(crate) struct Contents {
     pub state: State,
     pub gathering: Gathering,
+    pub written_at: Timestamp,
     /// The length without a torn last line.
     pub sound_bytes: u64,
 }
@@ -76,17 +77,21 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
         return Err(Error::Newer { path: path.to_owned(), version });
     }
     let head: Head<Job> = serde_json::from_slice(first).map_err(|error| damaged(1, error))?;
+    let mut written_at = head.job.started_at;
     let (mut state, mut sound) = (State::new(head.job), first.len());
     for (number, line) in (2..).zip(lines) {
         match serde_json::from_slice::<Line<Record>>(line) {
-            Ok(line) => state.apply(&line.record),
+            Ok(line) => {
+                state.apply(&line.record);
+                written_at = line.at;
+            }
             Err(_) if line.trim_ascii().is_empty() => {}
             Err(_) if sound + line.len() == bytes.len() && is_torn(line) => break,
             Err(error) => return Err(damaged(number, error)),
         }
         sound += line.len();
     }
-    Ok(Contents { state, gathering: head.gathering, sound_bytes: sound as u64 })
+    Ok(Contents { state, gathering: head.gathering, written_at, sound_bytes: sound as u64 })
 }
 
 /// A crash cuts a write short, and a power cut may leave zeros in place of any of its blocks.

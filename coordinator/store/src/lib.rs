@@ -4,6 +4,7 @@ mod control;
 mod error;
 mod journal;
 mod lock;
+mod passes;
 mod run;
 mod store;
 
@@ -11,5 +12,6 @@ pub use control::{Call, Caller, Listener, Reply, Request};
 pub use error::Error;
 pub use journal::{Gathering, JournalFile};
 pub use lock::{Holder, Lock};
+pub use passes::{PassLock, Pause};
 pub use run::{Run, RunFolder};
 pub use store::{Store, default_root};

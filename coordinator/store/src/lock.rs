@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::store::create_folder;
 use crate::{Error, Store};
 
+const LOCK: &str = "lock";
 /// [`Store::holder`] takes the lock for an instant, which must not turn a run away.
 const TRIES: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(20);
@@ -28,23 +29,27 @@ pub struct Holder {
 impl Store {
     /// Creates the cluster's folder if need be. Once that has been done, it works on a full or read-only disk.
     pub fn lock(&self) -> Result<Lock, Error> {
+        let file = self.try_lock_file(LOCK)?.ok_or_else(|| Error::Held(self.last_holder()))?;
+        // Of a fixed width and in place, so that it needs no new space. A dead holder's id must not stay.
+        let pid = format!("{:<10}\n", std::process::id());
+        let _ = file.write_all_at(pid.as_bytes(), 0).or_else(|_| file.set_len(0));
+        Ok(Lock { store: self.clone(), _file: file })
+    }
+
+    pub(crate) fn try_lock_file(&self, name: &str) -> Result<Option<File>, Error> {
+        self.require_owner()?;
         create_folder(&self.folder).map_err(Error::io("create", &self.folder))?;
-        let path = self.lock_path();
+        let path = self.folder.join(name);
         let writable = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
         let file = writable.or_else(|error| File::open(&path).map_err(|_| error)).map_err(Error::io("open", &path))?;
         for _ in 0..TRIES {
             match file.try_lock() {
-                Ok(()) => {
-                    // Of a fixed width and in place, so that it needs no new space. A dead holder's id must not stay.
-                    let pid = format!("{:<10}\n", std::process::id());
-                    let _ = file.write_all_at(pid.as_bytes(), 0).or_else(|_| file.set_len(0));
-                    return Ok(Lock { store: self.clone(), _file: file });
-                }
+                Ok(()) => return Ok(Some(file)),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
                 Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path)(error)),
             }
         }
-        Err(Error::Held(self.last_holder()))
+        Ok(None)
     }
 
     /// Who has the lock now. It creates nothing.
@@ -58,7 +63,7 @@ impl Store {
     }
 
     fn lock_path(&self) -> PathBuf {
-        self.folder.join("lock")
+        self.folder.join(LOCK)
     }
 }
 

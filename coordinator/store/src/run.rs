@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use ballast_executor::{Job, State};
 use ballast_model::Plan;
+use jiff::Timestamp;
 
-use crate::store::{create_folder, sync_folder};
+use crate::store::{create_folder, pretty, replace_file, sync_folder};
 use crate::{Error, Gathering, JournalFile, Lock, journal};
 
 const JOURNAL: &str = "journal.jsonl";
@@ -21,6 +22,8 @@ pub struct Run {
     pub folder: RunFolder,
     pub state: State,
     pub gathering: Gathering,
+    /// When its journal last grew.
+    pub written_at: Timestamp,
     sound_bytes: u64,
 }
 
@@ -41,7 +44,7 @@ impl Lock {
     /// The run's folder appears whole or not at all.
     pub fn begin(&self, job: &Job, gathering: &Gathering, plan: &Plan) -> Result<Run, Error> {
         let runs = self.store.runs();
-        let folder = RunFolder::new(&runs, self.store.newest_number()?.unwrap_or(0).saturating_add(1));
+        let folder = RunFolder::new(&runs, self.store.run_numbers()?.pop().unwrap_or(0).saturating_add(1));
         let draft = runs.join(DRAFT);
         let _ = fs::remove_dir_all(&draft);
         let create = || {
@@ -75,8 +78,8 @@ impl RunFolder {
             }
             bytes => bytes.map_err(Error::io("read", &path))?,
         };
-        let journal::Contents { state, gathering, sound_bytes } = journal::parse(&bytes, &path)?;
-        Ok(Run { folder: self, state, gathering, sound_bytes })
+        let journal::Contents { state, gathering, written_at, sound_bytes } = journal::parse(&bytes, &path)?;
+        Ok(Run { folder: self, state, gathering, written_at, sound_bytes })
     }
 
     pub fn number(&self) -> u32 {
@@ -106,16 +109,8 @@ impl RunFolder {
 
     /// If it fails, the one before stays.
     pub fn write_rollback(&self, state: &State) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
-        draft.write_all(&pretty(&state.rollback())?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.rollback())?;
-        sync_folder(&self.path)
+        replace_file(&self.rollback(), &state.rollback())
     }
-}
-
-fn pretty(plan: &Plan) -> io::Result<Vec<u8>> {
-    Ok((serde_json::to_string_pretty(plan)? + "\n").into_bytes())
 }
 
 fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {

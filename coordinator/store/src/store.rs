@@ -2,9 +2,12 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
 
 use crate::{Error, Run, RunFolder};
 
@@ -40,24 +43,52 @@ impl Store {
 
     /// The only run that matters, since each inherits what the one before it owed.
     pub fn newest(&self) -> Result<Option<Run>, Error> {
-        self.newest_number()?.map(|number| RunFolder::new(&self.runs(), number).read()).transpose()
+        self.run_numbers()?.pop().map(|number| self.run(number)).transpose()
+    }
+
+    pub fn run(&self, number: u32) -> Result<Run, Error> {
+        RunFolder::new(&self.runs(), number).read()
+    }
+
+    /// The runs that were still going at that time or began later, oldest first.
+    pub fn runs_since(&self, time: Timestamp) -> Result<Vec<Run>, Error> {
+        let newest_first = self.run_numbers()?.into_iter().rev().map(|number| self.run(number));
+        let recent = newest_first.take_while(|run| run.as_ref().map_or(true, |run| run.written_at >= time));
+        let mut runs = recent.collect::<Result<Vec<_>, _>>()?;
+        runs.reverse();
+        Ok(runs)
     }
 
     pub(crate) fn runs(&self) -> PathBuf {
         self.folder.join("runs")
     }
 
-    pub(crate) fn newest_number(&self) -> Result<Option<u32>, Error> {
+    /// Ascending.
+    pub fn run_numbers(&self) -> Result<Vec<u32>, Error> {
         let runs = self.runs();
         let entries = match fs::read_dir(&runs).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(Error::io("read", &runs))?,
         };
         let number = |entry: &fs::DirEntry| {
             let number = entry.file_name().to_str()?.parse().ok()?;
             (RunFolder::new(&runs, number).path() == entry.path()).then_some(number)
         };
-        Ok(entries.iter().filter_map(number).max())
+        let mut numbers: Vec<u32> = entries.iter().filter_map(number).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    /// Root may write anywhere, but what it wrote in a service's state dir would lock the service out.
+    pub(crate) fn require_owner(&self) -> Result<(), Error> {
+        // systemd makes a unit's state dir before the service has made the cluster's folder in it.
+        let nearest = self.folder.ancestors().take(2).find_map(|path| Some((path, fs::metadata(path).ok()?.uid())));
+        match nearest {
+            Some((path, uid)) if uid != 0 && rustix::process::geteuid().is_root() => {
+                Err(Error::OtherOwner { path: path.to_owned(), uid })
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -97,4 +128,18 @@ pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
         Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         synced => synced,
     }
+}
+
+pub(crate) fn pretty(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string_pretty(value)? + "\n").into_bytes())
+}
+
+/// If it fails, the file stays as it was.
+pub(crate) fn replace_file(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&pretty(value)?)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    sync_folder(folder)
 }

@@ -9,7 +9,7 @@ use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
 use ballast_render::{RunSummary, Style, preview_json, preview_text};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{Link, Source, StateFlag, ViewFlags, history_to_judge, positive_count, positive_duration, warn_of};
+use crate::flags::{Link, PaceFlags, Source, StateFlag, ViewFlags, history_to_judge, warn_of};
 use crate::running::{self, Answer, Control};
 use crate::{files, output};
 
@@ -67,25 +67,8 @@ struct RunLimits {
     #[arg(long)]
     move_leaders: bool,
 
-    /// How many copies a broker may send at a time, and how many it may receive [default: 5]
-    #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
-    max_moves_per_broker: Option<usize>,
-
-    /// How many moves may run at a time [default: 50]
-    #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
-    max_moves_in_cluster: Option<usize>,
-
-    /// Cancel a move that gets no closer to its end for this long [default: 5m]
-    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
-    stall_timeout: Option<Duration>,
-
-    /// How long to wait when nothing can start, or when the cluster does not answer [default: 10m]
-    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
-    patience: Option<Duration>,
-
-    /// How long to wait for a retention cut's segments to go [default: 12m]
-    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
-    cut_timeout: Option<Duration>,
+    #[command(flatten)]
+    pace: PaceFlags,
 }
 
 impl Apply {
@@ -136,7 +119,7 @@ impl Apply {
             let snapshot = link.gather(&self.source.settings())?;
             self.require_no_foreign_work(&self.prepare(&snapshot, plan, preparation.job.inherited.clone()))?;
         }
-        let screen = control.catch_signals(&link.runtime)?;
+        let screen = control.catch_signals(link.runtime)?;
         let run = control.lock.begin(&preparation.job, &self.source.agents.gathering(), &preparation.plan)?;
         let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
         let summary = running::prove_drained(summary, &preparation.job.options.drain, link, &self.source.settings());
@@ -161,7 +144,7 @@ impl Apply {
     }
 
     fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Vec<Claim>) -> Preparation {
-        let (flags, defaults) = (&self.limits, Limits::default());
+        let flags = &self.limits;
         let stored = plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
         let options = Options {
             throttle: flags.throttle.unwrap_or(stored.throttle),
@@ -169,15 +152,7 @@ impl Apply {
             move_leaders: flags.move_leaders || stored.move_leaders,
             ..stored
         };
-        let limits = Limits {
-            throttle: flags.throttle,
-            moves_per_broker: flags.max_moves_per_broker.unwrap_or(defaults.moves_per_broker),
-            moves_in_cluster: flags.max_moves_in_cluster.unwrap_or(defaults.moves_in_cluster),
-            stall_timeout: flags.stall_timeout.unwrap_or(defaults.stall_timeout),
-            patience: flags.patience.unwrap_or(defaults.patience),
-            cut_timeout: flags.cut_timeout.unwrap_or(defaults.cut_timeout),
-            ..defaults
-        };
+        let limits = Limits { throttle: flags.throttle, ..flags.pace.limits() };
         prepare(snapshot, plan, &options, limits, owed)
     }
 

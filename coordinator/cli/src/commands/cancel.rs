@@ -50,7 +50,7 @@ impl Cancel {
             settings.agents = AgentMode::Auto;
         }
         control.queue(Command::Cancel(CANCEL_REASON.to_owned()));
-        let screen = control.catch_signals(&link.runtime)?;
+        let screen = control.catch_signals(link.runtime)?;
         Ok(control.drive(run, &mut link.cluster(settings), screen, &link.stock_flags))
     }
 }

@@ -8,6 +8,8 @@ mod plan_jobs;
 mod plan_move;
 mod plan_trim;
 mod resume;
+mod run;
+mod serve;
 mod snapshot;
 mod status;
 mod throttle;
@@ -36,6 +38,10 @@ pub(crate) enum Command {
     Throttle(throttle::Throttle),
     /// Say whether the replicas are where a plan puts them; changes nothing
     Verify(verify::Verify),
+    /// Make one unattended pass, for a timer: finish an interrupted run, repair, and rebalance if it is due
+    Run(Box<run::RunOnce>),
+    /// Make such passes at an interval, and sooner in an emergency
+    Serve(Box<serve::Serve>),
 }
 
 impl Command {
@@ -50,6 +56,8 @@ impl Command {
             Self::Cancel(command) => command.run(),
             Self::Throttle(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Run(command) => command.run(),
+            Self::Serve(command) => command.run(),
         }
     }
 }

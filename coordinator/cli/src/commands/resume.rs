@@ -40,7 +40,7 @@ impl Resume {
         if let Some(rate) = self.throttle.filter(|_| !run.state.is_finished()) {
             control.queue(Command::Throttle(rate));
         }
-        let screen = control.catch_signals(&link.runtime)?;
+        let screen = control.catch_signals(link.runtime)?;
         let old_warnings = run.state.is_finished().then(|| run.state.warnings().len());
         let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
         Ok(match old_warnings {

@@ -1,10 +1,12 @@
 //! How to reach a live cluster.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use ballast_formats::text::shell_word;
 use ballast_kafka::{Client, ClientConfig};
+use tokio::runtime::Runtime;
 
 use super::positive_duration;
 use crate::exit::{Failure, Result};
@@ -55,19 +57,12 @@ impl Connection {
     }
 }
 
-pub(super) fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Runtime::new().map_err(|error| {
+/// Never shut down, since that would wait for a name look-up that hangs. Commands that read only files never start it.
+pub(crate) fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
+    RUNTIME.as_ref().map_err(|error| {
         Failure::failed(format!(
             "cannot start the network threads: {error}; raise the limits on threads and open files"
         ))
     })
-}
-
-/// Runs work that needs the network. Commands that read only files never start a runtime.
-pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = runtime()?;
-    let result = runtime.block_on(work);
-    // A name look-up that hangs must not outlast the time limit that gave up on it.
-    runtime.shutdown_background();
-    result
 }

@@ -1,13 +1,12 @@
 //! The flags of the commands that change a cluster, and the connection that they open.
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use ballast_formats::text::shell_word;
-use ballast_gather::Settings;
+use ballast_gather::{Lookout, Settings};
 use ballast_kafka::Client;
 use ballast_live::LiveCluster;
-use ballast_model::Snapshot;
+use ballast_model::{BrokerId, Snapshot};
 use ballast_store::Store;
 use tokio::runtime::Runtime;
 
@@ -37,9 +36,9 @@ pub(crate) struct LiveFlags {
 
 /// An open connection, and the state of the cluster that it reached.
 pub(crate) struct Link {
-    /// Never shut down, since that would wait for a name look-up that hangs.
-    pub runtime: ManuallyDrop<Runtime>,
+    pub runtime: &'static Runtime,
     client: Client,
+    cluster_id: Option<String>,
     pub store: Store,
     /// For the commands that Ballast suggests.
     pub flags: String,
@@ -53,6 +52,10 @@ impl StateFlag {
         let root =
             root.ok_or_else(|| Failure::bad_input("there is no home folder for the state; give --state-dir DIR"))?;
         Ok(Store::new(&std::path::absolute(&root).unwrap_or(root), cluster_id))
+    }
+
+    pub(crate) fn is_named(&self) -> bool {
+        self.state_dir.is_some()
     }
 
     /// The flags that lead another command to the same run.
@@ -70,15 +73,43 @@ impl LiveFlags {
 
 impl Link {
     pub(crate) fn open(connection: &Connection, state: &StateFlag) -> Result<Self> {
-        let runtime = ManuallyDrop::new(runtime()?);
+        let runtime = runtime()?;
         let client = runtime.block_on(connection.connect())?;
         let cluster = runtime.block_on(client.cluster()).map_err(Failure::failed)?;
         let store = state.store(cluster.id.as_deref())?;
-        Ok(Self { runtime, client, store, flags: state.flags_with(connection), stock_flags: connection.stock_flags() })
+        Ok(Self {
+            runtime,
+            client,
+            cluster_id: cluster.id,
+            store,
+            flags: state.flags_with(connection),
+            stock_flags: connection.stock_flags(),
+        })
     }
 
     pub(crate) fn gather(&self, settings: &Settings) -> Result<Snapshot> {
         self.runtime.block_on(gather(&self.client, settings))
+    }
+
+    /// For a process that lives for months, in which an address may come to lead to another cluster.
+    pub(crate) fn gather_quietly(&self, settings: &Settings) -> Result<Snapshot> {
+        let gathering = ballast_gather::gather(&self.client, settings, &|_| {});
+        let snapshot = self.runtime.block_on(gathering).map_err(Failure::failed)?;
+        if snapshot.cluster_id != self.cluster_id {
+            return Err(Failure::failed(
+                "another cluster now answers at that address; if that is meant, start Ballast anew",
+            ));
+        }
+        Ok(snapshot)
+    }
+
+    pub(crate) fn live_brokers(&self) -> Result<Vec<BrokerId>> {
+        let brokers = self.runtime.block_on(self.client.cluster()).map_err(Failure::failed)?.brokers;
+        Ok(brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect())
+    }
+
+    pub(crate) fn lookout(&self, settings: Settings) -> Lookout {
+        Lookout::new(self.client.clone(), settings)
     }
 
     pub(crate) fn cluster(&self, settings: Settings) -> LiveCluster {

@@ -3,15 +3,20 @@
 mod connection;
 mod live;
 mod options;
+mod pace;
 mod retention;
+mod schedule;
 mod source;
 mod stuck;
 
+pub(crate) use connection::runtime;
 pub(crate) use live::{Link, LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
+pub(crate) use pace::PaceFlags;
 pub(crate) use retention::{HistoryFlags, RetentionFlags, history_to_judge, history_to_plan};
+pub(crate) use schedule::PassFlags;
 pub(crate) use source::{Source, warn_of};
-pub(crate) use stuck::StuckFlags;
+pub(crate) use stuck::{DEFAULT_WATCH, StuckFlags};
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Output")]

@@ -121,6 +121,7 @@ impl OptionFlags {
             include_topics: given_or(&limits.include_topic, base.include_topics),
             exclude_topics: given_or(&limits.exclude_topic, base.exclude_topics),
             exclude_brokers: given_or(&limits.exclude_broker, base.exclude_brokers),
+            exclude_partitions: base.exclude_partitions,
             drain: base.drain,
             spread_racks: base.spread_racks,
             retention: base.retention,

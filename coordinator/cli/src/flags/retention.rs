@@ -103,7 +103,7 @@ pub(crate) fn history_to_judge(plan: &Plan) -> Option<HistoryRequest> {
     (!topics.is_empty()).then_some(HistoryRequest { topics, limit })
 }
 
-fn time_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
+pub(super) fn time_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
     match i64::try_from(parse_duration(input).map_err(|error| error.to_string())?.as_millis()) {
         Ok(0) => Err(format!("{input:?} {ZERO_LIMIT} 12h")),
         Ok(ms) => Ok(RetentionLimit::Ms(ms.unsigned_abs())),
@@ -111,7 +111,7 @@ fn time_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
     }
 }
 
-fn size_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
+pub(super) fn size_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
     match input.parse::<Bytes>().map_err(|error| error.to_string())? {
         Bytes::ZERO => Err(format!("{input:?} {ZERO_LIMIT} 50GiB")),
         size => Ok(RetentionLimit::Bytes(size)),

@@ -8,7 +8,7 @@ use ballast_kafka::Client;
 use ballast_model::Snapshot;
 use ballast_store::Gathering;
 
-use super::connection::{Connection, block_on};
+use super::connection::{Connection, runtime};
 use crate::exit::{Failure, Result};
 use crate::{files, output};
 
@@ -81,7 +81,9 @@ impl Source {
     pub(crate) fn load_by(&self, settings: Settings, all: bool) -> Result<ManuallyDrop<Snapshot>> {
         let snapshot = match (&self.snapshot, &self.connection.bootstrap_server) {
             (Some(path), _) => self.read(path)?,
-            (None, Some(_)) => block_on(async { gather(&self.connection.connect().await?, &settings).await })?,
+            (None, Some(_)) => {
+                runtime()?.block_on(async { gather(&self.connection.connect().await?, &settings).await })?
+            }
             (None, None) => {
                 return Err(Failure::bad_input(
                     "no cluster is named; give --bootstrap-server HOST:PORT or --snapshot FILE",

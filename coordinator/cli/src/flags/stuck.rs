@@ -6,7 +6,7 @@ use ballast_formats::units::{parse_duration, rough_duration};
 use ballast_gather::SHORTEST_WATCH;
 
 /// As long as Kafka itself waits before it takes a follower to be out of sync.
-const DEFAULT_WATCH: Duration = Duration::from_secs(30);
+pub(crate) const DEFAULT_WATCH: Duration = Duration::from_secs(30);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct StuckFlags {

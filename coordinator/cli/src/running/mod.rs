@@ -20,8 +20,7 @@ use self::host::Operator;
 pub(crate) use self::prompt::Answer;
 pub(crate) use self::proof::prove_drained;
 pub(crate) use self::reach::{Reached, reach};
-use self::screen::Screen;
-pub(crate) use self::screen::stamped;
+pub(crate) use self::screen::{Screen, stamped};
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::ViewFlags;
 use crate::output;
@@ -61,6 +60,12 @@ impl Control {
         let _ = self.sender.send(Event::Command(command));
     }
 
+    /// What makes the run back out, from any thread.
+    pub(crate) fn interrupter(&self) -> impl Fn() + Send + 'static {
+        let sender = self.sender.clone();
+        move || drop(sender.send(Event::Command(Command::Cancel(signals::REASON.to_owned()))))
+    }
+
     /// From now on a signal asks the run to stop, and no longer ends the process.
     pub(crate) fn catch_signals(&self, runtime: &Runtime) -> Result<Screen> {
         let screen = Screen::open()?;
@@ -73,7 +78,7 @@ impl Control {
         let mut journal = self.lock.journal(&run);
         let Run { folder, state, .. } = run;
         let mut operator = Operator::new(&self.events, &folder, screen.handle(), stock_flags);
-        operator.say(&format!("run {} is in process {}; Ctrl-C backs out", folder.number(), std::process::id()));
+        operator.say(&format!("run {} is in process {}; {}", folder.number(), std::process::id(), screen.way_out));
         if let Err(error) = &self.listener {
             operator.say(&format!("warning: `ballast cancel` and `ballast throttle` cannot reach it: {error}"));
         }

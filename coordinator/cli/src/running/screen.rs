@@ -25,36 +25,55 @@ const LONGEST_QUEUE: usize = 10_000;
 /// How long the summary waits for the last lines.
 const LONGEST_FLUSH: Duration = Duration::from_secs(5);
 
+type Line = (Timestamp, String);
+
 pub(crate) struct Screen {
     handle: ScreenHandle,
     closed: Receiver<()>,
+    pub(super) way_out: &'static str,
 }
 
 /// None of its methods waits.
 #[derive(Clone)]
 pub(super) struct ScreenHandle {
     /// None closes the screen.
-    lines: SyncSender<Option<String>>,
+    lines: SyncSender<Option<Line>>,
     /// Only the newest matters.
     progress: Arc<Mutex<Option<Progress>>>,
 }
 
 /// A line for a log.
 pub(crate) fn stamped(text: &str) -> String {
-    format!("{:.0} {}\n", Timestamp::now(), printable(text))
+    stamped_at(Timestamp::now(), text)
+}
+
+fn stamped_at(time: Timestamp, text: &str) -> String {
+    format!("{time:.0} {}\n", printable(text))
 }
 
 impl Screen {
     pub(super) fn open() -> Result<Self> {
+        Self::start("Ctrl-C backs out", draw)
+    }
+
+    /// Writes to the log instead, and lets `watch` see the progress.
+    pub(crate) fn logging(watch: impl Fn(&Progress) + Send + 'static) -> Result<Self> {
+        Self::start("`ballast cancel` backs out", move |lines, progress| log(lines, progress, watch))
+    }
+
+    fn start(
+        way_out: &'static str,
+        show: impl FnOnce(&Receiver<Option<Line>>, &Mutex<Option<Progress>>) + Send + 'static,
+    ) -> Result<Self> {
         let (lines, queue) = mpsc::sync_channel(LONGEST_QUEUE);
         let (closing, closed) = mpsc::channel();
         let handle = ScreenHandle { lines, progress: Arc::default() };
         let progress = Arc::clone(&handle.progress);
         spawn(move || {
-            draw(&queue, &progress);
+            show(&queue, &progress);
             drop(closing);
         })?;
-        Ok(Self { handle, closed })
+        Ok(Self { handle, closed, way_out })
     }
 
     pub(super) fn handle(&self) -> ScreenHandle {
@@ -76,7 +95,7 @@ pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 
 impl ScreenHandle {
     pub(super) fn say(&self, text: &str) {
-        let _ = self.lines.try_send(Some(stamped(text)));
+        let _ = self.lines.try_send(Some((Timestamp::now(), text.to_owned())));
     }
 
     pub(super) fn show(&self, progress: &Progress) {
@@ -86,14 +105,34 @@ impl ScreenHandle {
     }
 }
 
-fn draw(lines: &Receiver<Option<String>>, progress: &Mutex<Option<Progress>>) {
+fn log(lines: &Receiver<Option<Line>>, progress: &Mutex<Option<Progress>>, watch: impl Fn(&Progress)) {
+    let mut logged = Instant::now();
+    loop {
+        match lines.recv_timeout(FRAME) {
+            Ok(Some((_, line))) => match line.strip_prefix("warning: ") {
+                Some(warning) => tracing::warn!("{}", printable(warning)),
+                None => tracing::info!("{}", printable(&line)),
+            },
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => return,
+        }
+        let Some(progress) = progress.lock().ok().and_then(|mut newest| newest.take()) else { continue };
+        watch(&progress);
+        if logged.elapsed() >= PROGRESS_INTERVAL {
+            logged = Instant::now();
+            tracing::info!("{}", printable(&progress_line(&progress)));
+        }
+    }
+}
+
+fn draw(lines: &Receiver<Option<Line>>, progress: &Mutex<Option<Progress>>) {
     let can_redraw = io::stderr().is_terminal() && !MultiProgress::new().is_hidden();
     let mut bars = can_redraw.then(Bars::default);
     let mut logged = Instant::now();
     loop {
         match (lines.recv_timeout(FRAME), &bars) {
-            (Ok(Some(line)), Some(bars)) => bars.all.suspend(|| output::aside(&line)),
-            (Ok(Some(line)), None) => output::aside(&line),
+            (Ok(Some((at, line))), Some(bars)) => bars.all.suspend(|| output::aside(&stamped_at(at, &line))),
+            (Ok(Some((at, line))), None) => output::aside(&stamped_at(at, &line)),
             (Err(RecvTimeoutError::Timeout), _) => {}
             (Ok(None) | Err(RecvTimeoutError::Disconnected), _) => return,
         }

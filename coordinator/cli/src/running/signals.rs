@@ -11,6 +11,8 @@ use super::Event;
 use super::screen::ScreenHandle;
 use crate::exit::{Exit, Failure, Result};
 
+pub(super) const REASON: &str = "interrupted";
+
 pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHandle) -> Result<()> {
     let _inside = runtime.enter();
     let listen = |kind: Signal| {
@@ -33,7 +35,7 @@ pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHand
                 }
             }
             // The channel is closed once the run has ended, when only a blocked summary can be keeping the process.
-            if is_stopping || events.send(Event::Command(Command::Cancel("interrupted".to_owned()))).is_err() {
+            if is_stopping || events.send(Event::Command(Command::Cancel(REASON.to_owned()))).is_err() {
                 std::process::exit(Exit::Failed as i32);
             }
             is_stopping = true;

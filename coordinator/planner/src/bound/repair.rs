@@ -33,6 +33,7 @@ pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> R
         let lost = |replica: &Replica| Some((Some(replica.broker), loss(snapshot, partition, replica)?));
         let mut replaced: Vec<_> = partition.replicas.iter().filter_map(lost).collect();
         let name = (scope.stuck && partition.is_under_replicated()).then(|| placer.name(topic, partition));
+        let name = name.filter(|name| !options.exclude_partitions.contains(name));
         for stuck in name.iter().flat_map(|name| laggards.stuck(name, partition)) {
             if replaced.iter().all(|&(old, _)| old != Some(stuck.broker)) {
                 replaced.push((Some(stuck.broker), Reason::FollowerStuck));

@@ -1,0 +1,127 @@
+//! The order of a pass: the reasons to leave the cluster alone, then a repair, then a rebalance.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
+use ballast_model::{BrokerId, Options, Snapshot, TopicPartition};
+use globset::Glob;
+use jiff::Timestamp;
+
+use crate::memory::{Known, after, since};
+use crate::repair::Repairing;
+use crate::{Decision, Hold, Memory, PastRun, Policy, rebalance, repair};
+
+/// Long enough for whoever cancelled a run to finish what they are doing, or to pause.
+const HOLD_AFTER_CANCEL: Duration = Duration::from_secs(60 * 60);
+/// Kafka looks for folders to delete only now and then, and deleting takes a moment.
+const DELETION_SLACK: Duration = Duration::from_secs(5);
+
+/// All that a decision rests on. The time is the snapshot's.
+#[derive(Debug, Clone, Copy)]
+pub struct Situation<'a> {
+    /// Of all topics, and already shown to `memory`.
+    pub snapshot: &'a Snapshot,
+    pub memory: &'a Memory,
+    /// At least those of the policy's look back.
+    pub runs: &'a [PastRun],
+    pub policy: &'a Policy,
+}
+
+pub fn decide(situation: Situation<'_>) -> Decision {
+    let mut decision = Decision::default();
+    hold_for_runs(situation, &mut decision);
+    hold_for_restarts(situation, &mut decision);
+    if decision.notes.is_empty() && repair::decide(situation, &mut decision) == Repairing::Nothing {
+        rebalance::decide(situation, &mut decision);
+    }
+    decision
+}
+
+impl Situation<'_> {
+    pub(crate) fn now(&self) -> Timestamp {
+        self.snapshot.taken_at
+    }
+
+    pub(crate) fn runs_within(&self, time: Duration) -> impl Iterator<Item = &PastRun> {
+        self.runs.iter().filter(move |run| since(run.ended_at, self.now()) < time)
+    }
+
+    pub(crate) fn cooling_down(&self) -> BTreeSet<TopicPartition> {
+        self.runs_within(self.policy.cool_down).flat_map(|run| run.moved.iter().cloned()).collect()
+    }
+
+    /// A configuration outlives the brokers that it names, which on a command line would be a typing error.
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options { retention: None, ..self.policy.options.clone() };
+        options.exclude_brokers.retain(|&broker| self.snapshot.broker(broker).is_some());
+        if options.include_topics.iter().any(|pattern| self.has_topic(pattern)) {
+            options.include_topics.retain(|pattern| self.has_topic(pattern));
+        }
+        options
+    }
+
+    pub(crate) fn has_topic(&self, pattern: &str) -> bool {
+        let glob = Glob::new(pattern).map(|glob| glob.compile_matcher());
+        glob.is_ok_and(|glob| self.snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)))
+    }
+
+    /// The brokers for which `began` is less than `wait` ago, and when that ends for the last of them.
+    pub(crate) fn recent(
+        &self,
+        wait: Duration,
+        began: impl Fn(BrokerId, &Known) -> Option<Timestamp>,
+    ) -> Option<(String, Timestamp)> {
+        let ends = self.memory.brokers().filter_map(|(id, known)| Some((id, after(began(id, known)?, wait))));
+        let (brokers, ends): (Vec<_>, Vec<_>) = ends.filter(|&(_, end)| end > self.now()).unzip();
+        Some((named(&brokers), ends.into_iter().max()?))
+    }
+
+    pub(crate) fn time_until(&self, end: Timestamp) -> String {
+        rough_duration(since(self.now(), end).max(Duration::from_secs(1)))
+    }
+}
+
+pub(crate) fn named(brokers: &[BrokerId]) -> String {
+    format!("broker{} {}", if brokers.len() == 1 { "" } else { "s" }, BrokerId::list(brokers))
+}
+
+fn hold_for_runs(situation: Situation<'_>, decision: &mut Decision) {
+    let yet_to_come = |end: &Timestamp| *end > situation.now();
+    let cancelled = situation.runs.last().filter(|run| run.was_cancelled_by_a_person);
+    if let Some(end) = cancelled.map(|run| after(run.ended_at, HOLD_AFTER_CANCEL)).filter(yet_to_come) {
+        let text = format!(
+            "Someone cancelled the last run, so nothing starts for {} more. `ballast pause` holds passes for longer.",
+            situation.time_until(end)
+        );
+        decision.note_until(end, Hold::Cancelled, text);
+    }
+    let changes = situation.runs.iter().filter(|run| !run.moved.is_empty() || run.made_cuts);
+    let settled = changes.map(|run| after(run.ended_at, run.deletion_delay.saturating_add(DELETION_SLACK))).max();
+    if let Some(end) = settled.filter(yet_to_come) {
+        let text = format!("The disks may not show the last run's moves for {} more.", situation.time_until(end));
+        decision.note_until(end, Hold::StaleFigures, text);
+    }
+}
+
+fn hold_for_restarts(situation: Situation<'_>, decision: &mut Decision) {
+    let Situation { snapshot, policy, .. } = situation;
+    // A broker that was emptied and stopped stays registered, and is no part of the cluster.
+    let holds_any = |id| snapshot.partitions().any(|(_, partition)| partition.replica(id).is_some());
+    let failed_at = |id, known: &Known| known.down_since.or(known.dir_failed_at).filter(|_| holds_any(id));
+    if let Some((brokers, end)) = situation.recent(policy.dead_after, failed_at) {
+        let text = format!(
+            "Waiting for {brokers}: down, or with a log dir offline, and perhaps only restarting. Nothing moves \
+             meanwhile, and a repair is due in {}.",
+            situation.time_until(end)
+        );
+        decision.note_until(end, Hold::Waiting, text);
+    }
+    if let Some((brokers, end)) = situation.recent(policy.calm_after_restart, |_, known| known.came_up_at) {
+        let text = format!(
+            "A rolling restart may be under way, since {brokers} just came up. Nothing moves for {} more.",
+            situation.time_until(end)
+        );
+        decision.note_until(end, Hold::Restarting, text);
+    }
+}

@@ -1,0 +1,91 @@
+//! The past: what earlier passes decided, and what earlier runs moved.
+
+use std::fmt;
+use std::time::Duration;
+
+use ballast_model::{Bytes, PlanKind, TopicPartition};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Note};
+
+/// A run that has ended, whether a pass or a person began it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PastRun {
+    /// None for a file from elsewhere.
+    pub kind: Option<PlanKind>,
+    pub ended_at: Timestamp,
+    /// Those whose moves were started, whatever came of them.
+    pub moved: Vec<TopicPartition>,
+    pub copied: Bytes,
+    pub made_cuts: bool,
+    /// How long after its end the replicas that it removed still take up space.
+    pub deletion_delay: Duration,
+    pub was_cancelled_by_a_person: bool,
+}
+
+/// One pass, or several in a row that came to the same.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    pub at: Timestamp,
+    /// How many passes this stands for. The last was at `at`, and the first at `first_at`.
+    pub count: u64,
+    pub first_at: Timestamp,
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    pub failure: Option<String>,
+}
+
+/// A plan that a pass made, or a run that it took up again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub kind: Option<PlanKind>,
+    pub resumes: bool,
+    pub why: String,
+    pub partitions: usize,
+    pub planned_bytes: Bytes,
+    /// The run that carried it out. None if it was only reported.
+    pub run: Option<u32>,
+}
+
+impl Pass {
+    pub fn new(at: Timestamp) -> Self {
+        Self { at, count: 1, first_at: at, steps: Vec::new(), notes: Vec::new(), failure: None }
+    }
+
+    /// Whether `next` would tell a reader nothing new, so that one entry can stand for both.
+    pub fn is_repeated_by(&self, next: &Self) -> bool {
+        let gist = |pass: &Self| {
+            let steps: Vec<_> = pass.steps.iter().map(|step| (step.kind, step.run)).collect();
+            (steps, pass.notes.iter().map(|note| note.hold).collect::<Vec<_>>(), pass.failure.is_some())
+        };
+        gist(self) == gist(next)
+    }
+}
+
+impl Step {
+    pub fn planned(action: &Action) -> Self {
+        Self {
+            kind: action.plan.info.as_ref().map(|info| info.kind),
+            resumes: false,
+            why: action.why.clone(),
+            partitions: action.plan.reassignments().count(),
+            planned_bytes: action.plan.summary().map(|summary| summary.copied_bytes).unwrap_or_default(),
+            run: None,
+        }
+    }
+}
+
+/// Reads on from "going to" or "would".
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { why, partitions, planned_bytes, .. } = self;
+        let what = format!("{partitions} partition{}", if *partitions == 1 { "" } else { "s" });
+        match self.kind {
+            _ if self.resumes => write!(f, "take up an earlier run, since {why}"),
+            Some(PlanKind::Trim) => write!(f, "delete old records, since {why}"),
+            Some(PlanKind::Repair) => write!(f, "repair {what}, copying up to {planned_bytes}, since {why}"),
+            _ => write!(f, "move {what}, copying {planned_bytes}, since {why}"),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Which disks call for a rebalance, and which cannot wait for a window.
+
+use ballast_model::{Band, DiskTable, Load, Percent, Place, Snapshot};
+
+use crate::Policy;
+
+/// A disk that is known to be in an emergency wakes nobody again until it has gained this much.
+const WORSE_BY: Percent = Percent(1.0);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Emergency {
+    pub disk: Place,
+    pub used: Percent,
+}
+
+/// Fullest first. The snapshot need have no topics.
+pub fn emergencies(snapshot: &Snapshot, policy: &Policy) -> Vec<Emergency> {
+    let disks = DiskTable::new(snapshot);
+    let all = disks.counted(&policy.options).map(|(disk, load)| (disk, fullness(load)));
+    let urgent = all.filter(|(_, used)| used.0 >= policy.emergency.0);
+    let mut found: Vec<_> = urgent.map(|(disk, used)| Emergency { disk: disks[disk].place(), used }).collect();
+    found.sort_by(|a, b| b.used.0.total_cmp(&a.used.0));
+    found
+}
+
+/// Whether `now` holds an emergency that the last pass did not see, or saw milder.
+pub fn has_worsened(seen: &[Emergency], now: &[Emergency]) -> bool {
+    now.iter().any(|it| !seen.iter().any(|old| old.disk == it.disk && it.used.0 < old.used.0 + WORSE_BY.0))
+}
+
+/// The disk that is furthest past its trigger, as a clause.
+pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> Option<String> {
+    let outside = disks.counted(&policy.options).map(|(disk, load)| {
+        let bytes = band.above(load, load.settled) + band.below(load, load.settled);
+        (disk, load, bytes.percent_of(load.capacity).0)
+    });
+    let (disk, load, points) = outside.max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let side = if fullness(load).0 > band.high.0 { "above" } else { "below" };
+    (points >= policy.trigger.0)
+        .then(|| format!("{} is {} full, {points:.1} points {side} the band", disks[disk].place(), fullness(load)))
+}
+
+fn fullness(load: &Load) -> Percent {
+    load.settled.percent_of(load.capacity)
+}

@@ -1,0 +1,142 @@
+//! Whether to rebalance, and how much.
+
+use ballast_model::{Band, Bytes, Cause, DiskTable, Goal, Options, Percent, Plan, PlanKind, Retention, TopicPartition};
+use ballast_planner::PlanError;
+use jiff::Timestamp;
+
+use crate::memory::since;
+use crate::policy::DAY;
+use crate::pressure::triggered;
+use crate::window::Opening;
+use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
+
+/// Each try shrinks a plan in proportion, which leaves it too long only if the busiest broker keeps its share.
+const MOST_TRIES_TO_FIT: usize = 4;
+
+pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
+    let Situation { snapshot, policy, .. } = situation;
+    let disks = DiskTable::new(snapshot);
+    if disks.counted(&policy.options).next().is_none() {
+        return decision.note(Hold::OutOfReach, format!("No rebalance can be planned: {}.", PlanError::NoDiskCounts));
+    }
+    let band = Band::new(&disks, &policy.options);
+    let options =
+        Options { max_bytes: budget(situation), exclude_partitions: situation.cooling_down(), ..situation.options() };
+    if let Some(Emergency { disk, used }) = emergencies(snapshot, policy).first() {
+        let why = format!("{disk} is {used} full, which is an emergency");
+        if is_held_by_moves(situation, &why, decision) {
+            return;
+        }
+        conclude(situation, relieve(situation, &band, &options), why, decision);
+    }
+    // A disk that nothing can relieve must not keep the others uneven.
+    let Some(why) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
+    if is_held_by_moves(situation, &why, decision) || is_held_by_lag(situation, &why, decision) {
+        return;
+    }
+    match policy.windows.at(situation.now()) {
+        Opening::OpenUntil(end) => conclude(situation, plan_to_fit(situation, options, end), why, decision),
+        Opening::ClosedUntil(start) => {
+            let text = format!("A rebalance is due, since {why}. Its window opens on {}.", policy.windows.local(start));
+            decision.note_until(start, Hold::Window, text);
+        }
+    }
+}
+
+fn conclude(situation: Situation<'_>, planned: Result<Plan, PlanError>, why: String, decision: &mut Decision) {
+    let (hold, obstacle) = match planned {
+        Ok(plan) if !plan.is_empty() => return decision.action = Some(Action { why, plan }),
+        Ok(plan) => obstacle(situation, &plan),
+        Err(error) => (Hold::OutOfReach, format!("None can be planned: {error}.")),
+    };
+    if decision.notes.iter().all(|note| !note.text.ends_with(&obstacle)) {
+        decision.note(hold, format!("A rebalance is due, since {why}. {obstacle}"));
+    }
+}
+
+fn is_held_by_moves(situation: Situation<'_>, why: &str, decision: &mut Decision) -> bool {
+    let Some((topic, partition)) = situation.snapshot.partitions().find(|(_, it)| it.is_moving()) else { return false };
+    let name = TopicPartition::new(&topic.name, partition.id);
+    let text = format!("A rebalance is due, since {why}. It waits for someone else's moves, such as that of {name}.");
+    decision.note(Hold::ForeignMoves, text);
+    true
+}
+
+/// Followers also fall behind under load, so an emergency does not wait for them.
+fn is_held_by_lag(situation: Situation<'_>, why: &str, decision: &mut Decision) -> bool {
+    let behind = situation.recent(situation.policy.calm_after_restart, |_, known| known.behind_since);
+    let Some((brokers, end)) = behind else { return false };
+    let text = format!(
+        "A rebalance is due, since {why}. It waits up to {} for {brokers} to catch up, as after a restart.",
+        situation.time_until(end)
+    );
+    decision.note_until(end, Hold::Restarting, text);
+    true
+}
+
+/// None is no limit.
+fn budget(situation: Situation<'_>) -> Option<Bytes> {
+    let rebalances = situation.runs_within(DAY).filter(|run| run.kind == Some(PlanKind::Rebalance));
+    let spent: Bytes = rebalances.map(|run| run.copied).sum();
+    let left_today = situation.policy.bytes_per_day.map(|budget| budget.saturating_sub(spent));
+    left_today.into_iter().chain(situation.policy.options.max_bytes).min()
+}
+
+/// A plan that should end before the window does.
+fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
+    let seconds_left = end.map_or(u64::MAX, |end| since(situation.now(), end).as_secs());
+    for _ in 0..MOST_TRIES_TO_FIT {
+        let plan = ballast_planner::rebalance(situation.snapshot, &options)?;
+        let Some(summary) = plan.summary().filter(|it| it.estimated_seconds > seconds_left) else { return Ok(plan) };
+        let share = seconds_left as f64 / summary.estimated_seconds as f64;
+        options.max_bytes = Some(Bytes((summary.copied_bytes.0 as f64 * share) as u64));
+    }
+    // This much fits even if one broker does all the copying.
+    let certain = options.throttle.bytes_in(std::time::Duration::from_secs(seconds_left));
+    let max_bytes = options.max_bytes.map(|most| most.min(certain));
+    ballast_planner::rebalance(situation.snapshot, &Options { max_bytes, ..options })
+}
+
+/// Only takes the full disks out of danger, and leaves evening out to a window. Records go only if moves cannot help.
+fn relieve(situation: Situation<'_>, band: &Band, options: &Options) -> Result<Plan, PlanError> {
+    let Situation { snapshot, policy, .. } = situation;
+    // Short of the emergency by as much as the trigger is beyond the band, so that the next one is not near.
+    let safe = (policy.emergency.0 - policy.trigger.0).clamp(0.0, options.hard_limit.0);
+    let up_to = |level: f64| Options { goal: Goal::MaxUsed(Percent(level)), ..options.clone() };
+    let moves = ballast_planner::rebalance(snapshot, &up_to(if band.mean.0 < safe { safe } else { band.high.0 }))?;
+    match allowed_cuts(situation).filter(|_| moves.is_empty()) {
+        Some(cuts) => {
+            let trim = ballast_planner::trim(snapshot, &Options { retention: Some(cuts), ..up_to(safe) })?;
+            Ok(if trim.is_empty() { moves } else { trim })
+        }
+        None => Ok(moves),
+    }
+}
+
+fn allowed_cuts(situation: Situation<'_>) -> Option<Retention> {
+    let mut cuts = situation.policy.cuts.clone()?;
+    cuts.topics.retain(|pattern| situation.has_topic(pattern));
+    (!cuts.topics.is_empty()).then_some(cuts)
+}
+
+/// Why a plan has no moves.
+fn obstacle(situation: Situation<'_>, plan: &Plan) -> (Hold, String) {
+    let allowed = plan.info.as_ref().and_then(|info| info.options.max_bytes);
+    let resting = match situation.cooling_down().len() {
+        0 => String::new(),
+        count => format!(" Partitions in their cool-down, which stay where they are: {count}."),
+    };
+    match (plan.summary().and_then(|summary| summary.shortfalls.first()), allowed) {
+        (Some(it), Some(allowed)) if it.cause == Cause::Budget && Some(allowed) == budget(situation) => {
+            (Hold::Budget, format!("No useful move fits in the {allowed} that the budget leaves."))
+        }
+        (Some(it), Some(_)) if it.cause == Cause::Budget => {
+            (Hold::Window, "No useful move would end before the window does.".to_owned())
+        }
+        (Some(it), _) => (Hold::OutOfReach, format!("{} {}{resting}", it.blocked_by, it.remedy)),
+        (None, _) => (
+            Hold::OutOfReach,
+            "The other disks are about as full, so no move helps. Add disks, or keep less.".to_owned(),
+        ),
+    }
+}

@@ -1,0 +1,96 @@
+//! Whether to repair. Every broker that is down by now has been so for long enough.
+//!
+//! A repair waits for no window and spends no budget: until it ends, one more failure may lose messages.
+
+use ballast_formats::units::rough_duration;
+use ballast_model::{Broker, Options, Percent, Plan, Reason};
+use ballast_planner::{PlanError, Repair};
+
+use crate::decide::named;
+use crate::memory::since;
+use crate::{Action, Decision, Hold, Situation};
+
+/// A disk that fails unseen, and was this full at the last look, has probably filled.
+const LIKELY_FILLED_FROM: Percent = Percent(95.0);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repairing {
+    Planned,
+    Braked,
+    Nothing,
+}
+
+pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) -> Repairing {
+    let Situation { snapshot, policy, .. } = situation;
+    if !snapshot.partitions().any(|(_, partition)| partition.leader.is_none() || partition.is_under_replicated()) {
+        return Repairing::Nothing;
+    }
+    // Only a stuck follower rests in a cool-down: a lost replica is replaced however lately it moved.
+    let exclude_partitions = situation.cooling_down();
+    let mut options = Options { exclude_partitions, max_bytes: None, max_moves: None, ..situation.options() };
+    let filled: Vec<_> = snapshot.brokers.iter().filter(|it| has_filled(situation, it)).map(|it| it.id).collect();
+    if !filled.is_empty() {
+        let text = format!(
+            "A full disk seems to have stopped {}, and a repair would fill the others. `ballast status` gives the \
+             steps to bring it back.",
+            named(&filled)
+        );
+        decision.note(Hold::FullDisk, text);
+        options.exclude_brokers.extend(&filled);
+    }
+    let scope = Repair { stuck: policy.repairs_stuck && snapshot.follower_watch.is_some(), ..Repair::default() };
+    match ballast_planner::repair(snapshot, &options, scope) {
+        Ok(plan) => {
+            let unplanned = plan.summary().map_or(&[][..], |summary| &summary.unplanned);
+            if let Some(first) = unplanned.first().filter(|_| filled.is_empty()) {
+                let text = format!(
+                    "{} of the partitions cannot be repaired. {}: {}",
+                    unplanned.len(),
+                    first.name,
+                    first.reason
+                );
+                decision.note(Hold::OutOfReach, text);
+            }
+            decision.action = (!plan.is_empty()).then(|| Action { why: why(situation, &plan), plan });
+            if decision.action.is_some() { Repairing::Planned } else { Repairing::Nothing }
+        }
+        Err(PlanError::Brake(cause)) => {
+            let text =
+                format!("The brake is on: {cause}. If they are gone for good, use `ballast plan repair --force`.");
+            decision.note(Hold::Brake, text);
+            Repairing::Braked
+        }
+        Err(error) => {
+            decision.note(Hold::OutOfReach, format!("No repair can be planned: {error}."));
+            Repairing::Nothing
+        }
+    }
+}
+
+fn has_filled(situation: Situation<'_>, broker: &Broker) -> bool {
+    let mut lost = broker.disks.iter().filter(|disk| !broker.alive || !disk.offline_dirs.is_empty());
+    let is_unseen = (!broker.alive && broker.disks.is_empty()) || lost.any(|disk| disk.used_bytes.is_none());
+    let was_full = || situation.memory.of(broker.id)?.used_percent.filter(|used| used.0 >= LIKELY_FILLED_FROM.0);
+    let holds_any = || situation.snapshot.partitions().any(|(_, partition)| partition.replica(broker.id).is_some());
+    (broker.disks_lost_to_filling().next().is_some() || (is_unseen && was_full().is_some())) && holds_any()
+}
+
+fn why(situation: Situation<'_>, plan: &Plan) -> String {
+    let moves = || plan.info.iter().flat_map(|info| &info.origins).flat_map(|origin| &origin.moves);
+    let sources = |reason| {
+        let mut found: Vec<_> =
+            moves().filter(|it| it.reason == reason).filter_map(|it| Some(it.from.as_ref()?.broker)).collect();
+        found.sort();
+        found.dedup();
+        found
+    };
+    let (dead, failed) = (sources(Reason::BrokerDown), sources(Reason::DiskFailed));
+    let latest = dead.iter().filter_map(|&broker| situation.memory.of(broker)?.down_since).max();
+    let down = latest.map(|then| {
+        let verb = if dead.len() == 1 { "has" } else { "have" };
+        format!("{} {verb} been down for {}", named(&dead), rough_duration(since(then, situation.now())))
+    });
+    let offline = (!failed.is_empty()).then(|| format!("a log dir is offline on {}", named(&failed)));
+    let causes: Vec<String> = down.into_iter().chain(offline).collect();
+    if causes.is_empty() { "a follower is alive but not catching up".to_owned() } else { causes.join(", and ") }
+}

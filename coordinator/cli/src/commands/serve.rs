@@ -1,0 +1,74 @@
+//! `ballast serve`
+
+use std::time::{Duration, Instant};
+
+use ballast_autopilot::{emergencies, has_worsened};
+use ballast_formats::units::rough_duration;
+use ballast_gather::Lookout;
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use crate::exit::{Exit, Result};
+use crate::flags::{Link, PassFlags, positive_duration};
+use crate::unattended::{Outcome, Pilot};
+
+/// Between looks at the disks, and the least between passes.
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
+/// After a pass that failed. It may have left a run with no guard.
+const RETRY_INTERVAL: Duration = Duration::from_secs(15);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Serve {
+    /// The time between passes; an emergency starts one sooner
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration)]
+    interval: Duration,
+
+    #[command(flatten)]
+    flags: PassFlags,
+}
+
+impl Serve {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let pilot = Pilot::new(&self.flags)?;
+        if let Some(link) = self.connect(&pilot)? {
+            info!("making a pass every {}", rough_duration(self.interval));
+            let lookout = link.lookout(pilot.settings());
+            while self.rest(&pilot, &link, &lookout, &pilot.pass(&link)) {}
+        }
+        info!("stopped");
+        Ok(Exit::Done)
+    }
+
+    /// A cluster that is down is waited for. None if a stop comes first.
+    fn connect(&self, pilot: &Pilot<'_>) -> Result<Option<Link>> {
+        loop {
+            match self.flags.live.connect() {
+                Err(failure) if failure.exit != Exit::BadInput => drop(Outcome::of_failure(&failure)),
+                link => return link.map(Some),
+            }
+            if !pilot.stop.sleep(self.interval.min(RETRY_INTERVAL)) {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Watches the disks until the next pass is due. Returns false if a stop comes first.
+    fn rest(&self, pilot: &Pilot<'_>, link: &Link, lookout: &Lookout, last: &Outcome) -> bool {
+        let until_recheck = |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
+        let sooner =
+            if last.pass.failure.is_some() { Some(RETRY_INTERVAL) } else { last.recheck_at.map(until_recheck) };
+        let (began, length) = (Instant::now(), sooner.unwrap_or(Duration::MAX).min(self.interval));
+        while pilot.stop.sleep(LOOK_INTERVAL) {
+            if began.elapsed() >= length {
+                return true;
+            }
+            // A cluster that does not answer is the next pass's to report.
+            let Ok(disks) = link.runtime.block_on(lookout.look()) else { continue };
+            if last.pass.failure.is_none() && has_worsened(&last.emergencies, &emergencies(&disks, &pilot.policy)) {
+                warn!("a disk is past the emergency level, so the next pass starts now");
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,305 @@
+//! One pass: finish what was interrupted, then look, decide and act. The decisions are `ballast_autopilot`'s.
+
+use std::time::Duration;
+
+use ballast_autopilot::{Action, Emergency, Hold, Note, Pass, Policy, Situation, Step, decide, emergencies};
+use ballast_executor::{Cluster, Owner, prepare};
+use ballast_formats::text::{printable, shell_word};
+use ballast_gather::Settings;
+use ballast_model::{PlanKind, Snapshot};
+use ballast_render::{RunSummary, Style};
+use ballast_store::{PassLock, Pause, Run};
+use jiff::Timestamp;
+use tracing::{error, info, warn};
+
+use super::{Stop, past};
+use crate::exit::{Exit, Failure, Result};
+use crate::flags::{DEFAULT_WATCH, Link, PassFlags, history_to_plan};
+use crate::running::{Control, Screen};
+
+const DEFAULT_KEEP: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+/// What stays the same from pass to pass.
+pub(crate) struct Pilot<'a> {
+    flags: &'a PassFlags,
+    pub policy: Policy,
+    pub stop: Stop,
+}
+
+/// How a pass ended.
+pub(crate) struct Outcome {
+    pub pass: Pass,
+    /// Of the runs that it drove.
+    pub summaries: Vec<RunSummary>,
+    /// As it last saw them.
+    pub emergencies: Vec<Emergency>,
+    /// When another pass may be able to do more.
+    pub recheck_at: Option<Timestamp>,
+}
+
+/// A pass under way.
+struct Flight<'a> {
+    pilot: &'a Pilot<'a>,
+    link: &'a Link,
+    lock: &'a PassLock,
+    outcome: &'a mut Outcome,
+}
+
+impl<'a> Pilot<'a> {
+    pub(crate) fn new(flags: &'a PassFlags) -> Result<Self> {
+        let policy = flags.policy()?;
+        flags.log_format.install();
+        if !flags.apply {
+            info!("only planning and reporting; set apply in the configuration, or give --apply, to carry plans out");
+        } else if flags.lacks_leave_to_cut() {
+            warn!("no records will be deleted, since cut-topic needs --allow-deleting-data on the command line too");
+        }
+        Ok(Self { flags, policy, stop: Stop::on_signals()? })
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.flags.live.agents.settings(&self.flags.live.connection)
+    }
+
+    pub(crate) fn pass(&self, link: &Link) -> Outcome {
+        let mut outcome = Outcome::new();
+        match link.store.lock_passes() {
+            Ok(Some(lock)) => Flight { pilot: self, link, lock: &lock, outcome: &mut outcome }.complete(),
+            Ok(None) => outcome.hold(Hold::Busy, "Another pass is under way.".to_owned()),
+            Err(error) => outcome.fail(&error.into()),
+        }
+        outcome
+    }
+
+    fn keep_from(&self) -> Timestamp {
+        ago(self.flags.schedule.keep_history.unwrap_or(DEFAULT_KEEP).max(self.policy.longest_look_back()))
+    }
+}
+
+impl Flight<'_> {
+    fn complete(mut self) {
+        if let Err(failure) = self.fly() {
+            self.outcome.fail(&failure);
+        }
+        let (pass, keep_from) = (&self.outcome.pass, self.pilot.keep_from());
+        if pass.steps.is_empty() && pass.notes.is_empty() && pass.failure.is_none() {
+            info!("nothing to do");
+        }
+        if let Err(error) = self.lock.record(pass, keep_from).and_then(|()| self.lock.prune_runs(keep_from)) {
+            self.outcome.fail(&error.into());
+        }
+    }
+
+    fn fly(&mut self) -> Result<()> {
+        self.lock.withdraw_proposal();
+        self.finish_last_run()?;
+        let has_repaired = self.step(true)? == Some(PlanKind::Repair);
+        if has_repaired && self.outcome.summaries.iter().all(RunSummary::is_success) {
+            self.step(false)?;
+        }
+        Ok(())
+    }
+
+    fn finish_last_run(&mut self) -> Result<()> {
+        let store = &self.link.store;
+        if !self.pilot.flags.apply
+            || self.hindrance().is_some()
+            || !store.newest()?.is_some_and(|it| it.has_work_left())
+        {
+            return Ok(());
+        }
+        let Some(control) = self.take_control()? else { return Ok(()) };
+        let Some(run) = store.newest()?.filter(Run::has_work_left) else { return Ok(()) };
+        let live = &self.pilot.flags.live;
+        let mut cluster = self.link.cluster(live.agents.or(&run.gathering)?.settings(&live.connection));
+        if run.state.is_finished() {
+            // What it owes to a broker that is still down is no news, and no fault of this pass.
+            let live = self.link.live_brokers()?;
+            if run.state.owed().all(|claim| matches!(claim.setting.owner, Owner::Broker(id) if !live.contains(&id))) {
+                return Ok(());
+            }
+        }
+        let job = run.state.job();
+        let (why, partitions) = match run.state.is_finished() {
+            true => ("it had settings left to restore", 0),
+            false => ("it was interrupted", job.tasks.len()),
+        };
+        let planned_bytes = job.tasks.iter().take(partitions).map(|task| task.bytes()).sum();
+        let step = Step { kind: job.kind, resumes: true, why: why.to_owned(), partitions, planned_bytes, run: None };
+        self.drive(control, run, &mut cluster, step)
+    }
+
+    /// Returns the kind of plan that it carried out.
+    fn step(&mut self, may_repair: bool) -> Result<Option<PlanKind>> {
+        let (store, policy) = (&self.link.store, &self.pilot.policy);
+        // Read before the cluster is, so that a run that ends meanwhile still counts as under way.
+        let (hindrance, last) = (self.hindrance(), store.newest()?);
+        let runs: Vec<_> = store.runs_since(ago(policy.longest_look_back()))?.iter().map(past::of).collect();
+        let mut snapshot = self.look(hindrance.is_none())?;
+        let mut memory = self.lock.memory()?;
+        memory.observe(&mut snapshot);
+        self.lock.remember(&memory)?;
+        if let Some(Note { hold, text }) = hindrance.or_else(|| self.unfinished(last.as_ref()?)) {
+            self.outcome.hold(hold, text);
+            return Ok(None);
+        }
+        let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &runs, policy });
+        self.outcome.recheck_at = decision.recheck_at;
+        decision.notes.into_iter().for_each(|Note { hold, text }| self.outcome.hold(hold, text));
+        let kind = |action: &Action| action.plan.info.as_ref().map(|info| info.kind);
+        match decision.action.filter(|action| may_repair || kind(action) != Some(PlanKind::Repair)) {
+            Some(action) if self.pilot.flags.apply => {
+                let was_run = self.carry_out(snapshot, &action, last.as_ref())?;
+                Ok(kind(&action).filter(|_| was_run))
+            }
+            Some(action) => self.propose(&action).map(|()| None),
+            None => Ok(None),
+        }
+    }
+
+    /// Segments and groups are costly to read, so they are read only in an emergency.
+    fn look(&mut self, may_act: bool) -> Result<Snapshot> {
+        let policy = &self.pilot.policy;
+        let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
+        let settings = Settings { watch_followers, ..self.pilot.settings() };
+        let mut snapshot = self.link.gather_quietly(&settings)?;
+        if let Some(cuts) = policy.cuts.as_ref().filter(|_| may_act && !emergencies(&snapshot, policy).is_empty()) {
+            snapshot = self.link.gather_quietly(&Settings { history: Some(history_to_plan(cuts)), ..settings })?;
+        }
+        snapshot.warnings.iter().for_each(|warning| warn!("{}", printable(warning)));
+        self.outcome.emergencies = emergencies(&snapshot, policy);
+        Ok(snapshot)
+    }
+
+    fn hindrance(&self) -> Option<Note> {
+        let paused = self.link.store.paused().map(|Pause { since, reason }| {
+            let since = since.map(|since| format!(" since {since:.0}")).unwrap_or_default();
+            let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            Note {
+                hold: Hold::Paused,
+                text: format!("Paused{since}{reason}. `ballast unpause` lets passes act again."),
+            }
+        });
+        let busy = |holder| Note { hold: Hold::Busy, text: format!("{holder} is at work on this cluster.") };
+        paused.or_else(|| self.link.store.holder().map(busy))
+    }
+
+    fn unfinished(&self, run: &Run) -> Option<Note> {
+        let (number, flags) = (run.folder.number(), &self.link.flags);
+        let text = format!("Run {number} is unfinished. Use `ballast resume {flags}`, or `ballast cancel`.");
+        (!run.state.is_finished()).then_some(Note { hold: Hold::Busy, text })
+    }
+
+    fn propose(&mut self, action: &Action) -> Result<()> {
+        let (step, file) = (Step::planned(action), self.lock.propose(&action.plan)?);
+        let file = shell_word(&file.to_string_lossy());
+        info!("would {}; `ballast apply {file} {}` does it", printable(&step.to_string()), self.link.flags);
+        self.outcome.pass.steps.push(step);
+        Ok(())
+    }
+
+    /// None if someone else has just taken it.
+    fn take_control(&mut self) -> Result<Option<Control>> {
+        match Control::take(&self.link.store) {
+            Err(ballast_store::Error::Held(holder)) => {
+                self.outcome.hold(Hold::Busy, format!("{holder} is at work on this cluster."));
+                Ok(None)
+            }
+            control => Ok(Some(control?)),
+        }
+    }
+
+    /// Other people's moves and throttles are left as `apply --additional` leaves them. Returns whether a run began.
+    fn carry_out(&mut self, snapshot: Snapshot, action: &Action, last: Option<&Run>) -> Result<bool> {
+        let Some(control) = self.take_control()? else { return Ok(false) };
+        control.require_socket()?;
+        let newest = self.link.store.newest()?;
+        let mark = |run: &Run| (run.folder.number(), run.written_at);
+        if newest.as_ref().map(mark) != last.map(mark) {
+            self.outcome.hold(Hold::StaleFigures, "Another run came between the look and the start.".to_owned());
+            return Ok(false);
+        }
+        if self.link.store.paused().is_some() || self.pilot.stop.is_asked() {
+            self.outcome.hold(Hold::Paused, "Told to hold just before the start.".to_owned());
+            return Ok(false);
+        }
+        let owed = newest.iter().flat_map(|run| run.state.owed()).cloned().collect();
+        let options = action.plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
+        let mut preparation = prepare(&snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed);
+        if let Some(finding) = preparation.refusals.first() {
+            return Err(Failure::failed(format!("the plan breaks a rule: {}; please report this", finding.message)));
+        }
+        let mut cluster = self.link.cluster(self.pilot.settings());
+        let limits = &mut preparation.job.limits;
+        limits.deletion_delay = cluster.deletion_delay(&snapshot).unwrap_or(limits.deletion_delay);
+        drop(snapshot);
+        let run = control.lock.begin(&preparation.job, &self.pilot.flags.live.agents.gathering(), &preparation.plan)?;
+        self.drive(control, run, &mut cluster, Step::planned(action)).map(|()| true)
+    }
+
+    fn drive(&mut self, control: Control, run: Run, cluster: &mut dyn Cluster, step: Step) -> Result<()> {
+        let number = run.folder.number();
+        info!(run = number, "going to {}", printable(&step.to_string()));
+        self.outcome.pass.steps.push(Step { run: Some(number), ..step });
+        // So that a crash does not lose the reason. If it fails, the pass's end tries again and says so.
+        let _ = self.lock.record(&self.outcome.pass, self.pilot.keep_from());
+        self.pilot.stop.guard(&control);
+        let summary = control.drive(run, cluster, Screen::logging(|_| {})?, &self.link.stock_flags);
+        let text = summary.text(Style { width: usize::MAX, ..Style::default() });
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            if summary.is_success() { info!(run = number, "{line}") } else { warn!(run = number, "{line}") }
+        }
+        let has_failed = summary.has_failed();
+        self.outcome.summaries.push(summary);
+        self.outcome.recheck_at = Some(Timestamp::now()).filter(|_| self.outcome.exit() == Exit::Done);
+        if has_failed {
+            Err(Failure::failed(format!("run {number} failed; the next pass takes it up again")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Outcome {
+    fn new() -> Self {
+        Self { pass: Pass::new(Timestamp::now()), summaries: Vec::new(), emergencies: Vec::new(), recheck_at: None }
+    }
+
+    /// For a pass that could not reach the cluster.
+    pub(crate) fn of_failure(failure: &Failure) -> Self {
+        let mut outcome = Self::new();
+        outcome.fail(failure);
+        outcome
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        let needs_a_person = self.pass.notes.iter().any(|note| note.hold.needs_a_person());
+        match &self.pass.failure {
+            Some(_) => Exit::Failed,
+            None if needs_a_person || !self.summaries.iter().all(RunSummary::is_success) => Exit::Partial,
+            None => Exit::Done,
+        }
+    }
+
+    fn hold(&mut self, hold: Hold, text: String) {
+        if self.pass.notes.iter().any(|note| note.text == text) {
+            return;
+        }
+        let (name, line) = (hold.name(), printable(&text));
+        if hold.needs_a_person() {
+            warn!(hold = name, "{line}")
+        } else {
+            info!(hold = name, "{line}")
+        }
+        self.pass.notes.push(Note { hold, text });
+    }
+
+    fn fail(&mut self, failure: &Failure) {
+        error!("{}", printable(&failure.message));
+        self.pass.failure.get_or_insert_with(|| failure.message.clone());
+    }
+}
+
+fn ago(time: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(time).unwrap_or(Timestamp::MIN)
+}
