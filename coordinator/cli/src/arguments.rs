@@ -2,13 +2,17 @@
 
 use std::error::Error as _;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use ballast_formats::text::printable;
+use ballast_model::Options;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser};
 
 use crate::commands::Command;
-use crate::exit::Exit;
+use crate::config::Config;
+use crate::exit::{Exit, Result};
+use crate::flags::OptionFlags;
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -29,10 +33,52 @@ struct Arguments {
     command: Command,
 }
 
-/// Exits on `--help`, `--version` and bad usage.
-pub(crate) fn parse(words: Vec<OsString>) -> Command {
-    match Arguments::try_parse_from(command_first(words, &Arguments::command())) {
-        Ok(arguments) => arguments.command,
+/// The flags that a plan would store, alone.
+#[derive(Parser)]
+struct PlanOptions {
+    #[command(flatten)]
+    flags: OptionFlags,
+}
+
+/// Every command and flag, ready to be looked through.
+pub(crate) fn grammar() -> clap::Command {
+    let mut root = Arguments::command();
+    root.build();
+    root
+}
+
+/// Parses twice: to learn what is given, and then with what is configured. Exits on `--help`, `--version` and bad usage.
+pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
+    let root = grammar();
+    let mut words = command_first(words, &root);
+    let matches = or_exit(Arguments::command().try_get_matches_from(&words));
+    let (mut names, mut leaf, mut line) = (Vec::new(), &root, &matches);
+    while let Some((name, inner)) = line.subcommand()
+        && let Some(subcommand) = leaf.find_subcommand(name)
+    {
+        names.push(name);
+        (leaf, line) = (subcommand, inner);
+    }
+    let config = Config::load(&root, line.try_get_one::<PathBuf>("config").ok().flatten().map(PathBuf::as_path))?;
+    let after_names = 1 + names.len();
+    words.splice(after_names..after_names, config.flags_for(&names.join(" "), leaf, line));
+    let mut command = or_exit(Arguments::try_parse_from(words)).command;
+    match &mut command {
+        Command::Apply(apply) => apply.defaults = options_for_foreign_plans(&config)?,
+        Command::Check(check) => check.defaults = options_for_foreign_plans(&config)?,
+        _ => {}
+    }
+    Ok(command)
+}
+
+fn options_for_foreign_plans(config: &Config) -> Result<Options> {
+    let words = std::iter::once("ballast".into()).chain(config.flags_for_foreign_plans(&PlanOptions::command()));
+    or_exit(PlanOptions::try_parse_from(words)).flags.over(Options::default())
+}
+
+fn or_exit<T>(parsed: std::result::Result<T, clap::Error>) -> T {
+    match parsed {
+        Ok(parsed) => parsed,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
             output::aside(&explain(&error));

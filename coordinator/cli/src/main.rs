@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod config;
 mod exit;
 mod files;
 mod flags;
@@ -13,7 +14,7 @@ mod unattended;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let outcome = arguments::parse(std::env::args_os().collect()).run();
+    let outcome = arguments::parse(std::env::args_os().collect()).and_then(|command| command.run());
     let exit = outcome.unwrap_or_else(|failure| {
         output::error(&failure.message);
         failure.exit

@@ -50,6 +50,10 @@ pub(crate) struct Apply {
 
     #[command(flatten)]
     view: ViewFlags,
+
+    /// From the configuration, for a file that stores no options.
+    #[arg(skip)]
+    pub defaults: Options,
 }
 
 #[derive(Debug, clap::Args)]
@@ -145,7 +149,7 @@ impl Apply {
 
     fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Vec<Claim>) -> Preparation {
         let flags = &self.limits;
-        let stored = plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
+        let stored = plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone();
         let options = Options {
             throttle: flags.throttle.unwrap_or(stored.throttle),
             hard_limit: flags.hard_limit.unwrap_or(stored.hard_limit),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ballast_model::Plan;
+use ballast_model::{Options, Plan};
 
 use crate::exit::{Exit, Result};
 use crate::flags::{OptionFlags, Source, ViewFlags, history_to_judge};
@@ -21,12 +21,16 @@ pub(crate) struct Check {
 
     #[command(flatten)]
     view: ViewFlags,
+
+    /// From the configuration, for a file that stores no options.
+    #[arg(skip)]
+    pub defaults: Options,
 }
 
 impl Check {
     pub(super) fn run(&self) -> Result<Exit> {
         let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
-        let options = self.options.over(plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default())?;
+        let options = self.options.over(plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone())?;
         let snapshot = self.source.load_with(history_to_judge(&plan), self.view.all)?;
         let verdict = ballast_check::check(&snapshot, &plan, &options);
         if self.view.json {

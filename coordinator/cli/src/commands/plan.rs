@@ -126,7 +126,7 @@ impl PlanFlags {
             written: if plan_is_on_stdout { Vec::new() } else { written },
             bootstrap_server: self.source.connection.bootstrap_server.clone(),
             command_config: self.source.connection.command_config.clone(),
-            disk_flags: self.source.agents.pairs(),
+            disk_flags: self.source.connection.config_pair().into_iter().chain(self.source.agents.pairs()).collect(),
         };
         let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
         if plan_is_on_stdout {

@@ -11,9 +11,13 @@ use tokio::runtime::Runtime;
 use super::positive_duration;
 use crate::exit::{Failure, Result};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct Connection {
+    /// A TOML file of defaults for the flags [default: $BALLAST_CONFIG, or /etc/ballast/ballast.toml if it exists]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
     /// Any broker of the cluster, or several with commas between
     #[arg(long, value_name = "HOST:PORT")]
     pub bootstrap_server: Option<String>,
@@ -41,7 +45,13 @@ impl Connection {
     /// These flags again, for a command that Ballast suggests.
     pub(crate) fn words(&self) -> Vec<String> {
         let timeout = self.timeout.iter().flat_map(|timeout| ["--timeout".to_owned(), format!("{timeout:?}")]);
-        self.stock_words().into_iter().chain(timeout).collect()
+        let config = self.config_pair().into_iter().flat_map(|(flag, file)| [flag.to_owned(), file]);
+        config.chain(self.stock_words()).chain(timeout).collect()
+    }
+
+    /// A suggested command needs the file too, for the state dir and the exclusions.
+    pub(crate) fn config_pair(&self) -> Option<(&'static str, String)> {
+        self.config.as_ref().map(|file| ("--config", file.to_string_lossy().into_owned()))
     }
 
     /// [`Self::stock_words`], quoted for a shell.

@@ -48,10 +48,14 @@ pub(crate) struct Link {
 
 impl StateFlag {
     pub(crate) fn store(&self, cluster_id: Option<&str>) -> Result<Store> {
+        Ok(Store::new(&self.root()?, cluster_id))
+    }
+
+    pub(crate) fn root(&self) -> Result<PathBuf> {
         let root = self.state_dir.clone().or_else(|| ballast_store::default_root(|name| std::env::var_os(name)));
         let root =
             root.ok_or_else(|| Failure::bad_input("there is no home folder for the state; give --state-dir DIR"))?;
-        Ok(Store::new(&std::path::absolute(&root).unwrap_or(root), cluster_id))
+        Ok(std::path::absolute(&root).unwrap_or(root))
     }
 
     pub(crate) fn is_named(&self) -> bool {

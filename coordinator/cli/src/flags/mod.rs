@@ -1,6 +1,7 @@
 //! The groups of flags that commands share, and what each resolves into.
 
 mod connection;
+mod folder;
 mod live;
 mod options;
 mod pace;
@@ -10,6 +11,7 @@ mod source;
 mod stuck;
 
 pub(crate) use connection::runtime;
+pub(crate) use folder::{FolderFlags, quoted};
 pub(crate) use live::{Link, LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
 pub(crate) use pace::PaceFlags;

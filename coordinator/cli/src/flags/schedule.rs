@@ -19,6 +19,10 @@ pub(crate) struct PassFlags {
     #[arg(long)]
     pub apply: bool,
 
+    /// Only report, even if the configuration says to apply
+    #[arg(long, conflicts_with = "apply")]
+    dry_run: bool,
+
     /// Let an emergency delete old records of the topics in --cut-topic, for good
     #[arg(long)]
     allow_deleting_data: bool,

@@ -111,7 +111,8 @@ impl Source {
 
     /// The files that it reads, which no output may replace.
     pub(crate) fn inputs(&self) -> Vec<&Path> {
-        self.snapshot.iter().chain(&self.connection.command_config).map(PathBuf::as_path).collect()
+        let Connection { config, command_config, .. } = &self.connection;
+        self.snapshot.iter().chain(config).chain(command_config).map(PathBuf::as_path).collect()
     }
 
     /// These flags again, for a command that Ballast suggests.

@@ -1,0 +1,70 @@
+//! Reads the TOML file into settings.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use ballast_formats::text;
+use ballast_model::Bytes;
+use clap::Arg;
+use toml::de::{DeTable, DeValue};
+
+use super::Setting;
+use super::keys::{self, Keys, Shape};
+
+/// Room for a thousand brokers' addresses and sizes.
+const LARGEST_FILE: Bytes = Bytes(256 << 10);
+
+pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
+    parse(&text::read(path, LARGEST_FILE).map_err(|error| error.to_string())?, path, keys)
+}
+
+pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
+    let place = |offset: usize| {
+        format!("{}, line {}", path.display(), 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
+    };
+    let table = DeTable::parse(text).map_err(|error| {
+        let place = error.span().map_or_else(|| path.display().to_string(), |span| place(span.start));
+        format!("{place}: not valid TOML ({}); write each key once, as key = \"value\"", error.message())
+    })?;
+    let whole_path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let folder = whole_path.parent().unwrap_or(&whole_path);
+    let mut entries: Vec<_> = table.get_ref().iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    let setting = |(key, value): (&toml::Spanned<_>, &toml::Spanned<DeValue<'_>>)| {
+        let (origin, key, value) = (place(key.span().start), format!("{}", key.get_ref()), value.get_ref());
+        if value.is_table() {
+            return Err(format!("{origin}: {key:?} is a section, and this file has none; put its keys at the top level"));
+        }
+        let flag = keys.find(&key).map_err(|fault| format!("{origin}: {fault}"))?;
+        let values = values(flag, value, folder).map_err(|fault| format!("{origin}: {key}: {fault}"))?;
+        Ok(Setting { key, values, origin })
+    };
+    entries.into_iter().map(setting).collect()
+}
+
+fn values(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<Vec<OsString>, String> {
+    match (keys::shape(flag), value) {
+        (Shape::Switch, DeValue::Boolean(is_on)) => Ok(is_on.then(OsString::new).into_iter().collect()),
+        (Shape::Switch, _) => Err("this is a switch; write true or false, without quotes".to_owned()),
+        (Shape::List, DeValue::Array(items)) => items.iter().map(|item| one(flag, item.get_ref(), folder)).collect(),
+        (Shape::List | Shape::One, _) => Ok(vec![one(flag, value, folder)?]),
+    }
+}
+
+fn one(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<OsString, String> {
+    let text = match value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => number.to_string(),
+        DeValue::Float(number) => number.to_string(),
+        other => {
+            let form = flag.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name.as_str());
+            return Err(format!("a TOML {} does not fit here; write \"{form}\"", other.type_str()));
+        }
+    };
+    keys::check(flag, text.as_ref())?;
+    match keys::is_path(flag) {
+        true if text.starts_with('~') => Err("~ would differ from user to user; write the whole path".to_owned()),
+        true => Ok(folder.join(text).into()),
+        false => Ok(text.into()),
+    }
+}

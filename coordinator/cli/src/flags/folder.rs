@@ -1,0 +1,80 @@
+//! Finds a cluster's folder in the state dir, even while the cluster is down.
+
+use std::path::Path;
+use std::time::Duration;
+
+use ballast_formats::text::shell_word;
+use ballast_store::Store;
+
+use super::connection::Connection;
+use super::{Link, StateFlag};
+use crate::exit::{Exit, Failure, Result};
+use crate::output;
+
+/// The cluster is asked only for its id, and a pause in an outage must not wait long for that.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct FolderFlags {
+    #[command(flatten)]
+    connection: Connection,
+
+    #[command(flatten)]
+    state: StateFlag,
+
+    /// The cluster's id, in place of asking the cluster; needed only if it is down and the state dir holds several
+    #[arg(long, value_name = "ID", help_heading = "Cluster")]
+    cluster_id: Option<String>,
+}
+
+impl FolderFlags {
+    pub(crate) fn store(&self) -> Result<Store> {
+        if let Some(id) = &self.cluster_id {
+            return self.state.store(Some(id));
+        }
+        if self.connection.bootstrap_server.is_none() {
+            return self.only_store(Failure::bad_input("no cluster is named"));
+        }
+        let hurried = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };
+        match Link::open(&hurried, &self.state) {
+            Err(failure) if failure.exit != Exit::BadInput => {
+                output::warning(&failure.message);
+                self.only_store(Failure::failed("the cluster does not answer"))
+            }
+            link => Ok(link?.store),
+        }
+    }
+
+    /// For the commands that Ballast suggests, which do not all take `--cluster-id`.
+    pub(crate) fn words(&self) -> String {
+        self.state.flags_with(&self.connection)
+    }
+
+    /// The same for `pause`, `unpause` and `history`.
+    pub(crate) fn own_words(&self) -> String {
+        let id = self.cluster_id.as_ref().map(|id| format!(" --cluster-id {}", shell_word(id)));
+        (self.words() + &id.unwrap_or_default()).trim().to_owned()
+    }
+
+    fn only_store(&self, Failure { exit, message: why }: Failure) -> Result<Store> {
+        let root = self.state.root()?;
+        let stores = Store::all_in(&root)?;
+        let problem = match stores.as_slice() {
+            [only] => {
+                output::aside(&format!("{why}, so using the state dir's only cluster: {}\n", quoted(only.folder())));
+                return Ok(only.clone());
+            }
+            [] => "holds no cluster; give the service's --config or --state-dir".to_owned(),
+            several => {
+                let names = several.iter().filter_map(|store| store.folder().file_name());
+                let names: Vec<_> = names.map(|name| quoted(Path::new(name))).collect();
+                format!("holds several clusters ({}); choose one with --cluster-id ID", names.join(", "))
+            }
+        };
+        Err(Failure { exit, message: format!("{why}, and {} {problem}", quoted(&root)) })
+    }
+}
+
+pub(crate) fn quoted(path: &Path) -> String {
+    shell_word(&path.to_string_lossy()).to_string()
+}
