@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ballast_formats::units::parse_duration;
+use ballast_telemetry::{Listen, LogFormat};
 use clap::{ArgGroup, Parser, Subcommand};
 
 use crate::log_dirs::PathMap;
@@ -34,9 +35,15 @@ pub(crate) enum Command {
         /// Where to listen; port 0 picks a free one
         #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{}", ballast_proto::DEFAULT_PORT))]
         listen: String,
+        /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7647]
+        #[arg(long, value_name = "ADDRESS|off")]
+        metrics_listen: Option<Listen>,
         /// Allow an address other than loopback. Anyone who can reach it can read topic names and sizes
         #[arg(long)]
         insecure: bool,
+        /// How to write the log, which goes to standard error
+        #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
+        log_format: LogFormat,
     },
 }
 

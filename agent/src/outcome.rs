@@ -3,8 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use ballast_formats::text::printable;
+use ballast_telemetry::LogFormat;
+
+/// Set by `serve`. A person reads what `scan` says, so that stays plain.
+static LOG: OnceLock<LogFormat> = OnceLock::new();
 
 pub(crate) enum Outcome {
     Done,
@@ -35,15 +40,25 @@ pub(crate) fn exit_code(result: Result<Outcome, Failure>) -> ExitCode {
         Err(Failure::Failed(message)) => (1, message),
         Err(Failure::BadInput(message)) => (2, message),
     };
-    say(format_args!("error: {message}"));
+    match LOG.get() {
+        Some(LogFormat::Json) => tracing::error!("{}", printable(&message)),
+        _ => say(format_args!("error: {message}")),
+    }
     ExitCode::from(code)
 }
 
+pub(crate) fn start_log(format: LogFormat) {
+    LOG.get_or_init(|| format).install();
+}
+
 pub(crate) fn warn(message: impl Display) {
-    say(format_args!("warning: {message}"));
+    match LOG.get() {
+        Some(_) => tracing::warn!("{}", printable(&message.to_string())),
+        None => say(format_args!("warning: {message}")),
+    }
 }
 
 /// Unlike `eprintln!`, this survives a closed standard error, and writes the line in one piece.
-pub(crate) fn say(message: impl Display) {
+fn say(message: impl Display) {
     let _ = io::stderr().write_all(format!("{}\n", printable(&message.to_string())).as_bytes());
 }

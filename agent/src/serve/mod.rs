@@ -1,25 +1,31 @@
 //! The `serve` command: the port, the services on it, and the process's life under a service manager.
 
 mod chunks;
+mod metrics;
 mod service;
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ballast_proto::agent_server::AgentServer;
 use ballast_proto::{DEFAULT_PORT, FILE_DESCRIPTOR_SET};
+use ballast_telemetry::{Endpoint, Listen};
 use sd_notify::NotifyState;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tonic::transport::Server;
 use tonic::transport::server::{Router, TcpIncoming};
+use tracing::info;
 
+use self::metrics::Metrics;
 use self::service::Service;
 use crate::measure::{Depth, Scanner};
-use crate::outcome::{Failure, Outcome, say, warn};
+use crate::outcome::{Failure, Outcome, warn};
 
 /// How often a client is pinged, so that one whose machine has died stops causing scans.
 const CLIENT_PING_INTERVAL: Duration = Duration::from_secs(60);
+const DEFAULT_METRICS_PORT: u16 = 7647;
 
 pub(crate) fn listen_address(listen: &str, insecure: bool) -> Result<SocketAddr, Failure> {
     let without_port = listen.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, DEFAULT_PORT));
@@ -37,12 +43,16 @@ pub(crate) fn listen_address(listen: &str, insecure: bool) -> Result<SocketAddr,
     Ok(address)
 }
 
-pub(crate) async fn run(scanner: Scanner, address: SocketAddr) -> Result<Outcome, Failure> {
+pub(crate) fn metrics_endpoint(listen: Option<Listen>, insecure: bool) -> Result<Option<Endpoint>, Failure> {
+    Endpoint::choose("--metrics-listen", listen, DEFAULT_METRICS_PORT, insecure).map_err(Failure::bad_input)
+}
+
+pub(crate) async fn run(scanner: Scanner, address: SocketAddr, metrics: Option<Endpoint>) -> Result<Outcome, Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
     // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
     tokio::select! {
-        failure = serve(scanner, address) => failure?,
+        failure = serve(Arc::new(scanner), address, metrics) => failure?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -50,15 +60,20 @@ pub(crate) async fn run(scanner: Scanner, address: SocketAddr) -> Result<Outcome
     Ok(Outcome::Done)
 }
 
-async fn serve(scanner: Scanner, address: SocketAddr) -> Result<(), Failure> {
+async fn serve(scanner: Arc<Scanner>, address: SocketAddr, metrics: Option<Endpoint>) -> Result<(), Failure> {
     // A missing or hung dir does not stop the agent: that is just what it is there to report.
     let first_look = scanner.report(Depth::DisksOnly).await.map_err(Failure::bad_input)?;
     let cannot_listen =
         |cause| Failure::Failed(format!("cannot listen on {address}: {cause}; choose another address with --listen"));
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let bound = listener.local_addr().map_err(cannot_listen)?;
-    let service = Service::new(scanner);
-    say(format_args!("listening on {bound}"));
+    let service = Service::new(Arc::clone(&scanner));
+    info!("listening on {bound}");
+    let metrics = metrics.map_or(Ok(None), Endpoint::bind).map_err(|error| Failure::Failed(error.to_string()))?;
+    if let Some((listener, address)) = metrics {
+        info!("metrics listening on {address}");
+        tokio::spawn(ballast_telemetry::serve(listener, Metrics(scanner)));
+    }
     service.log_new_problems(&first_look, Depth::DisksOnly);
     let router = router(service).await.map_err(|cause| Failure::Failed(format!("cannot start: {cause}")))?;
     notify(NotifyState::Ready);

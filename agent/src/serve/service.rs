@@ -60,8 +60,8 @@ impl Agent for Service {
 }
 
 impl Service {
-    pub(super) fn new(scanner: Scanner) -> Self {
-        Self { scanner: Arc::new(scanner), logged: Arc::default() }
+    pub(super) fn new(scanner: Arc<Scanner>) -> Self {
+        Self { scanner, logged: Arc::default() }
     }
 
     async fn stream(&self, request: WatchUsageRequest, client: &Client) -> Result<(), Status> {

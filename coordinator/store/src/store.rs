@@ -9,10 +9,14 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::lock::LOCK;
+use crate::passes::{PASS_LOCK, PAUSE};
 use crate::{Error, Run, RunFolder};
 
 /// Kafka's ids have 22 characters, but `kafka-storage` takes any text, and a file name has at most 255 bytes.
 const LONGEST_NAME: usize = 200;
+/// A cluster's folder has at least one of these.
+const MARKS: [&str; 3] = [LOCK, PASS_LOCK, PAUSE];
 
 /// One cluster's folder, which may not exist yet.
 #[derive(Debug, Clone)]
@@ -35,6 +39,28 @@ impl Store {
     /// Creates nothing.
     pub fn new(root: &Path, cluster_id: Option<&str>) -> Self {
         Self { folder: root.join(folder_name(cluster_id)) }
+    }
+
+    /// The clusters that a pass, a run or a pause has left a folder for, by name.
+    pub fn all_in(root: &Path) -> Result<Vec<Self>, Error> {
+        let mut stores = Vec::new();
+        for entry in entries(root)? {
+            let folder = entry.path();
+            // A state dir may be a filesystem of its own. A folder that cannot be read may be a cluster's.
+            let is_marked = |name| folder.join(name).try_exists().unwrap_or(true);
+            if folder.is_dir() && entry.file_name() != "lost+found" && MARKS.iter().any(is_marked) {
+                stores.push(Self { folder });
+            }
+        }
+        stores.sort_by(|a, b| a.folder.cmp(&b.folder));
+        Ok(stores)
+    }
+
+    /// The one cluster in a state dir, for when none answers to say which is meant. None if there are several.
+    pub fn sole(root: &Path) -> Option<Self> {
+        let stores = fs::read_dir(root).ok()?.flatten().map(|entry| Self { folder: entry.path() });
+        let mut stores = stores.filter(|store| store.runs().is_dir() || store.has_passes());
+        stores.next().filter(|_| stores.next().is_none())
     }
 
     pub fn folder(&self) -> &Path {
@@ -66,29 +92,36 @@ impl Store {
     /// Ascending.
     pub fn run_numbers(&self) -> Result<Vec<u32>, Error> {
         let runs = self.runs();
-        let entries = match fs::read_dir(&runs).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(Error::io("read", &runs))?,
-        };
         let number = |entry: &fs::DirEntry| {
             let number = entry.file_name().to_str()?.parse().ok()?;
             (RunFolder::new(&runs, number).path() == entry.path()).then_some(number)
         };
-        let mut numbers: Vec<u32> = entries.iter().filter_map(number).collect();
+        let mut numbers: Vec<u32> = entries(&runs)?.iter().filter_map(number).collect();
         numbers.sort_unstable();
         Ok(numbers)
     }
 
     /// Root may write anywhere, but what it wrote in a service's state dir would lock the service out.
     pub(crate) fn require_owner(&self) -> Result<(), Error> {
+        self.admit(rustix::process::geteuid().as_raw(), |path| Some(fs::metadata(path).ok()?.uid()))
+    }
+
+    fn admit(&self, user: u32, owner_of: impl Fn(&Path) -> Option<u32>) -> Result<(), Error> {
         // systemd makes a unit's state dir before the service has made the cluster's folder in it.
-        let nearest = self.folder.ancestors().take(2).find_map(|path| Some((path, fs::metadata(path).ok()?.uid())));
+        let nearest = self.folder.ancestors().take(2).find_map(|path| Some((path, owner_of(path)?)));
         match nearest {
-            Some((path, uid)) if uid != 0 && rustix::process::geteuid().is_root() => {
+            Some((path, uid)) if uid != 0 && user == 0 => {
                 Err(Error::OtherOwner { path: path.to_owned(), uid })
             }
             _ => Ok(()),
         }
+    }
+}
+
+fn entries(folder: &Path) -> Result<Vec<fs::DirEntry>, Error> {
+    match fs::read_dir(folder).and_then(Iterator::collect) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries.map_err(Error::io("read", folder)),
     }
 }
 
@@ -142,4 +175,31 @@ pub(crate) fn replace_file(path: &Path, value: &impl Serialize) -> io::Result<()
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     sync_folder(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The folder that keeps `user` out, given who owns those that exist.
+    fn refusal(user: u32, owners: &[(&str, u32)]) -> Option<String> {
+        let owner_of = |path: &Path| owners.iter().find(|(name, _)| path == Path::new(name)).map(|(_, uid)| *uid);
+        Store::new(Path::new("/home/state"), Some("c1")).admit(user, owner_of).err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn root_is_refused_in_another_users_state_dir_and_told_whom_to_run_as() {
+        for path in ["/home/state/c1", "/home/state"] {
+            let message = refusal(0, &[(path, 990)]).unwrap();
+            assert!(message.starts_with(&format!("{path} belongs")) && message.contains("sudo -u '#990'"), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_root_is_refused_and_only_by_the_nearest_folder_of_the_state_dir() {
+        assert_eq!(refusal(990, &[("/home/state", 990)]), None);
+        assert_eq!(refusal(991, &[("/home/state", 990)]), None);
+        assert_eq!(refusal(0, &[("/home/state/c1", 0), ("/home/state", 990)]), None);
+        assert_eq!(refusal(0, &[("/home", 990)]), None);
+    }
 }

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use crate::exit::{Exit, Result};
 use crate::flags::{Link, PassFlags, positive_duration};
-use crate::unattended::{Outcome, Pilot};
+use crate::unattended::{ListenFlags, Outcome, Pilot};
 
 /// Between looks at the disks, and the least between passes.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
@@ -25,15 +25,20 @@ pub(crate) struct Serve {
 
     #[command(flatten)]
     flags: PassFlags,
+
+    #[command(flatten)]
+    endpoint: ListenFlags,
 }
 
 impl Serve {
     pub(super) fn run(&self) -> Result<Exit> {
         let pilot = Pilot::new(&self.flags)?;
+        let is_watched = self.endpoint.open(&pilot)?;
         if let Some(link) = self.connect(&pilot)? {
             info!("making a pass every {}", rough_duration(self.interval));
             let lookout = link.lookout(pilot.settings());
-            while self.rest(&pilot, &link, &lookout, &pilot.pass(&link)) {}
+            let passes = || while self.rest(&pilot, &link, &lookout, &pilot.pass(&link)) {};
+            if is_watched { pilot.monitor.during(&link, pilot.settings(), || {}, passes) } else { passes() }
         }
         info!("stopped");
         Ok(Exit::Done)
@@ -43,7 +48,7 @@ impl Serve {
     fn connect(&self, pilot: &Pilot<'_>) -> Result<Option<Link>> {
         loop {
             match self.flags.live.connect() {
-                Err(failure) if failure.exit != Exit::BadInput => drop(Outcome::of_failure(&failure)),
+                Err(failure) if failure.exit != Exit::BadInput => drop(pilot.miss(&failure)),
                 link => return link.map(Some),
             }
             if !pilot.stop.sleep(self.interval.min(RETRY_INTERVAL)) {

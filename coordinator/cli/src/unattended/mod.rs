@@ -1,10 +1,14 @@
-//! What `run` and `serve` share: one pass, its log, and the way to stop it.
+//! What `run` and `serve` share: one pass, its metrics, and the way to stop it.
 
-mod log;
+mod monitor;
 mod pass;
 mod past;
+mod publish;
 mod stop;
 
-pub(crate) use self::log::LogFormat;
+pub(crate) use ballast_telemetry::LogFormat;
+
+use self::monitor::Monitor;
 pub(crate) use self::pass::{Outcome, Pilot};
+pub(crate) use self::publish::{ListenFlags, MetricsFile};
 pub(crate) use self::stop::Stop;

@@ -12,7 +12,7 @@ use ballast_store::{PassLock, Pause, Run};
 use jiff::Timestamp;
 use tracing::{error, info, warn};
 
-use super::{Stop, past};
+use super::{Monitor, Stop, past};
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::{DEFAULT_WATCH, Link, PassFlags, history_to_plan};
 use crate::running::{Control, Screen};
@@ -24,6 +24,7 @@ pub(crate) struct Pilot<'a> {
     flags: &'a PassFlags,
     pub policy: Policy,
     pub stop: Stop,
+    pub monitor: Monitor,
 }
 
 /// How a pass ended.
@@ -54,7 +55,8 @@ impl<'a> Pilot<'a> {
         } else if flags.lacks_leave_to_cut() {
             warn!("no records will be deleted, since cut-topic needs --allow-deleting-data on the command line too");
         }
-        Ok(Self { flags, policy, stop: Stop::on_signals()? })
+        let monitor = Monitor::new(flags.apply, &flags.live.agents.settings(&flags.live.connection));
+        Ok(Self { flags, policy, monitor, stop: Stop::on_signals()? })
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -68,6 +70,14 @@ impl<'a> Pilot<'a> {
             Ok(None) => outcome.hold(Hold::Busy, "Another pass is under way.".to_owned()),
             Err(error) => outcome.fail(&error.into()),
         }
+        self.monitor.end_pass(&outcome);
+        outcome
+    }
+
+    /// Stands for a pass that could not connect.
+    pub(crate) fn miss(&self, failure: &Failure) -> Outcome {
+        let outcome = Outcome::of_failure(failure);
+        self.monitor.saw_no_cluster(&self.flags.live.state, &outcome);
         outcome
     }
 
@@ -162,7 +172,8 @@ impl Flight<'_> {
         let policy = &self.pilot.policy;
         let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
         let settings = Settings { watch_followers, ..self.pilot.settings() };
-        let mut snapshot = self.link.gather_quietly(&settings)?;
+        let mut snapshot = self.link.gather_quietly(&settings).inspect_err(|_| self.pilot.monitor.saw(None))?;
+        self.pilot.monitor.saw(Some(&snapshot));
         if let Some(cuts) = policy.cuts.as_ref().filter(|_| may_act && !emergencies(&snapshot, policy).is_empty()) {
             snapshot = self.link.gather_quietly(&Settings { history: Some(history_to_plan(cuts)), ..settings })?;
         }
@@ -244,7 +255,8 @@ impl Flight<'_> {
         // So that a crash does not lose the reason. If it fails, the pass's end tries again and says so.
         let _ = self.lock.record(&self.outcome.pass, self.pilot.keep_from());
         self.pilot.stop.guard(&control);
-        let summary = control.drive(run, cluster, Screen::logging(|_| {})?, &self.link.stock_flags);
+        let summary =
+            control.drive(run, cluster, Screen::logging(self.pilot.monitor.begin_run())?, &self.link.stock_flags);
         let text = summary.text(Style { width: usize::MAX, ..Style::default() });
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
             if summary.is_success() { info!(run = number, "{line}") } else { warn!(run = number, "{line}") }

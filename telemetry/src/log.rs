@@ -1,15 +1,15 @@
-//! The log of unattended passes.
+//! The log, which goes to standard error.
 
 use std::io;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum LogFormat {
+pub enum LogFormat {
     Text,
     Json,
 }
 
 impl LogFormat {
-    pub(crate) fn install(self) {
+    pub fn install(self) {
         let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         // It fails only if a log is installed already.
         let _ = match self {

@@ -1,0 +1,163 @@
+//! Keeps the board up to date, from the passes and from a thread that goes on looking while a run takes hours.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ballast_executor::Progress;
+use ballast_gather::{AgentMode, Lookout, Settings};
+use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, PassResult, RunResult};
+use ballast_model::Snapshot;
+use ballast_store::{Run, Store};
+use ballast_telemetry::{Sheet, Subject};
+use jiff::Timestamp;
+use tracing::warn;
+
+use super::Outcome;
+use crate::commands::CANCEL_REASON;
+use crate::exit::Exit;
+use crate::flags::{Link, StateFlag};
+
+/// Shorter than any usual scrape interval.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
+
+/// None of its methods holds the board while it waits, so a scrape and a run never wait for each other.
+#[derive(Clone)]
+pub(crate) struct Monitor(Arc<Mutex<Board>>);
+
+impl Monitor {
+    pub(super) fn new(applies: bool, settings: &Settings) -> Self {
+        let board = Board { applies, expects_agents: settings.agents != AgentMode::Off, ..Board::default() };
+        Self(Arc::new(Mutex::new(board)))
+    }
+
+    pub(crate) fn sheet(&self) -> Sheet {
+        self.board().sheet()
+    }
+
+    pub(crate) fn count_passes(&self) {
+        self.board().pass_counts = Some(BTreeMap::new());
+    }
+
+    /// Does `work`. Meanwhile it reads the disks and the journal every few seconds, and calls `refreshed` each time.
+    pub(crate) fn during<T>(
+        &self,
+        link: &Link,
+        settings: Settings,
+        refreshed: impl Fn() + Send,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let recalled = link.store.passes().ok().and_then(|mut passes| passes.pop()).map(LastPass::recalled);
+        let mut board = self.board();
+        board.last_pass = board.last_pass.take().or(recalled);
+        board.is_reachable = true;
+        drop(board);
+        self.read_journal(&link.store);
+        let (working, ended) = mpsc::channel::<()>();
+        let watch = move || {
+            let lookout = link.lookout(settings);
+            while ended.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                self.read_journal(&link.store);
+                self.look(link, &lookout);
+                refreshed();
+            }
+        };
+        std::thread::scope(|scope| {
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, watch) {
+                warn!("cannot start a thread: {error}; metrics will change only with each pass");
+            }
+            let _working = working;
+            work()
+        })
+    }
+
+    /// For a pass that could not connect, and so does not know which cluster's journal to read. A cut may be in force
+    /// all the same.
+    pub(crate) fn saw_no_cluster(&self, state: &StateFlag, outcome: &Outcome) {
+        if let Some(store) = state.store(None).ok().and_then(|store| Store::sole(store.folder().parent()?)) {
+            self.read_journal(&store);
+        }
+        self.end_pass(outcome);
+    }
+
+    /// `look` is None if the cluster did not answer.
+    pub(super) fn saw(&self, look: Option<&Snapshot>) {
+        let Some(snapshot) = look else { return self.board().is_reachable = false };
+        let health = Health::of(snapshot);
+        let mut board = self.board();
+        board.see_disks(snapshot);
+        board.health = Some(health);
+    }
+
+    /// Returns what takes the run's progress.
+    pub(super) fn begin_run(&self) -> impl Fn(&Progress) + Send + use<> {
+        self.board().active_run = Some(ActiveRun::new(Timestamp::now()));
+        let monitor = self.clone();
+        move |progress| monitor.board().active_run.iter_mut().for_each(|run| run.update(progress, Timestamp::now()))
+    }
+
+    pub(super) fn end_pass(&self, outcome: &Outcome) {
+        let result = match outcome.exit() {
+            Exit::Done => PassResult::Done,
+            Exit::Partial => PassResult::Partial,
+            _ => PassResult::Failed,
+        };
+        let mut board = self.board();
+        board.active_run = None;
+        board.end_pass(LastPass { pass: outcome.pass.clone(), ended_at: Timestamp::now(), result });
+    }
+
+    /// A journal that cannot be read leaves what was last known of it.
+    pub(crate) fn read_journal(&self, store: &Store) {
+        let newest = store.newest().map(|run| run.as_ref().map(last_run));
+        let mut board = self.board();
+        board.is_state_readable = Some(newest.is_ok());
+        if let Ok(run) = newest {
+            board.last_run = run;
+        }
+    }
+
+    fn look(&self, link: &Link, lookout: &Lookout) {
+        match link.runtime.block_on(lookout.look()) {
+            Ok(snapshot) => self.board().see_disks(&snapshot),
+            Err(_) => self.saw(None),
+        }
+    }
+
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Subject for Monitor {
+    async fn metrics(&self) -> Sheet {
+        self.sheet()
+    }
+
+    async fn readiness(&self) -> Result<(), String> {
+        let board = self.board();
+        match board.is_state_readable {
+            _ if !board.is_reachable => Err("the cluster has not answered; see the log".to_owned()),
+            Some(false) => Err("the state dir cannot be read; see the log".to_owned()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn last_run(run: &Run) -> LastRun {
+    let state = &run.state;
+    let result = match state.stopping() {
+        _ if !state.is_finished() => RunResult::Unfinished,
+        _ if state.is_success() => RunResult::Done,
+        Some(CANCEL_REASON) => RunResult::Cancelled,
+        _ => RunResult::Failed,
+    };
+    LastRun {
+        kind: state.job().kind,
+        result,
+        written_at: run.written_at,
+        owed_settings: state.owed().count(),
+        cuts_in_force: state.owed().filter(|claim| claim.restore_command().is_some()).count(),
+    }
+}

@@ -1,0 +1,79 @@
+//! The two ways out for the board: the port of `serve`, and the file of `run`.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use ballast_formats::text::printable;
+use ballast_telemetry::{Endpoint, Listen};
+use tracing::{error, info};
+
+use super::{Outcome, Pilot};
+use crate::exit::{Failure, Result};
+use crate::flags::{Link, runtime};
+
+const DEFAULT_PORT: u16 = 7646;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Monitoring")]
+pub(crate) struct ListenFlags {
+    /// Where to serve /metrics, /healthz and /readyz; port 0 picks a free one [default: 127.0.0.1:7646]
+    #[arg(long, value_name = "ADDRESS|off")]
+    listen: Option<Listen>,
+
+    /// Allow an address other than loopback. Anyone who can reach it can read brokers, log dirs and sizes
+    #[arg(long)]
+    insecure: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Monitoring")]
+pub(crate) struct MetricsFile {
+    /// Keep metrics in this file, for node_exporter's text-file collector
+    #[arg(long, value_name = "FILE")]
+    metrics_file: Option<PathBuf>,
+}
+
+impl ListenFlags {
+    /// Returns whether it listens.
+    pub(crate) fn open(&self, pilot: &Pilot<'_>) -> Result<bool> {
+        let chosen = Endpoint::choose("--listen", self.listen, DEFAULT_PORT, self.insecure);
+        let Some(endpoint) = chosen.map_err(Failure::bad_input)? else { return Ok(false) };
+        let Some((listener, address)) = endpoint.bind().map_err(Failure::failed)? else { return Ok(false) };
+        pilot.monitor.count_passes();
+        runtime()?.spawn(ballast_telemetry::serve(listener, pilot.monitor.clone()));
+        info!("listening on {address}");
+        Ok(true)
+    }
+}
+
+impl MetricsFile {
+    /// Makes a pass, and keeps the file fresh while it lasts.
+    pub(crate) fn pass(&self, pilot: &Pilot<'_>, link: &Link) -> Outcome {
+        let (Some(path), monitor) = (&self.metrics_file, &pilot.monitor) else { return pilot.pass(link) };
+        // A fault that lasts is reported once, by the last write.
+        let refreshed = || drop(replace(path, &monitor.sheet().into_text()));
+        let outcome = monitor.during(link, pilot.settings(), refreshed, || pilot.pass(link));
+        monitor.read_journal(&link.store);
+        outcome
+    }
+
+    /// Returns false if it failed. That never holds up a pass, since the disk may be the very one that is full.
+    pub(crate) fn write(&self, pilot: &Pilot<'_>) -> bool {
+        let Some(path) = &self.metrics_file else { return true };
+        let complain = |cause: &io::Error| {
+            let fault = format!("cannot write {}: {cause}", path.display());
+            error!("{}; give --metrics-file a file in a folder that this user may write to", printable(&fault));
+        };
+        replace(path, &pilot.monitor.sheet().into_text()).inspect_err(complain).is_ok()
+    }
+}
+
+/// The collector runs as another user, and reads every `*.prom`, which the draft's name is not.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}

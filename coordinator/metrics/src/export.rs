@@ -1,0 +1,142 @@
+//! The board as metrics. No label names a topic or a partition, so their number follows the brokers' alone.
+
+use ballast_autopilot::Hold;
+use ballast_model::{Broker, Bytes, Disk, DiskSource, PlanKind, Problem};
+use ballast_telemetry::{Labels, Sheet};
+use jiff::Timestamp;
+
+use crate::{ActiveRun, Board, Disks, Health, LastPass, LastRun, PassResult, RunResult};
+
+const PROBLEMS: [(Problem, &str); 3] = [
+    (Problem::Offline, "offline"),
+    (Problem::UnderMinIsr, "under_min_isr"),
+    (Problem::UnderReplicated, "under_replicated"),
+];
+const PASS_RESULTS: [(PassResult, &str); 3] =
+    [(PassResult::Done, "done"), (PassResult::Partial, "partial"), (PassResult::Failed, "failed")];
+
+impl Board {
+    pub fn sheet(&self) -> Sheet {
+        let mut sheet = Sheet::default();
+        sheet.gauge("ballast_applying", "1 if plans are carried out, 0 if only reported.", flag(self.applies));
+        sheet.gauge("ballast_cluster_reachable", "1 if the cluster answered the latest look.", flag(self.is_reachable));
+        sheet.gauge(
+            "ballast_state_readable",
+            "1 if the newest journal can be read.",
+            self.is_state_readable.map(f64::from),
+        );
+        sheet.gauge("ballast_run_active", "1 while this process drives a run.", flag(self.active_run.is_some()));
+        if let Some(disks) = &self.disks {
+            add_brokers(&mut sheet, &disks.brokers, self.expects_agents);
+            add_disks(&mut sheet, disks);
+        }
+        if let Some(Health(counts)) = &self.health {
+            let series = labelled("kind", PROBLEMS, |problem| counts.get(&problem).copied().unwrap_or(0) as f64);
+            sheet.gauges(
+                "ballast_unhealthy_partitions",
+                "Partitions by their worst problem, at the last pass.",
+                series,
+            );
+        }
+        if let Some(counts) = &self.pass_counts {
+            let series = labelled("result", PASS_RESULTS, |result| counts.get(&result).copied().unwrap_or(0) as f64);
+            sheet.counters("ballast_passes", "Passes since the process began.", series);
+        }
+        self.last_pass.iter().for_each(|pass| add_pass(&mut sheet, pass));
+        self.active_run.iter().for_each(|run| add_active_run(&mut sheet, run));
+        self.last_run.iter().for_each(|run| add_last_run(&mut sheet, run));
+        let owed = |count: fn(&LastRun) -> usize| match &self.last_run {
+            Some(run) => Some(count(run) as f64),
+            None => (self.is_state_readable == Some(true)).then_some(0.0),
+        };
+        sheet.gauge("ballast_owed_settings", "Settings changed and not yet restored.", owed(|run| run.owed_settings));
+        sheet.gauge("ballast_cuts_in_force", "Retention settings still lowered.", owed(|run| run.cuts_in_force));
+        sheet
+    }
+}
+
+fn add_brokers(sheet: &mut Sheet, brokers: &[Broker], expects_agents: bool) {
+    let each = |is: fn(&Broker) -> bool| {
+        brokers.iter().map(move |broker| (vec![("broker", broker.id.to_string())], f64::from(is(broker))))
+    };
+    sheet.gauges("ballast_broker_up", "1 if the broker is alive.", each(|broker| broker.alive));
+    if expects_agents {
+        let has_agent = |broker: &Broker| broker.disks.iter().any(|disk| disk.source == Some(DiskSource::Agent));
+        sheet.gauges("ballast_broker_agent_up", "1 if the broker's agent gave its disks.", each(has_agent));
+    }
+}
+
+fn add_disks(sheet: &mut Sheet, disks: &Disks) {
+    let all = || disks.brokers.iter().flat_map(|broker| broker.disks.iter().map(move |disk| (broker, disk)));
+    let each = |value: fn(&Disk) -> Option<f64>| {
+        all().filter_map(move |(broker, disk)| {
+            let labels = vec![("broker", broker.id.to_string()), ("log_dir", disk.log_dirs.first()?.to_string())];
+            Some((labels, value(disk)?))
+        })
+    };
+    sheet.gauges("ballast_disk_capacity_bytes", "The disk's size or quota.", each(|disk| bytes(disk.capacity_bytes?)));
+    sheet.gauges(
+        "ballast_disk_used_bytes",
+        "The capacity less what Kafka may write.",
+        each(|it| bytes(it.used_bytes?)),
+    );
+    sheet.gauges("ballast_disk_offline", "1 if its log dirs are offline.", each(|disk| flag(disk.is_offline())));
+    sheet.gauge("ballast_disks_timestamp_seconds", "When the disks were last seen.", seconds(disks.seen_at));
+}
+
+fn add_pass(sheet: &mut Sheet, last: &LastPass) {
+    sheet.gauge("ballast_last_pass_timestamp_seconds", "When the last pass ended.", seconds(last.ended_at));
+    let results = labelled("result", PASS_RESULTS, |result| f64::from(result == last.result));
+    sheet.gauges("ballast_last_pass_result", "1 for how the last pass ended.", results);
+    let holds = || last.pass.notes.iter().map(|note| note.hold);
+    let series = labelled("hold", Hold::ALL.map(|it| (it, it.name())), |it| f64::from(holds().any(|hold| hold == it)));
+    sheet.gauges("ballast_hold", "1 for each reason that the last pass had to stand back.", series);
+    sheet.gauge("ballast_needs_person", "1 if waiting will not end a hold.", flag(holds().any(Hold::needs_a_person)));
+}
+
+fn add_active_run(sheet: &mut Sheet, ActiveRun { progress, advanced_at }: &ActiveRun) {
+    let moves_left = progress.total_moves.saturating_sub(progress.ended_moves);
+    sheet.gauge("ballast_run_copied_bytes", "What the active run has copied.", bytes(progress.copied));
+    sheet.gauge("ballast_run_planned_bytes", "What it has to copy in all.", bytes(progress.total));
+    sheet.gauge("ballast_run_moves_left", "Its moves that have not ended.", Some(moves_left as f64));
+    sheet.gauge("ballast_run_progress_timestamp_seconds", "When it last got any further.", seconds(*advanced_at));
+}
+
+fn add_last_run(sheet: &mut Sheet, run: &LastRun) {
+    let kind = match run.kind {
+        Some(PlanKind::Rebalance) => "rebalance",
+        Some(PlanKind::Repair) => "repair",
+        Some(PlanKind::Trim) => "trim",
+        _ => "other",
+    };
+    let result = match run.result {
+        RunResult::Unfinished => "unfinished",
+        RunResult::Done => "done",
+        RunResult::Cancelled => "cancelled",
+        RunResult::Failed => "failed",
+    };
+    let labels = vec![("kind", kind.to_owned()), ("result", result.to_owned())];
+    let series = seconds(run.written_at).map(|time| (labels, time));
+    sheet.gauges("ballast_last_run_timestamp_seconds", "When the newest run's journal last grew.", series);
+}
+
+/// One series for every case, so that none appears only once it has happened.
+fn labelled<T>(
+    label: &'static str,
+    cases: impl IntoIterator<Item = (T, &'static str)>,
+    value: impl Fn(T) -> f64,
+) -> Vec<(Labels, f64)> {
+    cases.into_iter().map(|(case, name)| (vec![(label, name.to_owned())], value(case))).collect()
+}
+
+fn flag(is: bool) -> Option<f64> {
+    Some(f64::from(is))
+}
+
+fn bytes(bytes: Bytes) -> Option<f64> {
+    Some(bytes.0 as f64)
+}
+
+fn seconds(time: Timestamp) -> Option<f64> {
+    Some(time.as_second() as f64)
+}

@@ -1,0 +1,46 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::net::TcpListener;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use prometheus_client::encoding::prometheus_text;
+
+use crate::Sheet;
+
+/// The program that is being watched.
+pub trait Subject: Clone + Send + Sync + 'static {
+    fn metrics(&self) -> impl Future<Output = Sheet> + Send;
+
+    /// The error says why it cannot do its work.
+    fn readiness(&self) -> impl Future<Output = Result<(), String>> + Send;
+}
+
+/// Runs for as long as the program does. `listener` comes from [`Endpoint::bind`](crate::Endpoint::bind).
+pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
+    let router = Router::new()
+        .route("/metrics", get(metrics::<S>))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness::<S>))
+        .fallback(async || (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"))
+        .with_state(subject);
+    let serving = async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
+    if let Err(cause) = serving.await {
+        tracing::error!("stopped serving metrics: {cause}; restart to get them back");
+    }
+}
+
+async fn metrics<S: Subject>(State(subject): State<S>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], subject.metrics().await.into_text())
+}
+
+async fn readiness<S: Subject>(State(subject): State<S>) -> (StatusCode, String) {
+    match subject.readiness().await {
+        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+    }
+}
