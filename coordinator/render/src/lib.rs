@@ -4,6 +4,7 @@ mod changes;
 mod cuts;
 mod disks;
 mod drained;
+mod history;
 mod job;
 mod json;
 mod layout;
@@ -16,6 +17,7 @@ mod summary;
 mod verdict;
 mod verification;
 
+pub use history::{Author, History, HistoryEntry, Paused, RunRecord, pause_notice};
 pub use layout::Style;
 pub use plan::{plan_json, plan_text};
 pub use preview::{preview_json, preview_text};

@@ -102,6 +102,10 @@ impl Ending {
         (Self::Waiting, "not started", ""),
     ];
 
+    fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|it| it.0 == self).map_or("", |it| it.1)
+    }
+
     fn of(stage: &Stage) -> (Self, Option<&String>) {
         match stage {
             Stage::Waiting => (Self::Waiting, None),
@@ -283,7 +287,22 @@ impl RunSummary {
         headline(style, Tone::Bad, &text)
     }
 
-    fn ruling(&self, number: u32) -> (Tone, String) {
+    /// What the run did, in a few sentences.
+    pub(crate) fn facts(&self) -> Vec<String> {
+        let moves = (!self.moves.is_empty()).then(|| format!("Moves: {}; {} copied.", self.tally(), self.copied_bytes));
+        let cuts = self.cuts.iter().map(|cut| match cut.freed_bytes {
+            Some(bytes) => format!("Cut {}, freeing about {bytes}.", cut.topic),
+            None => format!("The cut of {}: {}.", cut.topic, cut.result.name()),
+        });
+        let stopped = self.stopped.iter().map(|why| format!("Stopped: {why}."));
+        moves.into_iter().chain(cuts).chain(stopped).collect()
+    }
+
+    pub(crate) fn record(&self) -> Option<&str> {
+        self.record.as_deref()
+    }
+
+    pub(crate) fn ruling(&self, number: u32) -> (Tone, String) {
         let (tone, ruling) = match () {
             () if self.has_failed() && self.finished => (Tone::Bad, "has ended, but could not record that."),
             () if self.has_failed() => (Tone::Bad, "could not go on."),
@@ -328,7 +347,7 @@ impl RunSummary {
         let line = |cut: &CutResult| {
             let result = match cut.result {
                 Ending::InPlace => "nothing was left to delete",
-                ending => Ending::NAMES.iter().find(|it| it.0 == ending).map_or("", |it| it.1),
+                ending => ending.name(),
             };
             let about = if cut.rough { "roughly" } else { "about" };
             let freed = cut.freed_bytes.map(|bytes| format!(", {about} {bytes} freed"));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::store::create_folder;
 use crate::{Error, Store};
 
-const LOCK: &str = "lock";
+pub(crate) const LOCK: &str = "lock";
 /// [`Store::holder`] takes the lock for an instant, which must not turn a run away.
 const TRIES: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(20);

@@ -16,7 +16,8 @@ use crate::{Error, Store};
 const VERSION: u64 = 1;
 const MEMORY: &str = "memory.json";
 const HISTORY: &str = "history.json";
-const PAUSE: &str = "pause.json";
+pub(crate) const PAUSE: &str = "pause.json";
+pub(crate) const PASS_LOCK: &str = "pass.lock";
 /// Passes that come to the same share an entry, so only a cluster that flaps for days reaches this.
 const MOST_PASSES: usize = 2_000;
 
@@ -54,12 +55,12 @@ struct History {
 impl Store {
     /// None while another process makes a pass.
     pub fn lock_passes(&self) -> Result<Option<PassLock>, Error> {
-        Ok(self.try_lock_file("pass.lock")?.map(|file| PassLock { store: self.clone(), _file: file }))
+        Ok(self.try_lock_file(PASS_LOCK)?.map(|file| PassLock { store: self.clone(), _file: file }))
     }
 
     /// Whether a pass has ever been made with this state dir.
     pub fn has_passes(&self) -> bool {
-        self.folder.join(MEMORY).exists()
+        self.folder.join(PASS_LOCK).exists()
     }
 
     /// Oldest first.
@@ -123,7 +124,10 @@ impl PassLock {
     /// Adds a pass, or brings its entry up to date, and drops those from before `keep_from`.
     pub fn record(&self, pass: &Pass, keep_from: Timestamp) -> Result<(), Error> {
         let (mut passes, mut pass) = (self.store.passes()?, pass.clone());
-        passes.pop_if(|last| last.at == pass.at);
+        // Its own entry may have been folded into earlier ones, which must still be counted.
+        if let Some(own) = passes.pop_if(|last| last.at == pass.at).filter(|own| own.count > 1) {
+            passes.push(Pass { count: own.count - 1, ..own });
+        }
         if let Some(last) = passes.pop_if(|last| last.is_repeated_by(&pass)) {
             (pass.count, pass.first_at) = (last.count.saturating_add(1), last.first_at);
         }

@@ -110,9 +110,7 @@ impl Store {
         // systemd makes a unit's state dir before the service has made the cluster's folder in it.
         let nearest = self.folder.ancestors().take(2).find_map(|path| Some((path, owner_of(path)?)));
         match nearest {
-            Some((path, uid)) if uid != 0 && user == 0 => {
-                Err(Error::OtherOwner { path: path.to_owned(), uid })
-            }
+            Some((path, uid)) if uid != 0 && user == 0 => Err(Error::OtherOwner { path: path.to_owned(), uid }),
             _ => Ok(()),
         }
     }

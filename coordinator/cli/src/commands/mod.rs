@@ -3,6 +3,8 @@
 mod apply;
 mod cancel;
 mod check;
+mod history;
+mod pause;
 mod plan;
 mod plan_jobs;
 mod plan_move;
@@ -42,6 +44,12 @@ pub(crate) enum Command {
     Run(Box<run::RunOnce>),
     /// Make such passes at an interval, and sooner in an emergency
     Serve(Box<serve::Serve>),
+    /// Keep unattended passes from acting; a run that is under way goes on
+    Pause(pause::Pause),
+    /// Let unattended passes act again
+    Unpause(pause::Unpause),
+    /// Tell what each pass and each run did, and why
+    History(history::History),
 }
 
 impl Command {
@@ -58,6 +66,9 @@ impl Command {
             Self::Verify(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Serve(command) => command.run(),
+            Self::Pause(command) => command.run(),
+            Self::Unpause(command) => command.run(),
+            Self::History(command) => command.run(),
         }
     }
 }

@@ -55,17 +55,21 @@ impl Status {
     /// A state dir that cannot be read never hides the disks.
     fn notices(&self, cluster_id: Option<&str>) -> Vec<String> {
         let Ok(store) = self.state.store(cluster_id) else { return Vec::new() };
-        match store.newest() {
+        let (newest, flags) = (store.newest(), self.state.flags_with(&self.source.connection));
+        // In a folder that cannot be read at all, a pause that cannot be read may not exist.
+        let paused = super::pause::paused(&store).filter(|paused| paused.since.is_some() || newest.is_ok());
+        let mut notices = match newest {
             Ok(None) => Vec::new(),
             Ok(Some(run)) => {
                 let holder = store.holder().map(|holder| holder.to_string());
-                let flags = self.state.flags_with(&self.source.connection);
                 let stock_flags = self.source.connection.stock_flags();
                 let mut notices = ballast_render::cut_notices(&run.state, holder.is_some(), &stock_flags);
                 notices.extend(ballast_render::run_notice(run.folder.number(), &run.state, holder.as_deref(), &flags));
                 notices
             }
             Err(error) => vec![format!("The last run is unknown: {}.", printable(&error.to_string()))],
-        }
+        };
+        notices.extend(paused.map(|paused| ballast_render::pause_notice(&paused, &flags)));
+        notices
     }
 }

@@ -1,0 +1,86 @@
+//! `ballast pause` and `ballast unpause`
+
+use ballast_formats::text::printable;
+use ballast_render::Paused;
+use ballast_store::Store;
+use jiff::Timestamp;
+
+use crate::exit::{Exit, Result};
+use crate::flags::{FolderFlags, quoted};
+use crate::output;
+
+/// Every pass repeats the reason in its log and in the history.
+const LONGEST_REASON: usize = 500;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Pause {
+    /// Why, for whoever finds the pause later
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
+
+    #[command(flatten)]
+    folder: FolderFlags,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Unpause {
+    #[command(flatten)]
+    folder: FolderFlags,
+}
+
+impl Pause {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let store = self.folder.store()?;
+        let before = store.paused().unwrap_or_default();
+        let (since, reason) = (before.since.or(Some(Timestamp::now())), self.reason.clone().or(before.reason));
+        store.pause(&ballast_store::Pause { since, reason: reason.clone() })?;
+        let command = |name, flags: String| format!("  {}\n", format!("ballast {name} {flags}").trim_end());
+        let run = match store.holder() {
+            Some(holder) => format!("{holder} is at work now, and its run goes on."),
+            None => "A run that is under way goes on.".to_owned(),
+        };
+        output::text(&format!(
+            "{}\nThey go on looking, but start nothing and take up no interrupted run, until:\n{}\
+             {run} To stop it:\n{}",
+            Paused { since, reason }.sentence(),
+            command("unpause", self.folder.own_words()),
+            command("cancel", self.folder.words()),
+        ))?;
+        warn_if_unused(&store, "this probably pauses nothing");
+        Ok(Exit::Done)
+    }
+}
+
+impl Unpause {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let store = self.folder.store()?;
+        output::text(match store.unpause()? {
+            true => "The pause is lifted. The next pass may act again.\n",
+            false => "Unattended passes were not paused.\n",
+        })?;
+        warn_if_unused(&store, "the service may be paused elsewhere");
+        Ok(Exit::Done)
+    }
+}
+
+pub(super) fn paused(store: &Store) -> Option<Paused> {
+    store.paused().map(|pause| Paused { since: pause.since, reason: pause.reason })
+}
+
+fn warn_if_unused(store: &Store, consequence: &str) {
+    if !store.has_passes() {
+        output::warning(&format!(
+            "no pass has ever used {}, so {consequence}; give the --config or --state-dir that `ballast run` or \
+             `ballast serve` is given",
+            quoted(store.folder())
+        ));
+    }
+}
+
+fn reason(input: &str) -> std::result::Result<String, String> {
+    match input.trim().chars().count() {
+        0 => Err("it is empty; write a few words, or leave the flag out".to_owned()),
+        1..=LONGEST_REASON => Ok(printable(input.trim()).into_owned()),
+        length => Err(format!("it has {length} characters; write at most {LONGEST_REASON}")),
+    }
+}
