@@ -33,7 +33,9 @@ pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Sett
     let setting = |(key, value): (&toml::Spanned<_>, &toml::Spanned<DeValue<'_>>)| {
         let (origin, key, value) = (place(key.span().start), format!("{}", key.get_ref()), value.get_ref());
         if value.is_table() {
-            return Err(format!("{origin}: {key:?} is a section, and this file has none; put its keys at the top level"));
+            return Err(format!(
+                "{origin}: {key:?} is a section, and this file has none; put its keys at the top level"
+            ));
         }
         let flag = keys.find(&key).map_err(|fault| format!("{origin}: {fault}"))?;
         let values = values(flag, value, folder).map_err(|fault| format!("{origin}: {key}: {fault}"))?;
