@@ -18,7 +18,7 @@ impl Subject for Metrics {
         let agree = Some(f64::from(report.is_ok()));
         sheet.gauge("ballast_agent_log_dirs_agree", "1 if all log dirs belong to one broker.", agree);
         let dirs = report.map(|report| report.dirs).unwrap_or_default();
-        let label = |dir: &DirReport| vec![("log_dir", dir.path.clone())];
+        let label = |dir: &DirReport| vec![("log_dir", printable(&dir.path).into_owned())];
         let up = dirs.iter().map(|dir| (label(dir), f64::from(dir.contents.is_ok())));
         sheet.gauges("ballast_agent_log_dir_up", "0 if the log dir is missing, unreadable or hung.", up);
         let each = |size: fn(&Filesystem) -> Bytes| {

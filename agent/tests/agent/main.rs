@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod grpc;
+mod metrics;
 mod scan;
 mod segments;
 mod support;

@@ -235,6 +235,7 @@ fn bad_usage_names_the_cure() {
         (&["scan", "--log-dir", dir, "--stall-timeout", "0s"], "such as 5s"),
         (&["serve", "--log-dir", dir, "--listen", "7645"], "such as 127.0.0.1:7645"),
         (&["serve", "--log-dir", dir, "--listen", "0.0.0.0:0"], "add --insecure"),
+        (&["serve", "--log-dir", dir, "--metrics-listen", "0.0.0.0:0"], "add --insecure"),
     ] {
         let message = refusal(args);
         assert!(message.contains(cure), "{message}");

@@ -111,13 +111,23 @@ impl Server {
     }
 
     pub(crate) fn spawn(command: &mut Command) -> Self {
+        Self::spawn_with_metrics(command, "off")
+    }
+
+    pub(crate) fn spawn_with_metrics(command: &mut Command, listen: &str) -> Self {
+        command.args(["--metrics-listen", listen]);
         let mut child = command.args(["--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
         let stderr = BufReader::new(child.stderr.take().unwrap());
         let mut server = Self { address: String::new(), child, stderr };
-        let mut line = String::new();
-        server.stderr.read_line(&mut line).unwrap();
-        server.address = line.trim().strip_prefix("listening on ").expect(&line).to_owned();
+        server.address = server.next_address();
         server
+    }
+
+    /// From the next line of the log, which must name one.
+    pub(crate) fn next_address(&mut self) -> String {
+        let mut line = String::new();
+        self.stderr.read_line(&mut line).unwrap();
+        line.trim().split_once("listening on ").expect(&line).1.to_owned()
     }
 
     pub(crate) fn threads(&self) -> usize {

@@ -2,9 +2,13 @@
 
 mod bad_input;
 mod commands;
+mod config;
 mod cuts;
 mod jobs;
+mod monitoring;
 mod stuck;
+mod units;
+mod unattended;
 mod writing;
 
 use std::fs;
@@ -49,6 +53,11 @@ impl Scratch {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ballast"));
         command.args(line.split_whitespace()).current_dir(&self.0);
+        // Neither this machine's configuration nor its variables may reach a test.
+        command
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"BALLAST_")));
+        command.env("BALLAST_CONFIG", "");
         command
     }
 
