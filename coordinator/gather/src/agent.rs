@@ -1,6 +1,7 @@
-//! Finds each broker's agent and reads one report from it.
+//! Finds each broker's agent and reads reports from it.
 
 mod backoff;
+mod streams;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,14 +10,17 @@ use std::time::Duration;
 use ballast_formats::text::printable;
 use ballast_kafka::Address;
 use ballast_model::BrokerId;
-use ballast_proto::WatchUsageRequest;
 use ballast_proto::agent_client::AgentClient;
+use ballast_proto::{UsageChunk, WatchUsageRequest};
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::timeout;
+use tonic::Streaming;
+use tonic::transport::Channel;
 
 pub(crate) use self::backoff::Backoff;
+pub(crate) use self::streams::{Pace, Streams};
 use crate::report::{Assembly, Report};
 use crate::{AgentMode, Error, Settings};
 
@@ -70,11 +74,7 @@ impl<'a> Agents<'a> {
         }
         let mut failures = Vec::new();
         while let Some((position, answer)) = answers.next().await {
-            let address = &candidates[position];
-            let outcome = match answer {
-                Ok(report) => self.identify(report, broker, address),
-                Err(cause) => Outcome::Missing(format!("{address}: {}", printable(&cause))),
-            };
+            let outcome = identify(answer, self.cluster_id.as_deref(), broker, &candidates[position]);
             match outcome {
                 Outcome::Report(_) => return Ok(outcome),
                 Outcome::Stranger(cause) if self.settings.agent_given_for(broker).is_some() => {
@@ -83,59 +83,89 @@ impl<'a> Agents<'a> {
                 _ => failures.push((position, outcome)),
             }
         }
-        // In a list of addresses most belong to other brokers, so the one that failed is the likelier cause.
-        let likeliest =
-            failures.into_iter().min_by_key(|(position, it)| (matches!(it, Outcome::Stranger(_)), *position));
-        Ok(likeliest.map_or_else(|| Outcome::Missing("its address is unknown".to_owned()), |(_, outcome)| outcome))
-    }
-
-    fn identify(&self, report: Arc<Report>, broker: BrokerId, address: &Address) -> Outcome {
-        // Under ZooKeeper, meta.properties may have no cluster id.
-        match (report.cluster_id.as_ref().zip(self.cluster_id.as_ref()), report.broker) {
-            (Some((theirs, ours)), _) if theirs != ours => {
-                Outcome::Stranger(format!("{address} answers for cluster {theirs:?}, not {ours:?}"))
-            }
-            (_, Some(theirs)) if theirs != broker => {
-                Outcome::Stranger(format!("{address} answers for broker {theirs}"))
-            }
-            (_, Some(_)) => Outcome::Report(report),
-            (_, None) => Outcome::Missing(format!("{address}: it can read no meta.properties to tell its broker by")),
-        }
+        Ok(choose(failures))
     }
 
     fn fetch(&self, address: &Address) -> Fetch {
         let (silence, disks_only) = (self.settings.timeout, self.settings.skims_disks());
         let start = |address: &Address| {
-            let whole = silence.saturating_mul(SILENCES_PER_REPORT);
             let request = WatchUsageRequest { interval_ms: 0, disks_only, segment_topics: self.segment_topics.clone() };
-            let report = timeout(whole, read_report(format!("http://{address}"), request, silence));
-            report.map(move |it| it.unwrap_or_else(|_| Err(format!("its report took over {whole:?}")))).boxed().shared()
+            let address = address.clone();
+            async move { Reports::open(&address, request, silence).await?.next().await }.boxed().shared()
         };
         let mut fetches = self.fetches.lock().unwrap_or_else(PoisonError::into_inner);
         fetches.entry(address.clone()).or_insert_with_key(start).clone()
     }
 }
 
-async fn read_report(url: String, request: WatchUsageRequest, silence: Duration) -> Result<Arc<Report>, String> {
-    let silent = |_| format!("it sent nothing for {silence:?}");
-    let opening = async {
-        let mut client = AgentClient::connect(url).await.map_err(|error| root_cause(&error))?;
-        let reply = client.watch_usage(request).await;
-        let mut chunks = reply.map_err(refusal)?.into_inner();
-        let first = chunks.message().await;
-        Ok::<_, String>((chunks, first))
+/// What an answer from this address means for this broker.
+pub(crate) fn identify(
+    answer: Result<Arc<Report>, String>,
+    cluster_id: Option<&str>,
+    broker: BrokerId,
+    address: &Address,
+) -> Outcome {
+    let report = match answer {
+        Ok(report) => report,
+        Err(cause) => return Outcome::Missing(format!("{address}: {}", printable(&cause))),
     };
-    let (mut chunks, mut next) = timeout(silence, opening).await.map_err(silent)??;
-    let mut assembly = Assembly::default();
-    loop {
-        let chunk = next.map_err(refusal)?.ok_or("its report was cut off")?;
-        // A part that this version does not know comes from a newer agent, and is passed over.
-        let added = chunk.part.map_or(Ok(None), |part| assembly.add(part));
-        if let Some(report) = added.map_err(|fault| format!("its report is damaged: {fault}"))? {
-            return Ok(Arc::new(report));
+    // Under ZooKeeper, meta.properties may have no cluster id.
+    match (report.cluster_id.as_deref().zip(cluster_id), report.broker) {
+        (Some((theirs, ours)), _) if theirs != ours => {
+            Outcome::Stranger(format!("{address} answers for cluster {theirs:?}, not {ours:?}"))
         }
-        next = timeout(silence, chunks.message()).await.map_err(silent)?;
+        (_, Some(theirs)) if theirs != broker => Outcome::Stranger(format!("{address} answers for broker {theirs}")),
+        (_, Some(_)) => Outcome::Report(report),
+        (_, None) => Outcome::Missing(format!("{address}: it can read no meta.properties to tell its broker by")),
     }
+}
+
+/// Of the outcomes at a broker's addresses, each with its position: a report, or else the likeliest cause.
+pub(crate) fn choose(outcomes: impl IntoIterator<Item = (usize, Outcome)>) -> Outcome {
+    // In a list of addresses most belong to other brokers, so the one that failed is the likelier cause.
+    let rank = |it: &Outcome| (!matches!(it, Outcome::Report(_)), matches!(it, Outcome::Stranger(_)));
+    let best = outcomes.into_iter().min_by_key(|(position, it)| (rank(it), *position));
+    best.map_or_else(|| Outcome::Missing("its address is unknown".to_owned()), |(_, outcome)| outcome)
+}
+
+/// Every connection to an agent is made here.
+async fn connect(address: &Address) -> Result<AgentClient<Channel>, String> {
+    AgentClient::connect(format!("http://{address}")).await.map_err(|error| root_cause(&error))
+}
+
+/// An open stream, on which the agent may be silent for only so long.
+struct Reports {
+    chunks: Streaming<UsageChunk>,
+    silence: Duration,
+}
+
+impl Reports {
+    async fn open(address: &Address, request: WatchUsageRequest, silence: Duration) -> Result<Self, String> {
+        let opening = async { connect(address).await?.watch_usage(request).await.map_err(refusal) };
+        Ok(Self { chunks: within(silence, opening).await??.into_inner(), silence })
+    }
+
+    async fn next(&mut self) -> Result<Arc<Report>, String> {
+        let whole = self.silence.saturating_mul(SILENCES_PER_REPORT);
+        timeout(whole, self.assemble()).await.map_err(|_| format!("its report took over {whole:?}"))?
+    }
+
+    async fn assemble(&mut self) -> Result<Arc<Report>, String> {
+        let mut assembly = Assembly::default();
+        loop {
+            let chunk = within(self.silence, self.chunks.message()).await?;
+            let chunk = chunk.map_err(refusal)?.ok_or("its report was cut off")?;
+            // A part that this version does not know comes from a newer agent, and is passed over.
+            let added = chunk.part.map_or(Ok(None), |part| assembly.add(part));
+            if let Some(report) = added.map_err(|fault| format!("its report is damaged: {fault}"))? {
+                return Ok(Arc::new(report));
+            }
+        }
+    }
+}
+
+async fn within<T>(silence: Duration, answer: impl Future<Output = T>) -> Result<T, String> {
+    timeout(silence, answer).await.map_err(|_| format!("it sent nothing for {silence:?}"))
 }
 
 fn refusal(status: tonic::Status) -> String {

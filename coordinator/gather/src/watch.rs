@@ -14,7 +14,7 @@ use crate::{AgentMode, Error, HistoryRequest, Settings, history};
 /// A healthy broker or agent answers a narrow question in milliseconds, so this much means that it hangs.
 const LONGEST_GLANCE: Duration = Duration::from_secs(2);
 /// For questions about every partition of a broker.
-const LONGEST_SURVEY: Duration = Duration::from_secs(5);
+pub(crate) const LONGEST_SURVEY: Duration = Duration::from_secs(5);
 
 /// No agent and no single broker can make it fail. What they withhold is unknown in the snapshot.
 pub struct Watcher {
