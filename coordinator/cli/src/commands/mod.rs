@@ -29,7 +29,7 @@ pub(crate) enum Command {
     /// Plan the moves that even out the disks; changes nothing in the cluster
     Plan(Box<plan::PlanCommand>),
     /// Judge any reassignment file, and show the disks before and after
-    Check(check::Check),
+    Check(Box<check::Check>),
     /// Carry a plan out: throttled, guarded, and safe to interrupt
     Apply(Box<apply::Apply>),
     /// Go on with a run that was interrupted, or restore the settings that it still owes
