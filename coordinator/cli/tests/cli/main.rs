@@ -7,8 +7,8 @@ mod cuts;
 mod jobs;
 mod monitoring;
 mod stuck;
-mod units;
 mod unattended;
+mod units;
 mod writing;
 
 use std::fs;
