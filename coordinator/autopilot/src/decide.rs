@@ -16,6 +16,8 @@ use crate::{Decision, Hold, Memory, PastRun, Policy, rebalance, repair};
 const HOLD_AFTER_CANCEL: Duration = Duration::from_secs(60 * 60);
 /// Kafka looks for folders to delete only now and then, and deleting takes a moment.
 const DELETION_SLACK: Duration = Duration::from_secs(5);
+/// A run that ended further in the future than this is not waited for, or one wrong date would stop passes for good.
+const LONGEST_CLOCK_STEP: Duration = Duration::from_secs(10 * 60);
 
 /// All that a decision rests on. The time is the snapshot's.
 #[derive(Debug, Clone, Copy)]
@@ -23,7 +25,7 @@ pub struct Situation<'a> {
     /// Of all topics, and already shown to `memory`.
     pub snapshot: &'a Snapshot,
     pub memory: &'a Memory,
-    /// At least those of the policy's look back.
+    /// At least those of the policy's look back, oldest first.
     pub runs: &'a [PastRun],
     pub policy: &'a Policy,
 }
@@ -32,7 +34,10 @@ pub fn decide(situation: Situation<'_>) -> Decision {
     let mut decision = Decision::default();
     hold_for_runs(situation, &mut decision);
     hold_for_restarts(situation, &mut decision);
-    if decision.notes.is_empty() && repair::decide(situation, &mut decision) == Repairing::Nothing {
+    let is_held = !decision.notes.is_empty();
+    // Waiting will not bring such a broker back, so it is told of at once.
+    let filled = repair::hold_for_full_disks(situation, &mut decision);
+    if !is_held && repair::decide(situation, &filled, &mut decision) == Repairing::Nothing {
         rebalance::decide(situation, &mut decision);
     }
     decision
@@ -43,8 +48,13 @@ impl Situation<'_> {
         self.snapshot.taken_at
     }
 
+    fn end_of(&self, run: &PastRun) -> Timestamp {
+        let is_far_ahead = since(self.now(), run.ended_at) > LONGEST_CLOCK_STEP;
+        self.memory.set_back_at.filter(|_| is_far_ahead).unwrap_or(run.ended_at)
+    }
+
     pub(crate) fn runs_within(&self, time: Duration) -> impl Iterator<Item = &PastRun> {
-        self.runs.iter().filter(move |run| since(run.ended_at, self.now()) < time)
+        self.runs.iter().filter(move |run| since(self.end_of(run), self.now()) < time)
     }
 
     pub(crate) fn cooling_down(&self) -> BTreeSet<TopicPartition> {
@@ -89,7 +99,7 @@ pub(crate) fn named(brokers: &[BrokerId]) -> String {
 fn hold_for_runs(situation: Situation<'_>, decision: &mut Decision) {
     let yet_to_come = |end: &Timestamp| *end > situation.now();
     let cancelled = situation.runs.last().filter(|run| run.was_cancelled_by_a_person);
-    if let Some(end) = cancelled.map(|run| after(run.ended_at, HOLD_AFTER_CANCEL)).filter(yet_to_come) {
+    if let Some(end) = cancelled.map(|run| after(situation.end_of(run), HOLD_AFTER_CANCEL)).filter(yet_to_come) {
         let text = format!(
             "Someone cancelled the last run, so nothing starts for {} more. `ballast pause` holds passes for longer.",
             situation.time_until(end)
@@ -97,7 +107,8 @@ fn hold_for_runs(situation: Situation<'_>, decision: &mut Decision) {
         decision.note_until(end, Hold::Cancelled, text);
     }
     let changes = situation.runs.iter().filter(|run| !run.moved.is_empty() || run.made_cuts);
-    let settled = changes.map(|run| after(run.ended_at, run.deletion_delay.saturating_add(DELETION_SLACK))).max();
+    let settled =
+        changes.map(|run| after(situation.end_of(run), run.deletion_delay.saturating_add(DELETION_SLACK))).max();
     if let Some(end) = settled.filter(yet_to_come) {
         let text = format!("The disks may not show the last run's moves for {} more.", situation.time_until(end));
         decision.note_until(end, Hold::StaleFigures, text);

@@ -43,12 +43,14 @@ pub enum Hold {
     ForeignMoves,
     Window,
     Budget,
+    /// Only partitions that moved lately would help.
+    CoolDown,
     /// The planner cannot do all that is needed.
     OutOfReach,
 }
 
 impl Hold {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Paused,
         Self::Busy,
         Self::Cancelled,
@@ -60,6 +62,7 @@ impl Hold {
         Self::ForeignMoves,
         Self::Window,
         Self::Budget,
+        Self::CoolDown,
         Self::OutOfReach,
     ];
 
@@ -77,6 +80,7 @@ impl Hold {
             Self::ForeignMoves => "foreign_moves",
             Self::Window => "window",
             Self::Budget => "budget",
+            Self::CoolDown => "cool_down",
             Self::OutOfReach => "out_of_reach",
         }
     }

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ballast_model::{Broker, BrokerId, Percent, Snapshot};
+use ballast_model::{Broker, BrokerId, Percent, Plan, Snapshot, TopicPartition};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::Policy;
+use crate::policy::DAY;
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
 const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
@@ -14,14 +17,25 @@ const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
 #[serde(default)]
 pub struct Memory {
     looked_at: Option<Timestamp>,
+    /// When the clock was last found to have gone back.
+    pub(crate) set_back_at: Option<Timestamp>,
     brokers: BTreeMap<BrokerId, Known>,
+    departures: Vec<Departure>,
+}
+
+/// A broker that a pass took a partition from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Departure {
+    name: TopicPartition,
+    broker: BrokerId,
+    forget_at: Timestamp,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Known {
     pub rack: Option<String>,
-    /// Its fullest disk, when it was last up.
+    /// Its fullest disk, when it was last seen.
     pub used_percent: Option<Percent>,
     pub down_since: Option<Timestamp>,
     /// When the number of its offline log dirs last grew.
@@ -37,7 +51,12 @@ impl Memory {
     /// Takes note of a snapshot of all topics, and gives each dead broker in it the rack that it had.
     pub fn observe(&mut self, snapshot: &mut Snapshot) {
         let now = snapshot.taken_at;
-        let is_continuous = self.looked_at.is_some_and(|then| then <= now && since(then, now) <= LONGEST_GAP);
+        let is_continuous = self.looked_at.is_some_and(|then| since(then, now) <= LONGEST_GAP);
+        if self.looked_at.is_some_and(|then| then > now) {
+            self.set_back_at = Some(now);
+            self.brokers.values_mut().for_each(|known| known.bring_back_to(now));
+        }
+        self.departures.retain(|it| it.forget_at > now);
         let behind = brokers_behind(snapshot);
         let mut before = std::mem::take(&mut self.brokers);
         for broker in &mut snapshot.brokers {
@@ -51,12 +70,29 @@ impl Memory {
                 known.see_up(broker, is_new, behind.contains(&broker.id), now);
             } else {
                 known.down_since.get_or_insert(now);
+                known.used_percent = fullest(broker).or(known.used_percent);
                 known.rack = broker.rack.take().or(known.rack);
                 broker.rack.clone_from(&known.rack);
             }
             self.brokers.insert(broker.id, known);
         }
         self.looked_at = Some(now);
+    }
+
+    /// Takes note of a plan that is about to run, so that a repair does not send its partitions straight back.
+    pub fn note_departures(&mut self, plan: &Plan, policy: &Policy) {
+        let Some((info, now)) = plan.info.as_ref().zip(self.looked_at) else { return };
+        // The cool-down counts from the run's end, and a day covers a run that is much slower than planned.
+        let length = Duration::from_secs(plan.summary().map_or(0, |summary| summary.estimated_seconds));
+        let forget_at = [length, DAY, policy.cool_down].into_iter().fold(now, after);
+        for origin in &info.origins {
+            let left = origin.moves.iter().filter_map(|it| Some(it.from.as_ref()?.broker));
+            self.departures.extend(left.map(|broker| Departure { name: origin.name.clone(), broker, forget_at }));
+        }
+    }
+
+    pub(crate) fn departures(&self) -> BTreeSet<(TopicPartition, BrokerId)> {
+        self.departures.iter().map(|it| (it.name.clone(), it.broker)).collect()
     }
 
     pub(crate) fn brokers(&self) -> impl Iterator<Item = (BrokerId, &Known)> {
@@ -69,6 +105,12 @@ impl Memory {
 }
 
 impl Known {
+    /// A wait that seems to begin in the future begins again.
+    fn bring_back_to(&mut self, now: Timestamp) {
+        let times = [&mut self.down_since, &mut self.dir_failed_at, &mut self.came_up_at, &mut self.behind_since];
+        times.into_iter().flatten().for_each(|time| *time = now.min(*time));
+    }
+
     fn see_up(&mut self, broker: &Broker, is_new: bool, is_behind: bool, now: Timestamp) {
         if self.down_since.take().is_some() || is_new {
             self.came_up_at = Some(now);
@@ -79,15 +121,18 @@ impl Known {
         } else if offline_dirs == 0 {
             self.dir_failed_at = None;
         }
-        let fullness = broker.disks.iter().filter_map(|disk| Some(disk.used_bytes?.percent_of(disk.capacity_bytes?)));
-        let fullest = fullness.filter(|used| used.0.is_finite()).max_by(|a, b| a.0.total_cmp(&b.0));
         // An offline dir may have no figures, and how full it was is then the only clue to why it failed.
         if offline_dirs == 0 {
-            self.used_percent = fullest.or(self.used_percent);
+            self.used_percent = fullest(broker).or(self.used_percent);
         }
         self.behind_since = is_behind.then(|| self.behind_since.unwrap_or(now));
         (self.offline_dirs, self.rack) = (offline_dirs, broker.rack.clone());
     }
+}
+
+fn fullest(broker: &Broker) -> Option<Percent> {
+    let fullness = broker.disks.iter().filter_map(|disk| Some(disk.used_bytes?.percent_of(disk.capacity_bytes?)));
+    fullness.filter(|used| used.0.is_finite()).max_by(|a, b| a.0.total_cmp(&b.0))
 }
 
 fn brokers_behind(snapshot: &Snapshot) -> BTreeSet<BrokerId> {

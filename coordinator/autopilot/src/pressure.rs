@@ -28,16 +28,17 @@ pub fn has_worsened(seen: &[Emergency], now: &[Emergency]) -> bool {
     now.iter().any(|it| !seen.iter().any(|old| old.disk == it.disk && it.used.0 < old.used.0 + WORSE_BY.0))
 }
 
-/// The disk that is furthest past its trigger, as a clause.
-pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> Option<String> {
+/// The disks that are past the trigger, and a clause about the one that is furthest.
+pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> Option<(Vec<Place>, String)> {
     let outside = disks.counted(&policy.options).map(|(disk, load)| {
         let bytes = band.above(load, load.settled) + band.below(load, load.settled);
-        (disk, load, bytes.percent_of(load.capacity).0)
+        (disks[disk].place(), fullness(load), bytes.percent_of(load.capacity).0)
     });
-    let (disk, load, points) = outside.max_by(|a, b| a.2.total_cmp(&b.2))?;
-    let side = if fullness(load).0 > band.high.0 { "above" } else { "below" };
-    (points >= policy.trigger.0)
-        .then(|| format!("{} is {} full, {points:.1} points {side} the band", disks[disk].place(), fullness(load)))
+    let past: Vec<_> = outside.filter(|&(_, _, points)| points >= policy.trigger.0).collect();
+    let (disk, used, points) = past.iter().max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let side = if used.0 > band.high.0 { "above" } else { "below" };
+    let why = format!("{disk} is {used} full, {points:.1} points {side} the band");
+    Some((past.into_iter().map(|(disk, ..)| disk).collect(), why))
 }
 
 fn fullness(load: &Load) -> Percent {

@@ -1,6 +1,10 @@
 //! Whether to rebalance, and how much.
 
-use ballast_model::{Band, Bytes, Cause, DiskTable, Goal, Options, Percent, Plan, PlanKind, Retention, TopicPartition};
+use std::collections::BTreeSet;
+
+use ballast_model::{
+    Band, Bytes, Cause, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
+};
 use ballast_planner::PlanError;
 use jiff::Timestamp;
 
@@ -12,6 +16,8 @@ use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
 
 /// Each try shrinks a plan in proportion, which leaves it too long only if the busiest broker keeps its share.
 const MOST_TRIES_TO_FIT: usize = 4;
+/// With the mean closer than this to the emergency level, no layout keeps every disk out of an emergency.
+const LEAST_HEADROOM: Percent = Percent(1.0);
 
 pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     let Situation { snapshot, policy, .. } = situation;
@@ -22,20 +28,29 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     let band = Band::new(&disks, &policy.options);
     let options =
         Options { max_bytes: budget(situation), exclude_partitions: situation.cooling_down(), ..situation.options() };
-    if let Some(Emergency { disk, used }) = emergencies(snapshot, policy).first() {
+    let urgent = emergencies(snapshot, policy);
+    if let Some(Emergency { disk, used }) = urgent.first() {
         let why = format!("{disk} is {used} full, which is an emergency");
         if is_held_by_moves(situation, &why, decision) {
             return;
         }
-        conclude(situation, relieve(situation, &band, &options), why, decision);
+        conclude(situation, relieve(situation, &urgent, &band, &options), why, decision);
     }
     // A disk that nothing can relieve must not keep the others uneven.
-    let Some(why) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
+    let Some((uneven, why)) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
     if is_held_by_moves(situation, &why, decision) || is_held_by_lag(situation, &why, decision) {
         return;
     }
     match policy.windows.at(situation.now()) {
-        Opening::OpenUntil(end) => conclude(situation, plan_to_fit(situation, options, end), why, decision),
+        Opening::OpenUntil(end) => {
+            let planned = plan_to_fit(situation, options.clone(), end).map(|plan| only_for(situation, &uneven, plan));
+            let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
+            if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, &uneven, &options) {
+                let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
+                return decision.note(Hold::CoolDown, text);
+            }
+            conclude(situation, planned, why, decision);
+        }
         Opening::ClosedUntil(start) => {
             let text = format!("A rebalance is due, since {why}. Its window opens on {}.", policy.windows.local(start));
             decision.note_until(start, Hold::Window, text);
@@ -52,6 +67,29 @@ fn conclude(situation: Situation<'_>, planned: Result<Plan, PlanError>, why: Str
     if decision.notes.iter().all(|note| !note.text.ends_with(&obstacle)) {
         decision.note(hold, format!("A rebalance is due, since {why}. {obstacle}"));
     }
+}
+
+/// Empties a plan that does nothing for the disks that called for it. Otherwise one disk that cannot be helped would
+/// keep the trigger pulled, and the others would be moved for every small drift.
+fn only_for(situation: Situation<'_>, needy: &[Place], plan: Plan) -> Plan {
+    let disks = DiskTable::new(situation.snapshot);
+    let disk_of = |place: &Place| disks.find(place.broker, &place.log_dir);
+    let needy: BTreeSet<_> = needy.iter().filter_map(disk_of).collect();
+    let moves = plan.info.iter().flat_map(|info| &info.origins).flat_map(|origin| &origin.moves);
+    let ends = moves.flat_map(|it| [it.from.as_ref().and_then(|site| site.place()), Some(it.to.clone())]);
+    let helps = ends.flatten().filter_map(|place| disk_of(&place)).any(|disk| needy.contains(&disk));
+    // A plan that a budget cut short may reach them the next time.
+    if helps || is_short_of_budget(&plan) { plan } else { Plan { waves: Vec::new(), ..plan } }
+}
+
+fn is_short_of_budget(plan: &Plan) -> bool {
+    plan.summary().is_some_and(|summary| summary.shortfalls.iter().any(|it| it.cause == Cause::Budget))
+}
+
+/// Whether moves would help, were it not for the budget and the cool-down.
+fn could_help(situation: Situation<'_>, needy: &[Place], options: &Options) -> bool {
+    let free = Options { max_bytes: None, exclude_partitions: BTreeSet::new(), ..options.clone() };
+    ballast_planner::rebalance(situation.snapshot, &free).is_ok_and(|it| !only_for(situation, needy, it).is_empty())
 }
 
 fn is_held_by_moves(situation: Situation<'_>, why: &str, decision: &mut Decision) -> bool {
@@ -98,13 +136,18 @@ fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Times
 }
 
 /// Only takes the full disks out of danger, and leaves evening out to a window. Records go only if moves cannot help.
-fn relieve(situation: Situation<'_>, band: &Band, options: &Options) -> Result<Plan, PlanError> {
+fn relieve(situation: Situation<'_>, urgent: &[Emergency], band: &Band, options: &Options) -> Result<Plan, PlanError> {
     let Situation { snapshot, policy, .. } = situation;
     // Short of the emergency by as much as the trigger is beyond the band, so that the next one is not near.
     let safe = (policy.emergency.0 - policy.trigger.0).clamp(0.0, options.hard_limit.0);
     let up_to = |level: f64| Options { goal: Goal::MaxUsed(Percent(level)), ..options.clone() };
-    let moves = ballast_planner::rebalance(snapshot, &up_to(if band.mean.0 < safe { safe } else { band.high.0 }))?;
-    match allowed_cuts(situation).filter(|_| moves.is_empty()) {
+    let has_headroom = band.mean.0 + LEAST_HEADROOM.0 <= policy.emergency.0;
+    let moving = up_to(if has_headroom { safe.max(band.mean.0.midpoint(policy.emergency.0)) } else { band.high.0 });
+    let full: Vec<Place> = urgent.iter().map(|it| it.disk.clone()).collect();
+    let moves = only_for(situation, &full, ballast_planner::rebalance(snapshot, &moving)?);
+    // A budget or a cool-down is no reason to lose records, until the disk is about to fill.
+    let is_dire = urgent.iter().any(|it| it.used.0 >= options.hard_limit.0);
+    match allowed_cuts(situation).filter(|_| moves.is_empty() && (is_dire || !could_help(situation, &full, &moving))) {
         Some(cuts) => {
             let trim = ballast_planner::trim(snapshot, &Options { retention: Some(cuts), ..up_to(safe) })?;
             Ok(if trim.is_empty() { moves } else { trim })

@@ -3,7 +3,7 @@
 //! A repair waits for no window and spends no budget: until it ends, one more failure may lose messages.
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Broker, Options, Percent, Plan, Reason};
+use ballast_model::{Broker, BrokerId, Options, Percent, Plan, Reason};
 use ballast_planner::{PlanError, Repair};
 
 use crate::decide::named;
@@ -20,15 +20,10 @@ pub(crate) enum Repairing {
     Nothing,
 }
 
-pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) -> Repairing {
-    let Situation { snapshot, policy, .. } = situation;
-    if !snapshot.partitions().any(|(_, partition)| partition.leader.is_none() || partition.is_under_replicated()) {
-        return Repairing::Nothing;
-    }
-    // Only a stuck follower rests in a cool-down: a lost replica is replaced however lately it moved.
-    let exclude_partitions = situation.cooling_down();
-    let mut options = Options { exclude_partitions, max_bytes: None, max_moves: None, ..situation.options() };
-    let filled: Vec<_> = snapshot.brokers.iter().filter(|it| has_filled(situation, it)).map(|it| it.id).collect();
+/// Returns the brokers whose replicas are not to be replaced.
+pub(crate) fn hold_for_full_disks(situation: Situation<'_>, decision: &mut Decision) -> Vec<BrokerId> {
+    let brokers = situation.snapshot.brokers.iter();
+    let filled: Vec<_> = brokers.filter(|it| has_filled(situation, it)).map(|it| it.id).collect();
     if !filled.is_empty() {
         let text = format!(
             "A full disk seems to have stopped {}, and a repair would fill the others. `ballast status` gives the \
@@ -36,10 +31,21 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) -> Repai
             named(&filled)
         );
         decision.note(Hold::FullDisk, text);
-        options.exclude_brokers.extend(&filled);
     }
+    filled
+}
+
+pub(crate) fn decide(situation: Situation<'_>, filled: &[BrokerId], decision: &mut Decision) -> Repairing {
+    let Situation { snapshot, policy, .. } = situation;
+    if !snapshot.partitions().any(|(_, partition)| partition.leader.is_none() || partition.is_under_replicated()) {
+        return Repairing::Nothing;
+    }
+    // Only a stuck follower rests in a cool-down: a lost replica is replaced however lately it moved.
+    let exclude_partitions = situation.cooling_down();
+    let mut options = Options { exclude_partitions, max_bytes: None, max_moves: None, ..situation.options() };
+    options.exclude_brokers.extend(filled);
     let scope = Repair { stuck: policy.repairs_stuck && snapshot.follower_watch.is_some(), ..Repair::default() };
-    match ballast_planner::repair(snapshot, &options, scope) {
+    match ballast_planner::repair_avoiding(snapshot, &options, scope, situation.memory.departures()) {
         Ok(plan) => {
             let unplanned = plan.summary().map_or(&[][..], |summary| &summary.unplanned);
             if let Some(first) = unplanned.first().filter(|_| filled.is_empty()) {

@@ -19,6 +19,8 @@ mod search;
 mod trim;
 mod waves;
 
+use std::collections::BTreeSet;
+
 use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Cause, Options, Place, Plan, Site, Snapshot, TopicPartition};
 
@@ -100,7 +102,17 @@ pub fn move_replicas(
 
 /// Plans to replace the replicas on dead brokers and failed disks.
 pub fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> Result<Plan, PlanError> {
-    bound::repair(snapshot, options, scope)
+    repair_avoiding(snapshot, options, scope, BTreeSet::new())
+}
+
+/// The same, but a partition goes to a broker that it is paired with only if no other keeps its racks as well spread.
+pub fn repair_avoiding(
+    snapshot: &Snapshot,
+    options: &Options,
+    scope: Repair,
+    avoided: BTreeSet<(TopicPartition, BrokerId)>,
+) -> Result<Plan, PlanError> {
+    bound::repair(snapshot, options, scope, avoided)
 }
 
 /// Plans to empty the brokers and log dirs in `options.drain`.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Options, Partition, Plan, PlanKind, Reason, Replica, Snapshot};
+use ballast_model::{BrokerId, Options, Partition, Plan, PlanKind, Reason, Replica, Snapshot, TopicPartition};
 
 use super::placer::{Placer, Policy, Request, all_partitions, largest_first};
 use super::stuck::Laggards;
@@ -22,9 +22,15 @@ pub struct Repair {
     pub stuck: bool,
 }
 
-pub(crate) fn repair(snapshot: &Snapshot, options: &Options, scope: Repair) -> Result<Plan, PlanError> {
+pub(crate) fn repair(
+    snapshot: &Snapshot,
+    options: &Options,
+    scope: Repair,
+    avoided: BTreeSet<(TopicPartition, BrokerId)>,
+) -> Result<Plan, PlanError> {
     let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
     let mut placer = Placer::new(&problem, Policy::ShareOut, offer.savings());
+    placer.avoided = avoided;
     let laggards = if scope.stuck { Laggards::of(snapshot)? } else { Laggards::default() };
     placer.notes.extend(laggards.notes());
     let (mut requests, mut healthy) = (Vec::new(), Vec::new());

@@ -58,6 +58,8 @@ pub(super) struct Placer<'a> {
     missing_room: f64,
     unplanned: Vec<Unplanned>,
     pub notes: Vec<String>,
+    /// Brokers that are a partition's last choice within a rack.
+    pub avoided: BTreeSet<(TopicPartition, BrokerId)>,
 }
 
 impl<'a> Placer<'a> {
@@ -78,6 +80,7 @@ impl<'a> Placer<'a> {
             missing_room: 0.0,
             unplanned: Vec::new(),
             notes: Vec::new(),
+            avoided: BTreeSet::new(),
             problem,
             policy,
             savings,

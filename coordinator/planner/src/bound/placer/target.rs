@@ -78,6 +78,7 @@ impl Placer<'_> {
             let rank = (
                 neighbours * usize::from(self.policy != Policy::Strict),
                 !is_local,
+                !self.avoided.is_empty() && self.avoided.contains(&(self.name(request.topic, partition), broker.id)),
                 is_crowded,
                 self.load(target, size).to_bits(),
             );

@@ -1,0 +1,11 @@
+//! The rules of an unattended pass, on sketched clusters and over 90 simulated days.
+
+#![allow(clippy::unwrap_used)]
+
+mod emergencies;
+mod rebalancing;
+mod repairing;
+mod simulation;
+mod support;
+mod windows;
+mod world;
