@@ -10,3 +10,4 @@ mod mixed_disks;
 mod one_disk_each;
 mod operator;
 mod repairing;
+mod unattended;

@@ -35,6 +35,11 @@ impl Operator {
         self.command(cluster, arguments)?.finish()
     }
 
+    /// For the commands that take no `--agent`.
+    pub(crate) fn run_without_agents(&self, cluster: &Cluster, arguments: &[&str]) -> Result<Finished> {
+        cluster.ballast(arguments)?.arg("--state-dir").arg(&self.state_dir).finish()
+    }
+
     pub(crate) fn start(&self, cluster: &Cluster, arguments: &[&str]) -> Result<Running> {
         self.command(cluster, arguments)?.start()
     }
@@ -118,4 +123,19 @@ impl ClusterState {
         assert_eq!(found.as_ref(), Some(self));
         Ok(())
     }
+}
+
+pub(crate) fn is_whole(placement: &Placement) -> bool {
+    placement.leader.is_some() && placement.isr.len() == placement.replicas.len()
+}
+
+/// The cluster, once every replica is in sync and no setting is left.
+pub(crate) fn settled(client: &Client) -> Result<ClusterState> {
+    let mut last = None;
+    let waited = wait_until("every replica is in sync and no setting is left", || {
+        let state = last.insert(ClusterState::read(client)?);
+        Ok(state.configs.is_empty() && state.placements.values().all(is_whole))
+    });
+    waited.with_context(|| format!("{last:?}"))?;
+    last.context("the cluster was never read")
 }

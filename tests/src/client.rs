@@ -105,6 +105,11 @@ impl Client {
             .with_context(|| format!("cannot fill {topic}"))
     }
 
+    /// Writes this much more to each of a topic's first `partitions`.
+    pub fn append(&self, topic: &str, partitions: usize, size: Bytes) -> Result<()> {
+        self.fill(topic, std::iter::repeat_n(size, partitions), |_, _| None)
+    }
+
     /// Returns once every in-sync replica has the records.
     fn fill(
         &self,

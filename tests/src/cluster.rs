@@ -1,7 +1,7 @@
 //! A running KRaft cluster: a controller, brokers and, if asked for, their agents.
 
 use std::net::SocketAddr;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -194,7 +194,22 @@ impl Cluster {
         self.wait_for_brokers()
     }
 
-    /// Starts a broker that was killed, and waits until it serves clients.
+    /// The same by SIGTERM, as in a rolling restart: it hands its leaders over first.
+    pub fn shut_down(&mut self, id: BrokerId) -> Result<()> {
+        self.brokers[id as usize - 1].node.process.take().context("it is not running")?.shut_down()?;
+        self.wait_for_brokers()
+    }
+
+    /// Kills a broker's agent, and starts another at the same address.
+    pub fn restart_agent(&mut self, id: BrokerId) -> Result<()> {
+        let address = self.broker(id).agent_address()?;
+        self.brokers[id as usize - 1].agent = None;
+        let agent = self.start_agent_at(address, "--server-properties", self.broker(id).server_properties())?;
+        self.brokers[id as usize - 1].agent = Some(agent);
+        Ok(())
+    }
+
+    /// Starts a broker that was stopped, and waits until it serves clients.
     pub fn restart(&mut self, id: BrokerId) -> Result<()> {
         self.brokers[id as usize - 1].node.start()?;
         self.wait_for_brokers()
@@ -223,7 +238,8 @@ impl Cluster {
     /// Makes a folder with `ballast` and the stock tools in it, to put on a shell's `PATH`.
     pub fn install_commands(&self) -> Result<PathBuf> {
         let bin = tempfile::Builder::new().prefix("bin-").tempdir_in(self.scratch())?.keep();
-        symlink(Program::Ballast.path()?, bin.join("ballast"))?;
+        fs::write(bin.join("ballast"), Program::Ballast.script()?)?;
+        fs::set_permissions(bin.join("ballast"), fs::Permissions::from_mode(0o755))?;
         for tool in [Tool::REASSIGN_PARTITIONS, Tool::TOPICS, Tool::CONFIGS] {
             let java = self.site.java.run(Command::new(&self.site.java.program), tool.class, "error");
             let script = bin.join(tool.script);
@@ -270,10 +286,16 @@ impl Cluster {
 
     /// Starts an agent, given `--log-dir` or `--server-properties` and its path.
     pub fn start_agent(&self, flag: &str, path: &Path) -> Result<Agent> {
+        // Not port 0, which gives one that an outgoing connection may take while the agent restarts.
+        let address = reserve_port()?.local_addr()?;
+        self.start_agent_at(address, flag, path)
+    }
+
+    fn start_agent_at(&self, address: SocketAddr, flag: &str, path: &Path) -> Result<Agent> {
         let mut serve = self.ballast_agent()?;
         serve.args(["serve", flag]).arg(path);
         let logs = self.scratch().join("agents");
         fs::create_dir_all(&logs)?;
-        Agent::start(serve, tempfile::Builder::new().suffix(".log").tempfile_in(logs)?.keep()?.1)
+        Agent::start(serve, address, tempfile::Builder::new().suffix(".log").tempfile_in(logs)?.keep()?.1)
     }
 }

@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -75,6 +76,12 @@ impl Daemon {
         }
     }
 
+    /// Sends SIGTERM, and waits for its end.
+    pub(crate) fn shut_down(mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.child.0), Signal::TERM)?;
+        wait_until("it has shut down", || Ok(self.child.0.try_wait()?.is_some())).with_context(|| self.log_tail())
+    }
+
     pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -143,9 +150,28 @@ impl Running {
         waited.or_else(|error| Err(error.context(self.end()?.to_string())))
     }
 
+    /// Waits until `find` finds something in all that it has written to standard error.
+    pub fn wait_for_stderr<T>(&mut self, what: &str, find: impl Fn(&str) -> Option<T>) -> Result<T> {
+        let (stderr, mut found) = (self.stderr.try_clone()?, None);
+        self.wait_until(what, || {
+            found = find(&text(&stderr)?);
+            Ok(found.is_some())
+        })?;
+        found.context("it was never read")
+    }
+
     /// What Ctrl-C sends.
     pub fn interrupt(&self) -> Result<()> {
         Ok(kill_process(Pid::from_child(&self.child.0), Signal::INT)?)
+    }
+
+    /// What systemd sends.
+    pub fn terminate(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child.0), Signal::TERM)?)
+    }
+
+    pub fn stderr_so_far(&self) -> Result<String> {
+        text(&self.stderr)
     }
 
     /// `kill -9`. It is an error if the command has already ended.
@@ -197,10 +223,10 @@ impl Run for Command {
     }
 }
 
-fn text(mut file: &File) -> Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
+/// Leaves the file's position alone, since a child that is still writing shares it.
+fn text(file: &File) -> Result<String> {
+    let mut bytes = vec![0; file.metadata()?.len().try_into()?];
+    file.read_exact_at(&mut bytes, 0)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use ballast_formats::text::shell_word;
 
 use crate::process::{Daemon, mortal};
 use crate::wait::wait_until;
@@ -29,8 +30,27 @@ impl Program {
     }
 
     pub fn command(self) -> Result<Command> {
-        Ok(mortal(self.path()?))
+        let mut command = mortal(self.path()?);
+        for name in inherited_settings() {
+            command.env_remove(name);
+        }
+        command.env("BALLAST_CONFIG", "");
+        Ok(command)
     }
+
+    /// The same as a shell script, for a folder on the `PATH`.
+    pub(crate) fn script(self) -> Result<String> {
+        let unset: String = inherited_settings().map(|name| format!("-u {} ", shell_word(&name))).collect();
+        Ok(format!(
+            "#!/bin/sh\nexec env {unset}BALLAST_CONFIG= {} \"$@\"\n",
+            shell_word(&self.path()?.to_string_lossy())
+        ))
+    }
+}
+
+/// This machine's configuration may name a real cluster, so none of it may reach a test.
+fn inherited_settings() -> impl Iterator<Item = String> {
+    env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| name.starts_with("BALLAST_"))
 }
 
 /// A running `ballast-agent serve`. Dropping it is `kill -9`.
@@ -40,8 +60,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub(crate) fn start(mut serve: Command, log: PathBuf) -> Result<Self> {
-        serve.args(["--listen", "127.0.0.1:0"]);
+    pub(crate) fn start(mut serve: Command, listen: SocketAddr, log: PathBuf) -> Result<Self> {
+        serve.args(["--listen", &listen.to_string(), "--metrics-listen", "off"]);
         let mut process = Daemon::spawn(serve, log)?;
         let mut address = None;
         wait_until("the agent listens", || {

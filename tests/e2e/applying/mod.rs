@@ -10,6 +10,6 @@ use anyhow::Result;
 use ballast_tests::{Lease, uneven};
 
 /// With Kafka's 11 samples, a throttle would allow bursts as large as these partitions, and remember the last test.
-fn lease() -> Result<Lease> {
+pub(crate) fn lease() -> Result<Lease> {
     uneven::recipe().setting("replication.quota.window.num", "2").lease()
 }

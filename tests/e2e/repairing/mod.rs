@@ -8,12 +8,12 @@ mod stuck;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::{BrokerId, Client, Cluster, Lease, Placement, Recipe, wait_until};
+use ballast_tests::{BrokerId, Client, Cluster, Lease, Placement, Recipe};
 
 use crate::common::plan;
-use crate::operator::{ClusterState, Operator};
+use crate::operator::{ClusterState, Operator, is_whole, settled};
 
 /// Rack `a` is brokers 1 and 4, `b` is 2 and 5, and `c` is 3 and 6. The short window is as in `applying`.
 fn lease() -> Result<Lease> {
@@ -37,23 +37,8 @@ fn plan_repair(cluster: &Cluster, operator: &Operator) -> Result<PathBuf> {
     plan(cluster, &operator.agents, &["plan", "repair"])
 }
 
-fn is_whole(placement: &Placement) -> bool {
-    placement.leader.is_some() && placement.isr.len() == placement.replicas.len()
-}
-
 fn under_replicated(client: &Client) -> Result<usize> {
     Ok(client.placements()?.values().filter(|placement| !is_whole(placement)).count())
-}
-
-/// The cluster, once every replica is in sync and no setting is left.
-fn settled(client: &Client) -> Result<ClusterState> {
-    let mut last = None;
-    let waited = wait_until("every replica is in sync and no setting is left", || {
-        let state = last.insert(ClusterState::read(client)?);
-        Ok(state.configs.is_empty() && state.placements.values().all(is_whole))
-    });
-    waited.with_context(|| format!("{last:?}"))?;
-    last.context("the cluster was never read")
 }
 
 fn orders(state: &ClusterState) -> impl Iterator<Item = &Placement> {

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use ballast_autopilot::{emergencies, has_worsened};
 use ballast_formats::units::rough_duration;
 use ballast_gather::Lookout;
 use jiff::Timestamp;
-use tracing::{info, warn};
+use tracing::info;
 
 use crate::exit::{Exit, Result};
 use crate::flags::{Link, PassFlags, positive_duration};
@@ -19,7 +18,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Serve {
-    /// The time between passes; an emergency starts one sooner
+    /// The time between passes; an emergency or a broker's restart starts one sooner
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration)]
     interval: Duration,
 
@@ -69,8 +68,8 @@ impl Serve {
             }
             // A cluster that does not answer is the next pass's to report.
             let Ok(disks) = link.runtime.block_on(lookout.look()) else { continue };
-            if last.pass.failure.is_none() && has_worsened(&last.emergencies, &emergencies(&disks, &pilot.policy)) {
-                warn!("a disk is past the emergency level, so the next pass starts now");
+            if let Some(news) = last.news(&disks, &pilot.policy, link.store.paused().is_some()) {
+                info!("{news}, so the next pass starts now");
                 return true;
             }
         }

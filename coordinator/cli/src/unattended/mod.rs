@@ -1,6 +1,7 @@
 //! What `run` and `serve` share: one pass, its metrics, and the way to stop it.
 
 mod monitor;
+mod outcome;
 mod pass;
 mod past;
 mod publish;
@@ -9,6 +10,7 @@ mod stop;
 pub(crate) use ballast_telemetry::LogFormat;
 
 use self::monitor::Monitor;
-pub(crate) use self::pass::{Outcome, Pilot};
+pub(crate) use self::outcome::Outcome;
+pub(crate) use self::pass::Pilot;
 pub(crate) use self::publish::{ListenFlags, MetricsFile};
 pub(crate) use self::stop::Stop;

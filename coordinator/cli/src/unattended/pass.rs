@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ballast_autopilot::{Action, Emergency, Hold, Note, Pass, Policy, Situation, Step, decide, emergencies};
+use ballast_autopilot::{Action, Hold, Note, Policy, Situation, Step, decide, emergencies};
 use ballast_executor::{Cluster, Owner, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::Settings;
@@ -10,9 +10,9 @@ use ballast_model::{PlanKind, Snapshot};
 use ballast_render::{RunSummary, Style};
 use ballast_store::{PassLock, Pause, Run};
 use jiff::Timestamp;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
-use super::{Monitor, Stop, past};
+use super::{Monitor, Outcome, Stop, past};
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::{DEFAULT_WATCH, Link, PassFlags, history_to_plan};
 use crate::running::{Control, Screen};
@@ -25,17 +25,6 @@ pub(crate) struct Pilot<'a> {
     pub policy: Policy,
     pub stop: Stop,
     pub monitor: Monitor,
-}
-
-/// How a pass ended.
-pub(crate) struct Outcome {
-    pub pass: Pass,
-    /// Of the runs that it drove.
-    pub summaries: Vec<RunSummary>,
-    /// As it last saw them.
-    pub emergencies: Vec<Emergency>,
-    /// When another pass may be able to do more.
-    pub recheck_at: Option<Timestamp>,
 }
 
 /// A pass under way.
@@ -149,8 +138,12 @@ impl Flight<'_> {
         let mut memory = self.lock.memory()?;
         memory.observe(&mut snapshot);
         self.lock.remember(&memory)?;
-        if let Some(Note { hold, text }) = hindrance.or_else(|| self.unfinished(last.as_ref()?)) {
-            self.outcome.hold(hold, text);
+        // A pause must not hide a run that nothing guards.
+        let is_guarded = hindrance.is_some() && store.holder().is_some();
+        let unfinished = last.as_ref().filter(|_| !is_guarded).and_then(|run| self.unfinished(run));
+        let holds: Vec<_> = hindrance.into_iter().chain(unfinished).collect();
+        if !holds.is_empty() {
+            holds.into_iter().for_each(|Note { hold, text }| self.outcome.hold(hold, text));
             return Ok(None);
         }
         let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &runs, policy });
@@ -178,7 +171,7 @@ impl Flight<'_> {
             snapshot = self.link.gather_quietly(&Settings { history: Some(history_to_plan(cuts)), ..settings })?;
         }
         snapshot.warnings.iter().for_each(|warning| warn!("{}", printable(warning)));
-        self.outcome.emergencies = emergencies(&snapshot, policy);
+        self.outcome.see(&snapshot, policy);
         Ok(snapshot)
     }
 
@@ -197,7 +190,7 @@ impl Flight<'_> {
 
     fn unfinished(&self, run: &Run) -> Option<Note> {
         let (number, flags) = (run.folder.number(), &self.link.flags);
-        let text = format!("Run {number} is unfinished. Use `ballast resume {flags}`, or `ballast cancel`.");
+        let text = format!("Run {number} is unfinished. Use `ballast resume {flags}`, or `ballast cancel {flags}`.");
         (!run.state.is_finished()).then_some(Note { hold: Hold::Busy, text })
     }
 
@@ -269,46 +262,6 @@ impl Flight<'_> {
         } else {
             Ok(())
         }
-    }
-}
-
-impl Outcome {
-    fn new() -> Self {
-        Self { pass: Pass::new(Timestamp::now()), summaries: Vec::new(), emergencies: Vec::new(), recheck_at: None }
-    }
-
-    /// For a pass that could not reach the cluster.
-    pub(crate) fn of_failure(failure: &Failure) -> Self {
-        let mut outcome = Self::new();
-        outcome.fail(failure);
-        outcome
-    }
-
-    pub(crate) fn exit(&self) -> Exit {
-        let needs_a_person = self.pass.notes.iter().any(|note| note.hold.needs_a_person());
-        match &self.pass.failure {
-            Some(_) => Exit::Failed,
-            None if needs_a_person || !self.summaries.iter().all(RunSummary::is_success) => Exit::Partial,
-            None => Exit::Done,
-        }
-    }
-
-    fn hold(&mut self, hold: Hold, text: String) {
-        if self.pass.notes.iter().any(|note| note.text == text) {
-            return;
-        }
-        let (name, line) = (hold.name(), printable(&text));
-        if hold.needs_a_person() {
-            warn!(hold = name, "{line}")
-        } else {
-            info!(hold = name, "{line}")
-        }
-        self.pass.notes.push(Note { hold, text });
-    }
-
-    fn fail(&mut self, failure: &Failure) {
-        error!("{}", printable(&failure.message));
-        self.pass.failure.get_or_insert_with(|| failure.message.clone());
     }
 }
 

@@ -1,0 +1,96 @@
+//! What came of a pass, and what calls for the next one early.
+
+use std::collections::BTreeSet;
+
+use ballast_autopilot::{Emergency, Hold, Note, Pass, Policy, emergencies, has_worsened};
+use ballast_formats::text::printable;
+use ballast_model::{BrokerId, Snapshot};
+use ballast_render::RunSummary;
+use jiff::Timestamp;
+use tracing::{error, info, warn};
+
+use crate::exit::{Exit, Failure};
+
+/// How a pass ended.
+pub(crate) struct Outcome {
+    pub pass: Pass,
+    /// Of the runs that it drove.
+    pub summaries: Vec<RunSummary>,
+    /// As it last saw them.
+    emergencies: Vec<Emergency>,
+    /// The same. None if it never saw the cluster.
+    live_brokers: Option<BTreeSet<BrokerId>>,
+    /// When another pass may be able to do more.
+    pub recheck_at: Option<Timestamp>,
+}
+
+impl Outcome {
+    pub(super) fn new() -> Self {
+        Self {
+            pass: Pass::new(Timestamp::now()),
+            summaries: Vec::new(),
+            emergencies: Vec::new(),
+            live_brokers: None,
+            recheck_at: None,
+        }
+    }
+
+    /// For a pass that could not reach the cluster.
+    pub(crate) fn of_failure(failure: &Failure) -> Self {
+        let mut outcome = Self::new();
+        outcome.fail(failure);
+        outcome
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        let needs_a_person = self.pass.notes.iter().any(|note| note.hold.needs_a_person());
+        match &self.pass.failure {
+            Some(_) => Exit::Failed,
+            None if needs_a_person || !self.summaries.iter().all(RunSummary::is_success) => Exit::Partial,
+            None => Exit::Done,
+        }
+    }
+
+    /// What has changed since, if it is worth a pass before the next one is due. `now` need have no topics.
+    pub(crate) fn news(&self, now: &Snapshot, policy: &Policy, is_paused: bool) -> Option<&'static str> {
+        // A pass that failed is retried soon anyway, and one that saw nothing has nothing to compare.
+        let were_live = self.live_brokers.as_ref().filter(|_| self.pass.failure.is_none())?;
+        if has_worsened(&self.emergencies, &emergencies(now, policy)) {
+            Some("a disk is past the emergency level")
+        } else if *were_live != live_brokers(now) {
+            // A restart that fell between two passes would leave no calm after it.
+            Some("a broker has gone down or come up")
+        } else if !is_paused && self.pass.notes.iter().any(|note| note.hold == Hold::Paused) {
+            Some("the pause is lifted")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn see(&mut self, snapshot: &Snapshot, policy: &Policy) {
+        self.emergencies = emergencies(snapshot, policy);
+        self.live_brokers = Some(live_brokers(snapshot));
+    }
+
+    pub(super) fn hold(&mut self, hold: Hold, text: String) {
+        if self.pass.notes.iter().any(|note| note.text == text) {
+            return;
+        }
+        let (name, line) = (hold.name(), printable(&text));
+        if hold.needs_a_person() {
+            warn!(hold = name, "{line}")
+        } else {
+            info!(hold = name, "{line}")
+        }
+        self.pass.notes.push(Note { hold, text });
+    }
+
+    pub(super) fn fail(&mut self, failure: &Failure) {
+        error!("{}", printable(&failure.message));
+        self.pass.failure.get_or_insert_with(|| failure.message.clone());
+    }
+}
+
+fn live_brokers(snapshot: &Snapshot) -> BTreeSet<BrokerId> {
+    snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect()
+}
