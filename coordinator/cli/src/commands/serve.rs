@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use ballast_autopilot::{Emergency, emergencies};
 use ballast_formats::units::rough_duration;
 use ballast_gather::Lookout;
 use jiff::Timestamp;
@@ -36,7 +37,16 @@ impl Serve {
         if let Some(link) = self.connect(&pilot)? {
             info!("making a pass every {}", rough_duration(self.interval));
             let lookout = link.lookout(pilot.settings());
-            let passes = || while self.rest(&pilot, &link, &lookout, &pilot.pass(&link)) {};
+            let passes = || {
+                let mut seen = Some(Vec::new());
+                while let Some(emergencies) = seen {
+                    let mut outcome = pilot.pass(&link);
+                    if outcome.summaries.is_empty() {
+                        outcome.was_woken_by(&emergencies);
+                    }
+                    seen = self.rest(&pilot, &link, &lookout, &outcome);
+                }
+            };
             if is_watched { pilot.monitor.during(&link, pilot.settings(), || {}, passes) } else { passes() }
         }
         info!("stopped");
@@ -56,23 +66,23 @@ impl Serve {
         }
     }
 
-    /// Watches the disks until the next pass is due. Returns false if a stop comes first.
-    fn rest(&self, pilot: &Pilot<'_>, link: &Link, lookout: &Lookout, last: &Outcome) -> bool {
+    /// Watches the disks until the next pass is due. Returns the emergencies that cut it short, or None on a stop.
+    fn rest(&self, pilot: &Pilot<'_>, link: &Link, lookout: &Lookout, last: &Outcome) -> Option<Vec<Emergency>> {
         let until_recheck = |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
         let sooner =
             if last.pass.failure.is_some() { Some(RETRY_INTERVAL) } else { last.recheck_at.map(until_recheck) };
         let (began, length) = (Instant::now(), sooner.unwrap_or(Duration::MAX).min(self.interval));
         while pilot.stop.sleep(LOOK_INTERVAL) {
             if began.elapsed() >= length {
-                return true;
+                return Some(Vec::new());
             }
             // A cluster that does not answer is the next pass's to report.
             let Ok(disks) = link.runtime.block_on(lookout.look()) else { continue };
             if let Some(news) = last.news(&disks, &pilot.policy, link.store.paused().is_some()) {
                 info!("{news}, so the next pass starts now");
-                return true;
+                return Some(emergencies(&disks, &pilot.policy));
             }
         }
-        false
+        None
     }
 }

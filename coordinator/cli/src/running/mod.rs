@@ -21,6 +21,7 @@ pub(crate) use self::prompt::Answer;
 pub(crate) use self::proof::prove_drained;
 pub(crate) use self::reach::{Reached, reach};
 pub(crate) use self::screen::{Screen, stamped};
+pub(crate) use self::signals::REASON as SIGNAL_REASON;
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::ViewFlags;
 use crate::output;

@@ -11,7 +11,7 @@ use super::Event;
 use super::screen::ScreenHandle;
 use crate::exit::{Exit, Failure, Result};
 
-pub(super) const REASON: &str = "interrupted";
+pub(crate) const REASON: &str = "interrupted";
 
 pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHandle) -> Result<()> {
     let _inside = runtime.enter();

@@ -150,7 +150,7 @@ fn last_run(run: &Run) -> LastRun {
     let result = match state.stopping() {
         _ if !state.is_finished() => RunResult::Unfinished,
         _ if state.is_success() => RunResult::Done,
-        Some(CANCEL_REASON) => RunResult::Cancelled,
+        Some(CANCEL_REASON | crate::running::SIGNAL_REASON) => RunResult::Cancelled,
         _ => RunResult::Failed,
     };
     LastRun {

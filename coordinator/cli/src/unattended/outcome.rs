@@ -67,6 +67,11 @@ impl Outcome {
         }
     }
 
+    /// A look and a pass may name a disk differently, and what woke this pass must not wake the next one too.
+    pub(crate) fn was_woken_by(&mut self, seen: &[Emergency]) {
+        self.emergencies.extend_from_slice(seen);
+    }
+
     pub(super) fn see(&mut self, snapshot: &Snapshot, policy: &Policy) {
         self.emergencies = emergencies(snapshot, policy);
         self.live_brokers = Some(live_brokers(snapshot));
@@ -93,4 +98,23 @@ impl Outcome {
 
 fn live_brokers(snapshot: &Snapshot) -> BTreeSet<BrokerId> {
     snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_model::sketch::Sketch;
+
+    use super::*;
+
+    #[test]
+    fn an_emergency_that_only_a_look_sees_wakes_one_pass_until_it_worsens() {
+        let policy = Policy::default();
+        let filled = |used| Sketch::brokers(&["a"], 100).other(1, 0, used).build();
+        let mut outcome = Outcome::new();
+        outcome.see(&filled(50), &policy);
+        assert!(outcome.news(&filled(90), &policy, false).is_some());
+        outcome.was_woken_by(&emergencies(&filled(90), &policy));
+        assert_eq!(outcome.news(&filled(90), &policy, false), None);
+        assert!(outcome.news(&filled(92), &policy, false).is_some());
+    }
 }

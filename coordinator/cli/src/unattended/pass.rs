@@ -152,6 +152,8 @@ impl Flight<'_> {
         let kind = |action: &Action| action.plan.info.as_ref().map(|info| info.kind);
         match decision.action.filter(|action| may_repair || kind(action) != Some(PlanKind::Repair)) {
             Some(action) if self.pilot.flags.apply => {
+                memory.note_departures(&action.plan, policy);
+                self.lock.remember(&memory)?;
                 let was_run = self.carry_out(snapshot, &action, last.as_ref())?;
                 Ok(kind(&action).filter(|_| was_run))
             }
