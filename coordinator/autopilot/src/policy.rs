@@ -48,6 +48,14 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Whether cuts that were planned under `planned` may still be made.
+    pub fn allows(&self, planned: &Retention) -> bool {
+        self.cuts.as_ref().is_some_and(|allowed| {
+            planned.topics.iter().all(|pattern| allowed.topics.contains(pattern))
+                && *planned == Retention { topics: planned.topics.clone(), ..allowed.clone() }
+        })
+    }
+
     /// Older runs bear on no decision.
     pub fn longest_look_back(&self) -> Duration {
         self.cool_down.max(DAY)

@@ -1,14 +1,15 @@
 //! Whether to rebalance, and how much.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use ballast_model::{
-    Band, Bytes, Cause, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
+    Band, Bytes, Cause, Disk, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
 };
 use ballast_planner::PlanError;
 use jiff::Timestamp;
 
-use crate::memory::since;
+use crate::memory::{after, since};
 use crate::policy::DAY;
 use crate::pressure::triggered;
 use crate::window::Opening;
@@ -16,6 +17,8 @@ use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
 
 /// Each try shrinks a plan in proportion, which leaves it too long only if the busiest broker keeps its share.
 const MOST_TRIES_TO_FIT: usize = 4;
+/// No pass is made during a run, so a longer one would keep the next emergency waiting.
+const LONGEST_USUAL_RUN: Duration = Duration::from_secs(4 * 60 * 60);
 /// With the mean closer than this to the emergency level, no layout keeps every disk out of an emergency.
 const LEAST_HEADROOM: Percent = Percent(1.0);
 
@@ -43,7 +46,7 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     }
     match policy.windows.at(situation.now()) {
         Opening::OpenUntil(end) => {
-            let planned = plan_to_fit(situation, options.clone(), end).map(|plan| only_for(situation, &uneven, plan));
+            let planned = plan_briefly(situation, &options, end).map(|plan| only_for(situation, &uneven, plan));
             let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
             if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, &uneven, &options) {
                 let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
@@ -72,14 +75,21 @@ fn conclude(situation: Situation<'_>, planned: Result<Plan, PlanError>, why: Str
 /// Empties a plan that does nothing for the disks that called for it. Otherwise one disk that cannot be helped would
 /// keep the trigger pulled, and the others would be moved for every small drift.
 fn only_for(situation: Situation<'_>, needy: &[Place], plan: Plan) -> Plan {
+    // A plan that a budget cut short may reach them the next time.
+    if touches(situation, needy, &plan) || is_short_of_budget(&plan) {
+        plan
+    } else {
+        Plan { waves: Vec::new(), ..plan }
+    }
+}
+
+fn touches(situation: Situation<'_>, needy: &[Place], plan: &Plan) -> bool {
     let disks = DiskTable::new(situation.snapshot);
     let disk_of = |place: &Place| disks.find(place.broker, &place.log_dir);
     let needy: BTreeSet<_> = needy.iter().filter_map(disk_of).collect();
     let moves = plan.info.iter().flat_map(|info| &info.origins).flat_map(|origin| &origin.moves);
     let ends = moves.flat_map(|it| [it.from.as_ref().and_then(|site| site.place()), Some(it.to.clone())]);
-    let helps = ends.flatten().filter_map(|place| disk_of(&place)).any(|disk| needy.contains(&disk));
-    // A plan that a budget cut short may reach them the next time.
-    if helps || is_short_of_budget(&plan) { plan } else { Plan { waves: Vec::new(), ..plan } }
+    !plan.is_empty() && ends.flatten().filter_map(|place| disk_of(&place)).any(|disk| needy.contains(&disk))
 }
 
 fn is_short_of_budget(plan: &Plan) -> bool {
@@ -120,6 +130,17 @@ fn budget(situation: Situation<'_>) -> Option<Bytes> {
     left_today.into_iter().chain(situation.policy.options.max_bytes).min()
 }
 
+fn plan_briefly(situation: Situation<'_>, options: &Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
+    let soon = after(situation.now(), LONGEST_USUAL_RUN);
+    if end.is_none_or(|end| end > soon) {
+        let plan = plan_to_fit(situation, options.clone(), Some(soon))?;
+        if !plan.is_empty() || !is_short_of_budget(&plan) {
+            return Ok(plan);
+        }
+    }
+    plan_to_fit(situation, options.clone(), end)
+}
+
 /// A plan that should end before the window does.
 fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
     let seconds_left = end.map_or(u64::MAX, |end| since(situation.now(), end).as_secs());
@@ -130,7 +151,7 @@ fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Times
         options.max_bytes = Some(Bytes((summary.copied_bytes.0 as f64 * share) as u64));
     }
     // This much fits even if one broker does all the copying.
-    let certain = options.throttle.bytes_in(std::time::Duration::from_secs(seconds_left));
+    let certain = options.throttle.bytes_in(Duration::from_secs(seconds_left));
     let max_bytes = options.max_bytes.map(|most| most.min(certain));
     ballast_planner::rebalance(situation.snapshot, &Options { max_bytes, ..options })
 }
@@ -145,15 +166,28 @@ fn relieve(situation: Situation<'_>, urgent: &[Emergency], band: &Band, options:
     let moving = up_to(if has_headroom { safe.max(band.mean.0.midpoint(policy.emergency.0)) } else { band.high.0 });
     let full: Vec<Place> = urgent.iter().map(|it| it.disk.clone()).collect();
     let moves = only_for(situation, &full, ballast_planner::rebalance(snapshot, &moving)?);
-    // A budget or a cool-down is no reason to lose records, until the disk is about to fill.
-    let is_dire = urgent.iter().any(|it| it.used.0 >= options.hard_limit.0);
-    match allowed_cuts(situation).filter(|_| moves.is_empty() && (is_dire || !could_help(situation, &full, &moving))) {
-        Some(cuts) => {
-            let trim = ballast_planner::trim(snapshot, &Options { retention: Some(cuts), ..up_to(safe) })?;
-            Ok(if trim.is_empty() { moves } else { trim })
+    let Some(cuts) = allowed_cuts(situation) else { return Ok(moves) };
+    // A budget, a cool-down or a passing gap in the figures is no reason to lose records, until the disk is about to fill.
+    let is_beyond_moves = |it: &&Emergency| {
+        let disk = std::slice::from_ref(&it.disk);
+        if it.used.0 >= options.hard_limit.0 {
+            !touches(situation, disk, &moves)
+        } else {
+            moves.is_empty() && is_all_known(situation) && !could_help(situation, disk, &moving)
         }
-        None => Ok(moves),
-    }
+    };
+    let beyond: Vec<Place> = urgent.iter().filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
+    let trim = ballast_planner::trim_disks(snapshot, &Options { retention: Some(cuts), ..up_to(safe) }, &beyond)?;
+    Ok(if trim.is_empty() { moves } else { trim })
+}
+
+/// Whether the planner saw every disk that might have room, and was free to move every partition.
+fn is_all_known(situation: Situation<'_>) -> bool {
+    let Situation { snapshot, policy, .. } = situation;
+    let mut open = snapshot.brokers.iter().filter(|it| it.alive && !policy.options.exclude_brokers.contains(&it.id));
+    let is_measured = |disk: &Disk| disk.is_offline() || disk.used_bytes.and(disk.capacity_bytes).is_some();
+    open.all(|broker| !broker.disks.is_empty() && broker.disks.iter().all(is_measured))
+        && !snapshot.partitions().any(|(_, partition)| partition.is_under_replicated())
 }
 
 fn allowed_cuts(situation: Situation<'_>) -> Option<Retention> {

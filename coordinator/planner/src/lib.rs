@@ -87,7 +87,12 @@ pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanErr
 
 /// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone.
 pub fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
-    trim::trim(snapshot, options)
+    trim::trim(snapshot, options, None)
+}
+
+/// The same, deleting nothing for the sake of any other disk.
+pub fn trim_disks(snapshot: &Snapshot, options: &Options, disks: &[Place]) -> Result<Plan, PlanError> {
+    trim::trim(snapshot, options, Some(disks))
 }
 
 /// Plans to take these partitions' replicas off a broker. One that fits nowhere stays, with the reason.

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ballast_model::{
-    Band, Bytes, Cause, Cut, DiskIndex, DiskTable, Goal, Load, Options, Plan, PlanInfo, PlanKind, Shortfall, Side,
-    Snapshot, Summary,
+    Band, Bytes, Cause, Cut, DiskIndex, DiskTable, Goal, Load, Options, Place, Plan, PlanInfo, PlanKind, Shortfall,
+    Side, Snapshot, Summary,
 };
 use ballast_retention::Ladder;
 
@@ -15,7 +15,7 @@ use crate::cuts::Offer;
 /// What a cut frees on each disk that is above the band.
 type Relief = BTreeMap<DiskIndex, Bytes>;
 
-pub(crate) fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]>) -> Result<Plan, PlanError> {
     let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
     let options = Options { goal: Goal::MaxUsed(most), ..options.clone() };
     let (offer, disks) = (Offer::new(snapshot, &options)?, DiskTable::new(snapshot));
@@ -24,6 +24,7 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanE
     if full.is_empty() {
         return Err(PlanError::NoDiskCounts);
     }
+    full.retain(|&(disk, _)| only.is_none_or(|only| only.contains(&disks[disk].place())));
     let all_settled = full.iter().all(|(_, load)| band.is_settled(load, load.settled));
     full.retain(|(_, load)| !all_settled && band.above(load, load.settled) > Bytes::ZERO);
     full.sort_by_key(|(_, load)| Reverse(load.settled.percent_of(load.capacity).0.to_bits()));

@@ -82,8 +82,10 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
     for (number, line) in (2..).zip(lines) {
         match serde_json::from_slice::<Line<Record>>(line) {
             Ok(line) => {
+                if !state.is_finished() {
+                    written_at = line.at;
+                }
                 state.apply(&line.record);
-                written_at = line.at;
             }
             Err(_) if line.trim_ascii().is_empty() => {}
             Err(_) if sound + line.len() == bytes.len() && is_torn(line) => break,

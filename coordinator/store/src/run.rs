@@ -22,7 +22,7 @@ pub struct Run {
     pub folder: RunFolder,
     pub state: State,
     pub gathering: Gathering,
-    /// When its journal last grew.
+    /// When it finished, or else when its journal last grew. Later tries to restore a setting do not count.
     pub written_at: Timestamp,
     sound_bytes: u64,
 }

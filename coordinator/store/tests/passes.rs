@@ -151,3 +151,18 @@ fn only_folders_that_ballast_has_used_count_as_clusters() {
     assert_eq!(found.iter().map(Store::folder).collect::<Vec<_>>(), [store.folder()]);
     assert!(Store::all_in(&root.path().join("absent")).unwrap().is_empty());
 }
+
+#[test]
+fn trying_again_to_restore_a_setting_does_not_make_a_run_newer() {
+    use ballast_executor::{Journal, Record};
+
+    let (_root, store, _passes) = locked();
+    begin_runs(&store, &[1]);
+    let append = |record| {
+        store.lock().unwrap().journal(&store.newest().unwrap().unwrap()).append(&record).unwrap();
+        store.newest().unwrap().unwrap().written_at
+    };
+    let finished_at = append(Record::Finished);
+    assert!(finished_at > at(1));
+    assert_eq!(append(Record::Warning { text: "still owed".to_owned() }), finished_at);
+}

@@ -1,5 +1,6 @@
 use ballast_autopilot::{Hold, Policy, emergencies, has_worsened};
-use ballast_model::{Bytes, PlanKind, Retention, RetentionLimit, Snapshot};
+use ballast_model::sketch::Sketch;
+use ballast_model::{BrokerId, Bytes, PlanKind, Rate, Retention, RetentionLimit, Snapshot};
 
 use crate::support::*;
 
@@ -65,4 +66,46 @@ fn a_known_emergency_is_news_only_when_it_grows() {
     let at = |used| emergencies(&cluster([used, 50, 10]), &Policy::default());
     assert!(has_worsened(&at(84), &at(86)) && has_worsened(&at(86), &at(88)));
     assert!(!has_worsened(&at(86), &at(86)) && !has_worsened(&at(86), &at(84)));
+}
+
+#[test]
+fn records_go_only_for_a_disk_that_is_in_an_emergency() {
+    let sketch = Sketch::brokers(&["", ""], 100 * GIB).other(1, 0, 88 * GIB).partition("logs", &[2], 83 * GIB);
+    assert_held(&cutting(&["logs"]).pass(0, &sketch.segmented("logs", 8).build()), &[Hold::OutOfReach]);
+}
+
+#[test]
+fn a_move_for_one_disk_does_not_put_off_the_cut_for_another_that_is_about_to_fill() {
+    let sketch = filled([88, 50, 10]).broker("", &[100 * GIB]).partition("alone", &[4], 97 * GIB);
+    let plan = planned(cutting(&["alone"]).pass(0, &sketch.segmented("alone", 8).build()), PlanKind::Trim);
+    assert!(plan.cuts()[0].freed().all(|freed| freed.place.broker == BrokerId(4)));
+}
+
+#[test]
+fn a_disk_of_unknown_size_may_have_room_so_records_wait_for_the_hard_limit() {
+    let unseen = |percent| {
+        let mut snapshot = cluster(percent);
+        snapshot.brokers[2].disks[0].capacity_bytes = None;
+        snapshot
+    };
+    assert_eq!(cutting(&["logs"]).pass(0, &unseen([88, 88, 10])).action, None);
+    planned(cutting(&["logs"]).pass(0, &unseen([93, 93, 10])), PlanKind::Trim);
+}
+
+#[test]
+fn interrupted_cuts_are_allowed_only_while_the_policy_still_names_them() {
+    let planned = cutting(&["logs"]).policy.cuts.unwrap();
+    let allowed = [&["logs", "more"][..], &["more"], &[]].map(|topics| cutting(topics).policy.allows(&planned));
+    assert_eq!(allowed, [true, false, false]);
+    assert!(!cutting(&["logs"]).policy.allows(&Retention { limit: RetentionLimit::Ms(1), ..planned }));
+}
+
+#[test]
+fn a_long_rebalance_leaves_time_for_the_next_emergency_unless_one_move_takes_longer() {
+    let at_hours_a_move = |hours: u64| {
+        let mut pilot = Pilot::default();
+        pilot.policy.options.throttle = Rate(5 * GIB / (hours * 3600));
+        rebalanced_gib(pilot.pass(0, &uneven()))
+    };
+    assert_eq!([at_hours_a_move(1), at_hours_a_move(3), at_hours_a_move(5)], [15, 5, 15]);
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Action, Hold, Note, Policy, Situation, Step, decide, emergencies};
-use ballast_executor::{Cluster, Owner, prepare};
+use ballast_executor::{Cluster, Command, CutStage, Owner, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::Settings;
 use ballast_model::{PlanKind, Snapshot};
@@ -119,6 +119,10 @@ impl Flight<'_> {
             }
         }
         let job = run.state.job();
+        let has_cuts_to_make = run.state.cuts().any(|(_, stage)| !matches!(stage, CutStage::Ended(_)));
+        if has_cuts_to_make && !job.options.retention.as_ref().is_some_and(|cuts| self.pilot.policy.allows(cuts)) {
+            control.queue(Command::Cancel("this pass has no leave to delete those records".to_owned()));
+        }
         let (why, partitions) = match run.state.is_finished() {
             true => ("it had settings left to restore", 0),
             false => ("it was interrupted", job.tasks.len()),
