@@ -1,6 +1,7 @@
 //! Makes, fills and inspects topics through librdkafka.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,11 +13,13 @@ use rdkafka::admin::{
     AdminClient, AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
 };
 use rdkafka::client::DefaultClientContext;
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::metadata::Metadata;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::recipe::BrokerId;
 use crate::wait::{PATIENCE, keep_trying, retry_for, wait_until};
+use crate::zookeeper;
 
 /// Short, so that a wait for a broker that is starting soon notices if it has ended instead.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -46,6 +49,8 @@ impl Placement {
 pub struct Client {
     pub(crate) config: ClientConfig,
     pub(crate) admin: AdminClient<DefaultClientContext>,
+    /// ZooKeeper's address, if the brokers do not show their throttle rates.
+    pub(crate) hidden_rates_in: Option<SocketAddr>,
 }
 
 impl Client {
@@ -53,7 +58,11 @@ impl Client {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", bootstrap_server).set("allow.auto.create.topics", "false");
         config.set("reconnect.backoff.max.ms", "200");
-        Ok(Self { admin: config.create()?, config })
+        Ok(Self { admin: config.create()?, config, hidden_rates_in: None })
+    }
+
+    pub(crate) fn cluster_id(&self) -> Result<String> {
+        self.admin.inner().fetch_cluster_id(PATIENCE).context("the cluster gives no id")
     }
 
     fn metadata(&self, timeout: Duration) -> Result<Metadata> {
@@ -99,7 +108,13 @@ impl Client {
         let assignment: Vec<_> = partitions.iter().map(|(replicas, _)| *replicas).collect();
         let new = NewTopic::new(topic, assignment.len().try_into()?, TopicReplication::Variable(&assignment));
         let new = NewTopic { config: settings.to_vec(), ..new };
-        all_succeeded(block_on(self.admin.create_topics([&new], &AdminOptions::new()))?)?;
+        let mut results = Vec::new();
+        // Under ZooKeeper, a deleted topic keeps its name for a while after it has gone from sight.
+        wait_until("the topic's name is free", || {
+            results = block_on(self.admin.create_topics([&new], &AdminOptions::new()))?;
+            Ok(!matches!(results[..], [Err((_, RDKafkaErrorCode::TopicAlreadyExists))]))
+        })?;
+        all_succeeded(results)?;
         wait_until("the new topic is known", || Ok(self.topics()?.iter().any(|name| name == topic)))?;
         self.fill(topic, partitions.iter().map(|(_, size)| *size), stamp)
             .with_context(|| format!("cannot fill {topic}"))
@@ -162,7 +177,7 @@ impl Client {
         let change = AlterConfig { specifier: resource, entries: settings.iter().copied().collect() };
         let expected = sorted(settings.iter().map(|(key, value)| format!("{resource:?} {key}={value}")).collect());
         keep_trying("the settings show", || {
-            let client = Self { admin: self.config.create()?, config: self.config.clone() };
+            let client = Self { admin: self.config.create()?, config: self.config.clone(), ..*self };
             for result in block_on(client.admin.alter_configs([&change], &AdminOptions::new()))? {
                 result.map_err(|(resource, code)| anyhow!("{resource:?}: {code}"))?;
             }
@@ -193,10 +208,13 @@ impl Client {
         let mut settings = Vec::new();
         for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
             let entries = described?.entries.into_iter();
-            let dynamic = entries.filter(|entry| entry.source == own);
-            settings.extend(
-                dynamic.map(|entry| format!("{resource:?} {}={}", entry.name, entry.value.unwrap_or_default())),
-            );
+            for entry in entries.filter(|entry| entry.source == own) {
+                let value = match (entry.value, resource, self.hidden_rates_in) {
+                    (None, ResourceSpecifier::Broker(id), Some(at)) => zookeeper::broker_setting(at, id, &entry.name)?,
+                    (value, ..) => value,
+                };
+                settings.push(format!("{resource:?} {}={}", entry.name, value.unwrap_or_default()));
+            }
         }
         Ok(sorted(settings))
     }

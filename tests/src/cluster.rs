@@ -1,4 +1,4 @@
-//! A running KRaft cluster: a controller, brokers and, if asked for, their agents.
+//! A running cluster: a controller or ZooKeeper, brokers and, if asked for, their agents.
 
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
@@ -9,18 +9,20 @@ use std::{fs, iter, thread};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::client::Client;
+use crate::client::{Client, Placement};
 use crate::java::{Java, Tool};
 use crate::log_dir::LogDir;
 use crate::node::{CONTROLLER_ID, Node, Site, reserve_port};
 use crate::process::{Daemon, Finished, Run, command_line, mortal};
 use crate::programs::{Agent, Program};
 use crate::recipe::{BrokerId, Recipe};
+use crate::release::Release;
 use crate::sandbox::Sandbox;
 use crate::wait::wait_until;
 
 /// Dropping it ends its processes and removes its files.
 pub struct Cluster {
+    id: String,
     brokers: Vec<Broker>,
     controller: Node,
     site: Arc<Site>,
@@ -87,12 +89,18 @@ impl Cluster {
     /// Returns once every broker serves clients. Tests take a [`crate::Lease`] instead.
     pub fn start(recipe: &Recipe) -> Result<Self> {
         let mut cluster = Self::configure(recipe)?;
+        let kraft_id = (!cluster.release().uses_zookeeper()).then(|| cluster.id.clone());
         thread::scope(|scope| {
+            let format = |node: &Node| kraft_id.as_ref().map_or(Ok(()), |id| node.format(id));
             let starts: Vec<_> =
-                cluster.nodes().map(|node| scope.spawn(|| node.format().and_then(|()| node.start()))).collect();
+                cluster.nodes().map(|node| scope.spawn(move || format(node).and_then(|()| node.start()))).collect();
             starts.into_iter().try_for_each(|start| start.join().map_err(|_| anyhow!("starting a node panicked"))?)
         })?;
         cluster.wait_for_brokers().context("Kafka did not start")?;
+        if kraft_id.is_none() {
+            // Under ZooKeeper the first broker draws it.
+            cluster.id = cluster.client()?.cluster_id()?;
+        }
         if recipe.has_agents {
             for index in 0..cluster.brokers.len() {
                 let properties = cluster.brokers[index].server_properties();
@@ -110,17 +118,20 @@ impl Cluster {
         let port = reserve_port()?;
         let address = port.local_addr()?;
         // Sixteen bytes in base64, whose last digit holds only two bits.
-        let cluster_id = iter::repeat_with(fastrand::alphanumeric).take(21).chain(['A']).collect();
-        let site = Arc::new(Site { sandbox, java: Java::with_kafka()?, cluster_id, controller: address });
+        let id = iter::repeat_with(fastrand::alphanumeric).take(21).chain(['A']).collect();
+        let site = Arc::new(Site { sandbox, java: Java::with_kafka()?, controller: address });
         let settings = [
             ("process.roles", "controller"),
             ("node.id", &CONTROLLER_ID.to_string()),
             ("listeners", &format!("CONTROLLER://{address}")),
             ("log.dirs", &site.sandbox.folder().join("controller").display().to_string()),
         ];
-        let controller = Node::configure(&site, "controller", port, &settings)?;
+        let controller = match site.zookeeper() {
+            Some(_) => Node::zookeeper(&site, port)?,
+            None => Node::configure(&site, "controller", port, &settings)?,
+        };
         let brokers = (1..).zip(&recipe.racks).map(|(id, rack)| Broker::configure(&site, recipe, id, rack));
-        Ok(Self { brokers: brokers.collect::<Result<_>>()?, controller, site })
+        Ok(Self { id, brokers: brokers.collect::<Result<_>>()?, controller, site })
     }
 
     fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
@@ -153,7 +164,11 @@ impl Cluster {
     }
 
     pub fn id(&self) -> &str {
-        &self.site.cluster_id
+        &self.id
+    }
+
+    pub fn release(&self) -> Release {
+        self.site.java.release
     }
 
     pub fn brokers(&self) -> &[Broker] {
@@ -175,7 +190,8 @@ impl Cluster {
     }
 
     pub fn client(&self) -> Result<Client> {
-        Client::new(&self.bootstrap_server())
+        let hidden_rates_in = self.site.zookeeper().filter(|_| self.release().hides_throttle_rates());
+        Ok(Client { hidden_rates_in, ..Client::new(&self.bootstrap_server())? })
     }
 
     /// A folder for plans and other files, removed with the cluster.
@@ -191,7 +207,13 @@ impl Cluster {
     /// `kill -9`, and waits until the other brokers have noticed. Its agent stays up.
     pub fn kill(&mut self, id: BrokerId) -> Result<()> {
         self.brokers[id as usize - 1].node.process = None;
-        self.wait_for_brokers()
+        self.wait_for_brokers()?;
+        // Under ZooKeeper, the news of its partitions comes after that of the broker.
+        let clients = self.client_of_each_broker()?;
+        let counts_on_it = |at: &Placement| at.isr.len() > 1 && at.isr.contains(&id);
+        clients.iter().try_for_each(|client| {
+            wait_until("it has left every ISR", || Ok(!client.placements()?.values().any(counts_on_it)))
+        })
     }
 
     /// The same by SIGTERM, as in a rolling restart: it hands its leaders over first.
@@ -230,9 +252,27 @@ impl Cluster {
 
     /// A stock tool, aimed at this cluster.
     pub fn tool(&self, tool: Tool) -> Command {
-        let mut command = self.site.java.run(mortal(&self.site.java.program), tool.class, "error");
+        let mut command = self.tool_of(&self.site.java, tool);
+        if tool.class == Tool::REASSIGN_PARTITIONS.class && self.has_early_tools() {
+            command.args(["--zookeeper", &self.site.controller.to_string()]);
+        }
+        command
+    }
+
+    fn tool_of(&self, java: &Java, tool: Tool) -> Command {
+        let mut command = java.run(mortal(&java.program), tool.class, "error");
         command.args(["--bootstrap-server", &self.bootstrap_server()]);
         command
+    }
+
+    /// These work through ZooKeeper, and cannot cancel a move. For that, and for the commands that Ballast prints, an
+    /// operator needs a later release's tools.
+    fn has_early_tools(&self) -> bool {
+        self.release().is_before(2, 6)
+    }
+
+    fn modern_tools(&self) -> Result<Java> {
+        if self.has_early_tools() { Java::with_default_kafka() } else { Java::with_kafka() }
     }
 
     /// Makes a folder with `ballast` and the stock tools in it, to put on a shell's `PATH`.
@@ -240,8 +280,9 @@ impl Cluster {
         let bin = tempfile::Builder::new().prefix("bin-").tempdir_in(self.scratch())?.keep();
         fs::write(bin.join("ballast"), Program::Ballast.script()?)?;
         fs::set_permissions(bin.join("ballast"), fs::Permissions::from_mode(0o755))?;
+        let tools = self.modern_tools()?;
         for tool in [Tool::REASSIGN_PARTITIONS, Tool::TOPICS, Tool::CONFIGS] {
-            let java = self.site.java.run(Command::new(&self.site.java.program), tool.class, "error");
+            let java = tools.run(Command::new(&tools.program), tool.class, "error");
             let script = bin.join(tool.script);
             fs::write(&script, format!("#!/bin/sh\nexec {} \"$@\"\n", command_line(&java)))?;
             fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
@@ -251,7 +292,10 @@ impl Cluster {
 
     /// Runs the stock reassignment tool on a file, with `--execute` or `--verify` and any other flags.
     pub fn reassign(&self, file: &Path, flags: &[&str]) -> Result<Finished> {
-        self.tool(Tool::REASSIGN_PARTITIONS).args(flags).arg("--reassignment-json-file").arg(file).succeed()
+        let tool = Tool::REASSIGN_PARTITIONS;
+        let mut command =
+            if flags.contains(&"--cancel") { self.tool_of(&self.modern_tools()?, tool) } else { self.tool(tool) };
+        command.args(flags).arg("--reassignment-json-file").arg(file).succeed()
     }
 
     /// Repeats the stock tool's `--verify` until nothing is in progress, and returns its last answer.

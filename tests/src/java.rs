@@ -1,12 +1,14 @@
 //! Runs the classes in Apache Kafka's jars.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::process::{Run, mortal};
+use crate::process::{Run, file_name, mortal};
+use crate::release::Release;
 
 /// These processes are small and short-lived, so a quick start matters more than peak speed.
 const JVM_FLAGS: [&str; 8] = [
@@ -26,37 +28,63 @@ const JVM_FLAGS: [&str; 8] = [
 pub struct Tool {
     /// What a Kafka release calls it.
     pub script: &'static str,
+    /// Without its package, which changes between releases.
     pub(crate) class: &'static str,
 }
 
 impl Tool {
-    pub const REASSIGN_PARTITIONS: Self = Self {
-        script: "kafka-reassign-partitions.sh",
-        class: "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
-    };
-    pub const TOPICS: Self = Self { script: "kafka-topics.sh", class: "org.apache.kafka.tools.TopicCommand" };
-    pub const CONFIGS: Self = Self { script: "kafka-configs.sh", class: "org.apache.kafka.tools.ConfigCommand" };
-    pub(crate) const STORAGE: Self = Self { script: "kafka-storage.sh", class: "kafka.tools.StorageTool" };
+    pub const REASSIGN_PARTITIONS: Self =
+        Self { script: "kafka-reassign-partitions.sh", class: "ReassignPartitionsCommand" };
+    pub const TOPICS: Self = Self { script: "kafka-topics.sh", class: "TopicCommand" };
+    pub const CONFIGS: Self = Self { script: "kafka-configs.sh", class: "ConfigCommand" };
+    pub(crate) const STORAGE: Self = Self { script: "kafka-storage.sh", class: "StorageTool" };
 }
 
 pub(crate) struct Java {
     pub(crate) program: PathBuf,
+    pub(crate) release: Release,
     jars: PathBuf,
+    /// The full name of each tool's class, by its short one.
+    tools: BTreeMap<String, String>,
 }
 
 impl Java {
     /// Finds Kafka's jars, fetching them if need be.
     pub(crate) fn with_kafka() -> Result<Self> {
-        let fetch = mortal(Path::new(env!("CARGO_MANIFEST_DIR")).join("kafka/fetch")).succeed()?;
+        Self::fetched_by(&mut fetch())
+    }
+
+    /// The same for the default release, whichever one is under test.
+    pub(crate) fn with_default_kafka() -> Result<Self> {
+        Self::fetched_by(fetch().env_remove("KAFKA_VERSION").env_remove("KAFKA_HOME"))
+    }
+
+    fn fetched_by(fetch: &mut Command) -> Result<Self> {
+        let jars = PathBuf::from(fetch.succeed()?.stdout.trim_end());
         let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
         let program = home.map_or_else(|| "java".into(), |home| Path::new(&home).join("bin/java"));
-        Ok(Self { program, jars: fetch.stdout.trim_end().into() })
+        Ok(Self { program, release: Release::of_jars(&jars)?, tools: find_tools(&jars)?, jars })
     }
 
     /// Completes a `java` command. The log level is set for both loggers: Maven's jars use one, a release the other.
     pub(crate) fn run(&self, mut java: Command, class: &str, log_level: &str) -> Command {
+        let class = self.tools.get(class).map_or(class, String::as_str);
         java.args(JVM_FLAGS).arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
         java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(self.jars.join("*")).arg(class);
         java
     }
+}
+
+fn fetch() -> Command {
+    mortal(Path::new(env!("CARGO_MANIFEST_DIR")).join("kafka/fetch"))
+}
+
+/// A jar compresses its files but not their names, so there is no need to unpack it.
+fn find_tools(folder: &Path) -> Result<BTreeMap<String, String>> {
+    let has_tools = |jar: &PathBuf| ["kafka_", "kafka-tools-"].iter().any(|start| file_name(jar).starts_with(start));
+    let jars = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(has_tools);
+    let pattern = r"(org/apache/)?kafka/(admin|tools)[a-z/]*/[A-Za-z]+(Command|Tool)\.class";
+    let found = mortal("grep").env("LC_ALL", "C").args(["-aohE", pattern]).args(jars).succeed()?.stdout;
+    let classes = found.lines().map(|path| path.trim_end_matches(".class").replace('/', "."));
+    Ok(classes.filter_map(|class| Some((class.rsplit_once('.')?.1.to_owned(), class))).collect())
 }

@@ -1,4 +1,4 @@
-//! One Kafka process, broker or controller: its settings, its port and its life.
+//! One process, be it a broker, a controller or ZooKeeper: its settings, its port and its life.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -44,6 +44,16 @@ const QUICK_SETTINGS: [(&str, &str); 19] = [
     ("listener.security.protocol.map", "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT"),
 ];
 
+/// What a broker leaves out under ZooKeeper, by how the keys start.
+const KRAFT_ONLY: [&str; 3] = ["controller.", "process.roles", "metadata.max.idle."];
+
+/// A broker that is killed is missed, and may start again, once its session has timed out.
+const UNDER_ZOOKEEPER: [(&str, &str); 2] =
+    [("zookeeper.session.timeout.ms", "6000"), ("zookeeper.connection.timeout.ms", "180000")];
+
+/// Sessions end on a tick. Nothing here has to survive a power cut.
+const ZOOKEEPER_SETTINGS: &str = "tickTime=500\nmaxSessionTimeout=60000\nmaxClientCnxns=0\nforceSync=no\npreAllocSize=1024\nadmin.enableServer=false\n";
+
 /// Listens on a port that is free, to keep it so until the node that will use it starts.
 pub(crate) fn reserve_port() -> Result<TcpListener> {
     let mut listeners = PORTS.map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, fastrand::u16(PORTS))));
@@ -54,11 +64,18 @@ pub(crate) fn reserve_port() -> Result<TcpListener> {
 pub(crate) struct Site {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) java: Java,
-    pub(crate) cluster_id: String,
+    /// Of the KRaft controller, or of ZooKeeper.
     pub(crate) controller: SocketAddr,
 }
 
+impl Site {
+    pub(crate) fn zookeeper(&self) -> Option<SocketAddr> {
+        self.java.release.uses_zookeeper().then_some(self.controller)
+    }
+}
+
 pub(crate) struct Node {
+    main_class: &'static str,
     site: Arc<Site>,
     pub(crate) properties: PathBuf,
     reserved_port: Option<TcpListener>,
@@ -71,13 +88,29 @@ impl Node {
         let mut settings = BTreeMap::from(QUICK_SETTINGS);
         settings.insert("controller.quorum.voters", &voters);
         settings.extend(own.iter().copied());
+        let zookeeper = site.zookeeper().map(|address| address.to_string());
+        if let Some(zookeeper) = &zookeeper {
+            settings.retain(|key, _| !KRAFT_ONLY.iter().any(|start| key.starts_with(start)));
+            let id = settings.remove("node.id").context("a node needs an id")?;
+            settings.extend(UNDER_ZOOKEEPER.into_iter().chain([("broker.id", id), ("zookeeper.connect", zookeeper)]));
+        }
         let properties = site.sandbox.folder().join(format!("{name}.properties"));
         fs::write(&properties, settings.iter().map(|(key, value)| format!("{key}={value}\n")).collect::<String>())?;
-        Ok(Self { site: site.clone(), properties, reserved_port: Some(port), process: None })
+        Ok(Self { main_class: "kafka.Kafka", site: site.clone(), properties, reserved_port: Some(port), process: None })
     }
 
-    pub(crate) fn format(&self) -> Result<()> {
-        let Site { sandbox, java, cluster_id, .. } = &*self.site;
+    pub(crate) fn zookeeper(site: &Arc<Site>, port: TcpListener) -> Result<Self> {
+        let (data, address) = (site.sandbox.folder().join("zookeeper"), port.local_addr()?);
+        let properties = data.with_extension("properties");
+        let own =
+            format!("dataDir={}\nclientPortAddress={}\nclientPort={}\n", data.display(), address.ip(), address.port());
+        fs::write(&properties, own + ZOOKEEPER_SETTINGS)?;
+        let main_class = "org.apache.zookeeper.server.ZooKeeperServerMain";
+        Ok(Self { main_class, site: site.clone(), properties, reserved_port: Some(port), process: None })
+    }
+
+    pub(crate) fn format(&self, cluster_id: &str) -> Result<()> {
+        let Site { sandbox, java, .. } = &*self.site;
         let mut format = java.run(sandbox.command(&java.program), Tool::STORAGE.class, "warn");
         format.args(["format", "--cluster-id", cluster_id, "--config"]).arg(&self.properties).succeed()?;
         Ok(())
@@ -85,7 +118,7 @@ impl Node {
 
     pub(crate) fn start(&mut self) -> Result<()> {
         let Site { sandbox, java, .. } = &*self.site;
-        let mut kafka = java.run(sandbox.command(&java.program), "kafka.Kafka", "warn");
+        let mut kafka = java.run(sandbox.command(&java.program), self.main_class, "warn");
         kafka.arg(&self.properties);
         self.reserved_port = None;
         self.process = Some(Daemon::spawn(kafka, self.properties.with_extension("log"))?);
