@@ -1,0 +1,215 @@
+//! Reads the CSV of racks and capacities, as a person or a spreadsheet writes it.
+
+use std::collections::BTreeMap;
+
+use ballast_model::{BrokerId, Bytes};
+use csv::StringRecord;
+
+use crate::reading::{ParseError, Parsed, Skipped, broker_id, excerpt, plain};
+
+const FORM: &str = "write a heading such as broker,rack,capacity and rows such as 1,eu-1a,2TB";
+/// A space stands for any run of blanks, and is tried last.
+const SEPARATORS: [char; 5] = [',', ';', '\t', '|', ' '];
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct BrokerSheet {
+    pub(crate) brokers: BTreeMap<BrokerId, Entry>,
+}
+
+impl BrokerSheet {
+    /// A thousand brokers with 24 log dirs each take about a megabyte.
+    pub const LARGEST_FILE: Bytes = Bytes::mib(8);
+}
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub(crate) struct Entry {
+    pub rack: Option<Stated<String>>,
+    /// By log dir. None is for each log dir that has no row of its own.
+    pub capacities: BTreeMap<Option<String>, Stated<Bytes>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Stated<T> {
+    pub value: T,
+    pub line: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Column {
+    Broker,
+    Rack,
+    Capacity,
+    LogDir,
+}
+
+struct Heading {
+    separator: char,
+    names: StringRecord,
+    columns: Vec<Option<Column>>,
+    /// Of a column such as `capacity (GiB)`.
+    unit: Option<&'static str>,
+}
+
+pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
+    let text = plain(text);
+    let mut skipped = Skipped::default();
+    let mut lines = (1..).zip(text.lines());
+    let (heading_line, heading) = find_heading(&mut lines, &mut skipped)?;
+    let mut rows = String::new();
+    for (number, line) in lines {
+        if is_chatter(line.trim()) {
+            skipped.add(number, line);
+        } else if heading.separator == ' ' {
+            rows += &single_spaced(line);
+        } else {
+            rows += line;
+        }
+        rows.push('\n');
+    }
+    let mut sheet = BrokerSheet::default();
+    for (lines_in, row) in records(&rows, heading.separator) {
+        let line = heading_line + lines_in;
+        let read = row.and_then(|row| heading.read_row(&row, line, &mut sheet));
+        read.map_err(|cause| ParseError::at(line, cause))?;
+    }
+    if sheet.brokers.is_empty() {
+        return Err(ParseError::at(heading_line, format!("no rows follow the heading; {FORM}")));
+    }
+    Ok(Parsed { content: sheet, notes: skipped.note().into_iter().chain(heading.note()).collect() })
+}
+
+fn find_heading<'a>(
+    lines: impl Iterator<Item = (usize, &'a str)>,
+    skipped: &mut Skipped,
+) -> Result<(usize, Heading), ParseError> {
+    for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
+        if let Some(heading) = SEPARATORS.iter().find_map(|&separator| Heading::of(line, separator)) {
+            let mut known = heading.columns.iter().zip(&heading.names).filter(|(column, _)| column.is_some());
+            let is_repeated = |column| heading.columns.iter().filter(|&other| other == column).count() > 1;
+            return match known.find(|(column, _)| is_repeated(*column)) {
+                Some((_, name)) => Err(ParseError::at(number, format!("two columns mean {}; keep one", excerpt(name)))),
+                None => Ok((number, heading)),
+            };
+        }
+        if line.split_once(SEPARATORS).is_some_and(|(first, _)| broker_id(first).is_some()) && !line.contains(' ') {
+            return Err(ParseError::at(number, format!("no heading above this row names its columns; {FORM}")));
+        }
+        skipped.add(number, line);
+    }
+    Err(skipped.nothing_but("heading that names the column broker, and rack or capacity", FORM))
+}
+
+/// A comment, a log line or a shell's prompt.
+fn is_chatter(line: &str) -> bool {
+    let is_prompt = line.ends_with(['$', '#', '>', '%']) || line.contains("$ ") || line.starts_with("PS ");
+    line.starts_with(['#', '['])
+        || is_prompt && !line.contains([',', ';', '\t', '|']) && !line.starts_with(char::is_numeric)
+}
+
+fn single_spaced(line: &str) -> String {
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Each with the number of the line on which it starts.
+fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<StringRecord, String>)> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8).buffer_capacity(256);
+    let mut reader = builder.from_reader(text.as_bytes());
+    std::iter::from_fn(move || {
+        let (start, mut record) = (reader.position().clone(), StringRecord::new());
+        let found = reader.read_record(&mut record);
+        let raw = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or_default();
+        let line = start.line() as usize + raw.bytes().take_while(|&byte| byte == b'\n').count();
+        match found {
+            Ok(false) => None,
+            // It would swallow the rows below.
+            Ok(true) if raw.matches('"').count() % 2 == 1 => {
+                Some((line, Err("a quote is not closed; close it".into())))
+            }
+            Ok(true) => Some((line, Ok(record))),
+            Err(error) => Some((line, Err(format!("{error}; {FORM}")))),
+        }
+    })
+}
+
+/// What a heading's cell means, and the unit that it names.
+fn column_named(name: &str) -> Option<(Column, Option<&'static str>)> {
+    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
+    Some(match name.as_str() {
+        "broker" | "brokerid" | "nodeid" | "id" => (Column::Broker, None),
+        "rack" | "brokerrack" | "rackid" => (Column::Rack, None),
+        "logdir" | "logdirs" => (Column::LogDir, None),
+        "capacity" => (Column::Capacity, None),
+        "capacitybytes" => (Column::Capacity, Some("B")),
+        _ => {
+            let unit = name.strip_prefix("capacity")?;
+            let known = ["MB", "MiB", "GB", "GiB", "TB", "TiB"].into_iter().find(|it| it.eq_ignore_ascii_case(unit));
+            (Column::Capacity, Some(known?))
+        }
+    })
+}
+
+impl Heading {
+    fn of(line: &str, separator: char) -> Option<Self> {
+        let line = if separator == ' ' { single_spaced(line) } else { line.to_owned() };
+        let names = records(&line, separator).next()?.1.ok()?;
+        let meanings: Vec<_> = names.iter().map(column_named).collect();
+        let unit = meanings.iter().find_map(|meaning| meaning.as_ref()?.1);
+        let columns: Vec<_> = meanings.iter().map(|meaning| meaning.map(|(column, _)| column)).collect();
+        let has = |column| columns.contains(&Some(column));
+        // A title, too, may hold the words broker and capacity.
+        let is_prose = separator == ' ' && (columns.contains(&None) || line.contains([',', ';', '|']));
+        let is_heading = has(Column::Broker) && (has(Column::Rack) || has(Column::Capacity)) && !is_prose;
+        is_heading.then_some(Self { separator, names, columns, unit })
+    }
+
+    fn note(&self) -> Option<String> {
+        let ignored = self.names.iter().zip(&self.columns).filter(|(name, it)| it.is_none() && !name.is_empty());
+        let names: Vec<_> = ignored.map(|(name, _)| name).collect();
+        let known = "only broker, rack, capacity and log_dir are read";
+        (!names.is_empty()).then(|| format!("ignored {}: {known}", excerpt(&names.join(", "))))
+    }
+
+    fn cell<'a>(&self, row: &'a StringRecord, column: Column) -> Option<&'a str> {
+        let (cell, _) = row.iter().zip(&self.columns).find(|(_, it)| **it == Some(column))?;
+        // The CSV reader leaves the quotes on a cell that has a blank before them.
+        Some(cell.trim_matches('"').trim()).filter(|cell| !cell.is_empty())
+    }
+
+    fn read_row(&self, row: &StringRecord, line: usize, sheet: &mut BrokerSheet) -> Result<(), String> {
+        if row.iter().all(str::is_empty) || *row == self.names {
+            return Ok(());
+        }
+        let has_extra = row.iter().skip(self.names.len()).any(|cell| !cell.is_empty());
+        if has_extra || self.separator == ' ' && row.len() < self.names.len() {
+            let counts = format!("the row has {} cells and the heading {}", row.len(), self.names.len());
+            return Err(format!("{counts}; give each column one cell, and quote any that holds {:?}", self.separator));
+        }
+        let id = self.cell(row, Column::Broker).unwrap_or_default();
+        let id = broker_id(id).ok_or_else(|| format!("{} is not a broker id; write a whole number", excerpt(id)))?;
+        let entry = sheet.brokers.entry(id).or_default();
+        let differs = |what, first| format!("line {first} gives broker {id} another {what}; keep one");
+        if let Some(rack) = self.cell(row, Column::Rack) {
+            let first = entry.rack.get_or_insert_with(|| Stated { value: rack.to_owned(), line });
+            if first.value != rack {
+                return Err(differs("rack", first.line));
+            }
+        }
+        if let Some(capacity) = self.cell(row, Column::Capacity) {
+            let value = self.size(capacity)?;
+            let log_dir = self.cell(row, Column::LogDir).map(|path| path.trim_end_matches('/').to_owned());
+            let first = entry.capacities.entry(log_dir).or_insert(Stated { value, line });
+            if first.value != value {
+                return Err(differs("capacity for the same log dir", first.line));
+            }
+        }
+        Ok(())
+    }
+
+    fn size(&self, cell: &str) -> Result<Bytes, String> {
+        let unit = self.unit.filter(|_| !cell.contains(char::is_alphabetic)).unwrap_or_default();
+        let size = format!("{}{unit}", single_spaced(cell)).parse().ok().filter(|&size| size > Bytes::ZERO);
+        let form = "write a number above zero and a unit, such as 500GiB or 1.5TB, or nothing if it is unknown";
+        size.ok_or_else(|| format!("{} is not a capacity; {form}", excerpt(cell)))
+    }
+}
