@@ -38,13 +38,33 @@ pub(crate) enum Command {
         /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7647]
         #[arg(long, value_name = "ADDRESS|off")]
         metrics_listen: Option<Listen>,
-        /// Allow an address other than loopback. Anyone who can reach it can read topic names and sizes
+        /// Allow an address other than loopback without TLS and a login. Anyone who can reach it can read topic names
+        /// and sizes
         #[arg(long)]
         insecure: bool,
         /// How to write the log, which goes to standard error
         #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
         log_format: LogFormat,
+        #[command(flatten)]
+        security: SecurityFlags,
     },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Security (renewed files are picked up without a restart)")]
+pub(crate) struct SecurityFlags {
+    /// Serve TLS with this PEM certificate, followed by its chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The certificate's PEM key, without a password
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// Require a client certificate from one of these PEM authorities
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(crate) client_ca: Option<PathBuf>,
+    /// Require the token that this file holds; needs TLS
+    #[arg(long, value_name = "FILE")]
+    pub(crate) token_file: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]

@@ -29,11 +29,12 @@ fn run(command: Command) -> Result<Outcome, Failure> {
     let runtime = runtime.map_err(Failure::cannot_start)?;
     match command {
         Command::Scan { source, json } => runtime.block_on(scan::run(&scanner(&source)?, json)),
-        Command::Serve { source, listen, metrics_listen, insecure, log_format } => {
+        Command::Serve { source, listen, metrics_listen, insecure, log_format, security } => {
             outcome::start_log(log_format);
-            let address = serve::listen_address(&listen, insecure)?;
+            let address = serve::listen_address(&listen, insecure || security.guard_the_port())?;
             let metrics = serve::metrics_endpoint(metrics_listen, insecure)?;
-            runtime.block_on(serve::run(scanner(&source)?, address, metrics))
+            let security = serve::Security::start(security)?;
+            runtime.block_on(serve::run(scanner(&source)?, address, security, metrics))
         }
     }
 }

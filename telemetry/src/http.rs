@@ -1,16 +1,21 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
 use std::net::TcpListener;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 
-use crate::Sheet;
+use crate::{Door, Limits, Sheet};
+
+/// A few scrapers and probes, each of which has given up long before its connection is closed.
+const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, probation: Duration::from_secs(30) };
 
 /// The program that is being watched.
 pub trait Subject: Clone + Send + Sync + 'static {
@@ -27,8 +32,10 @@ pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness::<S>))
         .fallback(async || (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"))
+        // One request for each connection, so that its time cannot run out in the middle of a later one.
+        .layer(map_response(async |response: Response| ([(CONNECTION, "close")], response)))
         .with_state(subject);
-    let serving = async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
+    let serving = async { axum::serve(Door::new(tokio::net::TcpListener::from_std(listener)?, LIMITS), router).await };
     if let Err(cause) = serving.await {
         tracing::error!("stopped serving metrics: {cause}; restart to get them back");
     }

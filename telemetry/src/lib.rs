@@ -1,10 +1,12 @@
 //! What both programs need in order to be watched: a log, a sheet of metrics, and the port that serves it.
 
+mod door;
 mod http;
 mod listen;
 mod log;
 mod sheet;
 
+pub use door::{Door, Guest, Limits, Pass};
 pub use http::{Subject, serve};
 pub use listen::{Endpoint, Error, Listen};
 pub use log::LogFormat;

@@ -17,10 +17,15 @@ use futures::future::join_all;
 use self::disk::Probe;
 pub(crate) use self::segments::Topics;
 use self::segments::Wanted;
-use self::worker::{Measured, Worker};
+use self::worker::{Measured, Rest, Worker};
 use crate::identity::{Disagreement, Identity};
 use crate::log_dirs::LogDir;
 use crate::report::{Contents, DirError, DirReport, ReplicaLog, Report};
+
+/// A probe is a few system calls, and the guard of a run must never wait long for one.
+const PROBE_REST: Rest = Rest { shortest: Duration::from_millis(20), longest: Duration::from_millis(20) };
+/// Short enough for a guard that walks twice a second under `--capacity`. The longest is for a mount that hung for hours.
+const SCAN_REST: Rest = Rest { shortest: Duration::from_millis(200), longest: Duration::from_secs(30) };
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Depth {
@@ -76,14 +81,16 @@ impl Scanner {
 impl DirScanner {
     fn start(dir: LogDir, machine: String, wanted: Arc<Wanted>, stall_timeout: Duration) -> io::Result<Self> {
         let path = dir.local_path.clone();
-        let prober =
-            Worker::start("probe", move |_| disk::probe(&path, &machine).map_err(|cause| dir_error(&path, &cause)))?;
+        let prober = Worker::start("probe", PROBE_REST, move |_| {
+            disk::probe(&path, &machine).map_err(|cause| dir_error(&path, &cause))
+        })?;
         let path = dir.local_path.clone();
-        let walker = Worker::start("walk", move |pulse| {
+        let walker = Worker::start("walk", SCAN_REST, move |pulse| {
             walk::log_dir(&path, pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
         })?;
         let path = dir.local_path.clone();
-        let segment_reader = Worker::start("segments", move |pulse| segments::log_dir(&path, &wanted.all(), pulse))?;
+        let segment_reader =
+            Worker::start("segments", SCAN_REST, move |pulse| segments::log_dir(&path, &wanted.all(), pulse))?;
         Ok(Self { dir, stall_timeout, prober, walker, segment_reader })
     }
 

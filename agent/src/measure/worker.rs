@@ -16,6 +16,14 @@ pub(super) struct Measured<T> {
     pub(super) value: T,
 }
 
+/// After each run a worker rests for as long as the run took, within these limits. Callers wait meanwhile, and share
+/// the next run, so their number does not add to the disk's load.
+#[derive(Clone, Copy)]
+pub(super) struct Rest {
+    pub(super) shortest: Duration,
+    pub(super) longest: Duration,
+}
+
 pub(super) struct Worker<T> {
     /// The latest `since` that any caller has asked for.
     wanted: watch::Sender<Instant>,
@@ -26,7 +34,7 @@ pub(super) struct Worker<T> {
 
 impl<T: Clone + Send + Sync + 'static> Worker<T> {
     /// `job` must beat the pulse as it goes. It may keep state from one run to the next.
-    pub(super) fn start(name: &str, mut job: impl FnMut(&Pulse) -> T + Send + 'static) -> io::Result<Self> {
+    pub(super) fn start(name: &str, rest: Rest, mut job: impl FnMut(&Pulse) -> T + Send + 'static) -> io::Result<Self> {
         let (wanted, wish) = watch::channel(Instant::now());
         let (wake, wakings) = mpsc::sync_channel(1);
         let (publish, latest) = watch::channel(None);
@@ -42,6 +50,7 @@ impl<T: Clone + Send + Sync + 'static> Worker<T> {
                 let value = job(&pulse);
                 pulse.rest();
                 publish.send_replace(Some(Measured { began, value }));
+                thread::sleep(began.elapsed().clamp(rest.shortest, rest.longest));
             }
         })?;
         Ok(worker)
@@ -102,6 +111,7 @@ mod tests {
     use super::*;
 
     const PATIENT: Duration = Duration::from_secs(60);
+    const REST: Rest = Rest { shortest: Duration::ZERO, longest: PATIENT };
 
     /// A worker that counts its runs. Each run says that it has begun, and then waits for a permit.
     fn gated() -> (Worker<u32>, mpsc::Receiver<()>, mpsc::Sender<()>) {
@@ -113,7 +123,7 @@ mod tests {
             runs += 1;
             runs
         };
-        (Worker::start("gated", job).unwrap(), begun, permit)
+        (Worker::start("gated", REST, job).unwrap(), begun, permit)
     }
 
     #[tokio::test]
@@ -137,6 +147,15 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_slow_job_is_followed_by_as_long_a_rest() {
+        let took = Duration::from_millis(200);
+        let worker = Worker::start("slow", REST, move |_| thread::sleep(took)).unwrap();
+        let first = worker.measure(Instant::now(), PATIENT).await.unwrap();
+        let second = worker.measure(Instant::now(), PATIENT).await.unwrap();
+        assert!(second.began - first.began >= took * 2);
+    }
+
+    #[tokio::test]
     async fn a_long_job_that_makes_progress_is_not_hung() {
         let limit = Duration::from_secs(1);
         let job = move |pulse: &Pulse| {
@@ -145,6 +164,6 @@ mod tests {
                 pulse.beat();
             }
         };
-        assert!(Worker::start("slow", job).unwrap().measure(Instant::now(), limit).await.is_some());
+        assert!(Worker::start("slow", REST, job).unwrap().measure(Instant::now(), limit).await.is_some());
     }
 }

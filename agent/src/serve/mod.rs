@@ -2,42 +2,40 @@
 
 mod chunks;
 mod metrics;
+mod port;
+mod security;
 mod service;
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::time::Duration;
 
-use ballast_proto::agent_server::AgentServer;
-use ballast_proto::{DEFAULT_PORT, FILE_DESCRIPTOR_SET};
+use ballast_proto::DEFAULT_PORT;
 use ballast_telemetry::{Endpoint, Listen};
 use sd_notify::NotifyState;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tonic::transport::Server;
-use tonic::transport::server::{Router, TcpIncoming};
 use tracing::info;
 
 use self::metrics::Metrics;
+pub(crate) use self::security::Security;
 use self::service::Service;
 use crate::measure::{Depth, Scanner};
 use crate::outcome::{Failure, Outcome, warn};
 
-/// How often a client is pinged, so that one whose machine has died stops causing scans.
-const CLIENT_PING_INTERVAL: Duration = Duration::from_secs(60);
 const DEFAULT_METRICS_PORT: u16 = 7647;
 
-pub(crate) fn listen_address(listen: &str, insecure: bool) -> Result<SocketAddr, Failure> {
+pub(crate) fn listen_address(listen: &str, may_be_remote: bool) -> Result<SocketAddr, Failure> {
     let without_port = listen.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, DEFAULT_PORT));
     let Some(address) = without_port.ok().or_else(|| listen.to_socket_addrs().ok()?.next()) else {
         return Err(Failure::BadInput(format!(
             "--listen {listen:?} is not an address; write a host and a port, such as 127.0.0.1:{DEFAULT_PORT}"
         )));
     };
-    if !insecure && !address.ip().to_canonical().is_loopback() {
+    if !may_be_remote && !address.ip().to_canonical().is_loopback() {
         return Err(Failure::BadInput(format!(
-            "--listen {listen} would show topic names and sizes, unencrypted, to anyone who can reach it; \
-             add --insecure if the network is trusted"
+            "--listen {listen} would show topic names and sizes to anyone who can reach it; \
+             give --tls-cert and --tls-key with --client-ca or --token-file, \
+             or add --insecure if the network is trusted"
         )));
     }
     Ok(address)
@@ -47,12 +45,17 @@ pub(crate) fn metrics_endpoint(listen: Option<Listen>, insecure: bool) -> Result
     Endpoint::choose("--metrics-listen", listen, DEFAULT_METRICS_PORT, insecure).map_err(Failure::bad_input)
 }
 
-pub(crate) async fn run(scanner: Scanner, address: SocketAddr, metrics: Option<Endpoint>) -> Result<Outcome, Failure> {
+pub(crate) async fn run(
+    scanner: Scanner,
+    address: SocketAddr,
+    security: Security,
+    metrics: Option<Endpoint>,
+) -> Result<Outcome, Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
     // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
     tokio::select! {
-        failure = serve(Arc::new(scanner), address, metrics) => failure?,
+        failure = serve(Arc::new(scanner), address, security, metrics) => failure?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -60,7 +63,12 @@ pub(crate) async fn run(scanner: Scanner, address: SocketAddr, metrics: Option<E
     Ok(Outcome::Done)
 }
 
-async fn serve(scanner: Arc<Scanner>, address: SocketAddr, metrics: Option<Endpoint>) -> Result<(), Failure> {
+async fn serve(
+    scanner: Arc<Scanner>,
+    address: SocketAddr,
+    security: Security,
+    metrics: Option<Endpoint>,
+) -> Result<(), Failure> {
     // A missing or hung dir does not stop the agent: that is just what it is there to report.
     let first_look = scanner.report(Depth::DisksOnly).await.map_err(Failure::bad_input)?;
     let cannot_listen =
@@ -75,28 +83,11 @@ async fn serve(scanner: Arc<Scanner>, address: SocketAddr, metrics: Option<Endpo
         tokio::spawn(ballast_telemetry::serve(listener, Metrics(scanner)));
     }
     service.log_new_problems(&first_look, Depth::DisksOnly);
-    let router = router(service).await.map_err(|cause| Failure::Failed(format!("cannot start: {cause}")))?;
+    let routes = port::routes(service).await.map_err(|cause| Failure::Failed(format!("cannot start: {cause}")))?;
     notify(NotifyState::Ready);
     tokio::spawn(feed_watchdog());
-    let served = router.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await;
+    let served = port::serve(listener, routes, security).await;
     served.map_err(|cause| Failure::Failed(format!("stopped serving on {bound}: {cause}")))
-}
-
-async fn router(service: Service) -> Result<Router, tonic_reflection::server::Error> {
-    let (status, health) = tonic_health::server::health_reporter();
-    status.set_serving::<AgentServer<Service>>().await;
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
-    Ok(Server::builder()
-        .http2_keepalive_interval(Some(CLIENT_PING_INTERVAL))
-        .add_service(AgentServer::new(service))
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        // Many clients still know only the older name.
-        .add_service(reflection().build_v1alpha()?))
 }
 
 /// Runs on the thread that serves requests, and so stops if that does. A hung disk does not stop it, since a restart

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ballast_proto::agent_server::Agent;
 use ballast_proto::{UsageChunk, WatchUsageRequest};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
@@ -22,12 +22,20 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 /// How often a client hears that a long scan is still going. Well inside any client's patience with silence.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 
+/// Each holds a report in memory. A coordinator opens one or two.
+const MOST_STREAMS: usize = 128;
+/// Far more than anyone cuts at once.
+const MOST_SEGMENT_TOPICS: usize = 10_000;
+/// Kafka's own limit.
+const LONGEST_TOPIC_BYTES: usize = 249;
+
 type Client = mpsc::Sender<Result<UsageChunk, Status>>;
 
 #[derive(Clone)]
 pub(super) struct Service {
     scanner: Arc<Scanner>,
     logged: Arc<Mutex<LoggedProblems>>,
+    streams: Arc<Semaphore>,
 }
 
 /// The problems of the last report of each depth, so that a lasting one is logged once and not every second.
@@ -45,9 +53,14 @@ impl Agent for Service {
         &self,
         request: Request<WatchUsageRequest>,
     ) -> Result<Response<Self::WatchUsageStream>, Status> {
+        check_topics(&request.get_ref().segment_topics).map_err(Status::invalid_argument)?;
+        let place = Arc::clone(&self.streams).try_acquire_owned().map_err(|_| {
+            Status::resource_exhausted(format!("{MOST_STREAMS} streams are open already; stop some of its clients"))
+        })?;
         let (client, stream) = mpsc::channel(1);
         let service = self.clone();
         tokio::spawn(async move {
+            let _place = place;
             tokio::select! {
                 () = client.closed() => {}
                 ended = service.stream(request.into_inner(), &client) => if let Err(status) = ended {
@@ -59,9 +72,19 @@ impl Agent for Service {
     }
 }
 
+fn check_topics(topics: &[String]) -> Result<(), String> {
+    if topics.len() > MOST_SEGMENT_TOPICS {
+        Err(format!("the segments of {} topics were asked for; name at most {MOST_SEGMENT_TOPICS}", topics.len()))
+    } else if topics.iter().any(|topic| topic.len() > LONGEST_TOPIC_BYTES) {
+        Err(format!("a name in segment_topics is too long; a topic has at most {LONGEST_TOPIC_BYTES} bytes"))
+    } else {
+        Ok(())
+    }
+}
+
 impl Service {
     pub(super) fn new(scanner: Arc<Scanner>) -> Self {
-        Self { scanner, logged: Arc::default() }
+        Self { scanner, logged: Arc::default(), streams: Arc::new(Semaphore::new(MOST_STREAMS)) }
     }
 
     async fn stream(&self, request: WatchUsageRequest, client: &Client) -> Result<(), Status> {

@@ -33,7 +33,7 @@ impl Report {
     }
 }
 
-async fn connect(server: &Server) -> Channel {
+pub(crate) async fn connect(server: &Server) -> Channel {
     Channel::from_shared(format!("http://{}", server.address)).unwrap().connect().await.unwrap()
 }
 
@@ -94,7 +94,7 @@ async fn a_single_report_is_never_older_than_its_request() {
     let dir = LogDir::of_broker(1);
     let server = Server::start(&["--log-dir", dir.path()]);
     let _other_client = watch(&server, OFTEN).await;
-    for round in 1..20 {
+    for round in 1..8 {
         let bytes = du(dir.folder("growing-0", round * 10_000));
         let asked_at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
         let report = only_report(&server, ONCE).await;

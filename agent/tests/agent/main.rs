@@ -2,9 +2,11 @@
 
 #![cfg(test)]
 
+mod bounds;
 mod grpc;
 mod metrics;
 mod scan;
+mod secured;
 mod segments;
 mod support;
 mod systemd;

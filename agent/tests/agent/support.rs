@@ -130,6 +130,10 @@ impl Server {
         line.trim().split_once("listening on ").expect(&line).1.to_owned()
     }
 
+    pub(crate) fn wait_for_log(&mut self, words: &str) {
+        assert!(self.stderr.by_ref().lines().any(|line| line.unwrap().contains(words)), "it ended without {words:?}");
+    }
+
     pub(crate) fn threads(&self) -> usize {
         fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().count()
     }

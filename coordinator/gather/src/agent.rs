@@ -10,14 +10,13 @@ use std::time::Duration;
 use ballast_formats::text::printable;
 use ballast_kafka::Address;
 use ballast_model::BrokerId;
-use ballast_proto::agent_client::AgentClient;
+use ballast_proto::dial::{Access, refusal};
 use ballast_proto::{UsageChunk, WatchUsageRequest};
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::timeout;
 use tonic::Streaming;
-use tonic::transport::Channel;
 
 pub(crate) use self::backoff::Backoff;
 pub(crate) use self::streams::{Pace, Streams};
@@ -66,6 +65,7 @@ impl<'a> Agents<'a> {
         if !self.are_wanted() {
             return Ok(Outcome::NotAsked);
         }
+        self.settings.agent_access.check().map_err(Error::AgentAccess)?;
         let candidates = self.settings.agent_candidates(broker, host);
         let mut answers = FuturesUnordered::new();
         for (position, address) in candidates.iter().enumerate() {
@@ -90,8 +90,8 @@ impl<'a> Agents<'a> {
         let (silence, disks_only) = (self.settings.timeout, self.settings.skims_disks());
         let start = |address: &Address| {
             let request = WatchUsageRequest { interval_ms: 0, disks_only, segment_topics: self.segment_topics.clone() };
-            let address = address.clone();
-            async move { Reports::open(&address, request, silence).await?.next().await }.boxed().shared()
+            let (address, access) = (address.clone(), self.settings.agent_access.clone());
+            async move { Reports::open(&address, &access, request, silence).await?.next().await }.boxed().shared()
         };
         let mut fetches = self.fetches.lock().unwrap_or_else(PoisonError::into_inner);
         fetches.entry(address.clone()).or_insert_with_key(start).clone()
@@ -128,11 +128,6 @@ pub(crate) fn choose(outcomes: impl IntoIterator<Item = (usize, Outcome)>) -> Ou
     best.map_or_else(|| Outcome::Missing("its address is unknown".to_owned()), |(_, outcome)| outcome)
 }
 
-/// Every connection to an agent is made here.
-async fn connect(address: &Address) -> Result<AgentClient<Channel>, String> {
-    AgentClient::connect(format!("http://{address}")).await.map_err(|error| root_cause(&error))
-}
-
 /// An open stream, on which the agent may be silent for only so long.
 struct Reports {
     chunks: Streaming<UsageChunk>,
@@ -140,9 +135,14 @@ struct Reports {
 }
 
 impl Reports {
-    async fn open(address: &Address, request: WatchUsageRequest, silence: Duration) -> Result<Self, String> {
-        let opening = async { connect(address).await?.watch_usage(request).await.map_err(refusal) };
-        Ok(Self { chunks: within(silence, opening).await??.into_inner(), silence })
+    /// Every connection to an agent is made here.
+    async fn open(
+        address: &Address,
+        access: &Access,
+        request: WatchUsageRequest,
+        silence: Duration,
+    ) -> Result<Self, String> {
+        Ok(Self { chunks: within(silence, access.watch(&address.to_string(), request)).await??, silence })
     }
 
     async fn next(&mut self) -> Result<Arc<Report>, String> {
@@ -166,19 +166,6 @@ impl Reports {
 
 async fn within<T>(silence: Duration, answer: impl Future<Output = T>) -> Result<T, String> {
     timeout(silence, answer).await.map_err(|_| format!("it sent nothing for {silence:?}"))
-}
-
-fn refusal(status: tonic::Status) -> String {
-    match std::error::Error::source(&status) {
-        Some(cause) => format!("it hung up, or is not an agent: {}", root_cause(cause)),
-        None if status.code() == tonic::Code::Unimplemented => "it is not a Ballast agent".to_owned(),
-        None => format!("it failed: {}", status.message()),
-    }
-}
-
-/// The outer layers say only "transport error".
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 #[cfg(test)]

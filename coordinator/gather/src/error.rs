@@ -6,6 +6,8 @@ use crate::warnings::brokers;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("{0}")]
+    AgentAccess(&'static str),
     #[error(transparent)]
     Kafka(#[from] ballast_kafka::Error),
     #[error("{flag} names broker {id}, but the cluster has {}; correct the id", brokers(known))]
@@ -27,7 +29,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         match self {
             Self::Kafka(error) => error.is_bad_input(),
-            Self::UnknownBroker { .. } | Self::WrongAgent { .. } => true,
+            Self::UnknownBroker { .. } | Self::AgentAccess(_) | Self::WrongAgent { .. } => true,
             Self::AgentsMissing { .. } | Self::Inconsistent(_) => false,
         }
     }

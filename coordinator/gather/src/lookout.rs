@@ -53,7 +53,8 @@ impl Lookout {
         let settings = Settings { topics: Some(Vec::new()), ..settings };
         let disks_only = settings.skims_disks();
         let interval = if disks_only { FREE_SPACE_INTERVAL } else { WALK_INTERVAL };
-        let streams = Streams::new(Pace { interval, patience: settings.timeout, disks_only });
+        let streams =
+            Streams::new(Pace { interval, patience: settings.timeout, disks_only }, settings.agent_access.clone());
         let held = Mutex::new(Held { streams, answers: BTreeMap::new() });
         Self { client: client.hurried(LONGEST_SURVEY), settings, held }
     }

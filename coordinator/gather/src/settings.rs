@@ -6,6 +6,7 @@ use std::time::Duration;
 use ballast_kafka::Address;
 use ballast_model::{BrokerId, RetentionLimit};
 use ballast_proto::DEFAULT_PORT;
+use ballast_proto::dial::Access;
 
 use crate::Capacity;
 
@@ -16,6 +17,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Settings {
     pub agents: AgentMode,
     pub agent_addresses: Vec<AgentAddress>,
+    pub agent_access: Access,
     pub capacities: Vec<Capacity>,
     /// How long an agent may go without sending a part of its report.
     pub timeout: Duration,
@@ -58,6 +60,7 @@ impl Default for Settings {
         Self {
             agents: AgentMode::Auto,
             agent_addresses: Vec::new(),
+            agent_access: Access::default(),
             capacities: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             topics: None,
@@ -144,6 +147,21 @@ mod tests {
         let agent_addresses = flags.iter().map(|flag| flag.parse().unwrap()).collect();
         let settings = Settings { agent_addresses, ..Settings::default() };
         settings.agent_candidates(BrokerId(3), host).iter().map(Address::to_string).collect()
+    }
+
+    #[test]
+    fn any_address_keeps_its_host_and_port_and_one_with_a_stray_character_is_refused() {
+        for seed in 0..500 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let hosts = [("k-{id}.eu", "k-3.eu"), ("{host}", "[::1]"), ("192.0.2.7", "192.0.2.7"), ("[::2]", "[::2]")];
+            let ((typed, host), port) = (rng.choice(hosts).unwrap(), rng.bool().then(|| rng.u16(1..)));
+            let start = rng.choice(["", "3=", "3= ", "http://"]).unwrap();
+            let mut flag = format!("{start}{typed}{}", port.map_or(String::new(), |port| format!(":{port}")));
+            let expected = format!("{host}:{}", port.unwrap_or(DEFAULT_PORT));
+            assert_eq!(candidates(&[&flag], Some("::1")), [expected], "seed {seed}");
+            flag.insert(rng.usize(..=flag.len()), rng.choice(['?', '@', '\x1b', 'ä']).unwrap());
+            assert!(flag.parse::<AgentAddress>().is_err(), "seed {seed}");
+        }
     }
 
     #[test]

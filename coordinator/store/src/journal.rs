@@ -20,6 +20,11 @@ pub struct Gathering {
     pub agents: Option<String>,
     pub agent: Vec<String>,
     pub capacity: Vec<String>,
+    /// These four are absolute paths, and never what the files hold.
+    pub agent_ca: Option<String>,
+    pub agent_cert: Option<String>,
+    pub agent_key: Option<String>,
+    pub agent_token_file: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

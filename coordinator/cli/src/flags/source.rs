@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use ballast_gather::{AgentAddress, AgentMode, Capacity, HistoryRequest, Progress, Settings};
+use ballast_gather::{AgentAccess, AgentAddress, AgentMode, Capacity, HistoryRequest, Progress, Settings};
 use ballast_kafka::Client;
 use ballast_model::Snapshot;
 use ballast_store::Gathering;
@@ -30,7 +30,7 @@ pub(crate) struct Source {
 }
 
 /// How the disks are measured.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct AgentFlags {
     /// auto asks Kafka about a broker whose agent does not answer, required fails instead, and off asks only Kafka
@@ -41,6 +41,22 @@ pub(crate) struct AgentFlags {
     /// Where agents listen, with {host} and {id} for each broker's own; may be repeated [default: {host}:7645]
     #[arg(long, value_name = "[ID=]ADDRESS")]
     agent: Vec<Typed<AgentAddress>>,
+
+    /// Reach agents over TLS, and trust these PEM authorities
+    #[arg(long, value_name = "FILE")]
+    agent_ca: Option<PathBuf>,
+
+    /// Show agents this PEM client certificate
+    #[arg(long, value_name = "FILE")]
+    agent_cert: Option<PathBuf>,
+
+    /// That certificate's PEM key, without a password
+    #[arg(long, value_name = "FILE")]
+    agent_key: Option<PathBuf>,
+
+    /// Send agents the token that this file holds; needs --agent-ca
+    #[arg(long, value_name = "FILE")]
+    agent_token_file: Option<PathBuf>,
 
     /// Take this as the size of every disk, or of one broker's, such as 2TB; may be repeated
     #[arg(long, value_name = "[ID=]SIZE")]
@@ -79,12 +95,12 @@ impl Source {
 
     /// A file has the history, and the verdicts on followers, that it was saved with.
     pub(crate) fn load_by(&self, settings: Settings, all: bool) -> Result<ManuallyDrop<Snapshot>> {
-        let snapshot = match (&self.snapshot, &self.connection.bootstrap_server) {
+        let snapshot = match (&self.snapshot, self.connection.may_name_cluster()) {
             (Some(path), _) => self.read(path)?,
-            (None, Some(_)) => {
+            (None, true) => {
                 runtime()?.block_on(async { gather(&self.connection.connect().await?, &settings).await })?
             }
-            (None, None) => {
+            (None, false) => {
                 return Err(Failure::bad_input(
                     "no cluster is named; give --bootstrap-server HOST:PORT or --snapshot FILE",
                 ));
@@ -112,7 +128,9 @@ impl Source {
     /// The files that it reads, which no output may replace.
     pub(crate) fn inputs(&self) -> Vec<&Path> {
         let Connection { config, command_config, .. } = &self.connection;
-        self.snapshot.iter().chain(config).chain(command_config).map(PathBuf::as_path).collect()
+        let AgentFlags { agent_ca, agent_cert, agent_key, agent_token_file, .. } = &self.agents;
+        let access = [agent_ca, agent_cert, agent_key, agent_token_file].into_iter().flatten();
+        self.snapshot.iter().chain(config).chain(command_config).chain(access).map(PathBuf::as_path).collect()
     }
 
     /// These flags again, for a command that Ballast suggests.
@@ -129,6 +147,12 @@ impl AgentFlags {
         Settings {
             agents: self.agents.as_ref().map_or(defaults.agents, |mode| mode.value),
             agent_addresses: values(&self.agent),
+            agent_access: AgentAccess {
+                ca: self.agent_ca.clone(),
+                cert: self.agent_cert.clone(),
+                key: self.agent_key.clone(),
+                token_file: self.agent_token_file.clone(),
+            },
             capacities: values(&self.capacity),
             timeout: connection.timeout.unwrap_or(defaults.timeout),
             ..defaults
@@ -136,26 +160,46 @@ impl AgentFlags {
     }
 
     pub(crate) fn gathering(&self) -> Gathering {
+        // A run may be resumed from another folder. Links stay links, since a renewal often repoints them.
+        let whole = |path: &PathBuf| std::path::absolute(path).as_ref().unwrap_or(path).to_string_lossy().into_owned();
         Gathering {
             agents: self.agents.as_ref().map(|mode| mode.text.clone()),
             agent: self.agent.iter().map(|address| address.text.clone()).collect(),
             capacity: self.capacity.iter().map(|capacity| capacity.text.clone()).collect(),
+            agent_ca: self.agent_ca.as_ref().map(whole),
+            agent_cert: self.agent_cert.as_ref().map(whole),
+            agent_key: self.agent_key.as_ref().map(whole),
+            agent_token_file: self.agent_token_file.as_ref().map(whole),
         }
     }
 
     /// Each flag that is not given is taken from a run's journal.
     pub(crate) fn or(&self, stored: &Gathering) -> Result<Self> {
+        let path =
+            |given: &Option<PathBuf>, stored: &Option<String>| given.clone().or(stored.as_ref().map(PathBuf::from));
         Ok(Self {
             agents: given_or("--agents", self.agents.as_slice(), stored.agents.as_slice())?.pop(),
             agent: given_or("--agent", &self.agent, &stored.agent)?,
             capacity: given_or("--capacity", &self.capacity, &stored.capacity)?,
+            agent_ca: path(&self.agent_ca, &stored.agent_ca),
+            agent_cert: path(&self.agent_cert, &stored.agent_cert),
+            agent_key: path(&self.agent_key, &stored.agent_key),
+            agent_token_file: path(&self.agent_token_file, &stored.agent_token_file),
         })
     }
 
     /// Each flag with its value, as typed.
     pub(crate) fn pairs(&self) -> Vec<(&'static str, String)> {
-        let Gathering { agents, agent, capacity } = self.gathering();
-        let flags = [("--agents", Vec::from_iter(agents)), ("--agent", agent), ("--capacity", capacity)];
+        let Gathering { agents, agent, capacity, agent_ca, agent_cert, agent_key, agent_token_file } = self.gathering();
+        let flags = [
+            ("--agents", Vec::from_iter(agents)),
+            ("--agent", agent),
+            ("--agent-ca", Vec::from_iter(agent_ca)),
+            ("--agent-cert", Vec::from_iter(agent_cert)),
+            ("--agent-key", Vec::from_iter(agent_key)),
+            ("--agent-token-file", Vec::from_iter(agent_token_file)),
+            ("--capacity", capacity),
+        ];
         flags.into_iter().flat_map(|(flag, values)| values.into_iter().map(move |value| (flag, value))).collect()
     }
 }
@@ -197,9 +241,23 @@ mod tests {
 
     #[test]
     fn a_resumed_run_keeps_each_flag_that_is_not_given_anew() {
-        let given = AgentFlags { agents: Some("off".parse().unwrap()), agent: vec![], capacity: vec![] };
-        let stored =
-            Gathering { agents: Some("required".into()), agent: vec!["1=a:1".into()], capacity: vec!["2TB".into()] };
+        let given = AgentFlags { agents: Some("off".parse().unwrap()), ..AgentFlags::default() };
+        let stored = Gathering {
+            agents: Some("required".into()),
+            agent: vec!["1=a:1".into()],
+            capacity: vec!["2TB".into()],
+            agent_ca: Some("/ca".into()),
+            agent_cert: Some("/cert".into()),
+            agent_key: Some("/key".into()),
+            agent_token_file: Some("/token_file".into()),
+        };
         assert_eq!(given.or(&stored).unwrap().gathering(), Gathering { agents: Some("off".into()), ..stored });
+    }
+
+    #[test]
+    fn a_run_resumed_from_another_folder_finds_the_token_file() {
+        let begun = AgentFlags { agent_token_file: Some("token".into()), ..AgentFlags::default() };
+        let resumed = AgentFlags::default().or(&begun.gathering()).unwrap();
+        assert_eq!(resumed.agent_token_file, Some(std::env::current_dir().unwrap().join("token")));
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ballast_kafka::Address;
 use ballast_proto::WatchUsageRequest;
+use ballast_proto::dial::Access;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -34,6 +35,7 @@ pub(crate) struct Pace {
 /// By address, since several brokers may lead to one.
 pub(crate) struct Streams {
     pace: Pace,
+    access: Access,
     feeds: HashMap<Address, Feed>,
 }
 
@@ -43,15 +45,17 @@ struct Feed {
 }
 
 impl Streams {
-    pub(crate) fn new(pace: Pace) -> Self {
-        Self { pace, feeds: HashMap::new() }
+    pub(crate) fn new(pace: Pace, access: Access) -> Self {
+        Self { pace, access, feeds: HashMap::new() }
     }
 
     /// Opens the streams that are new, and closes all but these.
     pub(crate) fn follow(&mut self, addresses: impl IntoIterator<Item = Address>) {
         let mut before = std::mem::take(&mut self.feeds);
         for address in addresses {
-            let feed = |address: &Address| before.remove(address).unwrap_or_else(|| Feed::start(address, self.pace));
+            let feed = |address: &Address| {
+                before.remove(address).unwrap_or_else(|| Feed::start(address, &self.access, self.pace))
+            };
             self.feeds.entry(address).or_insert_with_key(feed);
         }
     }
@@ -64,9 +68,9 @@ impl Streams {
 }
 
 impl Feed {
-    fn start(address: &Address, pace: Pace) -> Self {
+    fn start(address: &Address, access: &Access, pace: Pace) -> Self {
         let (publish, latest) = watch::channel(Err("it has yet to report".to_owned()));
-        Self { latest, task: tokio::spawn(keep_reading(address.clone(), pace, publish)) }
+        Self { latest, task: tokio::spawn(keep_reading(address.clone(), access.clone(), pace, publish)) }
     }
 }
 
@@ -76,10 +80,10 @@ impl Drop for Feed {
     }
 }
 
-async fn keep_reading(address: Address, pace: Pace, publish: watch::Sender<Latest>) {
+async fn keep_reading(address: Address, access: Access, pace: Pace, publish: watch::Sender<Latest>) {
     let mut rest = Duration::ZERO;
     loop {
-        let (reports, cause) = read(&address, pace, &publish).await;
+        let (reports, cause) = read(&address, &access, pace, &publish).await;
         publish.send_modify(|latest| *latest = Err(cause));
         rest = next_rest(rest, reports);
         sleep(rest).await;
@@ -87,10 +91,10 @@ async fn keep_reading(address: Address, pace: Pace, publish: watch::Sender<Lates
 }
 
 /// Until the stream fails. Returns how many reports it brought, and why it failed.
-async fn read(address: &Address, pace: Pace, publish: &watch::Sender<Latest>) -> (u64, String) {
+async fn read(address: &Address, access: &Access, pace: Pace, publish: &watch::Sender<Latest>) -> (u64, String) {
     let interval_ms = u32::try_from(pace.interval.as_millis()).unwrap_or(u32::MAX);
     let request = WatchUsageRequest { interval_ms, disks_only: pace.disks_only, segment_topics: Vec::new() };
-    let mut stream = match Reports::open(address, request, pace.interval.saturating_add(pace.patience)).await {
+    let mut stream = match Reports::open(address, access, request, pace.interval.saturating_add(pace.patience)).await {
         Ok(stream) => stream,
         Err(cause) => return (0, cause),
     };

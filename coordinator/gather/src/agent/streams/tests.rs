@@ -47,7 +47,7 @@ impl Stage {
     }
 
     async fn followed() -> (Self, Streams, Call) {
-        let (mut stage, mut streams) = (Self::new().await, Streams::new(PACE));
+        let (mut stage, mut streams) = (Self::new().await, Streams::new(PACE, Access::default()));
         streams.follow([stage.address.clone(), stage.address.clone()]);
         let call = stage.call().await;
         (stage, streams, call)
