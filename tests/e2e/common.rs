@@ -4,11 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ballast_tests::{BrokerId, Cluster, Finished, Run};
+use ballast_formats::units::Bytes;
+use ballast_tests::{BrokerId, Cluster, Finished, Release, Run, uneven};
 use serde_json::Value;
 
+/// For disks of the usual size.
 pub(crate) fn without_agents() -> Vec<String> {
-    vec!["--agents=off".to_owned()]
+    without_agents_on_disks_of(uneven::DISK_SIZE)
+}
+
+/// Gives the size only where Kafka cannot.
+pub(crate) fn without_agents_on_disks_of(size: Bytes) -> Vec<String> {
+    let release = Release::under_test().expect("Kafka's jars are there");
+    let capacity = (!release.reports_capacity()).then(|| format!("--capacity={}B", size.0));
+    ["--agents=off".to_owned()].into_iter().chain(capacity).collect()
 }
 
 /// `agents` always says where they are or turns them off: the default port may be someone else's.
@@ -59,8 +68,13 @@ pub(crate) fn run_with_stock_tool(cluster: &Cluster, file: &Path) -> Result<()> 
     let moves = read_json(file)?;
     cluster.reassign(file, &["--execute"])?;
     let verified = cluster.verify_when_done(file)?;
+    let done = match cluster.release() {
+        release if release.is_before(2, 6) => "completed successfully",
+        release if release.is_before(3, 3) => "is complete.",
+        _ => "is completed.",
+    };
     for moved in items(&moves["partitions"]) {
-        assert_says(&verified.stdout, &format!("Reassignment of partition {} is completed.", partition_name(moved)));
+        assert_says(&verified.stdout, &format!("Reassignment of partition {} {done}", partition_name(moved)));
     }
     Ok(())
 }

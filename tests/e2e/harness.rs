@@ -1,9 +1,20 @@
 //! The harness's own promises.
 
 use anyhow::{Result, bail};
-use ballast_tests::Recipe;
+use ballast_tests::{Recipe, Release};
 
 use crate::common::assert_says;
+
+#[test]
+fn no_test_can_be_excused_on_the_newest_release() -> Result<()> {
+    let release = Release::under_test()?;
+    if release.is_before(4, 4) {
+        return release.not_applicable("this is an older release");
+    }
+    let Err(error) = release.not_applicable("an excuse") else { bail!("it was excused") };
+    assert_says(&error.to_string(), "every test must run");
+    Ok(())
+}
 
 #[test]
 fn a_broker_that_cannot_start_fails_the_test_and_shows_its_log() -> Result<()> {

@@ -25,9 +25,16 @@ fn a_drifted_move_and_a_deleted_topic_are_skipped_and_the_rest_is_done() -> Resu
     let mut expected = ClusterState::read(&client)?.with("steady-0", &[2, 4]);
     expected.placements.remove("doomed-0");
 
+    // Under ZooKeeper a topic cannot vanish in the middle of a move: its deletion waits for the end.
+    let can_vanish_midway = !cluster.release().uses_zookeeper();
+    if !can_vanish_midway {
+        client.delete_topics(&["doomed"])?;
+    }
     let mut run = operator.apply(&cluster, &file, &["--throttle=1MiB/s"])?;
-    wait_for_replicas(&mut run, &client, "doomed-0", &[2, 4, 1])?;
-    client.delete_topics(&["doomed"])?;
+    if can_vanish_midway {
+        wait_for_replicas(&mut run, &client, "doomed-0", &[2, 4, 1])?;
+        client.delete_topics(&["doomed"])?;
+    }
     let said = run.finish()?.exited_with(3)?.output();
     assert_says(&said, "doomed-0 skipped: its topic was deleted");
     assert_says(&said, "drifted-0 skipped: its replicas have changed");

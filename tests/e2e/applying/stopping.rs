@@ -2,17 +2,21 @@
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::{Client, Cluster, Running, Traffic};
+use ballast_tests::{Cluster, Running, Traffic};
 
 use super::lease;
 use crate::common::assert_says;
 use crate::operator::{CRAWL, ClusterState, Operator, by_hand, wait_for_replicas};
 
 /// One list entry is also one that the moves need, and both rates are on brokers that they use.
-fn set_own_throttles(client: &Client) -> Result<()> {
-    client
-        .set_broker_configs(1, &[("leader.replication.throttled.rate", "7000000"), ("message.max.bytes", "2000000")])?;
-    client.set_broker_configs(4, &[("follower.replication.throttled.rate", "9000000")])?;
+///
+/// A rate that Kafka hides is never replaced, so there it is `hidden_rate` that has to pace the run.
+fn set_own_throttles(cluster: &Cluster, hidden_rate: &str) -> Result<()> {
+    let client = cluster.client()?;
+    let [leader, follower] =
+        if cluster.release().hides_throttle_rates() { [hidden_rate; 2] } else { ["7000000", "9000000"] };
+    client.set_broker_configs(1, &[("leader.replication.throttled.rate", leader), ("message.max.bytes", "2000000")])?;
+    client.set_broker_configs(4, &[("follower.replication.throttled.rate", follower)])?;
     client.set_topic_configs("orders", &[("leader.replication.throttled.replicas", "2:4,1:1"), ("retention.ms", "-1")])
 }
 
@@ -21,7 +25,7 @@ fn resume_after_kill_9_finishes_the_plan_and_keeps_the_operators_own_throttles()
     let cluster = lease()?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     client.create_topic("orders", &[8, 6, 2].map(|mib| (&[1, 2][..], Bytes::mib(mib))))?;
-    set_own_throttles(&client)?;
+    set_own_throttles(&cluster, "2000000")?;
     let traffic = Traffic::start(&client)?;
     let before = ClusterState::read(&client)?;
     let file = by_hand(&cluster, &[("orders-0", &[1, 4]), ("orders-1", &[1, 4]), ("orders-2", &[1, 3])])?;
@@ -37,7 +41,11 @@ fn resume_after_kill_9_finishes_the_plan_and_keeps_the_operators_own_throttles()
     run.kill()?;
     let placements = client.placements()?;
     assert_eq!([&placements["orders-0"].replicas, &placements["orders-2"].replicas], [&[1, 4], &[1, 2]]);
-    assert_says(&client.dynamic_configs()?.join("\n"), "Broker(4) follower.replication.throttled.rate=2097152");
+    let rate = if cluster.release().hides_throttle_rates() { 2_000_000 } else { 2 << 20 };
+    assert_says(
+        &client.dynamic_configs()?.join("\n"),
+        &format!("Broker(4) follower.replication.throttled.rate={rate}"),
+    );
 
     let too_soon = operator.apply(&cluster, &file, &flags)?.finish()?.exited_with(1)?;
     assert_says(&too_soon.stderr, "ballast resume");
@@ -76,7 +84,7 @@ fn assert_backs_out(stop: impl FnOnce(&Cluster, &Operator, Running) -> Result<()
     let cluster = lease()?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     client.create_topic("orders", &[8, 8, 1].map(|mib| (&[1, 2, 3][..], Bytes::mib(mib))))?;
-    set_own_throttles(&client)?;
+    set_own_throttles(&cluster, "60000")?;
     let before = ClusterState::read(&client)?;
     let file = by_hand(&cluster, &[("orders-0", &[1, 4, 3]), ("orders-1", &[4, 2, 3]), ("orders-2", &[1, 2, 4])])?;
 

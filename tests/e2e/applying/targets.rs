@@ -19,7 +19,9 @@ fn a_disk_filled_from_outside_ends_in_a_clean_cancel_before_the_hard_limit() -> 
     let before = ClusterState::read(&client)?;
     let (file, target) = (by_hand(&cluster, &[("orders-0", &[1, 4, 3])])?, &cluster.broker(4).log_dirs[0]);
 
-    for agents in [cluster.agent_flags()?, without_agents()] {
+    // Only an agent can see a foreign file on a disk whose free space Kafka does not report.
+    let through_kafka = cluster.release().reports_capacity().then(without_agents);
+    for agents in [cluster.agent_flags()?].into_iter().chain(through_kafka) {
         let operator = Operator { agents, ..Operator::of(&cluster)? };
         let mut run = operator.apply(&cluster, &file, &["--throttle=1MiB/s", "--hard-limit=80"])?;
         wait_for_replicas(&mut run, &client, "orders-0", &[1, 4, 3, 2])?;

@@ -35,6 +35,10 @@ fn neither_the_cancel_nor_the_retry_that_lose_messages_can_be_had() -> Result<()
     assert_eq!((orders()?.replicas, orders()?.isr), (vec![1, 4, 2, 3], vec![1, 4]));
     traffic.wait_for_more(20)?;
     let acknowledged = traffic.stop()?;
+    if !cluster.release().has_eligible_leader_replicas() {
+        // An empty log is then never elected, so the cancel was the only danger.
+        return acknowledged.ensure_none_is_lost();
+    }
 
     // Kafka's own tool has no such scruple.
     cluster.reassign(&file, &["--cancel", "--preserve-throttles"])?;

@@ -17,9 +17,10 @@ use crate::common::{items, read_json};
 const ALLOW: &str = "--allow-deleting-data";
 const BY_CONFIG: &str = "--retention-by-config";
 const HALF_A_DAY: &str = "--retention-time=12h";
+const DISK_SIZE: Bytes = Bytes::mib(50);
 
 fn lease() -> Result<Lease> {
-    Recipe::default().brokers_in_racks(&["a", "b", "c"]).disk_size(Bytes::mib(50)).with_agents().lease()
+    Recipe::default().brokers_in_racks(&["a", "b", "c"]).disk_size(DISK_SIZE).with_agents().lease()
 }
 
 struct Planned {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use ballast_formats::units::Bytes;
 use ballast_tests::Cluster;
 
-use super::{ALLOW, BY_CONFIG, HALF_A_DAY, Planned, lease, sizes};
-use crate::common::{assert_says, without_agents};
+use super::{ALLOW, BY_CONFIG, DISK_SIZE, HALF_A_DAY, Planned, lease, sizes};
+use crate::common::{assert_says, without_agents_on_disks_of};
 use crate::operator::{ClusterState, Operator};
 
 /// Each partition has offsets 0 to 111, of which 96 on are fresh. The group is in the segment that starts at 75.
@@ -40,7 +40,8 @@ fn cut_and_move(cluster: &Cluster, topic: &str, method: &[&str]) -> Result<()> {
     assert_says(&plan.said, "--ignore-group billing");
     assert_eq!(plan.cuts()[0]["rough"], false);
 
-    let waived = Planned::by(cluster, &without_agents(), &[&with_cut[..], &["--ignore-group=billing"]].concat())?;
+    let no_agents = without_agents_on_disks_of(DISK_SIZE);
+    let waived = Planned::by(cluster, &no_agents, &[&with_cut[..], &["--ignore-group=billing"]].concat())?;
     assert!(waived.copied_bytes()? < plan.copied_bytes()?, "{}", waived.said);
     assert_eq!(waived.cuts()[0]["rough"], true);
     assert_says(&waived.said, "(rough)");

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use ballast_formats::units::Bytes;
-use ballast_tests::{Cluster, LogDir, Traffic};
+use ballast_tests::{Cluster, LogDir, Release, Traffic};
 use serde_json::json;
 
-use super::lease;
+use super::{ONE_LOG_DIR, lease};
 use crate::operator::{ClusterState, Operator, write_json};
 
 /// Broker 2's log dir that holds a partition, and its other one.
@@ -23,6 +23,10 @@ fn onto(dir: &LogDir) -> serde_json::Value {
 
 #[test]
 fn a_copy_goes_straight_to_the_named_disk_which_kafka_would_not_pick() -> Result<()> {
+    let release = Release::under_test()?;
+    if !release.allows_several_log_dirs() {
+        return release.not_applicable(ONE_LOG_DIR);
+    }
     let cluster = lease()?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     client.create_topic("resident", &[(&[2], Bytes::mib(1))])?;
@@ -45,6 +49,10 @@ fn a_copy_goes_straight_to_the_named_disk_which_kafka_would_not_pick() -> Result
 
 #[test]
 fn a_move_between_a_brokers_own_disks_is_throttled() -> Result<()> {
+    let release = Release::under_test()?;
+    if !release.allows_several_log_dirs() {
+        return release.not_applicable(ONE_LOG_DIR);
+    }
     let cluster = lease()?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     client.create_topic("moved", &[(&[3, 2], Bytes::mib(16))])?;

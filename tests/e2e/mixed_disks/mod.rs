@@ -4,17 +4,24 @@ mod landing;
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::{Lease, Recipe};
+use ballast_tests::{Lease, Recipe, Release};
 use serde_json::{Value, json};
 
 use crate::common::{Snapshot, assert_says, ballast, items, plan, read_json, run_with_stock_tool, without_agents};
 
+const ONE_LOG_DIR: &str = "a KRaft broker has only one log dir before Kafka 3.7";
+
 fn lease() -> Result<Lease> {
-    Recipe::default().log_dirs(2, 2).sharing_a_disk(&[3, 4]).with_agents().lease()
+    let disks = if Release::under_test()?.allows_several_log_dirs() { 2 } else { 1 };
+    Recipe::default().log_dirs(2, disks).sharing_a_disk(&[3, 4]).with_agents().lease()
 }
 
 #[test]
 fn a_move_to_a_two_disk_broker_names_the_dir_with_room_and_lands_there() -> Result<()> {
+    let release = Release::under_test()?;
+    if !release.allows_several_log_dirs() {
+        return release.not_applicable(ONE_LOG_DIR);
+    }
     for has_agents in [true, false] {
         let cluster = lease()?;
         let agents = if has_agents { cluster.agent_flags()? } else { without_agents() };
@@ -40,6 +47,10 @@ fn a_move_to_a_two_disk_broker_names_the_dir_with_room_and_lands_there() -> Resu
 
 #[test]
 fn each_of_a_brokers_filesystems_is_a_disk() -> Result<()> {
+    let release = Release::under_test()?;
+    if !release.allows_several_log_dirs() {
+        return release.not_applicable(ONE_LOG_DIR);
+    }
     let cluster = lease()?;
     cluster.client()?.create_topic("filler", &[(&[2], Bytes::mib(10))])?;
     let dirs = &cluster.broker(2).log_dirs;
@@ -63,7 +74,11 @@ fn brokers_that_share_a_filesystem_are_detected() -> Result<()> {
     assert_says(&snapshot.stderr, "brokers 3, 4 share filesystems");
 
     let through_kafka = Snapshot::take(&cluster, &without_agents())?;
-    assert_says(&through_kafka.stderr, "brokers 3, 4 seem to share filesystems");
+    if cluster.release().reports_capacity() {
+        assert_says(&through_kafka.stderr, "brokers 3, 4 seem to share filesystems");
+    } else {
+        assert!(!through_kafka.stderr.contains("share filesystems"), "nothing shows it: {}", through_kafka.stderr);
+    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::lease;
 use crate::common::{Snapshot, assert_says, ballast, find, items, partition_name, without_agents};
+use crate::operator::by_hand;
 
 /// What `df` says of a log dir, and `du` of each of its folders.
 #[derive(Debug, PartialEq)]
@@ -61,7 +62,9 @@ fn the_agents_sizes_equal_dus_for_every_folder() -> Result<()> {
         }
 
         let metadata_log = measured.folders.remove("__cluster_metadata-0");
-        assert_eq!(find(&scanned["others"], "name", "__cluster_metadata-0")?["bytes"], json!(metadata_log));
+        assert_eq!(metadata_log.is_none(), cluster.release().uses_zookeeper());
+        let scanned_log = find(&scanned["others"], "name", "__cluster_metadata-0").ok();
+        assert_eq!(json!(scanned_log.map(|log| &log["bytes"])), json!(metadata_log));
         let partitions = items(&scanned["partitions"]).iter().map(|it| (partition_name(it), it["bytes"].clone()));
         assert_eq!(Value::Object(partitions.collect()), json!(measured.folders));
 
@@ -83,31 +86,52 @@ fn without_agents_a_disk_is_dfs_and_a_replica_is_its_log() -> Result<()> {
     let disk = snapshot.disk(2)?;
     assert_eq!(disk["source"], "kafka");
     assert_eq!(disk["capacity_bytes"], measured.space.capacity.0);
-    assert_eq!(disk["used_bytes"], measured.space.used.0);
     let log = fs::metadata(dir.file("orders-0/00000000000000000000.log"))?;
+    assert_eq!(
+        disk["used_bytes"],
+        if cluster.release().reports_capacity() { measured.space.used.0 } else { log.len() }
+    );
     assert_eq!(snapshot.replica("orders-0", 2)?["bytes"], log.len());
     Ok(())
+}
+
+/// Takes a replica from broker 4 while it is down. Returns the name and kind of the folder that it then never removes.
+fn leave_a_folder_behind(cluster: &mut Cluster) -> Result<(String, &'static str)> {
+    cluster.client()?.create_topic("old", &[(&[1, 4], Bytes::mib(6))])?;
+    cluster.kill(4)?;
+    let client = cluster.client()?;
+    if cluster.release().uses_zookeeper() {
+        // A topic's deletion would wait for the broker, but a move does not.
+        cluster.reassign(&by_hand(cluster, &[("old-0", &[1])])?, &["--execute"])?;
+        wait_until("the replica is dropped", || Ok(client.placements()?["old-0"].replicas == [1]))?;
+        cluster.restart(4)?;
+        return Ok(("old-0".to_owned(), "orphan"));
+    }
+    client.delete_topics(&["old"])?;
+    cluster.restart(4)?;
+    let stray = cluster.broker(4).log_dirs[0].entries()?.into_iter().find(|name| name.ends_with("-stray"));
+    Ok((stray.expect("Kafka made a stray folder"), "stray"))
 }
 
 #[test]
 fn a_stray_folder_and_a_foreign_file_are_accounted_for() -> Result<()> {
     let mut cluster = lease()?;
-    // A broker that was down when a topic was deleted sets its folder aside, and never removes it.
-    cluster.client()?.create_topic("old", &[(&[1, 4], Bytes::mib(6))])?;
-    cluster.kill(4)?;
-    cluster.client()?.delete_topics(&["old"])?;
-    cluster.restart(4)?;
+    if !cluster.release().uses_zookeeper() && cluster.release().is_before(3, 7) {
+        return cluster.release().not_applicable("a KRaft broker deletes its stray folders before Kafka 3.7");
+    }
+    let (stray, kind) = leave_a_folder_behind(&mut cluster)?;
     let dir = &cluster.broker(4).log_dirs[0];
-    let stray = dir.entries()?.into_iter().find(|name| name.ends_with("-stray")).expect("Kafka made a stray folder");
     let foreign = tempfile::Builder::new().prefix("heap-dump").tempfile_in(dir.file(""))?;
     fs::write(&foreign, vec![1; 9 << 20])?;
 
     let agents = cluster.agent_flags()?;
     let (measured, snapshot) = while_still(dir, || Snapshot::take(&cluster, &agents))?;
     let unassigned = &snapshot.disk(4)?["unassigned"];
-    let (stray_bytes, metadata_bytes) = (measured.folders[&stray], measured.folders["__cluster_metadata-0"]);
+    let stray_bytes = measured.folders[&stray];
+    let metadata_bytes =
+        if cluster.release().uses_zookeeper() { Bytes::ZERO } else { measured.folders["__cluster_metadata-0"] };
     assert!(stray_bytes >= Bytes::mib(6));
-    let leftover = json!({"log_dir": dir.path(), "name": stray, "kind": "stray", "bytes": stray_bytes});
+    let leftover = json!({"log_dir": dir.path(), "name": stray, "kind": kind, "bytes": stray_bytes});
     assert_eq!(unassigned["leftovers"], json!([leftover]));
     assert_eq!(unassigned["metadata_log_bytes"], metadata_bytes.0);
     let other_files = measured.space.used.saturating_sub(stray_bytes + metadata_bytes);

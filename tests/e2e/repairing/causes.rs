@@ -61,9 +61,11 @@ fn a_leftover_throttle_is_named_as_the_cause_of_a_lagging_follower() -> Result<(
 fn a_broker_that_a_full_disk_brought_down_gets_recovery_steps_that_work() -> Result<()> {
     let mut cluster = lease()?;
     let mut operator = Operator::of(&cluster)?;
-    // Kafka must still tell the dead broker's host, as the default address needs it to.
-    operator.agents.retain(|flag| !flag.starts_with("--agent=6="));
-    operator.agents.push(format!("--agent={{host}}:{}", cluster.broker(6).agent_address()?.port()));
+    if cluster.release().describes_dead_brokers() {
+        // Kafka must still tell the dead broker's host, as the default address needs it to.
+        operator.agents.retain(|flag| !flag.starts_with("--agent=6="));
+        operator.agents.push(format!("--agent={{host}}:{}", cluster.broker(6).agent_address()?.port()));
+    }
     cluster.client()?.create_topic("orders", &[(&[1, 2, 3], Bytes::mib(8))])?;
     let other_file = crowd(&cluster.broker(6).log_dirs[0], Bytes::mib(3))?;
     let file = by_hand(&cluster, &[("orders-0", &[1, 2, 6])])?;

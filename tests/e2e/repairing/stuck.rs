@@ -49,7 +49,7 @@ fn create_with_stuck_follower(cluster: &mut Cluster) -> Result<()> {
 }
 
 #[test]
-fn a_stuck_follower_is_freed_by_an_election_and_its_leader_is_put_back() -> Result<()> {
+fn a_stuck_follower_is_freed_without_a_copy_and_ends_with_the_same_leader() -> Result<()> {
     let mut cluster = lease()?;
     create_with_stuck_follower(&mut cluster)?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
@@ -58,8 +58,12 @@ fn a_stuck_follower_is_freed_by_an_election_and_its_leader_is_put_back() -> Resu
     let file = plan(&cluster, &operator.agents, &["plan", "repair", "--stuck", "--stuck-after=12s"])?;
     assert_eq!(client.placements()?["wedged-0"].isr, [1, 2]);
     let said = operator.apply(&cluster, &file, &[])?.finish()?.exited_with(0)?.output();
-    assert_says(&said, "does nothing under KRaft");
-    assert_says(&said, "an election of broker 2 brought broker 3 back in sync");
+    if cluster.release().uses_zookeeper() {
+        assert_says(&said, "resubmitting its list brought broker 3 back in sync");
+    } else {
+        assert_says(&said, "does nothing under KRaft");
+        assert_says(&said, "an election of broker 2 brought broker 3 back in sync");
+    }
     assert_eq!(settled(&client)?.placements["wedged-0"], Placement::healthy(&[1, 2, 3]));
     operator.verify(&cluster, &file)?.exited_with(0)?;
     traffic.wait_for_more(10)?;
