@@ -70,6 +70,7 @@ set_up() {
   has make || missing+=(make)
   has pkg-config || missing+=(pkg-config:pkgconf-pkg-config)
   has_header zlib.h || missing+=(zlib1g-dev:zlib-devel)
+  has_header openssl/ssl.h || missing+=(libssl-dev:openssl-devel)
   has_java || missing+=(default-jre-headless:java-latest-openjdk-headless)
   [[ -n ${KAFKA_HOME:-} ]] || has mvn || missing+=(maven)
   { has setpriv && has unshare && has nsenter; } || missing+=(util-linux)

@@ -80,10 +80,17 @@ impl Client {
     }
 
     /// It starts from a broker that has just answered for this cluster, so a dead bootstrap server costs no time.
-    pub(crate) fn librdkafka(&self) -> rdkafka::ClientConfig {
-        let state = self.state();
-        let spares = || state.live.values().take(MOST_SPARE_BROKERS).cloned().collect();
-        librdkafka::config(&state.usual.clone().map_or_else(spares, |usual| vec![usual]))
+    pub(crate) async fn librdkafka(&self) -> Result<librdkafka::Setup, Error> {
+        let brokers = {
+            let state = self.state();
+            let spares = || state.live.values().take(MOST_SPARE_BROKERS).cloned().collect();
+            state.usual.clone().map_or_else(spares, |usual| vec![usual])
+        };
+        let setup = librdkafka::Setup::new(&brokers).secured(&self.config.security).await;
+        setup.map_err(|fault| match brokers.into_iter().next() {
+            Some(address) => Error::Broker { address, fault },
+            None => Error::NoController,
+        })
     }
 
     pub(crate) fn write_limit(&self) -> Duration {
@@ -121,7 +128,7 @@ impl Client {
     pub(crate) async fn write<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, WriteError> {
         let address = self.address_of(call.route).await.map_err(|error| WriteError::unsent(&error))?;
         let failure = |fault| self.failure(call.route, &address, fault);
-        let connection = Connection::connect(&address, self.read_limit()).await;
+        let connection = Connection::connect(&address, &self.config.security, self.read_limit()).await;
         let connection = connection.map_err(|fault| WriteError::unsent(&failure(fault)))?;
         let reply = self.exchange_over(connection, &address, &call, self.config.timeout).await;
         let reply = reply.map_err(|fault| match fault {
@@ -240,7 +247,9 @@ impl Client {
                 Err(fault) => drop(faults.insert(position, fault)),
             }
         }
-        Err(match (faults.pop_first(), candidates.len()) {
+        // A broker that refuses this client says more than one that is down.
+        let telling = faults.into_iter().min_by_key(|(_, fault)| !matches!(fault, Fault::Denied(_)));
+        Err(match (telling, candidates.len()) {
             (Some((first, fault)), 1) => Error::Broker { address: candidates[first].clone(), fault },
             (Some((first, fault)), tried) => Error::NoBroker { tried, address: candidates[first].clone(), fault },
             (None, _) => Error::NoController,
@@ -251,7 +260,7 @@ impl Client {
         let kept = self.state().idle.remove(address);
         let connection = match kept.and_then(|mut kept| kept.is_open().then_some(kept)) {
             Some(connection) => connection,
-            None => Connection::connect(address, self.read_limit()).await?,
+            None => Connection::connect(address, &self.config.security, self.read_limit()).await?,
         };
         self.exchange_over(connection, address, call, self.read_limit()).await
     }
@@ -267,7 +276,14 @@ impl Client {
             Some(version) => {
                 let request = (call.request)(version);
                 let reply = tokio::time::timeout(limit, connection.send(&request, version)).await;
-                Ok(reply.map_err(|_| Fault::TimedOut(limit))??)
+                match reply.map_err(|_| Fault::TimedOut(limit))? {
+                    Err(Fault::Closed) => {
+                        return Err(connection
+                            .explain_closing(address, &self.config.security, self.read_limit())
+                            .await);
+                    }
+                    reply => Ok(reply?),
+                }
             }
             None if connection.is_controller() => Err(Fault::Controller),
             None => Err(Fault::Unsupported(call.action)),
@@ -299,7 +315,9 @@ fn is_worth_retrying(error: &Error, route: Route) -> bool {
         Error::NoController => true,
         // A broker that has used up its time gets no more, but another may stand in for it.
         Error::Broker { fault, .. } if has_waited(fault) => !matches!(route, Route::Broker(_)),
-        Error::Broker { fault, .. } => matches!(fault, Fault::Unreachable(_) | Fault::Closed | Fault::Damaged(_)),
+        Error::Broker { fault, .. } => {
+            matches!(fault, Fault::Unreachable(_) | Fault::Closed | Fault::Damaged(_) | Fault::NoToken(_))
+        }
         _ => false,
     }
 }

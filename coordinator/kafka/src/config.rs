@@ -4,12 +4,14 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ballast_formats::properties::Properties;
 use ballast_formats::text::printable;
 
 use crate::Error;
+use crate::security::{Security, Settings};
 
 /// What Kafka's own clients allow a request.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -17,6 +19,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone)]
 pub struct ClientConfig {
     pub(crate) bootstrap: Vec<Address>,
+    pub(crate) security: Arc<Security>,
     /// How long a broker may take over one request.
     pub timeout: Duration,
 }
@@ -32,18 +35,41 @@ pub struct Address {
 impl ClientConfig {
     /// Takes the values of `--bootstrap-server` and `--command-config`.
     pub fn new(bootstrap: &str, command_config: Option<&Path>) -> Result<Self, Error> {
-        let mut entries = bootstrap.split(',').map(str::trim).filter(|entry| !entry.is_empty()).peekable();
-        if entries.peek().is_none() {
-            return Err(Error::Config("--bootstrap-server is empty; name a broker, such as kafka-1:9092".to_owned()));
-        }
-        let bootstrap = entries.map(bootstrap_address).collect::<Result<_, _>>()?;
-        if let Some(path) = command_config {
-            let properties = Properties::read(path).map_err(|error| Error::Config(error.to_string()))?;
-            accept_protocol(properties.get("security.protocol").map(|property| property.value))
-                .map_err(|fault| Error::Config(format!("{} {fault}", printable(&path.to_string_lossy()))))?;
-        }
-        Ok(Self { bootstrap, timeout: DEFAULT_TIMEOUT })
+        let bootstrap = addresses(bootstrap)?;
+        let security = command_config.map(|path| Security::read(&settings(path)?).map_err(Error::Config));
+        Ok(Self { bootstrap, security: Arc::new(security.transpose()?.unwrap_or_default()), timeout: DEFAULT_TIMEOUT })
     }
+
+    /// For a `--command-config` file that names the brokers too.
+    pub fn from_file(path: &Path) -> Result<Self, Error> {
+        let settings = settings(path)?;
+        let list = settings.get(&["bootstrap.servers", "metadata.broker.list"]).ok_or_else(|| {
+            Error::Config(settings.fault("sets no bootstrap.servers; give --bootstrap-server HOST:PORT"))
+        })?;
+        let bootstrap = addresses(list.text()).map_err(|_| {
+            Error::Config(list.fault("is not a list of HOST:PORT; mend it, or give --bootstrap-server"))
+        })?;
+        let security = Arc::new(Security::read(&settings).map_err(Error::Config)?);
+        Ok(Self { bootstrap, security, timeout: DEFAULT_TIMEOUT })
+    }
+
+    /// As `--bootstrap-server` takes them.
+    pub fn bootstrap_servers(&self) -> String {
+        self.bootstrap.iter().map(Address::to_string).collect::<Vec<_>>().join(",")
+    }
+}
+
+fn settings(path: &Path) -> Result<Settings, Error> {
+    let properties = Properties::read(path).map_err(|error| Error::Config(error.to_string()))?;
+    Ok(Settings::new(&properties, path))
+}
+
+fn addresses(list: &str) -> Result<Vec<Address>, Error> {
+    let mut entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).peekable();
+    if entries.peek().is_none() {
+        return Err(Error::Config("--bootstrap-server is empty; name a broker, such as kafka-1:9092".to_owned()));
+    }
+    entries.map(bootstrap_address).collect()
 }
 
 /// Kafka's tools let a listener's name come first, and ignore it.
@@ -54,19 +80,6 @@ fn bootstrap_address(entry: &str) -> Result<Address, Error> {
         let shown = entry.rsplit_once('@').map_or_else(|| entry.to_owned(), |(_, rest)| format!("...@{rest}"));
         Error::Config(format!("--bootstrap-server {shown:?} is not an address; write HOST:PORT, such as kafka-1:9092"))
     })
-}
-
-/// Never repeats the file's text: a stray backslash can join a password onto any value.
-fn accept_protocol(protocol: Option<&str>) -> Result<(), String> {
-    let protocol = protocol.unwrap_or("PLAINTEXT").trim().to_ascii_uppercase();
-    match protocol.as_str() {
-        "PLAINTEXT" => Ok(()),
-        "SSL" | "SASL_PLAINTEXT" | "SASL_SSL" => Err(format!(
-            "sets security.protocol to {protocol}, but this version of Ballast speaks neither TLS nor SASL; \
-             use a PLAINTEXT listener"
-        )),
-        _ => Err("sets security.protocol to a value that Kafka does not know; write PLAINTEXT".to_owned()),
-    }
 }
 
 impl FromStr for Address {
@@ -118,11 +131,9 @@ mod tests {
     }
 
     #[test]
-    fn only_plaintext_is_accepted_and_no_secret_is_shown() {
+    fn a_secret_that_a_backslash_joins_to_another_value_is_not_shown() {
         assert!(with_file("client.id=x").is_ok());
         assert!(with_file("security.protocol = plaintext ").is_ok());
-        let secure = with_file("security.protocol=SASL_SSL\nssl.key.password=hunter2").unwrap_err();
-        assert!(secure.is_bad_input() && secure.to_string().contains("to SASL_SSL, but"), "{secure}");
         for text in ["security.protocol=SSL\\\nssl.key.password=hunter2", "ssl.key.password=hunter2\\uZZ"] {
             let message = with_file(text).unwrap_err().to_string();
             assert!(!message.to_lowercase().contains("hunter2"), "{message}");

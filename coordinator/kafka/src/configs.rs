@@ -14,9 +14,9 @@ use crate::{Client, Code, Error, WriteError};
 
 const ACTION: &str = "describe configs";
 /// A broker works out every setting of each topic before it picks the wanted ones, so one request must stay short.
-const TOPICS_PER_REQUEST: usize = 1000;
-const TOPIC_RESOURCE: i8 = 2;
-const BROKER_RESOURCE: i8 = 4;
+pub(crate) const TOPICS_PER_REQUEST: usize = 1000;
+pub(crate) const TOPIC_RESOURCE: i8 = 2;
+pub(crate) const BROKER_RESOURCE: i8 = 4;
 const SET: i8 = 0;
 const DELETE: i8 = 1;
 

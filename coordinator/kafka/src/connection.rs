@@ -2,44 +2,92 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
 use futures::FutureExt;
-use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{
+    ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader, SaslHandshakeRequest,
+};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes, VersionRange};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::frame::{self, Expected};
-use crate::{Address, Fault};
+use crate::security::{self, Login, Security, Tls, Transport};
+use crate::{Address, Denial, Fault};
 
 /// Connecting and listing versions cost a broker nothing, so a wrong address need not use up a long time limit.
 const LONGEST_GREETING: Duration = Duration::from_secs(10);
-
-trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Transport for T {}
 
 /// After a fault it is out of step with the broker, and must be dropped.
 pub(crate) struct Connection {
     stream: Box<dyn Transport>,
     versions: HashMap<i16, VersionRange>,
     requests_sent: i32,
+    /// A broker hangs up on a request that comes after its login has lapsed.
+    retires: Option<Instant>,
 }
 
 impl Connection {
     /// The only place that knows how bytes reach a broker.
-    pub(crate) async fn connect(address: &Address, limit: Duration) -> Result<Self, Fault> {
+    pub(crate) async fn connect(address: &Address, security: &Security, limit: Duration) -> Result<Self, Fault> {
         let limit = limit.min(LONGEST_GREETING);
+        let mut connection = match Self::greet(address, security.tls.as_ref(), limit).await {
+            // A plaintext listener hangs up on TLS without a word, but so does a broker that is stopping.
+            Err(Fault::Closed) if security.tls.is_some() && Self::greet(address, None, limit).await.is_ok() => {
+                return Err(Denial::NoTls.into());
+            }
+            greeted => greeted?,
+        };
+        if let Some(login) = &security.login {
+            if let Login::Token(issuer) = login {
+                // Beforehand, so that a slow token endpoint is not taken for a slow broker.
+                issuer.token().await?;
+            }
+            let started = Instant::now();
+            let life = timeout(limit, security::log_in(&mut connection, login)).await;
+            // The last quarter is left for a request that is on its way.
+            connection.retires =
+                life.map_err(|_| Fault::TimedOut(limit))??.and_then(|life| started.checked_add(life / 4 * 3));
+        }
+        Ok(connection)
+    }
+
+    /// Goes as far as a client can without logging in.
+    async fn greet(address: &Address, tls: Option<&Tls>, limit: Duration) -> Result<Self, Fault> {
         let no_answer = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"));
         let dial = timeout(limit, TcpStream::connect((address.host.as_str(), address.port)));
         let stream = dial.await.unwrap_or_else(|_| Err(no_answer())).map_err(Fault::Unreachable)?;
         stream.set_nodelay(true).map_err(Fault::Unreachable)?;
-        let mut connection = Self { stream: Box::new(stream), versions: HashMap::new(), requests_sent: 0 };
-        timeout(limit, connection.learn_versions()).await.map_err(|_| Fault::Silent(limit))??;
-        Ok(connection)
+        let greeting = async {
+            let stream = match tls {
+                Some(tls) => tls.connect(&address.host, stream).await?,
+                None => Box::new(stream),
+            };
+            let mut connection = Self { stream, versions: HashMap::new(), requests_sent: 0, retires: None };
+            match (connection.learn_versions().await, tls) {
+                (Ok(()), _) => Ok(connection),
+                (Err(fault), Some(tls)) => Err(tls.explain(fault)),
+                (Err(fault), None) => Err(fault),
+            }
+        };
+        timeout(limit, greeting).await.map_err(|_| Fault::Silent(limit))?
+    }
+
+    /// A SASL listener lists its versions to anyone, and hangs up on the next request. This asks if that was why.
+    pub(crate) async fn explain_closing(self, address: &Address, security: &Security, limit: Duration) -> Fault {
+        if security.login.is_some() || self.requests_sent != 2 || self.version_of::<SaslHandshakeRequest>().is_none() {
+            return Fault::Closed;
+        }
+        let ask = async {
+            let mut connection = Self::greet(address, security.tls.as_ref(), limit).await.ok()?;
+            security::offered_mechanisms(&mut connection).await
+        };
+        let protocol = if security.tls.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" };
+        let offered = timeout(limit.min(LONGEST_GREETING), ask).await.ok().flatten();
+        offered.map_or(Fault::Closed, |offered| Denial::NeedsSasl { offered, protocol }.into())
     }
 
     /// Asks in version 0, which every broker speaks and which lists all that is needed here.
@@ -68,7 +116,7 @@ impl Connection {
 
     /// A broker says nothing unasked, so anything to read means that it has hung up, as it does on idle clients.
     pub(crate) fn is_open(&mut self) -> bool {
-        self.stream.read_u8().now_or_never().is_none()
+        self.retires.is_none_or(|retires| Instant::now() < retires) && self.stream.read_u8().now_or_never().is_none()
     }
 
     pub(crate) async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
@@ -81,8 +129,11 @@ impl Connection {
         self.requests_sent = self.requests_sent.wrapping_add(1);
         let expected = Expected { correlation_id: self.requests_sent, first: self.versions.is_empty() };
         let frame = encode(request, version, expected.correlation_id)?;
-        self.stream.write_all(&frame).await.map_err(|_| Fault::Closed)?;
-        self.stream.flush().await.map_err(|_| Fault::Closed)?;
+        let sent = async { self.stream.write_all(&frame).await.and(self.stream.flush().await) };
+        // A peer that refuses the greeting may have said why before it hung up.
+        if sent.await.is_err() && !expected.first {
+            return Err(Fault::Closed);
+        }
         let mut reply = frame::read(&mut self.stream, expected).await?;
         ResponseHeader::decode(&mut reply, R::Response::header_version(version)).map_err(Fault::damaged)?;
         Ok(reply)

@@ -7,7 +7,7 @@ use ballast_formats::text::printable;
 use ballast_model::BrokerId;
 use kafka_protocol::ResponseError;
 
-use crate::Address;
+use crate::{Address, Denial};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,7 +22,7 @@ pub enum Error {
     NotLive(BrokerId),
     #[error("the cluster has no active controller; check the controllers, then try again")]
     NoController,
-    #[error("Kafka refused to {action}: {code}; {}", code.cure())]
+    #[error("Kafka refused to {action}: {code}; {}", crate::rights::cure(action, *code))]
     Refused { action: &'static str, code: Code },
     #[error("{what} cannot be read: {}; check this user's rights and the cluster's health", printable(cause))]
     Unreadable { what: String, cause: String },
@@ -44,11 +44,15 @@ pub enum Fault {
     TimedOut(Duration),
     #[error(
         "closed the connection without a whole answer; check that it is a running Kafka broker, \
-         and that this listener needs neither TLS nor SASL"
+         and that this listener uses the security.protocol of the --command-config file"
     )]
     Closed,
-    #[error("answered in {0}, not in Kafka's protocol; give the address of a broker's PLAINTEXT listener")]
+    #[error("answered in {0}, not in Kafka's protocol; give the address of a broker's listener")]
     NotKafka(&'static str),
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    #[error("needs an OAUTHBEARER token, but the token endpoint {0}; check its URL and its health")]
+    NoToken(String),
     #[error("is a KRaft controller, not a broker; give the address of a broker")]
     Controller,
     #[error("sent a damaged reply ({0}); check the broker, and any proxy in front of it")]
@@ -67,7 +71,10 @@ impl Error {
     /// Whether the cure is to change the command rather than the cluster.
     pub fn is_bad_input(&self) -> bool {
         matches!(self, Self::Config(_) | Self::OtherCluster { .. })
-            || matches!(self.fault(), Some(Fault::NotKafka(_) | Fault::Controller | Fault::Unencodable(_)))
+            || matches!(
+                self.fault(),
+                Some(Fault::NotKafka(_) | Fault::Denied(_) | Fault::Controller | Fault::Unencodable(_))
+            )
     }
 
     /// Whether asking again will not help.
@@ -120,8 +127,6 @@ impl Code {
 
     pub(crate) fn cure(self) -> &'static str {
         match self.0 {
-            ResponseError::ClusterAuthorizationFailed => "grant this user that right on the cluster",
-            ResponseError::TopicAuthorizationFailed => "grant this user that right on the topics",
             ResponseError::UnknownTopicOrPartition => "check that it still exists",
             ResponseError::LogDirNotFound => "name one of the broker's log dirs",
             ResponseError::KafkaStorageError => "check the broker's log dirs",

@@ -6,7 +6,8 @@
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::Fault;
+use crate::security::fault_of_io;
+use crate::{Denial, Fault};
 
 const CORRELATION_ID_BYTES: usize = 4;
 
@@ -28,14 +29,19 @@ impl Expected {
     }
 
     fn mismatch(self, start: [u8; 4], what: &str) -> Fault {
-        if self.first { Fault::NotKafka(protocol_of(start)) } else { Fault::damaged(what) }
+        match start {
+            _ if !self.first => Fault::damaged(what),
+            // An alert or a handshake record.
+            [0x15 | 0x16, 0x03, ..] => Denial::NeedsTls.into(),
+            _ => Fault::NotKafka(protocol_of(start)),
+        }
     }
 }
 
 /// Returns the reply from its correlation id on.
 pub(crate) async fn read(stream: &mut (impl AsyncRead + Unpin), expected: Expected) -> Result<Bytes, Fault> {
     let mut prefix = [0; 4];
-    stream.read_exact(&mut prefix).await.map_err(|_| Fault::Closed)?;
+    stream.read_exact(&mut prefix).await.map_err(fault_of_io)?;
     let length = u32::from_be_bytes(prefix) as usize;
     if !(CORRELATION_ID_BYTES..=expected.largest_bytes()).contains(&length) {
         return Err(expected.mismatch(prefix, &format!("it claims to be {length} bytes long")));
@@ -55,8 +61,6 @@ fn protocol_of(start: [u8; 4]) -> &'static str {
     match &start {
         b"HTTP" | [b'<', ..] => "HTTP",
         b"SSH-" => "SSH",
-        // An alert or a handshake record.
-        [0x15 | 0x16, 0x03, ..] => "TLS",
         // A SETTINGS or GOAWAY frame.
         [0, 0, _, 0x04 | 0x07] => "HTTP/2 (as an agent does)",
         _ => "some other protocol",

@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 use ballast_model::{BrokerId, TopicPartition};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::client::{Call, Route};
-use crate::librdkafka::{self, cause};
-use crate::{Client, Error, Metadata};
+use crate::librdkafka::{self, Setup, cause, explained};
+use crate::{Client, Code, Error, Metadata};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 /// Each group needs a client of its own, which keeps a thread and a pipe for every broker. These keep them all
@@ -66,7 +68,7 @@ impl Client {
     /// The number of brokers, and their groups. librdkafka's own listing passes over a broker that fails.
     async fn groups(&self) -> Result<(usize, Vec<(BrokerId, ListedGroup)>), Error> {
         let topic = [OFFSETS_TOPIC.to_owned()];
-        let before = self.metadata(Some(&topic)).await?;
+        let before = self.metadata(Some(&topic)).await.map_err(name_offsets_topic)?;
         let lists = before.cluster.brokers.iter().map(|broker| async {
             let reply = self.read(Call {
                 action: "list groups",
@@ -96,20 +98,15 @@ impl Client {
     }
 
     async fn committed(&self, group: String, partitions: &[TopicPartition]) -> Result<(String, Places), Error> {
-        let (config, limit, partitions) = (self.librdkafka(), self.read_limit(), partitions.to_vec());
+        let (setup, limit, partitions) = (self.librdkafka().await?, self.read_limit(), partitions.to_vec());
         let what = format!("the offsets of group {group:?}");
-        librdkafka::read(what, limit, move || committed(config, &group, &partitions, limit).map(|it| (group, it))).await
+        librdkafka::read(what, limit, move || committed(setup, &group, &partitions, limit).map(|it| (group, it))).await
     }
 }
 
 type Places = Vec<(TopicPartition, i64)>;
 
-fn committed(
-    mut config: rdkafka::ClientConfig,
-    group: &str,
-    partitions: &[TopicPartition],
-    limit: Duration,
-) -> Result<Places, String> {
+fn committed(mut setup: Setup, group: &str, partitions: &[TopicPartition], limit: Duration) -> Result<Places, String> {
     // librdkafka would trim the name, and answer for another group.
     if group.is_empty() || group.starts_with(char::is_whitespace) {
         return Err("its name is empty or starts with a space".to_owned());
@@ -119,21 +116,41 @@ fn committed(
         asked.add_partition(&name.topic, name.partition);
     }
     let deadline = Instant::now() + limit;
-    let consumer: BaseConsumer = config.set("group.id", group).create().map_err(cause)?;
-    let answers = consumer.committed_offsets(asked, limit);
+    setup.config.set("group.id", group);
+    let consumer = setup.consumer()?;
+    let answers =
+        consumer.committed_offsets(asked, limit).map_err(|error| explained(&consumer, name_group_right(error)));
     if consumer.close_queue().is_ok() {
         while !consumer.closed() && Instant::now() < deadline {
             consumer.poll(CLOSING_STEP);
         }
     }
     let mut places = Vec::new();
-    for answer in answers.map_err(cause)?.elements() {
-        answer.error().map_err(cause)?;
+    for answer in answers?.elements() {
+        answer.error().map_err(name_group_right)?;
         if let Offset::Offset(next) = answer.offset() {
             places.push((TopicPartition::new(answer.topic(), answer.partition()), next));
         }
     }
     Ok(places)
+}
+
+/// Kafka lists every group to a user who may describe the cluster, so one that ACLs hide shows as this denial.
+fn name_group_right(error: KafkaError) -> String {
+    match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::GroupAuthorizationFailed) => "this user lacks Describe on that group".to_owned(),
+        _ => cause(error),
+    }
+}
+
+fn name_offsets_topic(error: Error) -> Error {
+    match error {
+        Error::Refused { code: Code(ResponseError::TopicAuthorizationFailed), .. } => Error::Unreadable {
+            what: "the list of groups".to_owned(),
+            cause: format!("this user lacks Describe on topic {OFFSETS_TOPIC}"),
+        },
+        error => error,
+    }
 }
 
 fn is_share_group(group: &ListedGroup) -> bool {
@@ -160,7 +177,7 @@ fn gap_in_listing(before: &Metadata, after: &Metadata, groups: usize) -> Option<
 
 #[cfg(test)]
 mod tests {
-    use rdkafka::consumer::CommitMode;
+    use rdkafka::consumer::{BaseConsumer, CommitMode};
     use rdkafka::mocking::MockCluster;
     use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
@@ -201,18 +218,18 @@ mod tests {
     fn a_group_that_is_denied_or_misnamed_never_passes_for_one_with_no_offsets() {
         let cluster = MockCluster::new(1).unwrap();
         cluster.create_topic("t", 2, 1).unwrap();
-        let config = librdkafka::config(&[cluster.bootstrap_servers().parse().unwrap()]);
-        let reader: BaseConsumer = config.clone().set("group.id", "g").create().unwrap();
+        let setup = Setup::new(&[cluster.bootstrap_servers().parse().unwrap()]);
+        let reader: BaseConsumer = setup.config.clone().set("group.id", "g").create().unwrap();
         let mut place = TopicPartitionList::new();
         place.add_partition_offset("t", 1, Offset::Offset(7)).unwrap();
         reader.commit(&place, CommitMode::Sync).unwrap();
 
         let partitions = [0, 1].map(|id| TopicPartition::new("t", id));
-        let read = |group| committed(config.clone(), group, &partitions, Duration::from_secs(30));
+        let read = |group| committed(setup.clone(), group, &partitions, Duration::from_secs(30));
         assert_eq!(read("g").unwrap(), [(partitions[1].clone(), 7)]);
         assert!(read(" g").is_err());
         let denied = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[denied]);
-        assert!(read("g").unwrap_err().contains("GroupAuthorizationFailed"));
+        assert!(read("g").unwrap_err().contains("lacks Describe on that group"));
     }
 }

@@ -1,18 +1,124 @@
 //! The only place that sets up librdkafka, and the threads that its blocking calls run on.
 
-use std::time::Duration;
+use std::ffi::CString;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, UNIX_EPOCH};
 
+use rdkafka::admin::AdminClient;
+use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
+use rdkafka::client::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::KafkaError;
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
+use rdkafka::error::{IsError, KafkaError, RDKafkaErrorCode};
 use tokio::sync::oneshot;
 
-use crate::{Address, Error};
+use crate::security::{Login, Security, Token};
+use crate::{Address, Error, Fault};
 
 /// Each call has a limit of its own. This much more covers starting and closing a client.
 const GRACE: Duration = Duration::from_secs(2);
 
+const POLL_STEP: Duration = Duration::from_millis(2);
+
+pub(crate) type Admin = AdminClient<Context>;
+pub(crate) type Consumer = BaseConsumer<Context>;
+
+/// All that a client needs. It has no `Debug`, since it holds passwords and keys.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) config: rdkafka::ClientConfig,
+    token: Option<Arc<Token>>,
+}
+
+impl Setup {
+    pub(crate) fn new(brokers: &[Address]) -> Self {
+        Self { config: config(brokers), token: None }
+    }
+
+    /// A client lives for one call, so the token and the certificates of this moment last it.
+    pub(crate) async fn secured(mut self, security: &Security) -> Result<Self, Fault> {
+        self.config.set("security.protocol", security.protocol());
+        for (name, value) in security.tls.iter().flat_map(|tls| tls.librdkafka_settings()) {
+            self.config.set(name, value.expose());
+        }
+        let Some(login) = &security.login else { return Ok(self) };
+        self.config.set("sasl.mechanism", login.mechanism());
+        match login {
+            Login::Password { user, password, .. } => {
+                self.config.set("sasl.username", user.expose()).set("sasl.password", password.expose());
+            }
+            Login::Token(issuer) => self.token = Some(issuer.token().await?),
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn consumer(&self) -> Result<Consumer, String> {
+        let consumer: Consumer = self.config.create_with_context(Context::default()).map_err(cause)?;
+        self.hand_token(consumer.client()).map(|()| consumer)
+    }
+
+    pub(crate) fn admin(&self) -> Result<Admin, String> {
+        let admin: Admin = self.config.create_with_context(Context::default()).map_err(cause)?;
+        self.hand_token(admin.inner()).map(|()| admin)
+    }
+
+    /// The wrapper's token callback will not do: its admin client never polls for it, and it drops extensions.
+    #[allow(unsafe_code)]
+    fn hand_token(&self, client: &rdkafka::client::Client<Context>) -> Result<(), String> {
+        let Some(token) = &self.token else { return Ok(()) };
+        let refused = || "librdkafka refused the OAUTHBEARER token, as lapsed or for its extensions".to_owned();
+        let c_string = |text: &str| CString::new(text).map_err(|_| refused());
+        let value = c_string(token.value.expose())?;
+        let words = token.extensions.iter().flat_map(|(key, value)| [key.as_str(), value.expose()]);
+        let words = words.map(c_string).collect::<Result<Vec<_>, _>>()?;
+        let mut pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+        let expires_ms = token.expires.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+        let mut complaint = [0; 256];
+        // SAFETY: the client and every C string outlive the call, which copies what it keeps, and each array is
+        // passed with its own length.
+        let code = unsafe {
+            rd_kafka_oauthbearer_set_token(
+                client.native_ptr(),
+                value.as_ptr(),
+                expires_ms,
+                c"ballast".as_ptr(),
+                pointers.as_mut_ptr(),
+                pointers.len(),
+                complaint.as_mut_ptr(),
+                complaint.len(),
+            )
+        };
+        if code.is_error() { Err(refused()) } else { Ok(()) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Context {
+    refusal: OnceLock<RDKafkaErrorCode>,
+}
+
+impl ConsumerContext for Context {}
+
+impl ClientContext for Context {
+    fn error(&self, error: KafkaError, _: &str) {
+        if let Some(code @ (RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL)) = error.rdkafka_error_code() {
+            self.refusal.get_or_init(|| code);
+        }
+    }
+}
+
+/// A call that was refused at the door only times out. The reason waits in the client's queue.
+pub(crate) fn explained(consumer: &Consumer, cause: String) -> String {
+    const MOST_EVENTS: usize = 100;
+    (0..MOST_EVENTS).map_while(|_| consumer.poll(POLL_STEP)).for_each(drop);
+    match consumer.context().refusal.get() {
+        Some(refusal) => format!("{cause}, after {refusal}"),
+        None => cause,
+    }
+}
+
 /// Nothing made from this subscribes or is assigned partitions, so it joins no group and has nothing to commit.
-pub(crate) fn config(brokers: &[Address]) -> rdkafka::ClientConfig {
+fn config(brokers: &[Address]) -> rdkafka::ClientConfig {
     let mut config = rdkafka::ClientConfig::new();
     config
         .set("bootstrap.servers", brokers.iter().map(Address::to_string).collect::<Vec<_>>().join(","))
@@ -49,5 +155,9 @@ pub(crate) async fn read<T: Send + 'static>(
 
 /// The wrapper's own words often name another call than the one that failed.
 pub(crate) fn cause(error: KafkaError) -> String {
+    // Its words for this one repeat the value, which may be a password.
+    if let KafkaError::ClientConfig(_, _, key, _) = error {
+        return format!("librdkafka refused the value of {key}");
+    }
     error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string())
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use ballast_model::{Mark, PartitionHistory};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::librdkafka::{self, cause};
+use crate::librdkafka::{self, cause, explained};
 use crate::{Client, Error};
 
 impl Client {
@@ -19,9 +19,10 @@ impl Client {
         marked: Vec<i32>,
         times_ms: Vec<i64>,
     ) -> Result<Vec<PartitionHistory>, Error> {
-        let (config, limit, topic) = (self.librdkafka(), self.read_limit(), topic.to_owned());
+        let (setup, limit, topic) = (self.librdkafka().await?, self.read_limit(), topic.to_owned());
         librdkafka::read("the topic's offsets".to_owned(), limit, move || {
-            let lookup = Lookup { consumer: config.create().map_err(cause)?, topic, deadline: Instant::now() + limit };
+            let deadline = Instant::now() + limit;
+            let lookup = Lookup { consumer: setup.consumer()?, topic, deadline };
             lookup.all(&partitions, &marked, &times_ms)
         })
         .await
@@ -29,7 +30,7 @@ impl Client {
 }
 
 struct Lookup {
-    consumer: BaseConsumer,
+    consumer: librdkafka::Consumer,
     topic: String,
     deadline: Instant,
 }
@@ -62,7 +63,8 @@ impl Lookup {
             asked.add_partition_offset(&self.topic, id, position).map_err(cause)?;
         }
         let left = self.deadline.saturating_duration_since(Instant::now());
-        let answers = self.consumer.offsets_for_times(asked, left).map_err(cause)?;
+        let answers =
+            self.consumer.offsets_for_times(asked, left).map_err(|error| explained(&self.consumer, cause(error)))?;
         answers.elements().iter().map(|it| it.error().map(|()| (it.partition(), it.offset())).map_err(cause)).collect()
     }
 }
@@ -98,12 +100,13 @@ mod tests {
     fn each_partition_gets_its_own_bounds_and_only_the_chosen_get_marks() {
         let (cluster, limit) = (MockCluster::new(2).unwrap(), Duration::from_secs(30));
         cluster.create_topic("t", 2, 1).unwrap();
-        let config = librdkafka::config(&[cluster.bootstrap_servers().split(',').next().unwrap().parse().unwrap()]);
-        let producer: BaseProducer = config.create().unwrap();
+        let setup = librdkafka::Setup::new(&[cluster.bootstrap_servers().split(',').next().unwrap().parse().unwrap()]);
+        let producer: BaseProducer = setup.config.create().unwrap();
         producer.send(BaseRecord::<(), _>::to("t").partition(1).payload("x").timestamp(1000)).unwrap();
         producer.flush(limit).unwrap();
 
-        let lookup = Lookup { consumer: config.create().unwrap(), topic: "t".into(), deadline: Instant::now() + limit };
+        let deadline = Instant::now() + limit;
+        let lookup = Lookup { consumer: setup.consumer().unwrap(), topic: "t".into(), deadline };
         let found = lookup.all(&[0, 1], &[1], &[-1, 5000]).unwrap();
         let found: Vec<_> = found.into_iter().map(|it| (it.id, it.start_offset, it.end_offset, it.marks)).collect();
         assert_eq!(found, [(0, 0, 0, vec![]), (1, 0, 1, vec![Mark { time_ms: 5000, offset: None }])]);

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use ballast_model::{CutOffset, TopicPartition};
-use rdkafka::admin::{AdminClient, AdminOptions};
-use rdkafka::client::DefaultClientContext;
+use rdkafka::admin::AdminOptions;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::librdkafka::{self, cause};
+use crate::librdkafka::{self, Admin, cause};
 use crate::{Client, WriteError};
 
 const ACTION: &str = "delete records";
@@ -18,18 +17,19 @@ const LONGEST_WAIT_FOR_FOLLOWERS: Duration = Duration::from_secs(2);
 impl Client {
     /// Raises the partition's start to `keep_from`. Repeating it deletes nothing more.
     pub async fn delete_records(&self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), WriteError> {
-        let (config, limit, name) = (self.librdkafka(), self.write_limit(), name.clone());
+        let setup = self.librdkafka().await.map_err(|error| WriteError::unsent(&error))?;
+        let (limit, name) = (self.write_limit(), name.clone());
         // The answer is sent before the client closes, which takes longer than the call.
-        let outcome = librdkafka::on_thread(limit, move |answer| match config.create() {
+        let outcome = librdkafka::on_thread(limit, move |answer| match setup.admin() {
             Ok(admin) => drop(answer.send(delete(&admin, &name, keep_from, limit).unwrap_or_else(|it| Err(judge(it))))),
-            Err(error) => drop(answer.send(Err(WriteError::Unavailable(format!("cannot {ACTION}: {}", cause(error)))))),
+            Err(cause) => drop(answer.send(Err(WriteError::Unavailable(format!("cannot {ACTION}: {cause}"))))),
         });
         outcome.await.unwrap_or_else(|cause| Err(in_doubt(&cause)))
     }
 }
 
 fn delete(
-    admin: &AdminClient<DefaultClientContext>,
+    admin: &Admin,
     name: &TopicPartition,
     keep_from: CutOffset,
     limit: Duration,

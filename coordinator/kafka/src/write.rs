@@ -44,7 +44,7 @@ impl WriteError {
         if matches!(code.0, RequestTimedOut | UnknownServerError | NetworkException | Unknown(_)) {
             return Err(Self::InDoubt(format!("Kafka was asked to {action}, and may have: {said}")));
         }
-        let refusal = format!("Kafka refused to {action}: {said}; {}", code.cure());
+        let refusal = format!("Kafka refused to {action}: {said}; {}", crate::rights::cure(action, code));
         Err(if code.is_lasting() { Self::Refused(refusal) } else { Self::Unavailable(refusal) })
     }
 }

@@ -1,4 +1,4 @@
-//! Whether the cluster is run by ZooKeeper or by KRaft.
+//! What the requests that a broker offers reveal: ZooKeeper or KRaft, and whether it tells of dead brokers.
 
 use kafka_protocol::messages::ApiVersionsRequest;
 
@@ -7,9 +7,19 @@ use crate::{Client, Error};
 
 /// The request by which a ZooKeeper controller instructs its brokers. A KRaft broker does not list it.
 const LEADER_AND_ISR: i16 = 4;
+const DESCRIBE_CLUSTER: i16 = 60;
 
 impl Client {
     pub async fn uses_zookeeper(&self) -> Result<bool, Error> {
+        self.offers(LEADER_AND_ISR, 0).await
+    }
+
+    /// If not, as before Kafka 4.0, a dead broker that holds no replica leaves no trace.
+    pub async fn describes_dead_brokers(&self) -> Result<bool, Error> {
+        self.offers(DESCRIBE_CLUSTER, 2).await
+    }
+
+    async fn offers(&self, key: i16, version: i16) -> Result<bool, Error> {
         let request = |_| {
             ApiVersionsRequest::default()
                 .with_client_software_name("ballast".into())
@@ -17,6 +27,6 @@ impl Client {
         };
         let call =
             Call { action: "list its requests", route: Route::Any, request: &request, error_code: |it| it.error_code };
-        Ok(self.read(call).await?.api_keys.iter().any(|api| api.api_key == LEADER_AND_ISR))
+        Ok(self.read(call).await?.api_keys.iter().any(|api| api.api_key == key && api.max_version >= version))
     }
 }

@@ -124,7 +124,7 @@ impl PlanFlags {
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
         let files = PlanFiles {
             written: if plan_is_on_stdout { Vec::new() } else { written },
-            bootstrap_server: self.source.connection.bootstrap_server.clone(),
+            bootstrap_server: self.source.connection.servers(),
             command_config: self.source.connection.command_config.clone(),
             disk_flags: self.source.connection.config_pair().into_iter().chain(self.source.agents.pairs()).collect(),
         };

@@ -1,7 +1,7 @@
 //! How to reach a live cluster.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use ballast_formats::text::shell_word;
@@ -29,17 +29,33 @@ pub(crate) struct Connection {
     /// How long to wait for an answer [default: 30s for a broker, 15s for an agent]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub timeout: Option<Duration>,
+
+    /// The `bootstrap.servers` of the `--command-config` file, once it has been read for them.
+    #[arg(skip)]
+    pub servers_in_file: Arc<OnceLock<String>>,
 }
 
 impl Connection {
     pub(crate) async fn connect(&self) -> Result<Client> {
-        let Some(bootstrap) = &self.bootstrap_server else {
-            return Err(Failure::bad_input("no cluster is named; give --bootstrap-server HOST:PORT"));
+        let config = match (&self.bootstrap_server, self.command_config.as_deref()) {
+            (Some(bootstrap), file) => ClientConfig::new(bootstrap, file),
+            (None, Some(file)) => ClientConfig::from_file(file),
+            (None, None) => return Err(Failure::bad_input("no cluster is named; give --bootstrap-server HOST:PORT")),
         };
-        let mut config = ClientConfig::new(bootstrap, self.command_config.as_deref())
-            .map_err(|error| Failure::either(error.is_bad_input(), error))?;
+        let mut config = config.map_err(|error| Failure::either(error.is_bad_input(), error))?;
+        self.servers_in_file.get_or_init(|| config.bootstrap_servers());
         config.timeout = self.timeout.unwrap_or(config.timeout);
         Client::connect(config).await.map_err(|error| Failure::either(error.is_bad_input(), error))
+    }
+
+    /// A `--command-config` file may name the brokers.
+    pub(crate) fn may_name_cluster(&self) -> bool {
+        self.bootstrap_server.is_some() || self.command_config.is_some()
+    }
+
+    /// Kafka's own tools need the flag even when the file names the brokers.
+    pub(crate) fn servers(&self) -> Option<String> {
+        self.bootstrap_server.clone().or_else(|| self.servers_in_file.get().cloned())
     }
 
     /// These flags again, for a command that Ballast suggests.
@@ -62,7 +78,7 @@ impl Connection {
     /// Those that Kafka's own tools take too.
     pub(crate) fn stock_words(&self) -> Vec<String> {
         let config = self.command_config.as_ref().map(|file| file.to_string_lossy().into_owned());
-        let flags = [("--bootstrap-server", self.bootstrap_server.clone()), ("--command-config", config)];
+        let flags = [("--bootstrap-server", self.servers()), ("--command-config", config)];
         flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
     }
 }

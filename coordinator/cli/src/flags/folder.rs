@@ -32,7 +32,7 @@ impl FolderFlags {
         if let Some(id) = &self.cluster_id {
             return self.state.store(Some(id));
         }
-        if self.connection.bootstrap_server.is_none() {
+        if !self.connection.may_name_cluster() {
             return self.only_store(Failure::bad_input("no cluster is named"));
         }
         let hurried = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };

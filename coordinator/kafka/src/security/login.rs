@@ -1,0 +1,105 @@
+//! Works out from a client's settings how it logs in.
+
+use ballast_formats::jaas;
+
+use super::Secret;
+use super::oauth::Issuer;
+use super::settings::{Setting, Settings, USE_IMPORT};
+
+const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
+/// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
+const KAFKAS_MODULES: [&str; 3] = [".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
+/// Kafka's own classes, which do what Ballast does anyway.
+const KAFKAS_CLASSES: [&str; 6] = [
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
+    "org.apache.kafka.common.security.oauthbearer.secured.OAuthBearerLoginCallbackHandler",
+    "org.apache.kafka.common.security.oauthbearer.ClientCredentialsJwtRetriever",
+    "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
+    "org.apache.kafka.common.security.oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
+    "org.apache.kafka.common.security.authenticator.SaslClientCallbackHandler",
+];
+const CLASS_SETTINGS: [&str; 4] = [
+    "sasl.login.callback.handler.class",
+    "sasl.client.callback.handler.class",
+    "sasl.login.class",
+    "sasl.oauthbearer.jwt.retriever.class",
+];
+
+pub(crate) enum Login {
+    Password { mechanism: &'static str, user: Secret, password: Secret },
+    Token(Box<Issuer>),
+}
+
+impl Login {
+    pub(super) fn read(settings: &Settings) -> Result<Self, String> {
+        let line = settings.get(&["sasl.jaas.config"]);
+        let mechanism = mechanism(settings, line)?;
+        refuse_classes(settings)?;
+        let options = line.map_or_else(|| Ok(settings.none()), |line| options(settings, line))?;
+        if !PASSWORD_MECHANISMS.contains(&mechanism) {
+            return Issuer::read(settings, &options).map(|issuer| Self::Token(Box::new(issuer)));
+        }
+        if options.flag("tokenauth")? == Some(true) {
+            return Err(settings.fault(format_args!("uses a delegation token, which Ballast cannot; {USE_IMPORT}")));
+        }
+        let find = |option, name| options.get(&[option]).or_else(|| settings.get(&[name])).map(Setting::secret);
+        match (find("username", "sasl.username"), find("password", "sasl.password"), line) {
+            (Some(user), Some(password), _) => Ok(Self::Password { mechanism, user, password }),
+            (None, _, Some(line)) => Err(line.fault("has no username; add username=\"NAME\"")),
+            (_, None, Some(line)) => Err(line.fault("has no password; add password=\"PASSWORD\"")),
+            _ => Err(settings.fault(
+                "has no sasl.jaas.config, and Ballast reads no separate JAAS file; \
+                 copy that file's KafkaClient entry into sasl.jaas.config, or set sasl.username and sasl.password",
+            )),
+        }
+    }
+
+    pub(crate) fn mechanism(&self) -> &'static str {
+        match self {
+            Self::Password { mechanism, .. } => mechanism,
+            Self::Token(_) => "OAUTHBEARER",
+        }
+    }
+}
+
+fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str, String> {
+    const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+    let unsupported = |what| format!("asks for {what}, which Ballast does not support; {USE_IMPORT}");
+    let Some(setting) = settings.get(&["sasl.mechanism", "sasl.mechanisms"]) else {
+        return Err(match line.filter(|line| line.text().contains("Krb5LoginModule")) {
+            Some(line) => line.fault(unsupported("Kerberos (GSSAPI)")),
+            None => settings.fault(format_args!(
+                "sets no sasl.mechanism, which means Kerberos (GSSAPI), and Ballast does not support that; \
+                 set it to {CHOICES}, or {USE_IMPORT}"
+            )),
+        });
+    };
+    match setting.text().to_ascii_uppercase().as_str() {
+        "GSSAPI" => Err(setting.fault(unsupported("Kerberos (GSSAPI)"))),
+        "AWS_MSK_IAM" => Err(setting.fault(unsupported("MSK IAM"))),
+        "OAUTHBEARER" => Ok("OAUTHBEARER"),
+        name => PASSWORD_MECHANISMS
+            .into_iter()
+            .find(|&known| known == name)
+            .ok_or_else(|| setting.fault(format_args!("is not one that Ballast knows; write {CHOICES}"))),
+    }
+}
+
+fn refuse_classes(settings: &Settings) -> Result<(), String> {
+    let mut classes = CLASS_SETTINGS.iter().filter_map(|name| settings.get(&[name]));
+    let Some(class) = classes.find(|class| !KAFKAS_CLASSES.contains(&class.text())) else { return Ok(()) };
+    let is_iam = class.text().starts_with("software.amazon.msk.");
+    let what = if is_iam { "the Java callback class of MSK IAM" } else { "a Java callback class" };
+    Err(class.fault(format_args!("names {what}, which Ballast cannot run; {USE_IMPORT}")))
+}
+
+fn options(settings: &Settings, line: &Setting) -> Result<Settings, String> {
+    let login = jaas::parse(line.text()).map_err(|error| line.fault(error))?;
+    if !KAFKAS_MODULES.iter().any(|module| login.module.ends_with(module)) {
+        return Err(line.fault(format_args!(
+            "names a Java login module other than Kafka's for PLAIN, SCRAM and OAUTHBEARER, which Ballast cannot run; \
+             {USE_IMPORT}"
+        )));
+    }
+    Ok(settings.within(line, login.options))
+}

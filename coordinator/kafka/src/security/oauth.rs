@@ -1,0 +1,192 @@
+//! Gets OAUTHBEARER tokens with client credentials, and keeps each for most of its life.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{Request, StatusCode, Uri, header};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+
+use super::settings::{Setting, Settings, USE_IMPORT};
+use super::{Denial, Secret, Tls, Transport};
+use crate::Fault;
+
+/// Tokens take a few kilobytes.
+const LARGEST_REPLY_BYTES: usize = 1 << 20;
+/// Less than a greeting may take, so that a silent endpoint is not blamed on the broker.
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+/// For a token that does not say how long it lives.
+const ASSUMED_LIFE: Duration = Duration::from_secs(60);
+const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
+const FORM_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*');
+
+type Extensions = Vec<(String, Secret)>;
+
+pub(crate) struct Issuer {
+    url: Uri,
+    tls: Option<Tls>,
+    authorization: Secret,
+    form: String,
+    extensions: Extensions,
+    kept: Mutex<Option<Arc<Token>>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Token {
+    pub(crate) value: Secret,
+    /// They go into the login beside the token.
+    pub(crate) extensions: Extensions,
+    pub(crate) expires: SystemTime,
+    renew: SystemTime,
+    accepted: AtomicBool,
+    refused: AtomicBool,
+}
+
+impl Issuer {
+    /// `options` are those of the JAAS line.
+    pub(super) fn read(settings: &Settings, options: &Settings) -> Result<Self, String> {
+        let missing = |what| {
+            settings.fault(format_args!(
+                "sets no {what}, and Ballast gets OAUTHBEARER tokens only with client credentials; \
+                 add it, or {USE_IMPORT}"
+            ))
+        };
+        let endpoint = settings.get(&["sasl.oauthbearer.token.endpoint.url"]);
+        let endpoint = endpoint.ok_or_else(|| missing("sasl.oauthbearer.token.endpoint.url"))?;
+        let url = endpoint.text().parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let url = url.ok_or_else(|| endpoint.fault("is not an http:// or https:// URL; name the token endpoint"))?;
+        let find = |name: &str, option| {
+            let names = [format!("sasl.oauthbearer.client.credentials.{name}"), format!("sasl.oauthbearer.{name}")];
+            settings.get(&[&names[0], &names[1]]).or_else(|| options.get(&[option])).map(Setting::text)
+        };
+        let id = find("client.id", "clientId").ok_or_else(|| missing("clientId in sasl.jaas.config"))?;
+        let secret =
+            find("client.secret", "clientSecret").ok_or_else(|| missing("clientSecret in sasl.jaas.config"))?;
+        let encode = |text| utf8_percent_encode(text, FORM_ESCAPES).to_string();
+        let pair = match settings.flag("sasl.oauthbearer.header.urlencode")? {
+            Some(true) => format!("{}:{}", encode(id), encode(secret)),
+            _ => format!("{id}:{secret}"),
+        };
+        let scope = find("scope", "scope").map(|scope| format!("&scope={}", encode(scope))).unwrap_or_default();
+        Ok(Self {
+            tls: (url.scheme_str() == Some("https")).then(|| Tls::for_endpoint(settings, options)).transpose()?,
+            url,
+            authorization: Secret(format!("Basic {}", BASE64_STANDARD.encode(pair))),
+            form: format!("grant_type=client_credentials{scope}"),
+            extensions: extensions(settings, options)?,
+            kept: Mutex::default(),
+        })
+    }
+
+    /// Callers wait for one another, so that many new connections cost one request.
+    pub(crate) async fn token(&self) -> Result<Arc<Token>, Fault> {
+        let mut kept = self.kept.lock().await;
+        kept.take_if(|token| token.refused.load(SeqCst));
+        if let Some(token) = kept.as_ref().filter(|token| SystemTime::now() < token.renew) {
+            return Ok(Arc::clone(token));
+        }
+        let fetched = tokio::time::timeout(LONGEST_WAIT, self.fetch()).await;
+        match fetched.unwrap_or_else(|_| Err(Fault::NoToken(format!("did not answer within {LONGEST_WAIT:?}")))) {
+            Ok(token) => Ok(Arc::clone(kept.insert(Arc::new(Token { extensions: self.extensions.clone(), ..token })))),
+            Err(fault) => kept.clone().filter(|token| SystemTime::now() < token.expires).ok_or(fault),
+        }
+    }
+
+    async fn fetch(&self) -> Result<Token, Fault> {
+        let asked = SystemTime::now();
+        let answer = self.post(self.dial().await?).await;
+        let (status, body) = answer.ok_or_else(|| Fault::NoToken("gave no whole HTTP answer".to_owned()))?;
+        // The body is never shown, since it may repeat the credentials.
+        let lasting = |rest: &str| Fault::from(Denial::Endpoint(format!("answered {status}{rest}")));
+        match status.as_u16() {
+            200..300 => Token::parse(&body, asked).ok_or_else(|| lasting(" with no access_token; check its URL")),
+            400 | 401 | 403 => Err(lasting(": wrong client id, client secret or scope; correct them")),
+            408 | 429 | 500.. => Err(Fault::NoToken(format!("answered {status}"))),
+            _ => Err(lasting("; check sasl.oauthbearer.token.endpoint.url")),
+        }
+    }
+
+    async fn dial(&self) -> Result<Box<dyn Transport>, Fault> {
+        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let port = self.url.port_u16().unwrap_or(if self.tls.is_some() { 443 } else { 80 });
+        let stream = TcpStream::connect((host, port)).await;
+        let stream = stream.map_err(|cause| Fault::NoToken(format!("cannot be reached: {cause}")))?;
+        let Some(tls) = &self.tls else { return Ok(Box::new(stream)) };
+        tls.connect(host, stream).await.map_err(|fault| match fault {
+            Fault::Denied(denial) => Denial::Endpoint(denial.to_string()).into(),
+            _ => Fault::NoToken("broke off the TLS handshake".to_owned()),
+        })
+    }
+
+    async fn post(&self, stream: Box<dyn Transport>) -> Option<(StatusCode, Bytes)> {
+        let request = Request::post(self.url.path_and_query()?.as_str())
+            .header(header::HOST, self.url.authority()?.as_str().rsplit('@').next()?)
+            .header(header::AUTHORIZATION, self.authorization.expose())
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .body(Full::new(Bytes::from(self.form.clone())));
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
+        // It ends when the sender is dropped.
+        tokio::spawn(connection);
+        let (head, body) = sender.send_request(request.ok()?).await.ok()?.into_parts();
+        Some((head.status, Limited::new(body, LARGEST_REPLY_BYTES).collect().await.ok()?.to_bytes()))
+    }
+}
+
+fn extensions(settings: &Settings, options: &Settings) -> Result<Extensions, String> {
+    let mut all: Extensions =
+        options.starting_with("extension_").map(|(key, it)| (key.to_owned(), it.secret())).collect();
+    if let Some(list) = settings.get(&["sasl.oauthbearer.extensions"]) {
+        for pair in list.text().split(',') {
+            let (key, value) = pair.trim().split_once('=').ok_or_else(|| list.fault("must be KEY=VALUE,KEY=VALUE"))?;
+            all.push((key.to_owned(), Secret(value.to_owned())));
+        }
+    }
+    Ok(all)
+}
+
+impl Token {
+    fn parse(body: &[u8], asked: SystemTime) -> Option<Self> {
+        let reply: Value = serde_json::from_slice(body).ok()?;
+        let value = reply["access_token"].as_str()?;
+        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return None;
+        }
+        let claimed = expiry_claim(value).and_then(|expiry| expiry.duration_since(asked).ok());
+        let life = seconds(&reply["expires_in"]).into_iter().chain(claimed).min();
+        let life = life.unwrap_or(ASSUMED_LIFE).min(LONGEST_LIFE);
+        Some(Self {
+            value: Secret(value.to_owned()),
+            extensions: Vec::new(),
+            expires: asked + life,
+            // A broker ends a session with its token, so each must leave time for some work.
+            renew: asked + life / 2,
+            accepted: AtomicBool::new(false),
+            refused: AtomicBool::new(false),
+        })
+    }
+
+    /// Notes a broker's verdict, and returns whether any had accepted the token before.
+    pub(super) fn judge(&self, accepted: bool) -> bool {
+        self.refused.fetch_or(!accepted, SeqCst);
+        self.accepted.fetch_or(accepted, SeqCst)
+    }
+}
+
+fn expiry_claim(jwt: &str) -> Option<SystemTime> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    UNIX_EPOCH.checked_add(seconds(&serde_json::from_slice::<Value>(&claims).ok()?["exp"])?)
+}
+
+/// Some issuers write numbers as text.
+fn seconds(value: &Value) -> Option<Duration> {
+    Duration::try_from_secs_f64(value.as_f64().or_else(|| value.as_str()?.parse().ok())?).ok()
+}

@@ -1,0 +1,102 @@
+//! Logs in over a new connection.
+
+use std::time::Duration;
+
+use ballast_formats::text::printable;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest};
+use kafka_protocol::protocol::StrBytes;
+use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
+
+use super::oauth::Issuer;
+use super::{Denial, Login, Secret};
+use crate::connection::Connection;
+use crate::{Code, Fault};
+
+/// Kafka stores at most 16384. A broker that asks for far more would only stall the client.
+const MOST_SCRAM_ITERATIONS: u32 = 100_000;
+
+/// Returns how long the broker will honour the login, if it sets a limit.
+pub(crate) async fn log_in(connection: &mut Connection, login: &Login) -> Result<Option<Duration>, Fault> {
+    let asked = login.mechanism();
+    if let Some(offered) = handshake(connection, asked).await? {
+        return Err(Denial::Mechanism { asked, offered }.into());
+    }
+    let last = match login {
+        Login::Password { mechanism: "PLAIN", user, password } => {
+            let message = format!("\0{}\0{}", user.expose(), password.expose());
+            step(connection, message.into()).await?.ok_or(Denial::Password(asked))?
+        }
+        Login::Password { user, password, .. } => scram(connection, asked, user, password).await?,
+        Login::Token(issuer) => bearer(connection, issuer).await?,
+    };
+    Ok(u64::try_from(last.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis))
+}
+
+/// None unless the listener demands SASL. It spoils the connection.
+pub(crate) async fn offered_mechanisms(connection: &mut Connection) -> Option<String> {
+    handshake(connection, "NONE").await.ok().flatten()
+}
+
+/// Returns the listener's mechanisms if this is not among them.
+async fn handshake(connection: &mut Connection, mechanism: &'static str) -> Result<Option<String>, Fault> {
+    let version = connection.version_of::<SaslHandshakeRequest>().ok_or(Denial::NoSasl)?;
+    let request = SaslHandshakeRequest::default().with_mechanism(StrBytes::from_static_str(mechanism));
+    let reply = connection.send(&request, version).await?;
+    match Code::new(reply.error_code) {
+        None => Ok(None),
+        Some(Code(ResponseError::UnsupportedSaslMechanism)) => {
+            Ok(Some(reply.mechanisms.iter().map(|name| printable(name)).collect::<Vec<_>>().join(", ")))
+        }
+        Some(Code(ResponseError::IllegalSaslState)) => Err(Denial::NoSasl.into()),
+        Some(code) => Err(Fault::damaged(format_args!("{code} to a SASL handshake"))),
+    }
+}
+
+/// None if the broker refuses the login. Its own words are dropped, since a plug-in may repeat what it was sent.
+async fn step(connection: &mut Connection, message: Vec<u8>) -> Result<Option<SaslAuthenticateResponse>, Fault> {
+    let version = connection.version_of::<SaslAuthenticateRequest>().ok_or(Fault::Unsupported("take a SASL login"))?;
+    let reply = connection.send(&SaslAuthenticateRequest::default().with_auth_bytes(message.into()), version).await?;
+    match Code::new(reply.error_code) {
+        None => Ok(Some(reply)),
+        Some(Code(ResponseError::SaslAuthenticationFailed)) => Ok(None),
+        Some(code) => Err(Fault::damaged(format_args!("{code} to a SASL login"))),
+    }
+}
+
+async fn scram(
+    connection: &mut Connection,
+    mechanism: &'static str,
+    user: &Secret,
+    password: &Secret,
+) -> Result<SaslAuthenticateResponse, Fault> {
+    let wrong = || Denial::Password(mechanism);
+    let config = SASLConfig::with_credentials(None, user.expose().to_owned(), password.expose().to_owned());
+    let name = Mechname::parse(mechanism.as_bytes()).map_err(|_| wrong())?;
+    let mut session = SASLClient::new(config.map_err(|_| wrong())?).start_suggested(&[name]).map_err(|_| wrong())?;
+    let (mut first, mut proof) = (Vec::new(), Vec::new());
+    session.step(None, &mut first).map_err(|_| wrong())?;
+    let challenge = step(connection, first).await?.ok_or_else(wrong)?.auth_bytes;
+    if !iterations(&challenge).is_some_and(|count| (1..=MOST_SCRAM_ITERATIONS).contains(&count)) {
+        return Err(Fault::damaged("a SCRAM challenge with no sane number of iterations"));
+    }
+    session.step(Some(&challenge), &mut proof).map_err(|_| Denial::Impostor)?;
+    let last = step(connection, proof).await?.ok_or_else(wrong)?;
+    session.step(Some(&last.auth_bytes), &mut Vec::new()).map_err(|_| Denial::Impostor)?;
+    Ok(last)
+}
+
+fn iterations(challenge: &[u8]) -> Option<u32> {
+    str::from_utf8(challenge).ok()?.split(',').find_map(|field| field.strip_prefix("i="))?.parse().ok()
+}
+
+async fn bearer(connection: &mut Connection, issuer: &Issuer) -> Result<SaslAuthenticateResponse, Fault> {
+    let token = issuer.token().await?;
+    let extensions: String = token.extensions.iter().map(|(key, it)| format!("{key}={}\x01", it.expose())).collect();
+    let message = format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", token.value.expose());
+    // A broker that refuses a token explains itself in a challenge.
+    let accepted = step(connection, message.into()).await?.filter(|reply| reply.auth_bytes.is_empty());
+    let had_worked = token.judge(accepted.is_some());
+    // A token that once worked was revoked or has lapsed, and the next try gets a new one.
+    accepted.ok_or_else(|| if had_worked { Fault::Closed } else { Denial::Token.into() })
+}

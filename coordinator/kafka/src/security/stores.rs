@@ -1,0 +1,204 @@
+//! Reads keys and certificates from JKS, PKCS12 and PEM. The content tells which, whatever the declared type.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use ballast_formats::text::{self, ReadError};
+use ballast_formats::units::Bytes;
+use bytes::Buf;
+use openssl::error::ErrorStack;
+use openssl::pkcs12::Pkcs12;
+use openssl::pkey::{PKey, Private};
+use openssl::provider::Provider;
+use openssl::x509::X509;
+
+use super::settings::Setting;
+
+/// Java's own store of every public CA takes a twentieth of this.
+const LARGEST_STORE: Bytes = Bytes::mib(4);
+const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
+const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
+
+#[derive(Clone)]
+pub(super) enum Source {
+    File(Setting),
+    Inline(Setting),
+}
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) key: Option<PKey<Private>>,
+    /// A key's own certificate comes first.
+    pub(super) certificates: Vec<X509>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Wanted<'a> {
+    Certificates,
+    Key { password: Option<&'a str> },
+}
+
+/// Reads as the rest of a sentence that starts with the setting's name.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+enum Flaw {
+    #[error("is not JKS, PKCS12 or PEM; check that it is the right file, or convert it with keytool")]
+    Format,
+    #[error("is a JCEKS store, which Ballast cannot read; convert it to PKCS12 with keytool -importkeystore")]
+    Jceks,
+    #[error("is damaged or cut short; copy it again")]
+    Damaged,
+    #[error("cannot be opened: the store's password is wrong or missing; correct it")]
+    StorePassword,
+    #[error("holds a key that cannot be decrypted: ssl.key.password is wrong or missing; correct it")]
+    KeyPassword,
+    #[error("holds several private keys, and Ballast cannot choose; export the client's to a store of its own")]
+    SeveralKeys,
+}
+
+impl Source {
+    pub(super) fn setting(&self) -> &Setting {
+        let (Self::File(setting) | Self::Inline(setting)) = self;
+        setting
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        matches!(self, Self::File(_)).then(|| Path::new(self.setting().text()))
+    }
+
+    pub(super) fn open(&self, password: Option<&Setting>, wanted: Wanted<'_>) -> Result<Contents, String> {
+        let setting = self.setting();
+        let bytes = match self.path() {
+            None => setting.text().into(),
+            Some(path) => text::read_bytes(path, LARGEST_STORE).map_err(|error| match error {
+                ReadError::Io { cause, .. } => setting
+                    .fault(format_args!("names a file that cannot be read: {cause}; check the path and its rights")),
+                _ => setting.fault(format_args!("names a file of over {LARGEST_STORE}; check that it is a store")),
+            })?,
+        };
+        parse(&bytes, password.map(Setting::text), wanted).map_err(|flaw| setting.fault(flaw))
+    }
+}
+
+fn parse(bytes: &[u8], password: Option<&str>, wanted: Wanted<'_>) -> Result<Contents, Flaw> {
+    if bytes.starts_with(&JKS_MAGIC) {
+        java_store(bytes, password, wanted)
+    } else if bytes.starts_with(&JCEKS_MAGIC) {
+        Err(Flaw::Jceks)
+    } else if let Ok(store) = Pkcs12::from_der(bytes) {
+        pkcs12(&store, password)
+    } else if let Ok(certificate) = X509::from_der(bytes) {
+        Ok(Contents { key: None, certificates: vec![certificate] })
+    } else {
+        pem(&String::from_utf8_lossy(bytes).replace('\0', ""), wanted)
+    }
+}
+
+/// Java 8 encrypted with ciphers that OpenSSL loads only on demand.
+fn with_old_ciphers<T>(decrypt: impl Fn() -> Result<T, ErrorStack>) -> Result<T, ErrorStack> {
+    static LEGACY: LazyLock<Option<Provider>> = LazyLock::new(|| Provider::try_load(None, "legacy", true).ok());
+    decrypt().or_else(|error| if LEGACY.is_some() { decrypt() } else { Err(error) })
+}
+
+fn pkcs12(store: &Pkcs12, password: Option<&str>) -> Result<Contents, Flaw> {
+    let password = without_nul(password).ok_or(Flaw::StorePassword)?;
+    let parsed = with_old_ciphers(|| store.parse2(password)).map_err(|_| Flaw::StorePassword)?;
+    let certificates = parsed.cert.into_iter().chain(parsed.ca.into_iter().flatten()).collect();
+    Ok(Contents { key: parsed.pkey, certificates })
+}
+
+/// The `openssl` crate panics on a password that is no C string.
+fn without_nul(password: Option<&str>) -> Option<&str> {
+    Some(password.unwrap_or_default()).filter(|password| !password.contains('\0'))
+}
+
+/// A properties file joins continued lines, so blocks are found by their markers and not by their line breaks.
+fn pem(text: &str, wanted: Wanted<'_>) -> Result<Contents, Flaw> {
+    let mut contents = Contents::default();
+    let mut blocks = text.split("-----BEGIN ").skip(1).peekable();
+    blocks.peek().ok_or(Flaw::Format)?;
+    for block in blocks {
+        let (label, rest) = block.split_once("-----").ok_or(Flaw::Damaged)?;
+        let (body, _) = rest.split_once("-----END ").ok_or(Flaw::Damaged)?;
+        let block = format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", pem_body(body));
+        match wanted {
+            _ if label.ends_with("CERTIFICATE") => {
+                contents.certificates.push(X509::from_pem(block.as_bytes()).map_err(|_| Flaw::Damaged)?);
+            }
+            Wanted::Key { password } if label.ends_with("PRIVATE KEY") => {
+                // With no password at all, OpenSSL would ask on the terminal.
+                let password = without_nul(password).ok_or(Flaw::KeyPassword)?.as_bytes();
+                let key = with_old_ciphers(|| PKey::private_key_from_pem_passphrase(block.as_bytes(), password));
+                let flaw = if block.contains("ENCRYPTED") { Flaw::KeyPassword } else { Flaw::Damaged };
+                if contents.key.replace(key.map_err(|_| flaw)?).is_some() {
+                    return Err(Flaw::SeveralKeys);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(contents)
+}
+
+fn pem_body(body: &str) -> String {
+    // The headers of OpenSSL's older encrypted keys need their lines as they are.
+    if body.contains("Proc-Type:") {
+        return body.trim().to_owned();
+    }
+    let letters: Vec<char> = body.chars().filter(|letter| !letter.is_whitespace()).collect();
+    letters.chunks(64).map(String::from_iter).collect::<Vec<_>>().join("\n")
+}
+
+/// As in Java, certificates can be read without the password.
+fn java_store(bytes: &[u8], password: Option<&str>, wanted: Wanted<'_>) -> Result<Contents, Flaw> {
+    let utf16 = |password: &str| password.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
+    let (body, digest) = bytes.split_last_chunk::<20>().ok_or(Flaw::Damaged)?;
+    let entries = java_entries(body).ok_or(Flaw::Damaged)?;
+    let opens = |password| openssl::sha::sha1(&[&utf16(password), &b"Mighty Aphrodite"[..], body].concat()) == *digest;
+    if password.is_some_and(|password| !opens(password)) {
+        return Err(Flaw::StorePassword);
+    }
+    let Wanted::Key { password: key_password } = wanted else {
+        let certificates = entries.into_iter().filter_map(|entry| entry.chain.into_iter().next()).collect();
+        return Ok(Contents { key: None, certificates });
+    };
+    let password = password.ok_or(Flaw::StorePassword)?;
+    let mut keys = entries.into_iter().filter_map(|entry| Some((entry.sealed_key?, entry.chain)));
+    let Some((sealed, certificates)) = keys.next() else { return Ok(Contents::default()) };
+    if keys.next().is_some() {
+        return Err(Flaw::SeveralKeys);
+    }
+    let der = jks::keyprotector::decrypt(sealed, &utf16(key_password.unwrap_or(password)), <[u8]>::to_vec);
+    let key = PKey::private_key_from_pkcs8(&der.map_err(|_| Flaw::KeyPassword)?).map_err(|_| Flaw::Damaged)?;
+    Ok(Contents { key: Some(key), certificates })
+}
+
+struct JavaEntry<'a> {
+    sealed_key: Option<&'a [u8]>,
+    chain: Vec<X509>,
+}
+
+/// The `jks` crate's own reader allocates whatever a damaged count claims, which ends the program.
+fn java_entries(body: &[u8]) -> Option<Vec<JavaEntry<'_>>> {
+    const KEY_TAG: u32 = 1;
+    const DATE_BYTES: usize = 8;
+    fn field<'a>(rest: &mut &'a [u8], length_bytes: usize) -> Option<&'a [u8]> {
+        let length = usize::try_from(rest.try_get_uint(length_bytes).ok()?).ok()?;
+        rest.split_off(..length)
+    }
+    let rest = &mut body.get(JKS_MAGIC.len()..)?;
+    let names_types = rest.try_get_u32().ok()? > 1;
+    let mut entries = Vec::new();
+    for _ in 0..rest.try_get_u32().ok()? {
+        let (tag, _alias, _date) = (rest.try_get_u32().ok()?, field(rest, 2)?, rest.split_off(..DATE_BYTES)?);
+        let (sealed_key, count) =
+            if tag == KEY_TAG { (Some(field(rest, 4)?), rest.try_get_u32().ok()?) } else { (None, 1) };
+        let certificate = |_| {
+            if names_types {
+                field(rest, 2)?;
+            }
+            X509::from_der(field(rest, 4)?).ok()
+        };
+        entries.push(JavaEntry { sealed_key, chain: (0..count).map(certificate).collect::<Option<_>>()? });
+    }
+    rest.is_empty().then_some(entries)
+}

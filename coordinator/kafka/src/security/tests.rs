@@ -1,0 +1,214 @@
+//! Settings, stores and tokens, with peers on loopback. Logins to a real broker are among the end-to-end tests.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+
+use ballast_formats::properties::Properties;
+use openssl::asn1::Asn1Time;
+use openssl::ec::{EcGroup, EcKey};
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::pkcs12::Pkcs12;
+use openssl::pkey::{PKey, Private};
+use openssl::ssl::{SslAcceptor, SslMethod, SslVerifyMode};
+use openssl::symm::Cipher;
+use openssl::x509::{X509, X509Name};
+
+use super::*;
+use crate::Fault;
+use crate::connection::Connection;
+
+const PLAIN: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n";
+const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n";
+
+fn read(text: &str) -> Result<Security, String> {
+    let path = Path::new("c.properties");
+    Security::read(&Settings::new(&Properties::parse(text.as_bytes(), path).map_err(|it| it.to_string())?, path))
+}
+
+fn self_signed(host: &str) -> (PKey<Private>, X509) {
+    let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap();
+    let key = PKey::from_ec_key(EcKey::generate(&curve).unwrap()).unwrap();
+    let mut name = X509Name::builder().unwrap();
+    name.append_entry_by_text("CN", host).unwrap();
+    let (name, mut it) = (name.build(), X509::builder().unwrap());
+    it.set_subject_name(&name).unwrap();
+    it.set_issuer_name(&name).unwrap();
+    it.set_not_before(&Asn1Time::from_unix(0).unwrap()).unwrap();
+    it.set_not_after(&Asn1Time::days_from_now(1).unwrap()).unwrap();
+    it.set_pubkey(&key).unwrap();
+    it.sign(&key, MessageDigest::sha256()).unwrap();
+    (key, it.build())
+}
+
+/// As a properties file's continued lines leave it.
+fn inline(pem: Vec<u8>) -> String {
+    String::from_utf8(pem).unwrap().replace('\n', " ")
+}
+
+fn handed(security: &Security, name: &str) -> Vec<u8> {
+    let settings = security.tls.as_ref().unwrap().librdkafka_settings();
+    settings.iter().find(|(key, _)| *key == name).unwrap().1.expose().into()
+}
+
+fn java_trust_store(certificate: &X509) -> Vec<u8> {
+    let certificate = jks::Certificate { cert_type: "X.509".to_owned(), content: certificate.to_der().unwrap() };
+    let entry = jks::TrustedCertificateEntry { creation_time: std::time::UNIX_EPOCH, certificate };
+    let (mut store, mut bytes) = (jks::KeyStore::new(), Vec::new());
+    store.set_trusted_certificate_entry("ca", entry).unwrap();
+    store.store(&mut bytes, b"hunter2").unwrap();
+    bytes
+}
+
+#[test]
+fn javas_names_and_librdkafkas_give_the_same_login() {
+    for rest in [
+        "sasl.jaas.config=a.PlainLoginModule required \\\n username='u' password=\\\"p\\\";",
+        "sasl.username=u\nsasl.password=p",
+    ] {
+        let Some(Login::Password { user, password, .. }) = read(&format!("{PLAIN}{rest}")).unwrap().login else {
+            panic!("{rest}")
+        };
+        assert_eq!((user.expose(), password.expose(), format!("{password:?}").as_str()), ("u", "p", "[hidden]"));
+    }
+}
+
+#[test]
+fn what_is_missing_or_unsupported_is_named() {
+    for (rest, words) in [
+        ("", "has no sasl.jaas.config"),
+        ("sasl.mechanism=", "Kerberos"),
+        ("sasl.mechanism=GSSAPI", "line 3: sasl.mechanism asks for Kerberos"),
+        ("sasl.mechanism=AWS_MSK_IAM", "MSK IAM, which Ballast does not support; run Kafka's own tools"),
+        ("sasl.login.callback.handler.class=a.B", "Java callback class"),
+        ("sasl.password=${file:/a:b}", "config provider"),
+        ("sasl.jaas.config=a.PlainLoginModule required username=u;", "has no password"),
+        ("sasl.mechanism=OAUTHBEARER", "sets no sasl.oauthbearer.token.endpoint.url"),
+        ("security.protocol=SSL\nssl.truststore.location=/dev/zero", "a file of over"),
+    ] {
+        let message = read(&format!("{PLAIN}{rest}")).unwrap_err();
+        assert!(message.contains(words), "{rest}: {message}");
+    }
+}
+
+#[test]
+fn no_mix_of_settings_shows_a_value() {
+    let keys = "security.protocol sasl.mechanism sasl.jaas.config sasl.username sasl.password sasl.login.class \
+                sasl.oauthbearer.token.endpoint.url ssl.truststore.location ssl.keystore.key ssl.key.password \
+                ssl.enabled.protocols ssl.endpoint.identification.algorithm enable.ssl.certificate.verification";
+    let keys: Vec<_> = keys.split_whitespace().collect();
+    let values =
+        ["hunter2", "hunter2\\", "a.ScramLoginModule required password=\"hunter2", "${env:hunter2}", "OAUTHBEARER"];
+    for seed in 0..1000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut text = [PLAIN, OAUTH, "security.protocol=SSL\nssl.ca.pem=hunter2\n"][random.usize(..3)].to_owned();
+        for _ in 0..random.usize(1..5) {
+            text += &format!("{}={}\n", keys[random.usize(..keys.len())], values[random.usize(..values.len())]);
+        }
+        let shown = format!("{:?}", read(&text));
+        assert!(!shown.contains("hunter2"), "seed {seed}: {shown}");
+    }
+}
+
+#[test]
+fn a_key_reads_the_same_from_pkcs12_and_from_encrypted_pem_and_a_wrong_password_is_named() {
+    let ((key, certificate), file) = (self_signed("client"), tempfile::NamedTempFile::new().unwrap());
+    let store = Pkcs12::builder().pkey(&key).cert(&certificate).build2("hunter2").unwrap();
+    std::fs::write(&file, store.to_der().unwrap()).unwrap();
+    let sealed = inline(key.private_key_to_pem_pkcs8_passphrase(Cipher::aes_256_cbc(), b"hunter2").unwrap());
+    let chain = inline(certificate.to_pem().unwrap());
+    for rest in [
+        format!("ssl.keystore.type=JKS\nssl.keystore.location={}\nssl.keystore.password=", file.path().display()),
+        format!("ssl.keystore.key={sealed}\nssl.keystore.certificate.chain={chain}\nssl.key.password="),
+    ] {
+        let security = read(&format!("security.protocol=SSL\n{rest}hunter2")).unwrap();
+        assert_eq!(handed(&security, "ssl.key.pem"), key.private_key_to_pem_pkcs8().unwrap());
+        assert!(read(&format!("security.protocol=SSL\n{rest}x")).unwrap_err().contains("password is wrong"));
+    }
+}
+
+#[test]
+fn a_renewed_store_is_picked_up_and_a_damaged_one_is_not() {
+    let (old, new, file) = (self_signed("old").1, self_signed("new").1, tempfile::NamedTempFile::new().unwrap());
+    let write = |bytes: &[u8], second| {
+        std::fs::write(&file, bytes).unwrap();
+        file.as_file().set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(second)).unwrap();
+    };
+    let text = format!("security.protocol=SSL\nssl.truststore.location={}", file.path().display());
+    write(&java_trust_store(&old), 1);
+    let security = read(&text).unwrap();
+    let store = java_trust_store(&new);
+    for seed in 0..200 {
+        let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), store.clone());
+        damaged[random.usize(..store.len())] ^= random.u8(1..);
+        write(&damaged, 2);
+        assert!(read(&format!("{text}\nssl.truststore.password=hunter2")).is_err(), "seed {seed}");
+    }
+    write(&store[..50], 3);
+    assert_eq!(handed(&security, "ssl.ca.pem"), old.to_pem().unwrap());
+    write(&store, 4);
+    assert_eq!(handed(&security, "ssl.ca.pem"), new.to_pem().unwrap());
+}
+
+#[tokio::test]
+async fn a_certificate_and_its_host_name_are_checked_unless_the_file_says_otherwise() {
+    let ((key, certificate), listener) = (self_signed("elsewhere"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = listener.local_addr().unwrap().to_string().parse().unwrap();
+    let mut acceptor = SslAcceptor::mozilla_intermediate(SslMethod::tls()).unwrap();
+    acceptor.set_private_key(&key).unwrap();
+    acceptor.set_certificate(&certificate).unwrap();
+    acceptor.set_verify(SslVerifyMode::NONE);
+    let acceptor = acceptor.build();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().filter_map(|stream| acceptor.accept(stream.ok()?).ok()) {
+            stream.write_all(b"HTTP").unwrap();
+            drop(stream.read_to_end(&mut Vec::new()));
+        }
+    });
+    let trusting = |certificate: &X509| format!("ssl.ca.pem={}\n", inline(certificate.to_pem().unwrap()));
+    let (right, wrong, any_host) =
+        (trusting(&certificate), trusting(&self_signed("other").1), "ssl.endpoint.identification.algorithm=");
+    for (rest, words) in [
+        (right.clone(), "another host name"),
+        (format!("{wrong}{any_host}"), "not trusted"),
+        (format!("{right}{any_host}"), "answered in HTTP"),
+        (format!("{wrong}enable.ssl.certificate.verification=false"), "answered in HTTP"),
+    ] {
+        let security = read(&format!("security.protocol=SSL\n{rest}")).unwrap();
+        let fault = Connection::connect(&address, &security, std::time::Duration::MAX).await.err().unwrap();
+        assert!(fault.to_string().contains(words), "{words}: {fault}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_kept_until_it_ages_or_is_refused_and_a_wrong_secret_is_named() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("sasl.oauthbearer.token.endpoint.url=http://{}/t", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (status, token, life) in [(200, "a", 0), (200, "b", 9000), (503, "", 0), (401, "hunter2", 0)] {
+            let (mut stream, mut request) = (listener.accept().unwrap().0, Vec::new());
+            while !request.ends_with(b"grant_type=client_credentials&scope=x%20y") {
+                let mut byte = [0];
+                stream.read_exact(&mut byte).unwrap();
+                request.extend(byte);
+            }
+            assert!(String::from_utf8(request).unwrap().contains("Basic aTpz"));
+            let body = format!(r#"{{"access_token":"{token}","expires_in":{life}}}"#);
+            write!(stream, "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        }
+    });
+    let line =
+        "sasl.jaas.config=a.OAuthBearerLoginModule required clientId=i clientSecret=s scope='x y' extension_k=v;";
+    let security = read(&format!("{OAUTH}{url}\n{line}")).unwrap();
+    let Some(Login::Token(issuer)) = &security.login else { panic!("no issuer") };
+    for expected in ["a", "b", "b"] {
+        assert_eq!(issuer.token().await.unwrap().value.expose(), expected);
+    }
+    let setup = crate::librdkafka::Setup::new(&[]).secured(&security).await.unwrap();
+    assert_eq!((setup.admin().err(), setup.consumer().err()), (None, None));
+    issuer.token().await.unwrap().judge(false);
+    assert!(matches!(issuer.token().await, Err(Fault::NoToken(_))));
+    let message = issuer.token().await.unwrap_err().to_string();
+    assert!(message.contains("wrong client id") && !message.contains("hunter2"), "{message}");
+}
