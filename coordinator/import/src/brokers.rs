@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ballast_formats::pasted::{is_log_line, is_prompt};
 use ballast_model::{BrokerId, Bytes};
 use csv::StringRecord;
 
@@ -57,7 +58,7 @@ pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
     let (heading_line, heading) = find_heading(&mut lines, &mut skipped)?;
     let mut rows = String::new();
     for (number, line) in lines {
-        if is_chatter(line.trim()) {
+        if is_comment(line.trim()) || is_prompt(line) || is_log_line(line) {
             skipped.add(number, line);
         } else if heading.separator == ' ' {
             rows += &single_spaced(line);
@@ -99,11 +100,10 @@ fn find_heading<'a>(
     Err(skipped.nothing_but("heading that names the column broker, and rack or capacity", FORM))
 }
 
-/// A comment, a log line or a shell's prompt.
-fn is_chatter(line: &str) -> bool {
-    let is_prompt = line.ends_with(['$', '#', '>', '%']) || line.contains("$ ") || line.starts_with("PS ");
-    line.starts_with(['#', '['])
-        || is_prompt && !line.contains([',', ';', '\t', '|']) && !line.starts_with(char::is_numeric)
+/// A chat's code fence is one too, but a row that opens with a spreadsheet's error is not.
+fn is_comment(line: &str) -> bool {
+    let is_error = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"].iter().any(|it| line.starts_with(it));
+    line.starts_with('#') && !is_error || line.starts_with("```")
 }
 
 fn single_spaced(line: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ballast_formats::pasted::is_prompt;
 use ballast_model::{BrokerId, Bytes, Partition, Replica, Topic};
 
 use crate::fields::Fields;
@@ -123,7 +124,7 @@ impl<'a> Reader<'a> {
             && (line.contains('=') && line.contains(char::is_alphabetic)
                 || line.chars().all(|c| c.is_ascii_digit() || ",:".contains(c)));
         let follows_data = self.last_data_line == Some(number - 1);
-        if keys_held.count() >= 2 || follows_data && ends_a_value {
+        if keys_held.count() >= 2 && !is_prompt(line) || follows_data && ends_a_value {
             return Err(format!("{} is part of a line that is cut off, wrapped or prefixed", excerpt(line)));
         }
         self.skipped.add(number, line);

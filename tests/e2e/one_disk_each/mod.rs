@@ -1,6 +1,7 @@
 //! Four brokers in three racks, each with one disk and an agent.
 
 mod agents;
+mod importing;
 mod looking;
 mod rebalance;
 mod sizes;

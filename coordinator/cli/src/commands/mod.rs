@@ -4,6 +4,7 @@ mod apply;
 mod cancel;
 mod check;
 mod history;
+mod import;
 mod pause;
 mod plan;
 mod plan_jobs;
@@ -26,6 +27,8 @@ pub(crate) enum Command {
     Status(status::Status),
     /// Save the cluster's state to a file
     Snapshot(snapshot::SaveSnapshot),
+    /// Build a snapshot from the output of kafka-topics and kafka-log-dirs
+    Import(import::Import),
     /// Plan the moves that even out the disks; changes nothing in the cluster
     Plan(Box<plan::PlanCommand>),
     /// Judge any reassignment file, and show the disks before and after
@@ -57,6 +60,7 @@ impl Command {
         match self {
             Self::Status(command) => command.run(),
             Self::Snapshot(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Plan(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Apply(command) => command.run(),

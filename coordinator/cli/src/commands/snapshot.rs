@@ -23,9 +23,16 @@ pub(crate) struct SaveSnapshot {
     #[command(flatten, next_help_heading = "Stuck followers")]
     stuck: StuckFlags,
 
+    #[command(flatten)]
+    saving: Saving,
+}
+
+/// Where a snapshot goes, and how that is reported.
+#[derive(Debug, clap::Args)]
+pub(super) struct Saving {
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
-    output: PathBuf,
+    pub output: PathBuf,
 
     /// Print one JSON object instead of text
     #[arg(long, help_heading = "Output")]
@@ -34,7 +41,7 @@ pub(crate) struct SaveSnapshot {
 
 impl SaveSnapshot {
     pub(super) fn run(&self) -> Result<Exit> {
-        let destination = Destination::new(&self.output, &self.source.inputs())?;
+        let destination = Destination::new(&self.saving.output, &self.source.inputs())?;
         let history = self.history.request()?;
         if history.is_some() && self.source.is_file() {
             return Err(Failure::bad_input("--retention-topic reads a live cluster; give --bootstrap-server"));
@@ -46,9 +53,15 @@ impl SaveSnapshot {
             Settings { history: history.clone(), watch_followers: self.stuck.watch(), ..self.source.settings() };
         let snapshot = self.source.load_by(settings, false)?;
         history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;
+        self.saving.save(&snapshot, &destination)
+    }
+}
+
+impl Saving {
+    pub(super) fn save(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Exit> {
         // Indenting would nearly triple the size of a large cluster's file.
         destination.write(|out| {
-            serde_json::to_writer(&mut *out, &*snapshot)?;
+            serde_json::to_writer(&mut *out, snapshot)?;
             out.write_all(b"\n")
         })?;
         if destination.is_stdout() {

@@ -16,6 +16,8 @@ pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
         // A plan and a run keep what they were made with, and the flag would override a colleague's rate.
         "tolerance" | "max-used" | "hard-limit" | "throttle" | "include-topic" | "exclude-topic" | "exclude-broker"
         | "same-rack" | "move-leaders" => !reads_a_plan && !takes_over_a_run,
+        // Imported files may be of any cluster.
+        "capacity" if command == "import" => false,
         // A snapshot has the sizes that it was saved with, and may be of another cluster.
         "agents" | "agent" | "capacity" => !takes_over_a_run && !given.contains(&"snapshot"),
         _ => true,

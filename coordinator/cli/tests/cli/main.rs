@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod config;
 mod cuts;
+mod import;
 mod jobs;
 mod monitoring;
 mod stuck;
