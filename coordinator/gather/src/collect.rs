@@ -36,18 +36,30 @@ pub async fn gather(
     let observed = observe(client, settings, None, progress).await?;
     let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
     if settings.topics.is_none() {
-        for id in settings.agent_addresses.iter().filter_map(|address| address.broker) {
-            require_broker(&snapshot, "--agent", id)?;
-        }
+        check_named_brokers(client, settings, &mut snapshot).await?;
     }
     if settings.agents == AgentMode::Required {
         require_agents(&observed, &snapshot)?;
     }
-    let apply = if settings.topics.is_some() { apply_known_capacities } else { apply_capacities };
-    apply(&mut snapshot, &settings.capacities)?;
+    apply_known_capacities(&mut snapshot, &settings.capacities)?;
     snapshot.follower_watch = tracker.map(|tracker| tracker.conclude(&snapshot));
     history::fill(client, settings, &observed, &mut snapshot).await;
     Ok(snapshot)
+}
+
+/// An id that the cluster lacks is a mistake, unless it may be that of a dead broker that has been emptied. Settings
+/// that were right before a repair must still work after it.
+async fn check_named_brokers(client: &Client, settings: &Settings, snapshot: &mut Snapshot) -> Result<(), Error> {
+    let agents = settings.agent_addresses.iter().filter_map(|address| Some(("--agent", address.broker?)));
+    let capacities = settings.capacities.iter().filter_map(|capacity| Some(("--capacity", capacity.broker?)));
+    for (flag, id) in agents.chain(capacities) {
+        let Err(unknown) = require_broker(snapshot, flag, id) else { continue };
+        if client.describes_dead_brokers().await? {
+            return Err(unknown);
+        }
+        snapshot.warnings.push(format!("{flag} names broker {id}, which is down and holds nothing, or does not exist"));
+    }
+    Ok(())
 }
 
 /// A dead broker may be known only from the replica lists of topics that were left out, or no longer at all.

@@ -92,6 +92,8 @@ fn a_dead_broker_is_shown_with_its_disk_and_receives_nothing() -> Result<()> {
 
     let snapshot = Snapshot::take(&cluster, &agents)?;
     assert_eq!(snapshot.broker(4)?["alive"], false);
+    let rack = cluster.release().describes_dead_brokers().then_some(cluster.broker(4).rack);
+    assert_eq!(snapshot.broker(4)?["rack"], json!(rack));
     assert_eq!(snapshot.partition("hurt-0")?["isr"], json!([1]));
     assert_eq!(snapshot.replica("hurt-0", 4)?["bytes"], cluster.broker(4).log_dirs[0].du("hurt-0")?.0);
 
@@ -102,6 +104,22 @@ fn a_dead_broker_is_shown_with_its_disk_and_receives_nothing() -> Result<()> {
         assert_says(&status.stdout, "hurt-0");
         let file = plan(&cluster, &agents, &["plan", "move", "well-0", "--from", "1"])?;
         assert_eq!(read_json(&file)?["partitions"][0]["replicas"], json!([2, 3]));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_brokers_own_flags_still_work_once_it_is_dead_and_empty() -> Result<()> {
+    let mut cluster = lease()?;
+    let agents = cluster.agent_flags()?;
+    cluster.kill(4)?;
+    let status = ballast(&cluster, &agents, &["status", "--capacity=4=100MiB"])?.exited_with(0)?;
+    if cluster.release().describes_dead_brokers() {
+        let mistyped = ballast(&cluster, &agents, &["status", "--capacity=9=100MiB"])?.exited_with(2)?;
+        assert_says(&mistyped.stderr, "--capacity names broker 9");
+    } else {
+        assert_says(&status.output(), "--agent names broker 4, which is down and holds nothing");
+        assert_says(&status.output(), "--capacity names broker 4, which is down and holds nothing");
     }
     Ok(())
 }
