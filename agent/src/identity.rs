@@ -38,14 +38,17 @@ impl Identity {
 
     fn from_properties(properties: &Properties) -> Result<Self, String> {
         let value = |key| properties.get(key).map(|property| property.value);
+        let line = |key| properties.get(key).map_or(1, |property| property.line);
         let key = match value("version") {
             None | Some("0") => "broker.id",
             Some("1") => "node.id",
-            Some(version) => return Err(format!("has version {version:?}, and this agent reads only 0 and 1")),
+            Some(other) => {
+                return Err(format!("has version {other:?} on line {}, not 0 or 1", line("version")));
+            }
         };
         let id = value(key).ok_or_else(|| format!("has no {key}"))?;
         let broker = id.parse().ok().filter(|id| *id >= 0);
-        let broker = broker.ok_or_else(|| format!("has {key} {id:?}, which is not a broker's id"))?;
+        let broker = broker.ok_or_else(|| format!("has {key} {id:?} on line {}, not a broker's id", line(key)))?;
         Ok(Self { broker: Some(broker), cluster: value("cluster.id").filter(|id| !id.is_empty()).map(str::to_owned) })
     }
 
@@ -90,6 +93,7 @@ mod tests {
         for text in ["", "version=1\nbroker.id=1", "version=2\nnode.id=1", "broker.id=x", "broker.id=-1"] {
             assert!(identity(text).is_err(), "{text}");
         }
+        assert!(identity("version=1\nnode.id=x").unwrap_err().contains("on line 2"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8};
 use java_properties::{LineContent, PropertiesIter};
 
+use crate::pasted;
 use crate::text::{self, ReadError};
 use crate::units::Bytes;
 
@@ -18,7 +19,7 @@ const LARGEST_FILE: Bytes = Bytes::mib(1);
 pub enum PropertiesError {
     #[error(transparent)]
     Read(#[from] ReadError),
-    #[error("{} is not a properties file: it holds binary data; check that it is the right file", path.display())]
+    #[error("{} is not a properties file: it holds binary data, or UTF-16 with no byte order mark; check that it is the right file, or save it as UTF-8", path.display())]
     Binary { path: PathBuf },
     #[error("{}, line {line}: \\u is not followed by a character's four hex digits; write a backslash as \\\\", path.display())]
     BadEscape { path: PathBuf, line: usize },
@@ -46,9 +47,11 @@ impl Properties {
         if text.contains('\0') {
             return Err(PropertiesError::Binary { path: path.to_owned() });
         }
+        // Java takes these for settings that nothing reads, but a Windows path in one would be a bad escape.
+        let (text, _) = pasted::without_surroundings(&text, |it| pasted::is_prompt(it) || pasted::is_log_line(it));
         let is_comment: Vec<bool> = text.lines().map(|line| line.trim_start().starts_with(['#', '!'])).collect();
         // The parser drops a last line that ends in a backslash, unless another follows.
-        let text = text + "\n";
+        let text = join_surrogates(&text) + "\n";
         let mut settings = BTreeMap::new();
         for parsed in PropertiesIter::new_with_encoding(text.as_bytes(), UTF_8) {
             match parsed {
@@ -90,6 +93,28 @@ fn decode(bytes: &[u8]) -> String {
     lines.map(|line| str::from_utf8(line).map_or_else(|_| encoding_rs::mem::decode_latin1(line), Cow::from)).collect()
 }
 
+/// Java escapes a character above U+FFFF as two halves, each of which the parser would refuse.
+fn join_surrogates(text: &str) -> String {
+    const ESCAPE_BYTES: usize = r"\uD83D".len();
+    let (mut joined, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = rest.find('\\') {
+        let (before, escape) = rest.split_at(at);
+        joined.push_str(before);
+        let half = |at| u16::from_str_radix(escape.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?, 16).ok();
+        let first =
+            half(0).zip(half(ESCAPE_BYTES)).and_then(|(high, low)| char::decode_utf16([high, low]).next()?.ok());
+        if let Some(whole) = first.filter(|first| first.len_utf16() == 2) {
+            joined.push(whole);
+            rest = &escape[2 * ESCAPE_BYTES..];
+        } else {
+            let (kept, after) = escape.split_at(if escape.starts_with(r"\\") { 2 } else { 1 });
+            joined.push_str(kept);
+            rest = after;
+        }
+    }
+    joined + rest
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -127,6 +152,19 @@ mod tests {
     fn a_bad_escape_is_named_by_line_and_not_quoted() {
         let message = parse(b"a=1\r\npassword=se\\ucret").err().unwrap().to_string();
         assert!(message.starts_with("a.properties, line 2:") && !message.contains("cret"), "{message}");
+    }
+
+    #[test]
+    fn a_surrogate_pair_is_one_character_and_half_of_one_is_refused() {
+        assert_eq!(value_of_key(br"key=\u00e4\uD83D\ude00\\uD83D\\uDE00"), r"ä😀\uD83D\uDE00");
+        assert!(matches!(parse(br"key=\uD83D\u0061"), Err(PropertiesError::BadEscape { line: 1, .. })));
+    }
+
+    #[test]
+    fn prompts_and_log_lines_around_the_settings_are_no_settings() {
+        let properties = parse(b"PS C:\\users\\me> type a\nSLF4J: no logger\nkey=a\nme@k1:~$ ").unwrap();
+        assert_eq!(properties.keys().collect::<Vec<_>>(), ["key"]);
+        assert_eq!(properties.get("key").unwrap().line, 3);
     }
 
     #[test]

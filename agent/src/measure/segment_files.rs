@@ -114,3 +114,63 @@ fn nonzero_at<const N: usize>(file: &File, position: u64) -> io::Result<Option<[
 fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     std::array::from_fn(|index| bytes[at + index])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn file_of(bytes: &[u8]) -> File {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(bytes).unwrap();
+        file
+    }
+
+    fn batch(rng: &mut Rng, offset: i64, time_ms: i64) -> Vec<u8> {
+        let mut bytes = vec![0; HEADER_BYTES + rng.usize(..100)];
+        let length = bytes.len() as u32 - UNCOUNTED_BYTES as u32;
+        bytes[8..12].copy_from_slice(&length.to_be_bytes());
+        bytes[16] = MAGIC;
+        for (at, number) in [(0, offset), (27, time_ms), (35, time_ms)] {
+            bytes[at..at + 8].copy_from_slice(&number.to_be_bytes());
+        }
+        bytes
+    }
+
+    #[test]
+    fn any_log_gives_its_whole_batches_and_a_damaged_one_never_more_than_its_length() {
+        for seed in 0..200 {
+            let rng = &mut Rng::with_seed(seed);
+            let times: Vec<i64> = (0..rng.u8(1..20)).map(|_| rng.i64(1..)).collect();
+            let mut bytes: Vec<u8> = (0..).zip(&times).flat_map(|(offset, &ms)| batch(rng, offset, ms)).collect();
+            let expected = (bytes.len() as u64, *times.iter().max().unwrap());
+            let unfinished = if rng.bool() { batch(rng, 99, i64::MAX) } else { vec![0; 500] };
+            bytes.extend(&unfinished[..rng.usize(..unfinished.len())]);
+            let log = file_of(&bytes);
+            let tail = walk(&log, 0, &Pulse::new()).unwrap().unwrap();
+            assert_eq!((tail.log_bytes, tail.newest_ms), expected, "seed {seed}");
+            assert_eq!(first_ms(&log).unwrap(), Some(times[0]), "seed {seed}");
+
+            bytes.iter_mut().for_each(|byte| *byte = if rng.u8(..30) == 0 { rng.u8(..) } else { *byte });
+            let (log, index) =
+                (file_of(&bytes), file_of(&[rng.u32(..), rng.u32(..300)].map(u32::to_be_bytes).concat()));
+            let from = last_indexed_position(&index, &log, rng.i64(-1..2)).unwrap();
+            let tail = walk(&log, from, &Pulse::new()).unwrap();
+            assert!(tail.is_none_or(|tail| tail.log_bytes <= bytes.len() as u64), "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_time_index_gives_its_last_entry_however_it_is_padded() {
+        for seed in 0..200 {
+            let mut rng = Rng::with_seed(seed);
+            let times: Vec<i64> = (0..rng.u8(..40)).map(|_| rng.i64(1..)).collect();
+            let mut bytes: Vec<u8> = times.iter().flat_map(|ms| [&ms.to_be_bytes()[..], &[0; 4]].concat()).collect();
+            bytes.resize(bytes.len() + rng.usize(..2) * rng.usize(..5000), 0);
+            assert_eq!(last_indexed_ms(&file_of(&bytes)).unwrap(), times.last().copied(), "seed {seed}");
+        }
+    }
+}

@@ -124,3 +124,24 @@ fn parse_hours(range: &str) -> Option<(Time, Time)> {
         (opens, closes) => Some((opens, time(closes).filter(|&closes| closes != opens)?)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_range_of_days_and_hours_reads_as_it_was_meant() {
+        for seed in 0..500 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (first, count) = (rng.usize(..7), rng.usize(1..=7));
+            let [from, to] = [first, first + count - 1].map(|day| &DAYS[day % 7][..rng.usize(3..=6)]);
+            let [opens, closes] = [(); 2].map(|()| jiff::civil::time(rng.i8(0..24), 30 * rng.i8(0..2), 0, 0));
+            let dash = rng.choice(["-", " - "]).unwrap();
+            let hours = format!("{}{dash}{}", opens.strftime("%H:%M"), closes.strftime("%H:%M"));
+            let text = format!("{}{dash}{to} {hours}", from.to_uppercase());
+            let days = std::array::from_fn(|day| (day + 7 - first) % 7 < count);
+            let expected = (opens != closes).then(|| Window { days, opens, closes, text: text.clone() });
+            assert_eq!(text.parse().ok(), expected, "seed {seed}");
+        }
+    }
+}

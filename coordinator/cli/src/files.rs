@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use ballast_formats::text;
-use ballast_model::{Bytes, FormatError};
+use ballast_model::{Bytes, FormatError, Pasted};
 
 use crate::exit::{Failure, Result};
 use crate::output;
@@ -18,7 +18,11 @@ const MOST_LINKS: usize = 40;
 /// The file's text is freed on return, since a large snapshot's is hundreds of megabytes.
 pub(crate) fn read<T>(path: &Path, limit: Bytes, parse: fn(&str) -> std::result::Result<T, FormatError>) -> Result<T> {
     let text = text::read(path, limit).map_err(Failure::bad_input)?;
-    parse(&text).map_err(|error| Failure::bad_input(format!("{} {error}", path.display())))
+    let read = Pasted::read(&text, parse).map_err(|error| Failure::bad_input(format!("{} {error}", path.display())))?;
+    if let Some(note) = read.note {
+        output::warning(&format!("{} {note}", path.display()));
+    }
+    Ok(read.value)
 }
 
 /// Where `-o` leads. It is settled before the work starts, so that a wrong path costs no wait.

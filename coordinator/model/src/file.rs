@@ -17,6 +17,15 @@ pub enum FormatError {
     NewerVersion { kind: &'static str, found: u64, known: u64 },
     #[error("needs the feature {feature:?}, which this Ballast lacks; use a newer Ballast")]
     MissingFeature { feature: String },
+    #[error(
+        "holds only the assignment from before a move, on line {line}, which would undo that move; give the file \
+         with the proposed one, or to roll back, save that JSON alone in a file"
+    )]
+    Rollback { line: usize },
+    #[error("holds more than one JSON object, on {lines}; keep only the one that you mean")]
+    Several { lines: String },
+    #[error("has text on line {line} that is outside its JSON object; check the brackets there, or remove that text")]
+    Outside { line: usize },
 }
 
 pub(crate) struct Format {

@@ -9,10 +9,12 @@ mod goal;
 mod history;
 mod ids;
 mod lag;
+mod pasted;
 mod plan;
 mod plan_file;
 pub mod sketch;
 mod snapshot;
+pub mod wording;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
@@ -23,6 +25,7 @@ pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
 pub use lag::{FollowerWatch, Laggard, Pace, StuckFollower};
+pub use pasted::Pasted;
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };

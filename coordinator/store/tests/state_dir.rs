@@ -229,3 +229,41 @@ fn a_caller_that_does_not_read_misses_news_but_gets_the_end() {
     assert!(replies.len() < 5000);
     assert_eq!(replies.last(), Some(&Reply::Done));
 }
+
+#[test]
+fn any_records_read_back_up_to_a_tear_and_damage_is_named_by_its_line() {
+    let (_root, store, lock) = locked();
+    let run = begin(&lock, &[]);
+    let (path, task) = (run.folder.journal(), &run.state.job().tasks[0]);
+    let name = || task.name.clone();
+    let records = [
+        Record::Starting { name: name(), transfers: task.transfers.clone() },
+        Record::Accepted { name: name() },
+        Record::Requeued { name: name() },
+        Record::BackingOut { name: name(), reason: "\"full\"\n".to_owned() },
+        Record::Ended { name: name(), outcome: ballast_executor::Outcome::Done },
+        Record::Throttle { rate: Rate(7) },
+        warning("東京"),
+        Record::Finished,
+    ];
+    let mut journal = lock.journal(&run);
+    records.iter().for_each(|record| journal.append(record).unwrap());
+    let written = fs::read_to_string(&path).unwrap();
+    let lines: Vec<&str> = written.split_inclusive('\n').collect();
+    for seed in 0..200 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut drawn, mut expected) = (vec![lines[0]], run.state.clone());
+        for _ in 0..rng.u8(1..12) {
+            let index = rng.usize(..records.len());
+            drawn.push(lines[1 + index]);
+            expected.apply(&records[index]);
+        }
+        let torn = &lines[1][..rng.usize(1..lines[1].len() - 1)];
+        fs::write(&path, drawn.concat() + torn).unwrap();
+        assert_eq!(format!("{:?}", newest(&store).state), format!("{expected:?}"), "seed {seed}");
+        let before = rng.usize(1..drawn.len());
+        drawn.insert(before, torn);
+        fs::write(&path, drawn.concat()).unwrap();
+        assert!(matches!(store.newest(), Err(Error::Damaged { line, .. }) if line == before + 1), "seed {seed}");
+    }
+}

@@ -87,6 +87,21 @@ fn a_relative_path_starts_at_the_file() {
 }
 
 #[test]
+fn a_pasted_file_reads_the_same_but_a_mistyped_setting_stays_an_error() {
+    let read = |text: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        file::read(file.path(), &Keys::of(&grammar())).map(|all| all.into_iter().map(|it| it.key).collect::<Vec<_>>())
+    };
+    let pasted = "\u{feff}me@k1:~$ cat b.toml\r\n2026-01-02 INFO a=b\r\n\r\napply = true\r\nme@k1:~$ ";
+    assert_eq!(read(pasted).unwrap(), ["apply"]);
+    for line in ["max-used 70", "max-used: 70", "> max-used 70", "$ max-usd = 70", "[serve] # x", "Our settings"] {
+        assert!(read(&format!("$ cat b.toml\n{line}\napply = true")).unwrap_err().contains("line 2"), "{line}");
+        assert!(read(&format!("apply = true\n{line}\n$")).unwrap_err().contains("line 2"), "{line}");
+    }
+}
+
+#[test]
 fn the_default_file_is_read_only_if_it_exists_and_nothing_else_is_said() {
     let default = tempfile::NamedTempFile::new().unwrap();
     let default = default.path();
