@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Disk, Snapshot};
+use ballast_model::wording::unknown_sizes;
+pub(crate) use ballast_model::wording::{brokers, count};
+use ballast_model::{BrokerId, Bytes, Disk, Snapshot};
+
+use crate::observed::Moves;
 
 /// More would push the rest of the line off the screen.
-const MOST_RANGES_NAMED: usize = 8;
+const MOST_TOPICS_NAMED: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Trouble {
@@ -57,6 +61,27 @@ impl Troubles {
     }
 }
 
+/// Kafka leaves a topic that ACLs hide out of the metadata without a word, but lists its logs and its moves.
+pub(crate) fn about_hidden_topics(snapshot: &Snapshot, moves: &Moves) -> Option<String> {
+    let disks = snapshot.brokers.iter().filter(|broker| broker.alive).flat_map(|broker| &broker.disks);
+    let replicas = disks.flat_map(|disk| &disk.unlisted).filter(|it| snapshot.topic(&it.name.topic).is_none());
+    let topics: BTreeSet<&str> = replicas.clone().map(|replica| replica.name.topic.as_str()).collect();
+    let mut names: Vec<_> = topics.iter().take(MOST_TOPICS_NAMED).map(|name| printable(name)).collect();
+    names.extend((topics.len() > MOST_TOPICS_NAMED).then_some("...".into()));
+    let bytes: Bytes = replicas.filter_map(|replica| replica.bytes).sum();
+    let is_moving = moves.keys().any(|name| topics.contains(name.topic.as_str()));
+    let moving = if is_moving { ", and no room is set aside for the moves that are running there" } else { "" };
+    (!topics.is_empty()).then(|| {
+        format!(
+            "Kafka hides {} from this user, or is just deleting {} ({}): {bytes} counts as used but cannot be \
+             moved{moving}; grant Describe on every topic",
+            count(topics.len(), "topic"),
+            if topics.len() == 1 { "it" } else { "them" },
+            names.join(", "),
+        )
+    })
+}
+
 /// The warnings that follow from the disks' figures alone, and so change with `--capacity`.
 pub(crate) fn about_sizes(snapshot: &Snapshot) -> Vec<String> {
     let disks = || snapshot.brokers.iter().flat_map(|broker| broker.disks.iter().map(move |disk| (broker, disk)));
@@ -75,44 +100,6 @@ pub(crate) fn about_sizes(snapshot: &Snapshot) -> Vec<String> {
         (!ids.is_empty())
             .then(|| format!("{} {verb}: moves between brokers on one filesystem free nothing{cure}", brokers(&ids)))
     };
-    let is_unsized = |disk: &Disk| disk.capacity_bytes.is_none() && !disk.is_offline();
-    let unknown: Vec<_> = disks().filter(|(it, disk)| it.alive && is_unsized(disk)).map(|(it, _)| it.id).collect();
-    let unknown = (!unknown.is_empty())
-        .then(|| format!("the size of the disks of {} is unknown; run agents or give --capacity", brokers(&unknown)));
     let shared = sharing("share filesystems", &|disk| !disk.shared_with.is_empty());
-    [shared, sharing("seem to share filesystems", &may_share), unknown].into_iter().flatten().collect()
-}
-
-/// `broker 3`, or `brokers 1-40, 42`.
-pub(crate) fn brokers(ids: &[BrokerId]) -> String {
-    let ids: Vec<i32> = ids.iter().map(|id| id.0).collect::<BTreeSet<_>>().into_iter().collect();
-    let runs: Vec<_> = ids.chunk_by(|&a, &b| a.checked_add(1) == Some(b)).collect();
-    let (named, rest) = runs.split_at(runs.len().min(MOST_RANGES_NAMED));
-    let named = named.iter().map(|run| match run {
-        [first, _, .., last] => format!("{first}-{last}"),
-        _ => run.iter().map(i32::to_string).collect::<Vec<_>>().join(", "),
-    });
-    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.concat().len()) };
-    format!("{} {}{more}", if ids.len() == 1 { "broker" } else { "brokers" }, named.collect::<Vec<_>>().join(", "))
-}
-
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn named(ids: impl IntoIterator<Item = i32>) -> String {
-        brokers(&ids.into_iter().map(BrokerId).collect::<Vec<_>>())
-    }
-
-    #[test]
-    fn any_number_of_brokers_is_named_in_a_few_words() {
-        assert_eq!(named([3, 3]), "broker 3");
-        assert_eq!(named([9, 1, 2, 4, 5, 6]), "brokers 1, 2, 4-6, 9");
-        assert_eq!(named(1..=300), "brokers 1-300");
-        assert_eq!(named((0..300).map(|id| id * 2)), "brokers 0, 2, 4, 6, 8, 10, 12, 14 and 292 more");
-    }
+    [shared, sharing("seem to share filesystems", &may_share), unknown_sizes(snapshot)].into_iter().flatten().collect()
 }

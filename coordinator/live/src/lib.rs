@@ -1,6 +1,7 @@
 //! A real Kafka cluster, as the executor sees it.
 
 mod fault;
+mod intent;
 mod readings;
 
 use std::time::Duration;
@@ -11,6 +12,8 @@ use ballast_kafka::Client;
 use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 use futures::future::join_all;
 use tokio::runtime::Handle;
+
+pub use self::intent::intent_of;
 
 const DELETION_DELAY: &str = "log.segment.delete.delay.ms";
 /// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.

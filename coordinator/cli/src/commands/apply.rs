@@ -93,7 +93,12 @@ impl Apply {
             }
             let owed = if plan.is_empty() { Vec::new() } else { debts(&link)? };
             let snapshot = self.gather(&link, &plan)?;
-            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, owed));
+            let preparation = self.prepare(&snapshot, &plan, owed);
+            // Someone who may only look can still see what would happen.
+            if let Err(failure) = link.require_rights(&preparation.job) {
+                output::warning(&failure.message);
+            }
+            return self.only_show(&snapshot, &preparation);
         }
         self.carry_out(&link, &plan)
     }
@@ -108,6 +113,7 @@ impl Apply {
             drop(control);
             return self.only_show(&snapshot, &preparation);
         }
+        link.require_rights(&preparation.job)?;
         let mut cluster = link.cluster(self.source.settings());
         let limits = &mut preparation.job.limits;
         limits.deletion_delay = cluster.deletion_delay(&snapshot).unwrap_or(limits.deletion_delay);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ballast_formats::text::shell_word;
+use ballast_executor::Job;
 use ballast_gather::{Lookout, Settings};
 use ballast_kafka::Client;
 use ballast_live::LiveCluster;
@@ -105,6 +106,15 @@ impl Link {
             ));
         }
         Ok(snapshot)
+    }
+
+    /// Asks, without changing anything, whether the cluster would take each kind of call that the job makes.
+    pub(crate) fn require_rights(&self, job: &Job) -> Result<()> {
+        match self.runtime.block_on(self.client.lacks(&ballast_live::intent_of(job))) {
+            Ok(lacks) if lacks.is_empty() => Ok(()),
+            Ok(lacks) => Err(Failure::failed(format!("the plan cannot be started, since {lacks}"))),
+            Err(error) => Err(Failure::failed(format!("the plan cannot be started, since {error}"))),
+        }
     }
 
     pub(crate) fn live_brokers(&self) -> Result<Vec<BrokerId>> {

@@ -55,6 +55,11 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
             snapshot.brokers[position].disks.push(draft.disk);
         }
     }
+    if !observed.some_topics_only {
+        // First, since only the first few are printed beside a plan.
+        let hidden = warnings::about_hidden_topics(&snapshot, &observed.moves);
+        snapshot.warnings.splice(..0, hidden);
+    }
     snapshot.warnings.extend(warnings::about_sizes(&snapshot));
     snapshot.validated()
 }

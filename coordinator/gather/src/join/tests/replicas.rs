@@ -88,6 +88,7 @@ fn a_replica_of_an_unlisted_topic_is_kept_whether_kafka_or_the_agent_saw_it() {
     };
     let observed = Observed::of(&[1], &[1]).live(1, "a", vec![described("/d", 900, &[("t-0", 1), ("hidden-0", 5)])]);
     assert_eq!(unlisted(&observed), ["hidden-0 5"]);
+    assert!(observed.joined().warnings[0].starts_with("Kafka hides 1 topic from this user"));
     let mut observed = observed.agent(1, vec![scanned("/d", "x", 900, &[("t-0", 1), ("hidden-0", 7)])]);
     assert_eq!(unlisted(&observed), ["hidden-0 7"]);
     observed.reading(1).log_dirs = None;
