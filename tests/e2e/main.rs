@@ -10,4 +10,5 @@ mod mixed_disks;
 mod one_disk_each;
 mod operator;
 mod repairing;
+mod secured;
 mod unattended;

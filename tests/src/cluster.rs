@@ -18,6 +18,7 @@ use crate::programs::{Agent, Program};
 use crate::recipe::{BrokerId, Recipe};
 use crate::release::Release;
 use crate::sandbox::Sandbox;
+use crate::security::Security;
 use crate::wait::wait_until;
 
 /// Dropping it ends its processes and removes its files.
@@ -25,6 +26,7 @@ pub struct Cluster {
     id: String,
     brokers: Vec<Broker>,
     controller: Node,
+    security: Option<Security>,
     site: Arc<Site>,
 }
 
@@ -89,6 +91,10 @@ impl Cluster {
     /// Returns once every broker serves clients. Tests take a [`crate::Lease`] instead.
     pub fn start(recipe: &Recipe) -> Result<Self> {
         let mut cluster = Self::configure(recipe)?;
+        if recipe.is_secured {
+            cluster.security =
+                Some(Security::configure(&cluster.site, &cluster.controller.properties, &cluster.brokers)?);
+        }
         let kraft_id = (!cluster.release().uses_zookeeper()).then(|| cluster.id.clone());
         thread::scope(|scope| {
             let format = |node: &Node| kraft_id.as_ref().map_or(Ok(()), |id| node.format(id));
@@ -100,6 +106,9 @@ impl Cluster {
         if kraft_id.is_none() {
             // Under ZooKeeper the first broker draws it.
             cluster.id = cluster.client()?.cluster_id()?;
+        }
+        if recipe.is_secured {
+            Security::add_scram_user(&cluster)?;
         }
         if recipe.has_agents {
             for index in 0..cluster.brokers.len() {
@@ -131,7 +140,7 @@ impl Cluster {
             None => Node::configure(&site, "controller", port, &settings)?,
         };
         let brokers = (1..).zip(&recipe.racks).map(|(id, rack)| Broker::configure(&site, recipe, id, rack));
-        Ok(Self { id, brokers: brokers.collect::<Result<_>>()?, controller, site })
+        Ok(Self { id, brokers: brokers.collect::<Result<_>>()?, controller, security: None, site })
     }
 
     fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
@@ -169,6 +178,10 @@ impl Cluster {
 
     pub fn release(&self) -> Release {
         self.site.java.release
+    }
+
+    pub fn security(&self) -> Result<&Security> {
+        self.security.as_ref().context("this cluster's recipe is not secured")
     }
 
     pub fn brokers(&self) -> &[Broker] {
@@ -222,6 +235,12 @@ impl Cluster {
         self.wait_for_brokers()
     }
 
+    /// Kills the KRaft controller, or ZooKeeper, and starts it again. It does not wait.
+    pub fn restart_controller(&mut self) -> Result<()> {
+        self.controller.process = None;
+        self.controller.start()
+    }
+
     /// Kills a broker's agent, and starts another at the same address.
     pub fn restart_agent(&mut self, id: BrokerId) -> Result<()> {
         let address = self.broker(id).agent_address()?;
@@ -256,6 +275,16 @@ impl Cluster {
         if tool.class == Tool::REASSIGN_PARTITIONS.class && self.has_early_tools() {
             command.args(["--zookeeper", &self.site.controller.to_string()]);
         }
+        command
+    }
+
+    /// Before Kafka 2.7, users are kept through ZooKeeper only.
+    pub(crate) fn tool_for_users(&self, tool: Tool) -> Command {
+        if !self.release().is_before(2, 7) {
+            return self.tool(tool);
+        }
+        let mut command = self.site.java.run(mortal(&self.site.java.program), tool.class, "error");
+        command.args(["--zookeeper", &self.site.controller.to_string()]);
         command
     }
 
@@ -336,8 +365,12 @@ impl Cluster {
     }
 
     fn start_agent_at(&self, address: SocketAddr, flag: &str, path: &Path) -> Result<Agent> {
+        self.start_agent_with(address, &[flag, &path.to_string_lossy()])
+    }
+
+    pub fn start_agent_with(&self, address: SocketAddr, flags: &[&str]) -> Result<Agent> {
         let mut serve = self.ballast_agent()?;
-        serve.args(["serve", flag]).arg(path);
+        serve.arg("serve").args(flags);
         let logs = self.scratch().join("agents");
         fs::create_dir_all(&logs)?;
         Agent::start(serve, address, tempfile::Builder::new().suffix(".log").tempfile_in(logs)?.keep()?.1)

@@ -15,6 +15,7 @@ mod programs;
 mod recipe;
 mod release;
 mod sandbox;
+pub mod security;
 mod traffic;
 pub mod uneven;
 mod wait;

@@ -17,6 +17,7 @@ pub struct Recipe {
     pub(crate) settings: BTreeMap<&'static str, &'static str>,
     pub(crate) has_agents: bool,
     pub(crate) has_mounts: bool,
+    pub(crate) is_secured: bool,
 }
 
 impl Default for Recipe {
@@ -29,6 +30,7 @@ impl Default for Recipe {
             settings: BTreeMap::new(),
             has_agents: false,
             has_mounts: true,
+            is_secured: false,
         }
     }
 }
@@ -58,6 +60,11 @@ impl Recipe {
     pub fn setting(mut self, key: &'static str, value: &'static str) -> Self {
         self.settings.insert(key, value);
         self
+    }
+
+    /// Adds an authorizer, and listeners with TLS and SASL.
+    pub fn secured(self) -> Self {
+        Self { is_secured: true, ..self }
     }
 
     pub fn with_agents(self) -> Self {

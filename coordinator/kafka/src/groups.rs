@@ -76,7 +76,9 @@ impl Client {
                 request: &|_| ListGroupsRequest::default(),
                 error_code: |reply| reply.error_code,
             });
-            Ok::<_, Error>(reply.await?.groups.into_iter().map(|group| (broker.id, group)).collect::<Vec<_>>())
+            let groups = reply.await?.groups;
+            self.require_groups(broker.id, groups.iter().map(|group| group.group_id.clone()).collect()).await?;
+            Ok::<_, Error>(groups.into_iter().map(|group| (broker.id, group)).collect::<Vec<_>>())
         });
         let groups = try_join_all(lists).await?.concat();
         let after = self.metadata(Some(&topic)).await?;
@@ -135,7 +137,6 @@ fn committed(mut setup: Setup, group: &str, partitions: &[TopicPartition], limit
     Ok(places)
 }
 
-/// Kafka lists every group to a user who may describe the cluster, so one that ACLs hide shows as this denial.
 fn name_group_right(error: KafkaError) -> String {
     match error.rdkafka_error_code() {
         Some(RDKafkaErrorCode::GroupAuthorizationFailed) => "this user lacks Describe on that group".to_owned(),

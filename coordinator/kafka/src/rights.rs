@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ballast_formats::text::printable;
+use ballast_model::BrokerId;
 use kafka_protocol::ResponseError::{self, ClusterAuthorizationFailed, TopicAuthorizationFailed, UnsupportedVersion};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::incremental_alter_configs_request::AlterConfigsResource;
 use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, DeleteRecordsRequest, DescribeConfigsRequest,
-    ElectLeadersRequest, IncrementalAlterConfigsRequest,
+    DescribeGroupsRequest, ElectLeadersRequest, GroupId, IncrementalAlterConfigsRequest,
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
@@ -73,6 +74,23 @@ impl Client {
             lacks.judge("DeleteRecords", Right::Delete, empty)?;
         }
         Ok(lacks)
+    }
+
+    /// Kafka lists every group to a user who may describe the cluster, so one that ACLs hide shows here. librdkafka
+    /// would only wait for its coordinator until the time is up.
+    pub(crate) async fn require_groups(&self, coordinator: BrokerId, groups: Vec<GroupId>) -> Result<(), Error> {
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let request = DescribeGroupsRequest::default().with_groups(groups);
+        let answers = self.probe(Route::Broker(coordinator), request, |_| 0).await?.groups;
+        match answers.iter().find(|group| group.error_code == ResponseError::GroupAuthorizationFailed.code()) {
+            None => Ok(()),
+            Some(hidden) => Err(Error::Unreadable {
+                what: format!("the offsets of group {:?}", hidden.group_id.as_str()),
+                cause: "this user lacks Describe on that group".to_owned(),
+            }),
+        }
     }
 
     async fn probe_moves(&self, intent: &Intent, lacks: &mut Lacks) -> Result<(), Error> {
