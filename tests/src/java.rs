@@ -36,6 +36,7 @@ impl Tool {
     pub const REASSIGN_PARTITIONS: Self =
         Self { script: "kafka-reassign-partitions.sh", class: "ReassignPartitionsCommand" };
     pub const TOPICS: Self = Self { script: "kafka-topics.sh", class: "TopicCommand" };
+    pub const LOG_DIRS: Self = Self { script: "kafka-log-dirs.sh", class: "LogDirsCommand" };
     pub const CONFIGS: Self = Self { script: "kafka-configs.sh", class: "ConfigCommand" };
     pub(crate) const STORAGE: Self = Self { script: "kafka-storage.sh", class: "StorageTool" };
 }

@@ -37,6 +37,36 @@ fn closed_port() -> Result<TcpSocket> {
 }
 
 #[test]
+fn a_secured_agent_is_used_with_the_right_files_and_says_why_not_without() -> Result<()> {
+    let cluster = lease()?;
+    let folder = tempfile::tempdir_in(cluster.scratch())?;
+    let file = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        fs::write(&path, text).map(|()| path.display().to_string())
+    };
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    let (cert, key) = (file("cert", &own.cert.pem())?, file("key", &own.signing_key.serialize_pem())?);
+    let (right, wrong) = (file("right", "the-token-of-this-agent")?, file("wrong", "the-token-of-another")?);
+    let dir = cluster.broker(1).log_dirs[0].path().to_string_lossy();
+    let flags =
+        ["--log-dir", &dir, "--tls-cert", &cert, "--tls-key", &key, "--client-ca", &cert, "--token-file", &right];
+    let agent = cluster.start_agent_with((Ipv4Addr::LOCALHOST, 0).into(), &flags)?;
+    let with = |token: &str| -> Result<Vec<String>> {
+        let access = ["--agent-ca", &cert, "--agent-cert", &cert, "--agent-key", &key, "--agent-token-file", token];
+        Ok([agents_with_first(&cluster, &format!("1={}", agent.address))?, access.map(String::from).into()].concat())
+    };
+
+    let snapshot = Snapshot::take(&cluster, &with(&right)?)?;
+    assert_eq!(sources(&snapshot)?, ["agent", "kafka", "kafka", "kafka"]);
+    assert_says(&snapshot.stderr, "it speaks plaintext");
+    let refused = ballast(&cluster, &with(&wrong)?, &["status", "--agents=required"])?.exited_with(1)?;
+    assert_says(&refused.stderr, "the token is wrong");
+    let bare = ballast(&cluster, &[], &["status", "--agent-token-file", &right])?.exited_with(2)?;
+    assert_says(&bare.stderr, "never sent without TLS");
+    Ok(())
+}
+
+#[test]
 fn another_brokers_agent_at_a_given_address_is_an_error() -> Result<()> {
     let cluster = lease()?;
     let agents = agents_with_first(&cluster, &format!("1={}", cluster.broker(2).agent_address()?))?;
@@ -94,7 +124,12 @@ fn by_default_kafka_stands_in_for_a_missing_agent_and_the_output_says_so() -> Re
     let (cluster, port) = (lease()?, closed_port()?);
     let snapshot = Snapshot::take(&cluster, &agents_with_first(&cluster, &format!("1={}", port.local_addr()?))?)?;
     assert_eq!(sources(&snapshot)?, ["kafka", "agent", "agent", "agent"]);
-    assert_eq!(snapshot.disk(1)?["capacity_bytes"], cluster.broker(1).log_dirs[0].df()?.capacity.0);
+    if cluster.release().reports_capacity() {
+        assert_eq!(snapshot.disk(1)?["capacity_bytes"], cluster.broker(1).log_dirs[0].df()?.capacity.0);
+    } else {
+        assert_eq!(snapshot.disk(1)?["capacity_bytes"], Value::Null);
+        assert_says(&snapshot.stderr, "the size of the disks of broker 1 is unknown; run agents or give --capacity");
+    }
     assert_says(&snapshot.stderr, "read broker 1 through Kafka");
     Ok(())
 }
