@@ -84,7 +84,8 @@ fn find_heading<'a>(
     skipped: &mut Skipped,
 ) -> Result<(usize, Heading), ParseError> {
     for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
-        if let Some(heading) = SEPARATORS.iter().find_map(|&separator| Heading::of(line, separator)) {
+        let mut separators = SEPARATORS.iter().filter(|&&separator| may_be_heading(line, separator));
+        if let Some(heading) = separators.find_map(|&separator| Heading::of(line, separator)) {
             let mut known = heading.columns.iter().zip(&heading.names).filter(|(column, _)| column.is_some());
             let is_repeated = |column| heading.columns.iter().filter(|&other| other == column).count() > 1;
             return match known.find(|(column, _)| is_repeated(*column)) {
@@ -98,6 +99,12 @@ fn find_heading<'a>(
         skipped.add(number, line);
     }
     Err(skipped.nothing_but("heading that names the column broker, and rack or capacity", FORM))
+}
+
+/// A CSV reader is slow to set up, and a wrong file has a great many lines.
+fn may_be_heading(line: &str, separator: char) -> bool {
+    let mut cells = line.split(|letter: char| letter == separator || separator == ' ' && letter.is_whitespace());
+    cells.any(|cell| matches!(column_named(cell), Some((Column::Rack | Column::Capacity, _))))
 }
 
 /// A chat's code fence is one too, but a row that opens with a spreadsheet's error is not.

@@ -31,6 +31,10 @@ pub(crate) struct Import {
     #[arg(long, value_name = "[ID=]SIZE")]
     capacity: Vec<Capacity>,
 
+    /// A TOML file of defaults for the flags [default: $BALLAST_CONFIG, or /etc/ballast/ballast.toml if it exists]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
     #[command(flatten)]
     saving: Saving,
 }
