@@ -1,8 +1,8 @@
 //! What both programs parse or print: units, text files, Java properties and the names in a log dir.
 
 pub mod folder;
-pub mod pasted;
 pub mod jaas;
+pub mod pasted;
 pub mod properties;
 pub mod text;
 pub mod units;

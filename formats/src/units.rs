@@ -87,8 +87,8 @@ fn size_with_unit(input: &str) -> Option<Bytes> {
     (size.0 < 1 << 62).then_some(Bytes(size.0))
 }
 
-/// Bytes a second, above zero.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Bytes a second. One that is typed must be above zero.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Rate(pub u64);
 

@@ -168,7 +168,7 @@ impl Draft {
         let Heading { id, min_isr, throttles, .. } = self.heading.unwrap_or_default().1;
         let partitions = self.partitions.into_iter().map(|(_, partition)| partition).collect();
         let internal = INTERNAL_TOPICS.contains(&name);
-        Ok(Topic { name: name.to_owned(), id, min_isr, internal, throttles, partitions, history: None })
+        Ok(Topic { keeping: None, name: name.to_owned(), id, min_isr, internal, throttles, partitions, history: None })
     }
 
     fn require_every_partition(&self, name: &str) -> Result<(), ParseError> {
@@ -225,6 +225,7 @@ fn partition(fields: &Fields) -> Result<Partition, String> {
     };
     let list = |key| among_replicas(key, fields.brokers(key)?);
     Ok(Partition {
+        writes: None,
         id,
         leader: among_replicas("Leader", Vec::from_iter(leader))?.pop(),
         isr: list("Isr")?,

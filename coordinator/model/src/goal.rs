@@ -23,6 +23,9 @@ pub struct Options {
     pub hard_limit: Percent,
     /// The rate that the plan's duration is estimated at.
     pub throttle: Rate,
+    /// The band is judged by the sizes expected this far ahead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub horizon_seconds: Option<u64>,
     pub move_leaders: bool,
     pub same_rack: bool,
     pub max_bytes: Option<Bytes>,
@@ -51,6 +54,7 @@ impl Default for Options {
             goal: Goal::Tolerance(Percent(5.0)),
             hard_limit: Percent(90.0),
             throttle: Rate(Bytes::mib(50).0),
+            horizon_seconds: None,
             move_leaders: false,
             same_rack: false,
             max_bytes: None,

@@ -5,6 +5,7 @@ mod cut;
 mod diagnosis;
 mod disks;
 mod file;
+mod forecast;
 mod goal;
 mod history;
 mod ids;
@@ -21,6 +22,7 @@ pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, Retenti
 pub use diagnosis::{Ailment, Diagnosis, Problem};
 pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
+pub use forecast::{Forecast, Growth, Keeping, LONGEST_FORECAST, Writes};
 pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};

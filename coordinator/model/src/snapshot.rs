@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
-use crate::{BrokerId, Bytes, FollowerWatch, History, LogDir, TopicPartition, consistency};
+use crate::{BrokerId, Bytes, FollowerWatch, History, Keeping, LogDir, Rate, TopicPartition, Writes, consistency};
 
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
@@ -67,6 +67,12 @@ pub struct Disk {
     pub unlisted: Vec<UnlistedReplica>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
+    /// The trend in its used bytes a second as its agent has seen it, copies and deletions included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub net_growth: Option<i64>,
+    /// How fast all that is no assigned replica grows on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_growth: Option<Rate>,
 }
 
 /// What a disk's figures were worked out from, so that `--capacity` can work them out again from a file.
@@ -157,6 +163,8 @@ pub struct Topic {
     /// Its lists of throttled replicas that are not empty, by Kafka's names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub throttles: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeping: Option<Keeping>,
     pub partitions: Vec<Partition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<Box<History>>,
@@ -176,6 +184,9 @@ pub struct Partition {
     /// Eligible leader replicas.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elr: Vec<BrokerId>,
+    /// Only an agent can see these. Boxed, since a snapshot may hold a million partitions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Box<Writes>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use ballast_formats::text::shell_word;
 use ballast_executor::Job;
+use ballast_formats::text::shell_word;
 use ballast_gather::{Lookout, Settings};
 use ballast_kafka::Client;
 use ballast_live::LiveCluster;

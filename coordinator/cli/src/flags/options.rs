@@ -122,6 +122,7 @@ impl OptionFlags {
             exclude_topics: given_or(&limits.exclude_topic, base.exclude_topics),
             exclude_brokers: given_or(&limits.exclude_broker, base.exclude_brokers),
             exclude_partitions: base.exclude_partitions,
+            horizon_seconds: base.horizon_seconds,
             drain: base.drain,
             spread_racks: base.spread_racks,
             retention: base.retention,

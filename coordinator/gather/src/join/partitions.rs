@@ -23,6 +23,7 @@ pub(super) fn topics<'a>(observed: &'a Observed, dirs: &BTreeMap<BrokerId, Broke
         let min_isr = observed.min_isr.get(&topic.name).copied();
         let throttles = observed.throttles.get(&topic.name).cloned().unwrap_or_default();
         topics.push(Topic {
+            keeping: None,
             name: name.topic,
             id: topic.id.clone(),
             min_isr,
@@ -50,6 +51,7 @@ fn partition(
     let is_replica = |id: &BrokerId| id.0 >= 0 && brokers.contains(id);
     let among_replicas = |ids: &[BrokerId]| ids.iter().copied().filter(is_replica).collect::<Vec<_>>();
     let partition = Partition {
+        writes: None,
         id: info.id,
         leader: info.leader.filter(is_replica),
         isr: among_replicas(&info.isr),

@@ -95,6 +95,7 @@ impl Kafka {
             }
         };
         Partition {
+            writes: None,
             id: part.name.partition,
             leader: old.leader.filter(|leader| brokers.contains(leader)),
             isr: old.isr.iter().copied().filter(|broker| brokers.contains(broker)).collect(),

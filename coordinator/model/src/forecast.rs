@@ -1,0 +1,131 @@
+//! What the replicas and disks will hold, if writes go on at the rates that the agents report.
+//!
+//! A replica grows at its partition's write rate until retention levels it off. The level is the top of retention's
+//! saw-tooth, so neither a tooth's rise nor its fall is taken for a trend.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, DiskIndex, DiskTable, Partition, Rate, Replica, Snapshot, Topic};
+
+/// Today's rates say little about a time further off.
+pub const LONGEST_FORECAST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// How much of each partition a topic keeps on the brokers' own disks.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Keeping {
+    /// None is for ever.
+    pub ms: Option<u64>,
+    pub bytes: Option<Bytes>,
+    /// Retention removes whole segments, so up to one more stays.
+    pub segment_bytes: Bytes,
+    pub segment_ms: Option<u64>,
+    pub compacted: bool,
+}
+
+/// What a partition's leader's agent saw of it.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Writes {
+    /// What producers append, whatever is deleted meanwhile.
+    pub rate: Rate,
+    /// From record timestamps, since the agent has not watched it for long.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+    /// What it has gained since it last shrank, or since the agent began to watch it.
+    pub unshrunk_bytes: Bytes,
+    /// Its size's trend, where it has been seen to shrink: for a compacted topic, what outlives the cleaner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net_rate: Option<Rate>,
+}
+
+/// How one replica grows from now on.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Growth {
+    pub rate: Rate,
+    /// What it gains before it levels off. None if it never does, as far as is known.
+    pub most: Option<Bytes>,
+}
+
+/// How each disk grows, with the moves in flight taken as done.
+#[derive(Debug, Clone)]
+pub struct Forecast {
+    /// By [`DiskIndex`]. None for a disk with no rate at all.
+    disks: Vec<Option<Vec<Growth>>>,
+}
+
+impl Growth {
+    /// None if the partition's rate is unknown.
+    pub fn of(topic: &Topic, partition: &Partition) -> Option<Self> {
+        let (writes, keeping) = (partition.writes.as_ref()?, topic.keeping.as_ref());
+        let size = partition.copy_bytes().unwrap_or_default();
+        let is_compacted = keeping.is_some_and(|keeping| keeping.compacted);
+        let rate = writes.net_rate.filter(|_| is_compacted).unwrap_or(writes.rate);
+        let level = keeping.and_then(|keeping| keeping.level(writes.rate));
+        Some(Self { rate, most: level.map(|level| level.saturating_sub(size)) })
+    }
+
+    /// It never counts on shrinking, which retention may do late.
+    pub fn within(self, time: Duration) -> Bytes {
+        self.rate.bytes_in(time).min(self.most.unwrap_or(Bytes(u64::MAX)))
+    }
+}
+
+impl Keeping {
+    /// The most that a partition written at this rate holds.
+    fn level(&self, rate: Rate) -> Option<Bytes> {
+        let written_in = |ms| rate.bytes_in(Duration::from_millis(ms));
+        let segment = self.segment_ms.map_or(self.segment_bytes, |ms| self.segment_bytes.min(written_in(ms)));
+        self.ms.map(written_in).into_iter().chain(self.bytes).min().map(|kept| kept + segment)
+    }
+}
+
+impl Forecast {
+    pub fn new(snapshot: &Snapshot, disks: &DiskTable<'_>) -> Self {
+        let others = disks.iter().map(|(_, disk)| disk.disk.other_growth.map(|rate| vec![Growth { rate, most: None }]));
+        let mut forecast = Self { disks: others.collect() };
+        for (topic, partition) in snapshot.partitions() {
+            let Some(growth) = Growth::of(topic, partition) else { continue };
+            let staying = partition.replicas.iter().filter(|replica| !partition.removing.contains(&replica.broker));
+            for disk in staying.filter_map(|replica| home(disks, replica)) {
+                let growths = forecast.disks[disk.0].get_or_insert_default();
+                growths.extend((growth.rate.0 > 0).then_some(growth));
+            }
+        }
+        forecast
+    }
+
+    pub fn knows(&self, disk: DiskIndex) -> bool {
+        self.disks[disk.0].is_some()
+    }
+
+    /// What a disk gains within this time.
+    pub fn gain(&self, disk: DiskIndex, time: Duration) -> Bytes {
+        self.disks[disk.0].iter().flatten().map(|growth| growth.within(time)).sum()
+    }
+
+    /// None if it levels off first, takes longer than [`LONGEST_FORECAST`], or has no rates.
+    pub fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
+        let has_gained = |seconds| self.gain(disk, Duration::from_secs(seconds)) >= bytes.max(Bytes(1));
+        let (mut early, mut late) = (0, LONGEST_FORECAST.as_secs());
+        if !has_gained(late) {
+            return None;
+        }
+        while late - early > 1 {
+            let middle = early.midpoint(late);
+            (early, late) = if has_gained(middle) { (early, middle) } else { (middle, late) };
+        }
+        Some(Duration::from_secs(late))
+    }
+
+    pub fn time_until_full(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {
+        let load = disks[disk].load?;
+        self.time_to_gain(disk, load.capacity.saturating_sub(load.settled))
+    }
+}
+
+fn home(disks: &DiskTable<'_>, replica: &Replica) -> Option<DiskIndex> {
+    disks.find(replica.broker, replica.future_log_dir.as_ref().or(replica.log_dir.as_ref())?)
+}
