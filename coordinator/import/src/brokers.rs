@@ -58,7 +58,13 @@ pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
     let (heading_line, heading) = find_heading(&mut lines, &mut skipped)?;
     let mut rows = String::new();
     for (number, line) in lines {
-        if is_comment(line.trim()) || is_prompt(line) || is_log_line(line) {
+        let opens_as_a_row = line.split_once('@').is_some_and(|(start, _)| start.trim().contains(heading.separator));
+        if is_prompt(line) && opens_as_a_row && heading.separator != ' ' {
+            return Err(ParseError::at(
+                number,
+                "a row and a shell prompt have run together; remove the prompt".to_owned(),
+            ));
+        } else if is_comment(line.trim()) || is_prompt(line) || is_log_line(line) {
             skipped.add(number, line);
         } else if heading.separator == ' ' {
             rows += &single_spaced(line);

@@ -115,7 +115,18 @@ fn about_unlisted(snapshot: &Snapshot, inputs: &Inputs) -> Vec<String> {
 fn about_topics(snapshot: &Snapshot, inputs: &Inputs) -> Vec<String> {
     let tally = |names: &[String]| Some(format!("{} (first: {})", count(names.len(), "topic"), names.first()?));
     let unsaid = snapshot.topics.iter().filter(|topic| topic.min_isr.is_none()).map(|topic| topic.name.clone());
+    let is_at_risk = snapshot.partitions().any(|(_, partition)| partition.is_under_replicated());
     let lines = [
+        snapshot.topic("__consumer_offsets").is_none().then(|| {
+            "the files lack __consumer_offsets, which nearly every cluster has; if they were saved with --topic and \
+             --topic-list, the other topics' space looks free and a plan may overfill a disk"
+                .to_owned()
+        }),
+        (snapshot.elr_unknown && is_at_risk).then(|| {
+            "the topics file shows no Elr; from Kafka 4.0 on, save it with that release's tool before you repair, \
+             since adding a replica on a broker that is eligible to lead can lose messages"
+                .to_owned()
+        }),
         tally(&inputs.topics.partial).map(|topics| {
             format!("the topics file has no heading for {topics}, as after a filter, so partitions may be missing")
         }),

@@ -124,7 +124,8 @@ impl<'a> Reader<'a> {
             && (line.contains('=') && line.contains(char::is_alphabetic)
                 || line.chars().all(|c| c.is_ascii_digit() || ",:".contains(c)));
         let follows_data = self.last_data_line == Some(number - 1);
-        if keys_held.count() >= 2 && !is_prompt(line) || follows_data && ends_a_value {
+        let names_a_move = line.contains("Adding Replicas:") || line.contains("Removing Replicas:");
+        if (keys_held.count() >= 2 || names_a_move) && !is_prompt(line) || follows_data && ends_a_value {
             return Err(format!("{} is part of a line that is cut off, wrapped or prefixed", excerpt(line)));
         }
         self.skipped.add(number, line);

@@ -147,3 +147,20 @@ fn doubtful_sheets_are_refused_by_line() {
         assert!(error.starts_with(start), "{error}");
     }
 }
+
+const LAGGING: &str = "Topic: t Partition: 0 Leader: 1 Replicas: 1,2 Isr: 1\n";
+
+#[test]
+fn a_wrapped_move_and_a_row_that_runs_into_a_prompt_are_refused() {
+    let wrapped = ballast_import::parse_topics(&format!("{LAGGING}Adding Replicas: 2 Removing Replicas: 1\n"));
+    assert!(wrapped.unwrap_err().to_string().contains("wrapped"));
+    let glued = ballast_import::parse_brokers("broker,rack,capacity\n1,a,2TB\n3,c,500GBme@k1:~$ ");
+    assert!(glued.unwrap_err().to_string().contains("run together"));
+}
+
+#[test]
+fn files_that_look_filtered_or_hide_the_eligible_leaders_get_a_warning() {
+    let log_dirs = r#"{"version":1,"brokers":[{"broker":1,"logDirs":[{"logDir":"/d","error":null,"partitions":[]}]}]}"#;
+    let warnings = crate::import(LAGGING, log_dirs, "", &[]).unwrap().warnings.join("\n");
+    assert!(warnings.contains("lack __consumer_offsets") && warnings.contains("shows no Elr"), "{warnings}");
+}
