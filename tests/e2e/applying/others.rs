@@ -36,7 +36,8 @@ fn a_drifted_move_and_a_deleted_topic_are_skipped_and_the_rest_is_done() -> Resu
         client.delete_topics(&["doomed"])?;
     }
     let said = run.finish()?.exited_with(3)?.output();
-    assert_says(&said, "doomed-0 skipped: its topic was deleted");
+    let why = if can_vanish_midway { "its topic was deleted" } else { "it no longer exists" };
+    assert_says(&said, &format!("doomed-0 skipped: {why}"));
     assert_says(&said, "drifted-0 skipped: its replicas have changed");
     expected.assert_holds(&client)?;
     operator.verify(&cluster, &file)?.exited_with(5).map(drop)
