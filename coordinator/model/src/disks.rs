@@ -64,6 +64,26 @@ impl<'a> DiskTable<'a> {
         table
     }
 
+    /// With `settled` and `peak` as they will be at `options.horizon()`, if there is one. `used` stays today's.
+    /// Nothing is expected to shrink, so what fits by these figures fits at every earlier time too.
+    pub fn at_horizon(snapshot: &'a Snapshot, options: &Options) -> Self {
+        let mut table = Self::new(snapshot);
+        let Some(horizon) = options.horizon() else { return table };
+        for disk in &mut table.disks {
+            if let Some((load, rate)) = disk.load.as_mut().zip(disk.disk.other_growth) {
+                load.settled += rate.bytes_in(horizon);
+                load.peak += rate.bytes_in(horizon);
+            }
+        }
+        for (topic, partition) in snapshot.partitions() {
+            let gain = options.gain_by_horizon(topic, partition);
+            if gain > Bytes::ZERO {
+                partition.replicas.iter().for_each(|replica| table.grow(partition, replica, gain));
+            }
+        }
+        table
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (DiskIndex, &DiskLoad<'a>)> {
         self.disks.iter().enumerate().map(|(index, disk)| (DiskIndex(index), disk))
     }
@@ -111,6 +131,24 @@ impl<'a> DiskTable<'a> {
             self.adjust(future, |load| {
                 load.peak += to_come;
                 load.settled = if leaving { load.settled.saturating_sub(arrived) } else { load.settled + to_come };
+            });
+        }
+    }
+
+    /// A move in flight may never end, so both of its copies grow towards the peak.
+    fn grow(&mut self, partition: &Partition, replica: &Replica, gain: Bytes) {
+        let homes = self.holding(replica).map_or_else(
+            || self.by_broker.get(&replica.broker).cloned().unwrap_or_default(),
+            |home| home.0..home.0 + 1,
+        );
+        let future = replica.future_log_dir.as_ref().and_then(|log_dir| self.find(replica.broker, log_dir));
+        let end = future.or((homes.len() == 1).then_some(DiskIndex(homes.start)));
+        let elsewhere = future.filter(|future| !homes.contains(&future.0));
+        for disk in homes.map(DiskIndex).chain(elsewhere) {
+            let stays = end == Some(disk) && !partition.removing.contains(&replica.broker);
+            self.adjust(disk, |load| {
+                load.peak += gain;
+                load.settled += if stays { gain } else { Bytes::ZERO };
             });
         }
     }

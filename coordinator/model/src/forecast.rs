@@ -42,7 +42,7 @@ pub struct Writes {
 }
 
 /// How one replica grows from now on.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Growth {
     pub rate: Rate,
     /// What it gains before it levels off. None if it never does, as far as is known.

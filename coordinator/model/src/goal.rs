@@ -1,10 +1,14 @@
 //! What a plan aims for, and the limits that the operator put on it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerId, Bytes, DiskTable, Load, Percent, Rate, Retention, Site, TopicPartition};
+use crate::{
+    BrokerId, Bytes, DiskTable, Growth, LONGEST_FORECAST, Load, Partition, Percent, Rate, Retention, Site, Topic,
+    TopicPartition,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,6 +75,15 @@ impl Default for Options {
 }
 
 impl Options {
+    pub fn horizon(&self) -> Option<Duration> {
+        self.horizon_seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_FORECAST))
+    }
+
+    /// What each replica of a partition gains by the horizon. Nothing without one, or without a rate.
+    pub fn gain_by_horizon(&self, topic: &Topic, partition: &Partition) -> Bytes {
+        self.horizon().and_then(|horizon| Some(Growth::of(topic, partition)?.within(horizon))).unwrap_or_default()
+    }
+
     /// The consumer groups that a retention cut may overtake.
     pub fn ignored_groups(&self) -> &[String] {
         self.retention.as_ref().map_or(&[], |retention| &retention.ignore_groups)
