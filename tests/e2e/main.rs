@@ -5,6 +5,7 @@
 mod applying;
 mod common;
 mod cutting;
+mod foresight;
 mod harness;
 mod mixed_disks;
 mod one_disk_each;

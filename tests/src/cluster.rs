@@ -364,8 +364,9 @@ impl Cluster {
         self.start_agent_at(address, flag, path)
     }
 
+    /// With no rates: a test fills its small disks in seconds, which would forecast a full disk whenever a look saw it.
     fn start_agent_at(&self, address: SocketAddr, flag: &str, path: &Path) -> Result<Agent> {
-        self.start_agent_with(address, &[flag, &path.to_string_lossy()])
+        self.start_agent_with(address, &[flag, &path.to_string_lossy(), "--rate-window=off"])
     }
 
     pub fn start_agent_with(&self, address: SocketAddr, flags: &[&str]) -> Result<Agent> {

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
+use super::walk::BLOCK_BYTES;
 use super::worker::Pulse;
 
 /// The walk starts at the last indexed batch, so it is short unless the index is missing or very sparse.
@@ -43,6 +44,35 @@ pub(super) fn first_ms(log: &File) -> io::Result<Option<i64>> {
         Found::Batch(batch) => Some(batch.first_ms).filter(|ms| *ms >= 0),
         Found::End | Found::Unknown => None,
     })
+}
+
+/// The largest timestamp of the batch that starts here.
+pub(super) fn batch_ms(log: &File, position: u64) -> io::Result<Option<i64>> {
+    Ok(match batch_at(log, position)? {
+        Found::Batch(batch) => Some(batch.newest_ms).filter(|ms| *ms >= 0),
+        Found::End | Found::Unknown => None,
+    })
+}
+
+/// Where the indexes last show only records from before this time.
+pub(super) fn indexed_position_before(index: &File, time_index: &File, ms: i64) -> io::Result<u64> {
+    let is_earlier = |entry: &[u8; 12]| i64::from_be_bytes(field(entry, 0)) < ms;
+    let Some(timed) = last_entry_that(time_index, is_earlier)? else { return Ok(0) };
+    let offset = u32::from_be_bytes(field(&timed, 8));
+    let entry = last_entry_that::<8>(index, |entry| u32::from_be_bytes(field(entry, 0)) <= offset)?;
+    Ok(entry.map_or(0, |entry| u32::from_be_bytes(field(&entry, 4)).into()))
+}
+
+/// Where the first batch from this time on starts, or else the log ends. `None` if that is out of reach.
+pub(super) fn walk_to_time(log: &File, mut position: u64, ms: i64) -> io::Result<Option<u64>> {
+    for _ in 0..MOST_WALKED_BATCHES {
+        match batch_at(log, position)? {
+            Found::Batch(batch) if batch.newest_ms < ms => position += batch.bytes,
+            Found::Batch(_) | Found::End => return Ok(Some(position)),
+            Found::Unknown => break,
+        }
+    }
+    Ok(None)
 }
 
 pub(super) fn last_indexed_ms(time_index: &File) -> io::Result<Option<i64>> {
@@ -87,14 +117,19 @@ fn batch_at(log: &File, position: u64) -> io::Result<Found> {
     Ok(Found::Batch(Batch { base_offset, bytes, first_ms, newest_ms }))
 }
 
-/// Searches by halves, since an index in use is padded with megabytes of zeros.
 fn last_entry<const N: usize>(index: &File) -> io::Result<Option<[u8; N]>> {
-    let (mut low, mut high) = (0, index.metadata()?.len() / N as u64);
+    last_entry_that(index, |_| true)
+}
+
+/// Searches by halves, since an index in use is padded with megabytes of zeros.
+fn last_entry_that<const N: usize>(index: &File, fits: impl Fn(&[u8; N]) -> bool) -> io::Result<Option<[u8; N]>> {
+    let file = index.metadata()?;
+    let (mut low, mut high) = (0, file.len() / N as u64);
     let mut last = None;
-    // Most indexes are trimmed, so the end is the best first guess.
-    let mut guess = high.saturating_sub(1);
+    // Most indexes are trimmed, so the end is the best first guess. Reading a sparse one's hole would fill the page cache.
+    let mut guess = high.saturating_sub(1).min(file.blocks().saturating_mul(BLOCK_BYTES) / N as u64);
     while low < high {
-        match nonzero_at(index, guess * N as u64)? {
+        match nonzero_at(index, guess * N as u64)?.filter(&fits) {
             Some(entry) => (last, low) = (Some(entry), guess + 1),
             None => high = guess,
         }

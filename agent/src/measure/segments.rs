@@ -80,15 +80,15 @@ fn replica(folder: &Path, pulse: &Pulse) -> io::Result<(Vec<Segment>, Bytes)> {
     Ok((segments, deleted))
 }
 
-fn segment_file(name: &str) -> Option<(i64, &str)> {
+pub(super) fn segment_file(name: &str) -> Option<(i64, &str)> {
     let (digits, extension) = name.split_once('.')?;
     let is_offset = digits.len() == OFFSET_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit());
     (is_offset && SEGMENT_FILES.contains(&extension)).then_some((digits.parse().ok()?, extension))
 }
 
-struct Files<'a> {
-    folder: &'a Path,
-    base_offset: i64,
+pub(super) struct Files<'a> {
+    pub(super) folder: &'a Path,
+    pub(super) base_offset: i64,
 }
 
 impl Files<'_> {
@@ -112,7 +112,7 @@ impl Files<'_> {
     }
 
     /// Its indexes trail its log, so the batches after their last entries are walked.
-    fn active(&self, log: &File, pulse: &Pulse) -> io::Result<Option<Tail>> {
+    pub(super) fn active(&self, log: &File, pulse: &Pulse) -> io::Result<Option<Tail>> {
         let (Some(index), Some(time_index)) = (self.open("index")?, self.open("timeindex")?) else {
             return segment_files::walk(log, 0, pulse);
         };
@@ -126,7 +126,7 @@ impl Files<'_> {
     }
 
     /// Follows no symlink, and waits for no pipe.
-    fn open(&self, extension: &str) -> io::Result<Option<File>> {
+    pub(super) fn open(&self, extension: &str) -> io::Result<Option<File>> {
         let path = self.folder.join(format!("{:0OFFSET_DIGITS$}.{extension}", self.base_offset));
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         unless_vanished(rustix::fs::open(path, flags, Mode::empty()).map(File::from).map_err(io::Error::from))

@@ -1,12 +1,14 @@
 //! `scan --json`. Scripts rely on these names: add to them, but change none.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use ballast_formats::folder::FolderName;
-use ballast_formats::units::Bytes;
+use ballast_formats::units::{Bytes, Rate};
 use serde::Serialize;
 
 use super::disks::{self, Disk, Kind};
+use crate::rates::DirRates;
 use crate::report::{DirReport, Entry, Filesystem, Report};
 
 const VERSION: u32 = 1;
@@ -51,6 +53,8 @@ struct EntryJson<'a> {
     bytes: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    write_rate: Option<Rate>,
 }
 
 #[derive(Serialize)]
@@ -60,13 +64,13 @@ enum Label<'a> {
     Other { name: &'a str, kind: Kind },
 }
 
-pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub(super) fn write(out: &mut impl Write, report: &Report, rates: &[Arc<DirRates>]) -> io::Result<()> {
     let document = Document {
         version: VERSION,
         broker: report.identity.broker,
         cluster_id: report.identity.cluster.as_deref(),
         disks: disks::of(report).iter().map(disk).collect(),
-        log_dirs: report.dirs.iter().map(log_dir).collect(),
+        log_dirs: report.dirs.iter().zip(rates).map(|(dir, rates)| log_dir(dir, rates)).collect(),
     };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
@@ -84,10 +88,13 @@ fn disk<'a>(disk: &Disk<'a>) -> DiskJson<'a> {
     }
 }
 
-fn log_dir(dir: &DirReport) -> LogDirJson<'_> {
+fn log_dir<'a>(dir: &'a DirReport, rates: &DirRates) -> LogDirJson<'a> {
     let filesystem = dir.filesystem.as_ref();
-    let (partitions, others) =
-        dir.entries().iter().map(entry).partition(|entry| matches!(entry.label, Label::Partition { .. }));
+    let (partitions, others) = dir
+        .entries()
+        .iter()
+        .map(|it| entry(it, rates))
+        .partition(|entry| matches!(entry.label, Label::Partition { .. }));
     LogDirJson {
         path: &dir.path,
         disk: filesystem.map(|filesystem| filesystem.id.as_str()),
@@ -100,10 +107,11 @@ fn log_dir(dir: &DirReport) -> LogDirJson<'_> {
     }
 }
 
-fn entry(entry: &Entry) -> EntryJson<'_> {
+fn entry<'a>(entry: &'a Entry, rates: &DirRates) -> EntryJson<'a> {
     let label = match entry.kind() {
         FolderName::Partition { topic, partition } => Label::Partition { topic, partition },
         _ => Label::Other { name: &entry.name, kind: Kind::of(entry) },
     };
-    EntryJson { label, bytes: entry.bytes.as_ref().ok().copied(), error: entry.bytes.as_ref().err() }
+    let write_rate = rates.writes(entry).and_then(|writes| writes.rate);
+    EntryJson { label, bytes: entry.bytes.as_ref().ok().copied(), error: entry.bytes.as_ref().err(), write_rate }
 }

@@ -5,20 +5,30 @@ mod json;
 mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::measure::{Depth, Scanner};
 use crate::outcome::{Failure, Outcome, warn};
+use crate::rates::{Rates, Window};
 use crate::report::{DirError, Report};
 
-pub(crate) async fn run(scanner: &Scanner, as_json: bool) -> Result<Outcome, Failure> {
+/// Only a mount that hangs just after the walk takes this long. Its partitions then have no rates.
+const LONGEST_ESTIMATE: Duration = Duration::from_secs(300);
+
+pub(crate) async fn run(scanner: &Scanner, as_json: bool, with_rates: bool) -> Result<Outcome, Failure> {
     let report = scanner.report(Depth::Folders { since: Instant::now() }).await.map_err(Failure::bad_input)?;
     let problems = report.problems();
     if report.dirs.iter().all(|dir| matches!(dir.contents, Err(DirError::Missing(_)))) {
         return Err(Failure::BadInput(all_missing(&report)));
     }
+    let report = Arc::new(report);
+    let rates = Rates::start(scanner, with_rates.then_some(Window::DEFAULT)).map_err(Failure::cannot_start)?;
+    rates.note(&report);
+    rates.first_estimates(LONGEST_ESTIMATE).await;
+    let rates = rates.of(&report);
     let mut out = BufWriter::new(io::stdout().lock());
-    let written = if as_json { json::write(&mut out, &report) } else { text::write(&mut out, &report) };
+    let written = if as_json { json::write(&mut out, &report, &rates) } else { text::write(&mut out, &report, &rates) };
     match written.and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             return Err(Failure::Failed(format!("cannot write the report: {cause}; send it somewhere else")));

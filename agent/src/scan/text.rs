@@ -1,11 +1,13 @@
 //! `scan` for a person. Every disk's account comes before the long lists, so that `| head` shows what matters.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use ballast_formats::text::printable;
 use ballast_formats::units::Bytes;
 
 use super::disks::{self, Disk, Kind};
+use crate::rates::DirRates;
 use crate::report::{DirReport, Entry, Report};
 
 const ACCOUNT_LINES: [(Kind, &str); 6] = [
@@ -20,7 +22,7 @@ const ACCOUNT_LINES: [(Kind, &str); 6] = [
 /// Kafka's own checkpoint files are smaller than this. They are counted, but would only clutter the list.
 const SMALLEST_LISTED_FILE: Bytes = Bytes::mib(1);
 
-pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub(super) fn write(out: &mut impl Write, report: &Report, rates: &[Arc<DirRates>]) -> io::Result<()> {
     match (report.identity.broker, &report.identity.cluster) {
         (Some(broker), Some(cluster)) => writeln!(out, "Broker {broker} of cluster {}", printable(cluster))?,
         (Some(broker), None) => writeln!(out, "Broker {broker}")?,
@@ -31,7 +33,10 @@ pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         write_account(out, disk)?;
     }
     let diskless = report.dirs.iter().filter(|dir| dir.filesystem.is_none());
-    diskless.chain(disks.iter().flat_map(|disk| disk.dirs.iter().copied())).try_for_each(|dir| write_entries(out, dir))
+    diskless.chain(disks.iter().flat_map(|disk| disk.dirs.iter().copied())).try_for_each(|dir| {
+        let rates = report.dirs.iter().zip(rates).find(|(other, _)| other.path == dir.path);
+        rates.map_or(Ok(()), |(_, rates)| write_entries(out, dir, rates))
+    })
 }
 
 fn write_account(out: &mut impl Write, disk: &Disk) -> io::Result<()> {
@@ -56,7 +61,7 @@ fn write_account(out: &mut impl Write, disk: &Disk) -> io::Result<()> {
     write_row(out, disk.unseen_bytes(), "outside the log dirs, or deleted but still open")
 }
 
-fn write_entries(out: &mut impl Write, dir: &DirReport) -> io::Result<()> {
+fn write_entries(out: &mut impl Write, dir: &DirReport, rates: &DirRates) -> io::Result<()> {
     writeln!(out, "\nIn {}", printable(&dir.path))?;
     if let Some(error) = dir.error() {
         return write_row(out, None, &error);
@@ -68,7 +73,10 @@ fn write_entries(out: &mut impl Write, dir: &DirReport) -> io::Result<()> {
     listed.into_iter().try_for_each(|entry| match (&entry.bytes, Kind::of(entry)) {
         (Err(_), _) => write_row(out, None, &format!("{}  (unreadable)", entry.name)),
         (Ok(bytes), Kind::Other) => write_row(out, Some(*bytes), &format!("{}  (other)", entry.name)),
-        (Ok(bytes), _) => write_row(out, Some(*bytes), &entry.name),
+        (Ok(bytes), _) => match rates.writes(entry).and_then(|writes| writes.rate) {
+            Some(rate) => write_row(out, Some(*bytes), &format!("{}  (written at {rate})", entry.name)),
+            None => write_row(out, Some(*bytes), &entry.name),
+        },
     })
 }
 

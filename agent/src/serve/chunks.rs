@@ -1,14 +1,17 @@
 //! Turns a report into gRPC messages, one at a time.
 
 use std::iter::once;
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use ballast_formats::folder::FolderName;
 use ballast_proto::usage_chunk::Part;
 use ballast_proto::{
-    Filesystem, Folder, FolderBatch, FolderKind, LogDir, ReportEnd, ReportStart, Segment, SegmentBatch, UsageChunk,
+    Filesystem, Folder, FolderBatch, FolderKind, Growth, LogDir, ReportEnd, ReportStart, Segment, SegmentBatch,
+    UsageChunk, Writes,
 };
 
+use crate::rates::{self, DirRates};
 use crate::report::{self, DirReport, Entry, ReplicaLog, Report};
 
 /// A folder takes about 2 KiB at the very most, so a batch stays far below gRPC's limit of 4 MiB.
@@ -16,22 +19,25 @@ const FOLDERS_PER_BATCH: usize = 500;
 /// A segment takes under 64 bytes.
 const SEGMENTS_PER_BATCH: usize = 2_000;
 
-pub(super) fn of(report: &Report) -> impl Iterator<Item = UsageChunk> + Send {
+/// `rates` goes with the report's dirs.
+pub(super) fn of(report: &Report, rates: &[Arc<DirRates>]) -> impl Iterator<Item = UsageChunk> + Send {
     let start = ReportStart {
         broker_id: report.identity.broker,
         cluster_id: report.identity.cluster.clone(),
         agent_version: env!("CARGO_PKG_VERSION").to_owned(),
         scanned_at_unix_ms: report.scanned_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
-        log_dirs: report.dirs.iter().map(log_dir).collect(),
+        log_dirs: report.dirs.iter().zip(rates).map(|(dir, rates)| log_dir(dir, rates)).collect(),
     };
     let end = ReportEnd { folders: report.dirs.iter().map(|dir| dir.entries().len() as u64).sum() };
-    let batches = report.dirs.iter().enumerate().flat_map(batches);
+    let batches =
+        report.dirs.iter().zip(rates).enumerate().flat_map(|(index, (dir, rates))| batches(index, dir, rates));
     once(Part::Start(start)).chain(batches).chain(once(Part::End(end))).map(|part| UsageChunk { part: Some(part) })
 }
 
-fn batches((index, dir): (usize, &DirReport)) -> impl Iterator<Item = Part> {
+fn batches(index: usize, dir: &DirReport, rates: &DirRates) -> impl Iterator<Item = Part> {
     let folders = dir.entries().chunks(FOLDERS_PER_BATCH).map(move |entries| {
-        Part::Folders(FolderBatch { log_dir: index as u32, folders: entries.iter().map(folder).collect() })
+        let folders = entries.iter().map(|entry| folder(entry, rates)).collect();
+        Part::Folders(FolderBatch { log_dir: index as u32, folders })
     });
     folders.chain(dir.logs.iter().flat_map(move |log| segment_batches(index, log)))
 }
@@ -55,16 +61,32 @@ fn segment(segment: &report::Segment) -> Segment {
     Segment { base_offset, log_bytes: log_bytes.0, disk_bytes: disk_bytes.0, first_ms, newest_ms }
 }
 
-fn log_dir(dir: &DirReport) -> LogDir {
+fn log_dir(dir: &DirReport, rates: &DirRates) -> LogDir {
     let filesystem = dir.filesystem.as_ref().map(|filesystem| Filesystem {
         id: filesystem.id.clone(),
         capacity_bytes: filesystem.capacity.0,
         available_bytes: filesystem.available.0,
     });
-    LogDir { path: dir.path.clone(), filesystem, error: dir.error(), bytes: dir.bytes().map(|bytes| bytes.0) }
+    let bytes = dir.bytes().map(|bytes| bytes.0);
+    LogDir { path: dir.path.clone(), filesystem, error: dir.error(), bytes, growth: rates.growth.map(growth) }
 }
 
-fn folder(entry: &Entry) -> Folder {
+fn growth(growth: rates::Growth) -> Growth {
+    let rates::Growth { disk_net, disk_outside, dir_net, dir_other } = growth;
+    Growth { disk_net, disk_outside: disk_outside.0, dir_net, dir_other: dir_other.0 }
+}
+
+fn writes(writes: rates::Writes) -> Writes {
+    Writes {
+        rate: writes.rate.map(|rate| rate.0),
+        estimated: writes.estimated,
+        old_records_rate: writes.old_records_rate.0,
+        unshrunk_bytes: writes.unshrunk_bytes.0,
+        net_rate: writes.net_rate.map(|rate| rate.0),
+    }
+}
+
+fn folder(entry: &Entry, rates: &DirRates) -> Folder {
     let (kind, topic, partition) = match entry.kind() {
         FolderName::Partition { topic, partition } => (FolderKind::Partition, topic, partition),
         FolderName::Future { topic, partition } => (FolderKind::Future, topic, partition),
@@ -80,5 +102,6 @@ fn folder(entry: &Entry) -> Folder {
         partition,
         bytes: entry.bytes.as_ref().ok().map(|bytes| bytes.0),
         error: entry.bytes.as_ref().err().cloned(),
+        writes: rates.writes(entry).map(writes),
     }
 }

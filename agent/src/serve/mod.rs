@@ -21,6 +21,7 @@ pub(crate) use self::security::Security;
 use self::service::Service;
 use crate::measure::{Depth, Scanner};
 use crate::outcome::{Failure, Outcome, warn};
+use crate::rates::{Rates, Window};
 
 const DEFAULT_METRICS_PORT: u16 = 7647;
 
@@ -47,6 +48,7 @@ pub(crate) fn metrics_endpoint(listen: Option<Listen>, insecure: bool) -> Result
 
 pub(crate) async fn run(
     scanner: Scanner,
+    rate_window: Option<Window>,
     address: SocketAddr,
     security: Security,
     metrics: Option<Endpoint>,
@@ -55,7 +57,7 @@ pub(crate) async fn run(
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
     // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
     tokio::select! {
-        failure = serve(Arc::new(scanner), address, security, metrics) => failure?,
+        failure = serve(Arc::new(scanner), rate_window, address, security, metrics) => failure?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -65,6 +67,7 @@ pub(crate) async fn run(
 
 async fn serve(
     scanner: Arc<Scanner>,
+    rate_window: Option<Window>,
     address: SocketAddr,
     security: Security,
     metrics: Option<Endpoint>,
@@ -75,7 +78,9 @@ async fn serve(
         |cause| Failure::Failed(format!("cannot listen on {address}: {cause}; choose another address with --listen"));
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let bound = listener.local_addr().map_err(cannot_listen)?;
-    let service = Service::new(Arc::clone(&scanner));
+    let rates = Arc::new(Rates::start(&scanner, rate_window).map_err(Failure::cannot_start)?);
+    tokio::spawn(Arc::clone(&rates).keep_looking(Arc::clone(&scanner)));
+    let service = Service::new(Arc::clone(&scanner), rates);
     info!("listening on {bound}");
     let metrics = metrics.map_or(Ok(None), Endpoint::bind).map_err(|error| Failure::Failed(error.to_string()))?;
     if let Some((listener, address)) = metrics {

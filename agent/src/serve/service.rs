@@ -14,6 +14,7 @@ use tonic::{Request, Response, Status};
 use super::chunks;
 use crate::measure::{Depth, Scanner, Topics};
 use crate::outcome::warn;
+use crate::rates::Rates;
 use crate::report::Report;
 
 /// A shorter interval is raised to this, so that a slip of units does not spin the agent.
@@ -21,6 +22,9 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How often a client hears that a long scan is still going. Well inside any client's patience with silence.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
+
+/// For this long after the agent starts, a report of folders waits for the first estimates of their rates.
+const FIRST_ESTIMATES: Duration = Duration::from_secs(5);
 
 /// Each holds a report in memory. A coordinator opens one or two.
 const MOST_STREAMS: usize = 128;
@@ -34,6 +38,7 @@ type Client = mpsc::Sender<Result<UsageChunk, Status>>;
 #[derive(Clone)]
 pub(super) struct Service {
     scanner: Arc<Scanner>,
+    rates: Arc<Rates>,
     logged: Arc<Mutex<LoggedProblems>>,
     streams: Arc<Semaphore>,
 }
@@ -83,8 +88,8 @@ fn check_topics(topics: &[String]) -> Result<(), String> {
 }
 
 impl Service {
-    pub(super) fn new(scanner: Arc<Scanner>) -> Self {
-        Self { scanner, logged: Arc::default(), streams: Arc::new(Semaphore::new(MOST_STREAMS)) }
+    pub(super) fn new(scanner: Arc<Scanner>, rates: Arc<Rates>) -> Self {
+        Self { scanner, rates, logged: Arc::default(), streams: Arc::new(Semaphore::new(MOST_STREAMS)) }
     }
 
     async fn stream(&self, request: WatchUsageRequest, client: &Client) -> Result<(), Status> {
@@ -97,7 +102,7 @@ impl Service {
             let report = self.report_with_heartbeats(depth, &topics, client).await?;
             let measured = Instant::now();
             self.log_new_problems(&report, depth);
-            for chunk in chunks::of(&report) {
+            for chunk in chunks::of(&report, &self.rates.of(&report)) {
                 client.send(Ok(chunk)).await.map_err(|_| Status::cancelled("the client has left"))?;
             }
             if request.interval_ms == 0 {
@@ -111,7 +116,13 @@ impl Service {
     }
 
     async fn report_with_heartbeats(&self, depth: Depth, topics: &Topics, client: &Client) -> Result<Report, Status> {
-        let mut report = pin!(self.scanner.report_with_segments(depth, topics));
+        let mut report = pin!(async {
+            let report = self.scanner.report_with_segments(depth, topics).await;
+            if report.is_ok() && matches!(depth, Depth::Folders { .. }) {
+                self.rates.first_estimates(FIRST_ESTIMATES).await;
+            }
+            report
+        });
         loop {
             match tokio::time::timeout(HEARTBEAT_INTERVAL, &mut report).await {
                 Ok(report) => return report.map_err(|error| Status::failed_precondition(error.to_string())),

@@ -28,7 +28,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    fn folder(&self, name: &str) -> Option<&(u32, Folder)> {
+    pub(crate) fn folder(&self, name: &str) -> Option<&(u32, Folder)> {
         self.folders.iter().find(|(_, folder)| folder.name == name)
     }
 }
@@ -78,7 +78,7 @@ async fn a_report_gives_each_folder_its_dir_kind_and_size() {
     let report = only_report(&Server::start(&["--log-dir", a.path(), b.path()]), ONCE).await;
     for (dir, name, bytes, kind, topic, partition) in expected {
         let (name, topic, kind) = (name.to_owned(), topic.to_owned(), kind.into());
-        let folder = Folder { name, kind, topic, partition, bytes: Some(bytes), error: None };
+        let folder = Folder { name, kind, topic, partition, bytes: Some(bytes), error: None, writes: None };
         assert_eq!(report.folder(&folder.name), Some(&(dir, folder)));
     }
     let (_, closed) = report.folder("closed-0").unwrap();

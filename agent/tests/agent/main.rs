@@ -5,6 +5,7 @@
 mod bounds;
 mod grpc;
 mod metrics;
+mod rates;
 mod scan;
 mod secured;
 mod segments;

@@ -12,7 +12,7 @@ use crate::support::{LogDir, Server, UNIQUE_ID, du, restrict};
 
 const BATCH_BYTES: usize = 100;
 
-fn batch(base_offset: i64, first_ms: i64, newest_ms: i64) -> Vec<u8> {
+pub(crate) fn batch(base_offset: i64, first_ms: i64, newest_ms: i64) -> Vec<u8> {
     let mut bytes = vec![0; BATCH_BYTES];
     bytes[..8].copy_from_slice(&base_offset.to_be_bytes());
     bytes[8..12].copy_from_slice(&(BATCH_BYTES as i32 - 12).to_be_bytes());

@@ -17,6 +17,14 @@ pub struct Capacity {
     pub size: Bytes,
 }
 
+impl Capacity {
+    /// A broker's own size beats the one for all, and a later one an earlier.
+    pub(crate) fn of(broker: BrokerId, capacities: &[Self]) -> Option<Bytes> {
+        let given = |owner| capacities.iter().rfind(|capacity| capacity.broker == owner);
+        given(Some(broker)).or_else(|| given(None)).map(|capacity| capacity.size)
+    }
+}
+
 impl FromStr for Capacity {
     type Err = String;
 
@@ -29,7 +37,7 @@ impl FromStr for Capacity {
     }
 }
 
-/// Gives disks their stated size. A broker's own size beats the one for all, and a later one an earlier.
+/// Gives disks their stated size.
 pub fn apply_capacities(snapshot: &mut Snapshot, capacities: &[Capacity]) -> Result<(), Error> {
     if capacities.is_empty() {
         return Ok(());
@@ -40,9 +48,8 @@ pub fn apply_capacities(snapshot: &mut Snapshot, capacities: &[Capacity]) -> Res
     let outdated = warnings::about_sizes(snapshot);
     infer_measurements(snapshot);
     for broker in &mut snapshot.brokers {
-        let given = |owner| capacities.iter().rfind(|capacity| capacity.broker == owner);
-        if let Some(capacity) = given(Some(broker.id)).or_else(|| given(None)) {
-            broker.disks.iter_mut().for_each(|disk| resize(disk, capacity.size));
+        if let Some(size) = Capacity::of(broker.id, capacities) {
+            broker.disks.iter_mut().for_each(|disk| resize(disk, size));
         }
     }
     pool_shared_space(snapshot);
@@ -80,7 +87,10 @@ fn infer_measurements(snapshot: &mut Snapshot) {
 
 fn resize(disk: &mut Disk, size: Bytes) {
     let measured = disk.measured.get_or_insert_default();
-    measured.quota_bytes = Some(size);
+    if measured.quota_bytes.replace(size).is_none() {
+        // They are the whole filesystem's, and a saved snapshot does not say how much of them is the log dirs'.
+        (disk.net_growth, disk.other_growth) = (None, None);
+    }
     let reachable = measured.own_bytes.zip(measured.free_bytes).map(|(own, free)| own + free);
     disk.capacity_bytes = Some(reachable.map_or(size, |reachable| reachable.min(size)));
     disk.used_bytes = measured.own_bytes;

@@ -114,6 +114,8 @@ pub(crate) async fn observe(
         elr,
         elr_unknown: elr_warning.is_some(),
         min_isr: topics.min_isr,
+        keeping: topics.keeping,
+        capacities: settings.capacities.clone(),
         throttles: topics.throttles,
         some_topics_only: settings.topics.is_some(),
         disks_skimmed: settings.skims_disks(),

@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 
 use ballast_kafka::{Client, ConfigSource, Configs, Error, Metadata};
-use ballast_model::{Broker, BrokerId, Topic};
+use ballast_model::{Broker, BrokerId, Keeping, Topic};
 
+use crate::history::rules;
 use crate::observed::Throttles;
 use crate::warnings::count;
 
 const MIN_ISR: &str = "min.insync.replicas";
+const SEGMENT_MS: &str = "segment.ms";
 const CORDONED: &str = "cordoned.log.dirs";
 
 /// By topic.
 #[derive(Default)]
 pub(crate) struct TopicSettings {
     pub(crate) min_isr: BTreeMap<String, usize>,
+    pub(crate) keeping: BTreeMap<String, Keeping>,
     pub(crate) throttles: BTreeMap<String, Throttles>,
     /// Says so, if some could not be read.
     pub(crate) warning: Option<String>,
@@ -23,11 +26,11 @@ pub(crate) struct TopicSettings {
 pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSettings {
     let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
     let mut found = TopicSettings::default();
-    let topics =
-        client.topic_configs(&names, &[&[MIN_ISR][..], &Topic::THROTTLES].concat()).await.unwrap_or_else(|error| {
-            found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown: {error}"));
-            BTreeMap::new()
-        });
+    let keys = [&[MIN_ISR, SEGMENT_MS][..], &Topic::THROTTLES, &rules::KEYS].concat();
+    let topics = client.topic_configs(&names, &keys).await.unwrap_or_else(|error| {
+        found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown: {error}"));
+        BTreeMap::new()
+    });
     let refusals: Vec<_> = topics.values().filter_map(|configs| configs.as_ref().err()).collect();
     if let Some(&&code) = refusals.first() {
         let (topics, cause) = (count(refusals.len(), "topic"), Error::Refused { action: "describe configs", code });
@@ -37,6 +40,8 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
         if let Some(min_isr) = configs.remove(MIN_ISR).and_then(|config| config.value?.parse().ok()) {
             found.min_isr.insert(topic.clone(), min_isr);
         }
+        found.keeping.extend(keeping(&configs).map(|keeping| (topic.clone(), keeping)));
+        configs.retain(|key, _| Topic::THROTTLES.contains(&key.as_str()));
         found.throttles.insert(topic, lists(configs));
     }
     found
@@ -47,6 +52,19 @@ pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<(String, 
     let mut configs = client.broker_configs(id, &[&[CORDONED][..], &Broker::THROTTLES].concat()).await?;
     let cordoned = configs.remove(CORDONED).and_then(|config| config.value).unwrap_or_default();
     Ok((cordoned, overrides(configs, ConfigSource::BrokerOverride).collect()))
+}
+
+/// Retention binds only a topic whose policy has `delete`.
+fn keeping(configs: &Configs) -> Option<Keeping> {
+    let rules = rules::of(configs).ok()?;
+    let has = |policy| rules.cleanup_policy.split(',').any(|word| word.trim() == policy);
+    Some(Keeping {
+        ms: rules.retention_ms.filter(|_| has("delete")),
+        bytes: rules.retention_bytes.filter(|_| has("delete")),
+        segment_bytes: rules.segment_bytes,
+        segment_ms: configs.get(SEGMENT_MS).and_then(|config| config.value.as_ref()?.trim().parse().ok()),
+        compacted: has("compact"),
+    })
 }
 
 fn lists(configs: Configs) -> Throttles {
@@ -64,11 +82,34 @@ mod tests {
 
     use super::*;
 
-    fn configs(entries: [(&str, ConfigSource, Option<&str>); 2]) -> Configs {
+    fn configs<const N: usize>(entries: [(&str, ConfigSource, Option<&str>); N]) -> Configs {
         let entry = |(key, source, value): (&str, _, Option<&str>)| {
             (key.to_owned(), ConfigValue { value: value.map(str::to_owned), source, sensitive: false })
         };
         entries.map(entry).into()
+    }
+
+    #[test]
+    fn a_topic_keeps_by_its_local_retention_and_for_ever_if_it_is_only_compacted() {
+        let kept = |policy, tiered| {
+            let settings = [
+                ("cleanup.policy", policy),
+                ("remote.storage.enable", tiered),
+                ("retention.ms", "900"),
+                ("local.retention.ms", "50"),
+                ("retention.bytes", "-1"),
+                ("local.retention.bytes", "-2"),
+                (SEGMENT_MS, "7"),
+            ];
+            let keeping = keeping(&configs(settings.map(|(key, it)| (key, ConfigSource::Default, Some(it))))).unwrap();
+            assert_eq!((keeping.bytes, keeping.segment_ms), (None, Some(7)));
+            (keeping.ms, keeping.compacted)
+        };
+        assert_eq!(kept("delete", "false"), (Some(900), false));
+        assert_eq!(kept("delete", "true"), (Some(50), false));
+        assert_eq!(kept("compact", "false"), (None, true));
+        assert_eq!(kept("compact, delete", "false"), (Some(900), true));
+        assert_eq!(kept("", "false"), (None, false));
     }
 
     #[test]

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use ballast_kafka::{LogDirInfo, Metadata, RunningMove};
-use ballast_model::{BrokerId, TopicPartition};
+use ballast_model::{BrokerId, Keeping, TopicPartition};
 use jiff::Timestamp;
 
+use crate::Capacity;
 use crate::agent::Outcome;
 
 /// Values by Kafka's names.
@@ -25,6 +26,9 @@ pub(crate) struct Observed {
     pub(crate) elr: BTreeMap<TopicPartition, Vec<BrokerId>>,
     pub(crate) elr_unknown: bool,
     pub(crate) min_isr: BTreeMap<String, usize>,
+    pub(crate) keeping: BTreeMap<String, Keeping>,
+    /// `--capacity`, which decides whose growth is a disk's: the filesystem's or the log dirs'.
+    pub(crate) capacities: Vec<Capacity>,
     /// By topic.
     pub(crate) throttles: BTreeMap<String, Throttles>,
     /// The metadata covers chosen topics only, so nothing can be called unassigned.

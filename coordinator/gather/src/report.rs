@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_kafka::Volume;
-use ballast_model::{BrokerId, Bytes, LogDir, Segment, TopicPartition};
+use ballast_model::{BrokerId, Bytes, LogDir, Rate, Segment, TopicPartition};
 use ballast_proto::usage_chunk::Part;
 use ballast_proto::{self as wire, FolderKind};
 
@@ -11,6 +11,8 @@ use ballast_proto::{self as wire, FolderKind};
 const MOST_FOLDERS: u64 = 1_000_000;
 /// Likewise: a broker keeps a file open for each.
 const MOST_SEGMENTS: usize = 2_000_000;
+/// A tebibyte a second is beyond any disk, and sums of such rates do not overflow.
+const FASTEST_RATE: u64 = 1 << 40;
 
 #[derive(Debug, Default, Clone)]
 pub(crate) struct Report {
@@ -27,6 +29,7 @@ pub(crate) struct ScannedDir {
     /// If set, its folders are unknown.
     pub(crate) error: Option<String>,
     pub(crate) bytes: Option<Bytes>,
+    pub(crate) growth: Option<DirGrowth>,
     pub(crate) folders: Vec<Folder>,
     /// Of the topics whose segments were asked for.
     pub(crate) logs: BTreeMap<TopicPartition, ScannedLog>,
@@ -46,6 +49,26 @@ pub(crate) struct Folder {
     pub(crate) kind: Kind,
     /// Or why it could not be read.
     pub(crate) bytes: Result<Bytes, String>,
+    pub(crate) writes: Option<SeenWrites>,
+}
+
+/// The fields mean what those of the gRPC message do.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct DirGrowth {
+    pub(crate) disk_net: i64,
+    pub(crate) disk_outside: Rate,
+    pub(crate) dir_net: i64,
+    pub(crate) dir_other: Rate,
+}
+
+/// Likewise.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct SeenWrites {
+    pub(crate) rate: Option<Rate>,
+    pub(crate) estimated: bool,
+    pub(crate) old_records_rate: Rate,
+    pub(crate) unshrunk_bytes: Bytes,
+    pub(crate) net_rate: Option<Rate>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -124,6 +147,7 @@ impl From<wire::ReportStart> for Report {
                 filesystem: filesystem.map(|filesystem| filesystem.id).filter(|id| !id.is_empty()),
                 error: dir.error,
                 bytes: dir.bytes.map(Bytes),
+                growth: dir.growth.map(DirGrowth::from),
                 folders: Vec::new(),
                 logs: BTreeMap::new(),
             }
@@ -143,6 +167,29 @@ impl From<wire::Folder> for Folder {
             FolderKind::Other | FolderKind::Unspecified => Kind::Other,
         };
         let bytes = folder.bytes.map(Bytes).ok_or_else(|| folder.error.unwrap_or_else(|| "no size given".to_owned()));
-        Self { name: folder.name, kind, bytes }
+        Self { name: folder.name, kind, bytes, writes: folder.writes.map(SeenWrites::from) }
     }
+}
+
+impl From<wire::Growth> for DirGrowth {
+    fn from(growth: wire::Growth) -> Self {
+        let wire::Growth { disk_net, disk_outside, dir_net, dir_other } = growth;
+        Self { disk_net, disk_outside: rate(disk_outside), dir_net, dir_other: rate(dir_other) }
+    }
+}
+
+impl From<wire::Writes> for SeenWrites {
+    fn from(writes: wire::Writes) -> Self {
+        Self {
+            rate: writes.rate.map(rate),
+            estimated: writes.estimated,
+            old_records_rate: rate(writes.old_records_rate),
+            unshrunk_bytes: Bytes(writes.unshrunk_bytes),
+            net_rate: writes.net_rate.map(rate),
+        }
+    }
+}
+
+fn rate(bytes_a_second: u64) -> Rate {
+    Rate(bytes_a_second.min(FASTEST_RATE))
 }

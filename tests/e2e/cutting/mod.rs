@@ -19,7 +19,7 @@ const BY_CONFIG: &str = "--retention-by-config";
 const HALF_A_DAY: &str = "--retention-time=12h";
 const DISK_SIZE: Bytes = Bytes::mib(50);
 
-fn lease() -> Result<Lease> {
+pub(crate) fn lease() -> Result<Lease> {
     Recipe::default().brokers_in_racks(&["a", "b", "c"]).disk_size(DISK_SIZE).with_agents().lease()
 }
 

@@ -1,6 +1,6 @@
 //! Fills in the history of the topics that may be cut. Whatever cannot be read marks the topic as unreadable.
 
-mod rules;
+pub(crate) mod rules;
 
 use std::collections::BTreeMap;
 

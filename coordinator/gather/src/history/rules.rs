@@ -10,12 +10,12 @@ const SEGMENT: &str = "segment.bytes";
 /// Each total, with its local counterpart.
 const TIME: [&str; 2] = ["retention.ms", "local.retention.ms"];
 const SIZE: [&str; 2] = ["retention.bytes", "local.retention.bytes"];
-pub(super) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
+pub(crate) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
 const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;
 
 /// A history with its settings and nothing else.
-pub(super) fn of(configs: &Configs) -> Result<History, String> {
+pub(crate) fn of(configs: &Configs) -> Result<History, String> {
     let text = |key: &str| configs.get(key).and_then(|config| config.value.as_deref()).map(str::trim);
     let untold = |key: &str| format!("Kafka did not tell its {key}");
     let number = |key: &str| text(key).and_then(|text| text.parse::<i64>().ok()).ok_or_else(|| untold(key));

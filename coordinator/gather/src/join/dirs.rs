@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::agent::Outcome;
 use crate::observed::Reading;
-use crate::report::{Folder, Kind, ScannedDir};
+use crate::report::{Folder, Kind, ScannedDir, SeenWrites};
 use crate::warnings::{Trouble, Troubles};
 
 pub(super) struct BrokerDirs<'a> {
@@ -73,6 +73,10 @@ impl<'a> BrokerDirs<'a> {
             future_log_dir: future.map(|(dir, _)| dir.path.clone()),
             future_bytes: future.and_then(|(_, seen)| seen.bytes()),
         }
+    }
+
+    pub(super) fn writes(&self, topic: &'a str, partition: i32) -> Option<SeenWrites> {
+        self.locate((topic, partition, false))?.1.folder?.writes
     }
 
     /// Kafka's word comes first, since it is the newer and tells a live copy from a leftover.

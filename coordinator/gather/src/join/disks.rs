@@ -4,9 +4,11 @@ use ballast_kafka::Volume;
 use ballast_model::{BrokerId, Bytes, Disk, DiskSource, Measured, Snapshot};
 
 use super::dirs::{BrokerDirs, Dir};
+use super::rates;
 use super::sharing::look_alike;
 use super::unassigned::Judge;
 use crate::observed::Observed;
+use crate::report::DirGrowth;
 
 /// A disk, with the evidence on whether it shares its filesystem.
 pub(super) struct Draft<'a> {
@@ -18,6 +20,7 @@ pub(super) struct Draft<'a> {
     pub(super) log_bytes: Bytes,
     /// What `du` prints for its log dirs, if the agent could read them all.
     pub(super) du_bytes: Option<Bytes>,
+    pub(super) growth: Option<DirGrowth>,
     pub(super) disk: Disk,
 }
 
@@ -86,5 +89,6 @@ fn draft<'a>(broker: &BrokerDirs<'a>, dirs: &[&Dir<'a>], skimmed: bool) -> Draft
     };
     let log_bytes = dirs.iter().filter_map(|dir| dir.log_bytes()).sum();
     let du_bytes = dirs.iter().map(|dir| dir.agent?.bytes).sum();
-    Draft { broker: broker.id, host: broker.host, filesystem, volume, log_bytes, du_bytes, disk }
+    let growth = rates::of_dirs(dirs.iter().map(|dir| dir.agent?.growth));
+    Draft { broker: broker.id, host: broker.host, filesystem, volume, log_bytes, du_bytes, growth, disk }
 }

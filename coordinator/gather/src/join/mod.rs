@@ -3,6 +3,7 @@
 mod dirs;
 mod disks;
 mod partitions;
+mod rates;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use ballast_model::{Broker, BrokerId, Disk, Snapshot};
 
 use self::dirs::BrokerDirs;
 pub(crate) use self::dirs::is_same;
+use crate::Capacity;
 use crate::observed::Observed;
 use crate::warnings::{self, Troubles};
 
@@ -48,6 +50,9 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
     let mut drafts: Vec<_> = dirs.values().flat_map(|dirs| disks::of_broker(dirs, observed, &snapshot)).collect();
     sharing::mark(&mut drafts);
     for mut draft in drafts {
+        if let Some(growth) = draft.growth {
+            rates::set_growth(&mut draft.disk, growth, Capacity::of(draft.broker, &observed.capacities));
+        }
         if live.contains_key(&draft.broker) && dirs.get(&draft.broker).is_some_and(|dirs| !dirs.described) {
             withhold_use(&mut draft.disk);
         }

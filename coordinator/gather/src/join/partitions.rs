@@ -6,6 +6,7 @@ use ballast_kafka::{PartitionInfo, RunningMove};
 use ballast_model::{BrokerId, Partition, Replica, Topic, TopicPartition};
 
 use super::dirs::BrokerDirs;
+use super::rates;
 use crate::observed::Observed;
 
 /// Sorted, as a snapshot's look-ups need them.
@@ -17,13 +18,16 @@ pub(super) fn topics<'a>(observed: &'a Observed, dirs: &BTreeMap<BrokerId, Broke
         for info in &topic.partitions {
             name.partition = info.id;
             let replica = |id| dirs.get(&id).map_or_else(|| Replica::on(id), |dirs| dirs.replica(&topic.name, info.id));
-            partitions.extend(partition(observed, &name, info, replica));
+            let Some(mut partition) = partition(observed, &name, info, replica) else { continue };
+            partition.writes =
+                rates::writes(&partition, |id| dirs.get(&id)?.writes(&topic.name, info.id)).map(Box::new);
+            partitions.push(partition);
         }
         partitions.sort_by_key(|partition| partition.id);
         let min_isr = observed.min_isr.get(&topic.name).copied();
         let throttles = observed.throttles.get(&topic.name).cloned().unwrap_or_default();
         topics.push(Topic {
-            keeping: None,
+            keeping: observed.keeping.get(&topic.name).cloned(),
             name: name.topic,
             id: topic.id.clone(),
             min_isr,

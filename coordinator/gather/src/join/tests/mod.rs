@@ -1,5 +1,6 @@
 //! Builds what a cluster might answer. Each log dir is on a filesystem of `TOTAL` bytes.
 
+mod rates;
 mod replicas;
 mod space;
 
@@ -44,13 +45,18 @@ fn described(path: &str, used: u64, logs: &[(&str, u64)]) -> LogDirInfo {
 
 /// A log dir as an agent reports it.
 fn scanned(path: &str, filesystem: &str, used: u64, folders: &[(&str, u64)]) -> ScannedDir {
-    let folder =
-        |&(name, bytes): &(&str, u64)| Folder { name: name.to_owned(), kind: kind(name), bytes: Ok(Bytes(bytes)) };
+    let folder = |&(name, bytes): &(&str, u64)| Folder {
+        name: name.to_owned(),
+        kind: kind(name),
+        bytes: Ok(Bytes(bytes)),
+        writes: None,
+    };
     ScannedDir {
         path: path.into(),
         filesystem: Some(filesystem.to_owned()),
         volume: volume(used),
         error: None,
+        growth: None,
         bytes: Some(Bytes(folders.iter().map(|(_, bytes)| bytes).sum())),
         folders: folders.iter().map(folder).collect(),
         logs: Default::default(),

@@ -1,0 +1,86 @@
+//! What replicas and disks will hold, by their rates and their topics' retention.
+
+#![cfg(test)]
+
+use std::time::Duration;
+
+use ballast_model::sketch::Sketch;
+use ballast_model::{BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Rate, Snapshot, Writes};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Brokers 1 and 2 hold 1,000 of their 10,000 bytes in `t-0`, which is written at 10 a second.
+fn written(keeping: Option<Keeping>) -> Snapshot {
+    let mut snapshot = Sketch::brokers(&["a", "b", "c"], 10_000).partition("t", &[1, 2], 1000).build();
+    snapshot.topics[0].keeping = keeping;
+    snapshot.topics[0].partitions[0].writes = Some(Box::new(Writes { rate: Rate(10), ..Writes::default() }));
+    snapshot
+}
+
+fn keeping(ms: Option<u64>, bytes: Option<u64>) -> Keeping {
+    Keeping { ms, bytes: bytes.map(Bytes), segment_bytes: Bytes(500), ..Keeping::default() }
+}
+
+fn gain_in_an_hour(snapshot: &Snapshot) -> u64 {
+    Growth::of(&snapshot.topics[0], &snapshot.topics[0].partitions[0]).unwrap().within(HOUR).0
+}
+
+fn seconds_until_full(snapshot: &Snapshot) -> Vec<Option<u64>> {
+    let disks = DiskTable::new(snapshot);
+    let forecast = Forecast::new(snapshot, &disks);
+    disks.iter().map(|(index, _)| Some(forecast.time_until_full(&disks, index)?.as_secs())).collect()
+}
+
+#[test]
+fn a_partition_levels_off_a_segment_above_its_tighter_retention() {
+    let gain = |keeping| gain_in_an_hour(&written(Some(keeping)));
+    assert_eq!(gain(keeping(None, None)), 36_000);
+    assert_eq!(gain(keeping(Some(300_000), None)), 2500);
+    assert_eq!(gain(keeping(Some(300_000), Some(2000))), 1500);
+    assert_eq!(gain(Keeping { segment_ms: Some(10_000), ..keeping(Some(300_000), None) }), 2100);
+    assert_eq!(gain(keeping(None, Some(100))), 0, "one above its level is not counted on to shrink");
+}
+
+#[test]
+fn a_retention_too_long_to_count_never_levels_off() {
+    let snapshot = written(Some(keeping(Some(i64::MAX as u64), Some(u64::MAX))));
+    assert_eq!(gain_in_an_hour(&snapshot), 36_000);
+}
+
+#[test]
+fn only_a_compacted_partition_grows_by_its_net_rate() {
+    for (compacted, gain) in [(true, 3600), (false, 36_000)] {
+        let mut snapshot = written(Some(Keeping { compacted, ..keeping(None, None) }));
+        snapshot.topics[0].partitions[0].writes.as_mut().unwrap().net_rate = Some(Rate(1));
+        assert_eq!(gain_in_an_hour(&snapshot), gain);
+    }
+}
+
+#[test]
+fn a_disk_fills_unless_its_partitions_level_off_first() {
+    assert_eq!(seconds_until_full(&written(None)), [Some(900), Some(900), None]);
+    assert_eq!(seconds_until_full(&written(Some(keeping(None, Some(5000))))), [None; 3]);
+}
+
+#[test]
+fn other_files_go_on_growing_after_the_partitions_have_levelled_off() {
+    let mut snapshot = written(Some(keeping(None, Some(4500))));
+    snapshot.brokers[0].disks[0].other_growth = Some(Rate(1));
+    assert_eq!(seconds_until_full(&snapshot), [Some(5000), None, None]);
+}
+
+#[test]
+fn a_replica_that_is_leaving_does_not_fill_its_disk() {
+    let mut snapshot = written(None);
+    snapshot.topics[0].partitions[0].removing = vec![BrokerId(2)];
+    assert_eq!(seconds_until_full(&snapshot), [Some(900), None, None]);
+}
+
+#[test]
+fn an_idle_disk_is_told_from_one_without_rates() {
+    let mut snapshot = written(None);
+    snapshot.topics[0].partitions[0].writes = Some(Box::default());
+    let forecast = Forecast::new(&snapshot, &DiskTable::new(&snapshot));
+    assert_eq!([0, 2].map(|index| forecast.knows(DiskIndex(index))), [true, false]);
+    assert_eq!(seconds_until_full(&snapshot), [None; 3]);
+}
