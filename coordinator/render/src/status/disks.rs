@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::time::Duration;
 
 use ballast_model::{
-    Band, BrokerId, Bytes, Disk, DiskLoad, DiskSource, DiskTable, LogDir, Partition, Percent, Snapshot, Unassigned,
+    Band, BrokerId, Bytes, Disk, DiskLoad, DiskSource, DiskTable, Forecast, LogDir, Partition, Percent, Rate, Snapshot,
+    Unassigned,
 };
 use serde::Serialize;
 
@@ -20,6 +22,10 @@ pub(super) struct DiskStatus<'a> {
     pub used_percent: Option<Percent>,
     /// None unless the disk counts.
     pub used_bytes_after_moves: Option<Bytes>,
+    /// What it gains now from the replicas that have yet to level off, and from other files. None without rates.
+    pub growth_bytes_per_second: Option<Rate>,
+    /// None also if it levels off first, or takes over a year.
+    pub seconds_until_full: Option<u64>,
     pub cordoned_dirs: &'a [LogDir],
     pub offline_dirs: &'a [LogDir],
     pub shared_with: &'a [BrokerId],
@@ -97,8 +103,13 @@ pub(super) fn survey<'a>(
     hard_limit: Percent,
     top: usize,
 ) -> Vec<DiskStatus<'a>> {
-    let mut disks: Vec<_> =
-        table.iter().map(|(_, disk)| DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))).collect();
+    let forecast = Forecast::new(snapshot, table);
+    let describe = |(index, disk)| DiskStatus {
+        growth_bytes_per_second: forecast.knows(index).then(|| Rate(forecast.gain(index, Duration::from_secs(1)).0)),
+        seconds_until_full: forecast.time_until_full(table, index).map(|time| time.as_secs()),
+        ..DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))
+    };
+    let mut disks: Vec<_> = table.iter().map(describe).collect();
     // Each keeps only its disk's `top` largest, so that millions of replicas are never sorted.
     let mut largest: Vec<BinaryHeap<_>> = disks.iter().map(|_| BinaryHeap::new()).collect();
     for (topic, partition) in snapshot.partitions() {
@@ -147,6 +158,8 @@ impl<'a> DiskStatus<'a> {
             used_bytes: disk.used_bytes,
             used_percent: disk.used_bytes.zip(capacity).map(|(used, capacity)| used.percent_of(capacity)),
             used_bytes_after_moves: load.map(|load| load.settled),
+            growth_bytes_per_second: None,
+            seconds_until_full: None,
             cordoned_dirs: &disk.cordoned_dirs,
             offline_dirs: &disk.offline_dirs,
             shared_with: &disk.shared_with,

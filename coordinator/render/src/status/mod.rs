@@ -3,6 +3,7 @@
 mod causes;
 mod commands;
 mod disks;
+mod growth;
 mod health;
 mod leftovers;
 mod recovery;
@@ -12,6 +13,9 @@ mod tests;
 mod text;
 mod throttles;
 
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
 use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Problem, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -20,6 +24,7 @@ use self::causes::CauseStatus;
 pub use self::commands::StatusFlags;
 pub(crate) use self::commands::UNKNOWN_CONNECTION;
 use self::disks::{DiskState, DiskStatus};
+use self::growth::{BusyPartition, GrowingCompacted, OversizedReplica};
 use self::health::{MoveUnderWay, Unhealthy};
 use self::leftovers::LeftoverStatus;
 use self::recovery::Recovery;
@@ -47,6 +52,9 @@ pub struct Status<'a> {
     partition_count: usize,
     dead_brokers: Vec<BrokerId>,
     disks: Vec<DiskStatus<'a>>,
+    busiest_partitions: Vec<BusyPartition<'a>>,
+    oversized_replicas: Vec<OversizedReplica<'a>>,
+    growing_compacted_partitions: Vec<GrowingCompacted<'a>>,
     unhealthy_partitions: Vec<Unhealthy<'a>>,
     causes: Vec<CauseStatus>,
     recoveries: Vec<Recovery<'a>>,
@@ -76,6 +84,8 @@ struct BandInPercent {
 
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
+    /// A disk that fills within this time cannot be left for the next working day.
+    const SOON: Duration = Duration::from_secs(24 * 60 * 60);
 
     /// Lists the `top` largest partitions of each disk.
     pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, flags: &StatusFlags) -> Self {
@@ -92,7 +102,6 @@ impl<'a> Status<'a> {
         // A broker that was emptied and then stopped leaves nothing to repair.
         let needs_repair = !dirs_are_up && !unhealthy_partitions.is_empty()
             || snapshot.partitions().any(|(_, partition)| partition.brokers().any(|id| dead_brokers.contains(&id)));
-        let next = if needs_repair { Some("repair") } else { needs_plan.then_some("") };
         let mut status = Self {
             version: Self::VERSION,
             cluster_id: snapshot.cluster_id.as_deref(),
@@ -106,6 +115,9 @@ impl<'a> Status<'a> {
             partition_count: snapshot.topics.iter().map(|topic| topic.partitions.len()).sum(),
             dead_brokers,
             disks,
+            busiest_partitions: growth::busiest(snapshot),
+            oversized_replicas: growth::oversized(snapshot),
+            growing_compacted_partitions: growth::growing_compacted(snapshot),
             causes: causes::survey(snapshot, &diagnoses, &throttles, flags),
             recoveries: recovery::survey(snapshot, &leftovers, flags),
             risks: risks::survey(snapshot, unhealthy_partitions.is_empty(), flags),
@@ -115,10 +127,11 @@ impl<'a> Status<'a> {
             throttles,
             notices: Vec::new(),
             warnings: &snapshot.warnings,
-            next_command: next.map(|job| flags.plan(job)),
+            next_command: None,
             needs_repair,
         };
-        status.summary = status.summarize();
+        status.next_command = status.next_job(needs_plan, options).map(|job| flags.plan(job));
+        status.summary = status.alarm().unwrap_or_default() + &status.summarize();
         status
     }
 
@@ -139,6 +152,34 @@ impl<'a> Status<'a> {
     /// The disks that the band applies to, fullest first.
     fn counted(&self) -> &[DiskStatus<'a>] {
         &self.disks[..self.disks.partition_point(|disk| disk.state.counts())]
+    }
+
+    /// Those of them that will be full, soonest first.
+    fn filling(&self) -> Vec<(Duration, &DiskStatus<'a>)> {
+        let timed = self.counted().iter().filter_map(|it| Some((Duration::from_secs(it.seconds_until_full?), it)));
+        let mut filling: Vec<_> = timed.collect();
+        filling.sort_by_key(|&(time, _)| time);
+        filling
+    }
+
+    /// A sentence and a space, if a disk fills soon.
+    fn alarm(&self) -> Option<String> {
+        let filling = self.filling();
+        let ((time, first), others) = filling[..filling.partition_point(|it| it.0 <= Self::SOON)].split_first()?;
+        let also = match others.len() {
+            0 => String::new(),
+            number => format!(", and {} within a day", count(number, "more disk")),
+        };
+        Some(format!("Broker {} will be full in {}{also}. ", first.broker, rough_duration(*time)))
+    }
+
+    /// What follows `plan` in the command to run next.
+    fn next_job(&self, needs_plan: bool, options: &Options) -> Option<&'static str> {
+        match self.alarm() {
+            _ if self.needs_repair => Some("repair"),
+            Some(_) if options.horizon_seconds.is_none() => Some("--horizon 24h"),
+            alarm => (needs_plan || alarm.is_some()).then_some(""),
+        }
     }
 
     /// The worst about the disks, and the worst about the cluster's health.

@@ -6,6 +6,7 @@ use super::*;
 use crate::Style;
 
 mod diagnosing;
+mod growing;
 
 const GIB: u64 = 1 << 30;
 const FOLDER_ID: &str = "0123456789abcdef0123456789abcdef";

@@ -2,6 +2,7 @@
 
 mod causes;
 mod disks;
+mod growth;
 mod throttles;
 mod trouble;
 
@@ -17,6 +18,10 @@ impl Status<'_> {
             self.notices(style),
             causes::recoveries(self, style),
             disks::usage(self, style),
+            growth::time_until_full(self, style),
+            growth::busiest(self, style),
+            growth::oversized(self, style),
+            growth::compacted(self, style),
             disks::contents(self, style),
             trouble::outages(self, style),
             causes::unhealthy(self, style),
@@ -30,7 +35,7 @@ impl Status<'_> {
     }
 
     fn opening(&self, style: Style) -> String {
-        let tone = if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 {
+        let tone = if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 || self.alarm().is_some() {
             Tone::Bad
         } else if !self.settled || self.counted().len() < self.disks.len() {
             Tone::Warning
@@ -75,6 +80,9 @@ impl Status<'_> {
             Some(command) => {
                 step(if self.needs_repair {
                     "If it will not be back soon, plan to replace its replicas. This changes nothing yet:"
+                } else if self.alarm().is_some() {
+                    "Plan for the sizes to come. If no disk has room for them, add capacity or lower retention. \
+                     This changes nothing yet:"
                 } else {
                     "Plan the moves that even out the disks. This changes nothing yet:"
                 });
