@@ -14,6 +14,19 @@ tests:
           - exp_labels: {severity: critical, broker: "1", log_dir: "/a"}
             exp_annotations:
               summary: "/a on broker 1 is 92% full. See `ballast status`."
+  - name: a disk alerts once it has stayed under four hours from full, and a burst does not
+    interval: 1m
+    input_series:
+      - {series: 'ballast_disk_until_full_seconds{broker="1", log_dir="/a"}', values: 18000x10 7200x30}
+      - {series: 'ballast_disk_until_full_seconds{broker="2", log_dir="/a"}', values: 18000x20 600x10 stale}
+    alert_rule_test:
+      - {alertname: BallastDiskFillingFast, eval_time: 20m, exp_alerts: []}
+      - alertname: BallastDiskFillingFast
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: critical, broker: "1", log_dir: "/a"}
+            exp_annotations:
+              summary: "/a on broker 1 will be full in 2h 0m 0s. See `ballast status`."
   - name: an agent alone can tell of a full disk
     interval: 1m
     input_series:

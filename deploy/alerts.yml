@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: "{{ $labels.log_dir }} on broker {{ $labels.broker }} is {{ $value | humanizePercentage }} full. See `ballast status`."
 
+      # Below emergency-within, so that passes get their chance first. A short burst of writes does not outlast the wait.
+      - alert: BallastDiskFillingFast
+        expr: ballast_disk_until_full_seconds < 4 * 60 * 60
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.log_dir }} on broker {{ $labels.broker }} will be full in {{ $value | humanizeDuration }}. See `ballast status`."
+
       # The agent's own figure, which still comes when the whole cluster is down.
       - alert: BallastAgentDiskNearlyFull
         expr: ballast_agent_disk_used_bytes / ballast_agent_disk_capacity_bytes > 0.95

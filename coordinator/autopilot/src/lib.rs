@@ -3,6 +3,7 @@
 
 mod decide;
 mod decision;
+mod filling;
 mod memory;
 mod pass;
 mod policy;
@@ -13,6 +14,7 @@ mod window;
 
 pub use decide::{Situation, decide};
 pub use decision::{Action, Decision, Hold, Note};
+pub use filling::Cues;
 pub use memory::Memory;
 pub use pass::{Pass, PastRun, Step};
 pub use policy::Policy;

@@ -17,6 +17,8 @@ pub struct Policy {
     pub trigger: Percent,
     /// A disk this full is relieved whatever the time of day.
     pub emergency: Percent,
+    /// So is one that will be full in less than this, but only ever by moves.
+    pub emergency_within: Duration,
     pub windows: Windows,
     /// What rebalances may copy in any 24 hours.
     pub bytes_per_day: Option<Bytes>,
@@ -37,6 +39,7 @@ impl Default for Policy {
             repairs_stuck: false,
             trigger: Percent(5.0),
             emergency: Percent(85.0),
+            emergency_within: Duration::from_secs(6 * 60 * 60),
             windows: Windows::default(),
             bytes_per_day: None,
             dead_after: Duration::from_secs(30 * 60),

@@ -1,5 +1,6 @@
 //! Which disks call for a rebalance, and which cannot wait for a window.
 
+use ballast_formats::units::rough_duration;
 use ballast_model::{Band, DiskTable, Load, Percent, Place, Snapshot};
 
 use crate::Policy;
@@ -28,7 +29,7 @@ pub fn has_worsened(seen: &[Emergency], now: &[Emergency]) -> bool {
     now.iter().any(|it| !seen.iter().any(|old| old.disk == it.disk && it.used.0 < old.used.0 + WORSE_BY.0))
 }
 
-/// The disks that are past the trigger, and a clause about the one that is furthest.
+/// The disks that are past the trigger, and a clause about the one that is furthest. `disks` is as at the horizon.
 pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> Option<(Vec<Place>, String)> {
     let outside = disks.counted(&policy.options).map(|(disk, load)| {
         let bytes = band.above(load, load.settled) + band.below(load, load.settled);
@@ -37,7 +38,11 @@ pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> 
     let past: Vec<_> = outside.filter(|&(_, _, points)| points >= policy.trigger.0).collect();
     let (disk, used, points) = past.iter().max_by(|a, b| a.2.total_cmp(&b.2))?;
     let side = if used.0 > band.high.0 { "above" } else { "below" };
-    let why = format!("{disk} is {used} full, {points:.1} points {side} the band");
+    let state = match policy.options.horizon() {
+        Some(horizon) => format!("will be {used} full in {}", rough_duration(horizon)),
+        None => format!("is {used} full"),
+    };
+    let why = format!("{disk} {state}, {points:.1} points {side} the band");
     Some((past.into_iter().map(|(disk, ..)| disk).collect(), why))
 }
 

@@ -1,19 +1,22 @@
 //! Whether to rebalance, and how much.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::time::Duration;
 
+use ballast_formats::units::rough_duration;
 use ballast_model::{
     Band, Bytes, Cause, Disk, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
 };
 use ballast_planner::PlanError;
 use jiff::Timestamp;
 
+use crate::filling::Outlook;
 use crate::memory::{after, since};
 use crate::policy::DAY;
 use crate::pressure::triggered;
 use crate::window::Opening;
-use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
+use crate::{Action, Decision, Emergency, Hold, Policy, Situation, emergencies};
 
 /// Each try shrinks a plan in proportion, which leaves it too long only if the busiest broker keeps its share.
 const MOST_TRIES_TO_FIT: usize = 4;
@@ -22,22 +25,41 @@ const LONGEST_USUAL_RUN: Duration = Duration::from_secs(4 * 60 * 60);
 /// With the mean closer than this to the emergency level, no layout keeps every disk out of an emergency.
 const LEAST_HEADROOM: Percent = Percent(1.0);
 
+/// The worst case of one kind of emergency.
+enum Danger<'a> {
+    Full(&'a Emergency),
+    Filling(Duration, Place),
+}
+
+impl fmt::Display for Danger<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full(Emergency { disk, used }) => write!(f, "{disk} is {used} full"),
+            Self::Filling(full_in, disk) => write!(f, "{disk} will be full in {}", rough_duration(*full_in)),
+        }
+    }
+}
+
 pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     let Situation { snapshot, policy, .. } = situation;
-    let disks = DiskTable::new(snapshot);
+    let disks = DiskTable::at_horizon(snapshot, &policy.options);
     if disks.counted(&policy.options).next().is_none() {
         return decision.note(Hold::OutOfReach, format!("No rebalance can be planned: {}.", PlanError::NoDiskCounts));
     }
     let band = Band::new(&disks, &policy.options);
     let options =
         Options { max_bytes: budget(situation), exclude_partitions: situation.cooling_down(), ..situation.options() };
-    let urgent = emergencies(snapshot, policy);
-    if let Some(Emergency { disk, used }) = urgent.first() {
-        let why = format!("{disk} is {used} full, which is an emergency");
-        if is_held_by_moves(situation, &why, decision) {
+    let (urgent, outlook) = (emergencies(snapshot, policy), Outlook::new(snapshot, policy));
+    for danger in dangers(&urgent, &outlook, options.hard_limit) {
+        let why = format!("{danger}, which is an emergency");
+        if decision.action.is_some() || is_held_by_moves(situation, &why, decision) {
             return;
         }
-        conclude(situation, relieve(situation, &urgent, &band, &options), why, decision);
+        let planned = match danger {
+            Danger::Full(_) => relieve(situation, &urgent, &options),
+            Danger::Filling(full_in, _) => forestall(situation, &outlook, full_in, &options),
+        };
+        conclude(situation, planned, why, decision);
     }
     // A disk that nothing can relieve must not keep the others uneven.
     let Some((uneven, why)) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
@@ -59,6 +81,16 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
             decision.note_until(start, Hold::Window, text);
         }
     }
+}
+
+/// A disk that is filling comes before one that rests, unless that one has reached the hard limit.
+fn dangers<'a>(urgent: &'a [Emergency], outlook: &Outlook<'_>, hard_limit: Percent) -> Vec<Danger<'a>> {
+    let filling = outlook.soonest().map(|(full_in, disk)| Danger::Filling(full_in, disk));
+    let mut dangers: Vec<_> = filling.into_iter().chain(urgent.first().map(Danger::Full)).collect();
+    if urgent.first().is_some_and(|fullest| fullest.used.0 >= hard_limit.0) {
+        dangers.reverse();
+    }
+    dangers
 }
 
 fn conclude(situation: Situation<'_>, planned: Result<Plan, PlanError>, why: String, decision: &mut Decision) {
@@ -156,14 +188,57 @@ fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Times
     ballast_planner::rebalance(situation.snapshot, &Options { max_bytes, ..options })
 }
 
-/// Only takes the full disks out of danger, and leaves evening out to a window. Records go only if moves cannot help.
-fn relieve(situation: Situation<'_>, urgent: &[Emergency], band: &Band, options: &Options) -> Result<Plan, PlanError> {
+/// Short of the emergency by as much as the trigger is beyond the band, so that the next one is not near.
+fn safe_level(policy: &Policy) -> f64 {
+    (policy.emergency.0 - policy.trigger.0).clamp(0.0, policy.options.hard_limit.0)
+}
+
+/// The options that aim no further than out of danger, by the sizes at their horizon.
+fn out_of_danger(situation: Situation<'_>, options: Options) -> Options {
     let Situation { snapshot, policy, .. } = situation;
-    // Short of the emergency by as much as the trigger is beyond the band, so that the next one is not near.
-    let safe = (policy.emergency.0 - policy.trigger.0).clamp(0.0, options.hard_limit.0);
-    let up_to = |level: f64| Options { goal: Goal::MaxUsed(Percent(level)), ..options.clone() };
+    let band = Band::new(&DiskTable::at_horizon(snapshot, &options), &options);
     let has_headroom = band.mean.0 + LEAST_HEADROOM.0 <= policy.emergency.0;
-    let moving = up_to(if has_headroom { safe.max(band.mean.0.midpoint(policy.emergency.0)) } else { band.high.0 });
+    let level =
+        if has_headroom { safe_level(policy).max(band.mean.0.midpoint(policy.emergency.0)) } else { band.high.0 };
+    Options { goal: Goal::MaxUsed(Percent(level)), ..options }
+}
+
+/// Buys time for the disks that are filling, by moves alone. It looks twice as far ahead as an emergency does, so
+/// that the next one is not near, and less far if no disk has room for that much growth.
+fn forestall(
+    situation: Situation<'_>,
+    outlook: &Outlook<'_>,
+    full_in: Duration,
+    options: &Options,
+) -> Result<Plan, PlanError> {
+    let within = situation.policy.emergency_within;
+    // Soonest first, so that a plan is judged above all by the nearest danger.
+    let mut times: Vec<_> = [full_in + full_in / 4, full_in * 2, within].map(|time| time.min(within)).into();
+    times.dedup();
+    let overflow = |plan: Option<&Plan>| times.iter().map(|&time| outlook.overflow(plan, time)).collect::<Vec<_>>();
+    let plan_for = |horizon: Duration| {
+        let options = Options { horizon_seconds: Some(horizon.as_secs()), ..options.clone() };
+        ballast_planner::rebalance(situation.snapshot, &out_of_danger(situation, options))
+    };
+    let mut best = plan_for(within * 2)?;
+    for &horizon in times.iter().rev() {
+        let left = overflow(Some(&best));
+        if left.iter().all(|&bytes| bytes == Bytes::ZERO) {
+            break;
+        }
+        let plan = plan_for(horizon)?;
+        if overflow(Some(&plan)) < left {
+            best = plan;
+        }
+    }
+    Ok(if overflow(Some(&best)) < overflow(None) { best } else { Plan { waves: Vec::new(), ..best } })
+}
+
+/// Only takes the full disks out of danger, and leaves evening out to a window. Records go only if moves cannot help.
+fn relieve(situation: Situation<'_>, urgent: &[Emergency], options: &Options) -> Result<Plan, PlanError> {
+    let Situation { snapshot, policy, .. } = situation;
+    // A forecast must neither rule out the moves that would save records, nor deepen a cut.
+    let moving = out_of_danger(situation, Options { horizon_seconds: None, ..options.clone() });
     let full: Vec<Place> = urgent.iter().map(|it| it.disk.clone()).collect();
     let moves = only_for(situation, &full, ballast_planner::rebalance(snapshot, &moving)?);
     let Some(cuts) = allowed_cuts(situation) else { return Ok(moves) };
@@ -177,7 +252,8 @@ fn relieve(situation: Situation<'_>, urgent: &[Emergency], band: &Band, options:
         }
     };
     let beyond: Vec<Place> = urgent.iter().filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
-    let trim = ballast_planner::trim_disks(snapshot, &Options { retention: Some(cuts), ..up_to(safe) }, &beyond)?;
+    let cutting = Options { retention: Some(cuts), goal: Goal::MaxUsed(Percent(safe_level(policy))), ..moving };
+    let trim = ballast_planner::trim_disks(snapshot, &cutting, &beyond)?;
     Ok(if trim.is_empty() { moves } else { trim })
 }
 

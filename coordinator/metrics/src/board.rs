@@ -1,10 +1,11 @@
 //! The latest of everything that is shown. None always means unknown.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ballast_autopilot::Pass;
 use ballast_executor::Progress;
-use ballast_model::{Broker, PlanKind, Problem, Snapshot};
+use ballast_model::{Broker, DiskTable, Forecast, Place, PlanKind, Problem, Snapshot};
 use jiff::Timestamp;
 
 #[derive(Debug, Default, Clone)]
@@ -17,6 +18,7 @@ pub struct Board {
     /// They stay while the cluster is unreachable, so that an alert on a full disk does not end with its broker.
     pub disks: Option<Disks>,
     pub health: Option<Health>,
+    pub until_full: UntilFull,
     pub last_pass: Option<LastPass>,
     /// Since the process began. None in one that makes a single pass.
     pub pass_counts: Option<BTreeMap<PassResult, u64>>,
@@ -36,6 +38,10 @@ pub struct Disks {
 /// How many partitions have each problem, as their worst.
 #[derive(Debug, Clone)]
 pub struct Health(pub BTreeMap<Problem, usize>);
+
+/// The disks that will be full. Only a pass sees the topics, which the forecast needs.
+#[derive(Debug, Default, Clone)]
+pub struct UntilFull(pub Vec<(Place, Duration)>);
 
 #[derive(Debug, Clone)]
 pub struct LastPass {
@@ -104,6 +110,15 @@ impl Health {
             *counts.entry(problem).or_default() += 1;
         }
         Self(counts)
+    }
+}
+
+impl UntilFull {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let disks = DiskTable::new(snapshot);
+        let forecast = Forecast::new(snapshot, &disks);
+        let timed = disks.iter().filter_map(|(index, it)| Some((it.place(), forecast.time_until_full(&disks, index)?)));
+        Self(timed.collect())
     }
 }
 

@@ -5,7 +5,7 @@ use ballast_model::{Broker, Bytes, Disk, DiskSource, PlanKind, Problem};
 use ballast_telemetry::{Labels, Sheet};
 use jiff::Timestamp;
 
-use crate::{ActiveRun, Board, Disks, Health, LastPass, LastRun, PassResult, RunResult};
+use crate::{ActiveRun, Board, Disks, Health, LastPass, LastRun, PassResult, RunResult, UntilFull};
 
 const PROBLEMS: [(Problem, &str); 3] = [
     (Problem::Offline, "offline"),
@@ -30,6 +30,7 @@ impl Board {
             add_brokers(&mut sheet, &disks.brokers, self.expects_agents);
             add_disks(&mut sheet, disks);
         }
+        add_forecast(&mut sheet, &self.until_full);
         if let Some(Health(counts)) = &self.health {
             let series = labelled("kind", PROBLEMS, |problem| counts.get(&problem).copied().unwrap_or(0) as f64);
             sheet.gauges(
@@ -82,6 +83,13 @@ fn add_disks(sheet: &mut Sheet, disks: &Disks) {
     );
     sheet.gauges("ballast_disk_offline", "1 if its log dirs are offline.", each(|disk| flag(disk.is_offline())));
     sheet.gauge("ballast_disks_timestamp_seconds", "When the disks were last seen.", seconds(disks.seen_at));
+}
+
+fn add_forecast(sheet: &mut Sheet, UntilFull(disks): &UntilFull) {
+    let series = disks.iter().map(|(disk, time)| {
+        (vec![("broker", disk.broker.to_string()), ("log_dir", disk.log_dir.to_string())], time.as_secs_f64())
+    });
+    sheet.gauges("ballast_disk_until_full_seconds", "The time until it is full, as the last pass expected.", series);
 }
 
 fn add_pass(sheet: &mut Sheet, last: &LastPass) {

@@ -3,4 +3,4 @@
 mod board;
 mod export;
 
-pub use board::{ActiveRun, Board, Disks, Health, LastPass, LastRun, PassResult, RunResult};
+pub use board::{ActiveRun, Board, Disks, Health, LastPass, LastRun, PassResult, RunResult, UntilFull};

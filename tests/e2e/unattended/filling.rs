@@ -1,7 +1,7 @@
 //! An emergency, with nobody awake.
 
 use std::fs;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
@@ -56,6 +56,25 @@ fn serve_wakes_outside_its_window_to_relieve_a_disk_that_a_producer_is_filling()
     let after = settled(&client)?;
     assert!(after.placements.iter().all(|(name, now)| now.leader == before.placements[name].leader), "{after:?}");
     traffic.stop()?.ensure_none_is_lost()
+}
+
+#[test]
+fn serve_wakes_for_a_disk_that_is_nearly_empty_but_filling_fast() -> Result<()> {
+    let cluster = lease()?;
+    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    let window = format!("--window={}", a_day_far_from_today()?);
+    let mut service = Service::start_forecasting(&cluster, &operator, &["--interval=5s", &window])?;
+    client.create_topic("orders", &[(LAYOUT[0], Bytes::ZERO); 4])?;
+    let mut log = String::new();
+    while !(log.contains("filling fast, so the next pass starts now") && log.contains("will be full in")) {
+        client.append("orders", 4, Bytes(16 << 10))?;
+        anyhow::ensure!(cluster.broker(1).log_dirs[0].df()?.percent().0 < EMERGENCY, "no forecast in {log}");
+        // The producer's pace.
+        std::thread::sleep(Duration::from_millis(250));
+        log = service.process.stderr_so_far()?;
+    }
+    assert_says(&service.get("/metrics")?, "ballast_disk_until_full_seconds{broker=\"1\"");
+    service.stop()
 }
 
 fn a_day_far_from_today() -> Result<&'static str> {

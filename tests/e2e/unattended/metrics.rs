@@ -23,8 +23,10 @@ fn the_metrics_file_stays_fresh_during_a_run_and_tells_how_it_ended() -> Result<
         fs::read_to_string(&file).ok()?.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
     };
 
-    let mut run =
-        operator.start(&cluster, &["run", "--apply", "--throttle=32KiB/s", "--metrics-file=slow-run.prom"])?;
+    let mut run = operator.start(
+        &cluster,
+        &["run", "--apply", super::NO_FORECAST, "--throttle=32KiB/s", "--metrics-file=slow-run.prom"],
+    )?;
     run.wait_until("the file shows the run", || Ok(value("ballast_owed_settings") > Some(0.0)))?;
     let first_look = value("ballast_disks_timestamp_seconds");
     run.wait_until("the disks are read again", || Ok(value("ballast_disks_timestamp_seconds") > first_look))?;

@@ -5,3 +5,6 @@ mod metrics;
 mod restarting;
 mod service;
 mod waiting;
+
+/// At the rate at which a test loads its topics, its small disks are always about to be full.
+const NO_FORECAST: &str = "--emergency-within=0s";

@@ -19,6 +19,10 @@ pub(super) struct Service {
 
 impl Service {
     pub(super) fn start(cluster: &Cluster, operator: &Operator, flags: &[&str]) -> Result<Self> {
+        Self::start_forecasting(cluster, operator, &[&[super::NO_FORECAST], flags].concat())
+    }
+
+    pub(super) fn start_forecasting(cluster: &Cluster, operator: &Operator, flags: &[&str]) -> Result<Self> {
         let arguments = [&["serve", "--listen=127.0.0.1:0"], flags].concat();
         Ok(Self { process: operator.start(cluster, &arguments)?, lines_read: 0 })
     }

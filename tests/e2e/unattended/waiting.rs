@@ -62,7 +62,8 @@ fn repeated_runs_repair_only_after_the_wait_and_not_after_a_quick_restart() -> R
 }
 
 fn pass(cluster: &Cluster, operator: &Operator, flags: &[&str]) -> Result<Value> {
-    let ended = operator.run(cluster, &[&["run", "--json", "--calm-after-restart=0s"], flags].concat())?;
+    let ended =
+        operator.run(cluster, &[&["run", "--json", "--calm-after-restart=0s", super::NO_FORECAST], flags].concat())?;
     print!("{}", ended.stderr);
     Ok(ended.exited_with(0)?.json()?["pass"].take())
 }

@@ -5,7 +5,7 @@ use ballast_model::{BrokerId, Bytes, PlanKind, Rate, Retention, RetentionLimit, 
 use crate::support::*;
 
 /// Its window is closed at minute 0.
-fn cutting(topics: &[&str]) -> Pilot {
+pub(crate) fn cutting(topics: &[&str]) -> Pilot {
     let topics: Vec<String> = topics.iter().map(|&topic| topic.to_owned()).collect();
     let cuts = Retention { limit: RetentionLimit::Ms(3_600_000), topics, ignore_groups: vec![], by_config: false };
     let cuts = Some(cuts).filter(|cuts| !cuts.topics.is_empty());

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod emergencies;
+mod filling;
 mod rebalancing;
 mod repairing;
 mod simulation;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ballast_autopilot::{Emergency, emergencies};
+use ballast_autopilot::{Cues, Emergency, emergencies};
 use ballast_formats::units::rough_duration;
 use ballast_gather::Lookout;
 use jiff::Timestamp;
@@ -38,13 +38,13 @@ impl Serve {
             info!("making a pass every {}", rough_duration(self.interval));
             let lookout = link.lookout(pilot.settings());
             let passes = || {
-                let mut seen = Some(Vec::new());
+                let (mut seen, mut cues) = (Some(Vec::new()), Cues::default());
                 while let Some(emergencies) = seen {
                     let mut outcome = pilot.pass(&link);
                     if outcome.summaries.is_empty() {
                         outcome.was_woken_by(&emergencies);
                     }
-                    seen = self.rest(&pilot, &link, &lookout, &outcome);
+                    seen = self.rest(&pilot, &link, &lookout, &mut cues, &outcome);
                 }
             };
             if is_watched { pilot.monitor.during(&link, pilot.settings(), || {}, passes) } else { passes() }
@@ -67,7 +67,14 @@ impl Serve {
     }
 
     /// Watches the disks until the next pass is due. Returns the emergencies that cut it short, or None on a stop.
-    fn rest(&self, pilot: &Pilot<'_>, link: &Link, lookout: &Lookout, last: &Outcome) -> Option<Vec<Emergency>> {
+    fn rest(
+        &self,
+        pilot: &Pilot<'_>,
+        link: &Link,
+        lookout: &Lookout,
+        cues: &mut Cues,
+        last: &Outcome,
+    ) -> Option<Vec<Emergency>> {
         let until_recheck = |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
         let sooner =
             if last.pass.failure.is_some() { Some(RETRY_INTERVAL) } else { last.recheck_at.map(until_recheck) };
@@ -78,7 +85,8 @@ impl Serve {
             }
             // A cluster that does not answer is the next pass's to report.
             let Ok(disks) = link.runtime.block_on(lookout.look()) else { continue };
-            if let Some(news) = last.news(&disks, &pilot.policy, link.store.paused().is_some()) {
+            let trend = cues.call_for_a_pass(&disks, &pilot.policy).then_some("a disk is filling fast");
+            if let Some(news) = last.news(&disks, &pilot.policy, link.store.paused().is_some()).or(trend) {
                 info!("{news}, so the next pass starts now");
                 return Some(emergencies(&disks, &pilot.policy));
             }

@@ -64,6 +64,10 @@ pub(crate) struct ScheduleFlags {
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     emergency: Option<Percent>,
 
+    /// Also relieve a disk that will be full within this time, by moves alone; 0s turns it off [default: 6h]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    emergency_within: Option<Duration>,
+
     /// When a rebalance may start, such as "Mon-Fri 22:00-06:00"; may be repeated [default: any time]
     #[arg(long, value_name = "[DAYS] [HH:MM-HH:MM]")]
     window: Vec<Window>,
@@ -134,6 +138,7 @@ impl PassFlags {
             repairs_stuck: flags.repair_stuck,
             trigger,
             emergency: flags.emergency.unwrap_or(defaults.emergency),
+            emergency_within: flags.emergency_within.unwrap_or(defaults.emergency_within),
             windows: Windows {
                 windows: flags.window.clone(),
                 time_zone: flags.time_zone.clone().unwrap_or(defaults.windows.time_zone),

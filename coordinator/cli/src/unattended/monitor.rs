@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ballast_executor::Progress;
 use ballast_gather::{AgentMode, Lookout, Settings};
-use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, PassResult, RunResult};
+use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, PassResult, RunResult, UntilFull};
 use ballast_model::Snapshot;
 use ballast_store::{Run, Store};
 use ballast_telemetry::{Sheet, Subject};
@@ -84,10 +84,10 @@ impl Monitor {
     /// `look` is None if the cluster did not answer.
     pub(super) fn saw(&self, look: Option<&Snapshot>) {
         let Some(snapshot) = look else { return self.board().is_reachable = false };
-        let health = Health::of(snapshot);
+        let (health, until_full) = (Health::of(snapshot), UntilFull::of(snapshot));
         let mut board = self.board();
         board.see_disks(snapshot);
-        board.health = Some(health);
+        (board.health, board.until_full) = (Some(health), until_full);
     }
 
     /// Returns what takes the run's progress.

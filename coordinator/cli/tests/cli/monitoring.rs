@@ -10,9 +10,9 @@ use std::process::{Child, Command, Stdio};
 
 use ballast_autopilot::{Hold, Note, Pass};
 use ballast_executor::{Claim, Journal, Key, Limits, Owner, Progress, Record, Setting, prepare};
-use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult};
+use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult, UntilFull};
 use ballast_model::sketch::Sketch;
-use ballast_model::{Bytes, Options, Plan, Snapshot};
+use ballast_model::{Bytes, Options, Plan, Rate, Snapshot};
 use ballast_store::{Gathering, Store};
 use jiff::Timestamp;
 
@@ -55,7 +55,9 @@ fn crash_during_a_cut(scratch: &Scratch, cluster_id: &str) {
 }
 
 fn cluster() -> Snapshot {
-    Sketch::brokers(&["a", "b"], 1000).partition("orders", &[1, 2], 100).build()
+    let mut snapshot = Sketch::brokers(&["a", "b"], 1000).partition("orders", &[1, 2], 100).build();
+    snapshot.brokers[1].disks[0].other_growth = Some(Rate(3));
+    snapshot
 }
 
 fn full_board(snapshot: &Snapshot) -> Board {
@@ -63,6 +65,7 @@ fn full_board(snapshot: &Snapshot) -> Board {
     let mut board = Board {
         expects_agents: true,
         health: Some(Health::of(snapshot)),
+        until_full: UntilFull::of(snapshot),
         pass_counts: Some(BTreeMap::new()),
         active_run: Some(ActiveRun::new(now)),
         last_run: Some(LastRun {
@@ -107,6 +110,7 @@ fn metrics_escape_a_log_dir_and_name_no_topic() {
     let metrics = full_board(&snapshot).sheet().into_text();
     let lines = [
         r#"ballast_disk_used_bytes{broker="1",log_dir="/a\"\\\\nb"} 100"#,
+        r#"ballast_disk_until_full_seconds{broker="2",log_dir="/data/0"} 300"#,
         r#"ballast_unhealthy_partitions{kind="under_replicated"} 1"#,
         r#"ballast_hold{hold="brake"} 1"#,
         r#"ballast_hold{hold="paused"} 0"#,

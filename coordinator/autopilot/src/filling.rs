@@ -1,0 +1,91 @@
+//! Disks that are about to be full, however much room they have today.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ballast_model::{Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Place, Plan, Rate, Snapshot};
+use jiff::Timestamp;
+
+use crate::Policy;
+use crate::memory::since;
+
+/// However many disks take turns, they start no more than one pass in this time.
+const LEAST_BETWEEN_CUES: Duration = Duration::from_secs(60);
+/// A disk that has had its pass gets another only if its time has halved, or after this long.
+const CUE_LASTS: Duration = Duration::from_secs(60 * 60);
+
+/// The disks whose trend has called for a pass. A trend knows nothing of retention or copies, so it decides nothing.
+#[derive(Debug, Default)]
+pub struct Cues(BTreeMap<Place, Cue>);
+
+#[derive(Debug)]
+struct Cue {
+    at: Timestamp,
+    full_in: Duration,
+}
+
+/// What a pass expects of the disks.
+pub(crate) struct Outlook<'a> {
+    snapshot: &'a Snapshot,
+    policy: &'a Policy,
+    disks: DiskTable<'a>,
+    forecast: Forecast,
+}
+
+impl Cues {
+    /// Whether this look calls for a pass, which it then takes as made. The snapshot need have no topics.
+    pub fn call_for_a_pass(&mut self, snapshot: &Snapshot, policy: &Policy) -> bool {
+        let (now, disks) = (snapshot.taken_at, DiskTable::new(snapshot));
+        self.0.retain(|_, cue| cue.at <= now && since(cue.at, now) < CUE_LASTS);
+        if self.0.values().any(|cue| since(cue.at, now) < LEAST_BETWEEN_CUES) {
+            return false;
+        }
+        let mut is_called_for = false;
+        for (disk, load) in disks.counted(&policy.options) {
+            let Some(trend) = disks[disk].disk.net_growth.filter(|&trend| trend > 0) else { continue };
+            let full_in = Rate(trend.unsigned_abs()).time_to_copy(load.capacity.saturating_sub(load.used));
+            let place = disks[disk].place();
+            if full_in < policy.emergency_within && self.0.get(&place).is_none_or(|cue| full_in < cue.full_in / 2) {
+                self.0.insert(place, Cue { at: now, full_in });
+                is_called_for = true;
+            }
+        }
+        is_called_for
+    }
+}
+
+impl<'a> Outlook<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot, policy: &'a Policy) -> Self {
+        let disks = DiskTable::new(snapshot);
+        Self { snapshot, policy, forecast: Forecast::new(snapshot, &disks), disks }
+    }
+
+    /// The disk that fills first, if that is soon enough to be an emergency.
+    pub(crate) fn soonest(&self) -> Option<(Duration, Place)> {
+        let timed = |(disk, _)| Some((self.forecast.time_until_full(&self.disks, disk)?, self.disks[disk].place()));
+        let soonest = self.disks.counted(&self.policy.options).filter_map(timed).min();
+        soonest.filter(|(time, _)| *time < self.policy.emergency_within)
+    }
+
+    /// What the disks would have no room for after this time, with the plan carried out or with none.
+    /// A move that only passes the trouble on to another disk does not lessen it.
+    pub(crate) fn overflow(&self, plan: Option<&Plan>, time: Duration) -> Bytes {
+        let mut shifts: BTreeMap<Option<DiskIndex>, (Bytes, Bytes)> = BTreeMap::new();
+        let disk_of = |place: &Place| self.disks.find(place.broker, &place.log_dir);
+        for origin in plan.and_then(|plan| plan.info.as_ref()).into_iter().flat_map(|info| &info.origins) {
+            let found = self.snapshot.topic(&origin.name.topic).zip(self.snapshot.partition(&origin.name));
+            let Some((topic, partition)) = found else { continue };
+            let gain = Growth::of(topic, partition).unwrap_or_default().within(time);
+            let bytes = partition.copy_bytes().unwrap_or_default() + gain;
+            for step in &origin.moves {
+                shifts.entry(disk_of(&step.to)).or_default().0 += bytes;
+                shifts.entry(step.from.as_ref().and_then(|site| disk_of(&site.place()?))).or_default().1 += bytes;
+            }
+        }
+        let overflow = |(disk, load): (DiskIndex, &Load)| {
+            let (arrives, leaves) = shifts.get(&Some(disk)).copied().unwrap_or_default();
+            (load.settled + self.forecast.gain(disk, time) + arrives).saturating_sub(load.capacity + leaves)
+        };
+        self.disks.counted(&self.policy.options).map(overflow).sum()
+    }
+}

@@ -1,0 +1,93 @@
+use std::time::Duration;
+
+use ballast_autopilot::{Cues, Hold, Policy};
+use ballast_model::sketch::Sketch;
+use ballast_model::{Bytes, Keeping, PlanKind, Rate, Snapshot, Writes};
+
+use crate::emergencies::cutting;
+use crate::support::*;
+
+fn written(mut snapshot: Snapshot, topic: &str, gib_an_hour: u64) -> Snapshot {
+    let topic = snapshot.topics.iter_mut().find(|it| it.name == topic).unwrap();
+    let writes = Writes { rate: Rate(gib_an_hour * GIB / 3600), ..Writes::default() };
+    topic.partitions.iter_mut().for_each(|partition| partition.writes = Some(Box::new(writes.clone())));
+    snapshot
+}
+
+/// Even disks at 40%. Broker 1 follows four small partitions, which are led by brokers 2 to 5.
+fn hot(gib_an_hour: u64) -> Snapshot {
+    let sketch = Sketch::brokers(&[""; 9], 100 * GIB).partition("cold", &[2, 1], 10 * GIB);
+    let sketch = (2..=5).fold(sketch, |sketch, leader| sketch.partition("hot", &[leader, 1], GIB));
+    let others = (1..).zip([26, 29, 39, 39, 39, 40, 40, 40, 40]);
+    written(others.fold(sketch, |sketch, (id, gib)| sketch.other(id, 0, gib * GIB)).build(), "hot", gib_an_hour)
+}
+
+#[test]
+fn a_disk_that_fills_soon_loses_its_fast_partitions_outside_the_window() {
+    let decision = cutting(&[]).pass(0, &hot(3));
+    assert!(decision.action.as_ref().unwrap().why.contains("will be full in 5h 0m"), "{decision:?}");
+    let origins = planned(decision, PlanKind::Rebalance).info.unwrap().origins;
+    // With one left it lasts 21 hours, and with two 10.
+    assert!(origins.iter().filter(|origin| origin.name.topic == "hot").count() >= 2, "{origins:?}");
+}
+
+#[test]
+fn partitions_too_fast_for_any_disk_in_the_long_run_still_move_to_buy_time() {
+    let origins = planned(cutting(&[]).pass(0, &hot(30)), PlanKind::Rebalance).info.unwrap().origins;
+    assert!(origins.iter().any(|origin| origin.name.topic == "hot"), "{origins:?}");
+}
+
+#[test]
+fn a_disk_that_fills_later_or_levels_off_is_no_emergency_and_none_is_with_a_time_of_zero() {
+    assert_held(&cutting(&[]).pass(0, &hot(2)), &[]);
+    let mut levelling = hot(3);
+    levelling.topics[1].keeping = Some(Keeping { bytes: Some(Bytes::gib(5)), ..Keeping::default() });
+    assert_held(&cutting(&[]).pass(0, &levelling), &[]);
+    let mut pilot = cutting(&[]);
+    pilot.policy.emergency_within = Duration::ZERO;
+    assert_held(&pilot.pass(0, &hot(3)), &[]);
+}
+
+#[test]
+fn a_forecast_neither_permits_a_cut_nor_deepens_one() {
+    let sketch = |used: u64| {
+        let logs = Sketch::brokers(&[""; 3], 100 * GIB).partition("logs", &[1, 2, 3], used * GIB);
+        logs.segmented("logs", 40).build()
+    };
+    let far_sighted = || {
+        let mut pilot = cutting(&["logs"]);
+        pilot.policy.options.horizon_seconds = Some(86_400);
+        pilot
+    };
+    let decision = far_sighted().pass(0, &written(sketch(80), "logs", 40));
+    assert!(decision.action.is_none() && decision.notes[0].hold == Hold::OutOfReach, "{decision:?}");
+    let by_level = planned(cutting(&["logs"]).pass(0, &sketch(88)), PlanKind::Trim);
+    assert_eq!(
+        planned(far_sighted().pass(0, &written(sketch(88), "logs", 40)), PlanKind::Trim).cuts(),
+        by_level.cuts()
+    );
+}
+
+#[test]
+fn with_a_horizon_the_trigger_is_judged_by_the_sizes_expected_then() {
+    let mut pilot = Pilot::default();
+    assert_held(&pilot.pass(0, &hot(1)), &[]);
+    pilot.policy.options.horizon_seconds = Some(10 * 3600);
+    let decision = pilot.pass(5, &hot(1));
+    assert!(decision.action.as_ref().unwrap().why.contains("will be 80.0% full in 10h 0m"), "{decision:?}");
+}
+
+#[test]
+fn a_trend_calls_for_one_pass_until_its_time_halves_or_an_hour_has_gone() {
+    let (mut cues, policy) = (Cues::default(), Policy::default());
+    let mut look = |minutes, gib_an_hour: i64| {
+        let mut snapshot = Snapshot { taken_at: minute(minutes), ..hot(0) };
+        snapshot.brokers[0].disks[0].net_growth = Some(gib_an_hour * GIB as i64 / 3600);
+        cues.call_for_a_pass(&snapshot, &policy)
+    };
+    assert!(!look(0, -50) && !look(0, 0) && !look(0, 9));
+    assert!(look(1, 12));
+    assert!(!look(1, 100), "it is too soon after the last");
+    assert!(!look(2, 12) && !look(3, 0) && !look(4, 20));
+    assert!(look(5, 30) && !look(64, 30) && look(65, 30));
+}
