@@ -8,6 +8,12 @@ use ballast_telemetry::{Listen, LogFormat};
 use clap::{ArgGroup, Parser, Subcommand};
 
 use crate::log_dirs::PathMap;
+use crate::rates::WindowFlag;
+
+/// Each holds a few descriptors, and no disk gains from more.
+const MOST_THREADS: i64 = 64;
+/// The machine is the broker's.
+const MOST_DEFAULT_THREADS: usize = 8;
 
 /// Measures what fills a Kafka broker's disks. It only reads them.
 #[derive(Parser)]
@@ -27,6 +33,9 @@ pub(crate) enum Command {
         /// Print one JSON object, with sizes in bytes
         #[arg(long)]
         json: bool,
+        /// Estimate each partition's write rate over the last 15 minutes, from record timestamps. It takes longer
+        #[arg(long)]
+        rates: bool,
     },
     /// Stream reports to `ballast` over gRPC
     Serve {
@@ -42,6 +51,12 @@ pub(crate) enum Command {
         /// and sizes
         #[arg(long)]
         insecure: bool,
+        /// How often to look at every file again. In between, only those that Kafka can have changed are looked at
+        #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+        full_scan_interval: Duration,
+        /// The time that write rates and growth are averaged over. The agent looks 30 times in it, unasked
+        #[arg(long, value_name = "DURATION|off", default_value = "15m")]
+        rate_window: WindowFlag,
         /// How to write the log, which goes to standard error
         #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
         log_format: LogFormat,
@@ -82,6 +97,16 @@ pub(crate) struct Source {
     /// Report a log dir as hung once it has made no progress for this long
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive_duration)]
     pub(crate) stall_timeout: Duration,
+    /// Threads for a full scan of each log dir [default: the cores, shared among the log dirs; at most 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_THREADS))]
+    threads: Option<u8>,
+}
+
+impl Source {
+    pub(crate) fn threads_for_each(&self, log_dirs: usize) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or(cores.div_ceil(log_dirs.max(1)).min(MOST_DEFAULT_THREADS), usize::from)
+    }
 }
 
 fn positive_duration(input: &str) -> Result<Duration, String> {

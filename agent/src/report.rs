@@ -62,6 +62,17 @@ pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) is_folder: bool,
     pub(crate) bytes: Result<Bytes, String>,
+    /// `None` unless it is a folder with a segment.
+    pub(crate) active: Option<ActiveSegment>,
+}
+
+/// The `.log` with the highest base offset in a folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ActiveSegment {
+    pub(crate) base_offset: i64,
+    /// The file's length, which is more than its data if Kafka preallocates.
+    pub(crate) length: u64,
+    pub(crate) inode: u64,
 }
 
 /// The segments of a live replica.

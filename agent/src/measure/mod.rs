@@ -1,8 +1,11 @@
 //! Measures all log dirs at once, and joins the results into a report.
 
+mod appends;
 mod disk;
+mod folder;
 mod segment_files;
 mod segments;
+mod sizer;
 mod walk;
 mod worker;
 
@@ -14,9 +17,12 @@ use std::time::{Duration, Instant, SystemTime};
 use ballast_formats::units::rough_duration;
 use futures::future::join_all;
 
+pub(crate) use self::appends::{Appended, LogEnd, LogReader, Recent};
 use self::disk::Probe;
 pub(crate) use self::segments::Topics;
 use self::segments::Wanted;
+pub(crate) use self::sizer::Effort;
+use self::sizer::Sizer;
 use self::worker::{Measured, Rest, Worker};
 use crate::identity::{Disagreement, Identity};
 use crate::log_dirs::LogDir;
@@ -51,11 +57,17 @@ struct DirScanner {
 }
 
 impl Scanner {
-    pub(crate) fn start(dirs: Vec<LogDir>, stall_timeout: Duration) -> io::Result<Self> {
+    pub(crate) fn start(dirs: Vec<LogDir>, stall_timeout: Duration, effort: Effort) -> io::Result<Self> {
         let machine = disk::machine_id();
         let wanted = Arc::<Wanted>::default();
-        let dirs = dirs.into_iter().map(|dir| DirScanner::start(dir, machine.clone(), wanted.clone(), stall_timeout));
+        let dirs =
+            dirs.into_iter().map(|dir| DirScanner::start(dir, machine.clone(), wanted.clone(), stall_timeout, effort));
         Ok(Self { dirs: dirs.collect::<io::Result<_>>()?, wanted })
+    }
+
+    /// In the order of a report's dirs.
+    pub(crate) fn local_paths(&self) -> impl Iterator<Item = &Path> {
+        self.dirs.iter().map(|scanner| scanner.dir.local_path.as_path())
     }
 
     /// A report with the segments of these topics, which are always read afresh.
@@ -79,14 +91,21 @@ impl Scanner {
 }
 
 impl DirScanner {
-    fn start(dir: LogDir, machine: String, wanted: Arc<Wanted>, stall_timeout: Duration) -> io::Result<Self> {
+    fn start(
+        dir: LogDir,
+        machine: String,
+        wanted: Arc<Wanted>,
+        stall_timeout: Duration,
+        effort: Effort,
+    ) -> io::Result<Self> {
         let path = dir.local_path.clone();
         let prober = Worker::start("probe", PROBE_REST, move |_| {
             disk::probe(&path, &machine).map_err(|cause| dir_error(&path, &cause))
         })?;
         let path = dir.local_path.clone();
+        let mut sizer = Sizer::new(path.clone(), effort);
         let walker = Worker::start("walk", SCAN_REST, move |pulse| {
-            walk::log_dir(&path, pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
+            sizer.measure(pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
         })?;
         let path = dir.local_path.clone();
         let segment_reader =

@@ -1,4 +1,4 @@
-//! Sizes what is in a log dir, as `du -sB1` does. Each entry is sized on its own, and the results are then summed.
+//! Sizes any entry of a log dir as `du -sB1` does, however deep or linked it is, or says why it cannot.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -10,8 +10,10 @@ use walkdir::Metadata;
 use walkdir::cursor::{Cursor, Dir, ReadDirBuffer};
 use walkdir::os::unix::MetadataExt;
 
+use super::folder::Size;
+use super::segments::segment_file;
 use super::worker::Pulse;
-use crate::report::{Contents, Entry};
+use crate::report::ActiveSegment;
 
 /// The unit of `st_blocks`, whatever the filesystem's own block size.
 pub(super) const BLOCK_BYTES: u64 = 512;
@@ -22,15 +24,24 @@ const MOST_OPEN_FOLDERS: usize = 16;
 /// How much of a path an error quotes, so that a batch of errors still fits a gRPC message.
 const LONGEST_QUOTED_PATH: usize = 300;
 
+/// Files with several names, by device and inode, so that each counts once.
+pub(super) type HardLinks = HashMap<(u64, u64), Bytes>;
+
 #[derive(Default)]
-struct Usage {
+pub(super) struct Usage {
     singly_linked: Bytes,
-    /// Files with several names, by device and inode, so that each counts once.
-    hard_linked: HashMap<(u64, u64), Bytes>,
+    pub(super) hard_linked: HardLinks,
+    active: Option<ActiveSegment>,
+}
+
+impl From<Size> for Usage {
+    fn from(size: Size) -> Self {
+        Self { singly_linked: size.bytes, active: size.active, ..Self::default() }
+    }
 }
 
 impl Usage {
-    fn count(&mut self, file: &Metadata) {
+    pub(super) fn count(&mut self, file: &Metadata) {
         let bytes = Bytes(file.blocks().saturating_mul(BLOCK_BYTES));
         if file.nlink() > 1 && !file.is_dir() {
             self.hard_linked.insert((file.dev(), file.ino()), bytes);
@@ -39,34 +50,26 @@ impl Usage {
         }
     }
 
-    fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, other: Self) {
         self.singly_linked += other.singly_linked;
         self.hard_linked.extend(other.hard_linked);
     }
 
-    fn bytes(&self) -> Bytes {
+    pub(super) fn bytes(&self) -> Bytes {
         self.singly_linked + self.hard_linked.values().copied().sum()
     }
-}
 
-/// Follows `path` if it is a symlink, as Kafka does, and no symlink below it.
-pub(super) fn log_dir(path: &Path, pulse: &Pulse) -> io::Result<Contents> {
-    let dir = Dir::open(path)?;
-    let mut total = Usage::default();
-    total.count(&dir.self_metadata()?);
-    let mut entries = Vec::new();
-    for (name, is_folder) in list(path, pulse)? {
-        let Some(usage) = entry_usage(&dir, &name, pulse).transpose() else { continue };
-        let bytes = usage.map(|usage| {
-            let bytes = usage.bytes();
-            total.absorb(usage);
-            bytes
-        });
-        entries.push(Entry { name: name.to_string_lossy().into_owned(), is_folder, bytes });
+    pub(super) fn size(&self) -> Size {
+        Size { bytes: self.bytes(), active: self.active }
     }
-    entries.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
-    let bytes = entries.iter().all(|entry| entry.bytes.is_ok()).then(|| total.bytes());
-    Ok(Contents { entries, bytes })
+
+    fn note_if_active(&mut self, name: &OsStr, file: &Metadata) {
+        if let Some((base_offset, "log")) = name.to_str().and_then(segment_file)
+            && self.active.is_none_or(|active| active.base_offset < base_offset)
+        {
+            self.active = Some(ActiveSegment { base_offset, length: file.len(), inode: file.ino() });
+        }
+    }
 }
 
 /// The names in a dir, each with whether it is a folder.
@@ -83,7 +86,7 @@ pub(super) fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool
 }
 
 /// `None` if the entry has gone since it was listed.
-fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usage>, String> {
+pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usage>, String> {
     let parent = log_dir.try_clone().map_err(|cause| unreadable(name.as_ref(), &cause))?;
     let mut cursor = Cursor::builder().follow_root_links(false).max_open(MOST_OPEN_FOLDERS).build_at(parent, name);
     let mut usage = Usage::default();
@@ -106,7 +109,12 @@ fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usag
             None => log_dir.symlink_metadata(entry.path()),
         };
         match unless_vanished(file).map_err(|cause| unreadable(entry.path(), &cause))? {
-            Some(file) => usage.count(&file),
+            Some(file) => {
+                usage.count(&file);
+                if entry.depth() == 1 {
+                    usage.note_if_active(entry.file_name(), &file);
+                }
+            }
             None if entry.depth() == 0 => return Ok(None),
             None => {}
         }

@@ -91,7 +91,11 @@ impl Pulse {
     }
 
     pub(super) fn beat(&self) {
-        self.last_beat_ms.store(self.origin.elapsed().as_millis() as u64, Ordering::Relaxed);
+        let now_ms = self.origin.elapsed().as_millis() as u64;
+        // Several threads beat for every file. A write each time would bounce this value between their cores.
+        if self.last_beat_ms.load(Ordering::Relaxed) != now_ms {
+            self.last_beat_ms.store(now_ms, Ordering::Relaxed);
+        }
     }
 
     fn rest(&self) {

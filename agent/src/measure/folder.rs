@@ -1,0 +1,180 @@
+//! Sizes a flat folder, and remembers enough to size it again with a few calls.
+//!
+//! Kafka writes in place only to the active segment and to files that belong to no segment. Whatever else it does
+//! adds, removes or renames a file, which shows in the folder's own timestamps.
+
+use std::ffi::{CString, OsStr};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use ballast_formats::units::Bytes;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, Stat, fstat, openat, statat};
+use rustix::io::Errno;
+
+use super::segments::segment_file;
+use super::walk::BLOCK_BYTES;
+use super::worker::Pulse;
+use crate::report::ActiveSegment;
+
+/// A filesystem may change a file's blocks long after the last write, and leave its timestamps alone: ext4 adds an
+/// extent block at writeback, and XFS frees what it preallocated in a sweep every five minutes.
+const BLOCKS_SETTLE_WITHIN: Duration = Duration::from_secs(10 * 60);
+/// Neither happens to a file this small: an ext4 inode holds four extents, and XFS preallocates from 64 KiB on.
+const LARGEST_STEADY_FILE: Bytes = Bytes(16 << 10);
+/// Enough for hundreds of files. A folder that needs more is not worth remembering.
+const MOST_WATCHED_NAME_BYTES: usize = 16 << 10;
+const LISTING_BUFFER_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub(super) bytes: Bytes,
+    pub(super) active: Option<ActiveSegment>,
+}
+
+/// When a walk began, as time since the Unix epoch.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) now: Duration,
+    /// Two changes less than this apart may get the same timestamp.
+    pub(super) tick: Duration,
+}
+
+/// Tells a folder from another of the same name, and from itself with other entries or another mode. Unlike an mtime,
+/// a ctime cannot be set back.
+#[derive(PartialEq)]
+struct Stamp {
+    device: u64,
+    inode: u64,
+    changed: Duration,
+}
+
+pub(super) struct Remembered {
+    stamp: Stamp,
+    /// Of the files that are not watched.
+    steady_bytes: Bytes,
+    /// The files that may change while the folder does not. Each name ends in a NUL; the active log's comes first.
+    watched: Box<[u8]>,
+    active_offset: Option<i64>,
+}
+
+struct Listed {
+    inode: u64,
+    name: CString,
+    /// Its base offset, and whether it is the log, if it belongs to a segment.
+    segment: Option<(i64, bool)>,
+}
+
+/// `None` for what takes the general walk: an error, a folder within, or a hard link.
+pub(super) fn read(
+    log_dir: BorrowedFd,
+    name: &OsStr,
+    moment: Moment,
+    pulse: &Pulse,
+) -> Option<(Size, Option<Remembered>)> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = openat(log_dir, name, flags, Mode::empty()).ok()?;
+    // Before the listing, so that a change during it is noticed next time.
+    let own = fstat(&folder).ok()?;
+    let files = list(folder.as_fd(), pulse)?;
+    let active_offset = files.iter().filter_map(Listed::log_offset).max();
+    let mut size = Size { bytes: allocated(&own), active: None };
+    let (mut steady_bytes, mut watched) = (Bytes::ZERO, Vec::new());
+    for listed in &files {
+        pulse.beat();
+        let is_active = active_offset.is_some() && listed.log_offset() == active_offset;
+        let file = match statat(&folder, &listed.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) if !is_active => continue,
+            file => file.ok().filter(is_plain)?,
+        };
+        size.bytes += allocated(&file);
+        if is_active {
+            size.active = active_offset.map(|base_offset| active_segment(base_offset, &file));
+            watched.splice(..0, listed.name.to_bytes_with_nul().iter().copied());
+        } else if listed.is_sealed(active_offset) && has_settled(&file, moment) {
+            steady_bytes += allocated(&file);
+        } else {
+            watched.extend(listed.name.to_bytes_with_nul());
+        }
+    }
+    let stamp = Stamp::of(&own);
+    let will_show_a_change = moment.now.saturating_sub(stamp.changed) > moment.tick;
+    let is_kept = will_show_a_change && watched.len() <= MOST_WATCHED_NAME_BYTES;
+    Some((size, is_kept.then(|| Remembered { stamp, steady_bytes, watched: watched.into(), active_offset })))
+}
+
+impl Remembered {
+    /// `None` if the folder must be read anew.
+    pub(super) fn refresh(&self, log_dir: BorrowedFd, name: &OsStr, pulse: &Pulse) -> Option<Size> {
+        let own = statat(log_dir, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(|own| Stamp::of(own) == self.stamp)?;
+        let mut size = Size { bytes: allocated(&own) + self.steady_bytes, active: None };
+        // For so few files, a path of two parts costs less than opening the folder.
+        let mut path = [name.as_bytes(), b"/"].concat();
+        for file_name in self.watched.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+            pulse.beat();
+            path.truncate(name.len() + 1);
+            path.extend(file_name);
+            let file = statat(log_dir, &path[..], AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_plain)?;
+            size.bytes += allocated(&file);
+            size.active = size.active.or(self.active_offset.map(|base_offset| active_segment(base_offset, &file)));
+        }
+        Some(size)
+    }
+}
+
+/// In the order of their inodes, which is how they lie on the disk.
+fn list(folder: BorrowedFd, pulse: &Pulse) -> Option<Vec<Listed>> {
+    let mut buffer = [MaybeUninit::uninit(); LISTING_BUFFER_BYTES];
+    let mut listing = RawDir::new(folder, &mut buffer);
+    let mut files = Vec::new();
+    loop {
+        if listing.is_buffer_empty() {
+            pulse.beat();
+        }
+        let Some(entry) = listing.next().transpose().ok()? else { break };
+        let name = entry.file_name();
+        if name != c"." && name != c".." {
+            let segment = name.to_str().ok().and_then(segment_file).map(|(offset, kind)| (offset, kind == "log"));
+            files.push(Listed { inode: entry.ino(), name: name.to_owned(), segment });
+        }
+    }
+    files.sort_unstable_by_key(|file| file.inode);
+    Some(files)
+}
+
+impl Listed {
+    fn log_offset(&self) -> Option<i64> {
+        self.segment.and_then(|(offset, is_log)| is_log.then_some(offset))
+    }
+
+    fn is_sealed(&self, active_offset: Option<i64>) -> bool {
+        self.segment.is_some_and(|(offset, _)| Some(offset) < active_offset)
+    }
+}
+
+impl Stamp {
+    fn of(folder: &Stat) -> Self {
+        Self { device: folder.st_dev, inode: folder.st_ino, changed: changed(folder) }
+    }
+}
+
+fn has_settled(file: &Stat, moment: Moment) -> bool {
+    allocated(file) <= LARGEST_STEADY_FILE || moment.now.saturating_sub(changed(file)) > BLOCKS_SETTLE_WITHIN
+}
+
+fn is_plain(file: &Stat) -> bool {
+    file.st_nlink <= 1 && FileType::from_raw_mode(file.st_mode) != FileType::Directory
+}
+
+fn changed(file: &Stat) -> Duration {
+    Duration::new(file.st_ctime.try_into().unwrap_or(0), file.st_ctime_nsec.try_into().unwrap_or(0))
+}
+
+fn allocated(file: &Stat) -> Bytes {
+    Bytes(u64::try_from(file.st_blocks).unwrap_or(0).saturating_mul(BLOCK_BYTES))
+}
+
+fn active_segment(base_offset: i64, log: &Stat) -> ActiveSegment {
+    ActiveSegment { base_offset, length: log.st_size.try_into().unwrap_or(0), inode: log.st_ino }
+}
