@@ -1,5 +1,6 @@
 //! Lines up Kafka's view of one broker's log dirs with its agent's.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use ballast_kafka::{Log, LogDirInfo, Volume};
@@ -17,6 +18,7 @@ pub(super) struct BrokerDirs<'a> {
     pub(super) dirs: Vec<Dir<'a>>,
     /// Whether Kafka answered for this broker.
     pub(super) described: bool,
+    has_futures: bool,
 }
 
 /// One log dir, seen from at least one side.
@@ -25,7 +27,14 @@ pub(super) struct Dir<'a> {
     pub(super) kafka: Option<&'a LogDirInfo>,
     pub(super) agent: Option<&'a ScannedDir>,
     pub(super) cordoned: bool,
-    copies: FxHashMap<CopyName<'a>, Sighting<'a>>,
+    copies: FxHashMap<CopyName<'a>, Found<'a>>,
+}
+
+#[derive(Default)]
+struct Found<'a> {
+    seen: Sighting<'a>,
+    /// Set once a replica of the snapshot is placed here, which spares looking millions of them up again.
+    is_claimed: Cell<bool>,
 }
 
 /// A topic, a partition, and whether it is the future copy.
@@ -55,7 +64,8 @@ impl<'a> BrokerDirs<'a> {
                 dirs.push(Dir { path, kafka, agent, cordoned, copies: copies(kafka, agent) });
             }
         }
-        let joined = Self { id, host: reading.host.as_deref(), dirs, described: described.is_some() };
+        let has_futures = dirs.iter().flat_map(|dir| dir.copies.keys()).any(|&(_, _, future)| future);
+        let joined = Self { id, host: reading.host.as_deref(), dirs, described: described.is_some(), has_futures };
         joined.note_unanswered(reading, alive, troubles);
         if matches!(reading.agent, Outcome::Report(_)) {
             joined.note_gaps(scanned, troubles);
@@ -63,8 +73,14 @@ impl<'a> BrokerDirs<'a> {
         joined
     }
 
+    /// Claims its copy, so it is only for a replica that goes into the snapshot.
     pub(super) fn replica(&self, topic: &'a str, partition: i32) -> Replica {
-        let (home, future) = (self.locate((topic, partition, false)), self.locate((topic, partition, true)));
+        let home = self.locate((topic, partition, false)).map(|(dir, found)| {
+            found.is_claimed.set(true);
+            (dir, found.seen)
+        });
+        let future = self.has_futures.then(|| self.locate((topic, partition, true))).flatten();
+        let future = future.map(|(dir, found)| (dir, found.seen));
         Replica {
             broker: self.id,
             log_dir: home.map(|(dir, _)| dir.path.clone()),
@@ -76,14 +92,14 @@ impl<'a> BrokerDirs<'a> {
     }
 
     pub(super) fn writes(&self, topic: &'a str, partition: i32) -> Option<SeenWrites> {
-        self.locate((topic, partition, false))?.1.folder?.writes
+        self.locate((topic, partition, false))?.1.seen.folder?.writes
     }
 
     /// Kafka's word comes first, since it is the newer and tells a live copy from a leftover.
-    fn locate(&self, name: CopyName<'a>) -> Option<(&Dir<'a>, Sighting<'a>)> {
-        let sightings = || self.dirs.iter().filter_map(move |dir| Some((dir, *dir.copies.get(&name)?)));
+    fn locate(&self, name: CopyName<'a>) -> Option<(&Dir<'a>, &Found<'a>)> {
+        let sightings = || self.dirs.iter().filter_map(move |dir| Some((dir, dir.copies.get(&name)?)));
         let (_, _, future) = name;
-        sightings().find(|(_, seen)| seen.log.is_some()).or_else(|| match (future, self.described) {
+        sightings().find(|(_, found)| found.seen.log.is_some()).or_else(|| match (future, self.described) {
             (true, true) => None,
             // With no word from Kafka, the move may well be running.
             (true, false) => sightings().next(),
@@ -158,17 +174,22 @@ impl<'a> Dir<'a> {
         self.agent?.bytes.or_else(|| {
             let others = folders.iter().filter(|it| !matches!(it.kind, Kind::Partition(_) | Kind::Future(_)));
             let others = others.filter_map(|folder| folder.bytes.as_ref().ok().copied());
-            Some(self.copies.values().filter_map(|seen| seen.bytes()).chain(others).sum())
+            Some(self.copies.values().filter_map(|found| found.seen.bytes()).chain(others).sum())
         })
     }
 
-    /// Every copy that Kafka or the agent saw here, in no order.
-    pub(super) fn sightings(&self) -> impl Iterator<Item = (&'a str, i32, Sighting<'a>)> {
-        self.copies.iter().map(|(&(topic, partition, _), &seen)| (topic, partition, seen))
+    /// Every copy that Kafka or the agent saw here and no replica has claimed, in no order.
+    pub(super) fn unclaimed(&self) -> impl Iterator<Item = (&'a str, i32, Sighting<'a>)> {
+        let unclaimed = self.copies.iter().filter(|(_, found)| !found.is_claimed.get());
+        unclaimed.map(|(&(topic, partition, _), found)| (topic, partition, found.seen))
+    }
+
+    pub(super) fn is_claimed(&self, name: &'a TopicPartition) -> bool {
+        self.copies.get(&(name.topic.as_str(), name.partition, false)).is_some_and(|found| found.is_claimed.get())
     }
 
     pub(super) fn sighting(&self, name: &'a TopicPartition, future: bool) -> Sighting<'a> {
-        self.copies.get(&(name.topic.as_str(), name.partition, future)).copied().unwrap_or_default()
+        self.copies.get(&(name.topic.as_str(), name.partition, future)).map(|found| found.seen).unwrap_or_default()
     }
 }
 
@@ -178,15 +199,16 @@ impl Sighting<'_> {
     }
 }
 
-fn copies<'a>(kafka: Option<&'a LogDirInfo>, agent: Option<&'a ScannedDir>) -> FxHashMap<CopyName<'a>, Sighting<'a>> {
-    let mut copies: FxHashMap<CopyName, Sighting> = FxHashMap::default();
+fn copies<'a>(kafka: Option<&'a LogDirInfo>, agent: Option<&'a ScannedDir>) -> FxHashMap<CopyName<'a>, Found<'a>> {
+    let mut copies: FxHashMap<CopyName, Found> = FxHashMap::default();
+    copies.reserve(kafka.map_or(0, |dir| dir.logs.len()));
     for log in kafka.iter().flat_map(|dir| &dir.logs) {
-        copies.entry((&log.partition.topic, log.partition.partition, log.future)).or_default().log = Some(log);
+        copies.entry((&log.partition.topic, log.partition.partition, log.future)).or_default().seen.log = Some(log);
     }
     for folder in agent.iter().flat_map(|dir| &dir.folders) {
         if let Kind::Partition(name) | Kind::Future(name) = &folder.kind {
             let future = matches!(folder.kind, Kind::Future(_));
-            copies.entry((&name.topic, name.partition, future)).or_default().folder = Some(folder);
+            copies.entry((&name.topic, name.partition, future)).or_default().seen.folder = Some(folder);
         }
     }
     copies

@@ -57,7 +57,7 @@ impl<'a> Judge<'a> {
     pub(super) fn unlisted(&self, dirs: &[&'a Dir<'a>]) -> Vec<UnlistedReplica> {
         let mut found = Vec::new();
         for dir in dirs {
-            for (topic, partition, seen) in dir.sightings() {
+            for (topic, partition, seen) in dir.unclaimed() {
                 let is_listed = self.snapshot.topic(topic).is_some_and(|it| it.partition(partition).is_some());
                 if !is_listed && !is_disowned(dir, seen) {
                     let name = TopicPartition::new(topic, partition);
@@ -71,6 +71,7 @@ impl<'a> Judge<'a> {
 
     fn role(&self, dir: &Dir<'a>, folder: &'a Folder) -> Role {
         let (name, future) = match &folder.kind {
+            Kind::Partition(name) if dir.is_claimed(name) => return Role::Replica,
             Kind::Partition(name) => (name, false),
             Kind::Future(name) => (name, true),
             Kind::Delete => return Role::Leftover(LeftoverKind::Delete),
