@@ -60,6 +60,12 @@ pub enum Rule {
     UncheckedCut,
     /// No rule is broken, but Kafka may refuse the move or never finish it.
     KafkaMayRefuse,
+    /// A disk will be full before its moves can finish.
+    FillsFirst,
+    /// A partition is written too fast for the throttle.
+    OutrunsThrottle,
+    /// Some partitions have no rate to forecast by.
+    UnknownRate,
 }
 
 impl Rule {
@@ -109,7 +115,8 @@ impl Rule {
                 Self::Excluded,
             ],
         };
-        if matches!(self, Self::KafkaMayRefuse | Self::UncheckedCut) || yielded.contains(&self) {
+        let is_foresight = matches!(self, Self::FillsFirst | Self::OutrunsThrottle | Self::UnknownRate);
+        if is_foresight || matches!(self, Self::KafkaMayRefuse | Self::UncheckedCut) || yielded.contains(&self) {
             Severity::Warning
         } else {
             Severity::Error

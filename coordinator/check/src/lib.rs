@@ -7,6 +7,7 @@ mod controls;
 mod cuts;
 mod drain;
 mod finding;
+mod growth;
 mod placement;
 mod space;
 mod spread;
@@ -18,6 +19,7 @@ use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 pub use ballast_model::Site;
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
+pub use growth::has_rates;
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
 
@@ -25,7 +27,7 @@ use crate::finding::Findings;
 
 /// Plays the plan out on the snapshot, wave by wave. `options` decide the band and the limits, whatever the plan stores.
 pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
-    let disks = DiskTable::new(snapshot);
+    let disks = DiskTable::at_horizon(snapshot, options);
     let band = Band::new(&disks, options);
     let mut findings = Findings::for_kind(plan.info.as_ref().map(|info| info.kind));
 
@@ -39,6 +41,7 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
     let mut copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
     cuts::shrink(&mut copies, &cuts);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
+    growth::judge(snapshot, &disks, &copies, options, &mut findings);
 
     Verdict {
         findings: findings.errors_first(),

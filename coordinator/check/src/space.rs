@@ -1,10 +1,12 @@
 //! Follows every disk through the waves: rule 5, and the figures before, at the peak and after.
+//!
+//! With a horizon every replica counts at its size by then, in every wave, which bounds all earlier times.
 
 use std::collections::BTreeMap;
 
+use ballast_formats::units::rough_duration;
 use ballast_model::{
-    Band, Bytes, DiskIndex, DiskLoad, DiskTable, Freed, Load, Options, Partition, Percent, Place, Pool, Replica,
-    TopicPartition,
+    Band, Bytes, DiskIndex, DiskLoad, DiskTable, Freed, Load, Options, Partition, Place, Pool, Replica, TopicPartition,
 };
 
 use crate::change::{Arrival, Change};
@@ -36,7 +38,7 @@ struct Intake<'a> {
 
 struct Ledger<'a> {
     disks: &'a DiskTable<'a>,
-    hard_limit: Percent,
+    options: &'a Options,
     accounts: Vec<Account>,
     pools: BTreeMap<&'a str, Intake<'a>>,
 }
@@ -51,10 +53,12 @@ pub(crate) fn play(
 ) -> Vec<DiskOutcome> {
     let open = |(_, disk): (_, &DiskLoad<'_>)| {
         let held = disk.load.map_or(Bytes::ZERO, |load| load.peak);
-        Account { held, peak: held, ..Account::default() }
+        // A disk never holds the growth of the replicas that leave it first.
+        let peak = disk.load.filter(|_| options.horizon().is_some()).map_or(held, |load| load.used);
+        Account { held, peak, ..Account::default() }
     };
     let accounts = disks.iter().map(open).collect();
-    let mut ledger = Ledger { disks, hard_limit: options.hard_limit, accounts, pools: BTreeMap::new() };
+    let mut ledger = Ledger { disks, options, accounts, pools: BTreeMap::new() };
     let in_waves = changes.last().is_some_and(|change| change.wave > 1);
     for wave in changes.chunk_by(|a, b| a.wave == b.wave) {
         for (index, intake) in ledger.copy_wave(wave, findings) {
@@ -75,9 +79,10 @@ impl<'a> Ledger<'a> {
     fn copy_wave(&mut self, wave: &'a [Change<'a>], findings: &mut Findings) -> BTreeMap<DiskIndex, Intake<'a>> {
         let mut intakes = BTreeMap::new();
         for change in wave {
+            let gain = self.options.gain_by_horizon(change.topic, change.partition);
             for arrival in &change.arrivals {
                 match arrival.bytes {
-                    Some(bytes) => self.copy(change.name, arrival, bytes, &mut intakes),
+                    Some(bytes) => self.copy(change.name, arrival, bytes + gain, &mut intakes),
                     None => findings.about(change.name, Rule::UnmeasuredCopy, unmeasured_copy(change, arrival)),
                 }
             }
@@ -114,11 +119,11 @@ impl<'a> Ledger<'a> {
     }
 
     fn free_sources(&mut self, change: &Change<'_>) {
-        let partition = change.partition;
+        let (partition, gain) = (change.partition, self.options.gain_by_horizon(change.topic, change.partition));
         for replica in &partition.replicas {
             let departs = change.departures.iter().any(|old| old.broker == replica.broker);
             let Some((index, bytes)) = self.settled_footprint(partition, replica) else { continue };
-            let account = &mut self.accounts[index.0];
+            let (account, bytes) = (&mut self.accounts[index.0], bytes + gain);
             // The settled figures have already dropped a replica that a move in flight is removing.
             match (departs, partition.removing.contains(&replica.broker)) {
                 (true, false) => account.lost += bytes,
@@ -147,11 +152,12 @@ impl<'a> Ledger<'a> {
     fn judge_disk(&mut self, index: DiskIndex, intake: &Intake<'_>, wave: Option<usize>, findings: &mut Findings) {
         let (disk, account) = (&self.disks[index], &mut self.accounts[index.0]);
         let Some(load) = disk.load.filter(|_| !account.reported) else { return };
-        let Some(excess) = excess(account.held, load.capacity, self.hard_limit) else { return };
+        let Some(excess) = excess(account.held, load.capacity, self.options) else { return };
         account.reported = true;
         let when = wave.map(|wave| format!(" in wave {wave}")).unwrap_or_default();
         let verb = if account.maybe_gained > Bytes::ZERO { "could" } else { "would" };
-        let in_flight = if load.peak > load.used { ", moves in flight included" } else { "" };
+        let in_flight =
+            if load.peak > load.used && self.options.horizon().is_none() { ", moves in flight included" } else { "" };
         let message = format!("{}{when} {verb} fill {} {excess}{in_flight}; {CURE}", intake.subject(), disk.place());
         findings.add(Rule::HardLimit, intake.only_partition(), message);
     }
@@ -169,7 +175,7 @@ impl<'a> Ledger<'a> {
             let capacity = members.iter().map(|(pool, _)| pool.capacity_bytes).min().unwrap_or_default();
             let loads = members.iter().filter_map(|(_, disk)| disk.load);
             let in_flight: Bytes = loads.map(|load| load.peak.saturating_sub(load.used)).sum();
-            if let Some(excess) = excess(used + in_flight + intake.bytes, capacity, self.hard_limit) {
+            if let Some(excess) = excess(used + in_flight + intake.bytes, capacity, self.options) {
                 let names = member_names(members.iter().map(|(_, disk)| disk.place()));
                 let message = format!("{} could fill the space shared by {names} {excess}; {CURE}", intake.subject());
                 findings.add(Rule::HardLimit, intake.only_partition(), message);
@@ -202,9 +208,13 @@ impl<'a> Intake<'a> {
     }
 }
 
-fn excess(held: Bytes, capacity: Bytes, limit: Percent) -> Option<String> {
+fn excess(held: Bytes, capacity: Bytes, options: &Options) -> Option<String> {
+    let limit = options.hard_limit;
     let over = held.saturating_sub(limit.of(capacity));
-    (over > Bytes::ZERO).then(|| format!("to {}, {over} past the hard limit of {limit}", held.percent_of(capacity)))
+    (over > Bytes::ZERO).then(|| {
+        let when = options.horizon().map(|time| format!(" within {}", rough_duration(time))).unwrap_or_default();
+        format!("to {}{when}, {over} past the hard limit of {limit}", held.percent_of(capacity))
+    })
 }
 
 fn member_names(places: impl ExactSizeIterator<Item = Place>) -> String {
@@ -231,8 +241,9 @@ fn outcome(disk: &DiskLoad<'_>, account: &Account, band: &Band, options: &Option
         disk: disk.place(),
         capacity_bytes: load.capacity,
         before_bytes: load.used,
-        peak_bytes: account.peak,
+        peak_bytes: options.horizon().map_or(account.peak, |_| account.peak.max(most)),
         after_bytes: most,
+        unmoved_bytes: options.horizon().map(|_| load.settled),
         worst_case: most > least,
         standing: if excluded { Standing::Excluded } else { standing(band, &load, least, most) },
     })

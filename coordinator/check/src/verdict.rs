@@ -35,8 +35,10 @@ pub struct DiskOutcome {
     pub before_bytes: Bytes,
     /// The most that it holds on the way.
     pub peak_bytes: Bytes,
-    /// Used once the plan and the moves in flight have ended.
+    /// Used once the plan and the moves in flight have ended, or at the horizon if there is one.
     pub after_bytes: Bytes,
+    /// Used at the horizon if the plan is not run. None without a horizon.
+    pub unmoved_bytes: Option<Bytes>,
     /// Whether the figures count copies that Kafka may put on another of the broker's disks.
     pub worst_case: bool,
     /// Where it ends.

@@ -134,8 +134,9 @@ fn drift(job: &Job, task: &Task, partition: &Partition, view: &Snapshot) -> Opti
 
 /// Only a plain case counts: the disk that the move is for is well inside the band, and the move would now leave
 /// its target fuller than its source is. A disk in a swap or a chain passes through the band on its way.
+/// Today's sizes say nothing against a move that was planned for a horizon.
 fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
-    let (band, disks) = (job.band?, DiskTable::new(view));
+    let (band, disks) = (job.band.filter(|_| job.options.horizon().is_none())?, DiskTable::new(view));
     let load = |place: &Place| disks[disks.find(place.broker, &place.log_dir)?].load;
     let fullness = |load: Load| load.settled.percent_of(load.capacity).0;
     let all_moves = || job.tasks.iter().flat_map(|task| &task.moves);

@@ -11,8 +11,8 @@ use ballast_model::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Claim;
 use crate::remedy::brokers;
+use crate::{Claim, Outlook};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -28,6 +28,8 @@ pub struct Job {
     pub health: Health,
     /// The log dirs that may share their space with others. A narrow look at the cluster suspects too many.
     pub pooled: Vec<Place>,
+    #[serde(default)]
+    pub outlook: Outlook,
     /// Settings that an earlier run could not restore.
     pub inherited: Vec<Claim>,
     /// All of them end before any move starts.

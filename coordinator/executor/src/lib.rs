@@ -8,6 +8,7 @@ mod course;
 mod job;
 mod landing;
 mod meter;
+mod outlook;
 mod ports;
 mod prepare;
 mod progress;
@@ -24,6 +25,7 @@ mod watch;
 mod window;
 
 pub use job::{Health, Job, Limits, Task, Transfer};
+pub use outlook::Outlook;
 pub use ports::{Cluster, Command, Fault, Host, Journal, Reading};
 pub use prepare::{Preparation, prepare};
 pub use progress::{MoveProgress, Progress};

@@ -90,6 +90,17 @@ impl Meters {
         (slope.span() >= SHORTEST_WATCH).then(|| slope.rate(SHORTEST_WATCH))
     }
 
+    /// A partition's write rate, and for how long it has been watched.
+    pub(crate) fn of_partition(&self, name: &TopicPartition) -> (Rate, Duration) {
+        let watched = self.writes.get(name).map(|(_, _, slope)| slope.span());
+        (self.write_rate(name).unwrap_or_default(), watched.unwrap_or_default())
+    }
+
+    /// The same for a disk's [`Meters::growth`].
+    pub(crate) fn of_disk(&self, disk: &Place) -> (Rate, Duration) {
+        (self.growth(disk), self.disks.get(disk).map(|(_, slope)| slope.span()).unwrap_or_default())
+    }
+
     /// None if the disk is not filling, or cannot be seen.
     pub(crate) fn time_until_full(&self, view: &Snapshot, place: &Place) -> Option<Duration> {
         let disk = view.broker(place.broker)?.disk_of(&place.log_dir)?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_check::{Finding, Rule, Verdict, check};
+use ballast_check::{Finding, Rule, Severity, Verdict, check};
 use ballast_model::{
     BrokerId, Bytes, Cut, DiskTable, LogDir, Options, Place, Plan, PlanKind, Reason, Reassignment, Snapshot,
     TopicPartition,
@@ -10,7 +10,7 @@ use ballast_model::{
 use ballast_retention::{Objection, review};
 
 use crate::job::replaced_for;
-use crate::{Claim, Health, Job, Key, Limits, Owner, Setting, Task, Transfer};
+use crate::{Claim, Health, Job, Key, Limits, Outlook, Owner, Setting, Task, Transfer};
 
 #[derive(Debug, Clone)]
 pub struct Preparation {
@@ -28,7 +28,7 @@ pub struct Preparation {
 /// `snapshot` has all topics. `owed` is what the last run could not restore.
 pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limits, owed: Vec<Claim>) -> Preparation {
     let plan = with_log_dirs_named(snapshot, plan);
-    let verdict = check(snapshot, &plan, options);
+    let verdict = judge(snapshot, &plan, options);
     // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.
     let forbids = |finding: &&Finding| {
         plan.info.is_none()
@@ -38,6 +38,7 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
             )
     };
     let (cuts, withheld_cuts) = cuts_as_shown(snapshot, &plan, options);
+    let tasks = tasks(snapshot, &plan, options, &verdict);
     let job = Job {
         cluster_id: snapshot.cluster_id.clone(),
         started_at: snapshot.taken_at,
@@ -46,7 +47,8 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         band: plan.summary().map(|summary| summary.band),
         health: Health::of(snapshot),
         pooled: pooled_places(snapshot),
-        tasks: tasks(snapshot, &plan, options, &verdict),
+        outlook: Outlook::new(snapshot, &tasks),
+        tasks,
         cuts,
         withheld_cuts,
         inherited: owed,
@@ -61,6 +63,19 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         verdict,
         job,
     }
+}
+
+/// A run holds a move back only for want of room while it copies, so what the horizon adds to that is a warning.
+fn judge(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
+    let mut verdict = check(snapshot, plan, options);
+    let is_of_room = |finding: &Finding| finding.rule == Rule::HardLimit;
+    if options.horizon().is_some() && verdict.findings.iter().any(is_of_room) {
+        verdict.findings.iter_mut().filter(|it| is_of_room(it)).for_each(|it| it.severity = Severity::Warning);
+        let today = check(snapshot, plan, &Options { horizon_seconds: None, ..options.clone() });
+        verdict.findings.extend(today.findings.into_iter().filter(is_of_room));
+        verdict.findings.sort_by_key(|finding| (finding.severity, finding.rule));
+    }
+    verdict
 }
 
 /// The operator approves the cuts as they would be made now, so no more is deleted even if an obstacle then passes.

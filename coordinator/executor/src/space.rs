@@ -19,7 +19,8 @@ struct Account {
     capacity: Bytes,
     /// Used now, with the rest of other people's copies.
     used: Bytes,
-    /// What it gains, from anything but our copies, in the time that a cancel takes to free space.
+    /// What it gains, from anything but our copies, in the time that a cancel takes to free space, and any more
+    /// that is expected.
     drift: Bytes,
     /// What our copies have yet to bring.
     promised: Bytes,
@@ -94,6 +95,13 @@ impl Space {
     pub(crate) fn promise(&mut self, place: &Place, bytes: Bytes) {
         for &account in self.by_place.get(place).into_iter().flatten() {
             self.accounts[account].promised += bytes;
+        }
+    }
+
+    /// Adds what a disk gains by itself while the copies onto it run.
+    pub(crate) fn expect(&mut self, place: &Place, growth: Bytes) {
+        for &account in self.by_place.get(place).into_iter().flatten() {
+            self.accounts[account].drift += growth;
         }
     }
 

@@ -7,6 +7,7 @@ use ballast_model::{BrokerId, Bytes, DiskTable, Place, PlanKind, Rate, Snapshot}
 
 use crate::admit::{Admission, admit};
 use crate::meter::{Arrival, Meters};
+use crate::outlook::Trust;
 use crate::remedy::{Rung, Shortage, next_rung, promise_backlogs, shortage};
 use crate::space::{Space, footprint};
 use crate::throttles::Throttles;
@@ -169,8 +170,11 @@ impl<'a> Window<'a> {
         if let Some(unseen) = transfers.iter().find(|transfer| !self.space.sees(&transfer.to)) {
             return Some(Choice::Wait(format!("{} cannot be seen", unseen.to)));
         }
-        if let Some(reason) = self.overflow(number, &transfers) {
+        if let Some(reason) = self.overflow(number, &transfers, Trust::NONE) {
             return Some(Choice::NoRoom(reason));
+        }
+        if let Some(reason) = self.overflow(number, &transfers, Trust::within(self.state.job().limits.patience)) {
+            return Some(Choice::Wait(format!("at the rates that the agents reported, {reason}")));
         }
         let is_measured = transfers.is_empty() || self.meters.write_rate(&task.name).is_some();
         if !self.has_lanes_for(&transfers, is_urgent) || !is_measured {
@@ -249,7 +253,7 @@ impl<'a> Window<'a> {
     }
 
     /// Whether these copies, and those that they slow down, fit on their disks at the size that each ends with.
-    fn overflow(&self, number: usize, transfers: &[Transfer]) -> Option<String> {
+    fn overflow(&self, number: usize, transfers: &[Transfer], trust: Trust) -> Option<String> {
         let mut space = self.space.clone();
         transfers.iter().for_each(|transfer| space.promise(&transfer.to, footprint(&Arrival::begun(transfer))));
         let new = transfers.iter().map(|transfer| (number, transfer.clone(), transfer.bytes));
@@ -265,7 +269,7 @@ impl<'a> Window<'a> {
         {
             space.promise(&transfer.to, self.state.regrowth(&task.name));
         }
-        let traffic = self.traffic(&copies);
+        let traffic = self.traffic(&copies, trust);
         let time_for = |lane: Lane| {
             let in_lane = copies.iter().filter(|(_, transfer, _)| lanes(transfer).any(|it| it == lane));
             // A starved copy has no end. The guard cancels it, and a tenth of the rate allows for that.
@@ -273,10 +277,17 @@ impl<'a> Window<'a> {
             Rate(left).time_to_copy(in_lane.map(|&(.., to_come)| to_come).sum())
         };
         let mut affected: Vec<&Place> = transfers.iter().map(|transfer| &transfer.to).collect();
+        let time_of = |copy: &Transfer| lanes(copy).map(time_for).max().unwrap_or_default();
+        for transfer in transfers {
+            space.expect(&transfer.to, self.target_gain(&transfer.to, time_of(transfer), trust));
+        }
         for (number, copy, _) in &copies {
-            let writes = self.meters.write_rate(&self.state.task(*number).name).unwrap_or(Rate(0));
-            if writes.0 > 0 {
-                space.promise(&copy.to, writes.bytes_in(lanes(copy).map(time_for).max().unwrap_or_default()));
+            let name = &self.state.task(*number).name;
+            let (reported, (writes, watched)) =
+                (self.state.job().outlook.of_partition(name), self.meters.of_partition(name));
+            if trust.rate(reported.rate, writes, watched).0 > 0 {
+                let time = time_of(copy);
+                space.promise(&copy.to, writes.bytes_in(time).max(trust.gain(reported, writes, watched, time)));
                 let is_slowed = transfers.iter().flat_map(lanes).any(|lane| lanes(copy).any(|it| it == lane));
                 affected.extend(is_slowed.then_some(&copy.to));
             }
@@ -284,14 +295,23 @@ impl<'a> Window<'a> {
         affected.into_iter().find_map(|place| space.overflow(place))
     }
 
+    /// What a target gains by itself while a copy runs. The meters alone cannot say, since retention's saw-tooth and a
+    /// follower that catches up both look like a trend to them, so they only bear out what the agents reported.
+    fn target_gain(&self, place: &Place, time: Duration, trust: Trust) -> Bytes {
+        let Some(disk) = self.disks.find(place.broker, &place.log_dir) else { return Bytes::ZERO };
+        let (measured, watched) = self.meters.of_disk(&self.disks[disk].place());
+        trust.gain(self.state.job().outlook.of_target(place), measured, watched, time)
+    }
+
     /// What new writes take of each lane, in bytes a second. A leader's throttle also counts what it sends to the
     /// in-sync followers of the partitions that move, though it never holds those back.
-    fn traffic(&self, copies: &[Copy]) -> BTreeMap<Lane, u64> {
+    fn traffic(&self, copies: &[Copy], trust: Trust) -> BTreeMap<Lane, u64> {
         let mut traffic = BTreeMap::<Lane, u64>::new();
         let mut counted = BTreeSet::new();
         for (number, transfer, _) in copies {
             let task = self.state.task(*number);
-            let writes = self.meters.write_rate(&task.name).map_or(0, |rate| rate.0);
+            let (measured, watched) = self.meters.of_partition(&task.name);
+            let writes = trust.rate(self.state.job().outlook.of_partition(&task.name).rate, measured, watched).0;
             let in_sync = self.view.partition(&task.name).map_or(0, |partition| partition.isr.len().saturating_sub(1));
             for lane in lanes(transfer) {
                 let followers = if lane.1 == Key::LeaderRate && counted.insert(number) { in_sync as u64 } else { 0 };
@@ -304,7 +324,7 @@ impl<'a> Window<'a> {
 
     /// For each move that its throttle cannot carry, why, with a rate that would.
     pub(crate) fn starvation(&self) -> BTreeMap<usize, String> {
-        let traffic = self.traffic(&self.copies);
+        let traffic = self.traffic(&self.copies, Trust::NONE);
         let starved = |(number, transfer, _): &Copy| {
             let lane = lanes(transfer).find(|&lane| traffic[&lane] >= self.rate(lane).0 - self.rate(lane).0 / 10)?;
             let (needed, enough) = (Rate(traffic[&lane]), traffic[&lane].saturating_mul(2).div_ceil(1 << 20).max(1));

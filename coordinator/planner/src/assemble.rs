@@ -61,7 +61,7 @@ impl Draft {
         let copied: BTreeSet<_> = items().map(|item| name(problem.part_of(item))).collect();
         let (cuts, notes) = offer.for_moves(|topic, partition| copied.contains(&(topic, partition)));
         self.notes.extend(notes);
-        let shrunk: BTreeSet<usize> = items().filter(|item| item.saved > 0.0).map(|item| item.part as usize).collect();
+        let shrunk: BTreeSet<usize> = items().filter(|item| item.is_cut).map(|item| item.part as usize).collect();
         let waiting: Vec<usize> = waves
             .first_mut()
             .into_iter()

@@ -85,7 +85,8 @@ pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanErr
     Ok(Draft { shortfalls, notes }.assemble(&layout, &offer))
 }
 
-/// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone.
+/// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone. Nothing is
+/// deleted on the strength of a forecast, so a horizon is ignored.
 pub fn trim(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     trim::trim(snapshot, options, None)
 }
@@ -117,7 +118,8 @@ pub fn repair_avoiding(
     scope: Repair,
     avoided: BTreeSet<(TopicPartition, BrokerId)>,
 ) -> Result<Plan, PlanError> {
-    bound::repair(snapshot, options, scope, avoided)
+    // A forecast must not keep a lost replica from a disk that has room today.
+    bound::repair(snapshot, &Options { horizon_seconds: None, ..options.clone() }, scope, avoided)
 }
 
 /// Plans to empty the brokers and log dirs in `options.drain`.

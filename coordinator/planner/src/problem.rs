@@ -44,7 +44,7 @@ pub(crate) struct Problem<'a> {
     pub items: Vec<Item>,
     pub live_capacity: u128,
     pub racks: usize,
-    /// The least that any move copies for each byte that it shifts. Only cuts take it below one.
+    /// The least that any move copies for each byte that it shifts. Only cuts and growth take it below one.
     pub least_share: f64,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct DiskSlot {
     pub counts: bool,
     pub receives: bool,
     pub capacity: f64,
-    /// With the moves in flight taken as done.
+    /// With the moves in flight taken as done, and at the horizon if there is one.
     pub used: f64,
     /// What those moves hold on top of that until they end.
     pub in_flight: f64,
@@ -79,8 +79,8 @@ pub(crate) struct DiskSlot {
     pub items: Range<ItemId>,
     /// The racks that any of its items may go to.
     pub racks: u64,
-    /// Whether a cut shrinks any of them.
-    pub has_cut_items: bool,
+    /// Whether any of them copies less than it shifts.
+    pub has_bargains: bool,
     /// The bytes that each kind of [`Pin`] holds on it.
     pub pinned: [f64; Pin::ALL.len()],
 }
@@ -95,7 +95,7 @@ pub(crate) struct Part<'a> {
     pub sender: u32,
 }
 
-/// A replica that may move.
+/// A replica that may move. Its sizes are those at the horizon, if there is one.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Item {
     pub freed: f64,
@@ -103,7 +103,7 @@ pub(crate) struct Item {
     pub remote: f64,
     /// Its size on another disk of its own broker.
     pub local: f64,
-    /// What a retention cut takes off a copy. It grows back, so it spares the copying but needs the room.
+    /// What needs the room but is not copied: what a retention cut takes, since it grows back, and growth to come.
     pub saved: f64,
     /// The racks that it may go to, as a quick first test.
     pub racks: u64,
@@ -111,6 +111,7 @@ pub(crate) struct Item {
     pub slot: u32,
     pub disk: u32,
     pub leads: bool,
+    pub is_cut: bool,
     pub moves_locally: bool,
 }
 
@@ -138,7 +139,7 @@ impl<'a> Problem<'a> {
     /// For jobs that copy nothing, and so need no disk's size.
     pub(crate) fn of_brokers(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
         let pins = Pins::new(snapshot, options)?;
-        let table = DiskTable::new(snapshot);
+        let table = DiskTable::at_horizon(snapshot, options);
         if let Some((disk, _)) = table.counted(options).find(|(_, load)| load.capacity > LARGEST_DISK) {
             return Err(PlanError::TooLarge(table[disk].place()));
         }
@@ -256,7 +257,7 @@ impl<'a> Problem<'a> {
             items.sort_unstable_by_key(|item| (item.freed.to_bits(), item.slot));
             disk.racks = items.iter().fold(0, |racks, item| racks | item.racks);
             for item in items.iter().filter(|item| item.saved > 0.0) {
-                disk.has_cut_items = true;
+                disk.has_bargains = true;
                 self.least_share = self.least_share.min((1.0 - item.saved / item.remote.max(1.0)).max(0.0));
             }
             let first = self.items.len() as ItemId;
@@ -273,6 +274,7 @@ impl<'a> Problem<'a> {
         saved: Bytes,
         by_disk: &mut [Vec<Item>],
     ) {
+        let gain = self.options.gain_by_horizon(&self.snapshot.topics[topic], partition);
         let first = self.homes.len();
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
@@ -281,7 +283,7 @@ impl<'a> Problem<'a> {
             let broker = &mut self.brokers[self.homes[slot] as usize];
             broker.replicas += 1;
             let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
-            let freed = size(replica.bytes.unwrap_or_default());
+            let freed = size(replica.bytes.unwrap_or_default() + gain);
             if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
                 let leaving = partition.removing.contains(&replica.broker) || replica.future_log_dir.is_some();
                 self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };
@@ -289,9 +291,10 @@ impl<'a> Problem<'a> {
             }
             by_disk[disk].push(Item {
                 freed,
-                saved: size(saved),
-                remote: size(partition.copy_bytes().unwrap_or_default()),
-                local: size(replica.copy_bytes().unwrap_or_default()),
+                saved: size(saved + gain),
+                is_cut: saved > Bytes::ZERO,
+                remote: size(partition.copy_bytes().unwrap_or_default() + gain),
+                local: size(replica.copy_bytes().unwrap_or_default() + gain),
                 racks: match (self.options.same_rack, fully_spread) {
                     (true, _) if broker.has_rack => broker.rack_bit,
                     (_, true) => !racks | broker.rack_bit,

@@ -52,8 +52,8 @@ pub(crate) struct Proposer {
 /// Scoring a move, or finding a size among a disk's replicas, takes about as long as passing over this many.
 const WORK_TO_SCORE: u64 = 10;
 
-/// How many replicas to pass over in search of one that a cut shrinks.
-const CUT_REACH: usize = 500;
+/// How many replicas to pass over in search of one that copies less than it shifts.
+const BARGAIN_REACH: usize = 500;
 
 impl Proposer {
     pub(crate) fn new(seed: u64) -> Self {
@@ -138,12 +138,13 @@ impl Proposer {
         let measure = |item: &Item| if pair.sheds { item.freed } else { problem.copy_size(item, pair.target) };
         self.try_first(layout, pair, (0..start).rev(), taste, |item| problem.copy_size(item, pair.target) <= size);
         self.try_first(layout, pair, start..end, taste, |item| measure(item) >= size);
-        if problem.disks[pair.source].has_cut_items {
-            // A replica that a cut shrinks is a bargain wherever it lies among the sizes.
-            let is_cut = |&position: &usize| problem.item(layout.stock(pair.source)[position]).saved > 0.0;
-            let smaller: Vec<usize> = (0..start).rev().take(CUT_REACH).filter(is_cut).take(taste.reach).collect();
-            let larger: Vec<usize> = (start..end).take(CUT_REACH).filter(is_cut).take(taste.reach).collect();
-            self.work += end.min(CUT_REACH) as u64;
+        if problem.disks[pair.source].has_bargains {
+            // A replica that a cut shrinks, or that has yet to grow, is a bargain wherever it lies among the sizes.
+            let is_bargain = |&position: &usize| problem.item(layout.stock(pair.source)[position]).saved > 0.0;
+            let smaller: Vec<usize> =
+                (0..start).rev().take(BARGAIN_REACH).filter(is_bargain).take(taste.reach).collect();
+            let larger: Vec<usize> = (start..end).take(BARGAIN_REACH).filter(is_bargain).take(taste.reach).collect();
+            self.work += end.min(BARGAIN_REACH) as u64;
             self.try_first(layout, pair, smaller.into_iter(), taste, |_| true);
             self.try_first(layout, pair, larger.into_iter(), taste, |_| true);
         }

@@ -17,7 +17,7 @@ type Relief = BTreeMap<DiskIndex, Bytes>;
 
 pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]>) -> Result<Plan, PlanError> {
     let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
-    let options = Options { goal: Goal::MaxUsed(most), ..options.clone() };
+    let options = Options { goal: Goal::MaxUsed(most), horizon_seconds: None, ..options.clone() };
     let (offer, disks) = (Offer::new(snapshot, &options)?, DiskTable::new(snapshot));
     let band = Band::new(&disks, &options);
     let mut full: Vec<(DiskIndex, Load)> = disks.counted(&options).map(|(disk, &load)| (disk, load)).collect();

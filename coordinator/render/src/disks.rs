@@ -2,6 +2,7 @@
 
 use ballast_check::{DiskOutcome, Site, Standing};
 use ballast_formats::text::printable;
+use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Percent};
 
 use crate::job::Job;
@@ -36,6 +37,10 @@ impl Judged<'_> {
                 &if fits(&with_bars, style) { with_bars } else { self.disk_table(&shown, false, style) }.render("  ");
         }
         body += &style.more("  ", left_out, "disks");
+        if let Some(time) = self.options.horizon().map(rough_duration).filter(|_| !shown.is_empty()) {
+            body +=
+                &style.wrap("  ", &format!("UNMOVED and AFTER are expected in {time}, without this plan and with it."));
+        }
         if shown.iter().any(|disk| disk.worst_case) {
             body += &style.wrap("  * ", "At worst: if every copy with no named log dir lands on this disk.");
         }
@@ -55,10 +60,12 @@ impl Judged<'_> {
         let rack = |disk: &DiskOutcome| self.snapshot.broker(disk.disk.broker)?.rack.as_deref();
         let has_peak = |disk: &DiskOutcome| disk.peak_bytes > disk.before_bytes.max(disk.after_bytes);
         let (racks, peaks) = (disks.iter().any(|disk| rack(disk).is_some()), disks.iter().any(|disk| has_peak(disk)));
+        let is_forecast = self.options.horizon().is_some();
         let columns = [
             ("DISK", Align::Left),
             (if racks { "RACK" } else { "" }, Align::Left),
-            ("BEFORE", Align::Right),
+            (if is_forecast { "NOW" } else { "BEFORE" }, Align::Right),
+            (if is_forecast { "UNMOVED" } else { "" }, Align::Right),
             (if peaks { "PEAK" } else { "" }, Align::Right),
             ("AFTER", Align::Right),
             ("", Align::Left),
@@ -72,6 +79,7 @@ impl Judged<'_> {
                 self.site(&Site { broker: disk.disk.broker, log_dir: Some(disk.disk.log_dir.clone()) }),
                 printable(rack(disk).unwrap_or_default()).into_owned(),
                 share(disk, disk.before_bytes).to_string(),
+                disk.unmoved_bytes.map(|bytes| share(disk, bytes).to_string()).unwrap_or_default(),
                 if has_peak(disk) { share(disk, disk.peak_bytes).to_string() } else { String::new() },
                 format!("{}{after}", if disk.worst_case { "*" } else { "" }),
                 if with_bars { style.bar(after, BAR_CELLS, tone) } else { String::new() },
@@ -104,5 +112,8 @@ fn sort_fullest_first(disks: &mut [&DiskOutcome], bytes: fn(&DiskOutcome) -> Byt
 }
 
 fn is_untouched(disk: &DiskOutcome) -> bool {
-    disk.before_bytes == disk.peak_bytes && disk.before_bytes == disk.after_bytes
+    disk.unmoved_bytes
+        .map_or(disk.before_bytes == disk.peak_bytes && disk.before_bytes == disk.after_bytes, |unmoved| {
+            unmoved == disk.after_bytes
+        })
 }

@@ -20,6 +20,7 @@ impl Judged<'_> {
             "settled": verdict.is_settled(),
             "band": {"low_percent": band.low, "high_percent": band.high, "mean_percent": band.mean},
             "hard_limit_percent": options.hard_limit,
+            "horizon_seconds": options.horizon_seconds,
             "copied_bytes": verdict.copied_bytes,
             "floor_bytes": verdict.floor_bytes,
             "throttle_bytes_per_second": options.throttle,
@@ -70,6 +71,7 @@ fn disk_json(disk: &DiskOutcome, is_draining: bool) -> Value {
         "before_bytes": disk.before_bytes,
         "peak_bytes": disk.peak_bytes,
         "after_bytes": disk.after_bytes,
+        "unmoved_bytes": disk.unmoved_bytes,
         "worst_case": disk.worst_case,
         "standing": if is_draining { json!("draining") } else { json!(disk.standing) },
     })

@@ -115,6 +115,9 @@ fn why_empty(judged: Judged<'_>) -> (Tone, String) {
     }
     let in_flight = judged.verdict.disks.iter().any(|disk| disk.before_bytes != disk.after_bytes);
     match judged.verdict.unsettled().count() {
+        0 if judged.options.horizon().is_some() => {
+            (Tone::Good, "Nothing to do: every disk is expected to be settled at the horizon.".to_owned())
+        }
         0 if in_flight => (Tone::Good, "Nothing to do: the moves in flight will leave every disk settled.".to_owned()),
         0 => (Tone::Good, "Nothing to do: every disk is settled.".to_owned()),
         left => {
@@ -133,6 +136,9 @@ fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
     let Summary { copied_bytes, floor_bytes, .. } = summary;
     // The floor is that of a whole rebalance, which hand-picked moves and jobs do not attempt.
     let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan) && judged.job().is_none()) {
+        Some(_) if judged.options.horizon().is_some() => {
+            format!("{copied_bytes} at today's sizes ({floor_bytes} must be shifted by the horizon)")
+        }
         Some(ratio) => format!("{copied_bytes}, {ratio:.2} times the floor ({floor_bytes} must be shifted)"),
         None => copied_bytes.to_string(),
     };

@@ -144,10 +144,23 @@ impl<'a> Judged<'a> {
         let Some((before, after)) = fullest(|disk| disk.before_bytes).zip(fullest(|disk| disk.after_bytes)) else {
             return String::new();
         };
-        let change = if before == after { before.to_string() } else { format!("{before} before, {after} after") };
+        let unmoved = fullest(|disk| disk.unmoved_bytes.unwrap_or_default()).unwrap_or(after);
+        let change = match self.options.horizon() {
+            Some(_) if self.plan.is_empty() => format!("{before} now, {after} by then"),
+            Some(_) => format!("{before} now; by then {after}, or {unmoved} without this plan"),
+            None if before == after => before.to_string(),
+            None => format!("{before} before, {after} after"),
+        };
+        let horizon = self.options.horizon().map(|time| {
+            style.wrap("  Horizon  ", &format!("disks are judged by the sizes expected in {}", rough_duration(time)))
+        });
+        let horizon = horizon.unwrap_or_default();
         match self.job() {
             Some(Job::Leaders) => return String::new(),
-            Some(_) => return style.wrap("  Fullest  ", &format!("{change} (hard limit {})", self.options.hard_limit)),
+            Some(_) => {
+                return horizon
+                    + &style.wrap("  Fullest  ", &format!("{change} (hard limit {})", self.options.hard_limit));
+            }
             None => {}
         }
         let band = self.verdict.band;
@@ -155,7 +168,8 @@ impl<'a> Judged<'a> {
             Goal::Tolerance(_) => format!("{} to {}", band.low, band.high),
             Goal::MaxUsed(_) => format!("up to {}", band.high),
         };
-        style.wrap("  Fullest  ", &change)
+        horizon
+            + &style.wrap("  Fullest  ", &change)
             + &style
                 .wrap("  Band     ", &format!("{goal} (mean {}, hard limit {})", band.mean, self.options.hard_limit))
     }
@@ -194,7 +208,11 @@ impl<'a> Judged<'a> {
     }
 
     fn move_list(self, copies: &[ReplicaCopy], reasons: &Reasons<'_>, style: Style) -> String {
-        let why = if reasons.is_empty() { "" } else { "REASON" };
+        let why = match self.options.horizon() {
+            _ if reasons.is_empty() => "",
+            Some(_) => "REASON, AT THE HORIZON",
+            None => "REASON",
+        };
         let left = |heading| (heading, Align::Left);
         let columns = [left("PARTITION"), ("SIZE", Align::Right), left("FROM"), left("TO"), left(why)];
         let mut table = Table::headed(style, &columns);

@@ -2,6 +2,7 @@
 
 mod controls;
 mod entries;
+mod growth;
 mod jobs;
 mod placement;
 mod space;

@@ -32,6 +32,7 @@ impl Check {
         let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
         let options = self.options.over(plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone())?;
         let snapshot = self.source.load_with(history_to_judge(&plan), self.view.all)?;
+        self.options.require_rates(&snapshot)?;
         let verdict = ballast_check::check(&snapshot, &plan, &options);
         if self.view.json {
             output::json(&ballast_render::verdict_json(&snapshot, &plan, &verdict, &options))?;

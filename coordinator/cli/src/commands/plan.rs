@@ -116,6 +116,7 @@ impl PlanFlags {
         let (writer, history) = (self.writer()?, options.retention.as_ref().map(history_to_plan));
         let snapshot =
             self.source.load_by(Settings { history, watch_followers, ..self.source.settings() }, self.view.all)?;
+        self.options.require_rates(&snapshot)?;
         let plan = planner(&snapshot, options)
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
         let verdict = checked(&snapshot, &plan, plan.info.as_ref().map_or(options, |info| &info.options))?;

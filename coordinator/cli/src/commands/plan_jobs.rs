@@ -13,11 +13,20 @@ struct Unused(&'static [(&'static [&'static str], &'static str)]);
 const RETENTION: &[&str] =
     &["--retention-topic", "--retention-time", "--retention-size", "--ignore-group", "--retention-by-config"];
 const TOPICS: &[&str] = &["--include-topic", "--exclude-topic"];
-const COPYING: &[&str] =
-    &["--tolerance", "--max-used", "--hard-limit", "--same-rack", "--max-bytes", "--max-moves", "--throttle"];
+const COPYING: &[&str] = &[
+    "--tolerance",
+    "--max-used",
+    "--hard-limit",
+    "--horizon",
+    "--same-rack",
+    "--max-bytes",
+    "--max-moves",
+    "--throttle",
+];
 
 const BY_REPAIR: Unused = Unused(&[
     (RETENTION, "a repair deletes no records"),
+    (&["--horizon"], "a lost replica is replaced wherever there is room today"),
     (&["--move-leaders"], "a repair moves whichever replicas it must"),
 ]);
 const BY_DRAIN: Unused =

@@ -18,7 +18,7 @@ pub(super) struct PlanTrim {
 fn hide_if_for_moves(flag: clap::Arg) -> clap::Arg {
     match flag.get_long().unwrap_or_default() {
         "tolerance" | "include-topic" | "same-rack" | "move-leaders" | "max-bytes" | "max-moves" | "throttle"
-        | "split-waves" => flag.hide(true),
+        | "split-waves" | "horizon" => flag.hide(true),
         "max-used" => flag.help("Bring every disk down to this percentage [default: the hard limit]"),
         "exclude-broker" => flag.help("Delete nothing for the sake of these brokers' disks"),
         _ => flag,
@@ -30,6 +30,11 @@ impl PlanTrim {
         if self.flags.given().any(|flag| flag == "--tolerance") {
             return Err(Failure::bad_input(
                 "--tolerance evens disks out, which a trim cannot do; give --max-used PERCENT, or neither",
+            ));
+        }
+        if self.flags.given().any(|flag| flag == "--horizon") {
+            return Err(Failure::bad_input(
+                "--horizon does not apply, since no records are deleted on the strength of a forecast; leave it out",
             ));
         }
         if let Some(flag) = self.flags.given().find(|flag| ONLY_FOR_MOVES.contains(flag)) {

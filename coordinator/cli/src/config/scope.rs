@@ -9,8 +9,8 @@ pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
     let reads_a_plan = matches!(command, "apply" | "check");
     let takes_over_a_run = matches!(command, "resume" | "cancel");
     match key {
-        // A repair or a drain that stopped at the budget for rebalancing would leave its job half done.
-        "max-bytes" | "max-moves" => is_rebalance,
+        // A repair or a drain that stopped at the budget or the forecast for rebalancing would be left half done.
+        "max-bytes" | "max-moves" | "horizon" => is_rebalance,
         // A trim would delete records to reach a level that was chosen for moves.
         "max-used" if command == "plan trim" => false,
         // A plan and a run keep what they were made with, and the flag would override a colleague's rate.

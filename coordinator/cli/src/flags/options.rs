@@ -1,6 +1,7 @@
 //! The flags that set a plan's goal and limits. One that is not given leaves the default, or what a plan stores.
 
-use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Rate};
+use ballast_formats::units::parse_duration;
+use ballast_model::{BrokerId, Bytes, Goal, LONGEST_FORECAST, Options, Percent, Rate, Snapshot};
 
 use super::{broker_id, count};
 use crate::exit::{Failure, Result};
@@ -25,6 +26,10 @@ pub(crate) struct GoalFlags {
 pub(crate) struct OptionFlags {
     #[command(flatten)]
     goal: GoalFlags,
+
+    /// Judge the disks by the sizes expected this far ahead, such as 24h; it needs the agents' write rates
+    #[arg(long, value_name = "DURATION", value_parser = horizon_seconds, allow_hyphen_values = true, help_heading = "Goal")]
+    horizon: Option<u64>,
 
     #[command(flatten)]
     limits: LimitFlags,
@@ -88,12 +93,13 @@ impl GoalFlags {
 
 impl OptionFlags {
     /// Each flag that some kind of plan refuses, and whether it was given.
-    pub(crate) fn given(&self) -> [(&'static str, bool); 10] {
-        let Self { goal, limits } = self;
+    pub(crate) fn given(&self) -> [(&'static str, bool); 11] {
+        let Self { goal, horizon, limits } = self;
         [
             ("--tolerance", goal.tolerance.is_some()),
             ("--max-used", goal.max_used.is_some()),
             ("--hard-limit", goal.hard_limit.is_some()),
+            ("--horizon", horizon.is_some()),
             ("--include-topic", !limits.include_topic.is_empty()),
             ("--exclude-topic", !limits.exclude_topic.is_empty()),
             ("--same-rack", limits.same_rack),
@@ -102,6 +108,16 @@ impl OptionFlags {
             ("--max-moves", limits.max_moves.is_some()),
             ("--throttle", limits.throttle.is_some()),
         ]
+    }
+
+    pub(crate) fn require_rates(&self, snapshot: &Snapshot) -> Result<()> {
+        if self.horizon.is_none() || ballast_check::has_rates(snapshot) {
+            return Ok(());
+        }
+        Err(Failure::bad_input(
+            "--horizon needs write rates, and no partition has one; only the agents measure them, so run \
+             `ballast-agent serve` on the brokers and look again, or leave --horizon out",
+        ))
     }
 
     pub(crate) fn over(&self, base: Options) -> Result<Options> {
@@ -122,12 +138,20 @@ impl OptionFlags {
             exclude_topics: given_or(&limits.exclude_topic, base.exclude_topics),
             exclude_brokers: given_or(&limits.exclude_broker, base.exclude_brokers),
             exclude_partitions: base.exclude_partitions,
-            horizon_seconds: base.horizon_seconds,
+            horizon_seconds: self.horizon.or(base.horizon_seconds),
             drain: base.drain,
             spread_racks: base.spread_racks,
             retention: base.retention,
         })
     }
+}
+
+fn horizon_seconds(input: &str) -> std::result::Result<u64, String> {
+    let time = parse_duration(input).map_err(|error| error.to_string())?;
+    if time.as_secs() == 0 || time > LONGEST_FORECAST {
+        return Err(format!("{input:?} is not a horizon; write a time from 1s to 365d, such as 24h"));
+    }
+    Ok(time.as_secs())
 }
 
 pub(super) fn glob(input: &str) -> std::result::Result<String, String> {

@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod config;
 mod cuts;
+mod horizon;
 mod import;
 mod jobs;
 mod monitoring;

@@ -52,6 +52,8 @@ pub(crate) struct World {
     pub is_traced: bool,
     /// Every look at the cluster fails, though other calls work.
     pub is_blind: bool,
+    /// Adds the rates that the agents report to the snapshot that a plan is approved by.
+    pub agents: fn(&mut Snapshot),
     agenda: BTreeMap<(Millis, usize), Event>,
     events: usize,
 }
@@ -76,6 +78,7 @@ impl World {
             reached: BTreeSet::new(),
             is_blind: false,
             is_traced: false,
+            agents: |_| {},
             agenda: BTreeMap::new(),
             events: 0,
         }
@@ -136,6 +139,7 @@ impl World {
     /// With every topic's history, if the flags allow cuts.
     pub(crate) fn snapshot_for(&self, options: &Options) -> Snapshot {
         let mut snapshot = self.snapshot();
+        (self.agents)(&mut snapshot);
         if let Some(retention) = &options.retention {
             snapshot.topics.iter_mut().for_each(|it| self.kafka.add_history(it, Some(retention.limit), self.kafka.now));
         }

@@ -7,6 +7,7 @@ mod cuts;
 mod exhaustive;
 mod finishing;
 mod hand_picked;
+mod horizon;
 mod jobs;
 mod properties;
 mod random;

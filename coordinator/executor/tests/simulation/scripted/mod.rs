@@ -7,6 +7,7 @@ mod elections;
 mod guard;
 mod log_dirs;
 mod pace;
+mod rates;
 mod repairs;
 mod settings;
 mod stuck;

@@ -148,8 +148,10 @@ impl<'a> Placer<'a> {
         self.notes.extend(notes);
         if self.missing_room > 0.0 {
             let (size, limit) = (bytes(self.missing_room), problem.options.hard_limit);
-            self.notes
-                .push(format!("Room is missing for {size} under the hard limit of {limit}. Free or add that much."));
+            let by = if problem.options.horizon().is_some() { " by the horizon" } else { "" };
+            self.notes.push(format!(
+                "Room is missing for {size} under the hard limit of {limit}{by}. Free or add that much."
+            ));
         }
         let busiest = self.traffic.iter().flatten().copied().fold(0.0, f64::max);
         let summary = Summary {
@@ -198,6 +200,12 @@ impl<'a> Placer<'a> {
             .then(|| "It is already moving. Let that move end, or cancel it, and plan again.".to_owned())
     }
 
+    /// The room that each of a partition's replicas needs by the horizon, beyond its size now.
+    fn gain(&self, request: &Request<'_>) -> f64 {
+        let topic = &self.problem.snapshot.topics[request.topic];
+        self.problem.options.gain_by_horizon(topic, request.partition).0 as f64
+    }
+
     fn try_to_place(&mut self, request: &Request<'_>) -> Result<(), String> {
         let partition = request.partition;
         let goes = |broker: BrokerId| {
@@ -233,9 +241,10 @@ impl<'a> Placer<'a> {
         let local = old.filter(|old| old.broker == problem.brokers[to].id);
         let size = local.and_then(|old| old.copy_bytes()).or(partition.copy_bytes()).unwrap_or_default().0 as f64;
         let copied = (size - saved(&self.savings, &self.name(request.topic, partition))).max(0.0);
-        let freed = old.and_then(|old| old.bytes).unwrap_or_default();
-        self.arriving[target] += size;
-        problem.disks[target].pool.into_iter().for_each(|pool| self.pool_room[pool] -= size);
+        let gain = self.gain(request);
+        let freed = old.map(|old| old.bytes.unwrap_or_default() + bytes(gain)).unwrap_or_default();
+        self.arriving[target] += size + gain;
+        problem.disks[target].pool.into_iter().for_each(|pool| self.pool_room[pool] -= size + gain);
         old.and_then(|old| problem.table.holding(old))
             .into_iter()
             .for_each(|disk| self.leaving[disk.0] += freed.0 as f64);

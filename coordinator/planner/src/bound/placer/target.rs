@@ -39,7 +39,7 @@ impl Placer<'_> {
         let old_replica = old.and_then(|old| partition.replica(old));
         let old_rack = old.map(|old| problem.snapshot.broker(old).and_then(|broker| broker.rack.as_ref()));
         let shares = self.shares.of(problem, request.topic as u32).to_vec();
-        let (mut best, mut hurdle) = (None, Hurdle::NoBroker);
+        let (mut best, mut hurdle, gain) = (None, Hurdle::NoBroker, self.gain(request));
         for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
             let broker = &problem.brokers[disk.broker];
             // Only a log dir's drain may stay on its broker, and only while the replica is sound.
@@ -53,8 +53,8 @@ impl Placer<'_> {
             if is_taken || draft.iter().any(|&(taken, _)| taken == broker.id) {
                 continue;
             }
-            let size =
-                old_replica.filter(|_| is_local).and_then(|old| old.copy_bytes()).map_or(size, |own| own.0 as f64);
+            let size = gain
+                + old_replica.filter(|_| is_local).and_then(|old| old.copy_bytes()).map_or(size, |own| own.0 as f64);
             let neighbours = racks.iter().filter(|&&rack| rack == broker.rack).count();
             let is_crowded = !is_local && shares[disk.broker].held >= shares[disk.broker].most;
             let after = || spread(racks.iter().copied().chain([broker.rack]));
@@ -119,11 +119,14 @@ impl Placer<'_> {
 
     pub(super) fn explain(&mut self, hurdle: Hurdle, request: &Request<'_>, size: f64) -> String {
         if hurdle == Hurdle::NoRoom {
-            self.missing_room += size * request.replaced.len() as f64;
+            self.missing_room += (size + self.gain(request)) * request.replaced.len() as f64;
         }
         let reason = match hurdle {
             Hurdle::Budget => {
                 "It does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
+            }
+            Hurdle::NoRoom if self.problem.options.horizon().is_some() => {
+                "By the horizon it would take every disk that may have it past the hard limit. Free some space first, or shorten --horizon."
             }
             Hurdle::NoRoom => {
                 "It would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."

@@ -1,0 +1,236 @@
+//! Warns of what new writes will do while a plan runs, and of a forecast that lacks rates.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ballast_formats::units::rough_duration;
+use ballast_model::wording::count;
+use ballast_model::{
+    BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Options, Rate, Site, Snapshot, TopicPartition,
+};
+
+use crate::finding::Findings;
+use crate::{ReplicaCopy, Rule};
+
+/// What `apply` does by default: this many copies share a broker's throttle, so they end together.
+const MOVES_AT_ONCE: usize = 5;
+/// Kafka's default for `log.segment.delete.delay.ms`, after which a removed replica frees its space.
+const DELETION_DELAY: Duration = Duration::from_secs(60);
+/// No broker copies faster, so no higher throttle is suggested.
+const FASTEST_THROTTLE: Bytes = Bytes::gib(2);
+
+/// A copy, with the writes that it has to outrun.
+struct Race<'a> {
+    copy: &'a ReplicaCopy,
+    bytes: Bytes,
+    growth: Growth,
+    writes: Rate,
+    /// A leader's throttle also counts what it sends to these.
+    in_sync_followers: u64,
+}
+
+/// One of a broker's three throttles.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    Sending(BrokerId),
+    Receiving(BrokerId),
+    Local(BrokerId),
+}
+
+/// One disk while the copies onto it and off it run.
+struct Course<'a> {
+    forecast: &'a Forecast,
+    disk: DiskIndex,
+    load: Load,
+    /// In the order that they run, each with whether it arrives here.
+    races: Vec<(&'a Race<'a>, bool)>,
+    at_once: usize,
+}
+
+/// Whether the snapshot has any rate to forecast by.
+pub fn has_rates(snapshot: &Snapshot) -> bool {
+    snapshot.partitions().any(|(_, partition)| partition.writes.is_some())
+}
+
+pub(crate) fn judge(
+    snapshot: &Snapshot,
+    disks: &DiskTable<'_>,
+    copies: &[ReplicaCopy],
+    options: &Options,
+    findings: &mut Findings,
+) {
+    if options.horizon().is_some() {
+        unknown_rates(snapshot, findings);
+    }
+    if copies.is_empty() || !has_rates(snapshot) {
+        return;
+    }
+    let races: Vec<Race<'_>> = copies.iter().filter_map(|copy| Race::of(copy, snapshot)).collect();
+    for of_partition in races.chunk_by(|a, b| a.copy.partition == b.copy.partition) {
+        outruns_throttle(of_partition, options.throttle, findings);
+    }
+    let forecast = Forecast::new(snapshot, disks);
+    for (disk, races) in by_disk(disks, &races) {
+        let Some(load) = disks[disk].load else { continue };
+        if let Some(fault) = Course::new(&forecast, disk, load, races, options).fault(options.throttle) {
+            findings.add(Rule::FillsFirst, None, format!("{} {fault}", disks[disk].place()));
+        }
+    }
+}
+
+fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
+    let mut unknown = snapshot.partitions().filter(|(_, partition)| partition.writes.is_none());
+    let Some((topic, first)) = unknown.next() else { return };
+    let first = TopicPartition::new(&topic.name, first.id);
+    let subject = match unknown.count() {
+        0 => format!("{first} has no write rate, so it is"),
+        more => format!("{first} and {} have no write rate, so they are", count(more, "more partition")),
+    };
+    let message = format!("{subject} taken not to grow by the horizon; run `ballast-agent serve` on every broker");
+    findings.add(Rule::UnknownRate, None, message);
+}
+
+/// With less than a tenth of the throttle left, a copy hardly gains on the writes.
+fn outruns_throttle(races: &[Race<'_>], throttle: Rate, findings: &mut Findings) {
+    let Some(taken) = lanes(races.iter()).into_values().map(|(_, writes)| writes).max() else { return };
+    if taken.0 > 0 && taken.0 >= throttle.0 - throttle.0 / 10 {
+        let writes = races[0].writes;
+        let share = if taken > writes { format!(", which with its followers takes {taken}") } else { String::new() };
+        let fault = format!(
+            "is written at {writes}{share}, so at a throttle of {throttle} its move may never end; give {}",
+            throttle_flag(Rate(taken.0.saturating_mul(2)))
+        );
+        findings.about(&races[0].copy.partition, Rule::OutrunsThrottle, fault);
+    }
+}
+
+fn throttle_flag(rate: Rate) -> String {
+    format!("--throttle {}MiB/s", rate.0.div_ceil(Bytes::mib(1).0).max(1))
+}
+
+fn by_disk<'a>(disks: &DiskTable<'_>, races: &'a [Race<'a>]) -> BTreeMap<DiskIndex, Vec<(&'a Race<'a>, bool)>> {
+    let find = |site: &Site| disks.find(site.broker, site.log_dir.as_ref()?);
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for race in races {
+        for (disk, arrives) in [(race.copy.from.as_ref().and_then(find), false), (find(&race.copy.to), true)] {
+            if let Some(disk) = disk {
+                found.entry(disk).or_default().push((race, arrives));
+            }
+        }
+    }
+    found
+}
+
+/// What each lane has to copy, and what new writes take of it.
+fn lanes<'a>(races: impl Iterator<Item = &'a Race<'a>>) -> BTreeMap<Lane, (Bytes, Rate)> {
+    let mut lanes = BTreeMap::<Lane, (Bytes, Rate)>::new();
+    let mut last = None;
+    for race in races {
+        let mut charge = |lane, streams: u64| {
+            let (bytes, writes) = lanes.entry(lane).or_default();
+            *bytes += race.bytes;
+            writes.0 = writes.0.saturating_add(race.writes.0.saturating_mul(streams));
+        };
+        let Some(sender) = race.copy.sender else {
+            charge(Lane::Local(race.copy.to.broker), 1);
+            continue;
+        };
+        let is_first = last.replace(&race.copy.partition) != Some(&race.copy.partition);
+        charge(Lane::Sending(sender), 1 + if is_first { race.in_sync_followers } else { 0 });
+        charge(Lane::Receiving(race.copy.to.broker), 1);
+    }
+    lanes
+}
+
+impl<'a> Race<'a> {
+    fn of(copy: &'a ReplicaCopy, snapshot: &Snapshot) -> Option<Self> {
+        let topic = snapshot.topic(&copy.partition.topic)?;
+        let partition = topic.partition(copy.partition.partition)?;
+        Some(Self {
+            copy,
+            bytes: copy.bytes?,
+            growth: Growth::of(topic, partition).unwrap_or_default(),
+            writes: partition.writes.as_ref().map(|writes| writes.rate).unwrap_or_default(),
+            in_sync_followers: partition.isr.len().saturating_sub(1) as u64,
+        })
+    }
+}
+
+impl<'a> Course<'a> {
+    /// `apply` relieves a disk above the hard limit one move at a time, smallest first. Otherwise the largest go first.
+    fn new(
+        forecast: &'a Forecast,
+        disk: DiskIndex,
+        load: Load,
+        mut races: Vec<(&'a Race<'a>, bool)>,
+        options: &Options,
+    ) -> Self {
+        let is_urgent = load.used > options.hard_limit.of(load.capacity);
+        races.sort_by_key(|(race, _)| (race.copy.wave, if is_urgent { race.bytes.0 } else { !race.bytes.0 }));
+        Self { forecast, disk, load, races, at_once: if is_urgent { 1 } else { MOVES_AT_ONCE } }
+    }
+
+    /// It reads on from the disk's name.
+    fn fault(&self, throttle: Rate) -> Option<String> {
+        let full_in = rough_duration(self.time_until_full(throttle)?);
+        let faster = std::iter::successors(Some(throttle.0.max(1)), |rate| rate.checked_mul(2)).skip(1);
+        let mut faster = faster.take_while(|&rate| rate <= FASTEST_THROTTLE.0).map(Rate);
+        let cure = faster.find(|&rate| self.time_until_full(rate).is_none()).map_or_else(
+            || "no throttle is fast enough, so slow its producers, or free space with `ballast plan trim`".to_owned(),
+            |rate| format!("give {}, or slow its producers", throttle_flag(rate)),
+        );
+        Some(format!("will be full in about {full_in}, before its moves can finish at {throttle}; {cure}"))
+    }
+
+    /// None if each move frees its space in time. Other disks' moves are taken not to hold these up.
+    fn time_until_full(&self, throttle: Rate) -> Option<Duration> {
+        let batches = self.races.chunk_by(|a, b| a.0.copy.wave == b.0.copy.wave).flat_map(|it| it.chunks(self.at_once));
+        let ends: Vec<(usize, Duration)> = batches
+            .scan((0, Duration::ZERO), |(done, time), batch| {
+                (*done, *time) = (*done + batch.len(), time.saturating_add(time_to_copy(batch, throttle)));
+                Some((*done, time.saturating_add(DELETION_DELAY)))
+            })
+            .collect();
+        if !self.is_full(0, self.races.len(), ends.last()?.1) {
+            return None;
+        }
+        let (mut ended, mut start) = (0, Duration::ZERO);
+        for (begun, end) in ends {
+            if self.is_full(ended, begun, end) {
+                return Some(first_second(start, end, |time| self.is_full(ended, begun, time)));
+            }
+            (ended, start) = (begun, end);
+        }
+        None
+    }
+
+    /// With so many of its copies ended, and so many begun. A disk that does not grow is left to rule 5.
+    fn is_full(&self, ended: usize, begun: usize, time: Duration) -> bool {
+        let sum = |races: &[(&Race<'_>, bool)], arrives: bool, size: &dyn Fn(&Race<'_>) -> Bytes| -> Bytes {
+            races.iter().filter(|it| it.1 == arrives).map(|it| size(it.0)).sum()
+        };
+        let (arrived, left) = (&self.races[..begun], &self.races[..ended]);
+        let (size, growth) = (|race: &Race<'_>| race.bytes, |race: &Race<'_>| race.growth.within(time));
+        let held = (self.load.used + sum(arrived, true, &size)).saturating_sub(sum(left, false, &size));
+        let gained = (self.forecast.gain(self.disk, time) + sum(arrived, true, &growth))
+            .saturating_sub(sum(left, false, &growth));
+        gained > Bytes::ZERO && held + gained >= self.load.capacity
+    }
+}
+
+/// A starved copy has no end, and a warning of its own. It is reckoned at a tenth of the throttle.
+fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate) -> Duration {
+    let time = |(bytes, writes): (Bytes, Rate)| {
+        Rate(throttle.0.saturating_sub(writes.0).max(throttle.0 / 10)).time_to_copy(bytes)
+    };
+    lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default()
+}
+
+fn first_second(start: Duration, end: Duration, holds: impl Fn(Duration) -> bool) -> Duration {
+    let (mut early, mut late) = (start.as_secs(), end.as_secs());
+    while late - early > 1 {
+        let middle = early.midpoint(late);
+        (early, late) = if holds(Duration::from_secs(middle)) { (early, middle) } else { (middle, late) };
+    }
+    Duration::from_secs(late)
+}
