@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ballast_kafka::{BrokerInfo, Client, Metadata, TopicInfo};
 use ballast_model::{BrokerId, Snapshot, TopicPartition};
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 
 use crate::agent::{Agents, Backoff, Outcome};
@@ -103,6 +103,7 @@ pub(crate) async fn observe(
     let (latecomers, topics, (elr, elr_warning)) =
         tokio::join!(latecomers, configs::of_topics(client, &metadata), eligible_leaders(client, &metadata));
     brokers.extend(latecomers?);
+    brokers.extend(reader.read_forgotten(settings, &brokers).await?);
     let moves = client.reassignments().await?;
     step();
     Ok(Observed {
@@ -147,6 +148,23 @@ impl Reader<'_> {
             reading.cordoned = Some(configs.map(|(cordoned, _)| cordoned).map_err(|error| error.to_string()));
         }
         Ok((id, reading))
+    }
+
+    /// Before 4.0, Kafka forgets a dead broker with its last replica, though its disk may still be full. The agent
+    /// that was named for it can vouch for it.
+    async fn read_forgotten(
+        &self,
+        settings: &Settings,
+        read: &BTreeMap<BrokerId, Reading>,
+    ) -> Result<Vec<(BrokerId, Reading)>, Error> {
+        let named = settings.agent_addresses.iter().filter_map(|address| address.broker);
+        let unread: BTreeSet<_> = named.filter(|id| !read.contains_key(id)).collect();
+        if unread.is_empty() || settings.topics.is_some() || self.client.describes_dead_brokers().await? {
+            return Ok(Vec::new());
+        }
+        // A retired broker's address may since have gone to another, so a stranger there is no error.
+        let readings = join_all(unread.into_iter().map(|id| self.read(id, None))).await.into_iter().flatten();
+        Ok(readings.filter(|(_, reading)| matches!(reading.agent, Outcome::Report(_))).collect())
     }
 }
 

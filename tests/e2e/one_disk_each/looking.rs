@@ -113,11 +113,16 @@ fn a_brokers_own_flags_still_work_once_it_is_dead_and_empty() -> Result<()> {
     let mut cluster = lease()?;
     let agents = cluster.agent_flags()?;
     cluster.kill(4)?;
-    let status = ballast(&cluster, &agents, &["status", "--capacity=4=100MiB"])?.exited_with(0)?;
+    ballast(&cluster, &agents, &["status", "--capacity=4=100MiB"])?.exited_with(0)?;
+    assert_eq!(Snapshot::take(&cluster, &agents)?.broker(4)?["alive"], false);
     if cluster.release().describes_dead_brokers() {
         let mistyped = ballast(&cluster, &agents, &["status", "--capacity=9=100MiB"])?.exited_with(2)?;
         assert_says(&mistyped.stderr, "--capacity names broker 9");
     } else {
+        // Only its own agent can vouch for it.
+        let stranger = format!("--agent=4={}", cluster.broker(1).agent_address()?);
+        let status = ballast(&cluster, &[agents, vec![stranger]].concat(), &["status", "--capacity=4=100MiB"])?;
+        let status = status.exited_with(0)?;
         assert_says(&status.output(), "--agent names broker 4, which is down and holds nothing");
         assert_says(&status.output(), "--capacity names broker 4, which is down and holds nothing");
     }
