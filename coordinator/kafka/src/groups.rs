@@ -9,16 +9,23 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::{DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest};
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::{
+    self as wire, DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest, ListOffsetsRequest,
+};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::client::{Call, Route};
 use crate::librdkafka::{self, Setup, cause, explained};
+use crate::metadata::topic_name;
 use crate::{Client, Code, Error, Metadata};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// In a request for offsets: the log's end, as asked for by a client.
+const LATEST: i64 = -1;
+const NO_REPLICA: wire::BrokerId = wire::BrokerId(-1);
 /// Each group needs a client of its own, which keeps a thread and a pipe for every broker. These keep them all
 /// within the usual limit of 1024 open files.
 const MOST_GROUPS_AT_ONCE: usize = 16;
@@ -67,8 +74,7 @@ impl Client {
 
     /// The number of brokers, and their groups. librdkafka's own listing passes over a broker that fails.
     async fn groups(&self) -> Result<(usize, Vec<(BrokerId, ListedGroup)>), Error> {
-        let topic = [OFFSETS_TOPIC.to_owned()];
-        let before = self.metadata(Some(&topic)).await.map_err(name_offsets_topic)?;
+        let before = self.coordinators().await.map_err(name_offsets_topic)?;
         let lists = before.cluster.brokers.iter().map(|broker| async {
             let reply = self.read(Call {
                 action: "list groups",
@@ -81,11 +87,29 @@ impl Client {
             Ok::<_, Error>(groups.into_iter().map(|group| (broker.id, group)).collect::<Vec<_>>())
         });
         let groups = try_join_all(lists).await?.concat();
-        let after = self.metadata(Some(&topic)).await?;
+        let after = self.coordinators().await?;
         match gap_in_listing(&before, &after, groups.len()) {
             Some(cause) => Err(Error::Unreadable { what: "the list of groups".to_owned(), cause }),
             None => Ok((before.cluster.brokers.len(), groups)),
         }
+    }
+
+    /// The brokers, and the offsets topic if it exists.
+    async fn coordinators(&self) -> Result<Metadata, Error> {
+        let would_create = self.creates_internal_topics_when_asked().await? && self.lacks_offsets_topic().await?;
+        self.metadata(Some(Vec::from_iter((!would_create).then(|| OFFSETS_TOPIC.to_owned())).as_slice())).await
+    }
+
+    /// Unlike a list of all topics, this tells one that is missing from one that ACLs hide.
+    async fn lacks_offsets_topic(&self) -> Result<bool, Error> {
+        let asked = ListOffsetsTopic::default().with_name(topic_name(OFFSETS_TOPIC));
+        let asked = asked.with_partitions(vec![ListOffsetsPartition::default().with_timestamp(LATEST)]);
+        let request = |_| ListOffsetsRequest::default().with_replica_id(NO_REPLICA).with_topics(vec![asked.clone()]);
+        let call =
+            Call { action: "look for the offsets topic", route: Route::Any, request: &request, error_code: |_| 0 };
+        let reply = self.read(call).await?;
+        let mut answers = reply.topics.iter().flat_map(|topic| &topic.partitions);
+        Ok(answers.any(|it| it.error_code == ResponseError::UnknownTopicOrPartition.code()))
     }
 
     /// None unless Kafka names them, which it can from 4.1.

@@ -19,6 +19,11 @@ impl Client {
         self.offers(DESCRIBE_CLUSTER, 2).await
     }
 
+    /// Before Kafka 2.8, describing an internal topic by name creates it, whatever the request allows.
+    pub(crate) async fn creates_internal_topics_when_asked(&self) -> Result<bool, Error> {
+        Ok(!self.offers(DESCRIBE_CLUSTER, 0).await?)
+    }
+
     async fn offers(&self, key: i16, version: i16) -> Result<bool, Error> {
         let request = |_| {
             ApiVersionsRequest::default()
