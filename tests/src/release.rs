@@ -60,6 +60,11 @@ impl Release {
         self.uses_zookeeper() || !self.is_before(3, 7)
     }
 
+    /// Whether the target of a cancelled move keeps a copy that was not yet in sync: KAFKA-13972, under ZooKeeper.
+    pub fn keeps_cancelled_copies(self) -> bool {
+        !self.is_before(2, 6) && self.is_before(3, 3)
+    }
+
     pub fn hides_throttle_rates(self) -> bool {
         self.is_before(2, 5)
     }

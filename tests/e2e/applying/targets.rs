@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use ballast_formats::units::Bytes;
 use ballast_tests::Traffic;
+use serde_json::Value;
 
 use super::lease;
 use crate::common::{assert_says, without_agents};
@@ -23,7 +24,8 @@ fn a_disk_filled_from_outside_ends_in_a_clean_cancel_before_the_hard_limit() -> 
     let through_kafka = cluster.release().reports_capacity().then(without_agents);
     for agents in [cluster.agent_flags()?].into_iter().chain(through_kafka) {
         let operator = Operator { agents, ..Operator::of(&cluster)? };
-        let mut run = operator.apply(&cluster, &file, &["--throttle=1MiB/s", "--hard-limit=80"])?;
+        // At this rate the copy passes the limit in 100 seconds, which leaves a busy machine time to cancel it.
+        let mut run = operator.apply(&cluster, &file, &["--throttle=256KiB/s", "--hard-limit=80"])?;
         wait_for_replicas(&mut run, &client, "orders-0", &[1, 4, 3, 2])?;
         // The disk is then well below the limit, and the whole copy would take it to 85%.
         let mut foreign = tempfile::NamedTempFile::new_in(target.file(""))?;
@@ -35,7 +37,13 @@ fn a_disk_filled_from_outside_ends_in_a_clean_cancel_before_the_hard_limit() -> 
         })?;
         assert_says(&ended.exited_with(3)?.output(), "past the hard limit");
         before.assert_holds(&client)?;
-        cluster.wait_for_deletions()?;
+        if cluster.release().keeps_cancelled_copies() {
+            let status: Value = serde_json::from_str(&operator.run(&cluster, &["status", "--json"])?.stdout)?;
+            let leftover = &status["leftovers"][0];
+            assert!(leftover["broker"] == 4 && leftover["name"] == "orders-0", "{status}");
+        } else {
+            cluster.wait_for_deletions()?;
+        }
     }
     traffic.stop()?.ensure_none_is_lost()
 }

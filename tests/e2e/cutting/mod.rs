@@ -20,7 +20,9 @@ const HALF_A_DAY: &str = "--retention-time=12h";
 const DISK_SIZE: Bytes = Bytes::mib(50);
 
 pub(crate) fn lease() -> Result<Lease> {
-    Recipe::default().brokers_in_racks(&["a", "b", "c"]).disk_size(DISK_SIZE).with_agents().lease()
+    let recipe = Recipe::default().brokers_in_racks(&["a", "b", "c"]).disk_size(DISK_SIZE).with_agents();
+    // Before Kafka 2.8, each checkpoint also deletes old producer snapshots, so sizes would not hold still.
+    recipe.setting("log.flush.offset.checkpoint.interval.ms", "86400000").lease()
 }
 
 struct Planned {
@@ -76,7 +78,11 @@ fn sizes(cluster: &Cluster, prefix: &str) -> Result<Sizes> {
     let mut sizes = Sizes::new();
     for (name, placement) in cluster.client()?.placements()?.into_iter().filter(|(name, _)| name.starts_with(prefix)) {
         for broker in placement.replicas {
-            sizes.insert((broker, name.clone()), cluster.broker(broker).log_dirs[0].du(&name)?.0);
+            let (dir, id_file) = (&cluster.broker(broker).log_dirs[0], format!("{name}/partition.metadata"));
+            // Kafka 2.8 writes this file only at a partition's first change, such as a move.
+            let late =
+                if cluster.release().is_before(3, 0) && dir.file(&id_file).exists() { dir.du(&id_file)?.0 } else { 0 };
+            sizes.insert((broker, name.clone()), dir.du(&name)?.0 - late);
         }
     }
     Ok(sizes)
