@@ -22,7 +22,7 @@ fn a_drifted_move_and_a_deleted_topic_are_skipped_and_the_rest_is_done() -> Resu
     let file = plan(&cluster, &operator.agents, &moves)?;
     cluster.reassign(&by_hand(&cluster, &[("drifted-0", &[2, 3])])?, &["--execute"])?;
     wait_until("it has drifted", || Ok(client.placements()?["drifted-0"].replicas == [2, 3]))?;
-    let mut expected = ClusterState::read(&client)?.with("steady-0", &[2, 4]);
+    let mut expected = ClusterState::read(&client)?.with("drifted-0", &[2, 3]).with("steady-0", &[2, 4]);
     expected.placements.remove("doomed-0");
 
     // Under ZooKeeper a topic cannot vanish in the middle of a move: its deletion waits for the end.
