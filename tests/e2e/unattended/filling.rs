@@ -63,7 +63,7 @@ fn serve_wakes_for_a_disk_that_is_nearly_empty_but_filling_fast() -> Result<()> 
     let cluster = lease()?;
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     let window = format!("--window={}", a_day_far_from_today()?);
-    let mut service = Service::start_forecasting(&cluster, &operator, &["--interval=5s", &window])?;
+    let service = Service::start_forecasting(&cluster, &operator, &["--interval=5s", &window])?;
     client.create_topic("orders", &[(LAYOUT[0], Bytes::ZERO); 4])?;
     let mut log = String::new();
     while !(log.contains("filling fast, so the next pass starts now") && log.contains("will be full in")) {
