@@ -92,7 +92,7 @@ pub(super) fn read(
         if is_active {
             size.active = active_offset.map(|base_offset| active_segment(base_offset, &file));
             watched.splice(..0, listed.name.to_bytes_with_nul().iter().copied());
-        } else if listed.is_sealed(active_offset) && has_settled(&file, moment) {
+        } else if listed.is_finished(active_offset) && has_settled(&file, moment) {
             steady_bytes += allocated(&file);
         } else {
             watched.extend(listed.name.to_bytes_with_nul());
@@ -148,8 +148,12 @@ impl Listed {
         self.segment.and_then(|(offset, is_log)| is_log.then_some(offset))
     }
 
-    fn is_sealed(&self, active_offset: Option<i64>) -> bool {
-        self.segment.is_some_and(|(offset, _)| Some(offset) < active_offset)
+    /// Kafka is done with a sealed segment, and writes a snapshot or a topic's id only as it creates the file.
+    fn is_finished(&self, active_offset: Option<i64>) -> bool {
+        match self.segment {
+            Some((offset, _)) => Some(offset) < active_offset || self.name.to_bytes().ends_with(b".snapshot"),
+            None => self.name.as_c_str() == c"partition.metadata",
+        }
     }
 }
 

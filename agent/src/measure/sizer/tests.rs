@@ -100,7 +100,7 @@ fn change_in_place(folder: &Path, rng: &mut Rng) -> io::Result<()> {
     match rng.u8(..9) {
         0 | 1 => append(file(folder, active, "log"), bytes),
         2 => open(file(folder, active, "index"))?.write_all_at(&[7], rng.u64(..10 << 20)),
-        3 => append(file(folder, active, ["txnindex", "snapshot"][rng.usize(..2)]), bytes),
+        3 => append(file(folder, active, ["txnindex", "timeindex"][rng.usize(..2)]), bytes),
         4 => append(folder.join("leader-epoch-checkpoint"), bytes),
         5 => append(file(folder, logs[0], ["log.cleaned", "log.swap"][rng.usize(..2)]), bytes),
         6 => log.set_len(rng.u64(..=log.metadata()?.len())),
@@ -144,6 +144,7 @@ fn change_entries(folder: &Path, other: &Path, rng: &mut Rng) -> io::Result<()> 
         7 => fs::hard_link(file(folder, oldest, "log"), other.join(format!("{}.deleted", rng.u64(..)))),
         _ => {
             open(file(folder, active, "index"))?.set_len(8)?;
+            append(file(folder, active + 100, "snapshot"), 0)?;
             start_segment(folder, active + 100)
         }
     }
