@@ -56,6 +56,15 @@ impl Release {
         !self.is_before(4, 0)
     }
 
+    pub fn has_scram(self) -> bool {
+        self.uses_zookeeper() || !self.is_before(3, 5)
+    }
+
+    /// The SASL mechanism whose sessions over TLS are short.
+    pub fn short_lived_mechanism(self) -> &'static str {
+        if self.has_scram() { "SCRAM-SHA-512" } else { "PLAIN" }
+    }
+
     pub fn allows_several_log_dirs(self) -> bool {
         self.uses_zookeeper() || !self.is_before(3, 7)
     }

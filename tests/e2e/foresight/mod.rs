@@ -52,7 +52,7 @@ fn a_steady_producers_rate_is_measured_its_full_disk_foreseen_and_its_partition_
     producer.stop()
 }
 
-fn watchful_agent(cluster: &Cluster, broker: &Broker) -> Result<Agent> {
+pub(crate) fn watchful_agent(cluster: &Cluster, broker: &Broker) -> Result<Agent> {
     let (properties, window) = (broker.server_properties().to_string_lossy(), format!("{}s", WINDOW.as_secs()));
     let flags = ["--server-properties", &properties, "--rate-window", &window];
     cluster.start_agent_with((Ipv4Addr::LOCALHOST, 0).into(), &flags)

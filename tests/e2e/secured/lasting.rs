@@ -15,7 +15,8 @@ fn apply_outlasts_short_sessions_idle_limits_and_restarts_of_the_controller_and_
     let mut cluster = lease()?;
     admit_main_user(&cluster)?;
     cluster.client()?.create_topic("orders", &[(&[2], Bytes::mib(30))])?;
-    let settings = login("SCRAM-SHA-512", MAIN_USER, PASSWORD) + &store(&cluster, "truststore", "JKS", "trust.jks")?;
+    let mechanism = cluster.release().short_lived_mechanism();
+    let settings = login(mechanism, MAIN_USER, PASSWORD) + &store(&cluster, "truststore", "JKS", "trust.jks")?;
     let mut user = User::new(&cluster, "SASL_SSL", &format!("security.protocol=SASL_SSL\n{settings}"))?;
     let (before, file) = (state(&cluster)?, by_hand(&cluster, &[("orders-0", &[3])])?);
 

@@ -44,13 +44,15 @@ fn certificates(cluster: &Cluster) -> Result<Vec<Case>> {
 fn logins(cluster: &Cluster) -> Result<Vec<Case>> {
     let trust = store(cluster, "truststore", "JKS", "trust.jks")?;
     let by_librdkafka = format!("sasl.mechanisms=SCRAM-SHA-512\nsasl.username={MAIN_USER}\nsasl.password={PASSWORD}\n");
-    Ok(vec![
+    let mut cases = vec![
         ("PLAIN", "SASL_SSL", login("PLAIN", MAIN_USER, PASSWORD) + &trust),
         ("SCRAM-SHA-256", "SASL_SSL", login("SCRAM-SHA-256", MAIN_USER, PASSWORD) + &trust),
         ("SCRAM-SHA-512", "SASL_PLAINTEXT", login("SCRAM-SHA-512", MAIN_USER, PASSWORD)),
         ("librdkafka's SASL", "SASL_PLAINTEXT", by_librdkafka),
         ("OAUTHBEARER", "SASL_SSL", oauth(PASSWORD)? + &trust),
-    ])
+    ];
+    cases.retain(|(_, _, settings)| cluster.release().has_scram() || !settings.contains("SCRAM"));
+    Ok(cases)
 }
 
 fn oauth(secret: &str) -> Result<String> {
@@ -103,7 +105,8 @@ fn a_wrong_password_an_untrusted_certificate_and_plain_text_to_a_tls_port_are_na
         ("SSL", tls("ca.pem")?, "requires a client certificate"),
         ("SSL", String::new(), "was spoken to in plaintext"),
     ];
-    for (listener, settings, words) in cases {
+    let is_offered = |settings: &str| cluster.release().has_scram() || !settings.contains("SCRAM");
+    for (listener, settings, words) in cases.into_iter().filter(|(_, settings, _)| is_offered(settings)) {
         let refused = User::new(&cluster, listener, &settings)?.run(&["status"])?;
         assert_says(&refused.stderr, words);
         assert_eq!(refused.stdout, "", "{refused}");

@@ -1,15 +1,16 @@
 //! An emergency, with nobody awake.
 
 use std::fs;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use ballast_formats::units::Bytes;
-use ballast_tests::{BrokerId, Traffic};
+use ballast_formats::units::{Bytes, Rate};
+use ballast_tests::{BrokerId, SteadyProducer, Traffic};
 
 use super::service::Service;
 use crate::applying::lease;
 use crate::common::assert_says;
+use crate::foresight::watchful_agent;
 use crate::operator::{Operator, settled};
 
 const EMERGENCY: f64 = 60.0;
@@ -61,19 +62,19 @@ fn serve_wakes_outside_its_window_to_relieve_a_disk_that_a_producer_is_filling()
 #[test]
 fn serve_wakes_for_a_disk_that_is_nearly_empty_but_filling_fast() -> Result<()> {
     let cluster = lease()?;
-    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    let (client, agent) = (cluster.client()?, watchful_agent(&cluster, cluster.broker(1))?);
+    let mut operator = Operator::of(&cluster)?;
+    operator.agents[0] = format!("--agent=1={}", agent.address);
     let window = format!("--window={}", a_day_far_from_today()?);
-    let service = Service::start_forecasting(&cluster, &operator, &["--interval=5s", &window])?;
+    let mut service = Service::start_forecasting(&cluster, &operator, &["--interval=5s", &window])?;
     client.create_topic("orders", &[(LAYOUT[0], Bytes::ZERO); 4])?;
-    let mut log = String::new();
-    while !(log.contains("filling fast, so the next pass starts now") && log.contains("will be full in")) {
-        client.append("orders", 4, Bytes(16 << 10))?;
-        anyhow::ensure!(cluster.broker(1).log_dirs[0].df()?.percent().0 < EMERGENCY, "no forecast in {log}");
-        // The producer's pace.
-        std::thread::sleep(Duration::from_millis(250));
-        log = service.process.stderr_so_far()?;
-    }
+    let producer = SteadyProducer::start(&client, "orders", 4, Rate(32 << 10))?;
+    service.process.wait_for_stderr("it wakes for a forecast", |log| {
+        (log.contains("filling fast, so the next pass starts now") && log.contains("will be full in")).then_some(())
+    })?;
+    assert!(cluster.broker(1).log_dirs[0].df()?.percent().0 < EMERGENCY);
     assert_says(&service.get("/metrics")?, "ballast_disk_until_full_seconds{broker=\"1\"");
+    producer.stop()?;
     service.stop()
 }
 

@@ -28,7 +28,7 @@ pub const PASSWORD: &str = "tide-7Qx-lantern";
 pub const MAIN_USER: &str = "ballast";
 /// These have PLAIN only, and are for the tests to give rights to.
 pub const SPARE_USERS: usize = 16;
-/// How long a connection may idle, and how long a session of SCRAM-SHA-512 over TLS lasts.
+/// How long a connection may idle, and how long a session of the short-lived mechanism over TLS lasts.
 pub const SHORT_LIMIT: Duration = Duration::from_secs(4);
 
 const LISTENERS: [&str; 3] = ["SSL", "SASL_SSL", "SASL_PLAINTEXT"];
@@ -63,7 +63,11 @@ impl Security {
                 addresses.insert((broker.id, name), port.local_addr()?);
                 reserved.push(port);
             }
-            append(broker.server_properties(), &format!("{authorizer}{listeners}\n{}", broker_settings(&folder)))?;
+            let short_lived = crate::Release::under_test()?.short_lived_mechanism();
+            append(
+                broker.server_properties(),
+                &format!("{authorizer}{listeners}\n{}", broker_settings(&folder, short_lived)),
+            )?;
         }
         Ok(Self { folder, addresses })
     }
@@ -75,6 +79,9 @@ impl Security {
 
     /// Kafka takes one mechanism at a time for a user.
     pub(crate) fn add_scram_user(cluster: &Cluster) -> Result<()> {
+        if !cluster.release().has_scram() {
+            return Ok(());
+        }
         ["SCRAM-SHA-256", "SCRAM-SHA-512"].iter().try_for_each(|mechanism| {
             keep_trying("the SCRAM user is added", || {
                 let mut configs = cluster.tool_for_users(Tool::CONFIGS);
@@ -85,7 +92,8 @@ impl Security {
     }
 }
 
-fn broker_settings(folder: &Path) -> String {
+fn broker_settings(folder: &Path, short_lived: &str) -> String {
+    let short_lived = short_lived.to_lowercase();
     let (folder, limit) = (folder.display(), SHORT_LIMIT.as_millis());
     let protocols = LISTENERS.map(|name| format!("{name}:{name}")).join(",");
     let mut text = format!(
@@ -95,7 +103,7 @@ fn broker_settings(folder: &Path) -> String {
          listener.name.ssl.ssl.client.auth=required\nssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/\n\
          sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER\n\
          connections.max.idle.ms={limit}\n\
-         listener.name.sasl_ssl.scram-sha-512.connections.max.reauth.ms={limit}\n"
+         listener.name.sasl_ssl.{short_lived}.connections.max.reauth.ms={limit}\n"
     );
     let users = (0..SPARE_USERS).map(|number| format!("user{number}")).chain([MAIN_USER.to_owned()]);
     let users: String = users.map(|name| format!(" user_{name}=\"{PASSWORD}\"")).collect();
