@@ -43,8 +43,8 @@ pub enum Fault {
     #[error("did not answer within {0:?}; check the broker's health, or allow it more time")]
     TimedOut(Duration),
     #[error(
-        "closed the connection without a whole answer; check that it is a running Kafka broker, \
-         and that this listener uses the security.protocol of the --command-config file"
+        "closed the connection without a whole answer; check that it is a running Kafka broker, that this listener \
+         uses the security.protocol of the --command-config file, and whether it wants a client certificate"
     )]
     Closed,
     #[error("answered in {0}, not in Kafka's protocol; give the address of a broker's listener")]

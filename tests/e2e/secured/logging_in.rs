@@ -93,6 +93,9 @@ fn a_wrong_password_an_untrusted_certificate_and_plain_text_to_a_tls_port_are_na
     let (wrong, sasl) = (format!("not-{PASSWORD}"), "security.protocol=SASL_PLAINTEXT\n");
     let tls =
         |trusted| anyhow::Ok(format!("security.protocol=SSL\n{}", store(&cluster, "truststore", "PEM", trusted)?));
+    // An old broker hangs up without sending its alert, so the cause can only be suggested.
+    let no_certificate =
+        if cluster.release().is_before(2, 8) { "a client certificate" } else { "requires a client certificate" };
     let cases = [
         ("SASL_PLAINTEXT", login("PLAIN", MAIN_USER, &wrong) + sasl, "wrong user name or password"),
         ("SASL_PLAINTEXT", login("SCRAM-SHA-256", MAIN_USER, &wrong) + sasl, "wrong user name or password"),
@@ -102,7 +105,7 @@ fn a_wrong_password_an_untrusted_certificate_and_plain_text_to_a_tls_port_are_na
             tls("stranger.pem")? + &store(&cluster, "keystore", "JKS", "client.jks")?,
             "certificate that is not trusted",
         ),
-        ("SSL", tls("ca.pem")?, "requires a client certificate"),
+        ("SSL", tls("ca.pem")?, no_certificate),
         ("SSL", String::new(), "was spoken to in plaintext"),
     ];
     let is_offered = |settings: &str| cluster.release().has_scram() || !settings.contains("SCRAM");
