@@ -48,7 +48,8 @@ fn wait_for_housekeeping(cluster: &Cluster) -> Result<()> {
     };
     client.create_topic(PROBE, &[(&ids, Bytes::ZERO)])?;
     wait_until("every broker has the probe", || Ok(holders()? == ids.len()))?;
-    client.delete_topics(&[PROBE])?;
+    // A secured broker has closed the first client's connection, which idled meanwhile.
+    cluster.client()?.delete_topics(&[PROBE])?;
     wait_until("every broker has deleted the probe", || Ok(holders()? == 0))
 }
 

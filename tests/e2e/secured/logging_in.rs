@@ -95,7 +95,7 @@ fn a_wrong_password_an_untrusted_certificate_and_plain_text_to_a_tls_port_are_na
         |trusted| anyhow::Ok(format!("security.protocol=SSL\n{}", store(&cluster, "truststore", "PEM", trusted)?));
     // An old broker hangs up without sending its alert, so the cause can only be suggested.
     let no_certificate =
-        if cluster.release().is_before(2, 8) { "a client certificate" } else { "requires a client certificate" };
+        if cluster.release().is_before(3, 0) { "a client certificate" } else { "requires a client certificate" };
     let cases = [
         ("SASL_PLAINTEXT", login("PLAIN", MAIN_USER, &wrong) + sasl, "wrong user name or password"),
         ("SASL_PLAINTEXT", login("SCRAM-SHA-256", MAIN_USER, &wrong) + sasl, "wrong user name or password"),
