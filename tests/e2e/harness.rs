@@ -1,6 +1,7 @@
 //! The harness's own promises.
 
 use anyhow::{Result, bail};
+use ballast_formats::units::Bytes;
 use ballast_tests::{Recipe, Release};
 
 use crate::common::assert_says;
@@ -24,5 +25,23 @@ fn a_broker_that_cannot_start_fails_the_test_and_shows_its_log() -> Result<()> {
     assert_says(&message, "Kafka did not start");
     assert_says(&message, "broker-1.log");
     assert_says(&message, "no.such.Reporter");
+    Ok(())
+}
+
+#[test]
+fn a_restarted_broker_shows_no_setting_of_an_earlier_tests_topic() -> Result<()> {
+    let recipe = Recipe::default().brokers_in_racks(&["a", "b"]);
+    let earlier = recipe.lease()?;
+    let client = earlier.client()?;
+    client.create_topic("orders", &[(&[1], Bytes::ZERO)])?;
+    client.set_topic_configs("orders", &[("retention.ms", "-1")])?;
+    drop(earlier);
+
+    let mut cluster = recipe.lease()?;
+    cluster.client()?.create_topic("orders", &[(&[2], Bytes::ZERO)])?;
+    cluster.kill(1)?;
+    cluster.restart(1)?;
+    cluster.kill(2)?;
+    assert_eq!(cluster.client()?.dynamic_configs()?, [""; 0]);
     Ok(())
 }

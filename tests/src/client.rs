@@ -161,6 +161,18 @@ impl Client {
         wait_until("the topics are gone", || Ok(!self.topics()?.iter().any(|name| topics.contains(&name.as_str()))))
     }
 
+    /// A KRaft broker that restarts may replay a topic's settings and its deletion in one batch. It then keeps the
+    /// settings, and shows them on the next topic of that name. So they are removed first.
+    pub(crate) fn remove_all_topics(&self) -> Result<()> {
+        let topics = self.topics()?;
+        for topic in &topics {
+            if !self.dynamic_configs_of(ResourceSpecifier::Topic(topic))?.is_empty() {
+                self.set_topic_configs(topic, &[])?;
+            }
+        }
+        self.delete_topics(&topics.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
     /// Replaces all of a broker's run-time settings.
     pub fn set_broker_configs(&self, broker: BrokerId, settings: &[(&str, &str)]) -> Result<()> {
         self.set_configs(ResourceSpecifier::Broker(broker), settings)

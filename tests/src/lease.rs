@@ -66,7 +66,7 @@ fn reset(mut cluster: Cluster) -> Result<Cluster> {
         ids.iter().try_for_each(|&id| client.set_broker_configs(id, &[]))?;
     }
     let orphans = orphans(&cluster)?;
-    client.delete_topics(&client.topics()?.iter().map(String::as_str).collect::<Vec<_>>())?;
+    client.remove_all_topics()?;
     for &id in &ids {
         remove_strays(&mut cluster, id, &orphans)?;
     }
