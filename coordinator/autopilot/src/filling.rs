@@ -1,10 +1,12 @@
 //! Disks that are about to be full, however much room they have today.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_model::{Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Place, Plan, Rate, Snapshot};
+use ballast_model::{BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Place, Plan, Rate, Snapshot};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Policy;
 use crate::memory::since;
@@ -13,6 +15,8 @@ use crate::memory::since;
 const LEAST_BETWEEN_CUES: Duration = Duration::from_secs(60);
 /// A disk that has had its pass gets another only if its time has halved, or after this long.
 const CUE_LASTS: Duration = Duration::from_secs(60 * 60);
+/// By default an agent looks twice in this time, so forecasts this far apart rest on different samples.
+pub(crate) const SECOND_LOOK: Duration = Duration::from_secs(60);
 
 /// The disks whose trend has called for a pass. A trend knows nothing of retention or copies, so it decides nothing.
 #[derive(Debug, Default)]
@@ -22,6 +26,23 @@ pub struct Cues(BTreeMap<Place, Cue>);
 struct Cue {
     at: Timestamp,
     full_in: Duration,
+}
+
+/// How soon each broker's first disk was to be full, at the last two passes that were [`SECOND_LOOK`] apart.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Forecasts {
+    made_at: Option<Timestamp>,
+    latest: BTreeMap<BrokerId, Duration>,
+    earlier: BTreeMap<BrokerId, Duration>,
+}
+
+/// A disk that fills soon enough to be an emergency.
+pub(crate) struct Filling {
+    pub full_in: Duration,
+    pub disk: Place,
+    /// By measured rates alone, or by an earlier pass too. An estimate may be one short burst.
+    pub is_confirmed: bool,
 }
 
 /// What a pass expects of the disks.
@@ -54,17 +75,38 @@ impl Cues {
     }
 }
 
+impl Forecasts {
+    pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
+        let now = snapshot.taken_at;
+        if self.made_at.is_some_and(|then| then <= now && since(then, now) < SECOND_LOOK) {
+            return;
+        }
+        let disks = DiskTable::new(snapshot);
+        let forecast = Forecast::new(snapshot, &disks);
+        let soonest = |id| disks.of_broker(id).filter_map(|disk| forecast.time_until_full(&disks, disk)).min();
+        let latest = snapshot.brokers.iter().filter_map(|broker| Some((broker.id, soonest(broker.id)?))).collect();
+        (self.made_at, self.earlier) = (Some(now), std::mem::replace(&mut self.latest, latest));
+    }
+}
+
 impl<'a> Outlook<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, policy: &'a Policy) -> Self {
         let disks = DiskTable::new(snapshot);
         Self { snapshot, policy, forecast: Forecast::new(snapshot, &disks), disks }
     }
 
-    /// The disk that fills first, if that is soon enough to be an emergency.
-    pub(crate) fn soonest(&self) -> Option<(Duration, Place)> {
-        let timed = |(disk, _)| Some((self.forecast.time_until_full(&self.disks, disk)?, self.disks[disk].place()));
-        let soonest = self.disks.counted(&self.policy.options).filter_map(timed).min();
-        soonest.filter(|(time, _)| *time < self.policy.emergency_within)
+    /// The disk that fills first, of those that are confirmed if any is.
+    pub(crate) fn soonest(&self, past: &Forecasts) -> Option<Filling> {
+        let measured = LazyCell::new(|| Forecast::measured(self.snapshot, &self.disks));
+        let is_soon = |time: &Duration| *time < self.policy.emergency_within;
+        let filling = |(index, _)| {
+            let full_in = self.forecast.time_until_full(&self.disks, index).filter(is_soon)?;
+            let disk = self.disks[index].place();
+            let is_confirmed = past.earlier.get(&disk.broker).is_some_and(is_soon)
+                || measured.time_until_full(&self.disks, index).as_ref().is_some_and(is_soon);
+            Some(Filling { full_in, disk, is_confirmed })
+        };
+        self.disks.counted(&self.policy.options).filter_map(filling).min_by_key(|it| (!it.is_confirmed, it.full_in))
     }
 
     /// What the disks would have no room for after this time, with the plan carried out or with none.

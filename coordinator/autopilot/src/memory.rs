@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
+use crate::filling::Forecasts;
 use crate::policy::DAY;
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
@@ -21,6 +22,7 @@ pub struct Memory {
     pub(crate) set_back_at: Option<Timestamp>,
     brokers: BTreeMap<BrokerId, Known>,
     departures: Vec<Departure>,
+    pub(crate) forecasts: Forecasts,
 }
 
 /// A broker that a pass took a partition from.
@@ -57,6 +59,7 @@ impl Memory {
             self.brokers.values_mut().for_each(|known| known.bring_back_to(now));
         }
         self.departures.retain(|it| it.forget_at > now);
+        self.forecasts.observe(snapshot);
         let behind = brokers_behind(snapshot);
         let mut before = std::mem::take(&mut self.brokers);
         for broker in &mut snapshot.brokers {

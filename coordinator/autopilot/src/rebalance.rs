@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
+use ballast_check::{Rule, check, too_fast_to_move};
 use ballast_formats::units::rough_duration;
 use ballast_model::{
     Band, Bytes, Cause, Disk, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
@@ -11,7 +12,7 @@ use ballast_model::{
 use ballast_planner::PlanError;
 use jiff::Timestamp;
 
-use crate::filling::Outlook;
+use crate::filling::{Filling, Outlook, SECOND_LOOK};
 use crate::memory::{after, since};
 use crate::policy::DAY;
 use crate::pressure::triggered;
@@ -28,14 +29,16 @@ const LEAST_HEADROOM: Percent = Percent(1.0);
 /// The worst case of one kind of emergency.
 enum Danger<'a> {
     Full(&'a Emergency),
-    Filling(Duration, Place),
+    Filling(&'a Filling),
 }
 
 impl fmt::Display for Danger<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Full(Emergency { disk, used }) => write!(f, "{disk} is {used} full"),
-            Self::Filling(full_in, disk) => write!(f, "{disk} will be full in {}", rough_duration(*full_in)),
+            Self::Filling(Filling { full_in, disk, .. }) => {
+                write!(f, "{disk} will be full in {}", rough_duration(*full_in))
+            }
         }
     }
 }
@@ -50,15 +53,29 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     let options =
         Options { max_bytes: budget(situation), exclude_partitions: situation.cooling_down(), ..situation.options() };
     let (urgent, outlook) = (emergencies(snapshot, policy), Outlook::new(snapshot, policy));
-    for danger in dangers(&urgent, &outlook, options.hard_limit) {
+    let mut filling = outlook.soonest(&situation.memory.forecasts);
+    if let Some(doubtful) = filling.take_if(|it| !it.is_confirmed) {
+        let text = format!("By estimated rates, {}. A later pass must bear that out.", Danger::Filling(&doubtful));
+        decision.note_until(after(situation.now(), SECOND_LOOK), Hold::StaleFigures, text);
+    }
+    for danger in dangers(&urgent, filling.as_ref(), options.hard_limit) {
         let why = format!("{danger}, which is an emergency");
         if decision.action.is_some() || is_held_by_moves(situation, &why, decision) {
             return;
         }
-        let planned = match danger {
-            Danger::Full(_) => relieve(situation, &urgent, &options),
-            Danger::Filling(full_in, _) => forestall(situation, &outlook, full_in, &options),
+        let (planned, starved) = match danger {
+            Danger::Full(_) => (relieve(situation, &urgent, &options), None),
+            Danger::Filling(it) => {
+                within_throttle(situation, &options, |options| forestall(situation, &outlook, it.full_in, options))
+            }
         };
+        if let Some(starved) = starved {
+            decision
+                .note(Hold::OutOfReach, format!("A rebalance is due, since {why}. It leaves a move out: {starved}."));
+            if planned.as_ref().is_ok_and(Plan::is_empty) {
+                continue;
+            }
+        }
         conclude(situation, planned, why, decision);
     }
     // A disk that nothing can relieve must not keep the others uneven.
@@ -84,9 +101,9 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
 }
 
 /// A disk that is filling comes before one that rests, unless that one has reached the hard limit.
-fn dangers<'a>(urgent: &'a [Emergency], outlook: &Outlook<'_>, hard_limit: Percent) -> Vec<Danger<'a>> {
-    let filling = outlook.soonest().map(|(full_in, disk)| Danger::Filling(full_in, disk));
-    let mut dangers: Vec<_> = filling.into_iter().chain(urgent.first().map(Danger::Full)).collect();
+fn dangers<'a>(urgent: &'a [Emergency], filling: Option<&'a Filling>, hard_limit: Percent) -> Vec<Danger<'a>> {
+    let mut dangers: Vec<_> =
+        filling.map(Danger::Filling).into_iter().chain(urgent.first().map(Danger::Full)).collect();
     if urgent.first().is_some_and(|fullest| fullest.used.0 >= hard_limit.0) {
         dangers.reverse();
     }
@@ -203,6 +220,29 @@ fn out_of_danger(situation: Situation<'_>, options: Options) -> Options {
     Options { goal: Goal::MaxUsed(Percent(level)), ..options }
 }
 
+/// Plans without the moves that new writes would starve, since each would be cancelled and then rest. It also returns
+/// the warning about the first of them, which names a throttle that would do.
+fn within_throttle(
+    situation: Situation<'_>,
+    options: &Options,
+    plan_with: impl Fn(&Options) -> Result<Plan, PlanError>,
+) -> (Result<Plan, PlanError>, Option<String>) {
+    let (mut options, mut warning) = (options.clone(), None);
+    loop {
+        let planned = plan_with(&options);
+        let findings = planned.iter().flat_map(|plan| check(situation.snapshot, plan, &options).findings);
+        let starved: Vec<_> = findings.filter(|finding| finding.rule == Rule::OutrunsThrottle).collect();
+        let excluded = options.exclude_partitions.len();
+        options.exclude_partitions.extend(starved.iter().filter_map(|finding| finding.partition.clone()));
+        if options.exclude_partitions.len() == excluded {
+            return (planned, warning);
+        }
+        // All at once, or each would cost a plan of its own.
+        options.exclude_partitions.extend(too_fast_to_move(situation.snapshot, options.throttle));
+        warning = warning.or_else(|| starved.into_iter().next().map(|finding| finding.message));
+    }
+}
+
 /// Buys time for the disks that are filling, by moves alone. It looks twice as far ahead as an emergency does, so
 /// that the next one is not near, and less far if no disk has room for that much growth.
 fn forestall(
@@ -216,9 +256,11 @@ fn forestall(
     let mut times: Vec<_> = [full_in + full_in / 4, full_in * 2, within].map(|time| time.min(within)).into();
     times.dedup();
     let overflow = |plan: Option<&Plan>| times.iter().map(|&time| outlook.overflow(plan, time)).collect::<Vec<_>>();
+    // A disk that received its way to the emergency level would qualify for a cut.
+    let hard_limit = Percent((situation.policy.emergency.0 - LEAST_HEADROOM.0).clamp(0.0, options.hard_limit.0));
     let plan_for = |horizon: Duration| {
-        let options = Options { horizon_seconds: Some(horizon.as_secs()), ..options.clone() };
-        ballast_planner::rebalance(situation.snapshot, &out_of_danger(situation, options))
+        let options = Options { horizon_seconds: Some(horizon.as_secs()), hard_limit, ..options.clone() };
+        plan_briefly(situation, &out_of_danger(situation, options), None)
     };
     let mut best = plan_for(within * 2)?;
     for &horizon in times.iter().rev() {
@@ -231,6 +273,8 @@ fn forestall(
             best = plan;
         }
     }
+    // The lower limit chooses the moves, and is no reason to cancel one.
+    best.info.iter_mut().for_each(|info| info.options.hard_limit = options.hard_limit);
     Ok(if overflow(Some(&best)) < overflow(None) { best } else { Plan { waves: Vec::new(), ..best } })
 }
 

@@ -27,6 +27,16 @@ struct Race<'a> {
     writes: Rate,
     /// A leader's throttle also counts what it sends to these.
     in_sync_followers: u64,
+    source: Source,
+}
+
+/// How the disk that a replica leaves stands, most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    OverLimit,
+    /// It would be full by the horizon.
+    Filling,
+    Calm,
 }
 
 /// One of a broker's three throttles.
@@ -44,12 +54,20 @@ struct Course<'a> {
     load: Load,
     /// In the order that they run, each with whether it arrives here.
     races: Vec<(&'a Race<'a>, bool)>,
-    at_once: usize,
 }
 
 /// Whether the snapshot has any rate to forecast by.
 pub fn has_rates(snapshot: &Snapshot) -> bool {
     snapshot.partitions().any(|(_, partition)| partition.writes.is_some())
+}
+
+/// The partitions whose writes would starve even one copy to another broker.
+pub fn too_fast_to_move(snapshot: &Snapshot, throttle: Rate) -> impl Iterator<Item = TopicPartition> {
+    snapshot.partitions().filter_map(move |(topic, partition)| {
+        // The leader sends to its in-sync followers, and to the new replica.
+        let taken = Rate(partition.writes.as_ref()?.rate.0.saturating_mul(partition.isr.len() as u64));
+        starves(taken, throttle).then(|| TopicPartition::new(&topic.name, partition.id))
+    })
 }
 
 pub(crate) fn judge(
@@ -65,7 +83,7 @@ pub(crate) fn judge(
     if copies.is_empty() || !has_rates(snapshot) {
         return;
     }
-    let races: Vec<Race<'_>> = copies.iter().filter_map(|copy| Race::of(copy, snapshot)).collect();
+    let races: Vec<Race<'_>> = copies.iter().filter_map(|copy| Race::of(copy, snapshot, disks, options)).collect();
     for of_partition in races.chunk_by(|a, b| a.copy.partition == b.copy.partition) {
         outruns_throttle(of_partition, options.throttle, findings);
     }
@@ -91,9 +109,13 @@ fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
 }
 
 /// With less than a tenth of the throttle left, a copy hardly gains on the writes.
+fn starves(taken: Rate, throttle: Rate) -> bool {
+    taken.0 > 0 && taken.0 >= throttle.0 - throttle.0 / 10
+}
+
 fn outruns_throttle(races: &[Race<'_>], throttle: Rate, findings: &mut Findings) {
     let Some(taken) = lanes(races.iter()).into_values().map(|(_, writes)| writes).max() else { return };
-    if taken.0 > 0 && taken.0 >= throttle.0 - throttle.0 / 10 {
+    if starves(taken, throttle) {
         let writes = races[0].writes;
         let share = if taken > writes { format!(", which with its followers takes {taken}") } else { String::new() };
         let fault = format!(
@@ -142,8 +164,18 @@ fn lanes<'a>(races: impl Iterator<Item = &'a Race<'a>>) -> BTreeMap<Lane, (Bytes
     lanes
 }
 
+impl Source {
+    fn of(copy: &ReplicaCopy, disks: &DiskTable<'_>, options: &Options) -> Self {
+        match copy.from.as_ref().and_then(|from| disks[disks.find(from.broker, from.log_dir.as_ref()?)?].load) {
+            Some(load) if load.used > options.hard_limit.of(load.capacity) => Self::OverLimit,
+            Some(load) if options.horizon().is_some() && load.settled >= load.capacity => Self::Filling,
+            _ => Self::Calm,
+        }
+    }
+}
+
 impl<'a> Race<'a> {
-    fn of(copy: &'a ReplicaCopy, snapshot: &Snapshot) -> Option<Self> {
+    fn of(copy: &'a ReplicaCopy, snapshot: &Snapshot, disks: &DiskTable<'_>, options: &Options) -> Option<Self> {
         let topic = snapshot.topic(&copy.partition.topic)?;
         let partition = topic.partition(copy.partition.partition)?;
         Some(Self {
@@ -152,12 +184,14 @@ impl<'a> Race<'a> {
             growth: Growth::of(topic, partition).unwrap_or_default(),
             writes: partition.writes.as_ref().map(|writes| writes.rate).unwrap_or_default(),
             in_sync_followers: partition.isr.len().saturating_sub(1) as u64,
+            source: Source::of(copy, disks, options),
         })
     }
 }
 
 impl<'a> Course<'a> {
-    /// `apply` relieves a disk above the hard limit one move at a time, smallest first. Otherwise the largest go first.
+    /// `apply` makes urgent moves one at a time, smallest first. Otherwise the largest go first. Unless the source is
+    /// above the hard limit, those in haste come before either.
     fn new(
         forecast: &'a Forecast,
         disk: DiskIndex,
@@ -165,9 +199,16 @@ impl<'a> Course<'a> {
         mut races: Vec<(&'a Race<'a>, bool)>,
         options: &Options,
     ) -> Self {
-        let is_urgent = load.used > options.hard_limit.of(load.capacity);
-        races.sort_by_key(|(race, _)| (race.copy.wave, if is_urgent { race.bytes.0 } else { !race.bytes.0 }));
-        Self { forecast, disk, load, races, at_once: if is_urgent { 1 } else { MOVES_AT_ONCE } }
+        races.sort_by_key(|(race, _)| {
+            let haste = race.growth.haste(race.bytes, options.horizon());
+            let order = match race.source {
+                Source::OverLimit => (0, race.bytes.0),
+                Source::Filling => (!haste, race.bytes.0),
+                Source::Calm => (!haste, !race.bytes.0),
+            };
+            (race.copy.wave, race.source, order)
+        });
+        Self { forecast, disk, load, races }
     }
 
     /// It reads on from the disk's name.
@@ -184,7 +225,8 @@ impl<'a> Course<'a> {
 
     /// None if each move frees its space in time. Other disks' moves are taken not to hold these up.
     fn time_until_full(&self, throttle: Rate) -> Option<Duration> {
-        let batches = self.races.chunk_by(|a, b| a.0.copy.wave == b.0.copy.wave).flat_map(|it| it.chunks(self.at_once));
+        let groups = self.races.chunk_by(|(a, _), (b, _)| (a.copy.wave, a.source) == (b.copy.wave, b.source));
+        let batches = groups.flat_map(|it| it.chunks(if it[0].0.source == Source::Calm { MOVES_AT_ONCE } else { 1 }));
         let ends: Vec<(usize, Duration)> = batches
             .scan((0, Duration::ZERO), |(done, time), batch| {
                 (*done, *time) = (*done + batch.len(), time.saturating_add(time_to_copy(batch, throttle)));

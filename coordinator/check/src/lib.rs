@@ -19,7 +19,7 @@ use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 pub use ballast_model::Site;
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
-pub use growth::has_rates;
+pub use growth::{has_rates, too_fast_to_move};
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
 

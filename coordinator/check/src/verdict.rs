@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ballast_model::{Band, BrokerId, Bytes, Place, Site, TopicPartition};
 use serde::Serialize;
 
-use crate::{Finding, Severity};
+use crate::{Finding, Rule, Severity};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Verdict {
@@ -93,6 +93,11 @@ impl Verdict {
 
     pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Warning)
+    }
+
+    /// The warnings that new writes may defeat the plan.
+    pub fn warnings_of_writes(&self) -> impl Iterator<Item = &Finding> {
+        self.warnings().filter(|finding| matches!(finding.rule, Rule::FillsFirst | Rule::OutrunsThrottle))
     }
 
     /// Whether every disk that counts ends settled.

@@ -41,13 +41,16 @@ impl Slope {
 pub(crate) struct Meters {
     /// With each partition's leader and size when last seen.
     writes: BTreeMap<TopicPartition, (Option<BrokerId>, Bytes, Slope)>,
+    /// The last rate of each partition that is no longer watched.
+    past_writes: BTreeMap<TopicPartition, Rate>,
     /// With each disk's used bytes when last seen, plus what our copies have brought since.
     disks: BTreeMap<Place, (Bytes, Slope)>,
     pub copying: Slope,
 }
 
 impl Meters {
-    /// Partitions that are not named are forgotten. Only growth counts, since retention may not keep up with a copy.
+    /// Of a partition that is not named, only the last rate is kept. Only growth counts, since retention may not keep
+    /// up with a copy.
     pub(crate) fn measure_writes<'a>(
         &mut self,
         now: Duration,
@@ -65,6 +68,8 @@ impl Meters {
             slope.add(now, if leader == partition.leader { size.saturating_sub(before).0 as f64 } else { 0.0 });
             self.writes.insert(name, (partition.leader, size, slope));
         }
+        let watched = earlier.into_iter().filter(|(_, (.., slope))| slope.span() >= SHORTEST_WATCH);
+        self.past_writes.extend(watched.map(|(name, (.., slope))| (name, slope.rate(SHORTEST_WATCH))));
     }
 
     /// `brought` is what our copies have added to each log dir since the last call.
@@ -88,6 +93,11 @@ impl Meters {
     pub(crate) fn write_rate(&self, name: &TopicPartition) -> Option<Rate> {
         let (_, _, slope) = self.writes.get(name)?;
         (slope.span() >= SHORTEST_WATCH).then(|| slope.rate(SHORTEST_WATCH))
+    }
+
+    /// The same, even if it is watched no longer.
+    pub(crate) fn last_write_rate(&self, name: &TopicPartition) -> Option<Rate> {
+        self.write_rate(name).or_else(|| self.past_writes.get(name).copied())
     }
 
     /// A partition's write rate, and for how long it has been watched.

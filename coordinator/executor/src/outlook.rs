@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ballast_model::{Bytes, DiskTable, Forecast, Growth, LONGEST_FORECAST, Place, Rate, Snapshot, TopicPartition};
+use ballast_model::{
+    Bytes, DiskTable, Forecast, Growth, LONGEST_FORECAST, Options, Place, Rate, Snapshot, TopicPartition,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Task;
@@ -11,17 +13,20 @@ use crate::Task;
 /// A disk's rate is its average over this, so that replicas about to level off count for little.
 const NEAR_FUTURE: Duration = Duration::from_secs(60);
 
-/// Both lists are sorted. A run sees only its own topics, so it could not work a disk's growth out later.
+/// All lists are sorted. A run sees only its own topics, so it could not work a disk's growth out later.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
     partitions: Vec<(TopicPartition, Growth)>,
     /// For each log dir that gets a copy, the growth of its whole disk.
     targets: Vec<(Place, Growth)>,
+    /// The sources that would be full by the job's horizon, if nothing moved.
+    #[serde(default)]
+    filling: BTreeSet<Place>,
 }
 
 impl Outlook {
     /// `snapshot` has all topics.
-    pub(crate) fn new(snapshot: &Snapshot, tasks: &[Task]) -> Self {
+    pub(crate) fn new(snapshot: &Snapshot, tasks: &[Task], options: &Options) -> Self {
         let disks = DiskTable::new(snapshot);
         let forecast = Forecast::new(snapshot, &disks);
         let of_partition = |name: &TopicPartition| {
@@ -34,16 +39,26 @@ impl Outlook {
             let rate = Rate(forecast.gain(disk, NEAR_FUTURE).0 / NEAR_FUTURE.as_secs());
             (rate.0 > 0).then(|| (place.clone(), Growth { rate, most: Some(forecast.gain(disk, LONGEST_FORECAST)) }))
         };
+        let fills = |place: &&Place| {
+            let full_in = || forecast.time_until_full(&disks, disks.find(place.broker, &place.log_dir)?);
+            options.horizon().is_some_and(|horizon| full_in().is_some_and(|time| time <= horizon))
+        };
+        let sources: BTreeSet<_> = tasks.iter().flat_map(|task| &task.transfers).flat_map(|it| &it.from).collect();
         let names: BTreeSet<_> = tasks.iter().map(|task| &task.name).collect();
         let places: BTreeSet<_> = tasks.iter().flat_map(|task| &task.transfers).map(|transfer| &transfer.to).collect();
         Self {
             partitions: names.into_iter().filter_map(of_partition).collect(),
             targets: places.into_iter().filter_map(of_target).collect(),
+            filling: sources.into_iter().filter(fills).cloned().collect(),
         }
     }
 
     pub(crate) fn of_partition(&self, name: &TopicPartition) -> Growth {
         find(&self.partitions, name)
+    }
+
+    pub(crate) fn is_filling(&self, source: &Place) -> bool {
+        self.filling.contains(source)
     }
 
     pub(crate) fn of_target(&self, place: &Place) -> Growth {

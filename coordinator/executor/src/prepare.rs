@@ -47,7 +47,7 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         band: plan.summary().map(|summary| summary.band),
         health: Health::of(snapshot),
         pooled: pooled_places(snapshot),
-        outlook: Outlook::new(snapshot, &tasks),
+        outlook: Outlook::new(snapshot, &tasks, options),
         tasks,
         cuts,
         withheld_cuts,

@@ -64,7 +64,7 @@ pub(crate) struct Window<'a> {
     /// Those under way or chosen.
     copies: Vec<Copy>,
     moves: usize,
-    /// Lanes that a move off a disk above the hard limit has to itself, or waits for.
+    /// Lanes that an urgent move has to itself, or waits for.
     reserved: BTreeSet<Lane>,
     /// With the copies and the catching up under way or chosen, but not their growth.
     space: Space,
@@ -106,7 +106,8 @@ impl<'a> Window<'a> {
     }
 
     /// The waiting tasks, in the order to try them: by wave; off disks above the hard limit, smallest first, since
-    /// nothing is freed until a move ends; then in the lanes that have most left to do, since those set the run's length.
+    /// nothing is freed until a move ends; likewise off disks that fill by the horizon; then in the lanes that have most
+    /// left to do, since those set the run's length. In the last two groups, those in haste lead.
     /// A repair keeps its plan's order, which has those nearest to losing data first.
     pub(crate) fn queue(&self, armed: &BTreeSet<usize>) -> Vec<usize> {
         let mut queue = self.state.waiting();
@@ -115,11 +116,13 @@ impl<'a> Window<'a> {
             let task = self.state.task(number);
             let busiest = task.transfers.iter().flat_map(lanes).filter_map(|lane| backlog.get(&lane)).max().copied();
             let by_size = if self.is_repair() {
-                (0, 0, 0)
-            } else if self.is_urgent(task) {
-                (0, task.bytes().0, 0)
+                (0, 0, 0, 0)
+            } else if self.leaves_a_disk_over_the_limit(task) {
+                (0, 0, task.bytes().0, 0)
+            } else if self.leaves_a_filling_disk(task) {
+                (1, !self.haste(task), task.bytes().0, 0)
             } else {
-                (1, !busiest.unwrap_or_default().0, !task.bytes().0)
+                (2, !self.haste(task), !busiest.unwrap_or_default().0, !task.bytes().0)
             };
             (!armed.contains(&number), task.wave, by_size)
         });
@@ -217,10 +220,23 @@ impl<'a> Window<'a> {
     }
 
     fn is_urgent(&self, task: &Task) -> bool {
+        !self.is_repair() && (self.leaves_a_disk_over_the_limit(task) || self.leaves_a_filling_disk(task))
+    }
+
+    fn haste(&self, task: &Task) -> u64 {
+        let (job, size) = (self.state.job(), task.transfers.iter().map(|transfer| transfer.bytes).max());
+        size.map_or(0, |size| job.outlook.of_partition(&task.name).haste(size, job.options.horizon()))
+    }
+
+    fn leaves_a_filling_disk(&self, task: &Task) -> bool {
+        task.transfers.iter().flat_map(|transfer| &transfer.from).any(|from| self.state.job().outlook.is_filling(from))
+    }
+
+    fn leaves_a_disk_over_the_limit(&self, task: &Task) -> bool {
         let limit = self.state.job().options.hard_limit;
         let sources = task.transfers.iter().filter_map(|transfer| transfer.from.as_ref());
         let mut loads = sources.filter_map(|from| self.disks[self.disks.find(from.broker, &from.log_dir)?].load);
-        !self.is_repair() && loads.any(|load| load.used > limit.of(load.capacity))
+        loads.any(|load| load.used > limit.of(load.capacity))
     }
 
     fn copies_in(&self, lane: Lane) -> impl Iterator<Item = Bytes> {
@@ -295,12 +311,23 @@ impl<'a> Window<'a> {
         affected.into_iter().find_map(|place| space.overflow(place))
     }
 
-    /// What a target gains by itself while a copy runs. The meters alone cannot say, since retention's saw-tooth and a
-    /// follower that catches up both look like a trend to them, so they only bear out what the agents reported.
+    /// What a target gains while a copy runs, by itself and from the partitions that this run has brought. The meters
+    /// alone cannot say, since retention's saw-tooth and a follower that catches up both look like a trend to them, so
+    /// they only bear out what the agents reported.
     fn target_gain(&self, place: &Place, time: Duration, trust: Trust) -> Bytes {
         let Some(disk) = self.disks.find(place.broker, &place.log_dir) else { return Bytes::ZERO };
         let (measured, watched) = self.meters.of_disk(&self.disks[disk].place());
-        trust.gain(self.state.job().outlook.of_target(place), measured, watched, time)
+        let outlook = &self.state.job().outlook;
+        let is_here = |to: &Place| to.broker == place.broker && self.disks[disk].disk.log_dirs.contains(&to.log_dir);
+        let done = self.state.tasks().filter(|(_, stage)| **stage == Stage::Ended(Outcome::Done));
+        let landed = done.filter(|(task, _)| task.transfers.iter().any(|transfer| is_here(&transfer.to)));
+        // The disk's meter took a partition's writes for part of its copy, so it is slow to show them afterwards.
+        let gain_of = |task: &Task| match (outlook.of_partition(&task.name), self.meters.last_write_rate(&task.name)) {
+            (reported, Some(writes)) => reported.within(time).min(writes.bytes_in(time)),
+            (reported, None) => trust.gain(reported, measured, watched, time),
+        };
+        trust.gain(outlook.of_target(place), measured, watched, time)
+            + landed.map(|(task, _)| gain_of(task)).sum::<Bytes>()
     }
 
     /// What new writes take of each lane, in bytes a second. A leader's throttle also counts what it sends to the

@@ -11,6 +11,10 @@ use crate::{Bytes, DiskIndex, DiskTable, Partition, Rate, Replica, Snapshot, Top
 
 /// Today's rates say little about a time further off.
 pub const LONGEST_FORECAST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// By default Kafka looks for expired segments every five minutes, and unlinks them a minute later.
+const DELETION_LAG: Duration = Duration::from_secs(6 * 60);
+/// A partition that gains its own size in this time is soon copied, so it holds no other move up for long.
+const DOUBLING_TIME: Duration = Duration::from_secs(60 * 60);
 
 /// How much of each partition a topic keeps on the brokers' own disks.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,30 +67,48 @@ impl Growth {
         let size = partition.copy_bytes().unwrap_or_default();
         let is_compacted = keeping.is_some_and(|keeping| keeping.compacted);
         let rate = writes.net_rate.filter(|_| is_compacted).unwrap_or(writes.rate);
-        let level = keeping.and_then(|keeping| keeping.level(writes.rate));
-        Some(Self { rate, most: level.map(|level| level.saturating_sub(size)) })
+        Some(Self { rate, most: keeping.and_then(|keeping| keeping.room(size, writes)) })
     }
 
     /// It never counts on shrinking, which retention may do late.
     pub fn within(self, time: Duration) -> Bytes {
         self.rate.bytes_in(time).min(self.most.unwrap_or(Bytes(u64::MAX)))
     }
+
+    /// How many times over a replica soon gains its size. With a horizon, the moves with most of this start first,
+    /// since they relieve most growth for each byte copied.
+    pub fn haste(self, size: Bytes, horizon: Option<Duration>) -> u64 {
+        horizon.map_or(0, |horizon| self.within(horizon.min(DOUBLING_TIME)).0 / size.0.max(1))
+    }
 }
 
 impl Keeping {
-    /// The most that a partition written at this rate holds.
-    fn level(&self, rate: Rate) -> Option<Bytes> {
-        let written_in = |ms| rate.bytes_in(Duration::from_millis(ms));
+    /// What a partition of this size gains before it levels off. None if retention does not hold it.
+    fn room(&self, size: Bytes, writes: &Writes) -> Option<Bytes> {
+        let written_in = |ms| writes.rate.bytes_in(Duration::from_millis(ms));
         let segment = self.segment_ms.map_or(self.segment_bytes, |ms| self.segment_bytes.min(written_in(ms)));
-        self.ms.map(written_in).into_iter().chain(self.bytes).min().map(|kept| kept + segment)
+        let tooth = segment + writes.rate.bytes_in(DELETION_LAG);
+        let level = self.ms.map(written_in).into_iter().chain(self.bytes).min()? + tooth;
+        // After a backfill, for one, nothing expires for a long time. A rate that wavers explains a small excess.
+        let has_outgrown = size.saturating_sub(level).min(writes.unshrunk_bytes) > tooth + segment;
+        (!has_outgrown).then(|| level.saturating_sub(size))
     }
 }
 
 impl Forecast {
     pub fn new(snapshot: &Snapshot, disks: &DiskTable<'_>) -> Self {
+        Self::counting(snapshot, disks, |_| true)
+    }
+
+    /// Without the rates that are only estimated.
+    pub fn measured(snapshot: &Snapshot, disks: &DiskTable<'_>) -> Self {
+        Self::counting(snapshot, disks, |writes| !writes.estimated)
+    }
+
+    fn counting(snapshot: &Snapshot, disks: &DiskTable<'_>, counts: impl Fn(&Writes) -> bool) -> Self {
         let others = disks.iter().map(|(_, disk)| disk.disk.other_growth.map(|rate| vec![Growth { rate, most: None }]));
         let mut forecast = Self { disks: others.collect() };
-        for (topic, partition) in snapshot.partitions() {
+        for (topic, partition) in snapshot.partitions().filter(|(_, it)| it.writes.as_deref().is_some_and(&counts)) {
             let Some(growth) = Growth::of(topic, partition) else { continue };
             let staying = partition.replicas.iter().filter(|replica| !partition.removing.contains(&replica.broker));
             for disk in staying.filter_map(|replica| home(disks, replica)) {

@@ -32,13 +32,26 @@ fn seconds_until_full(snapshot: &Snapshot) -> Vec<Option<u64>> {
 }
 
 #[test]
-fn a_partition_levels_off_a_segment_above_its_tighter_retention() {
+fn a_partition_levels_off_a_segment_and_six_minutes_of_writes_above_its_tighter_retention() {
     let gain = |keeping| gain_in_an_hour(&written(Some(keeping)));
     assert_eq!(gain(keeping(None, None)), 36_000);
-    assert_eq!(gain(keeping(Some(300_000), None)), 2500);
-    assert_eq!(gain(keeping(Some(300_000), Some(2000))), 1500);
-    assert_eq!(gain(Keeping { segment_ms: Some(10_000), ..keeping(Some(300_000), None) }), 2100);
-    assert_eq!(gain(keeping(None, Some(100))), 0, "one above its level is not counted on to shrink");
+    assert_eq!(gain(keeping(Some(300_000), None)), 2500 + 3600);
+    assert_eq!(gain(keeping(Some(300_000), Some(2000))), 1500 + 3600);
+    assert_eq!(gain(Keeping { segment_ms: Some(10_000), ..keeping(Some(300_000), None) }), 2100 + 3600);
+}
+
+#[test]
+fn a_partition_above_its_level_rests_unless_it_has_long_grown_without_shrinking() {
+    let gain = |size, unshrunk| {
+        // Its level is 7,100, and two segments and the lag are 4,600.
+        let mut snapshot = written(Some(keeping(Some(300_000), None)));
+        let partition = &mut snapshot.topics[0].partitions[0];
+        partition.replicas.iter_mut().for_each(|it| (it.bytes, it.log_bytes) = (Some(Bytes(size)), Some(Bytes(size))));
+        partition.writes.as_mut().unwrap().unshrunk_bytes = Bytes(unshrunk);
+        gain_in_an_hour(&snapshot)
+    };
+    assert_eq!([gain(20_000, 4600), gain(20_000, 4601)], [0, 36_000]);
+    assert_eq!(gain(7200, 7200), 0, "a new partition is only just past its level");
 }
 
 #[test]
@@ -64,7 +77,7 @@ fn a_disk_fills_unless_its_partitions_level_off_first() {
 
 #[test]
 fn other_files_go_on_growing_after_the_partitions_have_levelled_off() {
-    let mut snapshot = written(Some(keeping(None, Some(4500))));
+    let mut snapshot = written(Some(keeping(None, Some(900))));
     snapshot.brokers[0].disks[0].other_growth = Some(Rate(1));
     assert_eq!(seconds_until_full(&snapshot), [Some(5000), None, None]);
 }

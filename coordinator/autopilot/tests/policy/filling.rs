@@ -91,3 +91,52 @@ fn a_trend_calls_for_one_pass_until_its_time_halves_or_an_hour_has_gone() {
     assert!(!look(2, 12) && !look(3, 0) && !look(4, 20));
     assert!(look(5, 30) && !look(64, 30) && look(65, 30));
 }
+
+#[test]
+fn a_partition_too_fast_for_the_throttle_stays_with_a_note_of_one_that_would_do() {
+    let mut pilot = cutting(&[]);
+    pilot.policy.options.throttle = Rate(1 << 20);
+    let decision = pilot.pass(0, &hot(3));
+    let origins = decision.action.iter().flat_map(|action| &action.plan.info.as_ref().unwrap().origins);
+    assert!(origins.into_iter().all(|origin| origin.name.topic != "hot"), "{decision:?}");
+    assert!(decision.notes[0].text.ends_with("give --throttle 4MiB/s."), "{:?}", decision.notes);
+}
+
+#[test]
+fn a_forecast_takes_no_resting_disk_to_the_emergency_level() {
+    let with_a_resting_disk_at = |percent: u64| {
+        let sketch = Sketch::brokers(&[""; 3], 100 * GIB).partition("cold", &[1, 2], 9 * GIB);
+        let sketch = sketch.partition("hot", &[1, 2], GIB).partition("hot", &[1, 2], GIB);
+        let sketch = sketch.other(1, 0, 60 * GIB).other(2, 0, 60 * GIB).other(3, 0, percent * GIB);
+        let mut pilot = cutting(&[]);
+        pilot.policy.options.exclude_topics = vec!["hot".to_owned()];
+        pilot.pass(0, &written(sketch.build(), "hot", 3))
+    };
+    let plan = planned(with_a_resting_disk_at(70), PlanKind::Rebalance);
+    assert_eq!(plan.info.unwrap().options.hard_limit, Policy::default().options.hard_limit);
+    assert_held(&with_a_resting_disk_at(79), &[Hold::OutOfReach]);
+}
+
+#[test]
+fn estimated_rates_make_an_emergency_only_when_a_later_pass_bears_them_out() {
+    let mut estimated = hot(3);
+    estimated.topics[1].partitions.iter_mut().for_each(|it| it.writes.as_mut().unwrap().estimated = true);
+    let mut pilot = cutting(&[]);
+    let first = pilot.pass(0, &estimated);
+    assert_held(&first, &[Hold::StaleFigures]);
+    assert_eq!(first.recheck_at, Some(minute(1)));
+    assert_held(&pilot.pass(0, &estimated), &[Hold::StaleFigures]);
+    assert_held(&pilot.pass(1, &hot(0)), &[]);
+    assert_held(&pilot.pass(2, &estimated), &[Hold::StaleFigures]);
+    planned(pilot.pass(3, &estimated), PlanKind::Rebalance);
+}
+
+#[test]
+fn a_plan_for_a_filling_disk_is_shrunk_to_four_hours() {
+    let sketch = (0..12).fold(Sketch::brokers(&[""; 5], 100 * GIB), |it, _| it.partition("cold", &[2, 1], 5 * GIB));
+    let mut pilot = cutting(&[]);
+    pilot.policy.options.throttle = Rate(1 << 20);
+    let snapshot = written(sketch.partition("hot", &[1], GIB).build(), "hot", 7);
+    let seconds = planned(pilot.pass(0, &snapshot), PlanKind::Rebalance).summary().unwrap().estimated_seconds;
+    assert!(seconds <= 4 * 3600, "{seconds}");
+}

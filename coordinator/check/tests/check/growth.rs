@@ -67,3 +67,14 @@ fn a_horizon_warns_of_the_partitions_that_have_no_rate() {
         verdict.disks.iter().map(|it| (it.unmoved_bytes.unwrap().0 / GIB, it.after_bytes.0 / GIB)).collect();
     assert_eq!(figures, [(5, 5), (502, 499), (0, 3)]);
 }
+
+#[test]
+fn with_a_horizon_a_small_fast_partition_is_taken_to_move_before_the_large_idle_ones() {
+    let snapshot = written(&[5, 90, 90, 90, 90, 90, 90], 110, 20);
+    let entries: Vec<_> = (0..7).map(|id| entry(&format!("t-{id}"), &[1, 3])).collect();
+    let of_writes = |horizon_seconds| -> Vec<Rule> {
+        let verdict = judge_with(&snapshot, &entries, &Options { horizon_seconds, ..at(50) });
+        verdict.warnings_of_writes().map(|finding| finding.rule).collect()
+    };
+    assert_eq!((of_writes(None), of_writes(Some(7200))), (vec![Rule::FillsFirst], vec![]));
+}

@@ -89,7 +89,14 @@ impl PlanFlags {
     }
 
     pub(super) fn resolve(&self) -> Result<Options> {
-        self.options.over(Options { retention: self.retention.resolve()?, ..Options::default() })
+        let options = self.options.over(Options { retention: self.retention.resolve()?, ..Options::default() })?;
+        if options.retention.is_some() && options.horizon().is_some() {
+            return Err(Failure::bad_input(
+                "--horizon and --retention-topic do not go together, since no records are deleted on the strength of \
+                 a forecast; leave out --retention-topic to plan moves alone, or --horizon to cut by today's sizes",
+            ));
+        }
+        Ok(options)
     }
 
     pub(super) fn plan_with(

@@ -9,6 +9,8 @@ pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
     let reads_a_plan = matches!(command, "apply" | "check");
     let takes_over_a_run = matches!(command, "resume" | "cancel");
     match key {
+        // No records are deleted on the strength of a forecast.
+        "horizon" if given.contains(&"retention-topic") => false,
         // A repair or a drain that stopped at the budget or the forecast for rebalancing would be left half done.
         "max-bytes" | "max-moves" | "horizon" => is_rebalance,
         // A trim would delete records to reach a level that was chosen for moves.

@@ -239,6 +239,7 @@ impl Flight<'_> {
         if let Some(finding) = preparation.refusals.first() {
             return Err(Failure::failed(format!("the plan breaks a rule: {}; please report this", finding.message)));
         }
+        preparation.verdict.warnings_of_writes().for_each(|finding| warn!("{}", finding.message));
         self.link.require_rights(&preparation.job)?;
         let mut cluster = self.link.cluster(self.pilot.settings());
         let limits = &mut preparation.job.limits;

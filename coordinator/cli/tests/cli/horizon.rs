@@ -12,7 +12,8 @@ const GIB: u64 = 1 << 30;
 fn growing() -> Scratch {
     let sketch =
         Sketch::brokers(&[""; 4], 1000 * GIB).partition("hot", &[1, 2], GIB).partition("hot", &[3, 2], 2 * GIB);
-    let mut snapshot = (1..=4).fold(sketch, |sketch, broker| sketch.other(broker, 0, 400 * GIB)).build();
+    let mut snapshot =
+        (1..=4).fold(sketch, |sketch, broker| sketch.other(broker, 0, 400 * GIB)).segmented("hot", 4).build();
     for partition in &mut snapshot.topics[0].partitions {
         partition.writes = Some(Box::new(Writes { rate: Rate(2 << 20), ..Writes::default() }));
     }
@@ -45,4 +46,16 @@ fn a_horizon_is_refused_without_rates_out_of_range_and_where_it_means_nothing() 
     for kind in ["repair", "trim", "leaders"] {
         scratch.run(&format!("plan {kind} --snapshot g.json --horizon 24h")).refuses(2, "--horizon does not apply");
     }
+}
+
+#[test]
+fn a_plan_that_may_delete_records_refuses_a_horizon_and_takes_none_from_the_configuration() {
+    let (scratch, cut) = (growing(), "--retention-topic hot --retention-time 1h");
+    scratch.run(&format!("plan --snapshot g.json --horizon 24h {cut}")).refuses(2, "do not go together");
+    scratch.write("far.toml", "horizon = \"24h\"\n");
+    let horizon = |flags: &str| {
+        let line = format!("plan --snapshot g.json --config far.toml --json {flags}");
+        scratch.run(line.trim()).exits(0).json()["horizon_seconds"].as_u64()
+    };
+    assert_eq!((horizon(""), horizon(cut)), (Some(86_400), None));
 }

@@ -58,9 +58,10 @@ fn a_burst_that_has_ended_only_delays_a_safe_move() {
 
 #[test]
 fn writes_that_retention_levels_off_hold_no_move_up() {
-    let mut world = tight_target();
+    let sketch = five_brokers().partition("t", &[1, 2], 2000 * MIB).partition("t", &[4], 6500 * MIB);
+    let mut world = world_of(sketch);
     world.agents = |snapshot| {
-        report(snapshot, 1, 100 * MIB);
+        report(snapshot, 1, 15 * MIB);
         let (bytes, segment_bytes) = (Some(Bytes::mib(500)), Bytes::mib(100));
         snapshot.topics[0].keeping = Some(Keeping { bytes, segment_bytes, ..Keeping::default() });
     };
@@ -92,4 +93,32 @@ fn a_target_that_passes_the_hard_limit_only_by_the_horizon_is_a_warning() {
         ballast_executor::prepare(&world.snapshot_for(&options), &file(&[&[1, 4]]), &options, limits(), Vec::new());
     assert!(!prepared.verdict.has_errors());
     assert!(prepared.verdict.warnings().any(|finding| finding.message.contains("within 1d 0h")));
+}
+
+#[test]
+fn a_disk_that_fills_by_the_horizon_first_loses_what_grows_most_for_its_size_with_the_throttle_to_itself() {
+    let sketch = [100, 600, 50].iter().fold(five_brokers(), |sketch, size| sketch.partition("t", &[1, 2], size * MIB));
+    let mut world = world_of(sketch.other(2, 0, 7000 * MIB));
+    world.agents = |snapshot| report(snapshot, 0, MIB);
+    world.kafka.parts[0].writes = MIB;
+    let options = Options { horizon_seconds: Some(3600), ..options() };
+    world.approve(&file(&[&[1, 4], &[1, 4], &[1, 4]]), &options, limits()).unwrap();
+    world.finish();
+    let starts = ["t-0 starts", "t-2 starts", "t-1 starts"].map(|words| world.told_at(words));
+    assert!(world.is_all_done() && starts.is_sorted() && starts[1] >= 10, "{starts:?}");
+}
+
+#[test]
+fn room_is_kept_for_the_growth_of_a_partition_that_the_run_has_already_brought() {
+    let sketch = five_brokers().partition("t", &[3, 5], 100 * MIB).partition("t", &[1, 2], 2000 * MIB);
+    let mut world = world_of(sketch.other(4, 0, 6500 * MIB));
+    world.agents = |snapshot| report(snapshot, 0, 2 * MIB);
+    world.kafka.parts[0].writes = 2 * MIB;
+    let mut plan = file(&[&[3, 4], &[1, 4]]);
+    let later = plan.waves[0].split_off(1);
+    plan.waves.push(later);
+    world.approve(&plan, &options(), Limits { moves_in_cluster: 1, ..limits() }).unwrap();
+    world.finish();
+    let outcomes = world.outcomes();
+    assert!(outcomes[0].starts_with("done") && outcomes[1].starts_with("skipped"), "{outcomes:?}");
 }

@@ -26,7 +26,7 @@ fn a_disk_whose_topics_level_off_in_time_is_never_full() {
     snapshot.topics[0].keeping = Some(Keeping { bytes: Some(Bytes::gib(50)), ..keeping() });
     let (json, text) = (json(&snapshot), status(&snapshot).text(Style::default()));
     assert!(json["disks"][0]["seconds_until_full"].is_null() && json["next_command"].is_null());
-    assert_eq!(json["busiest_partitions"][0]["levels_off_at_bytes"], 51 * GIB);
+    assert_eq!(json["busiest_partitions"][0]["levels_off_at_bytes"], 51 * GIB + 360 * MIB);
     assert!(text.contains("Not full within a year: 3 disks.") && text.contains("Nothing needs to move"), "{text}");
 }
 
