@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::segment_files;
@@ -54,8 +55,26 @@ impl<'a> LogReader<'a> {
         Some(LogEnd { base_offset, inode: inode(&log)?, position: tail.log_bytes })
     }
 
+    /// Where the log now ends, and what came after an earlier end.
+    pub(crate) fn advance(&self, from: Option<LogEnd>, base_offset: i64) -> (Option<LogEnd>, Option<Appended>) {
+        if let Some((end, appended)) = from.filter(|it| it.base_offset == base_offset).and_then(|it| self.step(it)) {
+            return (Some(end), Some(appended));
+        }
+        let end = self.end(base_offset);
+        (end, from.zip(end).and_then(|(from, end)| self.between(from, end)))
+    }
+
+    /// Most partitions gain only a few batches between two looks, which are cheaper to walk than the indexes to search.
+    fn step(&self, from: LogEnd) -> Option<(LogEnd, Appended)> {
+        let log = self.open(from.base_offset, "log")?;
+        let length = log.metadata().ok().filter(|file| file.ino() == from.inode)?.len();
+        let first_ms = found(segment_files::first_of_few_batches(&log, from.position..length))?;
+        let appended = Appended { bytes: length - from.position, first_ms: Some(first_ms).filter(|ms| *ms >= 0) };
+        Some((LogEnd { position: length, ..from }, appended))
+    }
+
     /// `None` too if the log was truncated, or the earlier end's segment was deleted or compacted.
-    pub(crate) fn between(&self, from: LogEnd, to: LogEnd) -> Option<Appended> {
+    fn between(&self, from: LogEnd, to: LogEnd) -> Option<Appended> {
         let mut bases = vec![from.base_offset];
         if to.base_offset != from.base_offset {
             bases.extend(self.base_offsets()?.into_iter().filter(|it| *it > from.base_offset && *it <= to.base_offset));
@@ -132,5 +151,5 @@ fn found<T>(result: io::Result<Option<T>>) -> Option<T> {
 }
 
 fn inode(file: &File) -> Option<u64> {
-    file.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+    file.metadata().ok().as_ref().map(MetadataExt::ino)
 }

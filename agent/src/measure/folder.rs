@@ -106,13 +106,12 @@ pub(super) fn read(
 
 impl Remembered {
     /// `None` if the folder must be read anew.
-    pub(super) fn refresh(&self, log_dir: BorrowedFd, name: &OsStr, pulse: &Pulse) -> Option<Size> {
+    pub(super) fn refresh(&self, log_dir: BorrowedFd, name: &OsStr) -> Option<Size> {
         let own = statat(log_dir, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(|own| Stamp::of(own) == self.stamp)?;
         let mut size = Size { bytes: allocated(&own) + self.steady_bytes, active: None };
         // For so few files, a path of two parts costs less than opening the folder.
         let mut path = [name.as_bytes(), b"/"].concat();
         for file_name in self.watched.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
-            pulse.beat();
             path.truncate(name.len() + 1);
             path.extend(file_name);
             let file = statat(log_dir, &path[..], AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_plain)?;

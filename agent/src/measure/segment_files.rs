@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::walk::BLOCK_BYTES;
@@ -9,6 +10,8 @@ use super::worker::Pulse;
 
 /// The walk starts at the last indexed batch, so it is short unless the index is missing or very sparse.
 const MOST_WALKED_BATCHES: usize = 100_000;
+/// About as many reads as a search of the indexes takes.
+const FEW_BATCHES: usize = 12;
 
 const HEADER_BYTES: usize = 61;
 /// A batch's length leaves out the base offset and the length itself.
@@ -52,6 +55,20 @@ pub(super) fn batch_ms(log: &File, position: u64) -> io::Result<Option<i64>> {
         Found::Batch(batch) => Some(batch.newest_ms).filter(|ms| *ms >= 0),
         Found::End | Found::Unknown => None,
     })
+}
+
+/// The largest timestamp of the first batch in this range, if a few whole batches fill it exactly.
+pub(super) fn first_of_few_batches(log: &File, mut range: Range<u64>) -> io::Result<Option<i64>> {
+    let mut first_ms = None;
+    for _ in 0..FEW_BATCHES {
+        let Found::Batch(batch) = batch_at(log, range.start)? else { break };
+        first_ms = first_ms.or(Some(batch.newest_ms));
+        range.start += batch.bytes;
+        if range.start >= range.end {
+            return Ok(first_ms.filter(|_| range.start == range.end));
+        }
+    }
+    Ok(None)
 }
 
 /// Where the indexes last show only records from before this time.

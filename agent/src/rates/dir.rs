@@ -95,11 +95,13 @@ impl Replica {
 
     fn follow(&mut self, folder: &Path, outside: (ActiveSegment, Bytes), now: Moment, window: Window) {
         let log = LogReader::new(folder);
-        let appended = if std::mem::replace(&mut self.outside, outside) == outside && self.end.is_some() {
-            Some(Appended::default())
+        let appended = if std::mem::replace(&mut self.outside, outside) == outside {
+            // A log that could not be understood is not read again until it changes.
+            self.end.map(|_| Appended::default())
         } else {
-            let before = std::mem::replace(&mut self.end, log.end(outside.0.base_offset));
-            before.zip(self.end).and_then(|(before, now)| log.between(before, now))
+            let appended;
+            (self.end, appended) = log.advance(self.end, outside.0.base_offset);
+            appended
         };
         self.pace.note(appended, outside.1, now, window);
         self.estimate(&log, window);

@@ -315,3 +315,19 @@ fn a_window_is_a_duration_within_its_limits_or_off() {
     assert_eq!("off".parse::<WindowFlag>().unwrap().0, None);
     assert!(["9s", "25h", "15", ""].iter().all(|input| input.parse::<WindowFlag>().is_err()));
 }
+
+#[test]
+fn a_few_batches_between_looks_count_as_many_do_in_any_kind_of_segment() {
+    for (batches, preallocates) in [(3, false), (3, true), (12, false), (13, false)] {
+        let mut broker = Broker { preallocates, ..Broker::new(50) };
+        broker.produce(1, 0);
+        broker.look();
+        let look = |_| {
+            broker.produce(batches, 0);
+            broker.now += LOOK - batches;
+            broker.look()
+        };
+        let last = (0..40).map(look).last().unwrap();
+        assert_eq!(last.rate, Some(Rate((batches as f64 * BATCH as f64 / LOOK as f64).round() as u64)), "{batches}");
+    }
+}

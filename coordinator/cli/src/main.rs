@@ -13,6 +13,10 @@ mod unattended;
 
 use std::process::ExitCode;
 
+/// A large cluster is tens of millions of small allocations, which this serves from few, large pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let outcome = arguments::parse(std::env::args_os().collect()).and_then(|command| command.run());
     let exit = outcome.unwrap_or_else(|failure| {

@@ -17,6 +17,10 @@ use nix::sys::time::TimeValLike;
 
 use self::crowd::{Crowd, FOLDER_BYTES, Shape};
 
+/// As in `ballast`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SHAPE: Shape = Shape { brokers: 300, replicas_each: 10_000 };
 /// Each with how often it is run.
 const CASES: [(&str, usize); 3] = [("receive", 3), ("gather", 3), ("hung", 1)];

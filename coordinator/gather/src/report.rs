@@ -109,7 +109,10 @@ impl Assembly {
                 }
                 report.dirs.get_mut(batch.log_dir as usize).ok_or("it has segments of no log dir")?.add(batch)?;
             }
-            (Part::End(end), Some(_)) if end.folders == self.folders => return Ok(self.report.take()),
+            (Part::End(end), Some(report)) if end.folders == self.folders => {
+                report.dirs.iter_mut().for_each(|dir| dir.folders.shrink_to_fit());
+                return Ok(self.report.take());
+            }
             (Part::End(_), Some(_)) => return Err("some of its folders are missing"),
             _ => return Err("its parts came out of order"),
         }

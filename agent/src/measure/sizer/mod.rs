@@ -125,7 +125,7 @@ impl<'a> Scan<'a> {
 
     fn flat_size(&self, item: &mut Item) -> Option<Size> {
         let log_dir = self.descriptor.as_fd();
-        if let Some(size) = item.remembered.as_ref().and_then(|known| known.refresh(log_dir, &item.name, self.pulse)) {
+        if let Some(size) = item.remembered.as_ref().and_then(|known| known.refresh(log_dir, &item.name)) {
             return Some(size);
         }
         let (size, remembered) = folder::read(log_dir, &item.name, self.moment, self.pulse).unzip();

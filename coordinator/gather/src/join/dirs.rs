@@ -1,7 +1,7 @@
 //! Lines up Kafka's view of one broker's log dirs with its agent's.
 
-use std::cell::Cell;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ballast_kafka::{Log, LogDirInfo, Volume};
 use ballast_model::{BrokerId, Bytes, LogDir, Replica, TopicPartition};
@@ -34,7 +34,7 @@ pub(super) struct Dir<'a> {
 struct Found<'a> {
     seen: Sighting<'a>,
     /// Set once a replica of the snapshot is placed here, which spares looking millions of them up again.
-    is_claimed: Cell<bool>,
+    is_claimed: AtomicBool,
 }
 
 /// A topic, a partition, and whether it is the future copy.
@@ -76,7 +76,7 @@ impl<'a> BrokerDirs<'a> {
     /// Claims its copy, so it is only for a replica that goes into the snapshot.
     pub(super) fn replica(&self, topic: &'a str, partition: i32) -> Replica {
         let home = self.locate((topic, partition, false)).map(|(dir, found)| {
-            found.is_claimed.set(true);
+            found.is_claimed.store(true, Ordering::Relaxed);
             (dir, found.seen)
         });
         let future = self.has_futures.then(|| self.locate((topic, partition, true))).flatten();
@@ -180,16 +180,22 @@ impl<'a> Dir<'a> {
 
     /// Every copy that Kafka or the agent saw here and no replica has claimed, in no order.
     pub(super) fn unclaimed(&self) -> impl Iterator<Item = (&'a str, i32, Sighting<'a>)> {
-        let unclaimed = self.copies.iter().filter(|(_, found)| !found.is_claimed.get());
+        let unclaimed = self.copies.iter().filter(|(_, found)| !found.is_claimed());
         unclaimed.map(|(&(topic, partition, _), found)| (topic, partition, found.seen))
     }
 
     pub(super) fn is_claimed(&self, name: &'a TopicPartition) -> bool {
-        self.copies.get(&(name.topic.as_str(), name.partition, false)).is_some_and(|found| found.is_claimed.get())
+        self.copies.get(&(name.topic.as_str(), name.partition, false)).is_some_and(|found| found.is_claimed())
     }
 
     pub(super) fn sighting(&self, name: &'a TopicPartition, future: bool) -> Sighting<'a> {
         self.copies.get(&(name.topic.as_str(), name.partition, future)).map(|found| found.seen).unwrap_or_default()
+    }
+}
+
+impl Found<'_> {
+    fn is_claimed(&self) -> bool {
+        self.is_claimed.load(Ordering::Relaxed)
     }
 }
 

@@ -12,6 +12,7 @@ mod unassigned;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_model::{Broker, BrokerId, Disk, Snapshot};
+use rayon::prelude::*;
 
 use self::dirs::BrokerDirs;
 pub(crate) use self::dirs::is_same;
@@ -47,7 +48,8 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
 
-    let mut drafts: Vec<_> = dirs.values().flat_map(|dirs| disks::of_broker(dirs, observed, &snapshot)).collect();
+    let mut drafts: Vec<_> =
+        dirs.par_iter().flat_map_iter(|(_, dirs)| disks::of_broker(dirs, observed, &snapshot)).collect();
     sharing::mark(&mut drafts);
     for mut draft in drafts {
         if let Some(growth) = draft.growth {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ballast_kafka::{PartitionInfo, RunningMove};
+use ballast_kafka::{PartitionInfo, RunningMove, TopicInfo};
 use ballast_model::{BrokerId, Partition, Replica, Topic, TopicPartition};
+use rayon::prelude::*;
 
 use super::dirs::BrokerDirs;
 use super::rates;
@@ -11,36 +12,34 @@ use crate::observed::Observed;
 
 /// Sorted, as a snapshot's look-ups need them.
 pub(super) fn topics<'a>(observed: &'a Observed, dirs: &BTreeMap<BrokerId, BrokerDirs<'a>>) -> Vec<Topic> {
-    let mut topics = Vec::with_capacity(observed.metadata.topics.len());
-    for topic in &observed.metadata.topics {
-        let mut name = TopicPartition::new(&topic.name, 0);
-        let mut partitions = Vec::with_capacity(topic.partitions.len());
-        for info in &topic.partitions {
-            name.partition = info.id;
-            let replica = |id| dirs.get(&id).map_or_else(|| Replica::on(id), |dirs| dirs.replica(&topic.name, info.id));
-            let Some(mut partition) = partition(observed, &name, info, replica) else { continue };
-            partition.writes =
-                rates::writes(&partition, |id| dirs.get(&id)?.writes(&topic.name, info.id)).map(Box::new);
-            partitions.push(partition);
-        }
-        partitions.sort_by_key(|partition| partition.id);
-        let min_isr = observed.min_isr.get(&topic.name).copied();
-        let throttles = observed.throttles.get(&topic.name).cloned().unwrap_or_default();
-        topics.push(Topic {
-            keeping: observed.keeping.get(&topic.name).cloned(),
-            name: name.topic,
-            id: topic.id.clone(),
-            min_isr,
-            internal: topic.internal,
-            throttles,
-            partitions,
-            history: None,
-        });
-    }
+    let mut topics: Vec<_> = observed.metadata.topics.par_iter().map(|info| topic(observed, info, dirs)).collect();
     topics.sort_by(|a, b| a.name.cmp(&b.name));
     // A topic that is being created or deleted may be listed with none.
     topics.retain(|topic| !topic.partitions.is_empty());
     topics
+}
+
+fn topic<'a>(observed: &Observed, topic: &'a TopicInfo, dirs: &BTreeMap<BrokerId, BrokerDirs<'a>>) -> Topic {
+    let mut name = TopicPartition::new(&topic.name, 0);
+    let mut partitions = Vec::with_capacity(topic.partitions.len());
+    for info in &topic.partitions {
+        name.partition = info.id;
+        let replica = |id| dirs.get(&id).map_or_else(|| Replica::on(id), |dirs| dirs.replica(&topic.name, info.id));
+        let Some(mut partition) = partition(observed, &name, info, replica) else { continue };
+        partition.writes = rates::writes(&partition, |id| dirs.get(&id)?.writes(&topic.name, info.id)).map(Box::new);
+        partitions.push(partition);
+    }
+    partitions.sort_by_key(|partition| partition.id);
+    Topic {
+        keeping: observed.keeping.get(&topic.name).cloned(),
+        name: name.topic,
+        id: topic.id.clone(),
+        min_isr: observed.min_isr.get(&topic.name).copied(),
+        internal: topic.internal,
+        throttles: observed.throttles.get(&topic.name).cloned().unwrap_or_default(),
+        partitions,
+        history: None,
+    }
 }
 
 fn partition(
