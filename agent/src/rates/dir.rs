@@ -95,9 +95,8 @@ impl Replica {
 
     fn follow(&mut self, folder: &Path, outside: (ActiveSegment, Bytes), now: Moment, window: Window) {
         let log = LogReader::new(folder);
-        let appended = if std::mem::replace(&mut self.outside, outside) == outside {
-            // A log that could not be understood is not read again until it changes.
-            self.end.map(|_| Appended::default())
+        let appended = if std::mem::replace(&mut self.outside, outside) == outside && self.end.is_some() {
+            Some(Appended::default())
         } else {
             let appended;
             (self.end, appended) = log.advance(self.end, outside.0.base_offset);
