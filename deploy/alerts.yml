@@ -1,4 +1,4 @@
-# Prometheus alert rules for Ballast. docs/monitoring.md explains them.
+# Prometheus alert rules for Ballast. docs/reference/metrics.md explains them.
 groups:
   - name: ballast
     rules:

@@ -1,4 +1,4 @@
-//! Times `gather` on 300 brokers of 10,000 replicas each. docs/gathering.md says what is in the figures.
+//! Times `gather` on 300 brokers of 10,000 replicas each. docs/benchmarks.md says what is in the figures.
 //!
 //! `cargo bench -p ballast-gather --bench gather [-- CASE...]`, where a case is receive, gather or hung.
 

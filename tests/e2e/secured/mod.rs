@@ -17,7 +17,7 @@ use ballast_tests::{Cluster, Finished, Lease, Program, Recipe, Run, keep_trying}
 
 use crate::operator::ClusterState;
 
-/// These three are the rows of docs/security.md. Each of the others adds to the first.
+/// These three are the rows of docs/reference/security.md. Each of the others adds to the first.
 const LOOKING: [Acl; 4] = [
     (Describe, Resource::Cluster),
     (DescribeConfigs, Resource::Cluster),
