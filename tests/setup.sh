@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The set-up that tests/run, deploy/demo and .ci/run share. Source it from the top of the checkout.
+# The set-up that the scripts in tests, deploy and .ci share. Source it from the top of the checkout.
 
 fail() {
   echo "error: $*" >&2
@@ -60,8 +60,8 @@ install_rust() {
   PATH=$(dirname "$(rustup which cargo)"):$PATH
 }
 
-# Gets everything that building and starting a cluster needs. Arguments are further packages to install.
-set_up() {
+# Gets everything that building needs. Arguments are further packages to install.
+set_up_build() {
   [[ $(uname -s) == Linux ]] || fail "this needs Linux; run it in a Linux virtual machine or container"
   PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
   local missing=("$@")
@@ -71,13 +71,24 @@ set_up() {
   has pkg-config || missing+=(pkg-config:pkgconf-pkg-config)
   has_header zlib.h || missing+=(zlib1g-dev:zlib-devel)
   has_header openssl/ssl.h || missing+=(libssl-dev:openssl-devel)
+  has rustup || has curl || missing+=(curl ca-certificates)
+  install_packages "${missing[@]}"
+  install_rust
+}
+
+# The same, and everything that starting a cluster needs.
+set_up() {
+  local missing=("$@")
   has_java || missing+=(default-jre-headless:java-latest-openjdk-headless)
   [[ -n ${KAFKA_HOME:-} ]] || has mvn || missing+=(maven)
   { has setpriv && has unshare && has nsenter; } || missing+=(util-linux)
   has mount || missing+=(mount:util-linux)
-  has rustup || has curl || missing+=(curl ca-certificates)
-  install_packages "${missing[@]}"
+  set_up_build "${missing[@]}"
   has_java || fail "Kafka needs Java 17 or later; install one, and set JAVA_HOME to it"
-  install_rust
   tests/kafka/fetch >/dev/null
+}
+
+# Where cargo puts what it builds.
+target_folder() {
+  cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }
