@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ballast_formats::units::parse_duration;
+use ballast_help::{Group, footer, grouped};
 use ballast_telemetry::{Listen, LogFormat};
 use clap::{ArgGroup, Parser, Subcommand};
 
@@ -11,13 +12,32 @@ use crate::log_dirs::PathMap;
 use crate::rates::WindowFlag;
 
 /// Each holds a few descriptors, and no disk gains from more.
-const MOST_THREADS: i64 = 64;
+const MOST_THREADS: u8 = 64;
 /// The machine is the broker's.
 const MOST_DEFAULT_THREADS: usize = 8;
 
-/// Measures what fills a Kafka broker's disks. It only reads them.
+/// The flags that no group names come first.
+const GROUPS: &[Group] = &[
+    ("Log dirs", &["log-dir", "server-properties", "path-map"]),
+    ("Output", &["json"]),
+    ("Measuring the disks", &["rate-window", "full-scan-interval", "threads"]),
+    ("Monitoring", &["metrics-listen", "log-format"]),
+    ("Security", &["tls-cert", "tls-key", "client-ca", "token-file", "insecure"]),
+    ("Timeouts", &["stall-timeout"]),
+];
+const SCANNING: [&str; 2] =
+    ["ballast-agent scan --log-dir /var/lib/kafka", "ballast-agent scan --server-properties server.properties --json"];
+const SERVING: [&str; 2] = [
+    "ballast-agent serve --server-properties server.properties",
+    "ballast-agent serve --log-dir /var/lib/kafka --listen 0.0.0.0:7645 \\\n    \
+     --tls-cert agent.pem --tls-key agent.key --client-ca ca.pem",
+];
+const IN_PART: [(u8, &str); 1] = [(3, "done in part: something could not be read")];
+
+/// Measures what fills a Kafka broker's disks, and only ever reads them
 #[derive(Parser)]
-#[command(version)]
+#[command(version, max_term_width = 120, after_help = footer(&[SCANNING[0], SERVING[0]], &IN_PART))]
+#[command(mut_subcommands = arranged)]
 pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -25,36 +45,35 @@ pub(crate) struct Args {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print what fills each disk, largest folders first
-    #[command(after_help = "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 something could not be read.")]
+    /// Show what fills each disk, largest folders first
     Scan {
         #[command(flatten)]
         source: Source,
-        /// Print one JSON object, with sizes in bytes
+        /// Print one JSON object instead of text
         #[arg(long)]
         json: bool,
-        /// Estimate each partition's write rate over the last 15 minutes, from record timestamps. It takes longer
+        /// Also estimate each partition's write rate over the last 15 minutes, which takes longer
         #[arg(long)]
         rates: bool,
     },
-    /// Stream reports to `ballast` over gRPC
+    /// Keep measuring the disks, and stream the sizes to `ballast` over gRPC
     Serve {
         #[command(flatten)]
         source: Source,
-        /// Where to listen; port 0 picks a free one
+        /// Where `ballast` reaches this agent; port 0 picks a free one
         #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{}", ballast_proto::DEFAULT_PORT))]
         listen: String,
         /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7647]
         #[arg(long, value_name = "ADDRESS|off")]
         metrics_listen: Option<Listen>,
-        /// Allow an address other than loopback without TLS and a login. Anyone who can reach it can read topic names
-        /// and sizes
+        /// Allow an address other than loopback without TLS and a login, where anyone who reaches it can read topic
+        /// names and sizes
         #[arg(long)]
         insecure: bool,
-        /// How often to look at every file again. In between, only those that Kafka can have changed are looked at
+        /// How often to look at every file again, and not only at those that Kafka can have changed
         #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
         full_scan_interval: Duration,
-        /// The time that write rates and growth are averaged over. The agent looks 30 times in it, unasked
+        /// The time that write rates and growth are averaged over, in which the agent looks 30 times
         #[arg(long, value_name = "DURATION|off", default_value = "15m")]
         rate_window: WindowFlag,
         /// How to write the log, which goes to standard error
@@ -63,12 +82,13 @@ pub(crate) enum Command {
         #[command(flatten)]
         security: SecurityFlags,
     },
+    #[command(flatten)]
+    Describe(ballast_help::Describe),
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Security (renewed files are picked up without a restart)")]
 pub(crate) struct SecurityFlags {
-    /// Serve TLS with this PEM certificate, followed by its chain
+    /// Serve TLS with this PEM certificate, followed by its chain; renewed files need no restart
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub(crate) tls_cert: Option<PathBuf>,
     /// The certificate's PEM key, without a password
@@ -77,7 +97,7 @@ pub(crate) struct SecurityFlags {
     /// Require a client certificate from one of these PEM authorities
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub(crate) client_ca: Option<PathBuf>,
-    /// Require the token that this file holds; needs TLS
+    /// Require the token that this file holds; needs --tls-cert
     #[arg(long, value_name = "FILE")]
     pub(crate) token_file: Option<PathBuf>,
 }
@@ -98,8 +118,20 @@ pub(crate) struct Source {
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive_duration)]
     pub(crate) stall_timeout: Duration,
     /// Threads for a full scan of each log dir [default: the cores, shared among the log dirs; at most 8]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MOST_THREADS))]
+    #[arg(long, value_name = "N", value_parser = thread_count)]
     threads: Option<u8>,
+}
+
+fn arranged(command: clap::Command) -> clap::Command {
+    let footer = match command.get_name() {
+        "scan" => footer(&SCANNING, &IN_PART),
+        "serve" => footer(&SERVING, &[]),
+        "completions" => {
+            footer(&["ballast-agent completions bash > ~/.local/share/bash-completion/completions/ballast-agent"], &[])
+        }
+        _ => return command,
+    };
+    grouped(command, GROUPS).after_help(footer)
 }
 
 impl Source {
@@ -109,9 +141,26 @@ impl Source {
     }
 }
 
+fn thread_count(input: &str) -> Result<u8, String> {
+    let count = input.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
+    count.ok_or_else(|| format!("{input:?} is not a count of threads; write 1 to {MOST_THREADS}"))
+}
+
 fn positive_duration(input: &str) -> Result<Duration, String> {
     match parse_duration(input) {
         Ok(Duration::ZERO) => Err("every disk takes some time; write a duration above zero, such as 5s".to_owned()),
         parsed => parsed.map_err(|error| error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_keeps_the_rules_of_help() {
+        assert_eq!(ballast_help::faults(Args::command(), GROUPS), [""; 0]);
     }
 }

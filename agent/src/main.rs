@@ -16,14 +16,15 @@ mod serve;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::args::{Args, Command, Source};
 use crate::measure::{Effort, Scanner};
 use crate::outcome::{Failure, Outcome};
 
 fn main() -> ExitCode {
-    outcome::exit_code(run(Args::parse().command))
+    let words: Vec<_> = std::env::args_os().collect();
+    outcome::exit_code(run(ballast_help::or_exit(Args::try_parse_from(&words), Args::command, &words).command))
 }
 
 fn run(command: Command) -> Result<Outcome, Failure> {
@@ -50,6 +51,9 @@ fn run(command: Command) -> Result<Outcome, Failure> {
             let security = serve::Security::start(security)?;
             let scanner = scanner(&source, full_scan_interval)?;
             runtime.block_on(serve::run(scanner, rate_window.0, address, security, metrics))
+        }
+        Command::Describe(command) => {
+            command.run(Args::command()).map(|()| Outcome::Done).map_err(|error| Failure::Failed(error.to_string()))
         }
     }
 }

@@ -54,7 +54,7 @@ struct EntryJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    write_rate: Option<Rate>,
+    write_bytes_per_second: Option<Rate>,
 }
 
 #[derive(Serialize)]
@@ -112,6 +112,11 @@ fn entry<'a>(entry: &'a Entry, rates: &DirRates) -> EntryJson<'a> {
         FolderName::Partition { topic, partition } => Label::Partition { topic, partition },
         _ => Label::Other { name: &entry.name, kind: Kind::of(entry) },
     };
-    let write_rate = rates.writes(entry).and_then(|writes| writes.rate);
-    EntryJson { label, bytes: entry.bytes.as_ref().ok().copied(), error: entry.bytes.as_ref().err(), write_rate }
+    let write_bytes_per_second = rates.writes(entry).and_then(|writes| writes.rate);
+    EntryJson {
+        label,
+        bytes: entry.bytes.as_ref().ok().copied(),
+        error: entry.bytes.as_ref().err(),
+        write_bytes_per_second,
+    }
 }

@@ -29,7 +29,7 @@ pub(crate) fn listen_address(listen: &str, may_be_remote: bool) -> Result<Socket
     let without_port = listen.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, DEFAULT_PORT));
     let Some(address) = without_port.ok().or_else(|| listen.to_socket_addrs().ok()?.next()) else {
         return Err(Failure::BadInput(format!(
-            "--listen {listen:?} is not an address; write a host and a port, such as 127.0.0.1:{DEFAULT_PORT}"
+            "--listen: {listen:?} is not an address; write a host and a port, such as 127.0.0.1:{DEFAULT_PORT}"
         )));
     };
     if !may_be_remote && !address.ip().to_canonical().is_loopback() {

@@ -26,7 +26,8 @@ fn scan_estimates_rates_only_if_asked() {
     let dir = written();
     let scan = |flags: &[&str]| finish(agent(&["scan", "--log-dir", dir.path()]).args(flags)).stdout;
     let rate = |flags: &[&str]| {
-        serde_json::from_str::<Value>(&scan(flags)).unwrap()["log_dirs"][0]["partitions"][0]["write_rate"].as_u64()
+        serde_json::from_str::<Value>(&scan(flags)).unwrap()["log_dirs"][0]["partitions"][0]["write_bytes_per_second"]
+            .as_u64()
     };
     assert_eq!((rate(&["--json"]), rate(&["--json", "--rates"])), (None, Some(100)));
     assert!(scan(&["--rates"]).contains("t-0  (written at 100 B/s)"));

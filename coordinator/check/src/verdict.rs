@@ -49,9 +49,11 @@ pub struct DiskOutcome {
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Settled,
+    #[serde(rename = "above_band")]
     Above,
+    #[serde(rename = "below_band")]
     Below,
-    /// Its broker is excluded, so the band does not apply.
+    /// It is excluded or being drained, so the band does not apply.
     Excluded,
 }
 

@@ -1,33 +1,21 @@
 //! Turns the command line into a command. A flag means the same before and after the command's words.
 
-use std::error::Error as _;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ballast_formats::text::printable;
+use ballast_help::or_exit;
 use ballast_model::Options;
-use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::Command;
 use crate::config::Config;
-use crate::exit::{Exit, Result};
+use crate::exit::Result;
 use crate::flags::OptionFlags;
-use crate::output;
-
-const EXAMPLES: &str = "\
-Examples:
-  ballast status --bootstrap-server kafka-1:9092
-  ballast plan --bootstrap-server kafka-1:9092 -o plan.json
-  ballast apply plan.json --bootstrap-server kafka-1:9092
-  ballast cancel --bootstrap-server kafka-1:9092
-
-Exit status: 0 done, 1 failed, 2 bad usage or input, 3 done in part, 4 still running,
-5 a rule is broken or the placement is not the plan's";
+use crate::help;
 
 /// Measures a Kafka cluster's disks, plans the least copying that evens them out, and carries it out safely
 #[derive(Parser)]
-#[command(name = "ballast", version, after_help = EXAMPLES, max_term_width = 120)]
+#[command(name = "ballast", version, after_help = help::overview(), mut_subcommands = help::arranged, max_term_width = 120)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -38,6 +26,11 @@ struct Arguments {
 struct PlanOptions {
     #[command(flatten)]
     flags: OptionFlags,
+}
+
+/// Every command and flag, still open to changes.
+pub(crate) fn unbuilt_grammar() -> clap::Command {
+    Arguments::command()
 }
 
 /// Every command and flag, ready to be looked through.
@@ -51,7 +44,11 @@ pub(crate) fn grammar() -> clap::Command {
 pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
     let root = grammar();
     let mut words = command_first(words, &root);
-    let matches = or_exit(Arguments::command().try_get_matches_from(&words));
+    let matches = or_exit(Arguments::command().try_get_matches_from(&words), grammar, &words);
+    // A shell loads its completions at every start, whatever state the configuration is in.
+    if matches.subcommand_name().is_some_and(ballast_help::Describe::has_subcommand) {
+        return Ok(or_exit(Arguments::try_parse_from(&words), grammar, &words).command);
+    }
     let (mut names, mut leaf, mut line) = (Vec::new(), &root, &matches);
     while let Some((name, inner)) = line.subcommand()
         && let Some(subcommand) = leaf.find_subcommand(name)
@@ -62,9 +59,10 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
     let config = Config::load(&root, line.try_get_one::<PathBuf>("config").ok().flatten().map(PathBuf::as_path))?;
     let after_names = 1 + names.len();
     words.splice(after_names..after_names, config.flags_for(&names.join(" "), leaf, line));
-    let mut command = or_exit(Arguments::try_parse_from(words)).command;
+    let mut command = or_exit(Arguments::try_parse_from(&words), grammar, &words).command;
     match &mut command {
         Command::Apply(apply) => apply.defaults = options_for_foreign_plans(&config)?,
+        Command::Report(report) => report.defaults = options_for_foreign_plans(&config)?,
         Command::Check(check) => check.defaults = options_for_foreign_plans(&config)?,
         _ => {}
     }
@@ -73,29 +71,7 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
 
 fn options_for_foreign_plans(config: &Config) -> Result<Options> {
     let words = std::iter::once("ballast".into()).chain(config.flags_for_foreign_plans(&PlanOptions::command()));
-    or_exit(PlanOptions::try_parse_from(words)).flags.over(Options::default())
-}
-
-fn or_exit<T>(parsed: std::result::Result<T, clap::Error>) -> T {
-    match parsed {
-        Ok(parsed) => parsed,
-        Err(error) if !error.use_stderr() => error.exit(),
-        Err(error) => {
-            output::aside(&explain(&error));
-            std::process::exit(Exit::BadInput as i32)
-        }
-    }
-}
-
-fn explain(error: &clap::Error) -> String {
-    if let (ErrorKind::ValueValidation, Some(flag), Some(cause)) =
-        (error.kind(), error.get(ContextKind::InvalidArg), error.source())
-    {
-        let flag = flag.to_string();
-        let flag = flag.split(' ').next().unwrap_or_default();
-        return format!("error: {flag}: {}\n", printable(&cause.to_string()));
-    }
-    error.render().to_string().lines().map(|line| format!("{}\n", printable(line))).collect()
+    or_exit(PlanOptions::try_parse_from(words), grammar, &[]).flags.over(Options::default())
 }
 
 /// Moves the command's words to the front. Clap's global flags would not do: of a flag that is repeated on both

@@ -7,13 +7,15 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use ballast_formats::text;
-use ballast_model::{Bytes, FormatError, Pasted};
+use ballast_model::{Bytes, FormatError, Pasted, Plan};
 
 use crate::exit::{Failure, Result};
 use crate::output;
 
 /// Linux's own limit, past which a chain of links is a loop.
 const MOST_LINKS: usize = 40;
+/// More warnings than these would hide the result.
+const MOST_UNKNOWN_KEYS: usize = 5;
 
 /// The file's text is freed on return, since a large snapshot's is hundreds of megabytes.
 pub(crate) fn read<T>(path: &Path, limit: Bytes, parse: fn(&str) -> std::result::Result<T, FormatError>) -> Result<T> {
@@ -23,6 +25,20 @@ pub(crate) fn read<T>(path: &Path, limit: Bytes, parse: fn(&str) -> std::result:
         output::warning(&format!("{} {note}", path.display()));
     }
     Ok(read.value)
+}
+
+pub(crate) fn read_plan(path: &Path) -> Result<Plan> {
+    let (plan, unknown) = read(path, Plan::LARGEST_FILE, Plan::from_json_with_unknown_keys)?;
+    let likeliest = |key: &str| ballast_help::likeliest(&key.to_lowercase(), Plan::ENTRY_KEYS);
+    let (slips, others): (Vec<_>, Vec<_>) = unknown.iter().partition(|(key, _)| likeliest(key).is_some());
+    for (key, first) in slips.into_iter().chain(others).take(MOST_UNKNOWN_KEYS) {
+        let cure = match likeliest(key) {
+            Some(known) => format!("did you mean {known:?}?"),
+            None => format!("an entry's keys are {}", Plan::ENTRY_KEYS.join(", ")),
+        };
+        output::warning(&format!("{} has the key {key:?}, first at {first}, which is ignored; {cure}", path.display()));
+    }
+    Ok(plan)
 }
 
 /// Where `-o` leads. It is settled before the work starts, so that a wrong path costs no wait.
@@ -94,7 +110,9 @@ fn replace(target: &Path, write: impl FnOnce(File) -> io::Result<()>) -> io::Res
     let folder = folder_of(target);
     // The umask narrows this, as it does for any new file.
     let ordinary = Permissions::from_mode(0o666);
-    let draft = tempfile::Builder::new().prefix(".ballast-").permissions(ordinary).tempfile_in(folder)?;
+    let draft = tempfile::Builder::new().prefix(".ballast-").permissions(ordinary).tempfile_in(folder);
+    // The error would name the draft, of which the operator knows nothing.
+    let draft = draft.map_err(|error| error.kind())?;
     if let Ok(old) = fs::metadata(target) {
         draft.as_file().set_permissions(old.permissions())?;
     }

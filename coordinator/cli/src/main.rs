@@ -6,6 +6,7 @@ mod config;
 mod exit;
 mod files;
 mod flags;
+mod help;
 mod output;
 mod plan_files;
 mod running;

@@ -1,8 +1,10 @@
 //! What the stored formats have in common: JSON with a version, and errors that say what to do.
 
+use std::collections::BTreeMap;
+
 use ballast_formats::text::printable;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// Reads on from a file's name: "`plan.json` is cut off at ...".
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +15,8 @@ pub enum FormatError {
     CutOff { line: usize, remake: &'static str },
     #[error("is not a valid {kind}: {}; correct it, or {remake}", printable(detail))]
     Malformed { kind: &'static str, detail: String, remake: &'static str },
+    #[error("is {found}, not a {kind}; give the {kind}'s file, or {remake}")]
+    OtherKind { found: &'static str, kind: &'static str, remake: &'static str },
     #[error("is a version {found} {kind}, and this Ballast reads version {known}; use a newer Ballast")]
     NewerVersion { kind: &'static str, found: u64, known: u64 },
     #[error("needs the feature {feature:?}, which this Ballast lacks; use a newer Ballast")]
@@ -50,6 +54,9 @@ impl Format {
             if error.is_eof() {
                 return Err(FormatError::CutOff { line: error.line(), remake });
             }
+            if let Some(found) = kind_of(text).filter(|found| found.strip_prefix("a ") != Some(kind)) {
+                return Err(FormatError::OtherKind { found, kind, remake });
+            }
             // A newer format need not parse at all, and its version is then the better explanation.
             if let Ok(Versioned { version }) = serde_json::from_str(text) {
                 self.accept_version(version)?;
@@ -69,4 +76,15 @@ impl Format {
     pub(crate) fn malformed(&self, detail: impl Into<String>) -> FormatError {
         FormatError::Malformed { kind: self.kind, detail: detail.into(), remake: self.remake }
     }
+}
+
+/// Which of the things that Ballast writes the text is, going by its keys.
+fn kind_of(text: &str) -> Option<&'static str> {
+    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).ok()?;
+    let kinds = [
+        (["taken_at", "topics"], "a snapshot"),
+        (["disks", "band"], "what --json prints"),
+        (["version", "partitions"], "a plan"),
+    ];
+    kinds.into_iter().find(|(marks, _)| marks.iter().all(|&mark| keys.contains_key(mark))).map(|(_, kind)| kind)
 }

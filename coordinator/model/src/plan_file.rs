@@ -1,5 +1,7 @@
 //! A plan as a file: Kafka's own reassignment JSON, with what Ballast adds under a key that Kafka ignores.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -45,19 +47,39 @@ struct Entry {
     replicas: Vec<BrokerId>,
     #[serde(default)]
     log_dirs: Option<Vec<LogDir>>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
+
+/// The keys in a file's entries that mean nothing, each with the first partition that has it. Kafka's tool passes over
+/// them too, so they are no error, but a mistyped `log_dirs` lets a copy land on any disk.
+pub type UnknownKeys = BTreeMap<String, TopicPartition>;
 
 fn first_version() -> u64 {
     1
 }
 
 impl Plan {
+    pub const ENTRY_KEYS: [&str; 4] = ["topic", "partition", "replicas", "log_dirs"];
+
     /// Room for a stock `--generate` file that moves every partition of the largest clusters.
     pub const LARGEST_FILE: Bytes = Bytes::mib(512);
 
     /// Reads Ballast's plans and any other reassignment file.
     pub fn from_json(text: &str) -> Result<Self, FormatError> {
         Self::from_file(FORMAT.parse(text)?)
+    }
+
+    /// The same, for a file that a person may have written.
+    pub fn from_json_with_unknown_keys(text: &str) -> Result<(Self, UnknownKeys), FormatError> {
+        let (file, mut unknown): (PlanFile, _) = (FORMAT.parse(text)?, UnknownKeys::new());
+        let later = file.ballast.iter().flat_map(|additions| additions.later_waves.iter().flatten());
+        for entry in file.partitions.iter().chain(later) {
+            for key in entry.unknown.keys() {
+                unknown.entry(key.clone()).or_insert_with(|| TopicPartition::new(entry.topic.clone(), entry.partition));
+            }
+        }
+        Ok((Self::from_file(file)?, unknown))
     }
 
     pub fn to_json(&self) -> serde_json::Result<String> {
@@ -112,7 +134,7 @@ impl Plan {
             Value::Object(info) => info,
             _ => Map::new(),
         };
-        let origins = || self.info.iter().flat_map(|info| &info.origins);
+        let origins = || self.origins().iter();
         let (elects, frees) = (origins().any(|it| it.elect), origins().any(|it| !it.stuck.is_empty()));
         let features = [(CUTS_FEATURE, !self.cuts().is_empty()), (ELECTIONS_FEATURE, elects), (STUCK_FEATURE, frees)];
         let requires = features.into_iter().filter(|&(_, needed)| needed).map(|(name, _)| name.to_owned()).collect();
@@ -147,6 +169,7 @@ impl From<&Reassignment> for Entry {
             partition: entry.name.partition,
             replicas: entry.replicas.clone(),
             log_dirs: Some(log_dirs.collect()),
+            unknown: Map::new(),
         }
     }
 }

@@ -62,7 +62,8 @@ fn a_faulty_plan_is_told_its_fault() {
         (with("[1]", r#"[1], "log_dirs": ["data"]"#), "nor an absolute path"),
         (r#"{"partitions": [], "ballast": {"version": 2, "kind": "new"}}"#.to_owned(), "is a version 2 plan"),
         (r#"{"partitions": [], "ballast": {"version": 1, "requires": ["x"]}}"#.to_owned(), "needs the feature \"x\""),
-        (SNAPSHOT.to_owned(), "missing field `partitions`"),
+        (SNAPSHOT.to_owned(), "is a snapshot, not a plan"),
+        ("{}".to_owned(), "missing field `partitions`"),
     ];
     for (text, expected) in cases {
         let message = Plan::from_json(&text).unwrap_err().to_string();

@@ -25,7 +25,7 @@ impl Judged<'_> {
             "floor_bytes": verdict.floor_bytes,
             "throttle_bytes_per_second": options.throttle,
             "estimated_seconds": options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
-            "waves": self.plan.waves.len(),
+            "wave_count": self.plan.waves.len(),
             "findings": verdict.findings.iter().map(finding_json).collect::<Value>(),
             "moves": verdict.copies.iter().map(|copy| move_json(copy, &reasons)).collect::<Value>(),
             "disks": verdict.disks.iter().map(|disk| disk_json(disk, self.is_draining(&disk.disk))).collect::<Value>(),
@@ -73,6 +73,6 @@ fn disk_json(disk: &DiskOutcome, is_draining: bool) -> Value {
         "after_bytes": disk.after_bytes,
         "unmoved_bytes": disk.unmoved_bytes,
         "worst_case": disk.worst_case,
-        "standing": if is_draining { json!("draining") } else { json!(disk.standing) },
+        "state": if is_draining { json!("draining") } else { json!(disk.standing) },
     })
 }

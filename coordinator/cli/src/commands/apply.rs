@@ -57,7 +57,6 @@ pub(crate) struct Apply {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Limits")]
 struct RunLimits {
     /// The copy rate of each broker, even of one that has a rate already [default: the plan's, or 50MiB/s]
     #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
@@ -80,7 +79,7 @@ impl Apply {
         if self.source.is_file() && !self.dry_run {
             return Err(Failure::bad_input("a snapshot cannot be changed; give --bootstrap-server, or add --dry-run"));
         }
-        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        let plan = files::read_plan(&self.file)?;
         self.require_leave_to_cut(&plan)?;
         if self.source.is_file() {
             let snapshot = self.source.load(self.view.all)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ballast_model::{Options, Plan};
+use ballast_model::Options;
 
 use crate::exit::{Exit, Result};
 use crate::flags::{OptionFlags, Source, ViewFlags, history_to_judge};
@@ -10,7 +10,7 @@ use crate::{files, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Check {
-    /// A reassignment file. One of Ballast's is judged by the flags that it was made with, unless others are given
+    /// A plan of Ballast's, or any other reassignment file; a plan's own flags replace the defaults below
     file: PathBuf,
 
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn run(&self) -> Result<Exit> {
-        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        let plan = files::read_plan(&self.file)?;
         let options = self.options.over(plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone())?;
         let snapshot = self.source.load_with(history_to_judge(&plan), self.view.all)?;
         self.options.require_rates(&snapshot)?;

@@ -13,7 +13,6 @@ use crate::files::Destination;
 use crate::output;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Input")]
 pub(crate) struct Import {
     /// The output of `kafka-topics --describe`
     #[arg(long, value_name = "FILE")]
@@ -23,8 +22,8 @@ pub(crate) struct Import {
     #[arg(long, value_name = "FILE")]
     log_dirs_file: PathBuf,
 
-    /// Racks and capacities, under the heading broker,rack,capacity and optionally log_dir
-    #[arg(long, value_name = "CSV")]
+    /// A CSV of racks and capacities, under the heading broker,rack,capacity and optionally log_dir
+    #[arg(long, value_name = "FILE")]
     brokers_file: Option<PathBuf>,
 
     /// The size of each log dir, or of each of one broker's, such as 2TB; may be repeated

@@ -10,6 +10,7 @@ mod plan;
 mod plan_jobs;
 mod plan_move;
 mod plan_trim;
+mod report;
 mod resume;
 mod run;
 mod serve;
@@ -19,46 +20,53 @@ mod throttle;
 mod verify;
 
 pub(crate) use self::cancel::CANCEL_REASON;
-use crate::exit::{Exit, Result};
+pub(crate) use self::history::history_of;
+pub(crate) use self::status::notices_of;
+use crate::exit::{Exit, Failure, Result};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     /// Show the disks, fullest first, what fills them, and what is wrong
     Status(status::Status),
-    /// Save the cluster's state to a file
+    /// Write the disks, what is wrong, and a plan if one is given, as one HTML page
+    Report(Box<report::Report>),
+    /// Save the cluster's state to a file, which other commands read with --snapshot
     Snapshot(snapshot::SaveSnapshot),
     /// Build a snapshot from the output of kafka-topics and kafka-log-dirs
     Import(import::Import),
-    /// Plan the moves that even out the disks; changes nothing in the cluster
+    /// Plan to even out the disks, or a repair, a drain or another job; changes nothing
     Plan(Box<plan::PlanCommand>),
-    /// Judge any reassignment file, and show the disks before and after
+    /// Judge any reassignment file, and show the disks before and after; changes nothing
     Check(Box<check::Check>),
-    /// Carry a plan out: throttled, guarded, and safe to interrupt
+    /// Carry a plan out, throttled and guarded; Ctrl-C backs out
     Apply(Box<apply::Apply>),
-    /// Go on with a run that was interrupted, or restore the settings that it still owes
+    /// Finish a run that a crash interrupted, or restore the settings that a run still owes
     Resume(resume::Resume),
-    /// Back out of the run that is under way or was interrupted; moves that are done stay done
+    /// Back out of a run, under way or interrupted; moves that are done stay done
     Cancel(cancel::Cancel),
     /// Change the copy rate of the run that is under way
     Throttle(throttle::Throttle),
     /// Say whether the replicas are where a plan puts them; changes nothing
     Verify(verify::Verify),
-    /// Make one unattended pass, for a timer: finish an interrupted run, repair, and rebalance if it is due
+    /// Repair and rebalance unattended, in one pass; only reports unless given --apply
     Run(Box<run::RunOnce>),
-    /// Make such passes at an interval, and sooner in an emergency
+    /// Repair and rebalance unattended, pass after pass; only reports unless given --apply
     Serve(Box<serve::Serve>),
     /// Keep unattended passes from acting; a run that is under way goes on
     Pause(pause::Pause),
-    /// Let unattended passes act again
+    /// Let unattended passes act again after a pause
     Unpause(pause::Unpause),
-    /// Tell what each pass and each run did, and why
+    /// Show what each unattended pass and each run did, and why
     History(history::History),
+    #[command(flatten)]
+    Describe(ballast_help::Describe),
 }
 
 impl Command {
     pub(crate) fn run(&self) -> Result<Exit> {
         match self {
             Self::Status(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Plan(command) => command.run(),
@@ -73,6 +81,9 @@ impl Command {
             Self::Pause(command) => command.run(),
             Self::Unpause(command) => command.run(),
             Self::History(command) => command.run(),
+            Self::Describe(command) => {
+                command.run(crate::arguments::unbuilt_grammar()).map(|()| Exit::Done).map_err(Failure::failed)
+            }
         }
     }
 }

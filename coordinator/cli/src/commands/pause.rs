@@ -20,18 +20,27 @@ pub(crate) struct Pause {
 
     #[command(flatten)]
     folder: FolderFlags,
+
+    /// Print one JSON object instead of text
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Unpause {
     #[command(flatten)]
     folder: FolderFlags,
+
+    /// Print one JSON object instead of text
+    #[arg(long)]
+    json: bool,
 }
 
 impl Pause {
     pub(super) fn run(&self) -> Result<Exit> {
         let store = self.folder.store()?;
-        let before = store.paused().unwrap_or_default();
+        let before = store.paused();
+        let (was_paused, before) = (before.is_some(), before.unwrap_or_default());
         let (since, reason) = (before.since.or(Some(Timestamp::now())), self.reason.clone().or(before.reason));
         store.pause(&ballast_store::Pause { since, reason: reason.clone() })?;
         let command = |name, flags: String| format!("  {}\n", format!("ballast {name} {flags}").trim_end());
@@ -39,13 +48,14 @@ impl Pause {
             Some(holder) => format!("{holder} is at work now, and its run goes on."),
             None => "A run that is under way goes on.".to_owned(),
         };
-        output::text(&format!(
+        let text = format!(
             "{}\nThey go on looking, but start nothing and take up no interrupted run, until:\n{}\
              {run} To stop it:\n{}",
             Paused { since, reason }.sentence(),
             command("unpause", self.folder.own_words()),
             command("cancel", self.folder.words()),
-        ))?;
+        );
+        show(&store, was_paused, &text, self.json)?;
         warn_if_unused(&store, "this probably pauses nothing");
         Ok(Exit::Done)
     }
@@ -54,13 +64,26 @@ impl Pause {
 impl Unpause {
     pub(super) fn run(&self) -> Result<Exit> {
         let store = self.folder.store()?;
-        output::text(match store.unpause()? {
+        let was_paused = store.unpause()?;
+        let text = match was_paused {
             true => "The pause is lifted. The next pass may act again.\n",
             false => "Unattended passes were not paused.\n",
-        })?;
+        };
+        show(&store, was_paused, text, self.json)?;
         warn_if_unused(&store, "the service may be paused elsewhere");
         Ok(Exit::Done)
     }
+}
+
+/// The JSON has the keys that `history` has for the same things.
+fn show(store: &Store, was_paused: bool, text: &str, as_json: bool) -> Result<()> {
+    if !as_json {
+        return output::text(text);
+    }
+    let folder = store.folder().to_string_lossy();
+    output::json(
+        &serde_json::json!({"version": 1, "folder": folder, "paused": paused(store), "was_paused": was_paused}),
+    )
 }
 
 pub(super) fn paused(store: &Store) -> Option<Paused> {

@@ -7,7 +7,7 @@ use ballast_check::{Severity, Verdict};
 use ballast_gather::Settings;
 use ballast_model::{Options, Plan, Snapshot, Summary};
 use ballast_planner::PlanError;
-use ballast_render::{PlanFiles, Style};
+use ballast_render::Style;
 
 use super::plan_jobs::{PlanDrain, PlanLeaders, PlanRepair, PlanReplication};
 use super::plan_move::PlanMove;
@@ -58,7 +58,7 @@ pub(super) struct PlanFlags {
     #[command(flatten)]
     view: ViewFlags,
 
-    /// Write the plan to this file, or - for standard output; without it the plan is only shown
+    /// The file to write, or - for standard output; without it the plan is only shown
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -130,12 +130,7 @@ impl PlanFlags {
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
-        let files = PlanFiles {
-            written: if plan_is_on_stdout { Vec::new() } else { written },
-            bootstrap_server: self.source.connection.servers(),
-            command_config: self.source.connection.command_config.clone(),
-            disk_flags: self.source.connection.config_pair().into_iter().chain(self.source.agents.pairs()).collect(),
-        };
+        let files = self.source.plan_files(if plan_is_on_stdout { Vec::new() } else { written });
         let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
         if plan_is_on_stdout {
             output::aside(&text(Style { all: self.view.all, ..Style::default() }));

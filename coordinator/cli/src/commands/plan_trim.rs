@@ -20,6 +20,7 @@ fn hide_if_for_moves(flag: clap::Arg) -> clap::Arg {
         "tolerance" | "include-topic" | "same-rack" | "move-leaders" | "max-bytes" | "max-moves" | "throttle"
         | "split-waves" | "horizon" => flag.hide(true),
         "max-used" => flag.help("Bring every disk down to this percentage [default: the hard limit]"),
+        "hard-limit" => flag.help("The most that a disk may hold, and the goal without --max-used [default: 90]"),
         "exclude-broker" => flag.help("Delete nothing for the sake of these brokers' disks"),
         _ => flag,
     }

@@ -18,7 +18,7 @@ pub(crate) struct RunOnce {
     metrics: MetricsFile,
 
     /// Also print what the pass did as one JSON object
-    #[arg(long, help_heading = "Output")]
+    #[arg(long)]
     json: bool,
 }
 

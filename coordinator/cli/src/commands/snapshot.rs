@@ -20,7 +20,7 @@ pub(crate) struct SaveSnapshot {
     #[command(flatten)]
     history: HistoryFlags,
 
-    #[command(flatten, next_help_heading = "Stuck followers")]
+    #[command(flatten)]
     stuck: StuckFlags,
 
     #[command(flatten)]
@@ -31,11 +31,11 @@ pub(crate) struct SaveSnapshot {
 #[derive(Debug, clap::Args)]
 pub(super) struct Saving {
     /// The file to write, or - for standard output
-    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
 
     /// Print one JSON object instead of text
-    #[arg(long, help_heading = "Output")]
+    #[arg(long)]
     json: bool,
 }
 

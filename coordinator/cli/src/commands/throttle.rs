@@ -11,14 +11,14 @@ use crate::running::{self, Control, Reached};
 #[derive(Debug, clap::Args)]
 pub(crate) struct Throttle {
     /// The new copy rate of each broker, such as 100MiB/s
-    #[arg(allow_negative_numbers = true)]
+    #[arg(value_parser = rate_with_unit, allow_negative_numbers = true)]
     rate: Rate,
 
     #[command(flatten)]
     live: LiveFlags,
 
     /// Print one JSON object instead of text
-    #[arg(long, help_heading = "Output")]
+    #[arg(long)]
     json: bool,
 }
 
@@ -52,6 +52,14 @@ impl Throttle {
         let run = link.store.newest()?.filter(|run| !run.state.is_finished()).ok_or_else(|| no_run(link))?;
         let settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
         control.retune(run, self.rate, &mut link.cluster(settings), &link.stock_flags)
+    }
+}
+
+/// Whoever types `ballast throttle 50` does not mean 50 bytes a second, which would stall every move of a live run.
+fn rate_with_unit(input: &str) -> std::result::Result<Rate, String> {
+    match input.parse::<Rate>().map_err(|error| error.to_string())? {
+        _ if !input.contains("/s") => Err(format!("{input:?} has no unit; write a size per second, such as 50MiB/s")),
+        rate => Ok(rate),
     }
 }
 

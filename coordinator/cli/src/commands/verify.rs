@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use ballast_model::Plan;
 use ballast_render::{verification_json, verification_text};
 
 use crate::exit::{Exit, Result};
@@ -10,6 +9,7 @@ use crate::flags::{Source, StateFlag, ViewFlags};
 use crate::{files, output};
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("state_dir", |flag| flag.hide(true)), mut_arg("capacity", |flag| flag.hide(true)))]
 pub(crate) struct Verify {
     /// A plan of Ballast's, or any other reassignment file
     file: PathBuf,
@@ -17,7 +17,7 @@ pub(crate) struct Verify {
     #[command(flatten)]
     source: Source,
 
-    // Not needed, but taken, so that a script can give all of a run's commands the same flags.
+    // Like --capacity it has no effect, but is taken, so that a script can give all of a run's commands the same flags.
     #[command(flatten)]
     _state: StateFlag,
 
@@ -27,7 +27,7 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(super) fn run(&self) -> Result<Exit> {
-        let plan = files::read(&self.file, Plan::LARGEST_FILE, Plan::from_json)?;
+        let plan = files::read_plan(&self.file)?;
         let verification = ballast_check::verify(&*self.source.load(self.view.all)?, &plan);
         if self.view.json {
             output::json(&verification_json(&verification))?;

@@ -10,8 +10,6 @@ use clap::{Arg, ArgAction, Command};
 const UNATTENDED: [&str; 2] = ["run", "serve"];
 pub(super) const CONSENT: [&str; 3] = ["yes", "force", "allow-deleting-data"];
 const FOR_ONE_COMMAND: [&str; 4] = ["config", "dry-run", "help", "json"];
-/// Of Jaro and Winkler's similarity. Below it, a suggestion is a wild guess.
-const LEAST_LIKENESS: f64 = 0.8;
 
 pub(super) struct Keys<'a> {
     root: &'a Command,
@@ -50,9 +48,8 @@ impl<'a> Keys<'a> {
         if !all.contains_key(spelled.as_str()) && has_flag(self.root, &spelled) {
             return Err(format!("{key} is a choice for one command, not a setting; give --{spelled} as a flag"));
         }
-        let likeness = all.keys().map(|known| (strsim::jaro_winkler(&spelled, known), known));
-        Err(match likeness.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 >= LEAST_LIKENESS) {
-            Some((_, known)) => format!("{key:?} is not a key; did you mean {known}?"),
+        Err(match ballast_help::likeliest(&spelled, all.into_keys()) {
+            Some(known) => format!("{key:?} is not a key; did you mean {known}?"),
             None => format!("{key:?} is not a key; the keys are the flags in `ballast serve --help`"),
         })
     }

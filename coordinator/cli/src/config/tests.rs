@@ -44,7 +44,8 @@ fn the_shipped_file_has_a_valid_line_for_every_key() {
 #[test]
 fn every_command_takes_the_file() {
     let root = grammar();
-    let commands = root.get_subcommands().filter(|command| command.get_name() != "help");
+    let needs_no_settings = ["help", "completions", "man-pages"];
+    let commands = root.get_subcommands().filter(|command| !needs_no_settings.contains(&command.get_name()));
     for command in commands.flat_map(|command| command.get_subcommands().chain([command])) {
         assert!(keys::flag(command, "config").is_some(), "{command}");
     }

@@ -12,7 +12,6 @@ use super::positive_duration;
 use crate::exit::{Failure, Result};
 
 #[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Cluster")]
 pub(crate) struct Connection {
     /// A TOML file of defaults for the flags [default: $BALLAST_CONFIG, or /etc/ballast/ballast.toml if it exists]
     #[arg(long, value_name = "FILE")]

@@ -15,6 +15,7 @@ use crate::output;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("timeout", |flag| flag.help("How long to wait for an answer [default: 5s]")))]
 pub(crate) struct FolderFlags {
     #[command(flatten)]
     connection: Connection,
@@ -22,8 +23,8 @@ pub(crate) struct FolderFlags {
     #[command(flatten)]
     state: StateFlag,
 
-    /// The cluster's id, in place of asking the cluster; needed only if it is down and the state dir holds several
-    #[arg(long, value_name = "ID", help_heading = "Cluster")]
+    /// Which of the state dir's clusters is meant, if it holds several and Kafka cannot be asked
+    #[arg(long, value_name = "ID")]
     cluster_id: Option<String>,
 }
 

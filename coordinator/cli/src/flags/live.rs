@@ -16,7 +16,6 @@ use super::source::{AgentFlags, gather};
 use crate::exit::{Failure, Result};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Cluster")]
 pub(crate) struct StateFlag {
     /// Where runs keep their journals [default: $STATE_DIRECTORY, $XDG_STATE_HOME/ballast or ~/.local/state/ballast]
     #[arg(long, value_name = "DIR")]

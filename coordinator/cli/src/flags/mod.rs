@@ -21,7 +21,6 @@ pub(crate) use source::{Source, warn_of};
 pub(crate) use stuck::{DEFAULT_WATCH, StuckFlags};
 
 #[derive(Debug, Clone, Copy, clap::Args)]
-#[command(next_help_heading = "Output")]
 pub(crate) struct ViewFlags {
     /// Print one JSON object instead of text
     #[arg(long)]
@@ -30,6 +29,11 @@ pub(crate) struct ViewFlags {
     /// Show long lists in full
     #[arg(long)]
     pub all: bool,
+}
+
+/// Quoted, for a command that Ballast suggests.
+pub(crate) fn shell_words(words: impl IntoIterator<Item = String>) -> String {
+    words.into_iter().map(|word| ballast_formats::text::shell_word(&word)).collect::<Vec<_>>().join(" ")
 }
 
 /// A flag's whole number, with an error that says what to write.

@@ -7,7 +7,6 @@ use super::{broker_id, count};
 use crate::exit::{Failure, Result};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Goal")]
 pub(crate) struct GoalFlags {
     /// Keep every disk within this many points of the mean [default: 5]
     #[arg(long, value_name = "POINTS", allow_negative_numbers = true, conflicts_with = "max_used")]
@@ -25,10 +24,10 @@ pub(crate) struct GoalFlags {
 #[derive(Debug, clap::Args)]
 pub(crate) struct OptionFlags {
     #[command(flatten)]
-    goal: GoalFlags,
+    pub goal: GoalFlags,
 
-    /// Judge the disks by the sizes expected this far ahead, such as 24h; it needs the agents' write rates
-    #[arg(long, value_name = "DURATION", value_parser = horizon_seconds, allow_hyphen_values = true, help_heading = "Goal")]
+    /// Judge the disks by the sizes expected this far ahead, such as 24h; needs agents
+    #[arg(long, value_name = "DURATION", value_parser = horizon_seconds, allow_hyphen_values = true)]
     horizon: Option<u64>,
 
     #[command(flatten)]
@@ -36,7 +35,6 @@ pub(crate) struct OptionFlags {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "What may move")]
 struct LimitFlags {
     /// Move only the topics that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = glob)]
@@ -46,7 +44,7 @@ struct LimitFlags {
     #[arg(long, value_name = "GLOB", value_parser = glob)]
     exclude_topic: Vec<String>,
 
-    /// Move nothing to or from these brokers, and leave their disks out of the mean
+    /// Move nothing to or from these brokers, and leave their disks out of the mean; may be repeated
     #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = broker_id, allow_negative_numbers = true)]
     exclude_broker: Vec<BrokerId>,
 

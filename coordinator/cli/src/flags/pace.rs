@@ -7,7 +7,6 @@ use ballast_executor::Limits;
 use super::{positive_count, positive_duration};
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Limits")]
 pub(crate) struct PaceFlags {
     /// How many copies a broker may send at a time, and how many it may receive [default: 5]
     #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]

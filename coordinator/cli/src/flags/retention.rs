@@ -10,7 +10,6 @@ use crate::exit::{Failure, Result};
 const ZERO_LIMIT: &str = "would keep no records at all; write how much to keep, such as";
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Deleting old records")]
 pub(crate) struct RetentionFlags {
     /// Let the plan delete old records of the topics that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = glob)]
@@ -34,13 +33,12 @@ pub(crate) struct RetentionFlags {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "History, for plans that delete old records")]
 pub(crate) struct HistoryFlags {
-    /// Also save the offsets, groups and segments of the topics that match; may be repeated
+    /// Also save what a plan needs to cut the topics that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = glob)]
     retention_topic: Vec<String>,
 
-    /// The limit that you will plan with, which sharpens the estimate where no agent runs
+    /// The limit that the plan will have, which sharpens the estimate where no agent runs
     #[arg(long, value_name = "DURATION", value_parser = time_limit, allow_hyphen_values = true)]
     retention_time: Option<RetentionLimit>,
 }

@@ -5,15 +5,18 @@ use std::time::Duration;
 use ballast_autopilot::{Policy, Window, Windows};
 use ballast_formats::units::parse_duration;
 use ballast_model::{Bytes, Options, Percent, Retention, RetentionLimit};
+use ballast_render::StatusFlags;
 use jiff::tz::TimeZone;
 
 use super::options::glob;
 use super::retention::{size_limit, time_limit};
+use super::shell_words;
 use super::{LiveFlags, OptionFlags, PaceFlags};
 use crate::exit::{Failure, Result};
 use crate::unattended::LogFormat;
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("throttle", |flag| flag.help("The copy rate of each broker that has none already [default: 50MiB/s]")))]
 pub(crate) struct PassFlags {
     /// Carry the plans out, instead of only reporting them; needs --state-dir
     #[arg(long)]
@@ -43,18 +46,11 @@ pub(crate) struct PassFlags {
     pub pace: PaceFlags,
 
     /// How to write the log, which goes to standard error
-    #[arg(
-        long,
-        value_name = "text|json",
-        default_value = "text",
-        hide_possible_values = true,
-        help_heading = "Output"
-    )]
+    #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
     pub log_format: LogFormat,
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "When to act")]
 pub(crate) struct ScheduleFlags {
     /// Rebalance once a disk is this many points outside the band [default: 5]
     #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
@@ -76,7 +72,7 @@ pub(crate) struct ScheduleFlags {
     #[arg(long, value_name = "NAME", value_parser = time_zone)]
     time_zone: Option<TimeZone>,
 
-    /// What rebalances may copy in any 24 hours; --max-bytes limits each one
+    /// Let rebalances copy at most this much in any 24 hours; --max-bytes limits each one
     #[arg(long, value_name = "SIZE")]
     max_bytes_per_day: Option<Bytes>,
 
@@ -102,9 +98,8 @@ pub(crate) struct ScheduleFlags {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Deleting old records, in an emergency that no move relieves")]
 struct CutFlags {
-    /// The topics that may be cut; may be repeated [default: none]
+    /// Cut the topics that match in an emergency that no move relieves; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = glob)]
     cut_topic: Vec<String>,
 
@@ -118,6 +113,18 @@ struct CutFlags {
 }
 
 impl PassFlags {
+    /// For the commands that the page of `serve` offers.
+    pub(crate) fn status_flags(&self) -> StatusFlags {
+        let LiveFlags { connection, agents, state } = &self.live;
+        let agents = agents.pairs().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
+        StatusFlags {
+            source: shell_words(connection.words().into_iter().chain(agents)),
+            goal: shell_words(self.options.goal.words()),
+            stock: connection.stock_flags(),
+            run: state.flags_with(connection),
+        }
+    }
+
     pub(crate) fn policy(&self) -> Result<Policy> {
         let (flags, defaults) = (&self.schedule, Policy::default());
         if self.apply && !self.live.state.is_named() {

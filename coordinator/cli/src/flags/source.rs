@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ballast_gather::{AgentAccess, AgentAddress, AgentMode, Capacity, HistoryRequest, Progress, Settings};
 use ballast_kafka::Client;
 use ballast_model::Snapshot;
+use ballast_render::PlanFiles;
 use ballast_store::Gathering;
 
 use super::connection::{Connection, runtime};
@@ -16,7 +17,6 @@ use crate::{files, output};
 const MOST_WARNINGS: usize = 10;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Cluster")]
 pub(crate) struct Source {
     #[command(flatten)]
     pub connection: Connection,
@@ -31,10 +31,8 @@ pub(crate) struct Source {
 
 /// How the disks are measured.
 #[derive(Debug, Default, clap::Args)]
-#[command(next_help_heading = "Cluster")]
 pub(crate) struct AgentFlags {
-    /// auto asks Kafka about a broker whose agent does not answer, required fails instead, and off asks only Kafka
-    /// [default: auto]
+    /// Where an agent does not answer, auto asks Kafka and required fails; off asks only Kafka [default: auto]
     #[arg(long, value_name = "auto|required|off")]
     agents: Option<Typed<AgentMode>>,
 
@@ -50,7 +48,7 @@ pub(crate) struct AgentFlags {
     #[arg(long, value_name = "FILE")]
     agent_cert: Option<PathBuf>,
 
-    /// That certificate's PEM key, without a password
+    /// The certificate's PEM key, without a password
     #[arg(long, value_name = "FILE")]
     agent_key: Option<PathBuf>,
 
@@ -131,6 +129,16 @@ impl Source {
         let AgentFlags { agent_ca, agent_cert, agent_key, agent_token_file, .. } = &self.agents;
         let access = [agent_ca, agent_cert, agent_key, agent_token_file].into_iter().flatten();
         self.snapshot.iter().chain(config).chain(command_config).chain(access).map(PathBuf::as_path).collect()
+    }
+
+    /// For the commands that run a plan which is in these files.
+    pub(crate) fn plan_files(&self, written: Vec<PathBuf>) -> PlanFiles {
+        PlanFiles {
+            written,
+            bootstrap_server: self.connection.servers(),
+            command_config: self.connection.command_config.clone(),
+            disk_flags: self.connection.config_pair().into_iter().chain(self.agents.pairs()).collect(),
+        }
     }
 
     /// These flags again, for a command that Ballast suggests.

@@ -10,12 +10,12 @@ pub(crate) const DEFAULT_WATCH: Duration = Duration::from_secs(30);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct StuckFlags {
-    /// Also find the followers that are alive but not catching up, by watching those that are out of sync
+    /// Also watch for followers that are alive but not catching up
     #[arg(long)]
     pub stuck: bool,
 
     /// How long a follower must stand still to count as stuck [default: 30s]
-    #[arg(long, value_name = "TIME", requires = "stuck", conflicts_with = "snapshot", value_parser = watch_time)]
+    #[arg(long, value_name = "DURATION", requires = "stuck", conflicts_with = "snapshot", value_parser = watch_time)]
     stuck_after: Option<Duration>,
 }
 

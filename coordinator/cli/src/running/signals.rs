@@ -11,7 +11,8 @@ use super::Event;
 use super::screen::ScreenHandle;
 use crate::exit::{Exit, Failure, Result};
 
-pub(crate) const REASON: &str = "interrupted";
+/// Not "interrupted", which is said only of a run that a crash left to be resumed.
+pub(crate) const REASON: &str = "Ctrl-C or SIGTERM was received";
 
 pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHandle) -> Result<()> {
     let _inside = runtime.enter();
@@ -40,7 +41,7 @@ pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHand
             }
             is_stopping = true;
             screen.say(
-                "backing out; a second interrupt quits at once, and leaves `ballast resume` or `ballast cancel` to finish",
+                "backing out; a second Ctrl-C quits at once, and leaves `ballast resume` or `ballast cancel` to finish",
             );
         }
     });

@@ -16,7 +16,8 @@ fn a_damaged_snapshot_gets_its_cause_and_cure() {
         (EXAMPLE[..EXAMPLE.len() / 2].to_owned(), "is cut off"),
         (EXAMPLE.replace(r#""broker": 6"#, r#""broker": 9"#), "broker 9, which is not listed"),
         (EXAMPLE.replace(r#""version": 1"#, r#""version": 2"#), "use a newer Ballast"),
-        (r#"{"version": 1, "partitions": []}"#.to_owned(), "not a valid snapshot"),
+        (r#"{"version": 1, "partitions": []}"#.to_owned(), "is a plan, not a snapshot"),
+        (r#"{"version": 1}"#.to_owned(), "not a valid snapshot"),
     ];
     for (text, cause) in damaged {
         scratch.write("s.json", &text);
@@ -42,7 +43,7 @@ fn a_wrong_value_gets_its_cause_and_cure() {
         ("plan move absent-0 --from 2", "absent"),
         ("status --timeout 0s", "leaves no time"),
         ("check absent.json", "cannot read absent.json"),
-        ("check s.json", "not a valid plan"),
+        ("check s.json", "is a snapshot, not a plan"),
     ] {
         scratch.run(&format!("--snapshot s.json {line}")).refuses(2, cause);
     }
@@ -50,18 +51,61 @@ fn a_wrong_value_gets_its_cause_and_cure() {
 }
 
 #[test]
-fn wrong_usage_exits_2_and_names_the_flag() {
+fn wrong_usage_is_one_line_with_its_cause_and_cure() {
     let scratch = Scratch::new();
-    for (line, flag) in [
-        ("plan --snapshot s.json --tolerence 3", "--tolerance"),
-        ("plan --snapshot s.json --tolerance 3 --max-used 80", "--max-used"),
-        ("status --snapshot s.json --bootstrap-server 127.0.0.1:1", "--bootstrap-server"),
-        ("plan move orders-0 --snapshot s.json", "--from"),
-        ("snapshot --snapshot s.json", "--output"),
+    for (line, message) in [
+        ("plan --tolerence 3", "--tolerence is not a flag of `ballast plan`; did you mean --tolerance?"),
+        ("plan --yes", "--yes is not a flag of `ballast plan`; it belongs to `ballast apply`"),
+        ("plan --zzz", "--zzz is not a flag of `ballast plan`; see `ballast plan --help`"),
+        ("plan --tolerance 3 --max-used 80", "--tolerance and --max-used exclude each other"),
+        ("plan --tolerance 3 --tolerance 4", "--tolerance is given twice"),
+        ("plan --max-bytes -1GB", "can be negative"),
+        ("plan --json=true", r#"--json has no place for "true""#),
+        ("status --snapshot s.json --bootstrap-server 127.0.0.1:1", "--snapshot and --bootstrap-server exclude"),
+        ("status --snapshot", "--snapshot needs a value; write --snapshot FILE"),
+        ("status s.json", r#"`ballast status` has no place for "s.json""#),
+        ("run --log-format xml", r#"--log-format: "xml" is not a choice; write one of text, json"#),
+        ("plan move orders-0", "`ballast plan move` needs --from ID (the broker that they should leave)"),
+        ("import -o x", "needs --topics-file FILE and --log-dirs-file FILE; see `ballast import --help`"),
+        ("throttle 50", r#"RATE: "50" has no unit; write a size per second"#),
+        ("stats", "did you mean `ballast status`?"),
+        ("drain 3", r#""drain" is not a command of `ballast`; did you mean `ballast plan drain`?"#),
     ] {
-        let stderr = scratch.run(line).exits(2).stderr;
-        assert!(stderr.starts_with("error: ") && stderr.contains(flag), "{stderr}");
+        scratch.run(line).refuses(2, message);
     }
+    assert!(scratch.run("").exits(2).stderr.contains("\nExamples:\n"));
+    assert!(scratch.run("--version").exits(0).stdout.starts_with("ballast "));
+}
+
+#[test]
+fn what_json_printed_is_not_taken_for_a_plan_or_a_snapshot() {
+    let scratch = Scratch::new();
+    scratch.write("p.json", &scratch.run("plan --snapshot s.json --json").stdout);
+    scratch.run("apply p.json --dry-run --snapshot s.json").refuses(2, "is what --json prints, not a plan");
+    scratch.write("t.json", &scratch.run("status --snapshot s.json --json").stdout);
+    scratch.run("status --snapshot t.json").refuses(2, "is what --json prints, not a snapshot");
+}
+
+#[test]
+fn a_mistyped_key_in_a_plan_is_warned_of_once_with_the_likely_one() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o p.json").exits(0);
+    assert_eq!(scratch.run("check p.json --snapshot s.json").exits(0).stderr, "");
+    scratch.write("p.json", &scratch.read("p.json").replace(r#""log_dirs""#, r#""note": 1, "log_dir""#));
+    for command in ["check", "verify", "apply --dry-run"] {
+        let ran = scratch.run(&format!("{command} p.json --snapshot s.json"));
+        let [slip, other] = ran.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{}", ran.stderr) };
+        assert!(slip.starts_with(r#"warning: p.json has the key "log_dir", first at "#), "{slip}");
+        assert!(slip.ends_with(r#"did you mean "log_dirs"?"#) && other.contains("an entry's keys are"), "{other}");
+        assert_ne!(ran.code, Some(2));
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_written_is_named_and_its_draft_is_not() {
+    let ran = Scratch::new().run("snapshot --snapshot s.json -o /proc/s.json");
+    assert!(!ran.stderr.contains(".ballast-"), "{}", ran.stderr);
+    ran.refuses(1, "cannot write /proc/s.json");
 }
 
 #[test]

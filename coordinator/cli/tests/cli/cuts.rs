@@ -57,7 +57,7 @@ fn a_trim_by_config_shows_what_every_partition_loses() {
 #[test]
 fn a_trim_aims_at_the_hard_limit_and_says_when_it_cannot_get_there() {
     let view = scratch(|_| {}).run(&format!("plan trim {CUT} --hard-limit 85 -o p.json --json")).exits(0).json();
-    assert_eq!((&view["kind"], &view["waves"], &view["settled"]), (&json!("trim"), &json!(0), &json!(true)));
+    assert_eq!((&view["kind"], &view["wave_count"], &view["settled"]), (&json!("trim"), &json!(0), &json!(true)));
     assert_eq!((&view["band"]["high_percent"], &view["stock_commands"]), (&json!(85.0), &json!([])));
     assert_eq!(view["apply_command"].as_array().unwrap().last().unwrap(), "--allow-deleting-data");
 

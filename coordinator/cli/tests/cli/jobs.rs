@@ -50,7 +50,7 @@ fn a_drained_disk_is_draining_in_the_plan_and_in_its_check() {
     let scratch = Scratch::new();
     assert_snapshot!(scratch.run("plan drain 6 --snapshot s.json --hard-limit 100 -o p.json").exits(0).stdout);
     let report = scratch.run("check p.json --snapshot s.json --json").exits(0).json();
-    assert_eq!((&report["disks"][5]["broker"], &report["disks"][5]["standing"]), (&json!(6), &json!("draining")));
+    assert_eq!((&report["disks"][5]["broker"], &report["disks"][5]["state"]), (&json!(6), &json!("draining")));
 }
 
 #[test]

@@ -109,9 +109,9 @@ fn history_gives_the_last_entries_as_json() {
     let scratch = a_busy_day();
     let view = scratch.run("history --state-dir state --last 3 --json").exits(0).json();
     let authors: Vec<_> = view["entries"].as_array().unwrap().iter().map(|entry| &entry["by"]).collect();
-    assert_eq!(json!([view["version"], view["earlier"], authors]), json!([1, 4, ["pass", "person", "pass"]]));
+    assert_eq!(json!([view["version"], view["earlier_count"], authors]), json!([1, 4, ["pass", "person", "pass"]]));
     assert_eq!(view["entries"][0]["runs"][0]["summary"]["copied_bytes"], 100);
-    assert_eq!(scratch.run("history --state-dir state --last 3 --all --json").exits(0).json()["earlier"], 0);
+    assert_eq!(scratch.run("history --state-dir state --last 3 --all --json").exits(0).json()["earlier_count"], 0);
 }
 
 #[test]
@@ -120,4 +120,18 @@ fn a_damaged_journal_hides_nothing_else_of_the_history() {
     scratch.write("state/c1/runs/000002/journal.jsonl", "rubbish\nrubbish\n");
     let text = scratch.run("history --state-dir state").exits(3).stdout;
     assert!(["Run 3 was interrupted", "000002/journal.jsonl", "Set out to repair"].iter().all(|it| text.contains(it)));
+}
+
+#[test]
+fn pause_and_unpause_print_the_json_that_history_has() {
+    let scratch = Scratch::new();
+    let view =
+        |command: &str| scratch.run(&format!("{command} --state-dir state --cluster-id c1 --json")).exits(0).json();
+    let (paused, history, lifted) = (view("pause --reason upgrade"), view("history"), view("unpause"));
+    assert_eq!(
+        json!([paused["version"], paused["was_paused"], paused["paused"]["reason"]]),
+        json!([1, false, "upgrade"])
+    );
+    assert_eq!((&paused["paused"], &paused["folder"]), (&history["paused"], &history["folder"]));
+    assert_eq!(json!([lifted["was_paused"], lifted["paused"]]), json!([true, null]));
 }
