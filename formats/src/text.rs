@@ -56,7 +56,8 @@ pub fn read(path: &Path, limit: Bytes) -> Result<String, ReadError> {
 
 /// Spells out the characters that a terminal would act on, so that a name cannot move the cursor or fake a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_direction_mark = |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2066}'..='\u{2069}');
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}') || is_direction_mark(c);
     if !text.contains(acts) {
         return Cow::Borrowed(text);
     }

@@ -1,12 +1,12 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! `/metrics`, `/healthz`, `/readyz`, and a page at `/` if the program has one.
 
 use std::net::TcpListener;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{StatusCode, Uri};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -17,21 +17,36 @@ use crate::{Door, Limits, Sheet};
 /// A few scrapers and probes, each of which has given up long before its connection is closed.
 const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, probation: Duration::from_secs(30) };
 
+const NOT_FOUND: (StatusCode, &str) = (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n");
+
+/// What a person sees in a browser.
+pub struct Page {
+    pub html: String,
+    /// Its Content Security Policy.
+    pub policy: &'static str,
+}
+
 /// The program that is being watched.
 pub trait Subject: Clone + Send + Sync + 'static {
     fn metrics(&self) -> impl Future<Output = Sheet> + Send;
 
     /// The error says why it cannot do its work.
     fn readiness(&self) -> impl Future<Output = Result<(), String>> + Send;
+
+    /// None if it has no page. `refreshes` is whether the page is to reload itself, which `/?still` turns off.
+    fn page(&self, _refreshes: bool) -> impl Future<Output = Option<Page>> + Send {
+        async { None }
+    }
 }
 
 /// Runs for as long as the program does. `listener` comes from [`Endpoint::bind`](crate::Endpoint::bind).
 pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
     let router = Router::new()
+        .route("/", get(page::<S>))
         .route("/metrics", get(metrics::<S>))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness::<S>))
-        .fallback(async || (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"))
+        .fallback(async || NOT_FOUND)
         // One request for each connection, so that its time cannot run out in the middle of a later one.
         .layer(map_response(async |response: Response| ([(CONNECTION, "close")], response)))
         .with_state(subject);
@@ -39,6 +54,21 @@ pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
     if let Err(cause) = serving.await {
         tracing::error!("stopped serving metrics: {cause}; restart to get them back");
     }
+}
+
+async fn page<S: Subject>(State(subject): State<S>, uri: Uri) -> Response {
+    let Some(Page { html, policy }) = subject.page(uri.query() != Some("still")).await else {
+        return NOT_FOUND.into_response();
+    };
+    // Only a header can forbid framing.
+    let policy = format!("{policy}; frame-ancestors 'none'");
+    let headers = [
+        (CONTENT_TYPE, "text/html; charset=utf-8"),
+        (CONTENT_SECURITY_POLICY, policy.as_str()),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-store"),
+    ];
+    (headers, html).into_response()
 }
 
 async fn metrics<S: Subject>(State(subject): State<S>) -> impl IntoResponse {

@@ -7,7 +7,7 @@ mod log;
 mod sheet;
 
 pub use door::{Door, Guest, Limits, Pass};
-pub use http::{Subject, serve};
+pub use http::{Page, Subject, serve};
 pub use listen::{Endpoint, Error, Listen};
 pub use log::LogFormat;
 pub use sheet::{Labels, Sheet};

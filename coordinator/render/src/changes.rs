@@ -13,9 +13,9 @@ use crate::verdict::{Judged, paragraphs, section};
 const MOST_CHANGES: usize = 20;
 const MOST_BROKERS: usize = 20;
 
-struct Change<'a> {
-    entry: &'a Reassignment,
-    before: Vec<BrokerId>,
+pub(crate) struct Change<'a> {
+    pub entry: &'a Reassignment,
+    pub before: Vec<BrokerId>,
     dropped: Vec<BrokerId>,
     elects: Option<BrokerId>,
     /// The stuck followers that it is to free.
@@ -60,7 +60,7 @@ impl<'a> Judged<'a> {
         self.plan.info.iter().flat_map(|info| &info.origins).any(|origin| origin.elect)
     }
 
-    fn without_copies(self) -> Vec<Change<'a>> {
+    pub(crate) fn without_copies(self) -> Vec<Change<'a>> {
         let origins = self.plan.info.iter().flat_map(|info| &info.origins);
         let elected: BTreeSet<_> = origins.filter(|origin| origin.elect).map(|origin| &origin.name).collect();
         let stuck: BTreeMap<_, _> =
@@ -135,7 +135,7 @@ impl<'a> Judged<'a> {
 }
 
 impl Change<'_> {
-    fn words(&self) -> String {
+    pub(crate) fn words(&self) -> String {
         let kept = self.before.iter().filter(|broker| !self.dropped.contains(broker));
         let words = [
             (!self.dropped.is_empty()).then(|| format!("drops {}", BrokerId::list(&self.dropped))),

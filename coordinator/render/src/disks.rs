@@ -13,19 +13,24 @@ use crate::verdict::{Judged, fits, section};
 const MOST_DISKS: usize = 20;
 const BAR_CELLS: usize = 16;
 
-impl Judged<'_> {
-    pub(crate) fn disks(self, style: Style) -> String {
-        if self.job().is_some_and(|job| job == Job::Leaders || self.plan.is_empty() && self.unplanned().is_empty()) {
-            return String::new();
-        }
+impl<'a> Judged<'a> {
+    /// What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
+    pub(crate) fn disks_by_urgency(self) -> Vec<&'a DiskOutcome> {
         let mut disks: Vec<&DiskOutcome> = self.verdict.disks.iter().collect();
-        // What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
         sort_fullest_first(&mut disks, |disk| disk.peak_bytes);
         disks.sort_by_key(|disk| {
             let [above, below] =
                 [Standing::Above, Standing::Below].map(|side| disk.standing == side && self.job().is_none());
             (!self.passes_hard_limit(disk), !self.is_draining(&disk.disk), !above, !below, is_untouched(disk))
         });
+        disks
+    }
+
+    pub(crate) fn disks(self, style: Style) -> String {
+        if self.job().is_some_and(|job| job == Job::Leaders || self.plan.is_empty() && self.unplanned().is_empty()) {
+            return String::new();
+        }
+        let disks = self.disks_by_urgency();
         let (shown, left_out) = style.capped(&disks, MOST_DISKS);
         let mut shown = shown.to_vec();
         sort_fullest_first(&mut shown, |disk| disk.before_bytes);
@@ -89,7 +94,7 @@ impl Judged<'_> {
         table
     }
 
-    fn state(self, disk: &DiskOutcome) -> (Tone, &'static str) {
+    pub(crate) fn state(self, disk: &DiskOutcome) -> (Tone, &'static str) {
         match disk.standing {
             _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, "above hard limit"),
             _ if self.passes_hard_limit(disk) => (Tone::Bad, "passes hard limit"),
@@ -107,7 +112,7 @@ pub(crate) fn share(disk: &DiskOutcome, bytes: Bytes) -> Percent {
     bytes.percent_of(disk.capacity_bytes)
 }
 
-fn sort_fullest_first(disks: &mut [&DiskOutcome], bytes: fn(&DiskOutcome) -> Bytes) {
+pub(crate) fn sort_fullest_first(disks: &mut [&DiskOutcome], bytes: fn(&DiskOutcome) -> Bytes) {
     disks.sort_by(|a, b| share(b, bytes(b)).0.total_cmp(&share(a, bytes(a)).0).then_with(|| a.disk.cmp(&b.disk)));
 }
 

@@ -1,6 +1,6 @@
 //! What passes and runs did, and why. [`History`] is its own JSON.
 
-mod text;
+pub(crate) mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -21,6 +21,7 @@ pub struct History {
     pub folder: String,
     pub paused: Option<Paused>,
     /// How many older entries are left out.
+    #[serde(rename = "earlier_count")]
     pub earlier: usize,
     /// Newest last.
     pub entries: Vec<HistoryEntry>,
@@ -60,6 +61,7 @@ pub enum Author {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RunRecord {
+    #[serde(rename = "run")]
     pub number: u32,
     /// None for a file from elsewhere.
     pub kind: Option<PlanKind>,
@@ -104,7 +106,7 @@ impl History {
 }
 
 impl HistoryEntry {
-    fn of_pass(pass: Pass, runs: &BTreeMap<u32, &RunRecord>) -> Self {
+    pub(crate) fn of_pass(pass: Pass, runs: &BTreeMap<u32, &RunRecord>) -> Self {
         let Pass { at, count, first_at, steps, notes, failure, .. } = pass;
         let runs = steps.iter().filter_map(|step| runs.get(&step.run?)).map(|&run| run.clone()).collect();
         Self { by: Author::Pass, first_at, at, count, steps, runs, notes, failure }

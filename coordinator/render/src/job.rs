@@ -50,12 +50,17 @@ impl<'a> Judged<'a> {
 
     /// What the job is for, for the views whose headline is a ruling.
     pub(crate) fn job_line(self, style: Style) -> String {
-        let Some(job) = self.job().filter(|_| !self.plan.is_empty()) else { return String::new() };
+        self.purpose().map(|purpose| style.wrap("  Job      ", &purpose)).unwrap_or_default()
+    }
+
+    /// Reads on from "it".
+    pub(crate) fn purpose(self) -> Option<String> {
+        let job = self.job().filter(|_| !self.plan.is_empty())?;
         let left = match self.unplanned().len() {
             0 => String::new(),
             left => format!(", but leaves out {}", count(left, "partition")),
         };
-        style.wrap("  Job      ", &(job.deed(self) + &left))
+        Some(job.deed(self) + &left)
     }
 
     /// Every partition that is left out, grouped by reason, the largest group first.

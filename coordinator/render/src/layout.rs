@@ -2,6 +2,7 @@
 
 use anstyle::AnsiColor;
 use ballast_model::Percent;
+pub(crate) use ballast_model::wording::count;
 use textwrap::core::display_width;
 
 /// How a view is drawn.
@@ -86,11 +87,6 @@ impl Style {
         }
         self.wrap(indent, &format!("... and {left_out} more {what} (--all lists them)"))
     }
-}
-
-/// `1 disk`, `2 disks`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

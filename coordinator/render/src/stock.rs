@@ -51,6 +51,13 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
     ])
 }
 
+/// On one line. None if the plan must not be run, is empty, or is in no file.
+pub(crate) fn apply_line(judged: Judged<'_>, files: &PlanFiles) -> Option<String> {
+    let file = files.written.first().filter(|_| !judged.verdict.has_errors() && !judged.plan.is_empty())?;
+    let words = Command::apply(judged, files, file).0.concat();
+    Some(words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
+}
+
 fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
     let runnable = files.written.get(usize::from(judged.all_moves_wait())..).unwrap_or_default();
     if judged.plan.waves.is_empty() {

@@ -44,7 +44,12 @@ pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
     Judged { snapshot, plan, verdict, options }.json()
 }
 
-fn ruling(verdict: &Verdict) -> (Tone, String) {
+/// The first sentence of [`verdict_text`].
+pub fn verdict_ruling(verdict: &Verdict) -> String {
+    ruling(verdict).1
+}
+
+pub(crate) fn ruling(verdict: &Verdict) -> (Tone, String) {
     match (verdict.errors().count(), verdict.warnings().count()) {
         (0, 0) => (Tone::Good, "No rule is broken.".to_owned()),
         (0, warnings) => (Tone::Warning, format!("No errors, but {}.", count(warnings, "warning"))),
@@ -55,7 +60,7 @@ fn ruling(verdict: &Verdict) -> (Tone, String) {
     }
 }
 
-fn effect(judged: Judged<'_>) -> String {
+pub(crate) fn effect(judged: Judged<'_>) -> String {
     let verdict = judged.verdict;
     let idle = [(judged.in_place().len(), "already in place"), (verdict.under_way.len(), "already under way")];
     let idle: Vec<String> = idle.iter().filter(|(n, _)| *n > 0).map(|(n, state)| format!("{n} {state}")).collect();
@@ -137,20 +142,23 @@ impl<'a> Judged<'a> {
         style.wrap("  Takes    ", &format!("about {time} at {throttle} a broker"))
     }
 
-    pub(crate) fn goal_lines(self, style: Style) -> String {
+    /// How the fullest disk fares. None if no disk counts.
+    pub(crate) fn fullest_change(self) -> Option<String> {
         let fullest = |bytes: fn(&DiskOutcome) -> Bytes| {
             self.counted_disks().map(|disk| share(disk, bytes(disk))).max_by(|a, b| a.0.total_cmp(&b.0))
         };
-        let Some((before, after)) = fullest(|disk| disk.before_bytes).zip(fullest(|disk| disk.after_bytes)) else {
-            return String::new();
-        };
+        let (before, after) = fullest(|disk| disk.before_bytes).zip(fullest(|disk| disk.after_bytes))?;
         let unmoved = fullest(|disk| disk.unmoved_bytes.unwrap_or_default()).unwrap_or(after);
-        let change = match self.options.horizon() {
+        Some(match self.options.horizon() {
             Some(_) if self.plan.is_empty() => format!("{before} now, {after} by then"),
             Some(_) => format!("{before} now; by then {after}, or {unmoved} without this plan"),
             None if before == after => before.to_string(),
             None => format!("{before} before, {after} after"),
-        };
+        })
+    }
+
+    pub(crate) fn goal_lines(self, style: Style) -> String {
+        let Some(change) = self.fullest_change() else { return String::new() };
         let horizon = self.options.horizon().map(|time| {
             style.wrap("  Horizon  ", &format!("disks are judged by the sizes expected in {}", rough_duration(time)))
         });
@@ -243,12 +251,14 @@ impl<'a> Judged<'a> {
 /// Why a partition is copied to a broker.
 pub(crate) type Reasons<'a> = BTreeMap<(&'a TopicPartition, BrokerId), Reason>;
 
+pub(crate) fn finding_sentence(finding: &Finding) -> String {
+    let rule = finding.rule.number().map(|number| format!("Rule {number}: ")).unwrap_or_default();
+    format!("{rule}{}", finding.message)
+}
+
 fn finding_list(findings: &[Finding], style: Style) -> String {
     let (shown, left_out) = style.capped(findings, MOST_FINDINGS_OF_A_RULE);
-    let item = |finding: &Finding| {
-        let rule = finding.rule.number().map(|number| format!("Rule {number}: ")).unwrap_or_default();
-        style.wrap("  - ", &format!("{rule}{}", finding.message))
-    };
+    let item = |finding: &Finding| style.wrap("  - ", &finding_sentence(finding));
     shown.iter().map(item).collect::<String>() + &style.more("    ", left_out, "like these")
 }
 

@@ -73,7 +73,12 @@ impl Store {
     }
 
     pub fn run(&self, number: u32) -> Result<Run, Error> {
-        RunFolder::new(&self.runs(), number).read()
+        self.run_folder(number).read()
+    }
+
+    /// It may not exist.
+    pub fn run_folder(&self, number: u32) -> RunFolder {
+        RunFolder::new(&self.runs(), number)
     }
 
     /// The runs that were still going at that time or began later, oldest first.

@@ -1,7 +1,10 @@
 //! `ballast history`
 
+use std::borrow::Borrow;
+use std::fmt::Display;
+
 use ballast_render::RunRecord;
-use ballast_store::Store;
+use ballast_store::{Run, Store};
 
 use super::pause::paused;
 use crate::exit::{Exit, Result};
@@ -23,7 +26,9 @@ pub(crate) struct History {
 
 impl History {
     pub(super) fn run(&self) -> Result<Exit> {
-        let history = read(&self.folder.store()?, if self.view.all { usize::MAX } else { self.last })?;
+        let store = self.folder.store()?;
+        let runs = store.run_numbers()?.into_iter().map(|number| store.run(number));
+        let history = history_of(&store, runs, if self.view.all { usize::MAX } else { self.last });
         if self.view.json {
             output::json(&history)?;
         } else {
@@ -34,13 +39,18 @@ impl History {
 }
 
 /// One damaged file hides nothing but itself.
-fn read(store: &Store, last: usize) -> Result<ballast_render::History> {
+pub(crate) fn history_of(
+    store: &Store,
+    journals: impl IntoIterator<Item = std::result::Result<impl Borrow<Run>, impl Display>>,
+    last: usize,
+) -> ballast_render::History {
     let (mut runs, mut problems, is_held) = (Vec::new(), Vec::new(), store.holder().is_some());
-    for number in store.run_numbers()? {
-        match store.run(number) {
+    for journal in journals {
+        match journal {
             Ok(run) => {
+                let run = run.borrow();
                 let record = Some(run.folder.record()).filter(|path| path.exists());
-                runs.push(RunRecord::new(number, &run.state, run.written_at, is_held, record.as_deref()));
+                runs.push(RunRecord::new(run.folder.number(), &run.state, run.written_at, is_held, record.as_deref()));
             }
             Err(error) => problems.push(error.to_string()),
         }
@@ -48,5 +58,5 @@ fn read(store: &Store, last: usize) -> Result<ballast_render::History> {
     let passes = store.passes().inspect_err(|error| problems.push(error.to_string())).unwrap_or_default();
     let mut history = ballast_render::History::new(store.folder(), passes, store.has_passes(), &runs, last);
     (history.paused, history.problems) = (paused(store), problems);
-    Ok(history)
+    history
 }

@@ -41,13 +41,16 @@ impl Serve {
                 let (mut seen, mut cues) = (Some(Vec::new()), Cues::default());
                 while let Some(emergencies) = seen {
                     let mut outcome = pilot.pass(&link);
+                    if is_watched {
+                        pilot.monitor.read_journal(&link.store);
+                    }
                     if outcome.summaries.is_empty() {
                         outcome.was_woken_by(&emergencies);
                     }
                     seen = self.rest(&pilot, &link, &lookout, &mut cues, &outcome);
                 }
             };
-            if is_watched { pilot.monitor.during(&link, pilot.settings(), || {}, passes) } else { passes() }
+            if is_watched { pilot.monitor.during(&link, &lookout, || {}, passes) } else { passes() }
         }
         info!("stopped");
         Ok(Exit::Done)

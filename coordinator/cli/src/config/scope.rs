@@ -6,7 +6,7 @@ pub(super) const FOR_FOREIGN_PLANS: [&str; 4] = ["tolerance", "max-used", "hard-
 /// `command` is its words, such as `plan repair`, and `given` names the flags on its command line.
 pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
     let is_rebalance = matches!(command, "plan" | "run" | "serve");
-    let reads_a_plan = matches!(command, "apply" | "check");
+    let reads_a_plan = matches!(command, "apply" | "check" | "report");
     let takes_over_a_run = matches!(command, "resume" | "cancel");
     match key {
         // No records are deleted on the strength of a forecast.

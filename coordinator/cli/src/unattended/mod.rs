@@ -1,9 +1,11 @@
-//! What `run` and `serve` share: one pass, its metrics, and the way to stop it.
+//! What `run` and `serve` share: one pass, its metrics and page, and the way to stop it.
 
+mod journals;
 mod monitor;
 mod outcome;
 mod pass;
 mod past;
+mod pinboard;
 mod publish;
 mod stop;
 

@@ -1,8 +1,8 @@
-//! Keeps the board up to date, from the passes and from a thread that goes on looking while a run takes hours.
+//! Keeps the board and the page up to date, from the passes and from a thread that goes on looking while a run takes hours.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use ballast_executor::Progress;
@@ -10,11 +10,13 @@ use ballast_gather::{AgentMode, Lookout, Settings};
 use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, PassResult, RunResult, UntilFull};
 use ballast_model::Snapshot;
 use ballast_store::{Run, Store};
-use ballast_telemetry::{Sheet, Subject};
+use ballast_telemetry::{Page, Sheet, Subject};
 use jiff::Timestamp;
 use tracing::warn;
 
 use super::Outcome;
+use super::journals::Journals;
+use super::pinboard::{Glance, Pinboard};
 use crate::commands::CANCEL_REASON;
 use crate::exit::Exit;
 use crate::flags::{Link, StateFlag};
@@ -24,19 +26,29 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
 
 /// None of its methods holds the board while it waits, so a scrape and a run never wait for each other.
 #[derive(Clone)]
-pub(crate) struct Monitor(Arc<Mutex<Board>>);
+pub(crate) struct Monitor(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    board: Mutex<Board>,
+    journals: Mutex<Journals>,
+    /// Only where there is a port to show the page on.
+    pinboard: OnceLock<Pinboard>,
+}
 
 impl Monitor {
     pub(super) fn new(applies: bool, settings: &Settings) -> Self {
         let board = Board { applies, expects_agents: settings.agents != AgentMode::Off, ..Board::default() };
-        Self(Arc::new(Mutex::new(board)))
+        Self(Arc::new(Shared { board: Mutex::new(board), ..Shared::default() }))
     }
 
     pub(crate) fn sheet(&self) -> Sheet {
         self.board().sheet()
     }
 
-    pub(crate) fn count_passes(&self) {
+    /// From now on it counts passes, and keeps what the page needs.
+    pub(super) fn go_public(&self, pinboard: Pinboard) {
+        self.0.pinboard.get_or_init(|| pinboard);
         self.board().pass_counts = Some(BTreeMap::new());
     }
 
@@ -44,7 +56,7 @@ impl Monitor {
     pub(crate) fn during<T>(
         &self,
         link: &Link,
-        settings: Settings,
+        lookout: &Lookout,
         refreshed: impl Fn() + Send,
         work: impl FnOnce() -> T,
     ) -> T {
@@ -56,10 +68,9 @@ impl Monitor {
         self.read_journal(&link.store);
         let (working, ended) = mpsc::channel::<()>();
         let watch = move || {
-            let lookout = link.lookout(settings);
             while ended.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 self.read_journal(&link.store);
-                self.look(link, &lookout);
+                self.look(link, lookout);
                 refreshed();
             }
         };
@@ -85,6 +96,9 @@ impl Monitor {
     pub(super) fn saw(&self, look: Option<&Snapshot>) {
         let Some(snapshot) = look else { return self.board().is_reachable = false };
         let (health, until_full) = (Health::of(snapshot), UntilFull::of(snapshot));
+        if let Some(pinboard) = self.0.pinboard.get() {
+            pinboard.pin_cluster(snapshot);
+        }
         let mut board = self.board();
         board.see_disks(snapshot);
         (board.health, board.until_full) = (Some(health), until_full);
@@ -110,7 +124,14 @@ impl Monitor {
 
     /// A journal that cannot be read leaves what was last known of it.
     pub(crate) fn read_journal(&self, store: &Store) {
-        let newest = store.newest().map(|run| run.as_ref().map(last_run));
+        // Held to the end, so that an older reading never replaces a newer one.
+        let mut journals = self.0.journals.lock().unwrap_or_else(PoisonError::into_inner);
+        let pinboard = self.0.pinboard.get();
+        let runs = journals.read(store, pinboard.map_or(1, |_| Pinboard::RUNS));
+        if let Some(pinboard) = pinboard {
+            pinboard.pin_records(store, &runs);
+        }
+        let newest = runs.and_then(|mut runs| runs.pop().transpose()).map(|run| run.as_deref().map(last_run));
         let mut board = self.board();
         board.is_state_readable = Some(newest.is_ok());
         if let Ok(run) = newest {
@@ -119,20 +140,28 @@ impl Monitor {
     }
 
     fn look(&self, link: &Link, lookout: &Lookout) {
-        match link.runtime.block_on(lookout.look()) {
-            Ok(snapshot) => self.board().see_disks(&snapshot),
-            Err(_) => self.saw(None),
+        let Ok(snapshot) = link.runtime.block_on(lookout.look()) else { return self.saw(None) };
+        self.board().see_disks(&snapshot);
+        if let Some(pinboard) = self.0.pinboard.get() {
+            pinboard.pin_look(snapshot);
         }
     }
 
     fn board(&self) -> MutexGuard<'_, Board> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Subject for Monitor {
     async fn metrics(&self) -> Sheet {
         self.sheet()
+    }
+
+    async fn page(&self, refreshes: bool) -> Option<Page> {
+        let (shared, glance) = (Arc::clone(&self.0), Glance::at(&self.board()));
+        // Not on the runtime's own threads, which a pass needs to reach the cluster.
+        let drawing = tokio::task::spawn_blocking(move || Some(shared.pinboard.get()?.page(&glance, refreshes)));
+        Some(Page { html: drawing.await.ok()??, policy: ballast_render::page_policy() })
     }
 
     async fn readiness(&self) -> Result<(), String> {

@@ -21,7 +21,7 @@ const DEFAULT_KEEP: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// What stays the same from pass to pass.
 pub(crate) struct Pilot<'a> {
-    flags: &'a PassFlags,
+    pub flags: &'a PassFlags,
     pub policy: Policy,
     pub stop: Stop,
     pub monitor: Monitor,

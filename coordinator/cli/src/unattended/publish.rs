@@ -9,6 +9,7 @@ use ballast_formats::text::printable;
 use ballast_telemetry::{Endpoint, Listen};
 use tracing::{error, info};
 
+use super::pinboard::Pinboard;
 use super::{Outcome, Pilot};
 use crate::exit::{Failure, Result};
 use crate::flags::{Link, runtime};
@@ -16,19 +17,17 @@ use crate::flags::{Link, runtime};
 const DEFAULT_PORT: u16 = 7646;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Monitoring")]
 pub(crate) struct ListenFlags {
-    /// Where to serve /metrics, /healthz and /readyz; port 0 picks a free one [default: 127.0.0.1:7646]
+    /// Where to serve the status page, /metrics, /healthz and /readyz; port 0 picks a free one [default: 127.0.0.1:7646]
     #[arg(long, value_name = "ADDRESS|off")]
     listen: Option<Listen>,
 
-    /// Allow an address other than loopback. Anyone who can reach it can read brokers, log dirs and sizes
+    /// Allow an address other than loopback, where anyone who reaches it can read topics, brokers and sizes
     #[arg(long)]
     insecure: bool,
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Monitoring")]
 pub(crate) struct MetricsFile {
     /// Keep metrics in this file, for node_exporter's text-file collector
     #[arg(long, value_name = "FILE")]
@@ -41,7 +40,7 @@ impl ListenFlags {
         let chosen = Endpoint::choose("--listen", self.listen, DEFAULT_PORT, self.insecure);
         let Some(endpoint) = chosen.map_err(Failure::bad_input)? else { return Ok(false) };
         let Some((listener, address)) = endpoint.bind().map_err(Failure::failed)? else { return Ok(false) };
-        pilot.monitor.count_passes();
+        pilot.monitor.go_public(Pinboard::new(pilot.policy.options.clone(), pilot.flags.status_flags()));
         runtime()?.spawn(ballast_telemetry::serve(listener, pilot.monitor.clone()));
         info!("listening on {address}");
         Ok(true)
@@ -54,7 +53,7 @@ impl MetricsFile {
         let (Some(path), monitor) = (&self.metrics_file, &pilot.monitor) else { return pilot.pass(link) };
         // A fault that lasts is reported once, by the last write.
         let refreshed = || drop(replace(path, &monitor.sheet().into_text()));
-        let outcome = monitor.during(link, pilot.settings(), refreshed, || pilot.pass(link));
+        let outcome = monitor.during(link, &link.lookout(pilot.settings()), refreshed, || pilot.pass(link));
         monitor.read_journal(&link.store);
         outcome
     }

@@ -1,6 +1,6 @@
 //! What a plan's retention cuts would do to the cluster as it is now. The fields of their JSON are spelled out here.
 
-mod text;
+pub(crate) mod text;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,20 +14,20 @@ use crate::verdict::Judged;
 
 pub(crate) struct Cuts<'a> {
     judged: Judged<'a>,
-    outlooks: Vec<Outlook>,
+    pub outlooks: Vec<Outlook>,
     /// By all of them together: a run takes as long as its busiest broker, so their shares would not add up.
     saved_time: Duration,
 }
 
-struct Outlook {
+pub(crate) struct Outlook {
     /// With fresh figures, since a time limit takes more by the minute. One that is skipped has no partitions.
-    cut: Cut,
-    fate: Fate,
-    saved_copying: Bytes,
+    pub cut: Cut,
+    pub fate: Fate,
+    pub saved_copying: Bytes,
 }
 
 #[derive(PartialEq)]
-enum Fate {
+pub(crate) enum Fate {
     AsPlanned,
     /// The snapshot has no history for it, so the figures are the plan's.
     Unchecked,
@@ -108,7 +108,7 @@ pub(crate) fn method_name(method: CutMethod) -> &'static str {
 
 impl Outlook {
     /// Largest first.
-    fn freed(&self) -> Vec<(&Place, Bytes)> {
+    pub(crate) fn freed(&self) -> Vec<(&Place, Bytes)> {
         let mut places = BTreeMap::<&Place, Bytes>::new();
         self.cut.freed().for_each(|freed| *places.entry(&freed.place).or_default() += freed.bytes);
         let mut places = Vec::from_iter(places);

@@ -43,16 +43,24 @@ impl Cuts<'_> {
         }))
     }
 
+    /// Why the cut may not be the one that was planned.
+    pub(crate) fn caveat(&self, outlook: &Outlook) -> Option<String> {
+        let stale = if self.judged.is_trim() { " The disks below count the whole cut." } else { "" };
+        match &outlook.fate {
+            Fate::Skipped(reason) => Some(format!("It will be skipped: the topic {reason}.{stale}")),
+            Fate::Reduced => Some(format!("It will be reduced to what is still safe, as shown here.{stale}")),
+            Fate::Unchecked => Some("Not checked: these are the plan's own figures.".to_owned()),
+            Fate::AsPlanned => None,
+        }
+    }
+
     fn body(&self, outlook: &Outlook, style: Style) -> String {
         let (cut, rough) = (&outlook.cut, roughly(outlook.cut.rough));
         let warn = |text: &str| style.wrap("  Now    ", &style.paint(Tone::Warning, text));
-        let stale = if self.judged.is_trim() { " The disks below count the whole cut." } else { "" };
-        let mut text = match &outlook.fate {
-            Fate::Skipped(reason) => return warn(&format!("It will be skipped: the topic {reason}.{stale}")),
-            Fate::Reduced => warn(&format!("It will be reduced to what is still safe, as shown here.{stale}")),
-            Fate::Unchecked => warn("Not checked: these are the plan's own figures."),
-            Fate::AsPlanned => String::new(),
-        };
+        let mut text = self.caveat(outlook).map(|caveat| warn(&caveat)).unwrap_or_default();
+        if matches!(outlook.fate, Fate::Skipped(_)) {
+            return text;
+        }
         text += &style.wrap("  How    ", &method(cut.method));
         if cut.rough && cut.method.loses_records() {
             text += &style.wrap("  Rough  ", "No agent reports some of its segments, so these are estimates.");
@@ -75,11 +83,11 @@ impl Cuts<'_> {
     }
 }
 
-fn roughly(is_rough: bool) -> &'static str {
+pub(crate) fn roughly(is_rough: bool) -> &'static str {
     if is_rough { " (rough)" } else { "" }
 }
 
-fn method(method: CutMethod) -> String {
+pub(crate) fn method(method: CutMethod) -> String {
     let sets = |limit: RetentionLimit| {
         let (key, value) = method.setting().unwrap_or_default();
         format!("Sets {key} to {value} ({limit}) for a while, and then restores it.")
@@ -118,7 +126,7 @@ fn losses(cut: &Cut, style: Style) -> String {
     style.wrap("  Loses  ", "These records, for good:") + &list + &style.more("    ", left_out, "partitions")
 }
 
-fn span(lost: &PartitionCut) -> String {
+pub(crate) fn span(lost: &PartitionCut) -> String {
     let day = |time: Timestamp| time.strftime("%Y-%m-%d").to_string();
     let full = |time: Timestamp| time.strftime("%Y-%m-%d %H:%M").to_string();
     match (lost.oldest, lost.newest) {

@@ -43,54 +43,84 @@ impl History {
     }
 }
 
+/// One thing that an entry tells of.
+pub(crate) struct Deed<'a> {
+    pub tone: Tone,
+    pub text: String,
+    /// The run that carried it out, or why that cannot be told.
+    pub run: Option<Result<&'a RunRecord, String>>,
+}
+
 impl HistoryEntry {
-    fn text(&self, style: Style) -> String {
-        let who = match self.by {
+    pub(crate) fn who(&self) -> String {
+        match self.by {
             Author::Pass if self.count > 1 => format!("{} passes alike since {}", self.count, moment(self.first_at)),
             Author::Pass => "a pass".to_owned(),
             Author::Person => "a person's run".to_owned(),
             Author::Unknown => "a run from before the passes on record".to_owned(),
-        };
-        let mut body: String = match self.by {
-            Author::Pass => self.steps.iter().map(|step| self.step_text(step, style)).collect(),
-            _ => self.runs.iter().map(|run| item(style, Tone::Plain, purpose(run.kind)) + &run.text(style)).collect(),
+        }
+    }
+
+    /// Never empty.
+    pub(crate) fn deeds(&self) -> Vec<Deed<'_>> {
+        let said = |tone, text| Deed { tone, text, run: None };
+        let applied = |run: &RunRecord| said(Tone::Plain, purpose(run.kind).to_owned());
+        let mut deeds: Vec<_> = match self.by {
+            Author::Pass => self.steps.iter().map(|step| self.deed_of(step)).collect(),
+            _ => self.runs.iter().map(|run| Deed { run: Some(Ok(run)), ..applied(run) }).collect(),
         };
         for note in &self.notes {
             let tone = if note.hold.needs_a_person() { Tone::Warning } else { Tone::Plain };
-            body += &item(style, tone, &format!("Stood back: {}", note.text));
+            deeds.push(said(tone, format!("Stood back: {}", note.text)));
         }
-        body.extend(self.failure.iter().map(|failure| item(style, Tone::Bad, &format!("Failed: {failure}"))));
-        if body.is_empty() {
-            body = item(style, Tone::Plain, "Nothing to do.");
+        deeds.extend(self.failure.iter().map(|failure| said(Tone::Bad, format!("Failed: {failure}"))));
+        if deeds.is_empty() {
+            deeds.push(said(Tone::Plain, "Nothing to do.".to_owned()));
         }
-        format!("{}  {who}\n{body}", style.paint(Tone::Heading, &moment(self.at)))
+        deeds
     }
 
-    fn step_text(&self, step: &Step, style: Style) -> String {
+    fn deed_of(&self, step: &Step) -> Deed<'_> {
         let Some(number) = step.run else {
-            return item(style, Tone::Plain, &format!("Only reported that it would {step}."));
+            return Deed { tone: Tone::Plain, text: format!("Only reported that it would {step}."), run: None };
         };
         let run = self.runs.iter().find(|run| run.number == number);
-        let gone = || style.wrap(INDENT, &format!("The journal of run {number} is gone or cannot be read."));
-        item(style, Tone::Plain, &format!("Set out to {step}.")) + &run.map_or_else(gone, |run| run.text(style))
+        let run = run.ok_or_else(|| format!("The journal of run {number} is gone or cannot be read."));
+        Deed { tone: Tone::Plain, text: format!("Set out to {step}."), run: Some(run) }
+    }
+
+    fn text(&self, style: Style) -> String {
+        let mut text = format!("{}  {}\n", style.paint(Tone::Heading, &moment(self.at)), self.who());
+        for deed in self.deeds() {
+            text += &item(style, deed.tone, &deed.text);
+            text.extend(deed.run.map(|run| run.map_or_else(|gone| style.wrap(INDENT, &gone), |run| run.text(style))));
+        }
+        text
     }
 }
 
 impl RunRecord {
-    fn text(&self, style: Style) -> String {
+    pub(crate) fn ruling(&self) -> (Tone, String) {
         let number = self.number;
-        let (tone, ruling) = match () {
+        match () {
             () if self.summary.is_finished() => self.summary.ruling(number),
             () if self.under_way => (Tone::Plain, format!("Run {number} is under way.")),
             () => (Tone::Bad, format!("Run {number} was interrupted. Use `ballast resume`, or `ballast cancel`.")),
-        };
+        }
+    }
+
+    pub(crate) fn facts(&self) -> String {
         let took = Duration::try_from(self.written_at.duration_since(self.started_at)).unwrap_or_default();
         let took = self.summary.is_finished().then(|| format!("It took {}.", rough_duration(took)));
-        let facts: Vec<String> = self.summary.facts().into_iter().chain(took).collect();
+        self.summary.facts().into_iter().chain(took).collect::<Vec<_>>().join(" ")
+    }
+
+    fn text(&self, style: Style) -> String {
+        let (tone, ruling) = self.ruling();
         // Never wrapped, so that it can be copied.
         let record = self.summary.record().map(|path| format!("{INDENT}Record: {}\n", shell_word(path)));
         style.wrap(INDENT, &style.paint(tone, &ruling))
-            + &style.wrap(INDENT, &printable(&facts.join(" ")))
+            + &style.wrap(INDENT, &printable(&self.facts()))
             + &record.unwrap_or_default()
     }
 }
@@ -112,6 +142,6 @@ fn item(style: Style, tone: Tone, text: &str) -> String {
     style.wrap("  - ", &style.paint(tone, &printable(text)))
 }
 
-fn moment(time: Timestamp) -> String {
+pub(crate) fn moment(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

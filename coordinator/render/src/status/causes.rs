@@ -9,7 +9,7 @@ use super::StatusFlags;
 use super::throttles::{Owner, ThrottleStatus};
 
 #[derive(Debug, Serialize)]
-pub(super) struct CauseStatus {
+pub(crate) struct CauseStatus {
     pub cause: Ailment,
     pub brokers: BTreeSet<BrokerId>,
     pub partition_count: usize,

@@ -11,7 +11,7 @@ use ballast_model::{
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(super) struct DiskStatus<'a> {
+pub(crate) struct DiskStatus<'a> {
     pub broker: BrokerId,
     pub rack: Option<&'a str>,
     pub log_dirs: &'a [LogDir],
@@ -40,7 +40,7 @@ pub(super) struct DiskStatus<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum DiskState {
+pub(crate) enum DiskState {
     AboveHardLimit,
     AboveBand,
     Settled,
@@ -51,7 +51,7 @@ pub(super) enum DiskState {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct LargeReplica<'a> {
+pub(crate) struct LargeReplica<'a> {
     pub bytes: Bytes,
     pub topic: &'a str,
     pub partition: i32,
@@ -60,7 +60,7 @@ pub(super) struct LargeReplica<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Role {
+pub(crate) enum Role {
     Leader,
     /// A follower for now, but first in the replica list, so a plan spares it as it does the leader.
     PreferredLeader,
@@ -68,7 +68,7 @@ pub(super) enum Role {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct OtherContent {
+pub(crate) struct OtherContent {
     pub leftover_bytes: Bytes,
     pub unlisted_bytes: Bytes,
     pub metadata_log_bytes: Bytes,
@@ -77,7 +77,7 @@ pub(super) struct OtherContent {
 }
 
 impl DiskState {
-    pub(super) fn counts(self) -> bool {
+    pub(crate) fn counts(self) -> bool {
         !matches!(self, Self::Dead | Self::Offline | Self::UnknownSize)
     }
 

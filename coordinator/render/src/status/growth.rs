@@ -17,7 +17,7 @@ const OVERDUE_FACTOR: u64 = 3;
 const KEPT_SHARE: f64 = 0.9;
 
 #[derive(Debug, Serialize)]
-pub(super) struct BusyPartition<'a> {
+pub(crate) struct BusyPartition<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub bytes_per_second: Rate,
@@ -29,7 +29,7 @@ pub(super) struct BusyPartition<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct OversizedReplica<'a> {
+pub(crate) struct OversizedReplica<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub broker: BrokerId,
@@ -39,7 +39,7 @@ pub(super) struct OversizedReplica<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct GrowingCompacted<'a> {
+pub(crate) struct GrowingCompacted<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub bytes: Bytes,

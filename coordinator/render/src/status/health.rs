@@ -4,7 +4,7 @@ use ballast_model::{Ailment, BrokerId, Bytes, Diagnosis, LogDir, Partition, Prob
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Unhealthy<'a> {
+pub(crate) struct Unhealthy<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub problem: Problem,
@@ -18,7 +18,7 @@ pub(super) struct Unhealthy<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct MoveUnderWay<'a> {
+pub(crate) struct MoveUnderWay<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub adding: &'a [BrokerId],
@@ -29,7 +29,7 @@ pub(super) struct MoveUnderWay<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct LogDirMove<'a> {
+pub(crate) struct LogDirMove<'a> {
     pub broker: BrokerId,
     pub to: &'a LogDir,
 }

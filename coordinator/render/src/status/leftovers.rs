@@ -14,7 +14,7 @@ use super::health::Unhealthy;
 const LONGEST_NAME: usize = 255;
 
 #[derive(Debug, Serialize)]
-pub(super) struct LeftoverStatus<'a> {
+pub(crate) struct LeftoverStatus<'a> {
     pub broker: BrokerId,
     pub log_dir: &'a LogDir,
     pub name: &'a str,
@@ -29,7 +29,7 @@ pub(super) struct LeftoverStatus<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Action {
+pub(crate) enum Action {
     Keep,
     DeleteThenRestart,
     StopThenDelete,
@@ -47,7 +47,7 @@ impl LeftoverStatus<'_> {
 }
 
 impl Action {
-    pub(super) fn steps(self) -> &'static str {
+    pub(crate) fn steps(self) -> &'static str {
         match self {
             Self::Keep => "Keep these. Their partitions are unhealthy, so each may be the only copy of some records.",
             Self::DeleteThenRestart => {
@@ -69,7 +69,7 @@ impl Action {
         }
     }
 
-    pub(super) fn needs_restart(self) -> bool {
+    pub(crate) fn needs_restart(self) -> bool {
         matches!(self, Self::DeleteThenRestart | Self::StopThenDelete)
     }
 }

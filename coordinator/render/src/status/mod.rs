@@ -1,16 +1,16 @@
 //! What `ballast status` knows. The field names here are its JSON, on which scripts rely: add, but never rename.
 
-mod causes;
+pub(crate) mod causes;
 mod commands;
-mod disks;
+pub(crate) mod disks;
 mod growth;
-mod health;
-mod leftovers;
-mod recovery;
+pub(crate) mod health;
+pub(crate) mod leftovers;
+pub(crate) mod recovery;
 mod risks;
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 mod throttles;
 
 use std::time::Duration;
@@ -36,38 +36,38 @@ use crate::layout::count;
 #[derive(Debug, Serialize)]
 pub struct Status<'a> {
     version: u64,
-    cluster_id: Option<&'a str>,
-    taken_at: Timestamp,
+    pub(crate) cluster_id: Option<&'a str>,
+    pub(crate) taken_at: Timestamp,
     /// The verdict, as a sentence.
-    summary: String,
+    pub(crate) summary: String,
     /// Whether some disk counts and all that do are settled, once the moves under way have ended.
     settled: bool,
     /// Whether every broker and log dir is up, and every partition in sync.
-    healthy: bool,
+    pub(crate) healthy: bool,
     #[serde(with = "BandInPercent")]
-    band: Band,
+    pub(crate) band: Band,
     #[serde(rename = "hard_limit_percent")]
-    hard_limit: Percent,
-    broker_count: usize,
-    partition_count: usize,
+    pub(crate) hard_limit: Percent,
+    pub(crate) broker_count: usize,
+    pub(crate) partition_count: usize,
     dead_brokers: Vec<BrokerId>,
-    disks: Vec<DiskStatus<'a>>,
-    busiest_partitions: Vec<BusyPartition<'a>>,
+    pub(crate) disks: Vec<DiskStatus<'a>>,
+    pub(crate) busiest_partitions: Vec<BusyPartition<'a>>,
     oversized_replicas: Vec<OversizedReplica<'a>>,
     growing_compacted_partitions: Vec<GrowingCompacted<'a>>,
-    unhealthy_partitions: Vec<Unhealthy<'a>>,
-    causes: Vec<CauseStatus>,
-    recoveries: Vec<Recovery<'a>>,
-    risks: Vec<Risk<'a>>,
-    moves: Vec<MoveUnderWay<'a>>,
-    leftovers: Vec<LeftoverStatus<'a>>,
-    throttles: Vec<ThrottleStatus<'a>>,
+    pub(crate) unhealthy_partitions: Vec<Unhealthy<'a>>,
+    pub(crate) causes: Vec<CauseStatus>,
+    pub(crate) recoveries: Vec<Recovery<'a>>,
+    pub(crate) risks: Vec<Risk<'a>>,
+    pub(crate) moves: Vec<MoveUnderWay<'a>>,
+    pub(crate) leftovers: Vec<LeftoverStatus<'a>>,
+    pub(crate) throttles: Vec<ThrottleStatus<'a>>,
     /// What the caller knows and the snapshot does not, such as a run that is unfinished.
-    notices: Vec<String>,
-    warnings: &'a [String],
-    next_command: Option<String>,
+    pub(crate) notices: Vec<String>,
+    pub(crate) warnings: &'a [String],
+    pub(crate) next_command: Option<String>,
     #[serde(skip)]
-    needs_repair: bool,
+    pub(crate) needs_repair: bool,
 }
 
 /// Spelled as in the JSON of `plan` and `check`.
@@ -85,7 +85,7 @@ struct BandInPercent {
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
     /// A disk that fills within this time cannot be left for the next working day.
-    const SOON: Duration = Duration::from_secs(24 * 60 * 60);
+    pub(crate) const SOON: Duration = Duration::from_secs(24 * 60 * 60);
 
     /// Lists the `top` largest partitions of each disk.
     pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, flags: &StatusFlags) -> Self {
@@ -141,21 +141,21 @@ impl<'a> Status<'a> {
         Self { notices, ..self }
     }
 
-    fn disks_in(&self, state: DiskState) -> usize {
+    pub(crate) fn disks_in(&self, state: DiskState) -> usize {
         self.disks.iter().filter(|disk| disk.state == state).count()
     }
 
-    fn partitions_with(&self, problem: Problem) -> usize {
+    pub(crate) fn partitions_with(&self, problem: Problem) -> usize {
         self.unhealthy_partitions.iter().filter(|partition| partition.problem == problem).count()
     }
 
     /// The disks that the band applies to, fullest first.
-    fn counted(&self) -> &[DiskStatus<'a>] {
+    pub(crate) fn counted(&self) -> &[DiskStatus<'a>] {
         &self.disks[..self.disks.partition_point(|disk| disk.state.counts())]
     }
 
     /// Those of them that will be full, soonest first.
-    fn filling(&self) -> Vec<(Duration, &DiskStatus<'a>)> {
+    pub(crate) fn filling(&self) -> Vec<(Duration, &DiskStatus<'a>)> {
         let timed = self.counted().iter().filter_map(|it| Some((Duration::from_secs(it.seconds_until_full?), it)));
         let mut filling: Vec<_> = timed.collect();
         filling.sort_by_key(|&(time, _)| time);

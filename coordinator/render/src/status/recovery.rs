@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::text::shell_word;
-use ballast_model::{Broker, BrokerId, Bytes, Disk, LeftoverKind, LogDir, Partition, Snapshot, Topic};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, LeftoverKind, LogDir, Snapshot};
 use serde::Serialize;
 
 use super::StatusFlags;
@@ -16,7 +16,7 @@ const MOST_NAMED: usize = 5;
 const FOLDER_ID_LENGTH: usize = 32;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Recovery<'a> {
+pub(crate) struct Recovery<'a> {
     pub broker: BrokerId,
     /// If so, only these log dirs are offline.
     pub alive: bool,
@@ -29,7 +29,7 @@ pub(super) struct Recovery<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct PendingMove<'a> {
+pub(crate) struct PendingMove<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub safe_to_cancel: bool,
@@ -39,7 +39,7 @@ pub(super) struct PendingMove<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Step {
+pub(crate) struct Step {
     pub text: String,
     pub commands: Vec<String>,
 }
@@ -84,7 +84,7 @@ fn pending_moves(snapshot: &Snapshot) -> BTreeMap<BrokerId, Vec<PendingMove<'_>>
     let mut onto: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (topic, partition) in snapshot.partitions() {
         for &broker in &partition.adding {
-            let safe_to_cancel = is_safe_to_cancel(snapshot, topic, partition);
+            let safe_to_cancel = snapshot.is_safe_to_cancel(topic, partition);
             let pending = PendingMove { topic: &topic.name, partition: partition.id, safe_to_cancel, log_dir: None };
             onto.entry(broker).or_default().push(pending);
         }
@@ -126,18 +126,6 @@ impl PendingMove<'_> {
             && self.log_dir == Some(folder.log_dir)
             && folder.origin.as_ref().is_some_and(|it| it.topic == self.topic && it.partition == self.partition)
     }
-}
-
-/// A cancel deletes every copy that the move has added, even one that the partition has come to depend on.
-fn is_safe_to_cancel(snapshot: &Snapshot, topic: &Topic, partition: &Partition) -> bool {
-    let staying = snapshot.in_sync(partition).filter(|id| !partition.adding.contains(id)).count();
-    // A live replica may catch up at any time between this look and the cancel.
-    let may_be_whole = |id: &BrokerId| {
-        snapshot.is_alive(*id) || partition.isr.contains(id) || partition.elr.contains(id) || snapshot.elr_unknown
-    };
-    let original = partition.brokers().filter(|id| !partition.adding.contains(id)).count();
-    let needed = if partition.adding.iter().any(may_be_whole) { topic.min_isr.unwrap_or(original) } else { 1 };
-    staying >= needed.max(1)
 }
 
 fn cancel(moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<Step> {

@@ -17,7 +17,7 @@ const FAIR_LEADERSHIP: (f64, f64) = (0.5, 1.2);
 const LEADERS_IGNORED: f64 = 3.0;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Risk<'a> {
+pub(crate) struct Risk<'a> {
     #[serde(flatten)]
     pub kind: RiskKind<'a>,
     pub commands: Vec<String>,
@@ -25,7 +25,7 @@ pub(super) struct Risk<'a> {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "risk", rename_all = "snake_case")]
-pub(super) enum RiskKind<'a> {
+pub(crate) enum RiskKind<'a> {
     SingleReplica { topics: Vec<&'a str> },
     MinIsrTooHigh { topics: Vec<&'a str> },
     SharedRack { partitions: Vec<String> },
@@ -33,7 +33,7 @@ pub(super) enum RiskKind<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Leadership {
+pub(crate) struct Leadership {
     pub broker: BrokerId,
     pub leader_count: usize,
     pub fair_count: usize,
@@ -74,7 +74,7 @@ pub(super) fn survey<'a>(snapshot: &'a Snapshot, all_in_sync: bool, flags: &Stat
 
 /// Its smallest, once the moves under way have ended.
 fn factor(topic: &Topic) -> Option<usize> {
-    topic.partitions.iter().map(|it| it.brokers().filter(|id| !it.removing.contains(id)).count()).min()
+    topic.partitions.iter().map(|it| it.settled_brokers().count()).min()
 }
 
 /// The partitions with two replicas in one rack while another rack, which could take one, has none.

@@ -7,7 +7,7 @@ use ballast_model::{Broker, BrokerId, Snapshot, Topic};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(super) struct ThrottleStatus<'a> {
+pub(crate) struct ThrottleStatus<'a> {
     #[serde(flatten)]
     pub owner: Owner<'a>,
     pub settings: BTreeMap<&'static str, &'a str>,
@@ -19,7 +19,7 @@ pub(super) struct ThrottleStatus<'a> {
 
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Owner<'a> {
+pub(crate) enum Owner<'a> {
     Broker(BrokerId),
     Topic(&'a str),
 }

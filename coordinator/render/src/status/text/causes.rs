@@ -21,34 +21,46 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
     if status.unhealthy_partitions.is_empty() {
         return String::new();
     }
+    let causes = status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay);
+    let groups: Vec<_> = causes.map(|cause| group(status, cause, style)).collect();
+    heading(style, &format!("Unhealthy partitions: {}", problem_counts(status))) + &groups.join("\n")
+}
+
+/// Such as `1 offline, 3 under-replicated`.
+pub(crate) fn problem_counts(status: &Status<'_>) -> String {
     let counts = [Problem::Offline, Problem::UnderMinIsr, Problem::UnderReplicated]
         .map(|problem| (status.partitions_with(problem), problem_name(problem)));
     let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, name)| format!("{n} {name}")).collect();
-    let causes = status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay);
-    let groups: Vec<_> = causes.map(|cause| group(status, cause, style)).collect();
-    heading(style, &format!("Unhealthy partitions: {}", counts.join(", "))) + &groups.join("\n")
+    counts.join(", ")
 }
 
 fn group(status: &Status<'_>, cause: &CauseStatus, style: Style) -> String {
     const INDENT: &str = "    ";
-    let (name, partitions) = (cause_name(cause.cause), count(cause.partition_count, "partition"));
-    let title = format!("Likely cause: {name} ({}), {partitions}", brokers(&cause.brokers, style));
-    let mut text = phrases(style, "  ", &title) + &partitions_of(status, cause.cause, INDENT, style);
-    if !cause.must_return.is_empty() {
-        let who = brokers(&cause.must_return, style);
-        let needed = format!("The offline ones need {who} back. Forcing another leader would lose messages.");
-        text += &phrases(style, INDENT, &needed);
-    }
+    let mut text =
+        phrases(style, "  ", &cause_title(cause, style)) + &partitions_of(status, cause.cause, INDENT, style);
+    text.extend(must_return(cause, style).map(|needed| phrases(style, INDENT, &needed)));
     text += &(style.wrap(INDENT, cause.cure) + &commands(&cause.commands, "      ", MOST_LISTED, style));
-    if let Some(first) = cause.unseen_brokers.first() {
-        let hint = format!(
-            "A full disk is not ruled out: no agent answered for {}. If one runs there, give --agent {first}=HOST. \
-             Before Kafka 4.0, {{host}} cannot find a dead broker.",
-            brokers(&cause.unseen_brokers, style)
-        );
-        text += &phrases(style, INDENT, &hint);
-    }
+    text.extend(unseen(cause, style).map(|hint| phrases(style, INDENT, &hint)));
     text
+}
+
+pub(crate) fn cause_title(cause: &CauseStatus, style: Style) -> String {
+    let (name, partitions) = (cause_name(cause.cause), count(cause.partition_count, "partition"));
+    format!("Likely cause: {name} ({}), {partitions}", brokers(&cause.brokers, style))
+}
+
+pub(crate) fn must_return(cause: &CauseStatus, style: Style) -> Option<String> {
+    let who = (!cause.must_return.is_empty()).then(|| brokers(&cause.must_return, style))?;
+    Some(format!("The offline ones need {who} back. Forcing another leader would lose messages."))
+}
+
+pub(crate) fn unseen(cause: &CauseStatus, style: Style) -> Option<String> {
+    let first = cause.unseen_brokers.first()?;
+    Some(format!(
+        "A full disk is not ruled out: no agent answered for {}. If one runs there, give --agent {first}=HOST. \
+         Before Kafka 4.0, {{host}} cannot find a dead broker.",
+        brokers(&cause.unseen_brokers, style)
+    ))
 }
 
 fn partitions_of(status: &Status<'_>, cause: Ailment, indent: &str, style: Style) -> String {
@@ -74,12 +86,17 @@ pub(super) fn recoveries(status: &Status<'_>, style: Style) -> String {
     sections.join("\n") + &style.more("  ", left_out, "brokers with a full disk")
 }
 
-fn recovery(recovery: &Recovery<'_>, style: Style) -> String {
+/// Its title, and the space that is left.
+pub(crate) fn recovery_opening(recovery: &Recovery<'_>) -> (String, String) {
     let Recovery { broker, free_bytes, .. } = recovery;
     let dirs = recovery.log_dirs.iter().copied().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
     let state = if recovery.alive { "has a log dir offline" } else { "is down" };
-    let mut text = heading(style, &format!("Recovery: broker {broker} {state} with a full disk"));
-    text += &phrases(style, "  ", &format!("{free_bytes} free for {dirs}"));
+    (format!("Recovery: broker {broker} {state} with a full disk"), format!("{free_bytes} free for {dirs}"))
+}
+
+fn recovery(recovery: &Recovery<'_>, style: Style) -> String {
+    let (title, space) = recovery_opening(recovery);
+    let mut text = heading(style, &title) + &phrases(style, "  ", &space);
     for (number, step) in (1..).zip(&recovery.steps) {
         text += &phrases(style, &format!("  {number}. "), &step.text);
         text += &commands(&step.commands, "       ", MOST_LISTED, style);
@@ -95,7 +112,7 @@ pub(super) fn risks(status: &Status<'_>, style: Style) -> String {
     heading(style, "Risks") + &status.risks.iter().map(item).collect::<String>()
 }
 
-fn risk(risk: &Risk<'_>, style: Style) -> String {
+pub(crate) fn risk(risk: &Risk<'_>, style: Style) -> String {
     let otherwise = |advice| if risk.commands.is_empty() { advice } else { "" };
     match &risk.kind {
         RiskKind::SingleReplica { topics } => format!(
@@ -146,7 +163,7 @@ fn some_of(names: &[impl AsRef<str>], style: Style) -> String {
     if left_out == 0 { shown } else { format!("{shown} and {left_out} more") }
 }
 
-fn problem_name(problem: Problem) -> &'static str {
+pub(crate) fn problem_name(problem: Problem) -> &'static str {
     match problem {
         Problem::Offline => "offline",
         Problem::UnderMinIsr => "under min ISR",

@@ -99,11 +99,11 @@ fn table(disks: &[&DiskStatus<'_>], style: Style, Columns { racks, log_dirs }: C
     table
 }
 
-fn free(disk: &DiskStatus<'_>) -> Option<Bytes> {
+pub(crate) fn free(disk: &DiskStatus<'_>) -> Option<Bytes> {
     Some(disk.capacity_bytes?.saturating_sub(disk.used_bytes?))
 }
 
-pub(super) fn first_log_dir(disk: &DiskStatus<'_>) -> String {
+pub(crate) fn first_log_dir(disk: &DiskStatus<'_>) -> String {
     match disk.log_dirs {
         [] => String::new(),
         [only] => only.to_string(),
@@ -111,7 +111,7 @@ pub(super) fn first_log_dir(disk: &DiskStatus<'_>) -> String {
     }
 }
 
-fn source(disk: &DiskStatus<'_>) -> Option<&'static str> {
+pub(crate) fn source(disk: &DiskStatus<'_>) -> Option<&'static str> {
     match disk.source? {
         DiskSource::Agent => None,
         DiskSource::Kafka => Some("from Kafka, with no agent"),
@@ -119,7 +119,7 @@ fn source(disk: &DiskStatus<'_>) -> Option<&'static str> {
     }
 }
 
-fn remarks(disk: &DiskStatus<'_>, with_source: bool) -> Vec<String> {
+pub(crate) fn remarks(disk: &DiskStatus<'_>, with_source: bool) -> Vec<String> {
     let mut remarks = Vec::new();
     if let (Some(after), Some(capacity)) = (disk.used_bytes_after_moves, disk.capacity_bytes)
         && Some(after) != disk.used_bytes
@@ -151,11 +151,7 @@ pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
         style.capped(&disks, if disks.len() <= MOST_CONTENTS { MOST_CONTENTS } else { FULLEST_CONTENTS });
     let mut table = Table::new(&[Align::Right, Align::Left, Align::Left]);
     for replica in shown.iter().flat_map(|disk| &disk.largest) {
-        let role = match replica.role {
-            Role::Leader => "leader",
-            Role::PreferredLeader => "preferred leader",
-            Role::Follower => "follower",
-        };
+        let role = role_name(replica.role);
         let name = TopicPartition::new(replica.topic, replica.partition);
         table.row([replica.bytes.to_string(), format!("{role:8}"), name.to_string()]);
     }
@@ -172,6 +168,14 @@ pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
     text + &style.more(INDENT, left_out, "disks")
 }
 
+pub(crate) fn role_name(role: Role) -> &'static str {
+    match role {
+        Role::Leader => "leader",
+        Role::PreferredLeader => "preferred leader",
+        Role::Follower => "follower",
+    }
+}
+
 fn overview(disk: &DiskStatus<'_>) -> String {
     let of = disk.capacity_bytes.map(|capacity| format!(" of {capacity}")).unwrap_or_default();
     let (replicas, leaders) = (count(disk.replica_count, "replica"), count(disk.leader_count, "leader"));
@@ -179,7 +183,7 @@ fn overview(disk: &DiskStatus<'_>) -> String {
 }
 
 /// Leaves out what is too small to show in the disk's percentage.
-fn besides_replicas(disk: &DiskStatus<'_>) -> Vec<String> {
+pub(crate) fn besides_replicas(disk: &DiskStatus<'_>) -> Vec<String> {
     let parts = match &disk.unassigned {
         Some(other) => vec![
             (other.leftover_bytes, "in leftover folders"),

@@ -76,29 +76,40 @@ pub(super) fn busiest(status: &Status<'_>, style: Style) -> String {
     text
 }
 
-pub(super) fn oversized(status: &Status<'_>, style: Style) -> String {
+/// Partitions that hold more than they should, for one reason.
+pub(crate) struct Excess {
+    pub title: &'static str,
+    pub lines: Vec<String>,
+    pub advice: &'static str,
+}
+
+pub(crate) fn oversized(status: &Status<'_>) -> Excess {
     let lines = status.oversized_replicas.iter().map(|it| {
         let name = TopicPartition::new(it.topic, it.partition);
         format!("{name}: {} on broker {}, at most {} elsewhere", it.bytes, it.broker, it.sibling_bytes)
     });
     let advice = "That broker's log cleaner or retention may have stopped. Look for errors in its logs.";
-    findings(style, "Replicas far larger than their siblings", &lines.collect::<Vec<_>>(), advice)
+    Excess { title: "Replicas far larger than their siblings", lines: lines.collect(), advice }
 }
 
-pub(super) fn compacted(status: &Status<'_>, style: Style) -> String {
+pub(crate) fn compacted(status: &Status<'_>) -> Excess {
     let lines = status.growing_compacted_partitions.iter().map(|it| {
         format!("{}: {}, written at {}", TopicPartition::new(it.topic, it.partition), it.bytes, it.bytes_per_second)
     });
     let advice =
         "Either their keys seldom repeat, or the cleaner is not cleaning them. See the leader's log-cleaner.log.";
-    findings(style, "Compacted partitions that only grow", &lines.collect::<Vec<_>>(), advice)
+    Excess { title: "Compacted partitions that only grow", lines: lines.collect(), advice }
 }
 
-fn findings(style: Style, title: &str, lines: &[String], advice: &str) -> String {
-    if lines.is_empty() {
-        return String::new();
+impl Excess {
+    pub(super) fn text(&self, style: Style) -> String {
+        if self.lines.is_empty() {
+            return String::new();
+        }
+        heading(style, self.title)
+            + &style.bullets(&self.lines, MOST_PARTITIONS, "partitions")
+            + &style.wrap(INDENT, self.advice)
     }
-    heading(style, title) + &style.bullets(lines, MOST_PARTITIONS, "partitions") + &style.wrap(INDENT, advice)
 }
 
 /// The last column is a name. Where it does not fit, it goes below its row.
@@ -113,7 +124,7 @@ fn fitted(table: &Table, style: Style) -> String {
 }
 
 /// Hours say nothing of a time that is weeks away.
-fn rough_time(time: Duration) -> String {
+pub(crate) fn rough_time(time: Duration) -> String {
     match time.as_secs() / 86_400 {
         days @ 10.. => format!("{days}d"),
         _ => rough_duration(time),

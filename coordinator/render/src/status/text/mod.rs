@@ -1,10 +1,10 @@
 //! The status as a person reads it: the verdict, the disks, what is wrong, and what to do next.
 
-mod causes;
-mod disks;
-mod growth;
-mod throttles;
-mod trouble;
+pub(crate) mod causes;
+pub(crate) mod disks;
+pub(crate) mod growth;
+pub(crate) mod throttles;
+pub(crate) mod trouble;
 
 use ballast_formats::text::printable;
 
@@ -20,8 +20,8 @@ impl Status<'_> {
             disks::usage(self, style),
             growth::time_until_full(self, style),
             growth::busiest(self, style),
-            growth::oversized(self, style),
-            growth::compacted(self, style),
+            growth::oversized(self).text(style),
+            growth::compacted(self).text(style),
             disks::contents(self, style),
             trouble::outages(self, style),
             causes::unhealthy(self, style),
@@ -34,18 +34,21 @@ impl Status<'_> {
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
-    fn opening(&self, style: Style) -> String {
-        let tone = if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 || self.alarm().is_some() {
+    pub(crate) fn tone(&self) -> Tone {
+        if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 || self.alarm().is_some() {
             Tone::Bad
         } else if !self.settled || self.counted().len() < self.disks.len() {
             Tone::Warning
         } else {
             Tone::Good
-        };
+        }
+    }
+
+    fn opening(&self, style: Style) -> String {
         let cluster = self.cluster_id.map_or("The cluster".to_owned(), |id| format!("Cluster {}", printable(id)));
         let (brokers, partitions) = (count(self.broker_count, "broker"), count(self.partition_count, "partition"));
         let facts = format!("{cluster} at {:.0}: {brokers}, {partitions}.", self.taken_at);
-        phrases(style, "", &style.paint(tone, &self.summary)) + &phrases(style, "", &facts)
+        phrases(style, "", &style.paint(self.tone(), &self.summary)) + &phrases(style, "", &facts)
     }
 
     fn notices(&self, style: Style) -> String {
@@ -59,8 +62,15 @@ impl Status<'_> {
     }
 
     fn next_steps(&self, style: Style) -> String {
-        let mut steps = String::new();
-        let mut step = |text: &str| steps += &style.wrap("  ", text);
+        let steps: String = self.advice().iter().map(|step| style.wrap("  ", step)).collect();
+        let command = self.next_command.iter().map(|command| format!("    {command}\n"));
+        heading(style, "Next") + &steps + &command.collect::<String>()
+    }
+
+    /// Never empty. If there is a next command, the last step leads up to it.
+    pub(crate) fn advice(&self) -> Vec<&'static str> {
+        let mut steps = Vec::new();
+        let mut step = |text| steps.push(text);
         if !self.recoveries.is_empty() {
             step("Follow the recovery steps at the top before you restart anything.");
         } else if self.needs_repair {
@@ -77,7 +87,7 @@ impl Status<'_> {
             step("Decide on the throttles that are left over.");
         }
         match &self.next_command {
-            Some(command) => {
+            Some(_) => {
                 step(if self.needs_repair {
                     "If it will not be back soon, plan to replace its replicas. This changes nothing yet:"
                 } else if self.alarm().is_some() {
@@ -86,7 +96,6 @@ impl Status<'_> {
                 } else {
                     "Plan the moves that even out the disks. This changes nothing yet:"
                 });
-                steps += &format!("    {command}\n");
             }
             None if !self.moves.is_empty() => step("Wait for the moves under way; the disks need no others."),
             None if self.disks_in(DiskState::AboveHardLimit) > 0 => {
@@ -95,9 +104,9 @@ impl Status<'_> {
             None => {}
         }
         if steps.is_empty() {
-            steps = style.wrap("  ", "Nothing needs to move.");
+            steps.push("Nothing needs to move.");
         }
-        heading(style, "Next") + &steps
+        steps
     }
 }
 

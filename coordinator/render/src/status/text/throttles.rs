@@ -10,6 +10,8 @@ use crate::status::{Status, UNKNOWN_CONNECTION};
 
 /// The brokers of the largest clusters. A list that is cut short leaves throttles behind, so the cap is high.
 const MOST_OWNERS: usize = 300;
+pub(crate) const ADVICE: &str = "Nothing of theirs is moving, and they can hold back a replica that must catch up. Unless they are meant to \
+         stay, or a run is still at work, clear them.";
 
 pub(super) fn left_over(status: &Status<'_>, style: Style) -> String {
     let left: Vec<_> = status.throttles.iter().filter(|throttle| throttle.left_over).collect();
@@ -21,11 +23,7 @@ pub(super) fn left_over(status: &Status<'_>, style: Style) -> String {
     }
     let counts: Vec<_> = groups.iter().map(|(group, noun)| count(group.len(), noun)).collect();
     let mut text = heading(style, &format!("Throttles left over on {}", counts.join(" and ")));
-    text += &style.wrap(
-        "  ",
-        "Nothing of theirs is moving, and they can hold back a replica that must catch up. Unless they are meant to \
-         stay, or a run is still at work, clear them.",
-    );
+    text += &style.wrap("  ", ADVICE);
     if left.iter().filter_map(|it| it.command.as_ref()).any(|command| command.contains(UNKNOWN_CONNECTION)) {
         text += &style.wrap("  ", "First set BOOTSTRAP_SERVER to a broker's address.");
     }

@@ -8,12 +8,14 @@ use super::heading;
 use crate::layout::{Align, Style, Table, count};
 use crate::status::Status;
 use crate::status::disks::DiskState;
+use crate::status::health::MoveUnderWay;
 use crate::status::leftovers::{Action, LeftoverStatus};
 
 /// Enough to see a pattern, and few enough to keep the other sections on the screen.
 const MOST_LISTED: usize = 10;
+pub(crate) const NO_RESTART_NOW: &str = "Not now: a restart could take unhealthy partitions offline.";
 
-pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
+pub(crate) fn outage_lines(status: &Status<'_>) -> Vec<String> {
     let dirs = |dirs: &[LogDir]| dirs.iter().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
     let mut lines: Vec<String> = status.dead_brokers.iter().map(|id| format!("broker {id} is dead")).collect();
     let live = || status.disks.iter().filter(|disk| disk.state != DiskState::Dead);
@@ -26,6 +28,11 @@ pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
     for disk in live().filter(|disk| !disk.cordoned_dirs.is_empty()) {
         lines.push(format!("broker {} {} is cordoned", disk.broker, dirs(disk.cordoned_dirs)));
     }
+    lines
+}
+
+pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
+    let lines = outage_lines(status);
     if lines.is_empty() {
         return String::new();
     }
@@ -41,12 +48,8 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
     let (shown, left_out) = style.capped(&status.moves, MOST_LISTED);
     let mut table = Table::new(&[Align::Right, Align::Left, Align::Left]);
     for moving in shown {
-        let brokers = [("leaving", moving.removing), ("joining", moving.adding)];
-        let brokers = brokers.iter().filter(|(_, ids)| !ids.is_empty());
-        let brokers = brokers.map(|(verb, ids)| format!("{verb} broker {}", BrokerId::list(*ids)));
-        let dirs = moving.log_dir_moves.iter().map(|dir| format!("to {} on broker {}", dir.to, dir.broker));
         let name = TopicPartition::new(moving.topic, moving.partition);
-        table.row([size(moving.bytes), name.to_string(), brokers.chain(dirs).collect::<Vec<_>>().join(", ")]);
+        table.row([size(moving.bytes), name.to_string(), route(moving)]);
     }
     let title = format!("Moves under way: {}{}", status.moves.len(), throttling(status));
     let mut text = heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves");
@@ -57,8 +60,16 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
     text
 }
 
+pub(crate) fn route(moving: &MoveUnderWay<'_>) -> String {
+    let brokers = [("leaving", moving.removing), ("joining", moving.adding)];
+    let brokers = brokers.iter().filter(|(_, ids)| !ids.is_empty());
+    let brokers = brokers.map(|(verb, ids)| format!("{verb} broker {}", BrokerId::list(*ids)));
+    let dirs = moving.log_dir_moves.iter().map(|dir| format!("to {} on broker {}", dir.to, dir.broker));
+    brokers.chain(dirs).collect::<Vec<_>>().join(", ")
+}
+
 /// A move between brokers needs both a rate and its topic's list to be throttled, and one between log dirs a rate.
-fn throttling(status: &Status<'_>) -> &'static str {
+pub(crate) fn throttling(status: &Status<'_>) -> &'static str {
     let in_use = || status.throttles.iter().filter(|throttle| !throttle.left_over);
     let has = |keys: &[&str]| in_use().any(|throttle| keys.iter().any(|key| throttle.settings.contains_key(key)));
     let [leader, follower, log_dir] = Broker::THROTTLES;
@@ -77,7 +88,7 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> String {
         let action = group[0].action;
         text += &style.wrap("  ", action.steps());
         if action.needs_restart() && !status.healthy {
-            text += &style.wrap("  ", "Not now: a restart could take unhealthy partitions offline.");
+            text += &style.wrap("  ", NO_RESTART_NOW);
         }
         let (shown, left_out) = style.capped(group, MOST_LISTED / 2);
         text.extend(shown.iter().map(folder));
@@ -96,6 +107,6 @@ fn folder(leftover: &LeftoverStatus<'_>) -> String {
     }
 }
 
-fn size(bytes: Option<Bytes>) -> String {
+pub(crate) fn size(bytes: Option<Bytes>) -> String {
     bytes.map_or("unknown size".to_owned(), |bytes| bytes.to_string())
 }

@@ -1,0 +1,76 @@
+//! `ballast report`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use ballast_check::Verdict;
+use ballast_formats::text::printable;
+use ballast_model::{Options, Snapshot};
+use ballast_render::{ClusterPage, ShownPlan, Status, report_page, verdict_json, verdict_ruling};
+
+use super::status::Survey;
+use crate::exit::{Exit, Result};
+use crate::files::{self, Destination};
+use crate::flags::{ViewFlags, history_to_judge};
+use crate::output;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Report {
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// Also show this plan or reassignment file, judged as `ballast check` judges it
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+
+    #[command(flatten)]
+    survey: Survey,
+
+    #[command(flatten)]
+    view: ViewFlags,
+
+    /// From the configuration, for a file that stores no options.
+    #[arg(skip)]
+    pub defaults: Options,
+}
+
+impl Report {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let Survey { source, goal, .. } = &self.survey;
+        let inputs: Vec<&Path> = source.inputs().into_iter().chain(self.plan.as_deref()).collect();
+        let destination = Destination::new(&self.output, &inputs)?;
+        let plan = self.plan.as_deref().map(files::read_plan).transpose()?;
+        let stored = plan.as_ref().and_then(|plan| plan.info.as_ref()).map(|info| &info.options);
+        let options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
+        let snapshot = source.load_with(plan.as_ref().and_then(history_to_judge), self.view.all)?;
+
+        // The cluster is shown whole, whatever the plan leaves out.
+        let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };
+        let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
+        let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
+        let files = source.plan_files(Vec::from_iter(self.plan.clone()));
+        let judged = plan.as_ref().zip(verdict.as_ref());
+        let shown = judged.map(|(plan, verdict)| ShownPlan { plan, verdict, options: &options, files: &files });
+        let page = report_page(&snapshot, &status, shown, self.view.all);
+        destination.write(|out| out.write_all(page.as_bytes()))?;
+        if !destination.is_stdout() {
+            self.tell(&snapshot, &status, shown)?;
+        }
+        Ok(if verdict.as_ref().is_some_and(Verdict::has_errors) { Exit::RuleBroken } else { Exit::Done })
+    }
+
+    fn tell(&self, snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownPlan<'_>>) -> Result<()> {
+        let file = self.output.to_string_lossy();
+        if self.view.json {
+            let check = plan.map(|it| verdict_json(snapshot, it.plan, it.verdict, it.options));
+            return output::json(&serde_json::json!({"version": 1, "file": file, "status": status, "check": check}));
+        }
+        let mut lines = vec![format!("Wrote {file}.")];
+        if let Some(ShownPlan { verdict, .. }) = plan {
+            lines.push(verdict_ruling(verdict));
+            lines.extend(verdict.errors().next().map(|first| format!("The first error: {}", first.message)));
+        }
+        output::text(&lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>())
+    }
+}

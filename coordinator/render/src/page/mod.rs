@@ -1,0 +1,115 @@
+//! The HTML page of `report` and `serve`: one file, with no script, that loads nothing. Its figures and its sentences
+//! come from the same views as the terminal's.
+
+mod contents;
+mod cuts;
+mod disks;
+mod document;
+mod gauge;
+mod parts;
+mod plan;
+mod run;
+mod service;
+mod top;
+mod trouble;
+
+use ballast_check::Verdict;
+use ballast_model::{Options, Plan, Snapshot};
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use self::document::Document;
+pub use self::document::page_policy;
+use self::parts::Section;
+pub use self::run::CurrentRun;
+pub use self::service::{Records, Service};
+use crate::cuts::Cuts;
+use crate::layout::{Style, Tone, count};
+use crate::verdict::Judged;
+use crate::{PlanFiles, Status};
+
+/// A cluster, drawn. It borrows nothing, so `serve` can keep it long after the snapshot is freed.
+#[derive(Debug)]
+pub struct ClusterPage {
+    id: Option<String>,
+    taken_at: Timestamp,
+    size: String,
+    tone: Tone,
+    summary: String,
+    tiles: Markup,
+    advice: Markup,
+    /// Whoever has a plan or a run needs no advice to make one.
+    advice_beside_a_plan: Markup,
+    /// What is broken comes before the disks.
+    urgent: Vec<Section>,
+    disks: Section,
+    details: Vec<Section>,
+}
+
+/// A plan to show, with all that it was judged by.
+#[derive(Debug, Clone, Copy)]
+pub struct ShownPlan<'a> {
+    pub plan: &'a Plan,
+    pub verdict: &'a Verdict,
+    pub options: &'a Options,
+    pub files: &'a PlanFiles,
+}
+
+impl ClusterPage {
+    /// How many of each disk's largest partitions and topics a page lists.
+    pub const LARGEST: usize = 5;
+
+    /// `status` is of `snapshot`. `all` lifts the caps on long lists.
+    pub fn new(snapshot: &Snapshot, status: &Status<'_>, all: bool) -> Self {
+        let style = Style { all, ..Style::default() };
+        let sizes =
+            [(status.broker_count, "broker"), (status.disks.len(), "disk"), (status.partition_count, "partition")];
+        let urgent = [trouble::recoveries(status, style), trouble::unhealthy(status, style)];
+        let details = [
+            contents::growth(status, style),
+            contents::contents(snapshot, status, style),
+            trouble::moves(status, style),
+            trouble::leftovers(status, style),
+            trouble::risks(status, style),
+            trouble::warnings(status, style),
+        ];
+        Self {
+            id: status.cluster_id.map(str::to_owned),
+            taken_at: status.taken_at,
+            size: sizes.map(|(number, noun)| count(number, noun)).join(", "),
+            tone: status.tone(),
+            summary: status.summary.clone(),
+            tiles: top::tiles(status),
+            advice: top::advice(status, true),
+            advice_beside_a_plan: top::advice(status, false),
+            urgent: urgent.into_iter().flatten().collect(),
+            disks: disks::section(status, None, style),
+            details: details.into_iter().flatten().collect(),
+        }
+    }
+
+    fn facts(&self) -> Markup {
+        html! { li { (self.size) } li { "Read at " (parts::time(self.taken_at)) } }
+    }
+}
+
+/// The page that `report` writes.
+pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownPlan<'_>>, all: bool) -> String {
+    let (cluster, style) = (ClusterPage::new(snapshot, status, all), Style { all, ..Style::default() });
+    let plan = plan.map(|ShownPlan { plan, verdict, options, files }| {
+        let judged = Judged { snapshot, plan, verdict, options };
+        let cuts = Cuts::of(judged);
+        (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), judged.is_runnable())
+    });
+    let (card, of_plan, is_runnable) = plan.unwrap_or_default();
+    let advice = if is_runnable { &cluster.advice_beside_a_plan } else { &cluster.advice };
+    let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
+    let document = Document {
+        cluster_id: cluster.id.as_deref(),
+        facts: cluster.facts(),
+        top: html! { (top::notices(&status.notices)) (top::card(&cluster, None, advice)) (card) },
+        sections: sections.collect(),
+        refresh: None,
+    };
+    document.into_html()
+}

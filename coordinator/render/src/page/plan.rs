@@ -1,0 +1,263 @@
+//! A plan as `check` judges it: the ruling, the cost, every disk before and after, and the moves.
+
+use std::collections::BTreeMap;
+
+use ballast_check::{DiskOutcome, ReplicaCopy, Rule, Severity, Standing};
+use ballast_formats::units::rough_duration;
+use ballast_model::{BrokerId, Bytes, Reason};
+use maud::{Markup, html};
+
+use super::cuts;
+use super::disks::{FEW_BARS, Level, MOST_BARS, MOST_ROWS, disk_table, rack_name, spread_table};
+use super::gauge::{Fill, Scale};
+use super::parts::{
+    MOST_LISTED, Section, bullets, command, fold, group_heading, grouped_table, known, marked, more, table, tile,
+};
+use crate::cuts::Cuts;
+use crate::disks::{share, sort_fullest_first};
+use crate::layout::{Style, Tone, count};
+use crate::stock::{PlanFiles, apply_line};
+use crate::verdict::{Judged, effect, finding_sentence, ruling};
+
+/// More moves than this are folded.
+const MOST_OPEN_MOVES: usize = 30;
+/// About half a megabyte.
+const MOST_MOVES: usize = 2_000;
+
+impl Judged<'_> {
+    pub(super) fn is_runnable(self) -> bool {
+        !self.verdict.has_errors() && !self.plan.is_empty()
+    }
+
+    /// Its names mean nothing here, so no figure of it would be true.
+    fn is_of_another_cluster(self) -> bool {
+        self.verdict.errors().any(|finding| finding.rule == Rule::OtherCluster)
+    }
+}
+
+pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style: Style) -> Markup {
+    let (tone, ruling) = ruling(judged.verdict);
+    let of_a_rule = judged.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
+    html! {
+        section #plan .card.(tone.class()) {
+            p.kicker {
+                (marked(tone, "The plan"))
+                @for file in &files.written { " " span.note { (file.to_string_lossy()) } }
+            }
+            h2 { (ruling) " " (effect(judged)) }
+            @if let Some(purpose) = judged.purpose() { p { "It " (purpose) "." } }
+            @for findings in of_a_rule {
+                @let (shown, left_out) = style.capped(findings, MOST_LISTED / 2);
+                @for finding in shown {
+                    @let (tone, word) = match finding.severity {
+                        Severity::Error => (Tone::Bad, "Error"),
+                        _ => (Tone::Warning, "Warning"),
+                    };
+                    p.finding { (marked(tone, word)) " " span { (finding_sentence(finding)) } }
+                }
+                (more(left_out, "like these"))
+            }
+            (cuts::alarm(cuts))
+            @if !judged.is_of_another_cluster() { dl.tiles { (tiles(judged)) } }
+            @if let Some(line) = apply_line(judged, files) { div.next { h3 { "To run it" } (command(&line)) } }
+        }
+    }
+}
+
+fn tiles(judged: Judged<'_>) -> Markup {
+    let Judged { verdict, options, .. } = judged;
+    let time = rough_duration(options.throttle.time_to_copy(verdict.busiest.bytes()));
+    let fullest = judged.counted_disks().map(|disk| share(disk, disk.after_bytes)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let unsettled = format!("{} of {}", verdict.unsettled().count(), judged.counted_disks().count());
+    html! {
+        (tile("Fullest disk after", known(fullest), judged.fullest_change().unwrap_or_default()))
+        @if !verdict.copies.is_empty() {
+            (tile("Takes about", time, format!("At {} a broker", options.throttle)))
+            (tile("Copies", verdict.copied_bytes, judged.copying()))
+        }
+        @if judged.job().is_none() {
+            (tile("Out of line after", unsettled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
+        }
+    }
+}
+
+pub(super) fn sections(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Vec<Section> {
+    if judged.is_of_another_cluster() {
+        return Vec::new();
+    }
+    let sections = [
+        ("cuts", "Cuts", cuts::list(judged, cuts, style)),
+        ("outcome", "Before and after", outcome(judged, style)),
+        ("left", "What the plan leaves", left(judged, style)),
+        ("moves", "Moves", moves(judged, style)),
+        ("changes", "Changes that copy nothing", changes(judged, style)),
+    ];
+    sections.into_iter().filter(|it| !it.2.0.is_empty()).map(|(id, title, body)| Section { id, title, body }).collect()
+}
+
+fn outcome(judged: Judged<'_>, style: Style) -> Markup {
+    let band = judged.job().is_none().then_some(judged.verdict.band);
+    let scale = Scale { band, hard_limit: judged.options.hard_limit };
+    let disks = judged.disks_by_urgency();
+    let (shown, left_out) = style.capped(&disks, MOST_ROWS);
+    html! {
+        @if disks.len() > MOST_BARS {
+            (scale.legend(true))
+            (spread_table(scale, vec![
+                ("Before".to_owned(), disks.iter().map(|disk| level_before(judged, disk)).collect()),
+                ("After".to_owned(), disks.iter().map(|disk| level_after(judged, disk)).collect()),
+            ]))
+            h3 { "Those that most need a look" }
+            (outcome_table(judged, Some(scale), vec![(String::new(), disks[..FEW_BARS].to_vec())]))
+            (fold(
+                &format!("{} before and after, by rack", count(shown.len(), "disk")),
+                outcome_table(judged, None, by_rack(judged, shown)),
+            ))
+            (more(left_out, "disks"))
+        } @else if !disks.is_empty() {
+            (scale.legend(true))
+            (outcome_table(judged, Some(scale), by_rack(judged, &disks)))
+        }
+        @if let Some(time) = judged.options.horizon() {
+            p.note { "Unmoved and After are expected in " (rough_duration(time)) ", without this plan and with it." }
+        }
+        @if disks.iter().any(|disk| disk.worst_case) {
+            p.note { "* At worst: if every copy with no named log dir lands on this disk." }
+        }
+    }
+}
+
+type Group<'a> = (String, Vec<&'a DiskOutcome>);
+
+fn by_rack<'a>(judged: Judged<'_>, disks: &[&'a DiskOutcome]) -> Vec<Group<'a>> {
+    let (mut disks, mut racks) = (disks.to_vec(), BTreeMap::<_, Vec<_>>::new());
+    sort_fullest_first(&mut disks, |disk| disk.before_bytes);
+    for disk in disks {
+        racks.entry(judged.snapshot.broker(disk.disk.broker).and_then(|it| it.rack.as_deref())).or_default().push(disk);
+    }
+    racks.into_iter().map(|(rack, disks)| (rack_name(rack), disks)).collect()
+}
+
+/// A verdict says where a disk ends against the band, and not where it began.
+fn level_before(judged: Judged<'_>, disk: &DiskOutcome) -> Level {
+    let used = share(disk, disk.before_bytes);
+    match disk.before_bytes > judged.options.hard_limit.of(disk.capacity_bytes) {
+        true => (used, Fill::Over, "above hard limit"),
+        false => (used, Fill::Within, ""),
+    }
+}
+
+fn level_after(judged: Judged<'_>, disk: &DiskOutcome) -> Level {
+    let (tone, word) = judged.state(disk);
+    let fill = match (tone, disk.standing) {
+        (Tone::Bad, _) => Fill::Over,
+        (Tone::Warning, Standing::Above) => Fill::Above,
+        (Tone::Warning, _) => Fill::Below,
+        _ => Fill::Within,
+    };
+    (share(disk, disk.after_bytes), fill, word)
+}
+
+fn outcome_table(judged: Judged<'_>, scale: Option<Scale>, groups: Vec<Group<'_>>) -> Markup {
+    let peak = |disk: &DiskOutcome| Some(disk.peak_bytes).filter(|&it| it > disk.before_bytes.max(disk.after_bytes));
+    let has_peaks = groups.iter().flat_map(|group| &group.1).any(|disk| peak(disk).is_some());
+    let is_forecast = judged.options.horizon().is_some();
+    let figures = [Some("Before"), is_forecast.then_some("Unmoved"), has_peaks.then_some("Peak"), Some("After")];
+    let row = |disk: &DiskOutcome| {
+        let (after, fill, word) = level_after(judged, disk);
+        let cell = |bytes: Option<Bytes>| html! { td.n { (known(bytes.map(|bytes| share(disk, bytes)))) } };
+        html! {
+            tr {
+                th scope="row" { "Broker " (disk.disk.broker) " " small { (disk.disk.log_dir) } }
+                @if let Some(scale) = scale { td.pic { (scale.bar(Some(share(disk, disk.before_bytes)), after, fill)) } }
+                (cell(Some(disk.before_bytes)))
+                @if is_forecast { (cell(disk.unmoved_bytes)) }
+                @if has_peaks { (cell(peak(disk))) }
+                td.n { b { @if disk.worst_case { "*" } (after) } }
+                td.state.mark[!word.is_empty()].(fill.class()) { (word) }
+            }
+        }
+    };
+    let groups = groups.into_iter().map(|(name, disks)| (name, html! { @for disk in disks { (row(disk)) } }));
+    let figures: Vec<_> = figures.into_iter().flatten().collect();
+    disk_table("Each disk before and after the plan", scale, &figures, groups.collect())
+}
+
+/// What the planner said that it could not do, and why.
+fn left(judged: Judged<'_>, style: Style) -> Markup {
+    let Some(summary) = judged.plan.summary() else { return Markup::default() };
+    let shortfalls = summary.shortfalls.iter().map(|it| {
+        format!(
+            "{} was planned to end at {}. Why: {} Fix: {}",
+            it.disk,
+            it.used_percent,
+            stopped(&it.blocked_by),
+            it.remedy
+        )
+    });
+    let unplanned = summary.unplanned.iter().map(|it| format!("{} is left out: {}", it.name, it.reason));
+    html! {
+        (bullets(&shortfalls.collect::<Vec<_>>(), "disks", style))
+        (bullets(&unplanned.collect::<Vec<_>>(), "partitions", style))
+        (bullets(&summary.notes, "notes", style))
+    }
+}
+
+fn stopped(sentence: &str) -> String {
+    format!("{}.", sentence.trim_end_matches('.'))
+}
+
+fn moves(judged: Judged<'_>, style: Style) -> Markup {
+    let (reasons, waves) = (judged.reasons(), judged.plan.waves.len());
+    let (shown, left_out) = style.capped(&judged.verdict.copies, MOST_MOVES);
+    let why = if judged.options.horizon().is_some() { "Reason, at the horizon" } else { "Reason" };
+    let columns = [("Partition", ""), ("Size", "n"), ("From", ""), ("To", ""), (why, "long")];
+    let columns = &columns[..columns.len() - usize::from(reasons.is_empty())];
+    let row = |copy: &ReplicaCopy| {
+        html! {
+            tr {
+                th scope="row" { (copy.partition) }
+                td.n { (known(copy.bytes)) }
+                td { @if let Some(from) = &copy.from { (judged.site(from)) } @else { "(new)" } }
+                td { (judged.site(&copy.to)) }
+                @if !reasons.is_empty() { td.long { (known(reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string))) } }
+            }
+        }
+    };
+    let groups = html! {
+        @for wave in shown.chunk_by(|a, b| a.wave == b.wave) {
+            tbody {
+                @if judged.has_several_waves() { (group_heading(columns.len(), format!("Wave {} of {waves}", wave[0].wave))) }
+                @for copy in wave { (row(copy)) }
+            }
+        }
+    };
+    let list = grouped_table("The plan's moves", columns, groups);
+    html! { (folded_if_long(shown.len(), "move", list)) (more(left_out, "moves")) }
+}
+
+fn changes(judged: Judged<'_>, style: Style) -> Markup {
+    let changes = judged.without_copies();
+    let (shown, left_out) = style.capped(&changes, MOST_MOVES);
+    let rows = html! {
+        @for change in shown {
+            tr {
+                th scope="row" { (change.entry.name) }
+                td { (BrokerId::list(&change.before)) }
+                td { (BrokerId::list(&change.entry.replicas)) }
+                td.long { (change.words()) }
+            }
+        }
+    };
+    let list =
+        table("Changes that copy nothing", &[("Partition", ""), ("From", ""), ("To", ""), ("Change", "long")], rows);
+    html! { (folded_if_long(shown.len(), "change", list)) (more(left_out, "changes")) }
+}
+
+fn folded_if_long(rows: usize, noun: &str, list: Markup) -> Markup {
+    match rows {
+        0 => Markup::default(),
+        1..=MOST_OPEN_MOVES => list,
+        _ => fold(&format!("{}, in the plan's order", count(rows, noun)), list),
+    }
+}

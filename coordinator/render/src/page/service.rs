@@ -1,0 +1,174 @@
+//! The page of `serve`: the cluster as the last pass saw it, with what the service is doing and has done.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ballast_autopilot::Pass;
+use ballast_executor::Progress;
+use ballast_formats::units::rough_duration;
+use ballast_model::{Options, Snapshot};
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use super::document::Document;
+use super::parts::{Section, marked, tile, time};
+use super::{ClusterPage, CurrentRun, disks, top};
+use crate::layout::{Style, Tone};
+use crate::{Author, History, HistoryEntry, Status, StatusFlags};
+
+/// A reload shuts what the reader has unfolded, so it is frequent only while a run moves the figures.
+const REFRESH: Duration = Duration::from_secs(30);
+const REFRESH_IN_A_RUN: Duration = Duration::from_secs(10);
+
+/// What the state dir holds.
+#[derive(Debug, Clone)]
+pub struct Records {
+    pub history: History,
+    /// As `status` gives them.
+    pub notices: Vec<String>,
+    pub run: Option<CurrentRun>,
+}
+
+/// All that `serve` knows at one moment.
+#[derive(Debug, Clone, Copy)]
+pub struct Service<'a> {
+    pub now: Timestamp,
+    pub applies: bool,
+    pub options: &'a Options,
+    /// Whether the cluster answered the latest look.
+    pub is_reachable: bool,
+    pub cluster: Option<&'a ClusterPage>,
+    /// The disks alone, which are read far more often than a pass is made.
+    pub look: Option<&'a Snapshot>,
+    /// It may be on no record, if it could not connect.
+    pub last_pass: Option<&'a Pass>,
+    pub records: Option<&'a Records>,
+    /// Of the run that this process drives.
+    pub progress: Option<&'a Progress>,
+    /// Whether the page reloads itself.
+    pub refreshes: bool,
+}
+
+impl Service<'_> {
+    pub fn page(self) -> String {
+        let run = self.records.and_then(|records| records.run.as_ref());
+        let look = self.look.map(|look| Status::new(look, self.options, 0, &StatusFlags::of_source("")));
+        let fresh_disks = look
+            .as_ref()
+            .filter(|_| self.has_moved_since_the_pass())
+            .map(|look| disks::section(look, Some(&format!("As read {}.", self.ago(look.taken_at))), Style::default()));
+        let history = self.records.and_then(|records| history(&records.history));
+        let (urgent, details) = self.cluster.map_or((&[][..], &[][..]), |it| (&it.urgent, &it.details));
+        let disks = fresh_disks.as_ref().or(self.cluster.map(|cluster| &cluster.disks));
+        let refresh = self.refreshes.then_some(if run.is_some() { REFRESH_IN_A_RUN } else { REFRESH });
+        let top = html! {
+            (self.gap())
+            @if let Some(records) = self.records { (top::notices(&records.notices)) }
+            @if let Some(cluster) = self.cluster {
+                @let age = format!("as a pass read it {}", self.ago(cluster.taken_at));
+                // Advice to make a plan would be wrong beside a run.
+                (top::card(cluster, Some(&age), if run.is_some() { &cluster.advice_beside_a_plan } else { &cluster.advice }))
+            }
+            @if let Some(run) = run { (run.card(self.progress)) }
+            (self.card(look.as_ref()))
+        };
+        let document = Document {
+            cluster_id: self.cluster.map_or(self.look.and_then(|it| it.cluster_id.as_deref()), |it| it.id.as_deref()),
+            facts: self.facts(refresh),
+            top,
+            sections: urgent.iter().chain(disks).chain(&history).chain(details).collect(),
+            refresh,
+        };
+        document.into_html()
+    }
+
+    /// If so, the pass's picture of the disks is out of date, perhaps by hours.
+    fn has_moved_since_the_pass(self) -> bool {
+        let Some(cluster) = self.cluster else { return true };
+        let mut runs = self.records.iter().flat_map(|it| &it.history.entries).flat_map(|entry| &entry.runs);
+        self.look.is_some_and(|look| look.taken_at > cluster.taken_at)
+            && runs.any(|run| run.under_way || run.written_at > cluster.taken_at)
+    }
+
+    fn ago(self, time: Timestamp) -> String {
+        let seconds = u64::try_from(self.now.duration_since(time).as_secs()).unwrap_or_default();
+        format!("{} ago", rough_duration(Duration::from_secs(seconds)))
+    }
+
+    fn facts(self, refresh: Option<Duration>) -> Markup {
+        html! {
+            @if let Some(cluster) = self.cluster { (cluster.facts()) }
+            li { "Shown at " (time(self.now)) }
+            li.control {
+                @match refresh {
+                    Some(time) => { "Reloads every " (rough_duration(time)) " (" a href="?still" { "stop" } ")" }
+                    None => a href="?" { "Reload" },
+                }
+            }
+        }
+    }
+
+    /// Why there are no figures, or only old ones.
+    fn gap(self) -> Markup {
+        let (tone, text) = match self.cluster {
+            Some(_) if self.is_reachable => return Markup::default(),
+            Some(_) => (Tone::Bad, "The cluster does not answer. The figures below are the last that it gave."),
+            None if self.is_reachable || self.last_pass.is_none() => (Tone::Plain, "No pass has read the cluster yet."),
+            None => (Tone::Bad, "The cluster does not answer, so there are no figures yet. Ballast keeps trying."),
+        };
+        html! { div #gap .notice.(tone.class()) role="note" { p { (marked(tone, text)) } } }
+    }
+
+    fn card(self, look: Option<&Status<'_>>) -> Markup {
+        let history = self.records.map(|records| &records.history);
+        let (tone, mode, meaning) = match () {
+            () if history.is_some_and(|it| it.paused.is_some()) => {
+                (Tone::Warning, "Paused", "Passes look, and start nothing")
+            }
+            () if self.applies => (Tone::Plain, "Applying", "Passes carry their plans out"),
+            () => (Tone::Plain, "Reporting", "Passes plan, and change nothing"),
+        };
+        let recorded = history.and_then(|it| it.entries.iter().rfind(|entry| entry.by == Author::Pass));
+        let unrecorded = self.last_pass.filter(|pass| recorded.is_none_or(|entry| entry.at < pass.at));
+        let unrecorded = unrecorded.map(|pass| HistoryEntry::of_pass(pass.clone(), &BTreeMap::new()));
+        let last = unrecorded.as_ref().or(recorded);
+        html! {
+            section #service .card.(tone.class()) {
+                h2.kicker { (marked(tone, "Unattended passes")) }
+                dl.tiles {
+                    (tile("Mode", mode, meaning))
+                    @if let Some(last) = last { (tile("Last pass", self.ago(last.at), time(last.at))) }
+                    @if let Some(look) = look { (top::fullest(look, &format!("Fullest disk {}", self.ago(look.taken_at)))) }
+                }
+                @if let Some(last) = last { div.next { h3 { "What the last pass decided" } (deeds(last)) } }
+            }
+        }
+    }
+}
+
+fn history(history: &History) -> Option<Section> {
+    let body = html! {
+        @for problem in &history.problems { p { (marked(Tone::Bad, format!("Left out: {problem}."))) } }
+        @for entry in history.entries.iter().rev() {
+            div.entry { h3 { (time(entry.at)) " " small { (entry.who()) } } div { (deeds(entry)) } }
+        }
+        @if history.earlier > 0 { p.more { "… and earlier ones. " code { "ballast history --all" } " lists them." } }
+    };
+    (!body.0.is_empty()).then_some(Section { id: "history", title: "Past runs and passes", body })
+}
+
+fn deeds(entry: &HistoryEntry) -> Markup {
+    html! {
+        @for deed in entry.deeds() {
+            p { @if deed.tone == Tone::Plain { (deed.text) } @else { (marked(deed.tone, &deed.text)) } }
+            @match deed.run {
+                Some(Ok(run)) => {
+                    @let (tone, ruling) = run.ruling();
+                    p { (marked(tone, ruling)) " " span.note { (run.facts()) } }
+                }
+                Some(Err(gone)) => p.note { (gone) },
+                None => {}
+            }
+        }
+    }
+}

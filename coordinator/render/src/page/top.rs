@@ -1,0 +1,100 @@
+//! The first screen: whether anything is on fire, which disk, when it is full, and what to do.
+
+use maud::{Markup, html};
+
+use super::ClusterPage;
+use super::disks::place;
+use super::parts::{command, known, marked, tile};
+use crate::layout::{Tone, count};
+use crate::status::Status;
+use crate::status::disks::DiskState;
+use crate::status::text::causes::problem_counts;
+use crate::status::text::disks::free;
+use crate::status::text::growth::rough_time;
+
+/// `age` says how old the figures are, on a page that is not read once and saved.
+pub(super) fn card(cluster: &ClusterPage, age: Option<&str>, advice: &Markup) -> Markup {
+    let urgency = match cluster.tone {
+        Tone::Bad => "Needs action now",
+        Tone::Good => "All is well",
+        _ => "Needs a look",
+    };
+    html! {
+        section #verdict .card.(cluster.tone.class()) {
+            p.kicker { (marked(cluster.tone, urgency)) @if let Some(age) = age { " " span.note { (age) } } }
+            h2 { (cluster.summary) }
+            dl.tiles { (cluster.tiles) }
+            (advice)
+        }
+    }
+}
+
+/// A notice's later lines are commands.
+pub(super) fn notices(notices: &[String]) -> Markup {
+    html! {
+        @for notice in notices {
+            @let mut lines = notice.lines();
+            div.notice.warn role="note" {
+                p { (marked(Tone::Warning, lines.next().unwrap_or_default())) }
+                @for line in lines { (command(line)) }
+            }
+        }
+    }
+}
+
+pub(super) fn tiles(status: &Status<'_>) -> Markup {
+    let unhealthy = status.unhealthy_partitions.len();
+    let problems = if unhealthy == 0 { "All are in sync".to_owned() } else { problem_counts(status) };
+    html! {
+        (fullest(status, "Fullest disk"))
+        (first_to_fill(status))
+        (outside_the_band(status))
+        (tile("Unhealthy partitions", format!("{unhealthy} of {}", status.partition_count), problems))
+    }
+}
+
+pub(super) fn fullest(status: &Status<'_>, label: &str) -> Markup {
+    match status.counted().first() {
+        Some(disk) => tile(label, known(disk.used_percent), format!("{}, {} free", place(disk), known(free(disk)))),
+        None => tile(label, "Unknown", "No disk of known size is up"),
+    }
+}
+
+fn first_to_fill(status: &Status<'_>) -> Markup {
+    let unrated = status.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_none()).count();
+    let (figure, detail) = match status.filling().first() {
+        Some((time, disk)) => {
+            (rough_time(*time), format!("{}, gaining {}", place(disk), known(disk.growth_bytes_per_second)))
+        }
+        None if unrated == status.counted().len() => {
+            ("Unknown".into(), "No write rates; the agents measure them".into())
+        }
+        None if unrated > 0 => ("Over a year".into(), format!("But no rates for {}", count(unrated, "disk"))),
+        None => ("Over a year".into(), "At today's rates and retention".into()),
+    };
+    tile("Time until full", figure, detail)
+}
+
+fn outside_the_band(status: &Status<'_>) -> Markup {
+    let counted = status.counted().len();
+    let outside = counted - status.disks_in(DiskState::Settled);
+    let band = if counted == 0 { String::new() } else { format!("Band {} to {}", status.band.low, status.band.high) };
+    tile("Disks out of line", format!("{outside} of {counted}"), band)
+}
+
+/// Without `with_plan`, it leaves out the step that makes a plan.
+pub(super) fn advice(status: &Status<'_>, with_plan: bool) -> Markup {
+    let mut steps = status.advice();
+    if !with_plan && status.next_command.is_some() {
+        steps.pop();
+    }
+    html! {
+        @if !steps.is_empty() {
+            div.next {
+                h3 { "What to do" }
+                @for step in steps { p { (step) } }
+                @if let Some(next) = status.next_command.as_ref().filter(|_| with_plan) { (command(next)) }
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The sections that appear only when something is down, out of sync, moving, left behind or unseen.
+
+use ballast_model::{Ailment, BrokerId, Bytes, Problem, TopicPartition};
+use maud::{Markup, html};
+
+use super::parts::{MOST_LISTED, Section, bullets, command, commands, marked, more, table};
+use crate::layout::{Style, Tone, count};
+use crate::status::Status;
+use crate::status::leftovers::LeftoverStatus;
+use crate::status::text::{causes, throttles, trouble};
+
+/// The steps are alike for every broker, and are taken one broker at a time.
+const MOST_RECOVERIES: usize = 2;
+
+fn section(id: &'static str, title: &'static str, is_empty: bool, body: Markup) -> Option<Section> {
+    (!is_empty).then_some(Section { id, title, body })
+}
+
+pub(super) fn recoveries(status: &Status<'_>, style: Style) -> Option<Section> {
+    let (shown, left_out) = style.capped(&status.recoveries, MOST_RECOVERIES);
+    let body = html! {
+        @for recovery in shown {
+            @let (title, space) = causes::recovery_opening(recovery);
+            h3 { (title) }
+            p.note { (space) }
+            ol { @for step in &recovery.steps { li { (step.text) (commands(&step.commands, MOST_LISTED, style)) } } }
+        }
+        (more(left_out, "brokers with a full disk"))
+    };
+    section("recovery", "Recovery steps", shown.is_empty(), body)
+}
+
+pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
+    let body = html! {
+        p.note { (causes::problem_counts(status)) "." }
+        @for cause in status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay) {
+            h3 { (causes::cause_title(cause, style)) }
+            @if let Some(needed) = causes::must_return(cause, style) { p { (needed) } }
+            p { (cause.cure) }
+            (commands(&cause.commands, MOST_LISTED, style))
+            @if let Some(hint) = causes::unseen(cause, style) { p.note { (hint) } }
+            (partitions_of(status, cause.cause, style))
+        }
+    };
+    section("unhealthy", "Unhealthy partitions", status.unhealthy_partitions.is_empty(), body)
+}
+
+fn partitions_of(status: &Status<'_>, cause: Ailment, style: Style) -> Markup {
+    let partitions: Vec<_> = status.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
+    let (shown, left_out) = style.capped(&partitions, MOST_LISTED);
+    let rows = html! {
+        @for it in shown {
+            @let tone = if it.problem == Problem::UnderReplicated { Tone::Warning } else { Tone::Bad };
+            tr {
+                th scope="row" { (TopicPartition::new(it.topic, it.partition)) }
+                td { (marked(tone, causes::problem_name(it.problem))) }
+                td.n { (BrokerId::list(&it.replicas)) }
+                td.n { @if it.in_sync.is_empty() { "none" } @else { (BrokerId::list(&it.in_sync)) } }
+            }
+        }
+    };
+    let columns = [("Partition", ""), ("Problem", ""), ("Replicas", "n"), ("In sync", "n")];
+    html! { (table("Unhealthy partitions", &columns, rows)) (more(left_out, "partitions")) }
+}
+
+pub(super) fn moves(status: &Status<'_>, style: Style) -> Option<Section> {
+    let (shown, left_out) = style.capped(&status.moves, MOST_LISTED);
+    let rows = html! {
+        @for it in shown {
+            tr {
+                th scope="row" { (TopicPartition::new(it.topic, it.partition)) }
+                td.n { (trouble::size(it.bytes)) }
+                td.long { (trouble::route(it)) }
+            }
+        }
+    };
+    let body = html! {
+        p.note { (count(status.moves.len(), "partition")) (trouble::throttling(status)) "." }
+        (table("Moves under way", &[("Partition", ""), ("Size", "n"), ("Route", "long")], rows))
+        (more(left_out, "moves"))
+    };
+    section("moving", "Moves under way", shown.is_empty(), body)
+}
+
+pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
+    let total: Bytes = status.leftovers.iter().filter_map(|leftover| leftover.bytes).sum();
+    let body = html! {
+        p.note { (total) " in " (count(status.leftovers.len(), "folder")) "." }
+        @for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
+            @let (shown, left_out) = style.capped(group, MOST_LISTED);
+            p { (group[0].action.steps()) }
+            @if group[0].action.needs_restart() && !status.healthy { p { (marked(Tone::Warning, trouble::NO_RESTART_NOW)) } }
+            ul { @for leftover in shown { li { (folder(leftover)) } } }
+            (more(left_out, "folders"))
+        }
+    };
+    section("leftovers", "Leftovers", status.leftovers.is_empty(), body)
+}
+
+fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
+    html! {
+        b { (trouble::size(leftover.bytes)) } " on broker " (leftover.broker)
+        @if let Some(it) = &leftover.command { (command(it)) } @else { " in " (leftover.log_dir) ": " code { (leftover.name) } }
+    }
+}
+
+pub(super) fn risks(status: &Status<'_>, style: Style) -> Option<Section> {
+    let clearing: Vec<_> = status.throttles.iter().filter_map(|throttle| throttle.command.clone()).collect();
+    let body = html! {
+        @for risk in &status.risks { p { (causes::risk(risk, style)) } (commands(&risk.commands, 1, style)) }
+        @if !clearing.is_empty() {
+            h3 { "Throttles left over" }
+            p { (throttles::ADVICE) }
+            (commands(&clearing, MOST_LISTED, style))
+        }
+    };
+    section("risks", "Risks", body.0.is_empty(), body)
+}
+
+pub(super) fn warnings(status: &Status<'_>, style: Style) -> Option<Section> {
+    section("warnings", "Warnings", status.warnings.is_empty(), bullets(status.warnings, "warnings", style))
+}
