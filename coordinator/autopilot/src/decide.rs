@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
+use ballast_model::wording::broker_list;
 use ballast_model::{BrokerId, Options, Snapshot, TopicPartition};
 use globset::Glob;
 use jiff::Timestamp;
@@ -71,6 +72,11 @@ impl Situation<'_> {
         options
     }
 
+    /// A broker that was emptied and stopped stays registered, and is no part of the cluster.
+    pub(crate) fn holds_any(&self, broker: BrokerId) -> bool {
+        self.snapshot.partitions().any(|(_, partition)| partition.replica(broker).is_some())
+    }
+
     pub(crate) fn has_topic(&self, pattern: &str) -> bool {
         let glob = Glob::new(pattern).map(|glob| glob.compile_matcher());
         glob.is_ok_and(|glob| self.snapshot.topics.iter().any(|topic| glob.is_match(&topic.name)))
@@ -84,16 +90,12 @@ impl Situation<'_> {
     ) -> Option<(String, Timestamp)> {
         let ends = self.memory.brokers().filter_map(|(id, known)| Some((id, after(began(id, known)?, wait))));
         let (brokers, ends): (Vec<_>, Vec<_>) = ends.filter(|&(_, end)| end > self.now()).unzip();
-        Some((named(&brokers), ends.into_iter().max()?))
+        Some((broker_list(brokers), ends.into_iter().max()?))
     }
 
     pub(crate) fn time_until(&self, end: Timestamp) -> String {
         rough_duration(since(self.now(), end).max(Duration::from_secs(1)))
     }
-}
-
-pub(crate) fn named(brokers: &[BrokerId]) -> String {
-    format!("broker{} {}", if brokers.len() == 1 { "" } else { "s" }, BrokerId::list(brokers))
 }
 
 fn hold_for_runs(situation: Situation<'_>, decision: &mut Decision) {
@@ -116,10 +118,9 @@ fn hold_for_runs(situation: Situation<'_>, decision: &mut Decision) {
 }
 
 fn hold_for_restarts(situation: Situation<'_>, decision: &mut Decision) {
-    let Situation { snapshot, policy, .. } = situation;
-    // A broker that was emptied and stopped stays registered, and is no part of the cluster.
-    let holds_any = |id| snapshot.partitions().any(|(_, partition)| partition.replica(id).is_some());
-    let failed_at = |id, known: &Known| known.down_since.or(known.dir_failed_at).filter(|_| holds_any(id));
+    let policy = situation.policy;
+
+    let failed_at = |id, known: &Known| known.down_since.or(known.dir_failed_at).filter(|_| situation.holds_any(id));
     if let Some((brokers, end)) = situation.recent(policy.dead_after, failed_at) {
         let text = format!(
             "Waiting for {brokers}: down, or with a log dir offline, and perhaps only restarting. Nothing moves \

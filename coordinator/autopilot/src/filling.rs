@@ -113,9 +113,9 @@ impl<'a> Outlook<'a> {
     /// A move that only passes the trouble on to another disk does not lessen it.
     pub(crate) fn overflow(&self, plan: Option<&Plan>, time: Duration) -> Bytes {
         let mut shifts: BTreeMap<Option<DiskIndex>, (Bytes, Bytes)> = BTreeMap::new();
-        let disk_of = |place: &Place| self.disks.find(place.broker, &place.log_dir);
-        for origin in plan.and_then(|plan| plan.info.as_ref()).into_iter().flat_map(|info| &info.origins) {
-            let found = self.snapshot.topic(&origin.name.topic).zip(self.snapshot.partition(&origin.name));
+        let disk_of = |place: &Place| self.disks.at(place);
+        for origin in plan.into_iter().flat_map(Plan::origins) {
+            let found = self.snapshot.topic_and_partition(&origin.name);
             let Some((topic, partition)) = found else { continue };
             let gain = Growth::of(topic, partition).unwrap_or_default().within(time);
             let bytes = partition.copy_bytes().unwrap_or_default() + gain;

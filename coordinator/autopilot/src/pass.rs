@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use ballast_model::wording::count;
 use ballast_model::{Bytes, PlanKind, TopicPartition};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -66,7 +67,7 @@ impl Pass {
 impl Step {
     pub fn planned(action: &Action) -> Self {
         Self {
-            kind: action.plan.info.as_ref().map(|info| info.kind),
+            kind: action.plan.kind(),
             resumes: false,
             why: action.why.clone(),
             partitions: action.plan.reassignments().count(),
@@ -80,7 +81,7 @@ impl Step {
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { why, partitions, planned_bytes, .. } = self;
-        let what = format!("{partitions} partition{}", if *partitions == 1 { "" } else { "s" });
+        let what = count(*partitions, "partition");
         match self.kind {
             _ if self.resumes => write!(f, "take up an earlier run, since {why}"),
             Some(PlanKind::Trim) => write!(f, "delete old records, since {why}"),

@@ -3,10 +3,10 @@
 //! A repair waits for no window and spends no budget: until it ends, one more failure may lose messages.
 
 use ballast_formats::units::rough_duration;
+use ballast_model::wording::broker_list;
 use ballast_model::{Broker, BrokerId, Options, Percent, Plan, Reason};
 use ballast_planner::{PlanError, Repair};
 
-use crate::decide::named;
 use crate::memory::since;
 use crate::{Action, Decision, Hold, Situation};
 
@@ -28,7 +28,7 @@ pub(crate) fn hold_for_full_disks(situation: Situation<'_>, decision: &mut Decis
         let text = format!(
             "A full disk seems to have stopped {}, and a repair would fill the others. `ballast status` gives the \
              steps to bring it back.",
-            named(&filled)
+            broker_list(filled.iter().copied())
         );
         decision.note(Hold::FullDisk, text);
     }
@@ -77,12 +77,13 @@ fn has_filled(situation: Situation<'_>, broker: &Broker) -> bool {
     let mut lost = broker.disks.iter().filter(|disk| !broker.alive || !disk.offline_dirs.is_empty());
     let is_unseen = (!broker.alive && broker.disks.is_empty()) || lost.any(|disk| disk.used_bytes.is_none());
     let was_full = || situation.memory.of(broker.id)?.used_percent.filter(|used| used.0 >= LIKELY_FILLED_FROM.0);
-    let holds_any = || situation.snapshot.partitions().any(|(_, partition)| partition.replica(broker.id).is_some());
-    (broker.disks_lost_to_filling().next().is_some() || (is_unseen && was_full().is_some())) && holds_any()
+
+    (broker.disks_lost_to_filling().next().is_some() || (is_unseen && was_full().is_some()))
+        && situation.holds_any(broker.id)
 }
 
 fn why(situation: Situation<'_>, plan: &Plan) -> String {
-    let moves = || plan.info.iter().flat_map(|info| &info.origins).flat_map(|origin| &origin.moves);
+    let moves = || plan.origins().iter().flat_map(|origin| &origin.moves);
     let sources = |reason| {
         let mut found: Vec<_> =
             moves().filter(|it| it.reason == reason).filter_map(|it| Some(it.from.as_ref()?.broker)).collect();
@@ -94,9 +95,14 @@ fn why(situation: Situation<'_>, plan: &Plan) -> String {
     let latest = dead.iter().filter_map(|&broker| situation.memory.of(broker)?.down_since).max();
     let down = latest.map(|then| {
         let verb = if dead.len() == 1 { "has" } else { "have" };
-        format!("{} {verb} been down for {}", named(&dead), rough_duration(since(then, situation.now())))
+        format!(
+            "{} {verb} been down for {}",
+            broker_list(dead.iter().copied()),
+            rough_duration(since(then, situation.now()))
+        )
     });
-    let offline = (!failed.is_empty()).then(|| format!("a log dir is offline on {}", named(&failed)));
+    let offline =
+        (!failed.is_empty()).then(|| format!("a log dir is offline on {}", broker_list(failed.iter().copied())));
     let causes: Vec<String> = down.into_iter().chain(offline).collect();
     if causes.is_empty() { "a follower is alive but not catching up".to_owned() } else { causes.join(", and ") }
 }

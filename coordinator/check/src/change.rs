@@ -48,8 +48,7 @@ pub(crate) fn read<'a>(snapshot: &'a Snapshot, plan: &'a Plan, findings: &mut Fi
         findings.add(Rule::OtherCluster, None, message);
         return reading;
     }
-    let origins: FxHashMap<_, _> =
-        plan.info.iter().flat_map(|info| &info.origins).map(|origin| (&origin.name, origin)).collect();
+    let origins: FxHashMap<_, _> = plan.origins().iter().map(|origin| (&origin.name, origin)).collect();
     let mut seen = FxHashSet::default();
     for (wave, entries) in (1..).zip(&plan.waves) {
         for entry in entries {
@@ -78,7 +77,7 @@ impl<'a> Reading<'a> {
             Ok(resolved) => resolved,
             Err((rule, fault)) => return findings.about(name, rule, fault),
         };
-        let before: Vec<BrokerId> = settled_brokers(partition).collect();
+        let before: Vec<BrokerId> = partition.settled_brokers().collect();
         let (arrivals, departures) = difference(partition, &targets);
         if before == entry.replicas && arrivals.is_empty() {
             let list = if partition.is_moving() { &mut self.under_way } else { &mut self.in_place };
@@ -129,11 +128,6 @@ impl<'a> Arrival<'a> {
         let log_dir = if let [only] = self.landings()[..] { Some(only.clone()) } else { None };
         Site { broker: self.broker.id, log_dir }
     }
-}
-
-/// A partition's brokers once any move in flight has ended.
-pub(crate) fn settled_brokers(partition: &Partition) -> impl Iterator<Item = BrokerId> {
-    partition.brokers().filter(|broker| !partition.removing.contains(broker))
 }
 
 type Fault = (Rule, String);
@@ -201,14 +195,14 @@ fn difference<'a>(partition: &'a Partition, targets: &[Target<'a>]) -> (Vec<Arri
 
 /// Whether a replica ends in `log_dir` with no further copy.
 fn ends_in(partition: &Partition, replica: &Replica, broker: &Broker, log_dir: &LogDir) -> bool {
-    match replica.future_log_dir.as_ref().or(replica.log_dir.as_ref()) {
+    match replica.settled_dir() {
         Some(known) => known == log_dir,
         None => partition.adding.contains(&broker.id) || broker.log_dirs().eq([log_dir]),
     }
 }
 
 fn drift(origin: &Origin, topic: &Topic, replicas: &[BrokerId]) -> Option<String> {
-    if origin.topic_id.as_ref().zip(topic.id.as_ref()).is_some_and(|(planned, found)| planned != found) {
+    if topic.is_recreated_since(origin.topic_id.as_deref()) {
         return Some("belongs to a topic that was deleted and created again since the plan; plan again".to_owned());
     }
     (origin.replicas != replicas).then(|| {

@@ -60,7 +60,7 @@ pub(crate) fn judge(
 
 /// The space that counts as freed. A cut grows back, so beside moves it counts for nothing.
 pub(crate) fn relief<'a>(plan: &Plan, cuts: &'a BTreeMap<String, Cut>) -> Vec<&'a Freed> {
-    let is_trim = plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim);
+    let is_trim = plan.kind() == Some(PlanKind::Trim);
     cuts.values().filter(|_| is_trim).flat_map(Cut::freed).collect()
 }
 

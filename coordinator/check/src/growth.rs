@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
+use ballast_model::throttle::{as_typed, enough_for, is_starved, left_for_copies};
 use ballast_model::wording::count;
 use ballast_model::{
     BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Options, Rate, Site, Snapshot, TopicPartition,
@@ -13,9 +14,9 @@ use crate::finding::Findings;
 use crate::{ReplicaCopy, Rule};
 
 /// What `apply` does by default: this many copies share a broker's throttle, so they end together.
-const MOVES_AT_ONCE: usize = 5;
+pub const MOVES_AT_ONCE: usize = 5;
 /// Kafka's default for `log.segment.delete.delay.ms`, after which a removed replica frees its space.
-const DELETION_DELAY: Duration = Duration::from_secs(60);
+pub const DELETION_DELAY: Duration = Duration::from_secs(60);
 /// No broker copies faster, so no higher throttle is suggested.
 const FASTEST_THROTTLE: Bytes = Bytes::gib(2);
 
@@ -108,9 +109,8 @@ fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
     findings.add(Rule::UnknownRate, None, message);
 }
 
-/// With less than a tenth of the throttle left, a copy hardly gains on the writes.
 fn starves(taken: Rate, throttle: Rate) -> bool {
-    taken.0 > 0 && taken.0 >= throttle.0 - throttle.0 / 10
+    taken.0 > 0 && is_starved(throttle, taken)
 }
 
 fn outruns_throttle(races: &[Race<'_>], throttle: Rate, findings: &mut Findings) {
@@ -120,14 +120,14 @@ fn outruns_throttle(races: &[Race<'_>], throttle: Rate, findings: &mut Findings)
         let share = if taken > writes { format!(", which with its followers takes {taken}") } else { String::new() };
         let fault = format!(
             "is written at {writes}{share}, so at a throttle of {throttle} its move may never end; give {}",
-            throttle_flag(Rate(taken.0.saturating_mul(2)))
+            throttle_flag(enough_for(taken))
         );
         findings.about(&races[0].copy.partition, Rule::OutrunsThrottle, fault);
     }
 }
 
 fn throttle_flag(rate: Rate) -> String {
-    format!("--throttle {}MiB/s", rate.0.div_ceil(Bytes::mib(1).0).max(1))
+    format!("--throttle {}", as_typed(rate))
 }
 
 fn by_disk<'a>(disks: &DiskTable<'_>, races: &'a [Race<'a>]) -> BTreeMap<DiskIndex, Vec<(&'a Race<'a>, bool)>> {
@@ -176,8 +176,7 @@ impl Source {
 
 impl<'a> Race<'a> {
     fn of(copy: &'a ReplicaCopy, snapshot: &Snapshot, disks: &DiskTable<'_>, options: &Options) -> Option<Self> {
-        let topic = snapshot.topic(&copy.partition.topic)?;
-        let partition = topic.partition(copy.partition.partition)?;
+        let (topic, partition) = snapshot.topic_and_partition(&copy.partition)?;
         Some(Self {
             copy,
             bytes: copy.bytes?,
@@ -260,11 +259,8 @@ impl<'a> Course<'a> {
     }
 }
 
-/// A starved copy has no end, and a warning of its own. It is reckoned at a tenth of the throttle.
 fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate) -> Duration {
-    let time = |(bytes, writes): (Bytes, Rate)| {
-        Rate(throttle.0.saturating_sub(writes.0).max(throttle.0 / 10)).time_to_copy(bytes)
-    };
+    let time = |(bytes, writes): (Bytes, Rate)| left_for_copies(throttle, writes).time_to_copy(bytes);
     lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default()
 }
 

@@ -1,4 +1,4 @@
-//! Judges a plan against a snapshot, by the rules in `docs/rules.md`.
+//! Judges a plan against a snapshot, by the rules in `docs/reference/rules.md`.
 //!
 //! It shares no placement logic with the planner, so that a fault in one is caught by the other.
 
@@ -19,7 +19,7 @@ use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 pub use ballast_model::Site;
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
-pub use growth::{has_rates, too_fast_to_move};
+pub use growth::{DELETION_DELAY, MOVES_AT_ONCE, has_rates, too_fast_to_move};
 pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
 
@@ -29,7 +29,7 @@ use crate::finding::Findings;
 pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
     let disks = DiskTable::at_horizon(snapshot, options);
     let band = Band::new(&disks, options);
-    let mut findings = Findings::for_kind(plan.info.as_ref().map(|info| info.kind));
+    let mut findings = Findings::for_kind(plan.kind());
 
     let reading = change::read(snapshot, plan, &mut findings);
     for change in &reading.changes {

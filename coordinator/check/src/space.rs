@@ -68,7 +68,7 @@ pub(crate) fn play(
     }
     ledger.judge_pools(findings);
     for freed in relief {
-        if let Some(index) = disks.find(freed.place.broker, &freed.place.log_dir) {
+        if let Some(index) = disks.at(&freed.place) {
             ledger.accounts[index.0].lost += freed.bytes;
         }
     }
@@ -139,7 +139,7 @@ impl<'a> Ledger<'a> {
     /// Where a replica lies, and how large it is, once any copy in flight has arrived.
     fn settled_footprint(&self, partition: &Partition, replica: &Replica) -> Option<(DiskIndex, Bytes)> {
         let mut own_disks = self.disks.of_broker(replica.broker);
-        let disk = match replica.future_log_dir.as_ref().or(replica.log_dir.as_ref()) {
+        let disk = match replica.settled_dir() {
             Some(log_dir) => self.disks.find(replica.broker, log_dir)?,
             None => own_disks.next().filter(|_| own_disks.len() == 0)?,
         };

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, DiskTable, Topic, TopicPartition};
+use ballast_model::{BrokerId, DiskTable, Partition, Topic, TopicPartition};
 use rustc_hash::FxHashMap;
 
 use crate::Rule;
-use crate::change::{Change, settled_brokers};
+use crate::change::Change;
 use crate::finding::Findings;
 
 /// How many times its share by capacity a broker may hold of one topic.
@@ -53,7 +53,7 @@ fn judge_topic(
     findings: &mut Findings,
 ) {
     let mut counts = FxHashMap::<BrokerId, usize>::default();
-    for id in topic.partitions.iter().flat_map(settled_brokers) {
+    for id in topic.partitions.iter().flat_map(Partition::settled_brokers) {
         *counts.entry(id).or_default() += 1;
     }
     let replicas =

@@ -81,7 +81,7 @@ fn leadership(partition: &Partition, entry: &Reassignment) -> Placement {
 }
 
 fn placement(snapshot: &Snapshot, partition: &Partition, entry: &Reassignment) -> Placement {
-    let heading: Vec<BrokerId> = partition.brokers().filter(|broker| !partition.removing.contains(broker)).collect();
+    let heading: Vec<BrokerId> = partition.settled_brokers().collect();
     let (now, target) = (BrokerId::list(&heading), BrokerId::list(&entry.replicas));
     match (heading == entry.replicas, partition.is_reassigning()) {
         (true, true) => return Placement::Running(format!("is moving to {target}")),

@@ -19,10 +19,10 @@ pub(crate) enum Admission {
 
 /// `view` has the task's topic, if that exists.
 pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
-    let Some((topic, partition)) = view.topic(&task.name.topic).zip(view.partition(&task.name)) else {
+    let Some((topic, partition)) = view.topic_and_partition(&task.name) else {
         return Admission::Skip("it no longer exists".to_owned());
     };
-    if is_recreated(task, topic) {
+    if topic.is_recreated_since(task.topic_id.as_deref()) {
         return Admission::Skip("its topic was deleted and created again".to_owned());
     }
     // Never on top of another move: under KRaft that leaves an extra replica, or never ends.
@@ -54,10 +54,6 @@ pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
     }
     let transfers = verdict.copies.iter().map(|copy| Transfer::of(copy, view)).collect::<Option<_>>();
     transfers.map_or_else(|| Admission::Wait("its target's log dirs cannot be seen".to_owned()), Admission::Start)
-}
-
-pub(crate) fn is_recreated(task: &Task, topic: &Topic) -> bool {
-    task.topic_id.as_ref().zip(topic.id.as_ref()).is_some_and(|(planned, found)| planned != found)
 }
 
 /// The replicas that are in sync and have just answered. The metadata alone may trail a death by seconds.
@@ -137,10 +133,10 @@ fn drift(job: &Job, task: &Task, partition: &Partition, view: &Snapshot) -> Opti
 /// Today's sizes say nothing against a move that was planned for a horizon.
 fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
     let (band, disks) = (job.band.filter(|_| job.options.horizon().is_none())?, DiskTable::new(view));
-    let load = |place: &Place| disks[disks.find(place.broker, &place.log_dir)?].load;
+    let load = |place: &Place| disks[disks.at(place)?].load;
     let fullness = |load: Load| load.settled.percent_of(load.capacity).0;
     let all_moves = || job.tasks.iter().flat_map(|task| &task.moves);
-    let disk = |place: &Place| disks.find(place.broker, &place.log_dir);
+    let disk = |place: &Place| disks.at(place);
     let left = |planned: &Move| disk(&origin(planned)?);
     let is_needless = |planned: &Move| -> Option<bool> {
         let (source, target) = (load(&origin(planned)?)?, load(&planned.to)?);

@@ -47,7 +47,7 @@ pub(crate) struct Course<'a> {
 
 impl Course<'_> {
     pub(crate) fn next_step(&self) -> Step {
-        let found = self.view.topic(&self.task.name.topic).zip(self.view.partition(&self.task.name));
+        let found = self.view.topic_and_partition(&self.task.name);
         let Some((topic, partition)) = found.filter(|_| self.watch.sight != Sight::Gone) else {
             return self.once_certain(Step::End(Outcome::Skipped("its topic was deleted".to_owned())));
         };
@@ -263,10 +263,7 @@ impl Course<'_> {
             let is_close = held
                 .zip(partition.copy_bytes())
                 .is_none_or(|(held, whole)| whole.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10)));
-            partition.isr.contains(broker)
-                || partition.elr.contains(broker)
-                || self.view.elr_unknown
-                || (self.view.is_alive(*broker) && is_close)
+            self.view.may_rely_on(partition, *broker) || (self.view.is_alive(*broker) && is_close)
         };
         let relied_on = self.task.added().find(may_be_in_sync)?;
         Some(format!(

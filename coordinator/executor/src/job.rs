@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::ReplicaCopy;
+use ballast_check::{DELETION_DELAY, MOVES_AT_ONCE, ReplicaCopy};
+use ballast_model::wording::broker_list;
 use ballast_model::{
-    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment,
+    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment, Site,
     Snapshot, StuckFollower, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::remedy::brokers;
 use crate::{Claim, Outlook};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,12 +62,12 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             throttle: None,
-            moves_per_broker: 5,
+            moves_per_broker: MOVES_AT_ONCE,
             moves_in_cluster: 50,
             stall_timeout: Duration::from_secs(5 * 60),
             patience: Duration::from_secs(10 * 60),
             cut_timeout: Duration::from_secs(12 * 60),
-            deletion_delay: Duration::from_secs(60),
+            deletion_delay: DELETION_DELAY,
         }
     }
 }
@@ -131,8 +131,14 @@ impl Task {
 
     /// What its move does for stuck followers, if that is what it is for.
     pub fn replacement(&self) -> Option<String> {
-        let (old, new) = (brokers(self.removed()), brokers(self.added()));
+        let (old, new) = (broker_list(self.removed()), broker_list(self.added()));
         (!self.stuck.is_empty()).then(|| format!("a new copy on {new} is in sync, in place of {old}"))
+    }
+
+    /// None if its topic has gone, or was deleted and created again.
+    pub(crate) fn partition_in<'a>(&self, view: &'a Snapshot) -> Option<&'a Partition> {
+        let (topic, partition) = view.topic_and_partition(&self.name)?;
+        (!topic.is_recreated_since(self.topic_id.as_deref())).then_some(partition)
     }
 
     /// The first replica, while it is to lead and does not.
@@ -160,11 +166,9 @@ pub(crate) fn replaced_for(loss: Reason, moves: &[Move]) -> impl Iterator<Item =
 impl Transfer {
     /// None if its target's log dir or its size is unknown.
     pub(crate) fn of(copy: &ReplicaCopy, snapshot: &Snapshot) -> Option<Self> {
-        let from =
-            copy.from.as_ref().and_then(|from| Some(Place { broker: from.broker, log_dir: from.log_dir.clone()? }));
         Some(Self {
-            from,
-            to: Place { broker: copy.to.broker, log_dir: copy.to.log_dir.clone()? },
+            from: copy.from.as_ref().and_then(Site::place),
+            to: copy.to.place()?,
             sender: copy.sender,
             bytes: copy.bytes?,
             pinned: snapshot.broker(copy.to.broker)?.log_dirs().count() > 1,

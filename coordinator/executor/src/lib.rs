@@ -1,4 +1,4 @@
-//! Carries a plan out. docs/apply.md says what it promises.
+//! Carries a plan out. docs/safety.md says what it promises.
 //!
 //! A run is a loop that looks at the cluster, decides by pure functions, writes its intent to a journal, and only then
 //! acts. It remembers nothing that matters outside the journal, so resuming and cancelling are the same loop.
@@ -9,6 +9,7 @@ mod job;
 mod landing;
 mod meter;
 mod outlook;
+mod overrides;
 mod ports;
 mod prepare;
 mod progress;
@@ -18,7 +19,6 @@ mod run;
 mod settings;
 mod space;
 mod state;
-mod throttles;
 mod timing;
 mod trial;
 mod watch;

@@ -30,17 +30,17 @@ impl Outlook {
         let disks = DiskTable::new(snapshot);
         let forecast = Forecast::new(snapshot, &disks);
         let of_partition = |name: &TopicPartition| {
-            let (topic, partition) = snapshot.topic(&name.topic).zip(snapshot.partition(name))?;
+            let (topic, partition) = snapshot.topic_and_partition(name)?;
             // A new replica gets every write, whatever the cleaner later makes of it.
             Some((name.clone(), Growth { rate: partition.writes.as_ref()?.rate, ..Growth::of(topic, partition)? }))
         };
         let of_target = |place: &Place| {
-            let disk = disks.find(place.broker, &place.log_dir)?;
+            let disk = disks.at(place)?;
             let rate = Rate(forecast.gain(disk, NEAR_FUTURE).0 / NEAR_FUTURE.as_secs());
             (rate.0 > 0).then(|| (place.clone(), Growth { rate, most: Some(forecast.gain(disk, LONGEST_FORECAST)) }))
         };
         let fills = |place: &&Place| {
-            let full_in = || forecast.time_until_full(&disks, disks.find(place.broker, &place.log_dir)?);
+            let full_in = || forecast.time_until_full(&disks, disks.at(place)?);
             options.horizon().is_some_and(|horizon| full_in().is_some_and(|time| time <= horizon))
         };
         let sources: BTreeSet<_> = tasks.iter().flat_map(|task| &task.transfers).flat_map(|it| &it.from).collect();

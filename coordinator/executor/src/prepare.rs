@@ -42,7 +42,7 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
     let job = Job {
         cluster_id: snapshot.cluster_id.clone(),
         started_at: snapshot.taken_at,
-        kind: plan.info.as_ref().map(|info| info.kind),
+        kind: plan.kind(),
         options: options.clone(),
         band: plan.summary().map(|summary| summary.band),
         health: Health::of(snapshot),
@@ -100,8 +100,8 @@ fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cu
 fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict) -> Vec<Task> {
     let disturbing = verdict.warnings().filter(|finding| finding.rule == Rule::FollowersOnly);
     let disturbing: BTreeSet<_> = disturbing.filter_map(|finding| finding.partition.as_ref()).collect();
-    let moves_leaders = options.move_leaders || plan.info.as_ref().is_some_and(|info| must_move_leaders(info.kind));
-    let origins: BTreeMap<_, _> = plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, it)).collect();
+    let moves_leaders = options.move_leaders || plan.kind().is_some_and(must_move_leaders);
+    let origins: BTreeMap<_, _> = plan.origins().iter().map(|it| (&it.name, it)).collect();
     let mut transfers: BTreeMap<&TopicPartition, Vec<Transfer>> = BTreeMap::new();
     for copy in &verdict.copies {
         transfers.entry(&copy.partition).or_default().extend(Transfer::of(copy, snapshot));
@@ -109,7 +109,7 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
     let mut task = |wave: usize, entry: &Reassignment| {
         let origin = origins.get(&entry.name);
         let partition = snapshot.partition(&entry.name);
-        let settled = partition.into_iter().flat_map(|it| it.brokers().filter(|broker| !it.removing.contains(broker)));
+        let settled = partition.into_iter().flat_map(|it| it.settled_brokers());
         let from: Vec<BrokerId> = origin.map_or_else(|| settled.collect(), |origin| origin.replicas.clone());
         let topic_id = origin.and_then(|origin| origin.topic_id.clone());
         let is_replaced_dead = |broker: &BrokerId| !entry.replicas.contains(broker) && !snapshot.is_alive(*broker);

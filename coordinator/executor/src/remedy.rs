@@ -6,7 +6,7 @@ use std::fmt;
 use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, StuckFollower};
 use serde::{Deserialize, Serialize};
 
-use crate::admit::{is_recreated, surely_in_sync};
+use crate::admit::surely_in_sync;
 use crate::space::{Space, with_indexes};
 use crate::{Outcome, Task};
 
@@ -47,7 +47,7 @@ pub(crate) enum Rung {
 pub(crate) fn next_rung(task: &Task, failures: &[String], view: &Snapshot) -> Option<Rung> {
     let skip = |reason: String| Some(Rung::End(Outcome::Skipped(reason)));
     let first = task.stuck.first()?.broker;
-    let Some(partition) = find(task, view) else { return skip("its topic was deleted".to_owned()) };
+    let Some(partition) = task.partition_in(view) else { return skip("its topic was deleted".to_owned()) };
     let (out, back): (Vec<&StuckFollower>, Vec<_>) =
         task.stuck.iter().partition(|it| !partition.isr.contains(&it.broker));
     if partition.is_moving() || !partition.brokers().eq(task.from.iter().copied()) {
@@ -75,10 +75,6 @@ pub(crate) fn next_rung(task: &Task, failures: &[String], view: &Snapshot) -> Op
         Some((leader, stand_in)) => Rung::Try(Remedy::Election { leader, stand_in }),
         None => Rung::PassOver("an election is not tried, since no follower is in sync".to_owned()),
     })
-}
-
-pub(crate) fn find<'a>(task: &Task, view: &'a Snapshot) -> Option<&'a Partition> {
-    view.topic(&task.name.topic).filter(|topic| !is_recreated(task, topic))?.partition(task.name.partition)
 }
 
 fn not_stuck(
@@ -137,7 +133,7 @@ pub(crate) fn promise_backlogs(task: &Task, view: &Snapshot, space: &mut Space) 
 
 /// For each stuck follower that is out of sync, its log dir and the room that it needs to catch up, where known.
 fn backlogs(task: &Task, view: &Snapshot) -> impl Iterator<Item = (BrokerId, Option<Place>, Option<Bytes>)> {
-    let partition = find(task, view);
+    let partition = task.partition_in(view);
     task.stuck.iter().filter_map(move |&StuckFollower { broker, .. }| {
         let partition = partition.filter(|partition| !partition.isr.contains(&broker))?;
         let replica = partition.replica(broker)?;
@@ -164,10 +160,4 @@ impl fmt::Display for Remedy {
             Self::Election { stand_in, .. } => write!(f, "an election of broker {stand_in}"),
         }
     }
-}
-
-/// Such as `broker 3`.
-pub(crate) fn brokers(ids: impl Iterator<Item = BrokerId>) -> String {
-    let ids: Vec<BrokerId> = ids.collect();
-    format!("{} {}", if ids.len() == 1 { "broker" } else { "brokers" }, BrokerId::list(&ids))
 }

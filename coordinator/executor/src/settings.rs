@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ballast_formats::text::{printable, shell_word};
-use ballast_model::BrokerId;
+use ballast_model::{BrokerId, configs, throttle};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -94,15 +94,15 @@ impl Key {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::LeaderRate => "leader.replication.throttled.rate",
-            Self::FollowerRate => "follower.replication.throttled.rate",
-            Self::LogDirRate => "replica.alter.log.dirs.io.max.bytes.per.second",
-            Self::LeaderReplicas => "leader.replication.throttled.replicas",
-            Self::FollowerReplicas => "follower.replication.throttled.replicas",
-            Self::RetentionMs => "retention.ms",
-            Self::RetentionBytes => "retention.bytes",
-            Self::LocalRetentionMs => "local.retention.ms",
-            Self::LocalRetentionBytes => "local.retention.bytes",
+            Self::LeaderRate => configs::LEADER_RATE,
+            Self::FollowerRate => configs::FOLLOWER_RATE,
+            Self::LogDirRate => configs::LOG_DIR_RATE,
+            Self::LeaderReplicas => configs::LEADER_REPLICAS,
+            Self::FollowerReplicas => configs::FOLLOWER_REPLICAS,
+            Self::RetentionMs => configs::RETENTION_MS,
+            Self::RetentionBytes => configs::RETENTION_BYTES,
+            Self::LocalRetentionMs => configs::LOCAL_RETENTION_MS,
+            Self::LocalRetentionBytes => configs::LOCAL_RETENTION_BYTES,
         }
     }
 }
@@ -142,7 +142,7 @@ impl Claim {
 }
 
 pub(crate) fn entries(list: Option<&str>) -> Vec<&str> {
-    list.unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect()
+    throttle::entries(list.unwrap_or_default()).collect()
 }
 
 pub(crate) fn decide(
@@ -198,8 +198,10 @@ fn decide_list(current: Option<&str>, mut claim: Claim, wanted: &BTreeSet<String
     let mut next: Vec<&str> =
         listed.iter().copied().filter(|&entry| wanted.contains(entry) || !claim.ours.contains(entry)).collect();
     // `*` throttles every replica already, and Kafka refuses to mix it with others.
-    let missing: Vec<&String> =
-        wanted.iter().filter(|entry| listed != ["*"] && !listed.contains(&entry.as_str())).collect();
+    let missing: Vec<&String> = wanted
+        .iter()
+        .filter(|entry| listed != [throttle::EVERY_REPLICA] && !listed.contains(&entry.as_str()))
+        .collect();
     next.extend(missing.iter().map(|entry| entry.as_str()));
     if next == listed {
         return if wanted.is_empty() { Decision::Clean } else { Decision::InForce };

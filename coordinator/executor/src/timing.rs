@@ -9,6 +9,9 @@ pub const LONGEST_LAG: Duration = Duration::from_secs(5);
 /// How late a request that got no answer may still take effect.
 pub const LONGEST_DELAY: Duration = Duration::from_secs(30);
 
+/// How late such a request may still show in a view.
+pub(crate) const LONGEST_DOUBT: Duration = LONGEST_DELAY.saturating_add(LONGEST_LAG);
+
 /// The pause between two looks at the cluster.
 pub(crate) const TICK: Duration = Duration::from_millis(500);
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
+use ballast_model::wording::broker_list;
 use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
 
-use crate::remedy::{Effect, Remedy, brokers, find};
-use crate::timing::{BURST, LONGEST_DELAY, LONGEST_LAG};
+use crate::remedy::{Effect, Remedy};
+use crate::timing::{BURST, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG};
 use crate::{Fault, Outcome, Task};
 
 /// A fetcher that has restarted shows it within this time, even if a throttle pauses it.
@@ -91,7 +92,7 @@ impl Trial {
 
     /// The process may have died with a request on its way.
     pub(crate) fn resumed(now: Duration) -> Self {
-        Self { doubt_until: now + LONGEST_DELAY + LONGEST_LAG, ..Self::new(now) }
+        Self { doubt_until: now + LONGEST_DOUBT, ..Self::new(now) }
     }
 
     pub(crate) fn begin_undoing(&mut self, now: Duration) {
@@ -108,7 +109,7 @@ impl Trial {
     }
 
     pub(crate) fn see(&mut self, task: &Task, remedy: Remedy, view: &Snapshot, now: Duration) {
-        let Some(partition) = find(task, view) else { return };
+        let Some(partition) = task.partition_in(view) else { return };
         let sizes = || task.stuck.iter().map(|it| partition.replica(it.broker)?.log_bytes);
         let held: Option<Bytes> = sizes().sum();
         let behind: Option<Bytes> = sizes().map(|size| Some(partition.copy_bytes()?.saturating_sub(size?))).sum();
@@ -146,7 +147,7 @@ pub(crate) struct Case<'a> {
 impl Case<'_> {
     pub(crate) fn next_step(&self) -> Step {
         let give_up = |reason: &str| self.once_certain(Step::Leave(Effect::Over(Outcome::Skipped(reason.to_owned()))));
-        let Some(partition) = find(self.task, self.view) else { return give_up("its topic was deleted") };
+        let Some(partition) = self.task.partition_in(self.view) else { return give_up("its topic was deleted") };
         let list: Vec<BrokerId> = partition.brokers().collect();
         if partition.is_reassigning() || (list != self.task.from && list != self.remedy.list(self.task)) {
             return give_up("someone else has reassigned it");
@@ -158,7 +159,7 @@ impl Case<'_> {
     }
 
     fn followers(&self) -> String {
-        brokers(self.task.stuck.iter().map(|it| it.broker))
+        broker_list(self.task.stuck.iter().map(|it| it.broker))
     }
 
     fn has_lasted(&self, since: Duration, time: Duration) -> bool {

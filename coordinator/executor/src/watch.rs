@@ -5,7 +5,6 @@ use std::time::Duration;
 use ballast_model::{BrokerId, Bytes, Snapshot};
 
 use crate::Task;
-use crate::admit::is_recreated;
 use crate::landing::off_their_dirs;
 use crate::meter::Arrival;
 use crate::timing::LONGEST_LAG;
@@ -50,9 +49,8 @@ pub(crate) struct Watch {
 }
 
 pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
-    let topic = view.topic(&task.name.topic).filter(|topic| !is_recreated(task, topic));
-    let Some(partition) = topic.and_then(|topic| topic.partition(task.name.partition)) else { return Sight::Gone };
-    let settled: Vec<BrokerId> = partition.brokers().filter(|broker| !partition.removing.contains(broker)).collect();
+    let Some(partition) = task.partition_in(view) else { return Sight::Gone };
+    let settled: Vec<BrokerId> = partition.settled_brokers().collect();
     let has_only =
         |brokers: &[BrokerId], of: &[BrokerId]| brokers.len() == of.len() && brokers.iter().all(|it| of.contains(it));
     if partition.is_reassigning() {

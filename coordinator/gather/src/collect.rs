@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ballast_kafka::{BrokerInfo, Client, Metadata, TopicInfo};
+use ballast_kafka::{BrokerInfo, Client, Metadata};
 use ballast_model::{BrokerId, Snapshot, TopicPartition};
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
@@ -199,8 +199,8 @@ async fn eligible_leaders(
     client: &Client,
     metadata: &Metadata,
 ) -> (BTreeMap<TopicPartition, Vec<BrokerId>>, Option<String>) {
-    let is_short = |topic: &&TopicInfo| topic.partitions.iter().any(|it| it.isr.len() < it.replicas.len());
-    let names: Vec<_> = metadata.topics.iter().filter(is_short).map(|topic| topic.name.clone()).collect();
+    let names: Vec<_> =
+        metadata.topics.iter().filter(|it| it.has_short_isr()).map(|topic| topic.name.clone()).collect();
     match client.eligible_leaders(&names).await {
         Ok(found) => (found, None),
         Err(error) => (BTreeMap::new(), Some(format!("eligible leader replicas are unknown: {error}"))),

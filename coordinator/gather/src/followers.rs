@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_kafka::{Client, PartitionInfo, TopicInfo};
+use ballast_kafka::{Client, TopicInfo};
 use ballast_model::{BrokerId, Bytes, FollowerWatch, Laggard, Pace, Snapshot, TopicPartition};
 use tokio::time::{Instant, sleep};
 
@@ -31,10 +31,9 @@ pub(crate) struct Tracker {
 
 /// Returns after `time`, or once no follower can turn out to be stuck.
 pub(crate) async fn watch(client: &Client, settings: &Settings, time: Duration) -> Result<Tracker, Error> {
-    let is_short =
-        |topic: &TopicInfo| topic.partitions.iter().any(|it: &PartitionInfo| it.isr.len() < it.replicas.len());
     let metadata = client.metadata(settings.topics.as_deref()).await?;
-    let topics: Vec<String> = metadata.topics.into_iter().filter(is_short).map(|topic| topic.name).collect();
+    let topics: Vec<String> =
+        metadata.topics.into_iter().filter(TopicInfo::has_short_isr).map(|topic| topic.name).collect();
     let time = time.max(SHORTEST_WATCH);
     if topics.is_empty() {
         return Ok(Tracker { time, followers: BTreeMap::new() });

@@ -52,10 +52,7 @@ pub fn assemble(mut inputs: Inputs) -> Result<Snapshot, Conflict> {
     let gaps = Gaps::find(&topics, &inputs.log_dirs);
     for broker in brokers.iter_mut().filter(|broker| gaps.brokers.contains(&broker.id)) {
         // A sum that lacks some replicas would pass their space off as free.
-        for disk in &mut broker.disks {
-            disk.used_bytes = None;
-            disk.measured.get_or_insert_default().own_bytes = None;
-        }
+        broker.disks.iter_mut().for_each(Disk::withhold_use);
     }
     let snapshot = Snapshot {
         version: Snapshot::VERSION,

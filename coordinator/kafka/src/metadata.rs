@@ -60,6 +60,12 @@ pub struct PartitionInfo {
     pub isr: Vec<BrokerId>,
 }
 
+impl TopicInfo {
+    pub fn has_short_isr(&self) -> bool {
+        self.partitions.iter().any(|partition| partition.isr.len() < partition.replicas.len())
+    }
+}
+
 impl Client {
     /// Describes all topics, or the named ones. A topic that does not exist is left out, and is never created.
     pub async fn metadata(&self, topics: Option<&[String]>) -> Result<Metadata, Error> {

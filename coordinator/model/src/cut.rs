@@ -7,7 +7,7 @@ use ballast_formats::units::rough_duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Place};
+use crate::{Bytes, Place, configs};
 
 /// What the operator allows a plan to delete.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -123,11 +123,16 @@ impl CutMethod {
     pub fn setting(self) -> Option<(&'static str, u64)> {
         match self {
             Self::DeleteRecords => None,
-            Self::Config(RetentionLimit::Ms(ms)) => Some(("retention.ms", ms)),
-            Self::Config(RetentionLimit::Bytes(size)) => Some(("retention.bytes", size.0)),
-            Self::LocalConfig(RetentionLimit::Ms(ms)) => Some(("local.retention.ms", ms)),
-            Self::LocalConfig(RetentionLimit::Bytes(size)) => Some(("local.retention.bytes", size.0)),
+            Self::Config(RetentionLimit::Ms(ms)) => Some((configs::RETENTION_MS, ms)),
+            Self::Config(RetentionLimit::Bytes(size)) => Some((configs::RETENTION_BYTES, size.0)),
+            Self::LocalConfig(RetentionLimit::Ms(ms)) => Some((configs::LOCAL_RETENTION_MS, ms)),
+            Self::LocalConfig(RetentionLimit::Bytes(size)) => Some((configs::LOCAL_RETENTION_BYTES, size.0)),
         }
+    }
+
+    /// The limit that it sets. None for DeleteRecords.
+    pub fn limit(self) -> Option<RetentionLimit> {
+        if let Self::Config(limit) | Self::LocalConfig(limit) = self { Some(limit) } else { None }
     }
 
     pub fn loses_records(self) -> bool {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{Broker, BrokerId, Bytes, Disk, Pace, Partition, Percent, Replica, Snapshot, Topic};
+use crate::{Broker, BrokerId, Bytes, Disk, Pace, Partition, Percent, Replica, Snapshot, Topic, throttle};
 
 /// A broker that exits lets go of files that it had deleted, so a disk that filled may have a little room again:
 /// up to this share of it, and no more than two segments of the default size.
@@ -76,7 +76,7 @@ impl Snapshot {
 impl Broker {
     /// Kafka exits when the disk of its metadata log fills, or its last disk. Only an agent can see a dead broker's
     /// disks, so without one this is false.
-    pub fn is_down_with_full_disk(&self) -> bool {
+    fn is_down_with_full_disk(&self) -> bool {
         // Where the folders were not listed, any disk may be the one.
         let is_vital = |disk: &Disk| disk.unassigned.as_ref().is_none_or(|it| it.metadata_log_bytes > Bytes::ZERO);
         let full = || self.disks.iter().filter(|disk| disk.is_full());
@@ -176,11 +176,10 @@ impl<'a> Examiner<'a, '_> {
 
     /// A rate does nothing without a list, nor a list without a rate.
     fn is_throttled(&self, partition: &Partition, leader: BrokerId, follower: BrokerId) -> bool {
-        let entries = |key| self.topic.throttles.get(key).into_iter().flat_map(|list| list.split(',')).map(str::trim);
-        let lists = self.throttled.get_or_init(|| Topic::THROTTLES.map(|key| entries(key).collect()));
+        let lists = self.throttled.get_or_init(|| Topic::THROTTLES.map(|key| self.topic.throttled(key).collect()));
         [leader, follower].into_iter().zip(Broker::THROTTLES).zip(lists).any(|((id, rate), list)| {
             self.snapshot.broker(id).is_some_and(|broker| broker.throttles.contains_key(rate))
-                && (list.contains("*") || list.contains(format!("{}:{id}", partition.id).as_str()))
+                && throttle::covers(|entry| list.contains(entry), partition, Some(id))
         })
     }
 }

@@ -129,7 +129,7 @@ impl Forecast {
     }
 
     /// None if it levels off first, takes longer than [`LONGEST_FORECAST`], or has no rates.
-    pub fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
+    fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
         let has_gained = |seconds| self.gain(disk, Duration::from_secs(seconds)) >= bytes.max(Bytes(1));
         let (mut early, mut late) = (0, LONGEST_FORECAST.as_secs());
         if !has_gained(late) {
@@ -149,5 +149,5 @@ impl Forecast {
 }
 
 fn home(disks: &DiskTable<'_>, replica: &Replica) -> Option<DiskIndex> {
-    disks.find(replica.broker, replica.future_log_dir.as_ref().or(replica.log_dir.as_ref())?)
+    disks.find(replica.broker, replica.settled_dir()?)
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerId, Bytes, Partition, Topic, TopicPartition};
+use crate::{BrokerId, Bytes, TopicPartition};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FollowerWatch {
@@ -38,16 +38,4 @@ pub struct StuckFollower {
     pub broker: BrokerId,
     /// The size that its log stood at.
     pub log_bytes: Bytes,
-}
-
-impl Topic {
-    /// Whether a throttle list covers this follower's fetches. Rates are not looked at, since a snapshot does not
-    /// show one that is set for all brokers.
-    pub fn may_throttle(&self, partition: &Partition, follower: BrokerId) -> bool {
-        Self::THROTTLES.into_iter().zip([partition.leader, Some(follower)]).any(|(key, broker)| {
-            let pair = broker.map(|broker| format!("{}:{broker}", partition.id));
-            let mut entries = self.throttles.get(key).into_iter().flat_map(|list| list.split(',')).map(str::trim);
-            entries.any(|entry| entry == "*" || Some(entry) == pair.as_deref())
-        })
-    }
 }

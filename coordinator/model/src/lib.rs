@@ -1,9 +1,12 @@
 //! The nouns that every stage shares: a snapshot of a cluster, a goal for its disks, a plan, and their file formats.
 
+mod cancel;
+pub mod configs;
 mod consistency;
 mod cut;
 mod diagnosis;
-mod disks;
+mod disk;
+mod disk_table;
 mod file;
 mod forecast;
 mod goal;
@@ -15,12 +18,14 @@ mod plan;
 mod plan_file;
 pub mod sketch;
 mod snapshot;
+pub mod throttle;
 pub mod wording;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
 pub use diagnosis::{Ailment, Diagnosis, Problem};
-pub use disks::{DiskIndex, DiskLoad, DiskTable, Load};
+pub use disk::{Disk, DiskSource, Leftover, LeftoverKind, Measured, Pool, Unassigned, UnlistedReplica};
+pub use disk_table::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
 pub use forecast::{Forecast, Growth, Keeping, LONGEST_FORECAST, Writes};
 pub use goal::{Band, Goal, Options};
@@ -31,7 +36,5 @@ pub use pasted::Pasted;
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };
-pub use snapshot::{
-    Broker, Disk, DiskSource, Leftover, LeftoverKind, Measured, Partition, Pool, Replica, Snapshot, Topic, Unassigned,
-    UnlistedReplica,
-};
+pub use plan_file::UnknownKeys;
+pub use snapshot::{Broker, Partition, Replica, Snapshot, Topic};

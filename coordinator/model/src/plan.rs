@@ -180,6 +180,15 @@ impl Plan {
         self.reassignments().next().is_none() && self.cuts().is_empty()
     }
 
+    /// None for a file from elsewhere.
+    pub fn kind(&self) -> Option<PlanKind> {
+        self.info.as_ref().map(|info| info.kind)
+    }
+
+    pub fn origins(&self) -> &[Origin] {
+        self.info.as_ref().map_or(&[], |info| &info.origins)
+    }
+
     pub fn cuts(&self) -> &[Cut] {
         self.info.as_ref().map_or(&[], |info| &info.cuts)
     }

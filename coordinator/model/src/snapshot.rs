@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
-use crate::{BrokerId, Bytes, FollowerWatch, History, Keeping, LogDir, Rate, TopicPartition, Writes, consistency};
+use crate::{
+    BrokerId, Bytes, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs, consistency,
+};
 
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
@@ -40,114 +42,6 @@ pub struct Broker {
     /// Its own throttle rates, by Kafka's names. A rate that Kafka does not show is empty.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub throttles: BTreeMap<String, String>,
-}
-
-/// One filesystem of one broker.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Disk {
-    pub log_dirs: Vec<LogDir>,
-    pub capacity_bytes: Option<Bytes>,
-    /// The capacity less what the broker may still write. It exceeds the capacity only where that is a quota.
-    pub used_bytes: Option<Bytes>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source: Option<DiskSource>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cordoned_dirs: Vec<LogDir>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offline_dirs: Vec<LogDir>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pool: Option<Pool>,
-    /// Other brokers known to use this filesystem.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub shared_with: Vec<BrokerId>,
-    /// Only an agent can see these.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unassigned: Option<Unassigned>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unlisted: Vec<UnlistedReplica>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub measured: Option<Measured>,
-    /// The trend in its used bytes a second as its agent has seen it, copies and deletions included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub net_growth: Option<i64>,
-    /// How fast all that is no assigned replica grows on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub other_growth: Option<Rate>,
-}
-
-/// What a disk's figures were worked out from, so that `--capacity` can work them out again from a file.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Measured {
-    /// The agent's name for the filesystem.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub filesystem: Option<String>,
-    /// What the whole filesystem has free, whoever shares it.
-    pub free_bytes: Option<Bytes>,
-    /// The size of this disk's log dirs alone.
-    pub own_bytes: Option<Bytes>,
-    /// What `--capacity` gave it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub quota_bytes: Option<Bytes>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DiskSource {
-    Agent,
-    Kafka,
-    Import,
-}
-
-/// Space that several disks draw on, or may. A copy onto any of them must keep the pool within the hard limit too.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pool {
-    pub id: String,
-    pub capacity_bytes: Bytes,
-    pub used_bytes: Bytes,
-}
-
-/// What a disk holds besides the replicas assigned to it.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Unassigned {
-    pub leftovers: Vec<Leftover>,
-    pub metadata_log_bytes: Bytes,
-    /// Everything else inside the log dirs.
-    pub other_files_bytes: Bytes,
-    /// Counted by the filesystem, but in no file of the log dirs: files elsewhere on it, deleted files that are
-    /// still open, and the root reserve. Unknown if a folder could not be read.
-    pub unseen_bytes: Option<Bytes>,
-}
-
-/// A copy of a partition that the metadata does not list: ACLs hide its topic, or it has just been created or
-/// deleted. It may be live, so it is never a leftover.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct UnlistedReplica {
-    pub log_dir: LogDir,
-    #[serde(flatten)]
-    pub name: TopicPartition,
-    pub bytes: Option<Bytes>,
-}
-
-/// A folder of Kafka's that is no assigned replica.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Leftover {
-    pub log_dir: LogDir,
-    pub name: String,
-    pub kind: LeftoverKind,
-    pub bytes: Option<Bytes>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LeftoverKind {
-    Stray,
-    /// Named like a live replica, but the broker is not assigned that partition there.
-    Orphan,
-    /// A `-future` folder that belongs to no running move.
-    Future,
-    Delete,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -259,15 +153,16 @@ impl Snapshot {
     pub fn partitions(&self) -> impl Iterator<Item = (&Topic, &Partition)> {
         self.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (topic, partition)))
     }
+
+    pub fn topic_and_partition(&self, name: &TopicPartition) -> Option<(&Topic, &Partition)> {
+        let topic = self.topic(&name.topic)?;
+        Some((topic, topic.partition(name.partition)?))
+    }
 }
 
 impl Broker {
     /// The keys of `throttles`.
-    pub const THROTTLES: [&str; 3] = [
-        "leader.replication.throttled.rate",
-        "follower.replication.throttled.rate",
-        "replica.alter.log.dirs.io.max.bytes.per.second",
-    ];
+    pub const THROTTLES: [&str; 3] = [configs::LEADER_RATE, configs::FOLLOWER_RATE, configs::LOG_DIR_RATE];
 
     pub fn log_dirs(&self) -> impl Iterator<Item = &LogDir> {
         self.disks.iter().flat_map(|disk| &disk.log_dirs)
@@ -276,32 +171,34 @@ impl Broker {
     pub fn disk_of(&self, log_dir: &LogDir) -> Option<&Disk> {
         self.disks.iter().find(|disk| disk.log_dirs.contains(log_dir))
     }
-}
 
-impl Disk {
-    /// The log dirs that may be given a replica.
-    pub fn open_dirs(&self) -> impl Iterator<Item = &LogDir> {
-        self.log_dirs.iter().filter(|dir| !self.cordoned_dirs.contains(dir) && !self.offline_dirs.contains(dir))
-    }
-
-    pub fn is_offline(&self) -> bool {
-        self.log_dirs.iter().all(|dir| self.offline_dirs.contains(dir))
+    pub fn has_offline_dir(&self) -> bool {
+        self.disks.iter().any(|disk| !disk.offline_dirs.is_empty())
     }
 }
 
 impl Topic {
     /// The keys of `throttles`.
-    pub const THROTTLES: [&str; 2] =
-        ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+    pub const THROTTLES: [&str; 2] = [configs::LEADER_REPLICAS, configs::FOLLOWER_REPLICAS];
 
     pub fn partition(&self, id: i32) -> Option<&Partition> {
         self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|index| &self.partitions[index])
+    }
+
+    /// Whether it was deleted and created again since it had that id. Without both ids that cannot be told.
+    pub fn is_recreated_since(&self, earlier_id: Option<&str>) -> bool {
+        earlier_id.zip(self.id.as_deref()).is_some_and(|(then, now)| then != now)
     }
 }
 
 impl Partition {
     pub fn brokers(&self) -> impl Iterator<Item = BrokerId> {
         self.replicas.iter().map(|replica| replica.broker)
+    }
+
+    /// Its brokers once any move in flight has ended.
+    pub fn settled_brokers(&self) -> impl Iterator<Item = BrokerId> {
+        self.brokers().filter(|broker| !self.removing.contains(broker))
     }
 
     pub fn replica(&self, broker: BrokerId) -> Option<&Replica> {
@@ -338,5 +235,10 @@ impl Replica {
     /// What copying this replica transfers.
     pub fn copy_bytes(&self) -> Option<Bytes> {
         self.log_bytes.or(self.bytes)
+    }
+
+    /// Its log dir once any move between its broker's log dirs has ended.
+    pub fn settled_dir(&self) -> Option<&LogDir> {
+        self.future_log_dir.as_ref().or(self.log_dir.as_ref())
     }
 }

@@ -1,4 +1,4 @@
-//! Phrases for a snapshot's warnings, whoever builds it.
+//! Phrases that several stages print.
 
 use std::collections::BTreeSet;
 
@@ -29,6 +29,13 @@ pub fn brokers(ids: &[BrokerId]) -> String {
     format!("{} {}{more}", if ids.len() == 1 { "broker" } else { "brokers" }, named.collect::<Vec<_>>().join(", "))
 }
 
+/// `broker 3`, or `brokers 3,1,2`: all of them, in the order given.
+pub fn broker_list(ids: impl IntoIterator<Item = BrokerId>) -> String {
+    let ids = Vec::from_iter(ids);
+    format!("{} {}", if ids.len() == 1 { "broker" } else { "brokers" }, BrokerId::list(&ids))
+}
+
+/// `1 disk`, `2 disks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

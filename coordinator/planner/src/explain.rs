@@ -156,28 +156,7 @@ impl<'a> Examiner<'a> {
     fn obstacle_to_moves(&mut self, disk: DiskId, side: Side, sources: &[DiskId]) -> Obstacle {
         let problem = self.layout.problem;
         let targets = if side == Side::Above { sample(&self.roomiest, PARTNERS_TO_SAMPLE) } else { vec![disk] };
-        let mut stopped: BTreeMap<Option<Refusal>, f64> = BTreeMap::new();
-        let mut smallest: Option<ItemId> = None;
-        for id in
-            sources.iter().flat_map(|&source| sample(self.layout.stock(source), REPLICAS_TO_SAMPLE)).collect::<Vec<_>>()
-        {
-            let item = problem.item(id);
-            let can_go = item.freed <= spare(&self.layout, item.disk as usize);
-            let fitting: Vec<DiskId> = targets
-                .iter()
-                .copied()
-                .filter(|&to| can_go && problem.copy_size(item, to) <= room(&self.layout, to))
-                .collect();
-            let refusal = fitting.into_iter().filter_map(|target| self.layout.refusal(item, target)).max();
-            *stopped.entry(refusal).or_default() += item.freed;
-            if refusal.is_none()
-                && smallest.is_none_or(|other| item.freed < problem.item(other).freed)
-                && item.freed >= self.layout.outside(disk)
-            {
-                smallest = Some(id);
-            }
-        }
-        let worst = stopped.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(refusal, _)| refusal);
+        let (worst, smallest) = self.sample_moves(disk, sources, &targets);
         let wider = match problem.options.goal {
             Goal::Tolerance(_) => "widen --tolerance",
             Goal::MaxUsed(_) => "raise --max-used",
@@ -213,6 +192,39 @@ impl<'a> Examiner<'a> {
                 format!("It is in no danger; {wider} to accept it."),
             ),
         }
+    }
+
+    /// The rule that stops the most bytes, if one does, and the smallest replica that no rule stops and that would do.
+    fn sample_moves(
+        &mut self,
+        disk: DiskId,
+        sources: &[DiskId],
+        targets: &[DiskId],
+    ) -> (Option<Refusal>, Option<ItemId>) {
+        let problem = self.layout.problem;
+        let mut stopped: BTreeMap<Option<Refusal>, f64> = BTreeMap::new();
+        let mut smallest: Option<ItemId> = None;
+        for id in
+            sources.iter().flat_map(|&source| sample(self.layout.stock(source), REPLICAS_TO_SAMPLE)).collect::<Vec<_>>()
+        {
+            let item = problem.item(id);
+            let can_go = item.freed <= spare(&self.layout, item.disk as usize);
+            let fitting: Vec<DiskId> = targets
+                .iter()
+                .copied()
+                .filter(|&to| can_go && problem.copy_size(item, to) <= room(&self.layout, to))
+                .collect();
+            let refusal = fitting.into_iter().filter_map(|target| self.layout.refusal(item, target)).max();
+            *stopped.entry(refusal).or_default() += item.freed;
+            if refusal.is_none()
+                && smallest.is_none_or(|other| item.freed < problem.item(other).freed)
+                && item.freed >= self.layout.outside(disk)
+            {
+                smallest = Some(id);
+            }
+        }
+        let worst = stopped.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(refusal, _)| refusal);
+        (worst, smallest)
     }
 
     fn rack_obstacle(&self, disk: DiskId, side: Side, wider: &str) -> Obstacle {

@@ -17,10 +17,7 @@ pub(crate) fn new_firsts(layout: &Layout<'_>) -> BTreeMap<usize, usize> {
     if !problem.options.move_leaders || layout.steps().is_empty() {
         return firsts;
     }
-    let mut before = vec![0_usize; problem.brokers.len()];
-    for first in problem.snapshot.partitions().filter_map(|(_, partition)| partition.brokers().next()) {
-        before[problem.broker_index[&first]] += 1;
-    }
+    let before = problem.count_firsts();
     let mut moved: Vec<usize> = layout.steps().iter().map(|step| problem.item(step.item).part as usize).collect();
     moved.sort_unstable();
     moved.dedup();

@@ -57,7 +57,7 @@ impl<'a> Pins<'a> {
             exclude: compile(&options.exclude_topics)?,
             dead: brokers(|broker| !broker.alive).map(|broker| broker.id).collect(),
             cordoned: brokers(is_fully_cordoned).map(|broker| broker.id).collect(),
-            with_offline_dirs: brokers(has_offline_dir).collect(),
+            with_offline_dirs: brokers(Broker::has_offline_dir).collect(),
         })
     }
 
@@ -116,10 +116,6 @@ impl<'a> Pins<'a> {
 /// The first replica counts too, since Kafka hands leadership back to it every few minutes.
 pub(crate) fn leads(partition: &Partition, broker: BrokerId) -> bool {
     partition.leader == Some(broker) || partition.brokers().next() == Some(broker)
-}
-
-pub(crate) fn has_offline_dir(broker: &Broker) -> bool {
-    broker.disks.iter().any(|disk| !disk.offline_dirs.is_empty())
 }
 
 fn is_fully_cordoned(broker: &Broker) -> bool {

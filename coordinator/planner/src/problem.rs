@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::PlanError;
 use crate::cuts::Savings;
-use crate::pins::{Pin, Pins, has_offline_dir, leads};
+use crate::pins::{Pin, Pins, leads};
 
 /// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
 pub(crate) type DiskId = usize;
@@ -188,6 +188,15 @@ impl<'a> Problem<'a> {
         &self.table[DiskIndex(disk)]
     }
 
+    /// For each broker, how many partitions list it first.
+    pub(crate) fn count_firsts(&self) -> Vec<usize> {
+        let mut firsts = vec![0; self.brokers.len()];
+        for first in self.snapshot.partitions().filter_map(|(_, partition)| partition.brokers().next()) {
+            firsts[self.broker_index[&first]] += 1;
+        }
+        firsts
+    }
+
     pub(crate) fn is_local(&self, item: &Item, target: DiskId) -> bool {
         self.homes[item.slot as usize] as usize == self.disks[target].broker
     }
@@ -333,7 +342,7 @@ fn broker_slots(snapshot: &Snapshot, table: &DiskTable<'_>) -> Vec<BrokerSlot> {
             has_rack: broker.rack.is_some(),
             capacity: loads.map(|load| u128::from(load.capacity.0)).sum(),
             replicas: 0,
-            moves_locally: !has_offline_dir(broker),
+            moves_locally: !broker.has_offline_dir(),
         }
     };
     snapshot.brokers.iter().map(slot).collect()

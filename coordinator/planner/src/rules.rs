@@ -33,7 +33,7 @@ impl TopicShares {
         self.0[topic as usize].get_or_insert_with(|| {
             let mut shares = vec![Share::default(); problem.brokers.len()].into_boxed_slice();
             for partition in &problem.snapshot.topics[topic as usize].partitions {
-                for broker in partition.brokers().filter(|broker| !partition.removing.contains(broker)) {
+                for broker in partition.settled_brokers() {
                     shares[problem.broker_index[&broker]].held += 1;
                 }
             }

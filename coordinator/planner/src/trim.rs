@@ -130,9 +130,7 @@ impl Trimmer<'_> {
     fn relief(&self, cut: &Cut) -> Relief {
         let mut relief = Relief::new();
         for freed in cut.freed() {
-            if let Some(disk) =
-                self.disks.find(freed.place.broker, &freed.place.log_dir).filter(|it| self.needs.contains_key(it))
-            {
+            if let Some(disk) = self.disks.at(&freed.place).filter(|it| self.needs.contains_key(it)) {
                 *relief.entry(disk).or_default() += freed.bytes;
             }
         }

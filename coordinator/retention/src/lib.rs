@@ -7,6 +7,6 @@ mod review;
 mod subject;
 
 pub use ladder::{HeldBack, Ladder, ladders};
-pub use readers::{LOOK_AHEAD, ages_to_mark};
+pub use readers::ages_to_mark;
 pub use review::{Effect, Objection, effect, endangered_group, review};
 pub use subject::has_no_known_reader;

@@ -10,7 +10,7 @@ use crate::subject::{Part, Subject};
 
 /// A time limit deletes more for as long as it is set. It is set only if no group would be overtaken within this,
 /// which outlasts Kafka's five minutes between retention checks twice.
-pub const LOOK_AHEAD: Duration = Duration::from_secs(15 * 60);
+const LOOK_AHEAD: Duration = Duration::from_secs(15 * 60);
 /// Once set, it is restored when a group would be overtaken within this.
 const LAST_CALL: Duration = Duration::from_secs(2 * 60);
 

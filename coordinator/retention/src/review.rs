@@ -75,7 +75,7 @@ fn names_other_records(lost: &PartitionCut, planned: &Cut, subject: &Subject<'_>
 
 /// Why a setting that is in force must be restored now. It reads on from the topic's name.
 pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<String> {
-    let (CutMethod::Config(limit) | CutMethod::LocalConfig(limit)) = made.method else { return None };
+    let limit = made.method.limit()?;
     let subject = match same_subject(made, topic).and_then(|subject| subject.require_all_partitions().map(|()| subject))
     {
         Ok(subject) => subject,

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Cut, CutMethod, DiskTable, Freed, PlanKind, RetentionLimit, Snapshot, Topic, TopicPartition};
+use ballast_model::{Cut, CutMethod, DiskTable, Freed, PlanKind, Snapshot, Topic, TopicPartition};
 use ballast_retention::{Effect, Objection, effect, endangered_group, review};
 
 use super::Run;
 use crate::admit::{Admission, admit};
-use crate::throttles::Needs;
-use crate::timing::{FRESH, LONGEST_DELAY, LONGEST_LAG};
+use crate::overrides::Needs;
+use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG};
 use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting};
 
 const NOT_NEEDED: &str = "nothing needs it any more";
@@ -26,10 +26,6 @@ pub(super) struct CutWatch {
     setting_seen_at: Option<Duration>,
     /// Kafka has taken every DeleteRecords.
     is_sent: bool,
-}
-
-fn limit_of(cut: &Cut) -> Option<RetentionLimit> {
-    if let CutMethod::Config(limit) | CutMethod::LocalConfig(limit) = cut.method { Some(limit) } else { None }
 }
 
 fn setting_of(cut: &Cut) -> Option<Needs> {
@@ -90,15 +86,18 @@ impl Run<'_> {
         {
             return;
         }
-        let set =
-            self.edge.state.open_cuts().filter(|(cut, stage)| **stage == CutStage::Made && limit_of(cut).is_some());
+        let set = self
+            .edge
+            .state
+            .open_cuts()
+            .filter(|(cut, stage)| **stage == CutStage::Made && cut.method.limit().is_some());
         for topic in set.map(|(cut, _)| cut.topic.clone()).collect::<Vec<_>>() {
             self.end_cut(
                 topic,
                 Outcome::Unfinished("the cluster cannot be read; what was deleted stays deleted".to_owned()),
             );
         }
-        self.throttles.reconcile(&mut self.edge, &Needs::new(), None);
+        self.overrides.reconcile(&mut self.edge, &Needs::new(), None);
     }
 
     /// Returns how the cut has ended, if it has. Its setting is restored as soon as nothing asks for it.
@@ -140,13 +139,15 @@ impl Run<'_> {
         if let Some(decline) = decline {
             return is_late.then_some(Outcome::Skipped(decline));
         }
-        let seen = self.edge.cluster.history(&cut.topic, limit_of(cut));
+        let seen = self.edge.cluster.history(&cut.topic, cut.method.limit());
         watch.next_look = self.edge.host.now() + FRESH;
         let topic = match seen {
             Ok(Some(topic)) => topic,
             Ok(None) => return Some(Outcome::Skipped("its topic was deleted".to_owned())),
             // A setting may not stay in force while nobody can see the groups.
-            Err(fault) if is_late || matches!(fault, Fault::Refused(_)) || (is_made && limit_of(cut).is_some()) => {
+            Err(fault)
+                if is_late || matches!(fault, Fault::Refused(_)) || (is_made && cut.method.limit().is_some()) =>
+            {
                 return given_up(format!("the topic cannot be read: {fault}"));
             }
             Err(_) => return None,
@@ -181,7 +182,7 @@ impl Run<'_> {
         }
         let refusal = self.delete_records(&cut).err();
         let (now, watch) = (self.now(), self.cut_watches.get_mut(&cut.topic)?);
-        (watch.since, watch.before, watch.keeps_setting) = (now, topic, limit_of(&cut).is_some());
+        (watch.since, watch.before, watch.keeps_setting) = (now, topic, cut.method.limit().is_some());
         refusal.map(Outcome::Unfinished)
     }
 
@@ -191,7 +192,7 @@ impl Run<'_> {
         if job.kind == Some(PlanKind::Trim) {
             let disks = DiskTable::new(view);
             let is_full = |freed: &Freed| {
-                let load = disks.find(freed.place.broker, &freed.place.log_dir).and_then(|disk| disks[disk].load);
+                let load = disks.at(&freed.place).and_then(|disk| disks[disk].load);
                 load.is_some_and(|load| job.band.is_none_or(|band| load.settled > band.high.of(load.capacity)))
             };
             let partitions: Vec<_> =
@@ -239,16 +240,16 @@ impl Run<'_> {
                 Err(objection) => Some(Err(format!("the topic {objection}"))),
             };
         };
-        let is_lowered = needs.keys().any(|setting| self.throttles.may_have_lowered(&self.edge, setting));
+        let is_lowered = needs.keys().any(|setting| self.overrides.may_have_lowered(&self.edge, setting));
         if effect == Effect::Pending && !is_lowered && self.needed_part(cut, view).is_none() {
             return Some(Err(NOT_NEEDED.to_owned()));
         }
         let danger = endangered_group(cut, topic, self.ignored_groups());
-        let (now, shows) = (self.now(), self.throttles.shows(&needs));
+        let (now, shows) = (self.now(), self.overrides.shows(&needs));
         let watch = self.cut_watches.get_mut(&cut.topic)?;
         watch.keeps_setting = effect == Effect::Pending;
         watch.setting_seen_at = watch.setting_seen_at.map(|seen_at| if shows { now } else { seen_at });
-        let is_lost = watch.setting_seen_at.is_some_and(|seen_at| now - seen_at > LONGEST_DELAY + LONGEST_LAG);
+        let is_lost = watch.setting_seen_at.is_some_and(|seen_at| now - seen_at > LONGEST_DOUBT);
         let reason = danger
             .map(|danger| format!("the topic {danger}"))
             .or(is_lost.then(|| "its setting did not stay".to_owned()));

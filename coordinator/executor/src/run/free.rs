@@ -1,9 +1,10 @@
 //! Takes the steps that `remedy` and `trial` decide on for stuck followers.
 
 use ballast_model::Snapshot;
+use ballast_model::wording::broker_list;
 
 use super::Run;
-use crate::remedy::{Effect, Remedy, Rung, brokers};
+use crate::remedy::{Effect, Remedy, Rung};
 use crate::trial::{Case, Request, Step, Trial};
 use crate::{Outcome, Record, Stage};
 
@@ -80,7 +81,7 @@ impl Run<'_> {
         let task = self.edge.state.task(number);
         match effect {
             Effect::Freed => {
-                let followers = brokers(task.stuck.iter().map(|it| it.broker));
+                let followers = broker_list(task.stuck.iter().map(|it| it.broker));
                 self.end(number, Outcome::Freed(format!("{remedy} brought {followers} back in sync")), view);
             }
             Effect::Failed(reason) => self.edge.record(Record::RemedyFailed { name: task.name.clone(), reason }),

@@ -17,9 +17,9 @@ use self::cut::CutWatch;
 pub(crate) use self::edge::Edge;
 use self::start::Queue;
 use crate::meter::Meters;
+use crate::overrides::{Needs, Overrides, is_reachable};
 use crate::space::Space;
-use crate::throttles::{Needs, Throttles, is_reachable};
-use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG, SHORT_TICK, TICK};
+use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG, SHORT_TICK, TICK};
 use crate::trial::Trial;
 use crate::watch::Watch;
 use crate::window::Window;
@@ -75,8 +75,8 @@ pub fn retune(
         }
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
-            run.throttles.reconcile(&mut run.edge, &needs, Some(&view));
-            if run.throttles.shows(&needs) {
+            run.overrides.reconcile(&mut run.edge, &needs, Some(&view));
+            if run.overrides.shows(&needs) {
                 break None;
             }
         }
@@ -98,7 +98,7 @@ struct Run<'a> {
     cut_watches: BTreeMap<String, CutWatch>,
     queue: Queue,
     meters: Meters,
-    throttles: Throttles,
+    overrides: Overrides,
     /// When the current view was taken, and the topics that were asked for in it.
     looked_at: Duration,
     watched: BTreeSet<String>,
@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         let resumed = |number: usize| {
             let mut watch = Watch::new(state.task(number), now);
             // The process may have died with a request on its way.
-            watch.doubt(now, LONGEST_DELAY + LONGEST_LAG);
+            watch.doubt(now, LONGEST_DOUBT);
             (number, watch)
         };
         Self {
@@ -125,7 +125,7 @@ impl<'a> Run<'a> {
             queue: Queue::new(state, now),
             cut_watches: BTreeMap::new(),
             meters: Meters::default(),
-            throttles: Throttles::resuming(state, now),
+            overrides: Overrides::resuming(state, now),
             looked_at: now,
             look_began: now,
             warned_of: BTreeSet::new(),
@@ -155,7 +155,7 @@ impl<'a> Run<'a> {
 
     fn change_rate(&mut self, rate: Rate) {
         if self.edge.announce(Record::Throttle { rate }) {
-            self.throttles.reclaim_rates();
+            self.overrides.reclaim_rates();
         }
     }
 
@@ -202,7 +202,7 @@ impl<'a> Run<'a> {
         for (number, transfers) in &chosen {
             self.add_needs_to_start(&mut needs, *number, transfers, view);
         }
-        self.throttles.reconcile(&mut self.edge, &needs, Some(view));
+        self.overrides.reconcile(&mut self.edge, &needs, Some(view));
         self.start(chosen, view);
         let progress = self.progress(view);
         self.edge.host.show(&progress);
@@ -217,7 +217,7 @@ impl<'a> Run<'a> {
     }
 
     fn window<'w>(&'w self, view: &'w Snapshot) -> Window<'w> {
-        Window::new(&self.edge.state, &self.watches, view, (&self.meters, &self.throttles), self.space(view))
+        Window::new(&self.edge.state, &self.watches, view, (&self.meters, &self.overrides), self.space(view))
     }
 
     fn is_busy(&self) -> bool {
@@ -241,7 +241,7 @@ impl<'a> Run<'a> {
 
     fn finish(&mut self) -> Option<String> {
         let owes = self.edge.state.owed().next().is_some();
-        if let Some(fault) = self.throttles.trouble.take().filter(|_| owes) {
+        if let Some(fault) = self.overrides.trouble.take().filter(|_| owes) {
             self.edge.record(Record::Warning { text: format!("a setting could not be restored: {fault}") });
         }
         if !self.edge.state.is_finished() && !self.has_work_left() {
@@ -291,10 +291,7 @@ impl<'a> Run<'a> {
             .map(|(cut, _)| format!("Kafka has yet to delete the segments cut from {}", printable(&cut.topic)));
         let is_winding_up = state.stopping().is_some() || !self.has_work_left() && !self.is_busy();
         let late = is_winding_up.then(|| {
-            format!(
-                "making sure that all is back as it was, which can take {}",
-                rough_duration(LONGEST_DELAY + LONGEST_LAG)
-            )
+            format!("making sure that all is back as it was, which can take {}", rough_duration(LONGEST_DOUBT))
         });
         let trial = self
             .trials

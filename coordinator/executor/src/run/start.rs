@@ -6,8 +6,8 @@ use std::time::Duration;
 use ballast_model::Snapshot;
 
 use super::Run;
+use crate::overrides::{Needs, add_needs};
 use crate::remedy::Rung;
-use crate::throttles::{Needs, add_needs};
 use crate::timing::{BURST, FRESH, LONGEST_LAG};
 use crate::watch::Watch;
 use crate::window::{Choice, due};
@@ -123,7 +123,7 @@ impl Run<'_> {
         for (number, transfers) in chosen {
             let mut needs = Needs::new();
             self.add_needs_to_start(&mut needs, number, &transfers, view);
-            if self.may_start() && self.is_view_fresh() && self.throttles.is_in_force(&needs) {
+            if self.may_start() && self.is_view_fresh() && self.overrides.is_in_force(&needs) {
                 self.submit(number, transfers, view);
             }
         }
@@ -158,7 +158,7 @@ impl Run<'_> {
             Choice::Skip(reason) => Outcome::Skipped(reason),
             Choice::Wait(reason) | Choice::NoRoom(reason) if has_waited_enough => Outcome::Skipped(reason),
             Choice::Start(_) if self.looked_at - self.queue.idle_since > 2 * patience + super::LONGEST_CLEAN_UP => {
-                let cause = self.throttles.trouble.as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
+                let cause = self.overrides.trouble.as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
                 Outcome::Skipped(format!("its throttle could not be set{cause}"))
             }
             Choice::Start(transfers) => return Some((number, transfers)),

@@ -6,9 +6,9 @@ use ballast_model::{Bytes, Place, Rate, Snapshot};
 use super::Run;
 use crate::course::{Course, Step};
 use crate::meter::{Arrival, arrivals};
+use crate::overrides::{Needs, add_needs};
 use crate::space::footprint;
-use crate::throttles::{Needs, add_needs};
-use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_LAG};
+use crate::timing::{BURST, FRESH, LONGEST_DOUBT, LONGEST_LAG};
 use crate::watch::{Sight, sight};
 use crate::window::lanes;
 use crate::{Fault, Key, Outcome, Owner, Record, Setting, Stage};
@@ -161,7 +161,7 @@ impl Run<'_> {
     fn fastest_rate(&self, number: usize) -> Rate {
         let receivers = self.edge.state.task(number).added();
         receivers
-            .filter_map(|broker| self.throttles.rate(broker, Key::FollowerRate))
+            .filter_map(|broker| self.overrides.rate(broker, Key::FollowerRate))
             .fold(self.edge.state.rate(), Rate::max)
     }
 
@@ -200,10 +200,7 @@ impl Run<'_> {
         let now = self.now();
         if let Some(watch) = self.watches.get_mut(&number) {
             watch.asked_at = now;
-            watch.doubt(
-                now,
-                if matches!(outcome, Err(Fault::InDoubt(_))) { LONGEST_DELAY + LONGEST_LAG } else { LONGEST_LAG },
-            );
+            watch.doubt(now, if matches!(outcome, Err(Fault::InDoubt(_))) { LONGEST_DOUBT } else { LONGEST_LAG });
         }
     }
 
@@ -213,7 +210,7 @@ impl Run<'_> {
         let replica = view.partition(&name).and_then(|partition| partition.replica(place.broker));
         let copies = replica.is_some_and(|replica| replica.log_bytes.is_some());
         let throttle = Needs::from([(Setting { owner: Owner::Broker(place.broker), key: Key::LogDirRate }, [].into())]);
-        if copies && !(self.throttles.is_in_force(&throttle) && self.space(view).sees(place)) {
+        if copies && !(self.overrides.is_in_force(&throttle) && self.space(view).sees(place)) {
             return;
         }
         let outcome = self.edge.cluster.pin(&name, place);

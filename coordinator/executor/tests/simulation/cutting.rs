@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::chaos;
 use crate::kafka::{Group, HOUR, MIB, SECOND, retention_of};
 use crate::scenario::{self, pick};
-use crate::seeds::{SEEDS_IN_CI, for_each, see_through, seeds};
+use crate::seeds::{assert_all_reached, for_each, see_through, seeds};
 use crate::world::World;
 
 /// Planning a rebalance is slow, so the seeds share this many.
@@ -245,10 +245,7 @@ fn kinds(record: &Record) -> [Option<&'static str>; 2] {
 fn no_cut_takes_what_is_still_needed_and_every_setting_is_restored_under_faults() {
     let reached = for_each(seeds(), with_faults);
     println!("of seeds {:?} with cuts, these many reach: {reached:#?}", seeds());
-    if seeds().count() as u64 >= SEEDS_IN_CI {
-        let missed: Vec<_> = MUST_BE_REACHED.iter().filter(|thing| !reached.contains_key(*thing)).collect();
-        assert!(missed.is_empty(), "no seed reaches {missed:?}");
-    }
+    assert_all_reached(&MUST_BE_REACHED, &reached);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::kafka::{MIB, Millis, SECOND};
 use crate::scenario::{self, pick};
 use crate::world::World;
 
-pub(crate) const SEEDS_IN_CI: u64 = 500;
+const SEEDS_IN_CI: u64 = 500;
 
 /// What the seeds must get to between them, or they no longer test much.
 const MUST_BE_REACHED: [&str; 24] = [
@@ -87,6 +87,14 @@ pub(crate) fn for_each(
         lines.join("\n")
     );
     reached
+}
+
+/// Fewer seeds than CI runs, as when one is replayed, need not reach everything.
+pub(crate) fn assert_all_reached<Count>(wanted: &[&'static str], reached: &BTreeMap<&'static str, Count>) {
+    if seeds().count() as u64 >= SEEDS_IN_CI {
+        let missed: Vec<_> = wanted.iter().filter(|thing| !reached.contains_key(*thing)).collect();
+        assert!(missed.is_empty(), "no seed reaches {missed:?}");
+    }
 }
 
 /// The operator resumes or cancels after every crash or failure, until the run has ended.
@@ -183,10 +191,7 @@ fn without_faults(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
 fn every_rule_holds_under_faults_and_all_settles_once_they_stop() {
     let reached = for_each(seeds(), with_faults);
     println!("of seeds {:?}, these many reach: {reached:#?}", seeds());
-    if seeds().count() as u64 >= SEEDS_IN_CI {
-        let missed: Vec<_> = MUST_BE_REACHED.iter().filter(|thing| !reached.contains_key(*thing)).collect();
-        assert!(missed.is_empty(), "no seed reaches {missed:?}");
-    }
+    assert_all_reached(&MUST_BE_REACHED, &reached);
 }
 
 #[test]

@@ -1,15 +1,15 @@
 //! What a topic's settings say about deleting from its local disks.
 
 use ballast_kafka::Configs;
-use ballast_model::{Bytes, History, Tiering};
+use ballast_model::{Bytes, History, Tiering, configs};
 
 const POLICY: &str = "cleanup.policy";
 const TIERED: &str = "remote.storage.enable";
 const FROZEN: &str = "remote.log.copy.disable";
 const SEGMENT: &str = "segment.bytes";
 /// Each total, with its local counterpart.
-const TIME: [&str; 2] = ["retention.ms", "local.retention.ms"];
-const SIZE: [&str; 2] = ["retention.bytes", "local.retention.bytes"];
+const TIME: [&str; 2] = [configs::RETENTION_MS, configs::LOCAL_RETENTION_MS];
+const SIZE: [&str; 2] = [configs::RETENTION_BYTES, configs::LOCAL_RETENTION_BYTES];
 pub(crate) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
 const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;

@@ -11,7 +11,7 @@ mod unassigned;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_model::{Broker, BrokerId, Disk, Snapshot};
+use ballast_model::{Broker, BrokerId, Snapshot};
 use rayon::prelude::*;
 
 use self::dirs::BrokerDirs;
@@ -56,7 +56,9 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
             rates::set_growth(&mut draft.disk, growth, Capacity::of(draft.broker, &observed.capacities));
         }
         if live.contains_key(&draft.broker) && dirs.get(&draft.broker).is_some_and(|dirs| !dirs.described) {
-            withhold_use(&mut draft.disk);
+            // A live broker that does not describe its log dirs may be dying, or have one offline, and its agent
+            // cannot tell.
+            draft.disk.withhold_use();
         }
         if let Ok(position) = snapshot.brokers.binary_search_by_key(&draft.broker, |broker| broker.id) {
             snapshot.brokers[position].disks.push(draft.disk);
@@ -69,11 +71,4 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
     }
     snapshot.warnings.extend(warnings::about_sizes(&snapshot));
     snapshot.validated()
-}
-
-/// A live broker that does not describe its log dirs may be dying, or have one offline, and its agent cannot tell.
-/// Nothing is ever copied to a disk whose use is unknown, with `--capacity` or without.
-fn withhold_use(disk: &mut Disk) {
-    disk.used_bytes = None;
-    disk.measured.get_or_insert_default().own_bytes = None;
 }

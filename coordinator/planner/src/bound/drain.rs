@@ -53,7 +53,7 @@ pub(crate) fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, Plan
 fn is_drained(snapshot: &Snapshot, options: &Options, partition: &Partition, replica: &Replica) -> Option<bool> {
     let mut verdict = Some(false);
     for site in options.drain.iter().filter(|site| site.broker == replica.broker) {
-        match (&site.log_dir, replica.future_log_dir.as_ref().or(replica.log_dir.as_ref())) {
+        match (&site.log_dir, replica.settled_dir()) {
             (None, _) => return Some(true),
             (Some(drained), Some(home)) if drained == home => return Some(true),
             // Kafka lists nothing for a log dir that is offline.

@@ -9,7 +9,7 @@ use super::placer::{Placer, Policy, Request, all_partitions, largest_first};
 use super::stuck::Laggards;
 use crate::PlanError;
 use crate::cuts::Offer;
-use crate::pins::{has_offline_dir, leads};
+use crate::pins::leads;
 use crate::problem::Problem;
 
 /// What a repair does besides replacing the replicas on dead brokers and failed disks.
@@ -65,7 +65,7 @@ pub(crate) fn repair(
     }
     // Those nearest to losing data come first, in the plan and for the room.
     largest_first(&mut requests);
-    requests.sort_by_key(|request| request.partition.isr.iter().filter(|&&broker| snapshot.is_alive(broker)).count());
+    requests.sort_by_key(|request| snapshot.in_sync(request.partition).count());
     let racks: BTreeSet<usize> =
         problem.disks.iter().filter(|disk| disk.receives).map(|disk| problem.brokers[disk.broker].rack).collect();
     let mut spreading: Vec<_> =
@@ -91,7 +91,7 @@ pub(super) fn loss(snapshot: &Snapshot, partition: &Partition, replica: &Replica
         Some(log_dir) => broker.disks.iter().any(|disk| disk.offline_dirs.contains(log_dir)),
         // Kafka lists nothing for a log dir that is offline.
         None => {
-            has_offline_dir(broker) && !partition.adding.contains(&broker.id) && partition.leader != Some(broker.id)
+            broker.has_offline_dir() && !partition.adding.contains(&broker.id) && partition.leader != Some(broker.id)
         }
     };
     is_offline.then_some(Reason::DiskFailed)

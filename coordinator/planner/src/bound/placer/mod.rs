@@ -64,10 +64,7 @@ pub(super) struct Placer<'a> {
 
 impl<'a> Placer<'a> {
     pub(super) fn new(problem: &'a Problem<'a>, policy: Policy, savings: Savings) -> Self {
-        let mut firsts = vec![0; problem.brokers.len()];
-        for first in problem.snapshot.partitions().filter_map(|(_, partition)| partition.brokers().next()) {
-            firsts[problem.broker_index[&first]] += 1;
-        }
+        let firsts = problem.count_firsts();
         Self {
             shares: TopicShares::new(problem),
             arriving: vec![0.0; problem.disks.len()],

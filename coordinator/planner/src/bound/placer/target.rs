@@ -1,9 +1,9 @@
 //! Picks the disk for one new replica, or says why there is none.
 
-use ballast_model::{BrokerId, Reason};
+use ballast_model::{BrokerId, Partition, Reason};
 
 use super::{Draft, Placer, Policy, Request, saved};
-use crate::problem::DiskId;
+use crate::problem::{BrokerSlot, DiskId};
 use crate::rules::spread;
 
 /// Why a replica found no place, from the first hurdle to the last.
@@ -42,15 +42,8 @@ impl Placer<'_> {
         let (mut best, mut hurdle, gain) = (None, Hurdle::NoBroker, self.gain(request));
         for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
             let broker = &problem.brokers[disk.broker];
-            // Only a log dir's drain may stay on its broker, and only while the replica is sound.
             let is_local = old == Some(broker.id);
-            let may_stay = reason == Reason::Drained && broker.moves_locally && partition.isr.contains(&broker.id);
-            let is_taken = if is_local {
-                !may_stay
-            } else {
-                partition.replica(broker.id).is_some() || partition.elr.contains(&broker.id)
-            };
-            if is_taken || draft.iter().any(|&(taken, _)| taken == broker.id) {
+            if !may_take(broker, partition, is_local, reason) || draft.iter().any(|&(taken, _)| taken == broker.id) {
                 continue;
             }
             let size = gain
@@ -141,5 +134,14 @@ impl Placer<'_> {
             }
         };
         reason.to_owned()
+    }
+}
+
+/// Only a log dir's drain may stay on its broker, and only while the replica is sound.
+fn may_take(broker: &BrokerSlot, partition: &Partition, is_local: bool, reason: Reason) -> bool {
+    if is_local {
+        reason == Reason::Drained && broker.moves_locally && partition.isr.contains(&broker.id)
+    } else {
+        partition.replica(broker.id).is_none() && !partition.elr.contains(&broker.id)
     }
 }

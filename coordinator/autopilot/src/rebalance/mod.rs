@@ -1,30 +1,23 @@
 //! Whether to rebalance, and how much.
 
+mod emergency;
+mod length;
+
 use std::collections::BTreeSet;
 use std::fmt;
-use std::time::Duration;
 
-use ballast_check::{Rule, check, too_fast_to_move};
 use ballast_formats::units::rough_duration;
-use ballast_model::{
-    Band, Bytes, Cause, Disk, DiskTable, Goal, Options, Percent, Place, Plan, PlanKind, Retention, TopicPartition,
-};
+use ballast_model::{Band, Bytes, Cause, DiskTable, Options, Percent, Place, Plan, PlanKind, TopicPartition};
 use ballast_planner::PlanError;
-use jiff::Timestamp;
 
+use self::emergency::{forestall, relieve, within_throttle};
+use self::length::plan_briefly;
 use crate::filling::{Filling, Outlook, SECOND_LOOK};
-use crate::memory::{after, since};
+use crate::memory::after;
 use crate::policy::DAY;
 use crate::pressure::triggered;
 use crate::window::Opening;
-use crate::{Action, Decision, Emergency, Hold, Policy, Situation, emergencies};
-
-/// Each try shrinks a plan in proportion, which leaves it too long only if the busiest broker keeps its share.
-const MOST_TRIES_TO_FIT: usize = 4;
-/// No pass is made during a run, so a longer one would keep the next emergency waiting.
-const LONGEST_USUAL_RUN: Duration = Duration::from_secs(4 * 60 * 60);
-/// With the mean closer than this to the emergency level, no layout keeps every disk out of an emergency.
-const LEAST_HEADROOM: Percent = Percent(1.0);
+use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
 
 /// The worst case of one kind of emergency.
 enum Danger<'a> {
@@ -134,9 +127,9 @@ fn only_for(situation: Situation<'_>, needy: &[Place], plan: Plan) -> Plan {
 
 fn touches(situation: Situation<'_>, needy: &[Place], plan: &Plan) -> bool {
     let disks = DiskTable::new(situation.snapshot);
-    let disk_of = |place: &Place| disks.find(place.broker, &place.log_dir);
+    let disk_of = |place: &Place| disks.at(place);
     let needy: BTreeSet<_> = needy.iter().filter_map(disk_of).collect();
-    let moves = plan.info.iter().flat_map(|info| &info.origins).flat_map(|origin| &origin.moves);
+    let moves = plan.origins().iter().flat_map(|origin| &origin.moves);
     let ends = moves.flat_map(|it| [it.from.as_ref().and_then(|site| site.place()), Some(it.to.clone())]);
     !plan.is_empty() && ends.flatten().filter_map(|place| disk_of(&place)).any(|disk| needy.contains(&disk))
 }
@@ -177,143 +170,6 @@ fn budget(situation: Situation<'_>) -> Option<Bytes> {
     let spent: Bytes = rebalances.map(|run| run.copied).sum();
     let left_today = situation.policy.bytes_per_day.map(|budget| budget.saturating_sub(spent));
     left_today.into_iter().chain(situation.policy.options.max_bytes).min()
-}
-
-fn plan_briefly(situation: Situation<'_>, options: &Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
-    let soon = after(situation.now(), LONGEST_USUAL_RUN);
-    if end.is_none_or(|end| end > soon) {
-        let plan = plan_to_fit(situation, options.clone(), Some(soon))?;
-        if !plan.is_empty() || !is_short_of_budget(&plan) {
-            return Ok(plan);
-        }
-    }
-    plan_to_fit(situation, options.clone(), end)
-}
-
-/// A plan that should end before the window does.
-fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
-    let seconds_left = end.map_or(u64::MAX, |end| since(situation.now(), end).as_secs());
-    for _ in 0..MOST_TRIES_TO_FIT {
-        let plan = ballast_planner::rebalance(situation.snapshot, &options)?;
-        let Some(summary) = plan.summary().filter(|it| it.estimated_seconds > seconds_left) else { return Ok(plan) };
-        let share = seconds_left as f64 / summary.estimated_seconds as f64;
-        options.max_bytes = Some(Bytes((summary.copied_bytes.0 as f64 * share) as u64));
-    }
-    // This much fits even if one broker does all the copying.
-    let certain = options.throttle.bytes_in(Duration::from_secs(seconds_left));
-    let max_bytes = options.max_bytes.map(|most| most.min(certain));
-    ballast_planner::rebalance(situation.snapshot, &Options { max_bytes, ..options })
-}
-
-/// Short of the emergency by as much as the trigger is beyond the band, so that the next one is not near.
-fn safe_level(policy: &Policy) -> f64 {
-    (policy.emergency.0 - policy.trigger.0).clamp(0.0, policy.options.hard_limit.0)
-}
-
-/// The options that aim no further than out of danger, by the sizes at their horizon.
-fn out_of_danger(situation: Situation<'_>, options: Options) -> Options {
-    let Situation { snapshot, policy, .. } = situation;
-    let band = Band::new(&DiskTable::at_horizon(snapshot, &options), &options);
-    let has_headroom = band.mean.0 + LEAST_HEADROOM.0 <= policy.emergency.0;
-    let level =
-        if has_headroom { safe_level(policy).max(band.mean.0.midpoint(policy.emergency.0)) } else { band.high.0 };
-    Options { goal: Goal::MaxUsed(Percent(level)), ..options }
-}
-
-/// Plans without the moves that new writes would starve, since each would be cancelled and then rest. It also returns
-/// the warning about the first of them, which names a throttle that would do.
-fn within_throttle(
-    situation: Situation<'_>,
-    options: &Options,
-    plan_with: impl Fn(&Options) -> Result<Plan, PlanError>,
-) -> (Result<Plan, PlanError>, Option<String>) {
-    let (mut options, mut warning) = (options.clone(), None);
-    loop {
-        let planned = plan_with(&options);
-        let findings = planned.iter().flat_map(|plan| check(situation.snapshot, plan, &options).findings);
-        let starved: Vec<_> = findings.filter(|finding| finding.rule == Rule::OutrunsThrottle).collect();
-        let excluded = options.exclude_partitions.len();
-        options.exclude_partitions.extend(starved.iter().filter_map(|finding| finding.partition.clone()));
-        if options.exclude_partitions.len() == excluded {
-            return (planned, warning);
-        }
-        // All at once, or each would cost a plan of its own.
-        options.exclude_partitions.extend(too_fast_to_move(situation.snapshot, options.throttle));
-        warning = warning.or_else(|| starved.into_iter().next().map(|finding| finding.message));
-    }
-}
-
-/// Buys time for the disks that are filling, by moves alone. It looks twice as far ahead as an emergency does, so
-/// that the next one is not near, and less far if no disk has room for that much growth.
-fn forestall(
-    situation: Situation<'_>,
-    outlook: &Outlook<'_>,
-    full_in: Duration,
-    options: &Options,
-) -> Result<Plan, PlanError> {
-    let within = situation.policy.emergency_within;
-    // Soonest first, so that a plan is judged above all by the nearest danger.
-    let mut times: Vec<_> = [full_in + full_in / 4, full_in * 2, within].map(|time| time.min(within)).into();
-    times.dedup();
-    let overflow = |plan: Option<&Plan>| times.iter().map(|&time| outlook.overflow(plan, time)).collect::<Vec<_>>();
-    // A disk that received its way to the emergency level would qualify for a cut.
-    let hard_limit = Percent((situation.policy.emergency.0 - LEAST_HEADROOM.0).clamp(0.0, options.hard_limit.0));
-    let plan_for = |horizon: Duration| {
-        let options = Options { horizon_seconds: Some(horizon.as_secs()), hard_limit, ..options.clone() };
-        plan_briefly(situation, &out_of_danger(situation, options), None)
-    };
-    let mut best = plan_for(within * 2)?;
-    for &horizon in times.iter().rev() {
-        let left = overflow(Some(&best));
-        if left.iter().all(|&bytes| bytes == Bytes::ZERO) {
-            break;
-        }
-        let plan = plan_for(horizon)?;
-        if overflow(Some(&plan)) < left {
-            best = plan;
-        }
-    }
-    // The lower limit chooses the moves, and is no reason to cancel one.
-    best.info.iter_mut().for_each(|info| info.options.hard_limit = options.hard_limit);
-    Ok(if overflow(Some(&best)) < overflow(None) { best } else { Plan { waves: Vec::new(), ..best } })
-}
-
-/// Only takes the full disks out of danger, and leaves evening out to a window. Records go only if moves cannot help.
-fn relieve(situation: Situation<'_>, urgent: &[Emergency], options: &Options) -> Result<Plan, PlanError> {
-    let Situation { snapshot, policy, .. } = situation;
-    // A forecast must neither rule out the moves that would save records, nor deepen a cut.
-    let moving = out_of_danger(situation, Options { horizon_seconds: None, ..options.clone() });
-    let full: Vec<Place> = urgent.iter().map(|it| it.disk.clone()).collect();
-    let moves = only_for(situation, &full, ballast_planner::rebalance(snapshot, &moving)?);
-    let Some(cuts) = allowed_cuts(situation) else { return Ok(moves) };
-    // A budget, a cool-down or a passing gap in the figures is no reason to lose records, until the disk is about to fill.
-    let is_beyond_moves = |it: &&Emergency| {
-        let disk = std::slice::from_ref(&it.disk);
-        if it.used.0 >= options.hard_limit.0 {
-            !touches(situation, disk, &moves)
-        } else {
-            moves.is_empty() && is_all_known(situation) && !could_help(situation, disk, &moving)
-        }
-    };
-    let beyond: Vec<Place> = urgent.iter().filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
-    let cutting = Options { retention: Some(cuts), goal: Goal::MaxUsed(Percent(safe_level(policy))), ..moving };
-    let trim = ballast_planner::trim_disks(snapshot, &cutting, &beyond)?;
-    Ok(if trim.is_empty() { moves } else { trim })
-}
-
-/// Whether the planner saw every disk that might have room, and was free to move every partition.
-fn is_all_known(situation: Situation<'_>) -> bool {
-    let Situation { snapshot, policy, .. } = situation;
-    let mut open = snapshot.brokers.iter().filter(|it| it.alive && !policy.options.exclude_brokers.contains(&it.id));
-    let is_measured = |disk: &Disk| disk.is_offline() || disk.used_bytes.and(disk.capacity_bytes).is_some();
-    open.all(|broker| !broker.disks.is_empty() && broker.disks.iter().all(is_measured))
-        && !snapshot.partitions().any(|(_, partition)| partition.is_under_replicated())
-}
-
-fn allowed_cuts(situation: Situation<'_>) -> Option<Retention> {
-    let mut cuts = situation.policy.cuts.clone()?;
-    cuts.topics.retain(|pattern| situation.has_topic(pattern));
-    (!cuts.topics.is_empty()).then_some(cuts)
 }
 
 /// Why a plan has no moves.

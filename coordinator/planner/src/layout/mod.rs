@@ -1,7 +1,12 @@
 //! A set of moves and what follows from it, kept up to date as moves are made and taken back.
 
+mod disk_set;
+mod totals;
+
 use ballast_model::Band;
 
+use self::disk_set::DiskSet;
+pub(crate) use self::totals::Totals;
 use crate::cost::{Fill, Prices};
 use crate::problem::{DiskId, Item, ItemId, Problem, bytes};
 use crate::rules::TopicShares;
@@ -14,20 +19,6 @@ pub(crate) struct Step {
     pub target: DiskId,
     /// What it was charged when it was made, and is refunded if taken back.
     price: f64,
-}
-
-/// Sums over all disks.
-#[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct Totals {
-    pub cost: f64,
-    /// The part of the cost that is for disks outside the band.
-    pub penalty: f64,
-    pub copied: f64,
-    pub above_limit: f64,
-    pub above: f64,
-    pub below: f64,
-    pub overfull_disks: i32,
-    pub tight_disks: i32,
 }
 
 /// A state to come back to.
@@ -67,17 +58,6 @@ pub(crate) struct Layout<'a> {
     changes: Vec<(Step, bool)>,
     /// The number of replicas for each byte of capacity, over the cluster.
     replica_density: f64,
-}
-
-impl Totals {
-    pub(crate) fn is_in_band(&self) -> bool {
-        self.above == 0.0 && self.below == 0.0
-    }
-
-    /// Reaching the band beats any saving.
-    pub(crate) fn beats(&self, other: &Self) -> bool {
-        if self.is_in_band() == other.is_in_band() { self.cost < other.cost } else { self.is_in_band() }
-    }
 }
 
 impl<'a> Layout<'a> {
@@ -346,44 +326,10 @@ impl<'a> Layout<'a> {
     /// Adds a disk to the totals, or takes it out of them.
     fn count(&mut self, disk: DiskId, sign: f64) {
         let (fill, slot) = (&self.fills[disk], &self.problem.disks[disk]);
-        let penalty = sign * fill.penalty(slot);
-        self.totals.cost += penalty;
-        self.totals.penalty += penalty;
-        self.totals.above_limit += sign * fill.above_limit(slot);
-        self.totals.above += sign * fill.above(slot);
-        self.totals.below += sign * fill.below(slot);
-        self.totals.overfull_disks += sign as i32 * i32::from(fill.is_overfull(slot));
-        self.totals.tight_disks += sign as i32 * i32::from(fill.is_tight(slot));
+        self.totals.count(fill, slot, sign);
         if sign > 0.0 {
             self.above.set(disk, fill.above(slot) > 0.0);
             self.below.set(disk, fill.below(slot) > 0.0);
-        }
-    }
-}
-
-/// A set of disks that can be changed and sampled in constant time.
-#[derive(Clone)]
-struct DiskSet {
-    members: Vec<DiskId>,
-    positions: Vec<u32>,
-}
-
-impl DiskSet {
-    fn new(disks: usize) -> Self {
-        Self { members: Vec::new(), positions: vec![NOWHERE; disks] }
-    }
-
-    fn set(&mut self, disk: DiskId, member: bool) {
-        let position = self.positions[disk];
-        if member && position == NOWHERE {
-            self.positions[disk] = self.members.len() as u32;
-            self.members.push(disk);
-        } else if !member && position != NOWHERE {
-            self.positions[disk] = NOWHERE;
-            self.members.swap_remove(position as usize);
-            if let Some(&filler) = self.members.get(position as usize) {
-                self.positions[filler] = position;
-            }
         }
     }
 }

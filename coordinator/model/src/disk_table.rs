@@ -102,6 +102,10 @@ impl<'a> DiskTable<'a> {
         self.of_broker(broker).find(|&index| self[index].disk.log_dirs.contains(log_dir))
     }
 
+    pub fn at(&self, place: &Place) -> Option<DiskIndex> {
+        self.find(place.broker, &place.log_dir)
+    }
+
     pub fn holding(&self, replica: &Replica) -> Option<DiskIndex> {
         self.find(replica.broker, replica.log_dir.as_ref()?)
     }
