@@ -1,0 +1,70 @@
+//! One broker of a running cluster, and its disks.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::log_dir::LogDir;
+use crate::node::{Node, Site, reserve_port};
+use crate::programs::Agent;
+use crate::recipe::{BrokerId, Recipe};
+use crate::sandbox::Sandbox;
+
+pub struct Broker {
+    pub id: BrokerId,
+    pub rack: &'static str,
+    pub address: SocketAddr,
+    pub(super) agent: Option<Agent>,
+    pub(super) node: Node,
+    pub log_dirs: Vec<LogDir>,
+}
+
+impl Broker {
+    pub(super) fn configure(site: &Arc<Site>, recipe: &Recipe, id: BrokerId, rack: &'static str) -> Result<Self> {
+        let count = recipe.log_dirs.get(&id).copied().unwrap_or(1);
+        let log_dirs = (1..=count).map(|disk| make_log_dir(&site.sandbox, recipe, id, disk));
+        let log_dirs = log_dirs.collect::<Result<Vec<_>>>()?;
+        let paths = log_dirs.iter().map(|dir| dir.path().to_string_lossy()).collect::<Vec<_>>().join(",");
+        let port = reserve_port()?;
+        let address = port.local_addr()?;
+        let (node_id, listener) = (id.to_string(), format!("PLAINTEXT://{address}"));
+        let mut settings = vec![
+            ("process.roles", "broker"),
+            ("node.id", &node_id),
+            ("broker.rack", rack),
+            ("listeners", &listener),
+            ("log.dirs", &paths),
+        ];
+        settings.extend(recipe.settings.iter().map(|(key, value)| (*key, *value)));
+        let node = Node::configure(site, &format!("broker-{id}"), port, &settings)?;
+        Ok(Self { id, rack, address, agent: None, node, log_dirs })
+    }
+
+    pub fn server_properties(&self) -> &Path {
+        &self.node.properties
+    }
+
+    pub fn agent_address(&self) -> Result<SocketAddr> {
+        Ok(self.agent.as_ref().context("this cluster's recipe has no agents")?.address)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.node.process.is_some()
+    }
+}
+
+pub(super) fn shared_disk(sandbox: &Sandbox) -> PathBuf {
+    sandbox.folder().join("shared")
+}
+
+fn make_log_dir(sandbox: &Arc<Sandbox>, recipe: &Recipe, broker: BrokerId, disk: usize) -> Result<LogDir> {
+    let name = format!("b{broker}/disk{disk}");
+    if recipe.sharing_a_disk.contains(&broker) {
+        return LogDir::create(sandbox, shared_disk(sandbox).join(name));
+    }
+    let path = sandbox.folder().join(name);
+    sandbox.make_disk(&path, recipe.disk_size)?;
+    LogDir::create(sandbox, path)
+}
