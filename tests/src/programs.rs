@@ -1,5 +1,6 @@
-//! Ballast's two programs, as built in this checkout.
+//! Ballast's two programs, as built in this checkout or as installed.
 
+use std::cell::RefCell;
 use std::env;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,11 @@ use ballast_formats::text::shell_word;
 use crate::process::{Daemon, mortal};
 use crate::wait::wait_until;
 
+thread_local! {
+    /// Of one thread, since other tests run beside the one that sets it.
+    static INSTALLED_IN: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Program {
     Ballast,
@@ -18,11 +24,22 @@ pub enum Program {
 }
 
 impl Program {
+    /// Whatever `work` starts is taken from that folder, in place of the checkout's.
+    pub fn installed_in<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
+        let before = INSTALLED_IN.replace(Some(folder.to_owned()));
+        let outcome = work();
+        INSTALLED_IN.set(before);
+        outcome
+    }
+
     pub fn path(self) -> Result<PathBuf> {
         let name = match self {
             Self::Ballast => "ballast",
             Self::Agent => "ballast-agent",
         };
+        if let Some(folder) = INSTALLED_IN.with_borrow(Clone::clone) {
+            return Ok(folder.join(name));
+        }
         // The demo is built beside the programs, and a test one folder below.
         let this = env::current_exe()?;
         let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
