@@ -1,13 +1,16 @@
 //! Runs the real binary in a scratch folder, on snapshot files. The tests with a live cluster are in `tests/`.
 
 mod bad_input;
+mod browser;
 mod commands;
 mod config;
 mod cuts;
 mod horizon;
+mod hostile;
 mod import;
 mod jobs;
 mod monitoring;
+mod page;
 mod stuck;
 mod unattended;
 mod units;

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
 
 use ballast_autopilot::{Hold, Note, Pass};
 use ballast_executor::{Claim, Journal, Key, Limits, Owner, Progress, Record, Setting, prepare};
@@ -37,7 +37,7 @@ fn assert_sound(metrics: &str, lines: &[&str]) {
 }
 
 /// A port that never answers, and the flags that lead to it.
-fn silent_cluster() -> (TcpListener, String) {
+pub(crate) fn silent_cluster() -> (TcpListener, String) {
     let port = TcpListener::bind("127.0.0.1:0").unwrap();
     let flags = format!("--bootstrap-server {} --timeout 200ms --state-dir state", port.local_addr().unwrap());
     (port, flags)
@@ -158,28 +158,42 @@ fn a_metrics_file_that_cannot_be_written_is_named() {
     assert!(ran.stderr.contains("cannot write missing/ballast.prom"), "{}", ran.stderr);
 }
 
-struct Serving(Child);
+pub(crate) struct Serving {
+    process: Child,
+    address: String,
+    _log: BufReader<ChildStderr>,
+}
+
+impl Serving {
+    pub(crate) fn start(scratch: &Scratch, flags: &str) -> Self {
+        let mut command = scratch.command(&format!("serve {flags} --listen 127.0.0.1:0"));
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap());
+        let address = (&mut log).lines().find_map(|line| Some(line.ok()?.split_once("listening on ")?.1.to_owned()));
+        Self { process, address: address.unwrap(), _log: log }
+    }
+
+    /// `request` is a method and a path. Returns the whole answer.
+    pub(crate) fn ask(&self, request: &str) -> String {
+        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        write!(stream, "{request} HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        answer
+    }
+}
 
 impl Drop for Serving {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
 #[test]
 fn serve_is_alive_but_not_ready_while_it_waits_for_the_cluster() {
     let (scratch, (_port, flags)) = (Scratch::new(), silent_cluster());
-    let mut command = scratch.command(&format!("serve {flags} --listen 127.0.0.1:0"));
-    let mut serve = Serving(command.stderr(Stdio::piped()).spawn().unwrap());
-    let mut log = BufReader::new(serve.0.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let address = log.find_map(|line| Some(line.split_once("listening on ")?.1.to_owned())).unwrap();
-    let get = |path: &str| {
-        let (mut stream, mut answer) = (TcpStream::connect(&address).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer
-    };
+    let serve = Serving::start(&scratch, &flags);
+    let (get, address) = (|path: &str| serve.ask(&format!("GET {path}")), &serve.address);
     for (path, status) in [("/healthz", "200"), ("/readyz", "503"), ("/other", "404")] {
         assert_eq!(get(path).split(' ').nth(1), Some(status), "{path}");
     }

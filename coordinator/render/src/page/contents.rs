@@ -16,7 +16,7 @@ use crate::status::text::disks::{besides_replicas, role_name};
 use crate::status::text::growth::{compacted, oversized, rough_time};
 
 /// Each takes a line while it is folded.
-const MOST_CONTENTS: usize = 24;
+const MOST_CONTENTS: usize = 12;
 
 type Topics<'a> = Vec<(Bytes, &'a str)>;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ballast_model::Percent;
 use maud::{Markup, html};
 
 use super::gauge::{Fill, Scale};
@@ -95,7 +96,7 @@ fn spreads(disks: &[DiskStatus<'_>], scale: Scale) -> Markup {
 }
 
 /// How full a disk is, how that is drawn, and the word for it.
-pub(super) type Level = (ballast_model::Percent, Fill, &'static str);
+pub(super) type Level = (Percent, Fill, &'static str);
 
 /// A row for each group of disks, with its spread and how many are in each state.
 pub(super) fn spread_table(scale: Scale, groups: Vec<(String, Vec<Level>)>) -> Markup {
@@ -179,7 +180,7 @@ impl Table {
                     @for remark in remarks(disk, self.names_source) { " " small.remark { (remark) } }
                 }
                 @if let Some(scale) = self.scale {
-                    td.pic { @if let Some(used) = disk.used_percent { (scale.bar(None, used, fill.unwrap_or(Fill::Within))) } }
+                    td.pic { @if let Some(used) = disk.used_percent { (scale.bar(None, used, fill.unwrap_or(Fill::Neutral))) } }
                 }
                 td.n { b { (known(disk.used_percent)) } }
                 td.n { (known(free(disk))) }

@@ -25,6 +25,8 @@ pub(super) enum Fill {
     Above,
     Within,
     Below,
+    /// Not judged: a disk that is down, or one as it was before a plan.
+    Neutral,
 }
 
 impl Fill {
@@ -34,6 +36,7 @@ impl Fill {
             Self::Above => "above",
             Self::Within => "within",
             Self::Below => "below",
+            Self::Neutral => "was",
         }
     }
 }
@@ -78,7 +81,7 @@ impl Scale {
     pub(super) fn bar(self, before: Option<Percent>, used: Percent, fill: Fill) -> Markup {
         let (top, height) = if before.is_some() { (14, 13) } else { (10, 14) };
         let shapes = html! {
-            @if let Some(before) = before { rect.was y="7" width=(at(before.0)) height="4" {} }
+            @if let Some(before) = before { rect.was.hot[before.0 > self.hard_limit.0] y="7" width=(at(before.0)) height="4" {} }
             rect.track y=(top) width="100%" height=(height) {}
             rect.(fill.class()) y=(top) width=(at(used.0)) height=(height) {}
         };

@@ -24,6 +24,7 @@ use self::parts::Section;
 pub use self::run::CurrentRun;
 pub use self::service::{Records, Service};
 use crate::cuts::Cuts;
+use crate::job::Job;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
 use crate::{PlanFiles, Status};
@@ -99,15 +100,16 @@ pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownP
     let plan = plan.map(|ShownPlan { plan, verdict, options, files }| {
         let judged = Judged { snapshot, plan, verdict, options };
         let cuts = Cuts::of(judged);
-        (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), judged.is_runnable())
+        let needs_no_other = judged.is_runnable() && (!status.needs_repair || judged.job() == Some(Job::Repair));
+        (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), needs_no_other)
     });
-    let (card, of_plan, is_runnable) = plan.unwrap_or_default();
-    let advice = if is_runnable { &cluster.advice_beside_a_plan } else { &cluster.advice };
+    let (card, of_plan, needs_no_other) = plan.unwrap_or_default();
+    let advice = if needs_no_other { &cluster.advice_beside_a_plan } else { &cluster.advice };
     let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
     let document = Document {
         cluster_id: cluster.id.as_deref(),
         facts: cluster.facts(),
-        top: html! { (top::notices(&status.notices)) (top::card(&cluster, None, advice)) (card) },
+        top: html! { (top::card(&cluster, None, advice)) (top::notices(&status.notices)) (card) },
         sections: sections.collect(),
         refresh: None,
     };

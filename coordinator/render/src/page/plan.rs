@@ -36,7 +36,9 @@ impl Judged<'_> {
 }
 
 pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style: Style) -> Markup {
-    let (tone, ruling) = ruling(judged.verdict);
+    let ((tone, ruling), alarm) = (ruling(judged.verdict), cuts::alarm(cuts));
+    // A plan that deletes is never ticked off as harmless.
+    let tone = if tone == Tone::Good && !alarm.0.is_empty() { Tone::Warning } else { tone };
     let of_a_rule = judged.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
     html! {
         section #plan .card.(tone.class()) {
@@ -57,7 +59,7 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 }
                 (more(left_out, "like these"))
             }
-            (cuts::alarm(cuts))
+            (alarm)
             @if !judged.is_of_another_cluster() { dl.tiles { (tiles(judged)) } }
             @if let Some(line) = apply_line(judged, files) { div.next { h3 { "To run it" } (command(&line)) } }
         }
@@ -68,15 +70,18 @@ fn tiles(judged: Judged<'_>) -> Markup {
     let Judged { verdict, options, .. } = judged;
     let time = rough_duration(options.throttle.time_to_copy(verdict.busiest.bytes()));
     let fullest = judged.counted_disks().map(|disk| share(disk, disk.after_bytes)).max_by(|a, b| a.0.total_cmp(&b.0));
-    let unsettled = format!("{} of {}", verdict.unsettled().count(), judged.counted_disks().count());
+    let counted = judged.counted_disks().count();
+    let settled = format!("{} of {counted}", counted - verdict.unsettled().count());
+    let moves = format!("In {}", count(verdict.copies.len(), "move"));
+    let moves = if verdict.copies.iter().all(|copy| copy.bytes.is_some()) { moves } else { judged.copying() };
     html! {
         (tile("Fullest disk after", known(fullest), judged.fullest_change().unwrap_or_default()))
         @if !verdict.copies.is_empty() {
             (tile("Takes about", time, format!("At {} a broker", options.throttle)))
-            (tile("Copies", verdict.copied_bytes, judged.copying()))
+            (tile("Copies", verdict.copied_bytes, moves))
         }
         @if judged.job().is_none() {
-            (tile("Out of line after", unsettled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
+            (tile("Settled disks after", settled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
         }
     }
 }
@@ -98,7 +103,8 @@ pub(super) fn sections(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Vec
 fn outcome(judged: Judged<'_>, style: Style) -> Markup {
     let band = judged.job().is_none().then_some(judged.verdict.band);
     let scale = Scale { band, hard_limit: judged.options.hard_limit };
-    let disks = judged.disks_by_urgency();
+    let mut disks = judged.disks_by_urgency();
+    disks.sort_by_key(|disk| level_after(judged, disk).1 != Fill::Over);
     let (shown, left_out) = style.capped(&disks, MOST_ROWS);
     html! {
         @if disks.len() > MOST_BARS {
@@ -143,7 +149,7 @@ fn level_before(judged: Judged<'_>, disk: &DiskOutcome) -> Level {
     let used = share(disk, disk.before_bytes);
     match disk.before_bytes > judged.options.hard_limit.of(disk.capacity_bytes) {
         true => (used, Fill::Over, "above hard limit"),
-        false => (used, Fill::Within, ""),
+        false => (used, Fill::Neutral, ""),
     }
 }
 

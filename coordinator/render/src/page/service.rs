@@ -63,12 +63,12 @@ impl Service<'_> {
         let refresh = self.refreshes.then_some(if run.is_some() { REFRESH_IN_A_RUN } else { REFRESH });
         let top = html! {
             (self.gap())
-            @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(cluster) = self.cluster {
                 @let age = format!("as a pass read it {}", self.ago(cluster.taken_at));
                 // Advice to make a plan would be wrong beside a run.
                 (top::card(cluster, Some(&age), if run.is_some() { &cluster.advice_beside_a_plan } else { &cluster.advice }))
             }
+            @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(run) = run { (run.card(self.progress)) }
             (self.card(look.as_ref()))
         };

@@ -48,14 +48,14 @@ pub(super) fn tiles(status: &Status<'_>) -> Markup {
     html! {
         (fullest(status, "Fullest disk"))
         (first_to_fill(status))
-        (outside_the_band(status))
+        (settled(status))
         (tile("Unhealthy partitions", format!("{unhealthy} of {}", status.partition_count), problems))
     }
 }
 
 pub(super) fn fullest(status: &Status<'_>, label: &str) -> Markup {
     match status.counted().first() {
-        Some(disk) => tile(label, known(disk.used_percent), format!("{}, {} free", place(disk), known(free(disk)))),
+        Some(disk) => tile(label, known(disk.used_percent), html! { (place(disk)) br; (known(free(disk))) " free" }),
         None => tile(label, "Unknown", "No disk of known size is up"),
     }
 }
@@ -75,16 +75,15 @@ fn first_to_fill(status: &Status<'_>) -> Markup {
     tile("Time until full", figure, detail)
 }
 
-fn outside_the_band(status: &Status<'_>) -> Markup {
-    let counted = status.counted().len();
-    let outside = counted - status.disks_in(DiskState::Settled);
+fn settled(status: &Status<'_>) -> Markup {
+    let (counted, settled) = (status.counted().len(), status.disks_in(DiskState::Settled));
     let band = if counted == 0 { String::new() } else { format!("Band {} to {}", status.band.low, status.band.high) };
-    tile("Disks out of line", format!("{outside} of {counted}"), band)
+    tile("Settled disks", format!("{settled} of {counted}"), band)
 }
 
 /// Without `with_plan`, it leaves out the step that makes a plan.
 pub(super) fn advice(status: &Status<'_>, with_plan: bool) -> Markup {
-    let mut steps = status.advice();
+    let mut steps = status.advice(true);
     if !with_plan && status.next_command.is_some() {
         steps.pop();
     }

@@ -62,21 +62,26 @@ impl Status<'_> {
     }
 
     fn next_steps(&self, style: Style) -> String {
-        let steps: String = self.advice().iter().map(|step| style.wrap("  ", step)).collect();
+        let steps: String = self.advice(false).iter().map(|step| style.wrap("  ", step)).collect();
         let command = self.next_command.iter().map(|command| format!("    {command}\n"));
         heading(style, "Next") + &steps + &command.collect::<String>()
     }
 
-    /// Never empty. If there is a next command, the last step leads up to it.
-    pub(crate) fn advice(&self) -> Vec<&'static str> {
+    /// Never empty. If there is a next command, the last step leads up to it. `comes_first` is whether the sections
+    /// that it refers to follow it.
+    pub(crate) fn advice(&self, comes_first: bool) -> Vec<&'static str> {
         let mut steps = Vec::new();
         let mut step = |text| steps.push(text);
-        if !self.recoveries.is_empty() {
+        if !self.recoveries.is_empty() && comes_first {
+            step("Follow the recovery steps below before you restart anything.");
+        } else if !self.recoveries.is_empty() {
             step("Follow the recovery steps at the top before you restart anything.");
         } else if self.needs_repair {
             step("Bring back what is down. A rebalance leaves its partitions alone until they are in sync.");
         } else if !self.healthy && self.unhealthy_partitions.is_empty() {
             step("What is down holds no replica, so it needs no repair.");
+        } else if !self.healthy && comes_first {
+            step("Cure the unhealthy partitions as shown below. A rebalance leaves them alone.");
         } else if !self.healthy {
             step("Cure the unhealthy partitions as shown above. A rebalance leaves them alone.");
         }

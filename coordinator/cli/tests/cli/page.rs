@@ -1,0 +1,280 @@
+//! The page of `report` and `serve`, as Chromium shows it.
+#![allow(clippy::unwrap_used)]
+
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use ballast_model::sketch::Sketch;
+use ballast_model::{BrokerId, Bytes, Percent, Plan, Reassignment, Snapshot, TopicPartition};
+use serde_json::{Value, json};
+
+use crate::Scratch;
+use crate::browser::Browser;
+use crate::hostile::{CONTROLS, CUT, acts, leave_records, troubled};
+use crate::monitoring::{Serving, silent_cluster};
+
+/// Breaks out of text, an attribute, the title or the style sheet, and then loads a file and runs a script.
+const MARKUP: &str =
+    r#""'></title></style></pre><img/id=planted/src=x.png><img src="y.png"><script>window.ran=1</script>&lt;"#;
+const WIDTHS: [u32; 3] = [400, 780, 1280];
+
+/// One serves every test, since a start takes longer than a test.
+fn browser() -> MutexGuard<'static, Browser> {
+    static BROWSER: LazyLock<Mutex<Browser>> = LazyLock::new(|| Mutex::new(Browser::start()));
+    BROWSER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn showing(scratch: &Scratch, file: &str) -> MutexGuard<'static, Browser> {
+    let mut browser = browser();
+    browser.call("Page.setBypassCSP", json!({"enabled": false}));
+    browser.open(&scratch.path(file));
+    browser
+}
+
+fn holding(snapshot: &Snapshot) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("s.json", &serde_json::to_string(snapshot).unwrap());
+    scratch
+}
+
+#[track_caller]
+fn assert_fits(browser: &mut Browser) {
+    WIDTHS.into_iter().for_each(|width| assert_eq!(browser.overflow_at(width), json!([]), "at {width} px"));
+}
+
+fn bytes(value: &Value) -> Bytes {
+    Bytes(value.as_u64().unwrap())
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
+}
+
+#[test]
+fn the_figures_shown_are_those_of_the_json_of_status_and_check() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json --tolerance 4 -o plan.json").exits(0);
+    let status = scratch.run("status --snapshot s.json --tolerance 4 --top 5 --json").exits(0).json();
+    let check = scratch.run("check plan.json --snapshot s.json --json").exits(0).json();
+    let told = scratch.run("report --snapshot s.json --plan plan.json -o example.html --json").exits(0).json();
+    assert_eq!(
+        (&told["file"], &told["status"]["disks"], &told["check"]),
+        (&json!("example.html"), &status["disks"], &check)
+    );
+
+    let mut browser = showing(&scratch, "example.html");
+    assert_eq!(browser.texts("#verdict h2"), [status["summary"].as_str().unwrap()]);
+    let header = browser.texts("header").concat();
+    for fact in ["Cluster example", "2026-03-14 03:07:00 UTC", concat!("Ballast ", env!("CARGO_PKG_VERSION"))] {
+        assert!(header.contains(fact), "{header}");
+    }
+    let percent = |value: &Value| Percent(value.as_f64().unwrap()).to_string();
+    let band =
+        format!("Band {} to {}", percent(&status["band"]["low_percent"]), percent(&status["band"]["high_percent"]));
+    assert!(browser.texts("#disks .legend li")[0].starts_with(&band));
+
+    let each = |list: &Value| list.as_array().unwrap().clone().into_iter();
+    let name = |disk: &Value| format!("Broker {} /var/lib/kafka", disk["broker"]);
+    let disks = each(&status["disks"]).map(|it| {
+        let free = bytes(&it["capacity_bytes"]).saturating_sub(bytes(&it["used_bytes"]));
+        vec![name(&it), percent(&it["used_percent"]), free.to_string()]
+    });
+    let first = |count, rows: Vec<Vec<String>>| rows.into_iter().map(move |row| row[..count].to_vec());
+    assert_eq!(sorted(first(3, browser.rows("#disks"))), sorted(disks));
+    let outcomes = each(&check["disks"]).map(|it| {
+        let share = |key: &str| bytes(&it[key]).percent_of(bytes(&it["capacity_bytes"])).to_string();
+        [name(&it), share("before_bytes"), share("after_bytes")]
+    });
+    let shown = browser.rows("#outcome").into_iter().map(|row| [0, 1, row.len() - 2].map(|it| row[it].clone()));
+    assert_eq!(sorted(shown), sorted(outcomes));
+    let moves = each(&check["moves"]).map(|it| {
+        let (name, [from, to]) =
+            (it["topic"].as_str().unwrap(), ["from", "to"].map(|end| format!("broker {}", it[end]["broker"])));
+        vec![format!("{name}-{}", it["partition"]), bytes(&it["bytes"]).to_string(), from, to]
+    });
+    assert_eq!(Vec::from_iter(first(4, browser.rows("#moves"))), Vec::from_iter(moves));
+    assert!(browser.texts("#plan .tiles b").contains(&bytes(&check["copied_bytes"]).to_string()));
+    assert_eq!(browser.rows("#contents details[open] table:last-child")[0], ["clicks", "400.0 GiB"]);
+
+    let drawn = browser.evaluate(
+        "['.over', '.limit'].map(it => document.querySelector('#disks .bar:has(.over) ' + it))
+            .map(it => Math.round(100 * (it.getBBox().x + it.getBBox().width) / it.parentNode.clientWidth))",
+    );
+    assert_eq!(drawn, json!([95, 90]));
+    assert_eq!(browser.evaluate("document.styleSheets.length"), 1, "the policy must allow the style sheet");
+    assert_fits(&mut browser);
+}
+
+#[test]
+fn hostile_names_make_no_element_run_no_script_and_cause_no_request() {
+    let tail = format!("{MARKUP}{CONTROLS}{}", "w".repeat(100));
+    let snapshot = troubled(&tail);
+    let scratch = holding(&snapshot);
+    scratch.run(&format!("{CUT} --snapshot s.json -o plan.json")).exits(3);
+    scratch.run("report --snapshot s.json --plan plan.json -o hostile.html").exits(0);
+    leave_records(&scratch, &snapshot, &Plan::from_json(&scratch.read("plan.json")).unwrap(), &tail);
+    scratch.write("hostile-serve.html", &served(&scratch).1);
+    scratch.write("unescaped.html", MARKUP);
+    let page = scratch.read("hostile.html");
+    scratch.write("injected.html", &page.replace("</main>", MARKUP));
+
+    // With the policy off, so that the escaping alone is on trial.
+    let mut browser = browser();
+    browser.call("Page.setBypassCSP", json!({"enabled": true}));
+    let harm = |browser: &mut Browser, file: &str| {
+        browser.open(&scratch.path(file));
+        let made = browser.evaluate("[document.querySelectorAll('img, script').length, window.ran ?? 0]");
+        (made, browser.requests() > 0)
+    };
+    assert_eq!(harm(&mut browser, "unescaped.html"), (json!([3, 1]), true), "the trial must be able to fail");
+    for file in ["hostile.html", "hostile-serve.html"] {
+        assert_eq!(harm(&mut browser, file), (json!([0, 0]), false), "{file}");
+        let text = browser.texts("title, body").concat();
+        assert!(text.contains(MARKUP) && text.contains(r"\u{202e}") && !text.contains(acts), "{text:?}");
+        assert_fits(&mut browser);
+    }
+    browser.call("Page.setBypassCSP", json!({"enabled": false}));
+    assert_eq!(harm(&mut browser, "injected.html").0, json!([3, 0]), "the policy alone must stop a script");
+}
+
+#[test]
+fn trouble_comes_first_and_a_cut_cannot_be_missed() {
+    let scratch = holding(&troubled(""));
+    let cut = scratch.run(&format!("{CUT} --snapshot s.json -o plan.json --json")).exits(3).json()["cuts"][0].take();
+    scratch.run("report --snapshot s.json -o troubles.html").exits(0);
+    scratch.run("report --snapshot s.json --plan plan.json -o cuts.html").exits(0);
+
+    let mut browser = showing(&scratch, "troubles.html");
+    let top = browser.texts("#verdict").concat();
+    for words in ["Needs action now", "Broker 1 will be full in 2h 16m", "ballast plan repair --snapshot s.json"] {
+        assert!(top.contains(words), "{top}");
+    }
+    assert_eq!(browser.texts("nav a")[..2], ["Recovery steps", "Unhealthy partitions"]);
+    assert_eq!(browser.rows("#unhealthy")[0][..2], ["orders-0", "under-replicated"]);
+    assert_eq!(browser.texts("#warnings li"), ["broker 5 has no agent"]);
+    assert_fits(&mut browser);
+
+    browser.open(&scratch.path("cuts.html"));
+    let alarm = browser.texts("#plan .deletes").concat();
+    assert!(alarm.contains("deletes data") && alarm.contains(&bytes(&cut["freed_bytes"]).to_string()), "{alarm}");
+    assert_eq!(browser.rows("#cuts").len(), cut["partitions"].as_array().unwrap().len());
+    assert!(browser.texts("#plan pre")[0].ends_with("--allow-deleting-data"));
+    assert_fits(&mut browser);
+}
+
+#[test]
+fn three_hundred_brokers_fit_a_few_screens_and_what_is_capped_says_so() {
+    const MOVES: i32 = 2_500;
+    let sketch = (0..300).fold(Sketch::default(), |sketch, id| sketch.broker(["a", "b", "c"][id % 3], &[1 << 40; 12]));
+    let mut random = fastrand::Rng::with_seed(1);
+    let fill = |sketch: Sketch, number: i32| {
+        let (broker, disk, size) = (number % 300 + 1, number as usize / 300, (20 + random.u64(..20)) << 30);
+        let other = if number % 700 == 0 { 930 } else { 380 + (0..4).map(|_| random.u64(..110)).sum::<u64>() };
+        sketch.partition_on("events", &[((broker + 1) % 300 + 1, disk), (broker, disk)], size).other(
+            broker,
+            disk,
+            other << 30,
+        )
+    };
+    let snapshot = (0..3_600).fold(sketch, fill).build();
+    let entry = |id: i32| {
+        let (leader, target) = ((id + 2) % 300 + 1, (id + 3) % 300 + 1);
+        let mut entry =
+            Reassignment::to_brokers(TopicPartition::new("events", id), [leader, target].map(BrokerId).into());
+        entry.log_dirs[1] = Some(format!("/data/{}", id / 300).as_str().into());
+        entry
+    };
+    let scratch = holding(&snapshot);
+    let plan = Plan { waves: vec![(0..MOVES).map(entry).collect()], info: None };
+    scratch.write("plan.json", &serde_json::to_string(&plan).unwrap());
+    scratch.run("report --snapshot s.json --plan plan.json -o large.html").exits(5);
+    assert!(scratch.read("large.html").len() < 2 << 20);
+    let whole = scratch.run("report --snapshot s.json --plan plan.json -o - --all").exits(5).stdout;
+    assert!(whole.contains("2500 moves, in the plan") && !whole.contains("lists them"));
+
+    let mut browser = showing(&scratch, "large.html");
+    assert_eq!(browser.texts("#moves .more"), ["… and 500 more moves. ballast report --all lists them."]);
+    assert_eq!(browser.texts("#disks .spreads small"), ["1200 disks"; 3]);
+    assert_eq!(["#disks details", "#outcome details"].map(|fold| browser.rows(fold).len()), [3_600; 2]);
+    assert_fits(&mut browser);
+    assert!(browser.evaluate("document.body.scrollHeight").as_u64() < Some(6_000));
+    // The first rows of each stand for the rest, which would take seconds to lay out.
+    browser.evaluate(
+        "document.querySelectorAll('details tr:nth-child(n + 100)').forEach(it => it.remove());
+         document.querySelectorAll('details').forEach(it => it.open = true)",
+    );
+    assert_fits(&mut browser);
+}
+
+#[test]
+fn a_plan_of_another_cluster_is_told_and_none_of_its_figures_is_shown() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o plan.json").exits(0);
+    scratch.write("s.json", &scratch.read("s.json").replace(r#""example""#, r#""elsewhere""#));
+    let told = scratch.run("report --snapshot s.json --plan plan.json -o other.html").exits(5).stdout;
+    assert!(told.contains("Do not run this plan") && told.contains("elsewhere"), "{told}");
+    let mut browser = showing(&scratch, "other.html");
+    assert!(browser.texts("#plan .finding").concat().contains("elsewhere"));
+    assert_eq!(browser.texts("#plan .tiles, #plan pre, #outcome, #moves"), [""; 0]);
+}
+
+#[test]
+fn a_report_replaces_none_of_its_inputs_and_is_alone_on_standard_output() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o plan.json").exits(0);
+    for input in ["s.json", "plan.json"] {
+        scratch.run(&format!("report --snapshot s.json --plan plan.json -o {input}")).refuses(2, input);
+    }
+    let page = scratch.run("report --snapshot s.json -o - --json").exits(0).stdout;
+    assert!(page.starts_with("<!DOCTYPE html>") && page.ends_with("</html>\n"));
+}
+
+#[test]
+fn the_configuration_sets_the_band_of_a_report_but_not_that_of_its_plan() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json --tolerance 4 -o plan.json").exits(0);
+    scratch.write("b.toml", "tolerance = 10");
+    let page =
+        |flags: &str| scratch.run(&format!("report --snapshot s.json --config b.toml -o - {flags}")).exits(0).stdout;
+    assert!(page("").contains("Band 57.1% to 77.1%"));
+    assert!(page("--plan plan.json").contains("Band 63.1% to 71.1%"));
+    assert!(page("--plan plan.json --tolerance 20").contains("Band 47.1% to 87.1%"));
+}
+
+/// The head and the body of `/`, once a pass has failed to reach the cluster.
+fn served(scratch: &Scratch) -> (String, String) {
+    let (_port, flags) = silent_cluster();
+    let serve = Serving::start(scratch, &flags);
+    assert!(serve.ask("POST /").contains(" 405 ") && serve.ask("HEAD /").ends_with("\r\n\r\n"));
+    assert!(serve.ask("GET /").contains(r#"http-equiv="refresh""#));
+    let look = |_| {
+        thread::sleep(Duration::from_millis(20));
+        Some(serve.ask("GET /?still")).filter(|answer| answer.contains("The cluster does not answer"))
+    };
+    let answer = (0..6_000).find_map(look).expect("the page tells of the failed pass");
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+    (head.to_owned(), body.to_owned())
+}
+
+#[test]
+fn serve_says_that_the_cluster_is_down_and_still_shows_its_state_dir() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o plan.json").exits(0);
+    let (snapshot, plan) = (Snapshot::from_json(&scratch.read("s.json")), Plan::from_json(&scratch.read("plan.json")));
+    leave_records(&scratch, &snapshot.unwrap(), &plan.unwrap(), "an upgrade is under way");
+    let (head, body) = served(&scratch);
+    for header in ["text/html; charset=utf-8", "options: nosniff", "control: no-store", "policy: default-src 'none'"] {
+        assert!(head.contains(header), "{head}");
+    }
+    scratch.write("serve-down.html", &body);
+    let mut browser = showing(&scratch, "serve-down.html");
+    assert_eq!(browser.texts("#run h2"), ["Run 2 was interrupted."]);
+    assert_eq!(browser.texts("#service .tiles b")[0], "Paused");
+    assert!(browser.texts("#service .next").concat().contains("Failed: "));
+    assert!(browser.texts("#history").concat().contains("Run 1 "));
+    assert_eq!(browser.texts("#verdict, meta[http-equiv=refresh]"), [""; 0]);
+    assert_fits(&mut browser);
+}
