@@ -43,6 +43,11 @@ fn no_command_creates_a_topic_or_changes_anything_else() -> Result<()> {
     assert_says(&ballast(&cluster, &agents, &["check", "unknown.json"])?.exited_with(5)?.stdout, "odrers");
     ballast(&cluster, &agents, &["status"])?.exited_with(0)?;
     plan(&cluster, &agents, &["plan", "move", "orders-0", "--from", "1"])?;
+    ballast(&cluster, &agents, &["report", "--plan", "unknown.json", "-o", "report.html"])?.exited_with(5)?;
+    let page = fs::read_to_string(cluster.scratch().join("report.html"))?;
+    for words in [cluster.id(), "4 brokers", "orders-0", "Do not run this plan", "odrers"] {
+        assert_says(&page, words);
+    }
 
     // The controller takes requests in order, so a topic created by mistake would be there before this one.
     client.create_topic("last", &[(&[1], Bytes::ZERO)])?;

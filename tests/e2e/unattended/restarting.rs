@@ -6,6 +6,7 @@ use ballast_tests::{BrokerId, Client, Traffic};
 
 use super::service::Service;
 use crate::applying::lease;
+use crate::common::assert_says;
 use crate::operator::{CRAWL, Operator, settled};
 
 const LAYOUT: [&[BrokerId]; 7] = [&[2, 1], &[3, 1], &[2, 1], &[3, 1], &[2, 1], &[3, 1], &[2, 4]];
@@ -50,9 +51,12 @@ fn serve_sits_out_a_rolling_restart_then_rebalances_and_survives_its_own_kill() 
     let mut service = Service::start(&cluster, &operator, &FLAGS)?;
     service.wait_for_line(&["hold=\"paused\""])?;
     service.wait_for_line(&["Run 1 is unfinished"])?;
+    service.wait_for_page(&["Paused", "Run 1 was interrupted.", "From its journal"])?;
     operator.run_without_agents(&cluster, &["unpause"])?.exited_with(0)?;
     service.wait_for_line(&["interrupted", "run=1"])?;
     service.wait_for_line(&["nothing to do"])?;
+    let page = service.wait_for_page(&["Nothing to do.", "Past runs", "Moves: ", "Applying"])?;
+    assert!(!page.contains("Current run"), "{page}");
     service.stop()?;
     let after = settled(&client)?;
     let on_first = after.placements.iter().filter(|(name, it)| name.starts_with("orders") && it.replicas.contains(&1));
@@ -69,6 +73,10 @@ fn sigterm_in_the_middle_of_a_run_backs_out_of_it() -> Result<()> {
     let before = settled(&client)?;
     let mut service = Service::start(&cluster, &operator, &["--apply", CRAWL])?;
     wait_for_a_move(&mut service, &client)?;
+    let page = service.wait_for_page(&["Run 1 is under way.", "Copying now", "Set out to move", "As read "])?;
+    for words in ["200 OK", cluster.id(), "as a pass read it", "orders-"] {
+        assert_says(&page, words);
+    }
     service.stop()?;
     before.assert_holds(&client)?;
     traffic.stop()?.ensure_none_is_lost()

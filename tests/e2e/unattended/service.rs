@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ballast_tests::{Cluster, Running};
+use ballast_tests::{Cluster, Running, wait_until};
 
 use crate::operator::Operator;
 
@@ -48,6 +48,17 @@ impl Service {
         let mut answer = String::new();
         stream.read_to_string(&mut answer)?;
         Ok(answer)
+    }
+
+    /// Waits until the page at `/` has all these words, and returns it.
+    pub(super) fn wait_for_page(&self, words: &[&str]) -> Result<String> {
+        let mut page = String::new();
+        let waited = wait_until(&format!("the page says {words:?}"), || {
+            page = self.get("/")?;
+            Ok(words.iter().all(|word| page.contains(word)))
+        });
+        println!("{}", page.rsplit("</style>").next().unwrap_or_default());
+        waited.map(|()| page)
     }
 
     /// SIGTERM must end it with success.
