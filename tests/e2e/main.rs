@@ -10,6 +10,7 @@ mod harness;
 mod mixed_disks;
 mod one_disk_each;
 mod operator;
+mod reader;
 mod repairing;
 mod secured;
 mod unattended;

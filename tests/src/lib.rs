@@ -9,6 +9,7 @@ mod history;
 mod java;
 mod lease;
 mod log_dir;
+pub mod manual;
 mod node;
 mod process;
 mod programs;

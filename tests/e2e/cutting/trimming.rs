@@ -7,6 +7,7 @@ use ballast_tests::Cluster;
 use super::{ALLOW, BY_CONFIG, HALF_A_DAY, Planned, lease, sizes};
 use crate::common::assert_says;
 use crate::operator::{ClusterState, Operator};
+use crate::reader::follow;
 
 #[test]
 fn either_trim_relieves_three_full_brokers_and_leaves_a_compacted_topic_whole() -> Result<()> {
@@ -36,6 +37,15 @@ fn either_trim_relieves_three_full_brokers_and_leaves_a_compacted_topic_whole() 
         state.assert_holds(&client)?;
     }
     Ok(())
+}
+
+#[test]
+fn the_guides_trim_relieves_a_cluster_that_is_full_everywhere() -> Result<()> {
+    let cluster = lease()?;
+    cluster.client()?.create_old_topic("logs-web", &[(&[1, 2, 3], Bytes::mib(44))], &[])?;
+    assert_all_disks_within(&cluster, 85.0, 100.0)?;
+    follow(&cluster, &Operator::of(&cluster)?, "docs/guides/filling-disk.md", "3. If every disk is full")?;
+    assert_all_disks_within(&cluster, 74.0, 80.0)
 }
 
 #[track_caller]

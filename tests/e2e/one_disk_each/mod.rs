@@ -2,7 +2,9 @@
 
 mod agents;
 mod importing;
+mod installed;
 mod looking;
+mod manual;
 mod rebalance;
 mod sizes;
 

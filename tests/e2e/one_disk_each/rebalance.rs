@@ -45,9 +45,7 @@ fn rebalance(cluster: &Cluster, agents: &[String]) -> Result<()> {
         run_with_stock_tool(cluster, &wave)?;
     }
 
-    let percents = percents_by_df(cluster)?;
-    let mean = percents.iter().sum::<f64>() / percents.len() as f64;
-    assert!(percents.iter().all(|percent| (percent - mean).abs() <= SETTLED_POINTS), "{percents:?}");
+    assert_settled(&percents_by_df(cluster)?);
 
     let after = client.placements()?;
     assert_eq!(after, expected, "the leaders are as they were, and the replicas as planned and in sync");
@@ -64,6 +62,12 @@ fn rebalance(cluster: &Cluster, agents: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn percents_by_df(cluster: &Cluster) -> Result<Vec<f64>> {
+#[track_caller]
+pub(super) fn assert_settled(percents: &[f64]) {
+    let mean = percents.iter().sum::<f64>() / percents.len() as f64;
+    assert!(percents.iter().all(|percent| (percent - mean).abs() <= SETTLED_POINTS), "{percents:?}");
+}
+
+pub(super) fn percents_by_df(cluster: &Cluster) -> Result<Vec<f64>> {
     cluster.log_dirs().map(|dir| Ok(dir.df()?.percent().0)).collect()
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{assert_spread, create_orders, lease, orders, plan_and_apply, settled, under_replicated};
 use crate::common::{assert_says, ballast, items, partition_name, plan};
 use crate::operator::{ClusterState, Operator};
+use crate::reader::follow;
 
 #[test]
 fn a_factor_is_raised_and_lowered_across_the_racks() -> Result<()> {
@@ -72,8 +73,7 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     settled(&client)?;
     assert_says(&operator.verify(&cluster, &file)?.exited_with(5)?.stdout, "Do not stop broker 6");
 
-    let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
-    let said = operator.apply(&cluster, &file, &["--throttle=20MiB/s"])?.finish()?.exited_with(0)?.stdout;
+    let said = follow(&cluster, &operator, "docs/guides/adding-and-retiring.md", "Retire a broker")?;
     assert_says(&said, "the folders that its agent sees");
     assert_says(&said, "Broker 6 can now be stopped");
     let drained = settled(&client)?;
@@ -89,7 +89,9 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     let client = cluster.client()?;
     // The late partition went to broker 3 too, the last of its rack.
     assert_eq!(under_replicated(&client)?, 7);
-    plan_and_apply(&cluster, &operator, &["plan", "repair"])?;
+    let guide = |heading| follow(&cluster, &operator, "docs/guides/dead-broker.md", heading);
+    assert_says(&guide("1. Look")?, "Likely cause: dead broker (broker 3)");
+    guide("2. Replace its replicas")?;
     assert_spread(&cluster, &settled(&client)?, 3, 2);
     traffic.wait_for_more(12)?;
     traffic.stop()?.ensure_none_is_lost()
