@@ -1,5 +1,5 @@
 //! Decides what an unattended pass does: a snapshot, the past and a policy go in, and a plan or the reasons for
-//! standing back come out. No I/O, no clock. docs/unattended.md gives the rules.
+//! standing back come out. No I/O, no clock. docs/reference/passes.md gives the rules.
 
 mod decide;
 mod decision;

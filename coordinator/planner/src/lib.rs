@@ -1,7 +1,7 @@
 //! Turns a snapshot and the operator's options into a plan. No I/O, no clock.
 //!
 //! A `problem` is derived from the snapshot, the `search` changes a `layout` of it one move at a time, and
-//! `assemble` turns the best layout into a plan. docs/planner.md explains the method.
+//! `assemble` turns the best layout into a plan. docs/architecture.md explains the method.
 
 mod assemble;
 mod bound;

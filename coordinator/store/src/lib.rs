@@ -1,4 +1,4 @@
-//! The state dir, as docs/files.md describes it. Reading needs only a [`Store`]; writing needs its [`Lock`].
+//! The state dir, as docs/reference/files.md describes it. Reading needs only a [`Store`]; writing needs its [`Lock`].
 
 mod control;
 mod error;
