@@ -13,9 +13,6 @@ use jiff::Timestamp;
 use super::journals::Runs;
 use crate::commands::{history_of, notices_of};
 
-/// The entries of the history that the page shows.
-const LAST_ENTRIES: usize = 10;
-
 pub(super) struct Pinboard {
     options: Options,
     flags: StatusFlags,
@@ -49,8 +46,8 @@ impl Glance {
 }
 
 impl Pinboard {
-    /// The journals that those entries can name: a pass may resume, repair and rebalance.
-    pub(super) const RUNS: usize = 3 * LAST_ENTRIES;
+    /// The journals that the page's history can name: a pass may resume, repair and rebalance.
+    pub(super) const RUNS: usize = 3 * Records::MOST_ENTRIES;
 
     pub(super) fn new(options: Options, flags: StatusFlags) -> Self {
         Self { options, flags, pinned: Mutex::default() }
@@ -78,7 +75,7 @@ impl Pinboard {
         let records = Records {
             run: run.and_then(|run| CurrentRun::of(run.folder.number(), &run.state, run.written_at, holder)),
             notices: notices_of(store, newest, &self.flags),
-            history: history_of(store, runs, LAST_ENTRIES),
+            history: history_of(store, runs, usize::MAX),
         };
         self.pinned().records = Some(Arc::new(records));
     }

@@ -5,8 +5,13 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use ballast_autopilot::Pass;
+use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Bytes, Percent, Plan, Reassignment, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Bytes, Options, Percent, Plan, Reassignment, Snapshot, TopicPartition};
+use ballast_render::{ClusterPage, Service, Status, StatusFlags};
+use ballast_store::{Gathering, Store};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Scratch;
@@ -277,4 +282,48 @@ fn serve_says_that_the_cluster_is_down_and_still_shows_its_state_dir() {
     assert!(browser.texts("#history").concat().contains("Run 1 "));
     assert_eq!(browser.texts("#verdict, meta[http-equiv=refresh]"), [""; 0]);
     assert_fits(&mut browser);
+}
+
+#[test]
+fn serve_shows_the_progress_of_someone_elses_run() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o plan.json").exits(0);
+    let (snapshot, plan) = (Snapshot::from_json(&scratch.read("s.json")), Plan::from_json(&scratch.read("plan.json")));
+    let plan = plan.unwrap();
+    let mut job = prepare(&snapshot.unwrap(), &plan, &Options::default(), Limits::default(), Vec::new()).job;
+    job.started_at = Timestamp::now() - Duration::from_secs(3_600);
+    let lock = Store::new(&scratch.path("state"), Some("example")).lock().unwrap();
+    let done = Record::Ended { name: job.tasks[0].name.clone(), outcome: Outcome::Done };
+    lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap()).append(&done).unwrap();
+
+    scratch.write("serve-other.html", &served(&scratch).1);
+    let mut browser = showing(&scratch, "serve-other.html");
+    assert!(browser.texts("#run").concat().contains(&format!("process {}Run 1 is under way.", std::process::id())));
+    let [copied, time_left, rate, ended] = browser.texts("#run .tiles b").try_into().unwrap();
+    assert_eq!((copied, ended.as_str()), (job.tasks[0].bytes().to_string(), "1"));
+    assert!(time_left.contains("h ") && rate.ends_with("MiB/s"), "{time_left} at {rate}");
+}
+
+#[test]
+fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_cluster_well() {
+    let (snapshot, options) = (Sketch::brokers(&["a"], 100).build(), Options::default());
+    let cluster = ClusterPage::new(&snapshot, &Status::new(&snapshot, &options, 1, &StatusFlags::of_source("")), false);
+    let starting = Service {
+        now: snapshot.taken_at + Duration::from_secs(90),
+        applies: false,
+        options: &options,
+        is_reachable: false,
+        cluster: None,
+        look: None,
+        last_pass: None,
+        records: None,
+        progress: None,
+        refreshes: true,
+    };
+    assert!(starting.page().contains("No pass has read the cluster yet."));
+    let pass = Pass::new(snapshot.taken_at);
+    let silent = Service { cluster: Some(&cluster), last_pass: Some(&pass), ..starting };
+    let (down, up) = (silent.page(), Service { is_reachable: true, ..silent }.page());
+    assert!(up.contains("All is well") && up.contains("read it 1m 30s ago") && !up.contains("does not answer"));
+    assert!(down.contains("does not answer") && down.contains("read it 1m 30s ago") && !down.contains("All is well"));
 }

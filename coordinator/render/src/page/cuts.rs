@@ -28,7 +28,8 @@ pub(super) fn alarm(cuts: &Cuts<'_>) -> Markup {
                         "It cuts " b { (topics) } ", though as the cluster is now that would be skipped. "
                     } @else {
                         "The oldest records of " (count(partitions, "partition")) " of " b { (topics) } ": " (freed)
-                        (roughly(losing.iter().any(|cut| cut.rough))) " over all replicas. No rollback brings them back. "
+                        (roughly(losing.iter().any(|cut| cut.rough))) " over all replicas. "
+                        "No rollback brings them back. "
                     }
                     a href="#cuts" { "See what goes." }
                 }
@@ -42,7 +43,11 @@ pub(super) fn list(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Markup 
         @for outlook in &cuts.outlooks {
             @let cut = &outlook.cut;
             h3 {
-                @if cut.method.loses_records() { (marked(Tone::Bad, "Deletes records of ")) } @else { "Drops local copies of " }
+                @if cut.method.loses_records() {
+                    (marked(Tone::Bad, "Deletes records of "))
+                } @else {
+                    "Drops local copies of "
+                }
                 (cut.topic)
             }
             @if let Some(caveat) = cuts.caveat(outlook) { p { (marked(Tone::Warning, caveat)) } }

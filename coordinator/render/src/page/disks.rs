@@ -49,7 +49,9 @@ pub(super) fn section(status: &Status<'_>, note: Option<&str>, style: Style) -> 
         } @else if !status.disks.is_empty() {
             (drawn.of(&by_rack(&status.disks)))
         }
-        @if let Some(Some(source)) = sources.first().filter(|_| has_one_source) { p.note { "All sizes are " (source) "." } }
+        @if let Some(Some(source)) = sources.first().filter(|_| has_one_source) {
+            p.note { "All sizes are " (source) "." }
+        }
         @if !outages.is_empty() { h3 { "Cannot take replicas" } (bullets(&outages, "disks or brokers", style)) }
     };
     Section { id: "disks", title: "Disks by rack", body }
@@ -180,7 +182,11 @@ impl Table {
                     @for remark in remarks(disk, self.names_source) { " " small.remark { (remark) } }
                 }
                 @if let Some(scale) = self.scale {
-                    td.pic { @if let Some(used) = disk.used_percent { (scale.bar(None, used, fill.unwrap_or(Fill::Neutral))) } }
+                    td.pic {
+                        @if let Some(used) = disk.used_percent {
+                            (scale.bar(None, used, fill.unwrap_or(Fill::Neutral)))
+                        }
+                    }
                 }
                 td.n { b { (known(disk.used_percent)) } }
                 td.n { (known(free(disk))) }

@@ -81,7 +81,9 @@ impl Scale {
     pub(super) fn bar(self, before: Option<Percent>, used: Percent, fill: Fill) -> Markup {
         let (top, height) = if before.is_some() { (14, 13) } else { (10, 14) };
         let shapes = html! {
-            @if let Some(before) = before { rect.was.hot[before.0 > self.hard_limit.0] y="7" width=(at(before.0)) height="4" {} }
+            @if let Some(before) = before {
+                rect.was.hot[before.0 > self.hard_limit.0] y="7" width=(at(before.0)) height="4" {}
+            }
             rect.track y=(top) width="100%" height=(height) {}
             rect.(fill.class()) y=(top) width=(at(used.0)) height=(height) {}
         };
@@ -127,7 +129,8 @@ impl Scale {
                     (key(html! { rect.within y="1" width="100%" height="12" {} }, "After"))
                 }
                 @if let Some(Band { low, high, mean }) = self.band {
-                    (key(html! { rect.band width="100%" height="100%" {} }, &format!("Band {low} to {high}, mean {mean}")))
+                    @let text = format!("Band {low} to {high}, mean {mean}");
+                    (key(html! { rect.band width="100%" height="100%" {} }, &text))
                 }
                 (key(html! { line.limit x1="50%" x2="50%" y2="100%" {} }, &format!("Hard limit {}", self.hard_limit)))
             }

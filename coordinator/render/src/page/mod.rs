@@ -105,11 +105,12 @@ pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownP
     });
     let (card, of_plan, needs_no_other) = plan.unwrap_or_default();
     let advice = if needs_no_other { &cluster.advice_beside_a_plan } else { &cluster.advice };
+    let caveats = top::Caveats { has_notices: !status.notices.is_empty(), ..Default::default() };
     let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
     let document = Document {
         cluster_id: cluster.id.as_deref(),
         facts: cluster.facts(),
-        top: html! { (top::card(&cluster, None, advice)) (top::notices(&status.notices)) (card) },
+        top: html! { (top::card(&cluster, &caveats, advice)) (top::notices(&status.notices)) (card) },
         sections: sections.collect(),
         refresh: None,
     };

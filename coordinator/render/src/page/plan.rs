@@ -175,7 +175,9 @@ fn outcome_table(judged: Judged<'_>, scale: Option<Scale>, groups: Vec<Group<'_>
         html! {
             tr {
                 th scope="row" { "Broker " (disk.disk.broker) " " small { (disk.disk.log_dir) } }
-                @if let Some(scale) = scale { td.pic { (scale.bar(Some(share(disk, disk.before_bytes)), after, fill)) } }
+                @if let Some(scale) = scale {
+                    td.pic { (scale.bar(Some(share(disk, disk.before_bytes)), after, fill)) }
+                }
                 (cell(Some(disk.before_bytes)))
                 @if is_forecast { (cell(disk.unmoved_bytes)) }
                 @if has_peaks { (cell(peak(disk))) }
@@ -226,14 +228,18 @@ fn moves(judged: Judged<'_>, style: Style) -> Markup {
                 td.n { (known(copy.bytes)) }
                 td { @if let Some(from) = &copy.from { (judged.site(from)) } @else { "(new)" } }
                 td { (judged.site(&copy.to)) }
-                @if !reasons.is_empty() { td.long { (known(reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string))) } }
+                @if !reasons.is_empty() {
+                    td.long { (known(reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string))) }
+                }
             }
         }
     };
     let groups = html! {
         @for wave in shown.chunk_by(|a, b| a.wave == b.wave) {
             tbody {
-                @if judged.has_several_waves() { (group_heading(columns.len(), format!("Wave {} of {waves}", wave[0].wave))) }
+                @if judged.has_several_waves() {
+                    (group_heading(columns.len(), format!("Wave {} of {waves}", wave[0].wave)))
+                }
                 @for copy in wave { (row(copy)) }
             }
         }

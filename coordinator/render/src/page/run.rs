@@ -51,20 +51,27 @@ impl CurrentRun {
             section #run .card.(tone.class()) {
                 p.kicker {
                     (marked(tone, "Current run")) " "
-                    span.note { "Begun " (time(self.started_at)) @if let Some(holder) = &self.holder { ", in " (holder) } }
+                    span.note {
+                        "Begun " (time(self.started_at)) @if let Some(holder) = &self.holder { ", in " (holder) }
+                    }
                 }
                 h2 { "Run " (self.number) " " (state) "." }
-                @if let Some(reason) = &progress.waiting_for { p { (marked(Tone::Warning, format!("Waiting: {reason}"))) } }
+                @if let Some(reason) = &progress.waiting_for {
+                    p { (marked(Tone::Warning, format!("Waiting: {reason}"))) }
+                }
                 progress max="100" value=(format!("{done:.1}")) aria-label="Share copied" {}
                 dl.tiles {
                     (tile("Copied", progress.copied, format!("of {}", progress.total)))
-                    (tile("Time left", known(time_left.map(rough_duration)), if time_left.is_some() { "An estimate" } else { "No estimate" }))
+                    @let detail = if time_left.is_some() { "An estimate" } else { "No estimate" };
+                    (tile("Time left", known(time_left.map(rough_duration)), detail))
                     (tile("Rate", known(progress.rate), format!("Throttled to {} a broker", self.throttle)))
                     (tile("Moves ended", progress.ended_moves, format!("of {}", progress.total_moves)))
                 }
                 (running(progress))
                 @if measured.is_none() {
-                    p.note { "From its journal, where a move counts only once it has ended. The rate is the average so far." }
+                    p.note {
+                        "From its journal, where a move counts only once it has ended. The rate is the average so far."
+                    }
                 }
             }
         }
@@ -86,6 +93,8 @@ fn running(progress: &Progress) -> Markup {
     let columns = [("Copying now", ""), ("To", "long"), ("Copied", "n"), ("Size", "n")];
     html! {
         @if !shown.is_empty() { (table("Moves that are running", &columns, rows)) }
-        @if !rest.is_empty() { p.more { "… and " (rest.len()) " more. " code { "ballast status --all" } " lists them." } }
+        @if !rest.is_empty() {
+            p.more { "… and " (rest.len()) " more. " code { "ballast status --all" } " lists them." }
+        }
     }
 }

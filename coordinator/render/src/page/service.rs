@@ -20,6 +20,9 @@ use crate::{Author, History, HistoryEntry, Status, StatusFlags};
 const REFRESH: Duration = Duration::from_secs(30);
 const REFRESH_IN_A_RUN: Duration = Duration::from_secs(10);
 
+/// Past these, only entries with a run are shown, so that a day of waiting hides no run.
+const NEWEST_ENTRIES: usize = 5;
+
 /// What the state dir holds.
 #[derive(Debug, Clone)]
 pub struct Records {
@@ -27,6 +30,11 @@ pub struct Records {
     /// As `status` gives them.
     pub notices: Vec<String>,
     pub run: Option<CurrentRun>,
+}
+
+impl Records {
+    /// Of the history, on the page.
+    pub const MOST_ENTRIES: usize = 15;
 }
 
 /// All that `serve` knows at one moment.
@@ -63,11 +71,7 @@ impl Service<'_> {
         let refresh = self.refreshes.then_some(if run.is_some() { REFRESH_IN_A_RUN } else { REFRESH });
         let top = html! {
             (self.gap())
-            @if let Some(cluster) = self.cluster {
-                @let age = format!("as a pass read it {}", self.ago(cluster.taken_at));
-                // Advice to make a plan would be wrong beside a run.
-                (top::card(cluster, Some(&age), if run.is_some() { &cluster.advice_beside_a_plan } else { &cluster.advice }))
-            }
+            @if let Some(cluster) = self.cluster { (self.verdict(cluster)) }
             @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(run) = run { (run.card(self.progress)) }
             (self.card(look.as_ref()))
@@ -80,6 +84,16 @@ impl Service<'_> {
             refresh,
         };
         document.into_html()
+    }
+
+    fn verdict(self, cluster: &ClusterPage) -> Markup {
+        let caveats = top::Caveats {
+            age: Some(format!("as a pass read it {}", self.ago(cluster.taken_at))),
+            is_unreachable: !self.is_reachable,
+            has_notices: self.records.is_some_and(|records| !records.notices.is_empty()),
+        };
+        let has_run = self.records.is_some_and(|records| records.run.is_some());
+        top::card(cluster, &caveats, if has_run { &cluster.advice_beside_a_plan } else { &cluster.advice })
     }
 
     /// If so, the pass's picture of the disks is out of date, perhaps by hours.
@@ -138,7 +152,9 @@ impl Service<'_> {
                 dl.tiles {
                     (tile("Mode", mode, meaning))
                     @if let Some(last) = last { (tile("Last pass", self.ago(last.at), time(last.at))) }
-                    @if let Some(look) = look { (top::fullest(look, &format!("Fullest disk {}", self.ago(look.taken_at)))) }
+                    @if let Some(look) = look {
+                        (top::fullest(look, &format!("Fullest disk {}", self.ago(look.taken_at))))
+                    }
                 }
                 @if let Some(last) = last { div.next { h3 { "What the last pass decided" } (deeds(last)) } }
             }
@@ -147,12 +163,17 @@ impl Service<'_> {
 }
 
 fn history(history: &History) -> Option<Section> {
+    let entries = history.entries.iter().rev().enumerate();
+    let entries = entries.filter(|(newer, entry)| *newer < NEWEST_ENTRIES || !entry.runs.is_empty());
+    let shown: Vec<_> = entries.map(|(_, entry)| entry).take(Records::MOST_ENTRIES).collect();
     let body = html! {
         @for problem in &history.problems { p { (marked(Tone::Bad, format!("Left out: {problem}."))) } }
-        @for entry in history.entries.iter().rev() {
+        @for entry in &shown {
             div.entry { h3 { (time(entry.at)) " " small { (entry.who()) } } div { (deeds(entry)) } }
         }
-        @if history.earlier > 0 { p.more { "… and earlier ones. " code { "ballast history --all" } " lists them." } }
+        @if shown.len() < history.entries.len() {
+            p.more { "Some are left out. " code { "ballast history --all" } " lists them." }
+        }
     };
     (!body.0.is_empty()).then_some(Section { id: "history", title: "Past runs and passes", body })
 }

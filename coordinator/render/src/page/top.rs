@@ -12,16 +12,25 @@ use crate::status::text::causes::problem_counts;
 use crate::status::text::disks::free;
 use crate::status::text::growth::rough_time;
 
-/// `age` says how old the figures are, on a page that is not read once and saved.
-pub(super) fn card(cluster: &ClusterPage, age: Option<&str>, advice: &Markup) -> Markup {
-    let urgency = match cluster.tone {
-        Tone::Bad => "Needs action now",
-        Tone::Good => "All is well",
-        _ => "Needs a look",
+/// What the snapshot cannot tell, and the card must.
+#[derive(Default)]
+pub(super) struct Caveats {
+    /// How old the figures are, on a page that is not read once and saved.
+    pub age: Option<String>,
+    pub is_unreachable: bool,
+    pub has_notices: bool,
+}
+
+pub(super) fn card(cluster: &ClusterPage, caveats: &Caveats, advice: &Markup) -> Markup {
+    let (tone, urgency) = match cluster.tone {
+        Tone::Bad => (Tone::Bad, "Needs action now"),
+        _ if caveats.is_unreachable => (Tone::Plain, "Last known"),
+        Tone::Good if !caveats.has_notices => (Tone::Good, "All is well"),
+        _ => (Tone::Warning, "Needs a look"),
     };
     html! {
-        section #verdict .card.(cluster.tone.class()) {
-            p.kicker { (marked(cluster.tone, urgency)) @if let Some(age) = age { " " span.note { (age) } } }
+        section #verdict .card.(tone.class()) {
+            p.kicker { (marked(tone, urgency)) @if let Some(age) = &caveats.age { " " span.note { (age) } } }
             h2 { (cluster.summary) }
             dl.tiles { (cluster.tiles) }
             (advice)
@@ -64,7 +73,7 @@ fn first_to_fill(status: &Status<'_>) -> Markup {
     let unrated = status.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_none()).count();
     let (figure, detail) = match status.filling().first() {
         Some((time, disk)) => {
-            (rough_time(*time), format!("{}, gaining {}", place(disk), known(disk.growth_bytes_per_second)))
+            (rough_time(*time), format!("{}, at {}", place(disk), known(disk.growth_bytes_per_second)))
         }
         None if unrated == status.counted().len() => {
             ("Unknown".into(), "No write rates; the agents measure them".into())

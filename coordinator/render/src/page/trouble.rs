@@ -88,8 +88,10 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
         p.note { (total) " in " (count(status.leftovers.len(), "folder")) "." }
         @for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
             @let (shown, left_out) = style.capped(group, MOST_LISTED);
-            p { (group[0].action.steps()) }
-            @if group[0].action.needs_restart() && !status.healthy { p { (marked(Tone::Warning, trouble::NO_RESTART_NOW)) } }
+            p { (group[0].steps()) }
+            @if group[0].action.needs_restart() && !status.healthy {
+                p { (marked(Tone::Warning, trouble::NO_RESTART_NOW)) }
+            }
             ul { @for leftover in shown { li { (folder(leftover)) } } }
             (more(left_out, "folders"))
         }
@@ -100,7 +102,11 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
 fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
     html! {
         b { (trouble::size(leftover.bytes)) } " on broker " (leftover.broker)
-        @if let Some(it) = &leftover.command { (command(it)) } @else { " in " (leftover.log_dir) ": " code { (leftover.name) } }
+        @if let Some(it) = &leftover.command {
+            (command(it))
+        } @else {
+            " in " (leftover.log_dir) ": " code { (leftover.name) }
+        }
     }
 }
 
