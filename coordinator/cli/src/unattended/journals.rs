@@ -52,7 +52,8 @@ mod tests {
     fn a_journal_is_parsed_again_only_once_it_has_grown() {
         let folder = tempfile::tempdir().unwrap();
         let (store, plan) = (Store::new(folder.path(), None), Plan { waves: Vec::new(), info: None });
-        let job = prepare(&Sketch::default().build(), &plan, &Options::default(), Limits::default(), Vec::new()).job;
+        let snapshot = Sketch::brokers(&["a"], 100).build();
+        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
         let (lock, mut journals) = (store.lock().unwrap(), Journals::default());
         let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
         let mut newest = || journals.read(&store, 1).unwrap().pop().unwrap().unwrap();
