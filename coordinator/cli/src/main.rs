@@ -7,6 +7,7 @@ mod exit;
 mod files;
 mod flags;
 mod help;
+mod link;
 mod output;
 mod plan_files;
 mod running;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ballast_formats::text::{printable, shell_word};
+use ballast_model::wording::UNKNOWN_CONNECTION;
 use ballast_model::{BrokerId, configs, throttle};
 use serde::{Deserialize, Serialize};
 
@@ -122,8 +123,7 @@ impl Claim {
             None => format!("--delete-config {key}"),
         };
         let topic = shell_word(topic);
-        let command =
-            format!("kafka-configs.sh --bootstrap-server \"$BOOTSTRAP_SERVER\" --alter --topic {topic} {change}");
+        let command = format!("kafka-configs.sh {UNKNOWN_CONNECTION} --alter --topic {topic} {change}");
         self.setting.key.is_retention().then_some(command)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_kafka::{Client, ConfigSource, Configs, Error, Metadata};
+use ballast_kafka::{Action, Client, ConfigSource, Configs, Error, Metadata};
 use ballast_model::{Broker, BrokerId, Keeping, Topic};
 
 use crate::history::rules;
@@ -33,7 +33,8 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
     });
     let refusals: Vec<_> = topics.values().filter_map(|configs| configs.as_ref().err()).collect();
     if let Some(&&code) = refusals.first() {
-        let (topics, cause) = (count(refusals.len(), "topic"), Error::Refused { action: "describe configs", code });
+        let (topics, cause) =
+            (count(refusals.len(), "topic"), Error::Refused { action: Action::DESCRIBE_CONFIGS, code });
         found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown for {topics}: {cause}"));
     }
     for (topic, mut configs) in topics.into_iter().filter_map(|(topic, configs)| Some((topic, configs.ok()?))) {

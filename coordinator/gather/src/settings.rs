@@ -134,8 +134,8 @@ impl FromStr for AgentMode {
 /// Splits `[ID=]VALUE`.
 pub(crate) fn split_broker(input: &str) -> Result<(Option<BrokerId>, &str), String> {
     let Some((id, value)) = input.split_once('=') else { return Ok((None, input.trim())) };
-    let broker = id.parse().ok().filter(|broker: &BrokerId| broker.0 >= 0);
-    let broker = broker.ok_or_else(|| format!("{id:?} is not a broker's id; write its number before the ="))?;
+    let broker =
+        BrokerId::parse(id).ok_or_else(|| format!("{id:?} is not a broker's id; write its number before the ="))?;
     Ok((Some(broker), value.trim()))
 }
 

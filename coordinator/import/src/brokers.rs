@@ -6,7 +6,7 @@ use ballast_formats::pasted::{is_log_line, is_prompt};
 use ballast_model::{BrokerId, Bytes};
 use csv::StringRecord;
 
-use crate::reading::{ParseError, Parsed, Skipped, broker_id, excerpt, plain};
+use crate::reading::{ParseError, Parsed, Skipped, excerpt, plain};
 
 const FORM: &str = "write a heading such as broker,rack,capacity and rows such as 1,eu-1a,2TB";
 /// A space stands for any run of blanks, and is tried last.
@@ -99,7 +99,8 @@ fn find_heading<'a>(
                 None => Ok((number, heading)),
             };
         }
-        if line.split_once(SEPARATORS).is_some_and(|(first, _)| broker_id(first).is_some()) && !line.contains(' ') {
+        if line.split_once(SEPARATORS).is_some_and(|(first, _)| BrokerId::parse(first).is_some()) && !line.contains(' ')
+        {
             return Err(ParseError::at(number, format!("no heading above this row names its columns; {FORM}")));
         }
         skipped.add(number, line);
@@ -199,7 +200,8 @@ impl Heading {
             return Err(format!("{counts}; give each column one cell, and quote any that holds {:?}", self.separator));
         }
         let id = self.cell(row, Column::Broker).unwrap_or_default();
-        let id = broker_id(id).ok_or_else(|| format!("{} is not a broker id; write a whole number", excerpt(id)))?;
+        let id =
+            BrokerId::parse(id).ok_or_else(|| format!("{} is not a broker id; write a whole number", excerpt(id)))?;
         let entry = sheet.brokers.entry(id).or_default();
         let differs = |what, first| format!("line {first} gives broker {id} another {what}; keep one");
         if let Some(rack) = self.cell(row, Column::Rack) {

@@ -2,7 +2,7 @@
 
 use ballast_model::BrokerId;
 
-use crate::reading::{broker_id, excerpt};
+use crate::reading::excerpt;
 
 /// Kafka prints ten at most. This and the next bound the work that one line can cause.
 const MOST_FIELDS: usize = 32;
@@ -48,7 +48,7 @@ impl<'a> Fields<'a> {
     /// Empty if the line lacks the key.
     pub(crate) fn brokers(&self, key: &str) -> Result<Vec<BrokerId>, String> {
         let Some(value) = self.get(key).filter(|value| !matches!(*value, "" | "N/A")) else { return Ok(Vec::new()) };
-        let ids: Option<Vec<_>> = value.split(',').take(LONGEST_LIST + 1).map(broker_id).collect();
+        let ids: Option<Vec<_>> = value.split(',').take(LONGEST_LIST + 1).map(BrokerId::parse).collect();
         let ids = ids.filter(|ids| ids.len() <= LONGEST_LIST);
         let ids = ids.ok_or_else(|| format!("{key}: {} is not a list of broker ids", excerpt(value)))?;
         match ids.iter().enumerate().find(|(position, id)| ids[..*position].contains(id)) {

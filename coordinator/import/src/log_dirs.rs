@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
 use serde::{Deserialize, Deserializer, de};
 
-use crate::reading::{ParseError, Parsed, Skipped, broker_id, excerpt, is_topic_name, plain};
+use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
 
 const SAVE_AGAIN: &str = "save the output of `kafka-log-dirs --describe` straight to a file";
 const QUERYING: &str = "Querying brokers for log directories information";
@@ -93,7 +93,7 @@ impl Reader {
         for (number, line) in (self.line..).zip(text.split('\n').map(str::trim)) {
             self.line = number;
             if let Some(ids) = line.strip_prefix(RECEIVED) {
-                self.announced.extend(ids.split(',').filter_map(broker_id).map(|id| (id, number)));
+                self.announced.extend(ids.split(',').filter_map(BrokerId::parse).map(|id| (id, number)));
             } else if is_piece_of_document(line) {
                 let cause = format!("{} is only a piece of the tool's JSON; {SAVE_AGAIN}", excerpt(line));
                 return Err(ParseError::at(number, cause));

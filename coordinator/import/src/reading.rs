@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use ballast_model::BrokerId;
-
 /// Enough to recognise a line by.
 const LONGEST_EXCERPT: usize = 60;
 
@@ -75,10 +73,6 @@ pub(crate) fn excerpt(text: &str) -> String {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
     }
-}
-
-pub(crate) fn broker_id(text: &str) -> Option<BrokerId> {
-    text.parse().ok().filter(|id: &BrokerId| id.0 >= 0)
 }
 
 /// By Kafka's own rule.

@@ -6,7 +6,7 @@ use ballast_formats::pasted::is_prompt;
 use ballast_model::{BrokerId, Bytes, Partition, Replica, Topic};
 
 use crate::fields::Fields;
-use crate::reading::{ParseError, Parsed, Skipped, broker_id, excerpt, is_topic_name, plain};
+use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
 
 const SAVE_AGAIN: &str = "save the output of `kafka-topics --describe` straight to a file";
 const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
@@ -209,7 +209,7 @@ fn partition(fields: &Fields) -> Result<Partition, String> {
     let id = fields.number("Partition")?;
     let leader = match fields.require("Leader")? {
         "none" | "-1" => None,
-        id => Some(broker_id(id).ok_or_else(|| format!("Leader: {} is not a broker id", excerpt(id)))?),
+        id => Some(BrokerId::parse(id).ok_or_else(|| format!("Leader: {} is not a broker id", excerpt(id)))?),
     };
     fields.require("Replicas")?;
     fields.require("Isr")?;

@@ -11,6 +11,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::Request;
 
+use crate::action::{Action, Right};
 use crate::connection::Connection;
 use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, librdkafka, metadata};
 
@@ -51,8 +52,7 @@ pub(crate) enum Route {
 
 /// A request, and how to judge its reply.
 pub(crate) struct Call<'a, R: Request> {
-    /// Completes "Kafka refused to ...".
-    pub(crate) action: &'static str,
+    pub(crate) action: Action,
     pub(crate) route: Route,
     /// Builds the request for the version that the broker speaks.
     pub(crate) request: &'a (dyn Fn(i16) -> R + Sync),
@@ -227,7 +227,7 @@ impl Client {
         let spares = self.state().live.values().take(MOST_SPARE_BROKERS).cloned().collect::<Vec<_>>();
         candidates.extend(spares.into_iter().filter(|address| !self.config.bootstrap.contains(address)));
         let call = &Call::<MetadataRequest> {
-            action: "list its brokers",
+            action: Right::Describe.to("list its brokers"),
             route: Route::Any,
             request: &|_| metadata::request(Some(&[])),
             error_code: |reply| reply.error_code,
@@ -286,7 +286,7 @@ impl Client {
                 }
             }
             None if connection.is_controller() => Err(Fault::Controller),
-            None => Err(Fault::Unsupported(call.action)),
+            None => Err(Fault::Unsupported(call.action.words)),
         };
         let mut state = self.state();
         state.unresponsive.remove(address);

@@ -78,7 +78,7 @@ fn bootstrap_address(entry: &str) -> Result<Address, Error> {
     address.parse().map_err(|()| {
         // Whatever comes before an `@` may be a password.
         let shown = entry.rsplit_once('@').map_or_else(|| entry.to_owned(), |(_, rest)| format!("...@{rest}"));
-        Error::Config(format!("--bootstrap-server {shown:?} is not an address; write HOST:PORT, such as kafka-1:9092"))
+        Error::Config(format!("--bootstrap-server: {shown:?} is not an address; write HOST:PORT, such as kafka-1:9092"))
     })
 }
 

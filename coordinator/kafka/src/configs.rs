@@ -9,10 +9,10 @@ use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsRe
 use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::action::{Action, Right};
 use crate::client::{Call, Route};
 use crate::{Client, Code, Error, WriteError};
 
-const ACTION: &str = "describe configs";
 /// A broker works out every setting of each topic before it picks the wanted ones, so one request must stay short.
 pub(crate) const TOPICS_PER_REQUEST: usize = 1000;
 pub(crate) const TOPIC_RESOURCE: i8 = 2;
@@ -67,7 +67,7 @@ impl Client {
         let mut found = Configs::new();
         for result in self.describe_configs(Route::Broker(broker), BROKER_RESOURCE, &[broker.to_string()], keys).await?
         {
-            Error::check(ACTION, result.error_code)?;
+            Error::check(Action::DESCRIBE_CONFIGS, result.error_code)?;
             found.extend(configs_of(&result));
         }
         Ok(found)
@@ -90,7 +90,7 @@ impl Client {
         key: &str,
         value: Option<&str>,
     ) -> Result<(), WriteError> {
-        let action = "change the setting";
+        let action = Right::AlterConfigs.to("change the setting");
         let request = |_| {
             let config = AlterableConfig::default()
                 .with_name(text(key))
@@ -145,7 +145,8 @@ impl Client {
                 .with_configuration_keys(keys.clone())
         };
         let request = |_| DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect());
-        Ok(self.read(Call { action: ACTION, route, request: &request, error_code: |_| 0 }).await?.results)
+        let call = Call { action: Action::DESCRIBE_CONFIGS, route, request: &request, error_code: |_| 0 };
+        Ok(self.read(call).await?.results)
     }
 }
 

@@ -5,6 +5,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ElectLeadersRequest;
 use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
 use crate::{Client, WriteError};
@@ -15,7 +16,7 @@ const PREFERRED: i8 = 0;
 impl Client {
     /// Kafka refuses unless the first replica is in sync. Succeeds if it leads already, too.
     pub async fn elect_preferred(&self, name: &TopicPartition) -> Result<(), WriteError> {
-        let action = "elect the preferred leader";
+        let action = Right::Alter.to("elect the preferred leader");
         let request = |_| request(name, self.timeout_ms());
         let reply = self
             .write(Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code })

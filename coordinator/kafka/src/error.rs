@@ -7,6 +7,7 @@ use ballast_formats::text::printable;
 use ballast_model::BrokerId;
 use kafka_protocol::ResponseError;
 
+use crate::action::Action;
 use crate::{Address, Denial};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,8 +23,8 @@ pub enum Error {
     NotLive(BrokerId),
     #[error("the cluster has no active controller; check the controllers, then try again")]
     NoController,
-    #[error("Kafka refused to {action}: {code}; {}", crate::rights::cure(action, *code))]
-    Refused { action: &'static str, code: Code },
+    #[error("Kafka refused to {action}: {code}; {}", action.cure(*code))]
+    Refused { action: Action, code: Code },
     #[error("{what} cannot be read: {}; check this user's rights and the cluster's health", printable(cause))]
     Unreadable { what: String, cause: String },
     #[error(
@@ -93,7 +94,7 @@ impl Error {
     }
 
     /// Turns the error code of a reply into an error, unless it is zero.
-    pub(crate) fn check(action: &'static str, code: i16) -> Result<(), Self> {
+    pub(crate) fn check(action: Action, code: i16) -> Result<(), Self> {
         Code::new(code).map_or(Ok(()), |code| Err(Self::Refused { action, code }))
     }
 }

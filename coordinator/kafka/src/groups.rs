@@ -17,6 +17,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::librdkafka::{self, Setup, cause, explained};
 use crate::metadata::topic_name;
@@ -77,7 +78,7 @@ impl Client {
         let before = self.coordinators().await.map_err(name_offsets_topic)?;
         let lists = before.cluster.brokers.iter().map(|broker| async {
             let reply = self.read(Call {
-                action: "list groups",
+                action: Right::Describe.to("list groups"),
                 route: Route::Broker(broker.id),
                 request: &|_| ListGroupsRequest::default(),
                 error_code: |reply| reply.error_code,
@@ -105,8 +106,12 @@ impl Client {
         let asked = ListOffsetsTopic::default().with_name(topic_name(OFFSETS_TOPIC));
         let asked = asked.with_partitions(vec![ListOffsetsPartition::default().with_timestamp(LATEST)]);
         let request = |_| ListOffsetsRequest::default().with_replica_id(NO_REPLICA).with_topics(vec![asked.clone()]);
-        let call =
-            Call { action: "look for the offsets topic", route: Route::Any, request: &request, error_code: |_| 0 };
+        let call = Call {
+            action: Right::Describe.to("look for the offsets topic"),
+            route: Route::Any,
+            request: &request,
+            error_code: |_| 0,
+        };
         let reply = self.read(call).await?;
         let mut answers = reply.topics.iter().flat_map(|topic| &topic.partitions);
         Ok(answers.any(|it| it.error_code == ResponseError::UnknownTopicOrPartition.code()))
@@ -117,7 +122,12 @@ impl Client {
         let asked = DescribeShareGroupOffsetsRequestGroup::default().with_group_id(group.clone()).with_topics(None);
         let request = |_| DescribeShareGroupOffsetsRequest::default().with_groups(vec![asked.clone()]);
         let route = Route::Broker(coordinator);
-        let reply = self.read(Call { action: "describe a share group", route, request: &request, error_code: |_| 0 });
+        let reply = self.read(Call {
+            action: Right::Describe.to("describe a share group"),
+            route,
+            request: &request,
+            error_code: |_| 0,
+        });
         let answer = reply.await.ok()?.groups.into_iter().find(|it| it.group_id == *group && it.error_code == 0)?;
         let topics: BTreeSet<_> = answer.topics.iter().map(|topic| topic.topic_name.to_string()).collect();
         (!topics.is_empty() && !topics.contains("")).then_some(topics)

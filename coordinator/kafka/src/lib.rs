@@ -1,5 +1,6 @@
 //! A small admin client for Apache Kafka 2.4 and later. No wire type leaves this crate.
 
+mod action;
 mod client;
 mod config;
 mod configs;
@@ -20,6 +21,7 @@ mod witness;
 mod write;
 mod zookeeper;
 
+pub use action::Action;
 pub use client::Client;
 pub use config::{Address, ClientConfig};
 pub use configs::{ConfigSource, ConfigValue, Configs};

@@ -8,6 +8,7 @@ use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
 use kafka_protocol::messages::{AlterReplicaLogDirsRequest, DescribeLogDirsRequest};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
 use crate::{Client, Error, WriteError};
@@ -42,7 +43,7 @@ pub struct Log {
 impl Client {
     /// All of a broker's log dirs, each with all its logs or with those of the named partitions.
     pub async fn log_dirs(&self, broker: BrokerId, only: Option<&[TopicPartition]>) -> Result<Vec<LogDirInfo>, Error> {
-        let action = "describe log dirs";
+        let action = Right::Describe.to("describe log dirs");
         let request = |_| DescribeLogDirsRequest::default().with_topics(only.map(by_topic));
         let call = Call { action, route: Route::Broker(broker), request: &request, error_code: |it| it.error_code };
         let reply = self.read(call).await?;
@@ -55,7 +56,7 @@ impl Client {
 
     /// Moves a broker's replica to a log dir. For a replica that it does not have yet, the broker notes the wish.
     pub async fn pin_log_dir(&self, name: &TopicPartition, place: &Place) -> Result<(), WriteError> {
-        let action = "put the replica in that log dir";
+        let action = Right::Alter.to("put the replica in that log dir");
         let request = |_| {
             let topic = AlterReplicaLogDirTopic::default()
                 .with_name(topic_name(&name.topic))

@@ -14,6 +14,7 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::StrBytes;
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::{Address, Client, Code, Error, Fault};
 
@@ -69,7 +70,7 @@ impl TopicInfo {
 impl Client {
     /// Describes all topics, or the named ones. A topic that does not exist is left out, and is never created.
     pub async fn metadata(&self, topics: Option<&[String]>) -> Result<Metadata, Error> {
-        let action = "describe topics";
+        let action = Right::Describe.to("describe topics");
         let call = Call { action, route: Route::Any, request: &|_| request(topics), error_code: |it| it.error_code };
         let reply = self.read(call).await?;
         self.learn(&reply)?;
@@ -89,7 +90,7 @@ impl Client {
     pub async fn cluster(&self) -> Result<Cluster, Error> {
         let mut cluster = self.metadata(Some(&[])).await?.cluster;
         let described = self.read(Call {
-            action: "describe the cluster",
+            action: Right::Describe.to("describe the cluster"),
             route: Route::Any,
             request: &|version| DescribeClusterRequest::default().with_include_fenced_brokers(version >= 2),
             error_code: |reply| reply.error_code,
@@ -114,7 +115,10 @@ impl Client {
                 // Pages go in order of name and number, so a cursor that does not advance would never end.
                 if next.is_some() && next <= cursor {
                     let code = Code(ResponseError::UnknownServerError);
-                    return Err(Error::Refused { action: "turn to the next page of partitions", code });
+                    return Err(Error::Refused {
+                        action: Right::Describe.to("turn to the next page of partitions"),
+                        code,
+                    });
                 }
                 cursor = next;
                 if cursor.is_none() {
@@ -132,7 +136,7 @@ impl Client {
         from: Option<&TopicPartition>,
         found: &mut BTreeMap<TopicPartition, Vec<BrokerId>>,
     ) -> Result<Option<TopicPartition>, Error> {
-        let action = "describe eligible leader replicas";
+        let action = Right::Describe.to("describe eligible leader replicas");
         let request = |_| {
             let cursor = |from: &TopicPartition| {
                 Cursor::default().with_topic_name(topic_name(&from.topic)).with_partition_index(from.partition)

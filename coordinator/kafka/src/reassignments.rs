@@ -7,6 +7,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
 use kafka_protocol::messages::{AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest};
 
+use crate::action::{Action, Right};
 use crate::client::{Call, Route};
 use crate::metadata::{broker_ids, topic_name};
 use crate::{Client, Error, WriteError};
@@ -23,7 +24,7 @@ impl Client {
     /// Every running reassignment, from the controller, which does not lag.
     pub async fn reassignments(&self) -> Result<BTreeMap<TopicPartition, RunningMove>, Error> {
         let call = Call {
-            action: "list reassignments",
+            action: Right::Describe.to("list reassignments"),
             route: Route::Controller,
             request: &|_| ListPartitionReassignmentsRequest::default().with_timeout_ms(self.timeout_ms()),
             error_code: |reply| reply.error_code,
@@ -49,17 +50,17 @@ impl Client {
         replicas: &[BrokerId],
         changes_factor: bool,
     ) -> Result<(), WriteError> {
-        self.alter_reassignment("start the move", name, Some(replicas), changes_factor).await
+        self.alter_reassignment(Right::Alter.to("start the move"), name, Some(replicas), changes_factor).await
     }
 
     /// Succeeds if nothing was running, too: the move may then have finished.
     pub async fn cancel_reassignment(&self, name: &TopicPartition) -> Result<(), WriteError> {
-        self.alter_reassignment("cancel the move", name, None, true).await
+        self.alter_reassignment(Right::Alter.to("cancel the move"), name, None, true).await
     }
 
     async fn alter_reassignment(
         &self,
-        action: &'static str,
+        action: Action,
         name: &TopicPartition,
         target: Option<&[BrokerId]>,
         changes_factor: bool,

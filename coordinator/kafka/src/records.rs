@@ -7,10 +7,11 @@ use rdkafka::admin::AdminOptions;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::action::{Action, Right};
 use crate::librdkafka::{self, Admin, cause};
 use crate::{Client, WriteError};
 
-const ACTION: &str = "delete records";
+const ACTION: Action = Right::Delete.to("delete records");
 /// The leader deletes at once and then waits for its followers. One that lags must not hold up the caller.
 const LONGEST_WAIT_FOR_FOLLOWERS: Duration = Duration::from_secs(2);
 

@@ -14,6 +14,7 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::configs::{BROKER_RESOURCE, TOPIC_RESOURCE, TOPICS_PER_REQUEST};
 use crate::{Client, Code, Error, Fault, metadata};
@@ -35,16 +36,6 @@ pub struct Intent {
     pub topics: BTreeSet<String>,
     pub configured_topics: BTreeSet<String>,
     pub deletes_from: BTreeSet<String>,
-}
-
-/// One of Kafka's ACL operations.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Right {
-    Describe,
-    DescribeConfigs,
-    Alter,
-    AlterConfigs,
-    Delete,
 }
 
 /// What stands in an [`Intent`]'s way. Displays as a sentence with its cure.
@@ -155,7 +146,13 @@ impl Client {
         request: R,
         error_code: fn(&R::Response) -> i16,
     ) -> Result<R::Response, Error> {
-        self.read(Call { action: "check this user's rights", route, request: &|_| request.clone(), error_code }).await
+        self.read(Call {
+            action: Right::Alter.to("check this user's rights"),
+            route,
+            request: &|_| request.clone(),
+            error_code,
+        })
+        .await
     }
 }
 
@@ -207,23 +204,6 @@ impl fmt::Display for Lacks {
         let also = if acls.is_empty() { acls } else { format!(", and this user lacks {acls}") };
         write!(f, "this service does not offer {calls}{also}; ask whoever runs it how partitions may be changed")
     }
-}
-
-/// What to do about a code, with the right named if it is a denial. `action` is the refused call's.
-pub(crate) fn cure(action: &str, code: Code) -> String {
-    let resource = match code.0 {
-        ClusterAuthorizationFailed => "the cluster",
-        TopicAuthorizationFailed => "the topic",
-        _ => return code.cure().to_owned(),
-    };
-    let right = match action {
-        "describe configs" => Right::DescribeConfigs,
-        "change the setting" => Right::AlterConfigs,
-        "delete records" => Right::Delete,
-        _ if action.starts_with("describe") || action.starts_with("list") => Right::Describe,
-        _ => Right::Alter,
-    };
-    format!("grant this user {right:?} on {resource}")
 }
 
 #[cfg(test)]

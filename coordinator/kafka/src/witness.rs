@@ -8,6 +8,7 @@ use ballast_model::{BrokerId, TopicPartition};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::{Client, WriteError, metadata};
 
@@ -27,7 +28,7 @@ impl Client {
         let request = |_| metadata::request(Some(&topics));
         let ask = async |broker| {
             let call = Call {
-                action: "describe topics",
+                action: Right::Describe.to("describe topics"),
                 route: Route::Broker(broker),
                 request: &request,
                 error_code: |it| it.error_code,

@@ -4,6 +4,7 @@ use ballast_formats::text::printable;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
+use crate::action::Action;
 use crate::{Code, Error};
 
 /// A change that was not acknowledged. Each message is safe for a terminal.
@@ -31,7 +32,7 @@ impl WriteError {
 
     /// `answer` is None if the reply leaves out what was asked about. `harmless` counts as success.
     pub(crate) fn check(
-        action: &'static str,
+        action: Action,
         answer: Option<Answer<'_>>,
         harmless: Option<ResponseError>,
     ) -> Result<(), Self> {
@@ -44,7 +45,7 @@ impl WriteError {
         if matches!(code.0, RequestTimedOut | UnknownServerError | NetworkException | Unknown(_)) {
             return Err(Self::InDoubt(format!("Kafka was asked to {action}, and may have: {said}")));
         }
-        let refusal = format!("Kafka refused to {action}: {said}; {}", crate::rights::cure(action, code));
+        let refusal = format!("Kafka refused to {action}: {said}; {}", action.cure(code));
         Err(if code.is_lasting() { Self::Refused(refusal) } else { Self::Unavailable(refusal) })
     }
 }

@@ -2,6 +2,7 @@
 
 use kafka_protocol::messages::ApiVersionsRequest;
 
+use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::{Client, Error};
 
@@ -30,8 +31,12 @@ impl Client {
                 .with_client_software_name("ballast".into())
                 .with_client_software_version(env!("CARGO_PKG_VERSION").into())
         };
-        let call =
-            Call { action: "list its requests", route: Route::Any, request: &request, error_code: |it| it.error_code };
+        let call = Call {
+            action: Right::Describe.to("list its requests"),
+            route: Route::Any,
+            request: &request,
+            error_code: |it| it.error_code,
+        };
         Ok(self.read(call).await?.api_keys.iter().any(|api| api.api_key == key && api.max_version >= version))
     }
 }

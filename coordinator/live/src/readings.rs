@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_executor::{Key, Owner, Reading, Value};
-use ballast_kafka::{Client, Code, ConfigSource, ConfigValue, Configs, Error};
+use ballast_kafka::{Action, Client, Code, ConfigSource, ConfigValue, Configs, Error};
 use futures::FutureExt;
 use futures::future::join_all;
 
@@ -37,7 +37,9 @@ fn topic_keys() -> Vec<Key> {
 fn of_topic(batch: &TopicConfigs, name: &str) -> Reading {
     match batch.as_ref().map(|topics| topics.get(name)) {
         Ok(Some(Ok(configs))) => values(configs, &topic_keys(), own),
-        Ok(Some(&Err(code))) => Reading::Failed(fault::of_read(&Error::Refused { action: "describe configs", code })),
+        Ok(Some(&Err(code))) => {
+            Reading::Failed(fault::of_read(&Error::Refused { action: Action::DESCRIBE_CONFIGS, code }))
+        }
         Ok(None) => Reading::Gone,
         Err(error) => Reading::Failed(fault::of_read(error)),
     }

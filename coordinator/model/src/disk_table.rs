@@ -39,9 +39,7 @@ pub struct DiskTable<'a> {
 impl DiskLoad<'_> {
     /// Whether the operator has excluded it, or is draining it.
     pub fn is_set_aside(&self, options: &Options) -> bool {
-        let mut drained = options.drain.iter().filter(|site| site.broker == self.broker.id);
-        options.exclude_brokers.contains(&self.broker.id)
-            || drained.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| self.disk.log_dirs.contains(log_dir)))
+        options.exclude_brokers.contains(&self.broker.id) || options.drains(self.broker.id, &self.disk.log_dirs)
     }
 
     /// The disk's name: its broker and its first log dir.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BrokerId, Bytes, DiskTable, Growth, LONGEST_FORECAST, Load, Partition, Percent, Rate, Retention, Site, Topic,
-    TopicPartition,
+    BrokerId, Bytes, DiskTable, Growth, LONGEST_FORECAST, Load, LogDir, Partition, Percent, Rate, Retention, Site,
+    Topic, TopicPartition,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -82,6 +82,12 @@ impl Options {
     /// What each replica of a partition gains by the horizon. Nothing without one, or without a rate.
     pub fn gain_by_horizon(&self, topic: &Topic, partition: &Partition) -> Bytes {
         self.horizon().and_then(|horizon| Some(Growth::of(topic, partition)?.within(horizon))).unwrap_or_default()
+    }
+
+    /// Whether the broker's disk with these log dirs is to end empty.
+    pub fn drains(&self, broker: BrokerId, log_dirs: &[LogDir]) -> bool {
+        let mut sites = self.drain.iter().filter(|site| site.broker == broker);
+        sites.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| log_dirs.contains(log_dir)))
     }
 
     /// The consumer groups that a retention cut may overtake.

@@ -15,6 +15,11 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 pub struct BrokerId(pub i32);
 
 impl BrokerId {
+    /// None unless it is a number that a broker can have. Kafka keeps the negative ones for no broker.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|id: &Self| id.0 >= 0)
+    }
+
     /// `1,2,3`, as Kafka's tools print a replica list.
     pub fn list<'a>(brokers: impl IntoIterator<Item = &'a Self>) -> String {
         brokers.into_iter().map(Self::to_string).collect::<Vec<_>>().join(",")

@@ -13,6 +13,7 @@ mod goal;
 mod history;
 mod ids;
 mod lag;
+pub mod leftovers;
 mod pasted;
 mod plan;
 mod plan_file;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{BrokerId, Disk, Snapshot};
 
+/// Stands in where the cluster's address is unknown, as it is for a snapshot file.
+pub const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
 /// More would push the rest of the line off the screen.
 const MOST_RANGES_NAMED: usize = 8;
 

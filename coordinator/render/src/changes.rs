@@ -6,8 +6,8 @@ use ballast_model::{BrokerId, Reassignment, TopicPartition};
 use serde_json::{Value, json};
 
 use crate::job::Job;
-use crate::layout::{Align, Style, Table};
-use crate::verdict::{Judged, paragraphs, section};
+use crate::layout::{Align, Style, Table, paragraphs, section};
+use crate::verdict::Judged;
 
 /// Each of these lists fits on one screen.
 const MOST_CHANGES: usize = 20;
@@ -57,14 +57,13 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn has_elections(self) -> bool {
-        self.plan.info.iter().flat_map(|info| &info.origins).any(|origin| origin.elect)
+        self.plan.origins().iter().any(|origin| origin.elect)
     }
 
     pub(crate) fn without_copies(self) -> Vec<Change<'a>> {
-        let origins = self.plan.info.iter().flat_map(|info| &info.origins);
+        let origins = self.plan.origins().iter();
         let elected: BTreeSet<_> = origins.filter(|origin| origin.elect).map(|origin| &origin.name).collect();
-        let stuck: BTreeMap<_, _> =
-            self.plan.info.iter().flat_map(|info| &info.origins).map(|it| (&it.name, &it.stuck)).collect();
+        let stuck: BTreeMap<_, _> = self.plan.origins().iter().map(|it| (&it.name, &it.stuck)).collect();
         let copied: BTreeSet<_> = self.verdict.copies.iter().map(|copy| &copy.partition).collect();
         let change = |entry: &'a Reassignment| {
             let partition = self.snapshot.partition(&entry.name).filter(|partition| !partition.is_moving())?;

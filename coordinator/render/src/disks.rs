@@ -6,8 +6,8 @@ use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Percent};
 
 use crate::job::Job;
-use crate::layout::{Align, Style, Table, Tone, count};
-use crate::verdict::{Judged, fits, section};
+use crate::layout::{Align, Style, Table, Tone, count, section};
+use crate::verdict::{Judged, fits};
 
 /// The table fits on one screen.
 const MOST_DISKS: usize = 20;

@@ -4,8 +4,7 @@ use ballast_check::{Evidence, LeftReplica, Presence, Remains};
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{Leftover, LeftoverKind};
 
-use crate::layout::{Style, Tone, count};
-use crate::verdict::{headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 
 /// For each list, so that a broker fits on one screen.
 const MOST_LINES: usize = 8;

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use ballast_formats::text::printable;
+use ballast_model::wording::broker_list;
 use ballast_model::{BrokerId, Place, PlanKind, Reason, Unplanned};
 use serde_json::{Value, json};
 
-use crate::layout::{Style, Tone, count};
-use crate::verdict::{Judged, paragraphs, section};
+use crate::layout::{Style, Tone, count, paragraphs, section};
+use crate::verdict::Judged;
 
 /// Together these keep the section on one screen.
 const MOST_REASONS: usize = 5;
@@ -23,7 +24,7 @@ pub(crate) enum Job {
 
 impl<'a> Judged<'a> {
     pub(crate) fn job(self) -> Option<Job> {
-        match self.plan.info.as_ref()?.kind {
+        match self.plan.kind()? {
             PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => None,
             PlanKind::Repair => Some(Job::Repair),
             PlanKind::Drain => Some(Job::Drain),
@@ -37,15 +38,12 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn has_stuck(self) -> bool {
-        self.plan.info.iter().flat_map(|info| &info.origins).any(|origin| !origin.stuck.is_empty())
+        self.plan.origins().iter().any(|origin| !origin.stuck.is_empty())
     }
 
     pub(crate) fn is_draining(self, place: &Place) -> bool {
-        let disks = self.snapshot.broker(place.broker).into_iter().flat_map(|broker| &broker.disks);
-        let mut log_dirs = disks.map(|disk| &disk.log_dirs).filter(|log_dirs| log_dirs.contains(&place.log_dir));
-        let log_dirs = log_dirs.next().map_or(&[][..], Vec::as_slice);
-        let mut sites = self.options.drain.iter().filter(|site| site.broker == place.broker);
-        sites.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| log_dirs.contains(log_dir)))
+        let disk = self.snapshot.broker(place.broker).and_then(|broker| broker.disk_of(&place.log_dir));
+        self.options.drains(place.broker, disk.map_or(&[][..], |disk| disk.log_dirs.as_slice()))
     }
 
     /// What the job is for, for the views whose headline is a ruling.
@@ -111,7 +109,7 @@ impl Job {
         let partitions = count(judged.plan.reassignments().count(), "partition");
         match self {
             Self::Repair => {
-                let origins = || judged.plan.info.iter().flat_map(|info| &info.origins);
+                let origins = || judged.plan.origins().iter();
                 let spread = origins().filter(|it| it.moves.iter().any(|it| it.reason == Reason::RackSpread)).count();
                 let stuck = origins().filter(|it| !it.stuck.is_empty()).count();
                 let others = match (origins().count().saturating_sub(spread + stuck), spread) {
@@ -169,7 +167,6 @@ impl Job {
 fn drained(judged: Judged<'_>) -> String {
     let (whole, dirs): (Vec<_>, Vec<_>) = judged.options.drain.iter().partition(|site| site.log_dir.is_none());
     let whole: BTreeSet<BrokerId> = whole.iter().map(|site| site.broker).collect();
-    let noun = if whole.len() == 1 { "broker" } else { "brokers" };
-    let brokers = (!whole.is_empty()).then(|| format!("{noun} {}", BrokerId::list(&whole)));
+    let brokers = (!whole.is_empty()).then(|| broker_list(whole));
     brokers.into_iter().chain(dirs.iter().map(ToString::to_string)).collect::<Vec<_>>().join(" and ")
 }

@@ -15,7 +15,7 @@ impl Judged<'_> {
         let mut view = json!({
             "version": 1,
             "cluster_id": snapshot.cluster_id,
-            "kind": self.plan.info.as_ref().map(|info| info.kind),
+            "kind": self.plan.kind(),
             "has_errors": verdict.has_errors(),
             "settled": verdict.is_settled(),
             "band": {"low_percent": band.low, "high_percent": band.high, "mean_percent": band.mean},

@@ -89,6 +89,18 @@ impl Style {
     }
 }
 
+pub(crate) fn headline(style: Style, tone: Tone, text: &str) -> String {
+    style.wrap("", text).lines().map(|line| style.paint(tone, line) + "\n").collect()
+}
+
+pub(crate) fn section(style: Style, title: &str, body: &str) -> String {
+    if body.is_empty() { String::new() } else { format!("{}\n{body}", style.paint(Tone::Heading, title)) }
+}
+
+pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Align {
     Left,

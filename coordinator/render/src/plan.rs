@@ -8,9 +8,9 @@ use ballast_model::{Options, Plan, PlanKind, Shortfall, Side, Snapshot, Summary}
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
-use crate::layout::{Style, Tone, count};
+use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 use crate::stock::{self, PlanFiles};
-use crate::verdict::{Judged, headline, paragraphs, section};
+use crate::verdict::Judged;
 
 /// Together these keep the section on one screen.
 const MOST_SHORTFALL_GROUPS: usize = 5;
@@ -57,7 +57,7 @@ fn options_of(plan: &Plan) -> Options {
 }
 
 fn is_hand_picked(plan: &Plan) -> bool {
-    plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Move)
+    plan.kind() == Some(PlanKind::Move)
 }
 
 fn outcome(judged: Judged<'_>) -> (Tone, String) {

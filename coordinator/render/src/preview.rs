@@ -9,8 +9,8 @@ use ballast_model::Snapshot;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
-use crate::layout::{Style, Tone, count};
-use crate::verdict::{Judged, headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, headline, paragraphs, section};
+use crate::verdict::Judged;
 
 /// Enough to recognise a colleague's work by.
 const MOST_FOREIGN: usize = 8;

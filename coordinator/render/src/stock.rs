@@ -6,8 +6,8 @@ use ballast_formats::text::shell_word;
 use serde_json::{Value, json};
 
 use crate::job::Job;
-use crate::layout::{Style, count};
-use crate::verdict::{Judged, paragraphs, section};
+use crate::layout::{Style, count, paragraphs, section};
+use crate::verdict::Judged;
 
 const TOOL: &str = "kafka-reassign-partitions.sh";
 /// These stand in for what is not known yet.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::cuts::Cuts;
 use crate::disks::share;
 use crate::job::Job;
-use crate::layout::{Align, Style, Table, Tone, count};
+use crate::layout::{Align, Style, Table, Tone, count, headline, paragraphs, section};
 
 /// The cap is for each rule, so that a thousand findings of one kind cannot hide one of another.
 const MOST_FINDINGS_OF_A_RULE: usize = 5;
@@ -71,18 +71,6 @@ pub(crate) fn effect(judged: Judged<'_>) -> String {
     }
 }
 
-pub(crate) fn headline(style: Style, tone: Tone, text: &str) -> String {
-    style.wrap("", text).lines().map(|line| style.paint(tone, line) + "\n").collect()
-}
-
-pub(crate) fn section(style: Style, title: &str, body: &str) -> String {
-    if body.is_empty() { String::new() } else { format!("{}\n{body}", style.paint(Tone::Heading, title)) }
-}
-
-pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
 impl<'a> Judged<'a> {
     /// What the views of a check and of a plan both say below their top lines.
     pub(crate) fn sections(self, cuts: &Cuts<'_>, style: Style) -> String {
@@ -97,7 +85,7 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn is_trim(self) -> bool {
-        self.plan.info.as_ref().is_some_and(|info| info.kind == PlanKind::Trim)
+        self.plan.kind() == Some(PlanKind::Trim)
     }
 
     /// Such as `cuts 1 topic and lists 3 partitions`.
@@ -209,7 +197,7 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn reasons(self) -> Reasons<'a> {
-        let origins = self.plan.info.iter().flat_map(|info| &info.origins);
+        let origins = self.plan.origins().iter();
         origins
             .flat_map(|origin| origin.moves.iter().map(|step| ((&origin.name, step.to.broker), step.reason)))
             .collect()

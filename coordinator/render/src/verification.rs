@@ -4,8 +4,7 @@ use ballast_check::{Placement, Verification};
 use serde_json::{Value, json};
 
 use crate::drained;
-use crate::layout::{Style, Tone, count};
-use crate::verdict::{headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 
 /// Both lists fit on one screen.
 const MOST_ENTRIES: usize = 10;

@@ -9,8 +9,9 @@ use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
 use ballast_render::{RunSummary, Style, preview_json, preview_text};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{Link, PaceFlags, Source, StateFlag, ViewFlags, history_to_judge, warn_of};
-use crate::running::{self, Answer, Control};
+use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, history_to_judge, warn_of};
+use crate::link::Link;
+use crate::running::{self, Answer, Control, Start};
 use crate::{files, output};
 
 /// After a longer prompt, a colleague may have started something.
@@ -107,18 +108,15 @@ impl Apply {
         control.require_socket()?;
         let owed = debts(link)?;
         let snapshot = self.gather(link, plan)?;
-        let mut preparation = self.prepare(&snapshot, plan, owed);
+        let preparation = self.prepare(&snapshot, plan, owed);
         if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
             drop(control);
             return self.only_show(&snapshot, &preparation);
         }
-        link.require_rights(&preparation.job)?;
-        let mut cluster = link.cluster(self.source.settings());
-        let limits = &mut preparation.job.limits;
-        limits.deletion_delay = cluster.deletion_delay(&snapshot).unwrap_or(limits.deletion_delay);
+        let mut start = Start::new(link, self.source.settings(), &snapshot, preparation)?;
 
         let asked_at = Instant::now();
-        if control.await_answer(self.question(&snapshot, &preparation))? == Answer::No {
+        if control.await_answer(self.question(&snapshot, &start.preparation))? == Answer::No {
             drop(control);
             output::aside("\nNothing was changed.\n");
             return Ok(Exit::Partial);
@@ -126,12 +124,13 @@ impl Apply {
         drop(snapshot);
         if asked_at.elapsed() > LONGEST_FRESH_PROMPT && !self.additional {
             let snapshot = link.gather(&self.source.settings())?;
-            self.require_no_foreign_work(&self.prepare(&snapshot, plan, preparation.job.inherited.clone()))?;
+            self.require_no_foreign_work(&self.prepare(&snapshot, plan, start.preparation.job.inherited.clone()))?;
         }
         let screen = control.catch_signals(link.runtime)?;
-        let run = control.lock.begin(&preparation.job, &self.source.agents.gathering(), &preparation.plan)?;
-        let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
-        let summary = running::prove_drained(summary, &preparation.job.options.drain, link, &self.source.settings());
+        let (run, cluster) = start.begin(&control, &self.source.agents.gathering())?;
+        let summary = control.drive(run, cluster, screen, &link.stock_flags);
+        let drain = &start.preparation.job.options.drain;
+        let summary = running::prove_drained(summary, drain, link, &self.source.settings());
         running::show(&summary, &self.view);
         Ok(running::exit(&summary))
     }

@@ -7,7 +7,8 @@ use ballast_store::{Call, Reply, Request, Run};
 
 use super::resume::has_state;
 use crate::exit::{Exit, Result};
-use crate::flags::{Link, LiveFlags, ViewFlags};
+use crate::flags::{LiveFlags, ViewFlags};
+use crate::link::Link;
 use crate::output;
 use crate::running::{self, Control, Reached, stamped};
 

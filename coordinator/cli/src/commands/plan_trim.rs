@@ -1,7 +1,5 @@
 //! `ballast plan trim`
 
-use ballast_model::{Goal, Options};
-
 use super::plan::PlanFlags;
 use crate::exit::{Exit, Failure, Result};
 
@@ -48,8 +46,6 @@ impl PlanTrim {
                  or --retention-size SIZE",
             ));
         }
-        let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
-        let options = Options { goal: Goal::MaxUsed(most), ..options };
         self.flags.plan_by(&options, ballast_planner::trim)
     }
 }

@@ -6,7 +6,8 @@ use ballast_render::RunSummary;
 use ballast_store::Run;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{Link, LiveFlags, ViewFlags};
+use crate::flags::{LiveFlags, ViewFlags};
+use crate::link::Link;
 use crate::output;
 use crate::running::{self, Control};
 

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use tracing::info;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{Link, PassFlags, positive_duration};
+use crate::flags::{PassFlags, positive_duration};
+use crate::link::Link;
 use crate::unattended::{ListenFlags, Outcome, Pilot};
 
 /// Between looks at the disks, and the least between passes.

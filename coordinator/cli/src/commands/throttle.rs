@@ -4,7 +4,8 @@ use ballast_model::Rate;
 use ballast_store::{Reply, Request};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{Link, LiveFlags};
+use crate::flags::LiveFlags;
+use crate::link::Link;
 use crate::output;
 use crate::running::{self, Control, Reached};
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 use ballast_formats::text::shell_word;
 use ballast_store::Store;
 
+use super::StateFlag;
 use super::connection::Connection;
-use super::{Link, StateFlag};
 use crate::exit::{Exit, Failure, Result};
+use crate::link::Link;
 use crate::output;
 
 /// The cluster is asked only for its id, and a pause in an outage must not wait long for that.

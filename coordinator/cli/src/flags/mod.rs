@@ -10,14 +10,14 @@ mod schedule;
 mod source;
 mod stuck;
 
-pub(crate) use connection::runtime;
+pub(crate) use connection::{Connection, runtime};
 pub(crate) use folder::{FolderFlags, quoted};
-pub(crate) use live::{Link, LiveFlags, StateFlag};
+pub(crate) use live::{LiveFlags, StateFlag};
 pub(crate) use options::{GoalFlags, OptionFlags};
 pub(crate) use pace::PaceFlags;
 pub(crate) use retention::{HistoryFlags, RetentionFlags, history_to_judge, history_to_plan};
 pub(crate) use schedule::PassFlags;
-pub(crate) use source::{Source, warn_of};
+pub(crate) use source::{Source, gather, warn_of};
 pub(crate) use stuck::{DEFAULT_WATCH, StuckFlags};
 
 #[derive(Debug, Clone, Copy, clap::Args)]
@@ -58,6 +58,6 @@ pub(crate) fn positive_duration(input: &str) -> Result<std::time::Duration, Stri
 }
 
 pub(crate) fn broker_id(input: &str) -> Result<ballast_model::BrokerId, String> {
-    let id = input.parse().ok().filter(|id: &ballast_model::BrokerId| id.0 >= 0);
-    id.ok_or_else(|| format!("{input:?} is not a broker id; write its number, such as 3"))
+    ballast_model::BrokerId::parse(input)
+        .ok_or_else(|| format!("{input:?} is not a broker id; write its number, such as 3"))
 }

@@ -220,7 +220,7 @@ fn given_or<T: Clone + std::str::FromStr>(flag: &str, given: &[Typed<T>], stored
     if given.is_empty() { stored.iter().map(parse).collect() } else { Ok(given.to_vec()) }
 }
 
-pub(super) async fn gather(client: &Client, settings: &Settings) -> Result<Snapshot> {
+pub(crate) async fn gather(client: &Client, settings: &Settings) -> Result<Snapshot> {
     let bar = output::progress_bar(if settings.watch_followers.is_some() {
         "Watching the followers"
     } else {

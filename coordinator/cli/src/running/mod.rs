@@ -7,6 +7,7 @@ mod proof;
 mod reach;
 mod screen;
 mod signals;
+mod start;
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -21,7 +22,8 @@ pub(crate) use self::prompt::Answer;
 pub(crate) use self::proof::prove_drained;
 pub(crate) use self::reach::{Reached, reach};
 pub(crate) use self::screen::{Screen, stamped};
-pub(crate) use self::signals::REASON as SIGNAL_REASON;
+pub(crate) use self::signals::{REASON as SIGNAL_REASON, Signals, Wish};
+pub(crate) use self::start::Start;
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::ViewFlags;
 use crate::output;
@@ -39,7 +41,7 @@ pub(crate) struct Control {
     events: Receiver<Event>,
     sender: Sender<Event>,
     listener: std::result::Result<Listener, ballast_store::Error>,
-    pub lock: Lock,
+    lock: Lock,
 }
 
 impl Control {

@@ -7,7 +7,7 @@ use ballast_gather::Settings;
 use ballast_model::Site;
 use ballast_render::RunSummary;
 
-use crate::flags::Link;
+use crate::link::Link;
 
 /// The broker that is asked may trail the one that showed the run its last move as done.
 const MOST_LOOKS: usize = 5;

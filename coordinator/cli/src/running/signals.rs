@@ -1,11 +1,11 @@
-//! What signals mean while a run lasts.
+//! Catches signals, and says what they mean while a run lasts.
 
 use std::sync::mpsc::Sender;
 
 use ballast_executor::Command;
 use rustix::process::Signal;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{self, SignalKind};
 
 use super::Event;
 use super::screen::ScreenHandle;
@@ -14,26 +14,50 @@ use crate::exit::{Exit, Failure, Result};
 /// Not "interrupted", which is said only of a run that a crash left to be resumed.
 pub(crate) const REASON: &str = "Ctrl-C or SIGTERM was received";
 
+/// A handler stays for the life of the process, so once these exist a dropped ssh session or a Ctrl-Z leaves no disk
+/// unguarded.
+pub(crate) struct Signals {
+    interrupt: unix::Signal,
+    terminate: unix::Signal,
+    suspend: unix::Signal,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Wish {
+    Stop,
+    Suspend,
+}
+
+impl Signals {
+    pub(crate) fn listen(runtime: &Runtime) -> Result<Self> {
+        let _inside = runtime.enter();
+        let listen = |kind: Signal| {
+            unix::signal(SignalKind::from_raw(kind.as_raw())).map_err(|error| {
+                Failure::failed(format!("cannot catch signals: {error}; raise the limit on open files"))
+            })
+        };
+        let (interrupt, terminate, suspend) = (listen(Signal::INT)?, listen(Signal::TERM)?, listen(Signal::TSTP)?);
+        drop(listen(Signal::HUP)?);
+        Ok(Self { interrupt, terminate, suspend })
+    }
+
+    pub(crate) async fn next(&mut self) -> Wish {
+        tokio::select! {
+            _ = self.interrupt.recv() => Wish::Stop,
+            _ = self.terminate.recv() => Wish::Stop,
+            _ = self.suspend.recv() => Wish::Suspend,
+        }
+    }
+}
+
 pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHandle) -> Result<()> {
-    let _inside = runtime.enter();
-    let listen = |kind: Signal| {
-        signal(SignalKind::from_raw(kind.as_raw()))
-            .map_err(|error| Failure::failed(format!("cannot catch signals: {error}; raise the limit on open files")))
-    };
-    let (mut interrupt, mut terminate) = (listen(Signal::INT)?, listen(Signal::TERM)?);
-    let mut suspend = listen(Signal::TSTP)?;
-    // A handler stays for the life of the process, so from here on a dropped ssh session ends nothing.
-    drop(listen(Signal::HUP)?);
+    let mut signals = Signals::listen(runtime)?;
     runtime.spawn(async move {
         let mut is_stopping = false;
         loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = suspend.recv() => {
-                    screen.say("a suspended run could not guard the disks, so it goes on; Ctrl-C backs out");
-                    continue;
-                }
+            if signals.next().await == Wish::Suspend {
+                screen.say("a suspended run could not guard the disks, so it goes on; Ctrl-C backs out");
+                continue;
             }
             // The channel is closed once the run has ended, when only a blocked summary can be keeping the process.
             if is_stopping || events.send(Event::Command(Command::Cancel(REASON.to_owned()))).is_err() {

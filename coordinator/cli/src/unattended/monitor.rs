@@ -19,7 +19,8 @@ use super::journals::Journals;
 use super::pinboard::{Glance, Pinboard};
 use crate::commands::CANCEL_REASON;
 use crate::exit::Exit;
-use crate::flags::{Link, StateFlag};
+use crate::flags::StateFlag;
+use crate::link::Link;
 
 /// Shorter than any usual scrape interval.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(5);

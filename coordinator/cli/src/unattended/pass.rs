@@ -14,8 +14,9 @@ use tracing::{info, warn};
 
 use super::{Monitor, Outcome, Stop, past};
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{DEFAULT_WATCH, Link, PassFlags, history_to_plan};
-use crate::running::{Control, Screen};
+use crate::flags::{DEFAULT_WATCH, PassFlags, history_to_plan};
+use crate::link::Link;
+use crate::running::{Control, Screen, Start};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
@@ -153,13 +154,12 @@ impl Flight<'_> {
         let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &runs, policy });
         self.outcome.recheck_at = decision.recheck_at;
         decision.notes.into_iter().for_each(|Note { hold, text }| self.outcome.hold(hold, text));
-        let kind = |action: &Action| action.plan.info.as_ref().map(|info| info.kind);
-        match decision.action.filter(|action| may_repair || kind(action) != Some(PlanKind::Repair)) {
+        match decision.action.filter(|action| may_repair || action.plan.kind() != Some(PlanKind::Repair)) {
             Some(action) if self.pilot.flags.apply => {
                 memory.note_departures(&action.plan, policy);
                 self.lock.remember(&memory)?;
                 let was_run = self.carry_out(snapshot, &action, last.as_ref())?;
-                Ok(kind(&action).filter(|_| was_run))
+                Ok(action.plan.kind().filter(|_| was_run))
             }
             Some(action) => self.propose(&action).map(|()| None),
             None => Ok(None),
@@ -235,18 +235,15 @@ impl Flight<'_> {
         }
         let owed = newest.iter().flat_map(|run| run.state.owed()).cloned().collect();
         let options = action.plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
-        let mut preparation = prepare(&snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed);
+        let preparation = prepare(&snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed);
         if let Some(finding) = preparation.refusals.first() {
             return Err(Failure::failed(format!("the plan breaks a rule: {}; please report this", finding.message)));
         }
         preparation.verdict.warnings_of_writes().for_each(|finding| warn!("{}", finding.message));
-        self.link.require_rights(&preparation.job)?;
-        let mut cluster = self.link.cluster(self.pilot.settings());
-        let limits = &mut preparation.job.limits;
-        limits.deletion_delay = cluster.deletion_delay(&snapshot).unwrap_or(limits.deletion_delay);
+        let mut start = Start::new(self.link, self.pilot.settings(), &snapshot, preparation)?;
         drop(snapshot);
-        let run = control.lock.begin(&preparation.job, &self.pilot.flags.live.agents.gathering(), &preparation.plan)?;
-        self.drive(control, run, &mut cluster, Step::planned(action)).map(|()| true)
+        let (run, cluster) = start.begin(&control, &self.pilot.flags.live.agents.gathering())?;
+        self.drive(control, run, cluster, Step::planned(action)).map(|()| true)
     }
 
     fn drive(&mut self, control: Control, run: Run, cluster: &mut dyn Cluster, step: Step) -> Result<()> {

@@ -12,7 +12,8 @@ use tracing::{error, info};
 use super::pinboard::Pinboard;
 use super::{Outcome, Pilot};
 use crate::exit::{Failure, Result};
-use crate::flags::{Link, runtime};
+use crate::flags::runtime;
+use crate::link::Link;
 
 const DEFAULT_PORT: u16 = 7646;
 

@@ -3,11 +3,9 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
-
-use crate::exit::{Exit, Failure, Result};
+use crate::exit::{Exit, Result};
 use crate::flags::runtime;
-use crate::running::Control;
+use crate::running::{Control, Signals, Wish};
 
 #[derive(Clone, Default)]
 pub(crate) struct Stop(Arc<(Mutex<State>, Condvar)>);
@@ -22,24 +20,15 @@ struct State {
 impl Stop {
     pub(crate) fn on_signals() -> Result<Self> {
         let runtime = runtime()?;
-        let _inside = runtime.enter();
-        let listen = |kind| {
-            signal(kind).map_err(|error| {
-                Failure::failed(format!("cannot catch signals: {error}; raise the limit on open files"))
-            })
-        };
-        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        // A handler stays for the life of the process, so a dropped ssh session or a Ctrl-Z leaves no disk unguarded.
-        drop((listen(SignalKind::hangup())?, listen(SignalKind::from_raw(rustix::process::Signal::TSTP.as_raw()))?));
+        let mut signals = Signals::listen(runtime)?;
         let (stop, asker) = {
             let stop = Self::default();
             (stop.clone(), stop)
         };
         runtime.spawn(async move {
             loop {
-                tokio::select! {
-                    _ = interrupt.recv() => {}
-                    _ = terminate.recv() => {}
+                if signals.next().await == Wish::Suspend {
+                    continue;
                 }
                 if asker.is_asked() {
                     std::process::exit(Exit::Failed as i32);

@@ -47,6 +47,7 @@ fn a_wrong_value_gets_its_cause_and_cure() {
     ] {
         scratch.run(&format!("--snapshot s.json {line}")).refuses(2, cause);
     }
+    scratch.run("status --bootstrap-server no-port").refuses(2, r#"--bootstrap-server: "no-port" is not an address"#);
     scratch.run("status").refuses(2, "--bootstrap-server HOST:PORT or --snapshot FILE");
 }
 

@@ -5,7 +5,7 @@ pub(crate) mod rules;
 use std::collections::BTreeMap;
 
 use ballast_formats::text::printable;
-use ballast_kafka::{Client, Error, Readers};
+use ballast_kafka::{Action, Client, Error, Readers};
 use ballast_model::{BrokerId, History, ReplicaLog, RetentionLimit, Snapshot, Topic, TopicPartition};
 use ballast_retention::ages_to_mark;
 use futures::{StreamExt, stream};
@@ -44,7 +44,7 @@ pub(crate) async fn fill(client: &Client, settings: &Settings, observed: &Observ
     let configs = client.topic_configs(&names, &rules::KEYS).await;
     let rules_of = |name: &str| match configs.as_ref().map_err(Error::to_string)?.get(name) {
         Some(Ok(configs)) => rules::of(configs),
-        Some(&Err(code)) => Err(Error::Refused { action: "describe configs", code }.to_string()),
+        Some(&Err(code)) => Err(Error::Refused { action: Action::DESCRIBE_CONFIGS, code }.to_string()),
         None => Err("Kafka did not tell its settings".to_owned()),
     };
     let reads: Vec<_> =

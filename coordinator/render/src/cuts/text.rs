@@ -7,8 +7,7 @@ use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Place, RetentionLimit, 
 use jiff::Timestamp;
 
 use super::{Cuts, Fate, Outlook};
-use crate::layout::{Align, Style, Table, Tone, count};
-use crate::verdict::{paragraphs, section};
+use crate::layout::{Align, Style, Table, Tone, count, paragraphs, section};
 
 /// With these a cut fits on one screen. No topic is ever left out, since each loses records.
 const MOST_DISKS: usize = 6;

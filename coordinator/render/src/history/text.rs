@@ -9,8 +9,7 @@ use ballast_model::PlanKind;
 use jiff::Timestamp;
 
 use super::{Author, History, HistoryEntry, Paused, RunRecord};
-use crate::layout::{Style, Tone};
-use crate::verdict::{headline, paragraphs};
+use crate::layout::{Style, Tone, headline, paragraphs};
 
 const INDENT: &str = "    ";
 

@@ -1,7 +1,6 @@
 //! Words the commands that a status offers, so that each reaches the cluster that was read.
 
-/// Stands in where the cluster's address is unknown, as it is for a snapshot file.
-pub(crate) const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
+use super::UNKNOWN_CONNECTION;
 
 /// The flags that end the commands on offer, all quoted for a shell.
 #[derive(Debug, Clone)]

@@ -16,13 +16,13 @@ mod throttles;
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
+pub(crate) use ballast_model::wording::UNKNOWN_CONNECTION;
 use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Problem, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use self::causes::CauseStatus;
 pub use self::commands::StatusFlags;
-pub(crate) use self::commands::UNKNOWN_CONNECTION;
 use self::disks::{DiskState, DiskStatus};
 use self::growth::{BusyPartition, GrowingCompacted, OversizedReplica};
 use self::health::{MoveUnderWay, Unhealthy};
@@ -96,7 +96,7 @@ impl<'a> Status<'a> {
         let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|b| !b.alive).map(|broker| broker.id).collect();
         let diagnoses = snapshot.diagnose();
         let unhealthy_partitions = health::unhealthy(snapshot, &diagnoses);
-        let leftovers = leftovers::survey(snapshot, &unhealthy_partitions);
+        let rulings = ballast_model::leftovers::judge(snapshot, &diagnoses);
         let throttles = throttles::survey(snapshot, &flags.stock);
         let dirs_are_up = disks.iter().all(|disk| disk.offline_dirs.is_empty());
         // A broker that was emptied and then stopped leaves nothing to repair.
@@ -119,9 +119,9 @@ impl<'a> Status<'a> {
             oversized_replicas: growth::oversized(snapshot),
             growing_compacted_partitions: growth::growing_compacted(snapshot),
             causes: causes::survey(snapshot, &diagnoses, &throttles, flags),
-            recoveries: recovery::survey(snapshot, &leftovers, flags),
+            recoveries: recovery::survey(snapshot, &rulings, flags),
             risks: risks::survey(snapshot, unhealthy_partitions.is_empty(), flags),
-            leftovers,
+            leftovers: rulings.iter().map(LeftoverStatus::of).collect(),
             unhealthy_partitions,
             moves: health::moves(snapshot),
             throttles,

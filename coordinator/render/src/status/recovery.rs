@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::text::shell_word;
-use ballast_model::{Broker, BrokerId, Bytes, Disk, LeftoverKind, LogDir, Snapshot};
+use ballast_model::leftovers::{Clearance, LocalMove, Ruling, clearance};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, LogDir, Snapshot};
 use serde::Serialize;
 
 use super::StatusFlags;
@@ -44,11 +45,7 @@ pub(crate) struct Step {
     pub commands: Vec<String>,
 }
 
-pub(super) fn survey<'a>(
-    snapshot: &'a Snapshot,
-    leftovers: &[LeftoverStatus<'a>],
-    flags: &StatusFlags,
-) -> Vec<Recovery<'a>> {
+pub(super) fn survey<'a>(snapshot: &'a Snapshot, rulings: &[Ruling<'a>], flags: &StatusFlags) -> Vec<Recovery<'a>> {
     let stopped: Vec<_> = snapshot.brokers.iter().filter(|it| it.disks_lost_to_filling().next().is_some()).collect();
     if stopped.is_empty() {
         return Vec::new();
@@ -58,11 +55,9 @@ pub(super) fn survey<'a>(
         let disks: Vec<_> = broker.disks_lost_to_filling().collect();
         let log_dirs: Vec<_> = disks.iter().flat_map(|disk| &disk.log_dirs).collect();
         let mut pending_moves = pending.remove(&broker.id).unwrap_or_default();
-        let here = leftovers.iter().filter(|it| it.broker == broker.id && log_dirs.contains(&it.log_dir));
-        let here: Vec<_> = here.collect();
-        let local = local_moves(snapshot, broker, &log_dirs, &here);
-        let is_local = |it: &LeftoverStatus<'_>| local.iter().any(|pending| pending.fills(it));
-        let spare: Vec<_> = here.into_iter().filter(|it| it.is_spare(snapshot) && !is_local(it)).collect();
+        let Clearance { local_moves, spare } = clearance(snapshot, broker, &log_dirs, rulings);
+        let local: Vec<_> = local_moves.into_iter().map(PendingMove::local).collect();
+        let spare: Vec<_> = spare.into_iter().map(LeftoverStatus::of).collect();
         let steps = [
             cancel(&pending_moves, flags),
             broker.alive.then(|| stop(broker.id)),
@@ -92,39 +87,9 @@ fn pending_moves(snapshot: &Snapshot) -> BTreeMap<BrokerId, Vec<PendingMove<'_>>
     onto
 }
 
-/// The moves onto the full log dirs from the broker's others. Kafka does not report one whose log dir is offline, so
-/// that one is known only by its leftover folder.
-fn local_moves<'a>(
-    snapshot: &'a Snapshot,
-    broker: &Broker,
-    full: &[&'a LogDir],
-    leftovers: &[&LeftoverStatus<'_>],
-) -> Vec<PendingMove<'a>> {
-    let futures: Vec<_> = leftovers.iter().filter(|it| it.kind == LeftoverKind::Future).collect();
-    let is_online = |dir| broker.disk_of(dir).is_some_and(|disk| !disk.offline_dirs.contains(dir));
-    let mut moves = Vec::new();
-    for (topic, partition) in snapshot.partitions() {
-        let Some(replica) = partition.replica(broker.id) else { continue };
-        for &log_dir in full {
-            let (topic, log_dir) = (topic.name.as_str(), Some(log_dir));
-            let pending = PendingMove { topic, partition: partition.id, safe_to_cancel: false, log_dir };
-            let folder = futures.iter().find(|it| pending.fills(it));
-            if folder.is_some() || replica.future_log_dir.as_ref() == log_dir {
-                let has_source = replica.log_dir.as_ref().is_some_and(|dir| Some(dir) != log_dir && is_online(dir));
-                let is_served = snapshot.in_sync(partition).next().is_some();
-                let safe_to_cancel = has_source && is_served && folder.is_none_or(|it| it.is_spare(snapshot));
-                moves.push(PendingMove { safe_to_cancel, ..pending });
-            }
-        }
-    }
-    moves
-}
-
-impl PendingMove<'_> {
-    fn fills(&self, folder: &LeftoverStatus<'_>) -> bool {
-        folder.kind == LeftoverKind::Future
-            && self.log_dir == Some(folder.log_dir)
-            && folder.origin.as_ref().is_some_and(|it| it.topic == self.topic && it.partition == self.partition)
+impl<'a> PendingMove<'a> {
+    fn local(LocalMove { topic, partition, to, may_delete_copy }: LocalMove<'a>) -> Self {
+        Self { topic, partition, safe_to_cancel: may_delete_copy, log_dir: Some(to) }
     }
 }
 
@@ -211,7 +176,7 @@ fn free_space(disks: &[&Disk]) -> Step {
     Step { text, commands: Vec::new() }
 }
 
-fn delete(broker: BrokerId, spare: &[&LeftoverStatus<'_>]) -> Option<Step> {
+fn delete(broker: BrokerId, spare: &[LeftoverStatus<'_>]) -> Option<Step> {
     let bytes: Bytes = spare.iter().filter_map(|it| it.bytes).sum();
     let text = format!(
         "On broker {broker}, once its process has ended, delete {} ({bytes}) of partitions that are whole elsewhere:",

@@ -4,8 +4,7 @@ use ballast_formats::text::{printable, shell_word};
 
 use super::{CutResult, Ending, Move, Owed, RunSummary};
 use crate::drained;
-use crate::layout::{Style, Tone, count};
-use crate::verdict::{headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 
 /// For each list, so that many of one kind cannot hide one of another.
 const MOST_LINES: usize = 8;

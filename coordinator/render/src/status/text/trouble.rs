@@ -86,7 +86,7 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> String {
     let mut text = heading(style, &format!("Leftovers: {total} in {}", count(status.leftovers.len(), "folder")));
     for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
         let action = group[0].action;
-        text += &style.wrap("  ", action.steps());
+        text += &style.wrap("  ", group[0].steps());
         if action.needs_restart() && !status.healthy {
             text += &style.wrap("  ", NO_RESTART_NOW);
         }

@@ -1,0 +1,61 @@
+//! What a call asks of Kafka, and the right that it takes.
+
+use std::fmt;
+
+use kafka_protocol::ResponseError::{ClusterAuthorizationFailed, TopicAuthorizationFailed};
+
+use crate::Code;
+
+/// One of Kafka's ACL operations.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Right {
+    Describe,
+    DescribeConfigs,
+    Alter,
+    AlterConfigs,
+    Delete,
+}
+
+/// Displays as what completes "Kafka refused to ...".
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Action {
+    pub(crate) words: &'static str,
+    right: Right,
+}
+
+impl Right {
+    pub(crate) const fn to(self, words: &'static str) -> Action {
+        Action { words, right: self }
+    }
+}
+
+impl Action {
+    pub const DESCRIBE_CONFIGS: Self = Right::DescribeConfigs.to("describe configs");
+
+    /// What to do about a refusal, with the right named if it is a denial.
+    pub(crate) fn cure(self, code: Code) -> String {
+        let resource = match code.0 {
+            ClusterAuthorizationFailed => "the cluster",
+            TopicAuthorizationFailed => "the topic",
+            _ => return code.cure().to_owned(),
+        };
+        format!("grant this user {:?} on {resource}", self.right)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_names_the_right_whatever_the_words() {
+        let cure = Right::Delete.to("list things").cure(Code(TopicAuthorizationFailed));
+        assert_eq!(cure, "grant this user Delete on the topic");
+    }
+}
