@@ -39,9 +39,10 @@ fn a_restarted_broker_shows_no_setting_of_an_earlier_tests_topic() -> Result<()>
 
     let mut cluster = recipe.lease()?;
     cluster.client()?.create_topic("orders", &[(&[2], Bytes::ZERO)])?;
-    cluster.kill(1)?;
+    cluster.shut_down(1)?;
     cluster.restart(1)?;
-    cluster.kill(2)?;
+    // Only the restarted broker is then left to answer.
+    cluster.shut_down(2)?;
     assert_eq!(cluster.client()?.dynamic_configs()?, [""; 0]);
     Ok(())
 }
