@@ -8,7 +8,9 @@ use std::time::Duration;
 use ballast_autopilot::Pass;
 use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Bytes, Options, Percent, Plan, Reassignment, Snapshot, TopicPartition};
+use ballast_model::{
+    BrokerId, Bytes, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
+};
 use ballast_render::{ClusterPage, Service, Status, StatusFlags};
 use ballast_store::{Gathering, Store};
 use jiff::Timestamp;
@@ -166,8 +168,31 @@ fn trouble_comes_first_and_a_cut_cannot_be_missed() {
     let alarm = browser.texts("#plan .deletes").concat();
     assert!(alarm.contains("deletes data") && alarm.contains(&bytes(&cut["freed_bytes"]).to_string()), "{alarm}");
     assert_eq!(browser.rows("#cuts").len(), cut["partitions"].as_array().unwrap().len());
-    assert!(browser.texts("#plan pre")[0].ends_with("--allow-deleting-data"));
+    assert!(browser.texts("#plan .next").concat().contains("ballast apply") && browser.texts("#plan pre").is_empty());
     assert_fits(&mut browser);
+}
+
+#[test]
+fn the_page_names_the_trouble_and_leaves_to_status_every_command_that_deletes_or_cancels() {
+    let mut snapshot = troubled("");
+    // A move onto the broker that died full, a stray copy of a healthy partition, and a throttle that nothing uses.
+    snapshot.topics[1].partitions[1].replicas[2] = Replica::on(BrokerId(4));
+    snapshot.topics[1].partitions[1].adding = vec![BrokerId(4)];
+    let stray = &mut snapshot.brokers[0].disks[0].unassigned.as_mut().unwrap().leftovers[0];
+    (stray.name, stray.kind) = (format!("single-0.{}-stray", "a".repeat(32)), LeftoverKind::Stray);
+    snapshot.topics[0].throttles = snapshot.topics[1].throttles.clone();
+    let scratch = holding(&snapshot);
+    let status = scratch.run("status --snapshot s.json").exits(0).stdout;
+    scratch.run("report --snapshot s.json -o stale.html").exits(0);
+    for command in ["rm -r", "ballast cancel", "--cancel", "--delete-config"] {
+        assert!(status.contains(command), "{command} is not in {status}");
+        assert!(!scratch.read("stale.html").contains(command), "{command}");
+    }
+    let mut browser = showing(&scratch, "stale.html");
+    for (section, trouble) in [("#recovery", "broker 4"), ("#leftovers", "single-0"), ("#risks", "1 throttle")] {
+        let text = browser.texts(section).concat();
+        assert!(text.contains(trouble) && text.contains("Run ballast status"), "{text}");
+    }
 }
 
 #[test]
@@ -277,6 +302,7 @@ fn serve_says_that_the_cluster_is_down_and_still_shows_its_state_dir() {
     scratch.write("serve-down.html", &body);
     let mut browser = showing(&scratch, "serve-down.html");
     assert_eq!(browser.texts("#run h2"), ["Run 2 was interrupted."]);
+    assert!(browser.texts(".notice").concat().contains("ballast status") && browser.texts("pre").is_empty());
     assert_eq!(browser.texts("#service .tiles b")[0], "Paused");
     assert!(browser.texts("#service .next").concat().contains("Failed: "));
     assert!(browser.texts("#history").concat().contains("Run 1 "));
@@ -305,7 +331,7 @@ fn serve_shows_the_progress_of_someone_elses_run() {
 }
 
 #[test]
-fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_cluster_well() {
+fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled_cluster_well() {
     let (snapshot, options) = (Sketch::brokers(&["a"], 100).build(), Options::default());
     let cluster = ClusterPage::new(&snapshot, &Status::new(&snapshot, &options, 1, &StatusFlags::of_source("")), false);
     let starting = Service {
@@ -326,4 +352,16 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_cluster_well() {
     let (down, up) = (silent.page(), Service { is_reachable: true, ..silent }.page());
     assert!(up.contains("All is well") && up.contains("read it 1m 30s ago") && !up.contains("does not answer"));
     assert!(down.contains("does not answer") && down.contains("read it 1m 30s ago") && !down.contains("All is well"));
+
+    let failed = Pass { failure: Some("an agent is down".to_owned()), ..pass.clone() };
+    let failing = Service { is_reachable: true, last_pass: Some(&failed), ..silent };
+    assert!(failing.page().contains("Last known") && !failing.page().contains("All is well"));
+    let full = Snapshot { taken_at: starting.now, ..Sketch::brokers(&["a"], 100).other(1, 0, 95).build() };
+    for last_pass in [Some(&pass), Some(&failed)] {
+        let page = Service { look: Some(&full), last_pass, ..failing }.page();
+        assert!(page.contains("Needs action now") && page.contains("1 disk over the hard limit"), "{page}");
+        assert!(!page.contains("All is well") && !page.contains("Nothing needs to move"), "{page}");
+    }
+    let older = Snapshot { taken_at: snapshot.taken_at - Duration::from_secs(1), ..full };
+    assert!(Service { look: Some(&older), last_pass: Some(&pass), ..failing }.page().contains("All is well"));
 }

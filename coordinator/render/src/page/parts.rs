@@ -89,7 +89,13 @@ pub(super) fn bullets(items: &[String], what: &str, style: Style) -> Markup {
     html! { @if !shown.is_empty() { ul { @for item in shown { li { (item) } } } } (more(left_out, what)) }
 }
 
-/// One click selects it whole.
+/// Stands in for every command that deletes or cancels. A page is read long after the cluster was, and by then a
+/// leftover may be a live replica, and a throttle that of a new run.
+pub(super) fn ask_status(for_what: &str) -> Markup {
+    html! { p { "Run " code { "ballast status" } " on the live cluster for " (for_what) ": it looks afresh." } }
+}
+
+/// One click selects it whole. Never one that deletes or cancels: see [`ask_status`].
 pub(super) fn command(command: &str) -> Markup {
     html! { pre { (command) } }
 }

@@ -38,7 +38,8 @@ impl Judged<'_> {
 pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style: Style) -> Markup {
     let ((tone, ruling), alarm) = (ruling(judged.verdict), cuts::alarm(cuts));
     // A plan that deletes is never ticked off as harmless.
-    let tone = if tone == Tone::Good && !alarm.0.is_empty() { Tone::Warning } else { tone };
+    let deletes = !alarm.0.is_empty();
+    let tone = if tone == Tone::Good && deletes { Tone::Warning } else { tone };
     let of_a_rule = judged.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
     html! {
         section #plan .card.(tone.class()) {
@@ -61,7 +62,16 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
             }
             (alarm)
             @if !judged.is_of_another_cluster() { dl.tiles { (tiles(judged)) } }
-            @if let Some(line) = apply_line(judged, files) { div.next { h3 { "To run it" } (command(&line)) } }
+            @if let Some(line) = apply_line(judged, files) {
+                div.next {
+                    h3 { "To run it" }
+                    @if deletes {
+                        p { "Give it to " code { "ballast apply" } ", which looks afresh and names the flag it needs." }
+                    } @else {
+                        (command(&line))
+                    }
+                }
+            }
         }
     }
 }

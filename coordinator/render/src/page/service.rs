@@ -61,9 +61,10 @@ impl Service<'_> {
     pub fn page(self) -> String {
         let run = self.records.and_then(|records| records.run.as_ref());
         let look = self.look.map(|look| Status::new(look, self.options, 0, &StatusFlags::of_source("")));
+        let worse = look.as_ref().filter(|look| self.is_worse_than_the_pass(look));
         let fresh_disks = look
             .as_ref()
-            .filter(|_| self.has_moved_since_the_pass())
+            .filter(|_| worse.is_some() || self.has_moved_since_the_pass())
             .map(|look| disks::section(look, Some(&format!("As read {}.", self.ago(look.taken_at))), Style::default()));
         let history = self.records.and_then(|records| history(&records.history));
         let (urgent, details) = self.cluster.map_or((&[][..], &[][..]), |it| (&it.urgent, &it.details));
@@ -71,7 +72,7 @@ impl Service<'_> {
         let refresh = self.refreshes.then_some(if run.is_some() { REFRESH_IN_A_RUN } else { REFRESH });
         let top = html! {
             (self.gap())
-            @if let Some(cluster) = self.cluster { (self.verdict(cluster)) }
+            @if let Some(cluster) = self.cluster { (self.verdict(cluster, worse)) }
             @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(run) = run { (run.card(self.progress)) }
             (self.card(look.as_ref()))
@@ -86,12 +87,26 @@ impl Service<'_> {
         document.into_html()
     }
 
-    fn verdict(self, cluster: &ClusterPage) -> Markup {
-        let caveats = top::Caveats {
+    fn caveats(self, cluster: &ClusterPage) -> top::Caveats {
+        top::Caveats {
             age: Some(format!("as a pass read it {}", self.ago(cluster.taken_at))),
-            is_unreachable: !self.is_reachable,
+            is_outdated: !self.is_reachable || self.last_pass.is_some_and(|pass| pass.failure.is_some()),
             has_notices: self.records.is_some_and(|records| !records.notices.is_empty()),
-        };
+        }
+    }
+
+    /// Looks go on while passes fail, so only they may see a disk fill.
+    fn is_worse_than_the_pass(self, look: &Status<'_>) -> bool {
+        let Some(cluster) = self.cluster.filter(|cluster| cluster.taken_at < look.taken_at) else { return false };
+        let (shown, _) = self.caveats(cluster).urgency(cluster.tone);
+        shown != Tone::Bad && look.tone() != Tone::Good && look.tone() != shown
+    }
+
+    fn verdict(self, cluster: &ClusterPage, worse: Option<&Status<'_>>) -> Markup {
+        if let Some(look) = worse {
+            return top::card_of_look(look, &self.ago(look.taken_at), &self.ago(cluster.taken_at));
+        }
+        let caveats = self.caveats(cluster);
         let has_run = self.records.is_some_and(|records| records.run.is_some());
         top::card(cluster, &caveats, if has_run { &cluster.advice_beside_a_plan } else { &cluster.advice })
     }

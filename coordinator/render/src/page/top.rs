@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::ClusterPage;
 use super::disks::place;
-use super::parts::{command, known, marked, tile};
+use super::parts::{ask_status, command, known, marked, tile};
 use crate::layout::{Tone, count};
 use crate::status::Status;
 use crate::status::disks::DiskState;
@@ -17,17 +17,25 @@ use crate::status::text::growth::rough_time;
 pub(super) struct Caveats {
     /// How old the figures are, on a page that is not read once and saved.
     pub age: Option<String>,
-    pub is_unreachable: bool,
+    /// The cluster is silent, or the last pass failed.
+    pub is_outdated: bool,
     pub has_notices: bool,
 }
 
+impl Caveats {
+    /// What the card says of a cluster that was read in this state.
+    pub(super) fn urgency(&self, tone: Tone) -> (Tone, &'static str) {
+        match tone {
+            Tone::Bad => (Tone::Bad, "Needs action now"),
+            _ if self.is_outdated => (Tone::Plain, "Last known"),
+            Tone::Good if !self.has_notices => (Tone::Good, "All is well"),
+            _ => (Tone::Warning, "Needs a look"),
+        }
+    }
+}
+
 pub(super) fn card(cluster: &ClusterPage, caveats: &Caveats, advice: &Markup) -> Markup {
-    let (tone, urgency) = match cluster.tone {
-        Tone::Bad => (Tone::Bad, "Needs action now"),
-        _ if caveats.is_unreachable => (Tone::Plain, "Last known"),
-        Tone::Good if !caveats.has_notices => (Tone::Good, "All is well"),
-        _ => (Tone::Warning, "Needs a look"),
-    };
+    let (tone, urgency) = caveats.urgency(cluster.tone);
     html! {
         section #verdict .card.(tone.class()) {
             p.kicker { (marked(tone, urgency)) @if let Some(age) = &caveats.age { " " span.note { (age) } } }
@@ -38,14 +46,27 @@ pub(super) fn card(cluster: &ClusterPage, caveats: &Caveats, advice: &Markup) ->
     }
 }
 
-/// A notice's later lines are commands.
+/// Takes the place of [`card`] when the disks have got worse since the pass, whose advice then no longer holds.
+pub(super) fn card_of_look(look: &Status<'_>, age: &str, age_of_pass: &str) -> Markup {
+    let (tone, urgency) = Caveats::default().urgency(look.tone());
+    html! {
+        section #verdict .card.(tone.class()) {
+            p.kicker { (marked(tone, urgency)) " " span.note { "as the disks were read " (age) } }
+            h2 { (look.summary) }
+            p.note { "Last known: all but the disks is as a pass read it " (age_of_pass) "." }
+            div.next { h3 { "What to do" } (ask_status("the next step")) }
+        }
+    }
+}
+
+/// A notice's later lines are commands, most of which cancel or undo.
 pub(super) fn notices(notices: &[String]) -> Markup {
     html! {
         @for notice in notices {
             @let mut lines = notice.lines();
             div.notice.warn role="note" {
                 p { (marked(Tone::Warning, lines.next().unwrap_or_default())) }
-                @for line in lines { (command(line)) }
+                @if lines.next().is_some() { (ask_status("the command")) }
             }
         }
     }

@@ -3,29 +3,26 @@
 use ballast_model::{Ailment, BrokerId, Bytes, Problem, TopicPartition};
 use maud::{Markup, html};
 
-use super::parts::{MOST_LISTED, Section, bullets, command, commands, marked, more, table};
+use super::parts::{MOST_LISTED, Section, ask_status, bullets, commands, marked, more, table};
 use crate::layout::{Style, Tone, count};
 use crate::status::Status;
 use crate::status::leftovers::LeftoverStatus;
-use crate::status::text::{causes, throttles, trouble};
-
-/// The steps are alike for every broker, and are taken one broker at a time.
-const MOST_RECOVERIES: usize = 2;
+use crate::status::text::{causes, trouble};
 
 fn section(id: &'static str, title: &'static str, is_empty: bool, body: Markup) -> Option<Section> {
     (!is_empty).then_some(Section { id, title, body })
 }
 
 pub(super) fn recoveries(status: &Status<'_>, style: Style) -> Option<Section> {
-    let (shown, left_out) = style.capped(&status.recoveries, MOST_RECOVERIES);
+    let (shown, left_out) = style.capped(&status.recoveries, MOST_LISTED);
     let body = html! {
         @for recovery in shown {
             @let (title, space) = causes::recovery_opening(recovery);
             h3 { (title) }
             p.note { (space) }
-            ol { @for step in &recovery.steps { li { (step.text) (commands(&step.commands, MOST_LISTED, style)) } } }
         }
         (more(left_out, "brokers with a full disk"))
+        (ask_status("the steps, before you restart or delete anything"))
     };
     section("recovery", "Recovery steps", shown.is_empty(), body)
 }
@@ -37,7 +34,11 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
             h3 { (causes::cause_title(cause, style)) }
             @if let Some(needed) = causes::must_return(cause, style) { p { (needed) } }
             p { (cause.cure) }
-            (commands(&cause.commands, MOST_LISTED, style))
+            @if cause.cause != Ailment::LeftoverThrottle {
+                (commands(&cause.commands, MOST_LISTED, style))
+            } @else if !cause.commands.is_empty() {
+                (ask_status("the commands"))
+            }
             @if let Some(hint) = causes::unseen(cause, style) { p.note { (hint) } }
             (partitions_of(status, cause.cause, style))
         }
@@ -88,9 +89,10 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
         p.note { (total) " in " (count(status.leftovers.len(), "folder")) "." }
         @for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
             @let (shown, left_out) = style.capped(group, MOST_LISTED);
-            p { (group[0].steps()) }
-            @if group[0].action.needs_restart() && !status.healthy {
-                p { (marked(Tone::Warning, trouble::NO_RESTART_NOW)) }
+            @if group[0].action.deletes() {
+                (ask_status("whether and how to delete these"))
+            } @else {
+                p { (group[0].steps()) }
             }
             ul { @for leftover in shown { li { (folder(leftover)) } } }
             (more(left_out, "folders"))
@@ -102,22 +104,18 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
 fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
     html! {
         b { (trouble::size(leftover.bytes)) } " on broker " (leftover.broker)
-        @if let Some(it) = &leftover.command {
-            (command(it))
-        } @else {
-            " in " (leftover.log_dir) ": " code { (leftover.name) }
-        }
+        " in " (leftover.log_dir) ": " code { (leftover.name) }
     }
 }
 
 pub(super) fn risks(status: &Status<'_>, style: Style) -> Option<Section> {
-    let clearing: Vec<_> = status.throttles.iter().filter_map(|throttle| throttle.command.clone()).collect();
+    let left_over = status.throttles.iter().filter(|throttle| throttle.left_over).count();
     let body = html! {
         @for risk in &status.risks { p { (causes::risk(risk, style)) } (commands(&risk.commands, 1, style)) }
-        @if !clearing.is_empty() {
+        @if left_over > 0 {
             h3 { "Throttles left over" }
-            p { (throttles::ADVICE) }
-            (commands(&clearing, MOST_LISTED, style))
+            p { (count(left_over, "throttle")) " that no move was using can hold back a replica that must catch up." }
+            (ask_status("whether and how to clear them"))
         }
     };
     section("risks", "Risks", body.0.is_empty(), body)

@@ -3,7 +3,7 @@
 pub(crate) mod causes;
 pub(crate) mod disks;
 pub(crate) mod growth;
-pub(crate) mod throttles;
+mod throttles;
 pub(crate) mod trouble;
 
 use ballast_formats::text::printable;
@@ -73,7 +73,7 @@ impl Status<'_> {
         let mut steps = Vec::new();
         let mut step = |text| steps.push(text);
         if !self.recoveries.is_empty() && comes_first {
-            step("Follow the recovery steps below before you restart anything.");
+            step("Get the recovery steps from `ballast status` before you restart anything.");
         } else if !self.recoveries.is_empty() {
             step("Follow the recovery steps at the top before you restart anything.");
         } else if self.needs_repair {

@@ -10,7 +10,7 @@ use crate::status::{Status, UNKNOWN_CONNECTION};
 
 /// The brokers of the largest clusters. A list that is cut short leaves throttles behind, so the cap is high.
 const MOST_OWNERS: usize = 300;
-pub(crate) const ADVICE: &str = "Nothing of theirs is moving, and they can hold back a replica that must catch up. Unless they are meant to \
+const ADVICE: &str = "Nothing of theirs is moving, and they can hold back a replica that must catch up. Unless they are meant to \
          stay, or a run is still at work, clear them.";
 
 pub(super) fn left_over(status: &Status<'_>, style: Style) -> String {

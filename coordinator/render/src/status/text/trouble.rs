@@ -13,7 +13,7 @@ use crate::status::leftovers::{Action, LeftoverStatus};
 
 /// Enough to see a pattern, and few enough to keep the other sections on the screen.
 const MOST_LISTED: usize = 10;
-pub(crate) const NO_RESTART_NOW: &str = "Not now: a restart could take unhealthy partitions offline.";
+const NO_RESTART_NOW: &str = "Not now: a restart could take unhealthy partitions offline.";
 
 pub(crate) fn outage_lines(status: &Status<'_>) -> Vec<String> {
     let dirs = |dirs: &[LogDir]| dirs.iter().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
