@@ -57,6 +57,14 @@ impl Choice {
     }
 }
 
+/// A move keeps its lanes from those that are less urgent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Ordinary,
+    Filling,
+    OverTheLimit,
+}
+
 pub(crate) struct Window<'a> {
     state: &'a State,
     view: &'a Snapshot,
@@ -66,8 +74,8 @@ pub(crate) struct Window<'a> {
     /// Those under way or chosen.
     copies: Vec<Copy>,
     moves: usize,
-    /// Lanes that an urgent move has to itself, or waits for.
-    reserved: BTreeSet<Lane>,
+    /// For each lane, the most urgent move that has it or waits for it.
+    reserved: BTreeMap<Lane, Urgency>,
     /// With the copies and the catching up under way or chosen, but not their growth.
     space: Space,
 }
@@ -89,7 +97,7 @@ impl<'a> Window<'a> {
             disks,
             copies: Vec::new(),
             moves: state.trying().len(),
-            reserved: BTreeSet::new(),
+            reserved: BTreeMap::new(),
             space,
         };
         for number in state.trying() {
@@ -162,8 +170,8 @@ impl<'a> Window<'a> {
         if let Some(rung) = next_rung(task, self.state.failures(&task.name), self.view) {
             return Some(self.climb(task, rung));
         }
-        let is_urgent = self.is_urgent(task);
-        if !is_urgent && !self.has_lanes_for(&task.transfers, false) {
+        let urgency = self.urgency(task);
+        if urgency == Urgency::Ordinary && !self.has_lanes_for(&task.transfers, urgency) {
             return None;
         }
         let transfers = match admit(self.state.job(), task, self.view) {
@@ -182,8 +190,8 @@ impl<'a> Window<'a> {
             return Some(Choice::Wait(format!("at the rates that the agents reported, {reason}")));
         }
         let is_measured = transfers.is_empty() || self.meters.write_rate(&task.name).is_some();
-        if !self.has_lanes_for(&transfers, is_urgent) || !is_measured {
-            self.reserved.extend(transfers.iter().filter(|_| is_urgent).flat_map(lanes));
+        if !self.has_lanes_for(&transfers, urgency) || !is_measured {
+            self.reserve(&transfers, urgency);
             return None;
         }
         self.occupy(number, &transfers, &transfers.iter().map(Arrival::begun).collect::<Vec<_>>());
@@ -212,8 +220,12 @@ impl<'a> Window<'a> {
             let to_come = arrivals.iter().find(|arrival| arrival.place == transfer.to).map(Arrival::to_come);
             self.copies.push((number, transfer.clone(), to_come.unwrap_or_default()));
         }
-        if self.is_urgent(self.state.task(number)) {
-            self.reserved.extend(transfers.iter().flat_map(lanes));
+        self.reserve(transfers, self.urgency(self.state.task(number)));
+    }
+
+    fn reserve(&mut self, transfers: &[Transfer], urgency: Urgency) {
+        for lane in transfers.iter().flat_map(lanes) {
+            self.reserved.entry(lane).and_modify(|most| *most = urgency.max(*most)).or_insert(urgency);
         }
     }
 
@@ -221,8 +233,13 @@ impl<'a> Window<'a> {
         self.state.job().kind == Some(PlanKind::Repair)
     }
 
-    fn is_urgent(&self, task: &Task) -> bool {
-        !self.is_repair() && (self.leaves_a_disk_over_the_limit(task) || self.leaves_a_filling_disk(task))
+    fn urgency(&self, task: &Task) -> Urgency {
+        match () {
+            () if self.is_repair() => Urgency::Ordinary,
+            () if self.leaves_a_disk_over_the_limit(task) => Urgency::OverTheLimit,
+            () if self.leaves_a_filling_disk(task) => Urgency::Filling,
+            () => Urgency::Ordinary,
+        }
     }
 
     fn haste(&self, task: &Task) -> u64 {
@@ -249,7 +266,7 @@ impl<'a> Window<'a> {
     }
 
     /// Moves that share a lane all end late, so an urgent one waits until the others in it are all but done.
-    fn has_lanes_for(&self, transfers: &[Transfer], is_urgent: bool) -> bool {
+    fn has_lanes_for(&self, transfers: &[Transfer], urgency: Urgency) -> bool {
         /// About how long it takes to see that one move has ended and to start the next.
         const HANDOVER: Duration = Duration::from_secs(1);
         transfers.iter().flat_map(lanes).all(|lane| {
@@ -257,11 +274,9 @@ impl<'a> Window<'a> {
             // A broker copies between its log dirs one partition at a time, and the next would look stalled.
             let most = if lane.1 == Key::LogDirRate { 1 } else { self.state.job().limits.moves_per_broker };
             let running = self.copies_in(lane).count();
-            let is_free = if is_urgent {
-                self.copies_in(lane).sum::<Bytes>() <= self.rate(lane).bytes_in(HANDOVER)
-            } else {
-                !self.reserved.contains(&lane)
-            };
+            let is_free = self.reserved.get(&lane).is_none_or(|&most| most <= urgency)
+                && (urgency == Urgency::Ordinary
+                    || self.copies_in(lane).sum::<Bytes>() <= self.rate(lane).bytes_in(HANDOVER));
             is_free && (running == 0 || running + wanted <= most)
         })
     }

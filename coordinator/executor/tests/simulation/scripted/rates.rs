@@ -122,3 +122,17 @@ fn room_is_kept_for_the_growth_of_a_partition_that_the_run_has_already_brought()
     let outcomes = world.outcomes();
     assert!(outcomes[0].starts_with("done") && outcomes[1].starts_with("skipped"), "{outcomes:?}");
 }
+
+#[test]
+fn a_disk_that_only_fills_leaves_a_lane_to_the_move_off_a_disk_over_the_limit_that_waits_for_it() {
+    // `t-1` waits for `t-0` at their sender, and shares its receiver with `t-2`.
+    let sketch = five_brokers().partition("t", &[1, 3], 100 * MIB).partition("t", &[1, 3], 200 * MIB);
+    let mut world = world_of(sketch.partition("t", &[2], 900 * MIB).other(3, 0, 9400 * MIB).other(2, 0, 7000 * MIB));
+    world.agents = |snapshot| report(snapshot, 2, MIB);
+    world.kafka.parts[2].writes = MIB;
+    let options = Options { horizon_seconds: Some(3600), ..options() };
+    world.approve(&file(&[&[1, 5], &[1, 4], &[4]]), &options, limits()).unwrap();
+    world.finish();
+    let (relieved, next) = (world.told_at("t-1 done"), world.told_at("t-2 starts"));
+    assert!(world.is_all_done() && relieved <= 40 && relieved <= next, "{relieved} and {next}");
+}
