@@ -12,6 +12,8 @@ use ballast_model::Snapshot;
 use ballast_store::{Run, Store};
 use ballast_telemetry::{Page, Sheet, Subject};
 use jiff::Timestamp;
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
 use tracing::warn;
 
 use super::Outcome;
@@ -67,21 +69,14 @@ impl Monitor {
         board.is_reachable = true;
         drop(board);
         self.read_journal(&link.store);
-        let (working, ended) = mpsc::channel::<()>();
-        let watch = move || {
-            while ended.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                self.read_journal(&link.store);
-                self.look(link, lookout);
-                refreshed();
-            }
+        // The first look only opens the agents' streams, so its figures would all be Kafka's.
+        let open = async { drop(lookout.look().await) };
+        let refresh = move || {
+            self.read_journal(&link.store);
+            self.look(link, lookout);
+            refreshed();
         };
-        std::thread::scope(|scope| {
-            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, watch) {
-                warn!("cannot start a thread: {error}; metrics will change only with each pass");
-            }
-            let _working = working;
-            work()
-        })
+        watch(link.runtime, open, refresh, work)
     }
 
     /// For a pass that could not connect, and so does not know which cluster's journal to read. A cut may be in force
@@ -175,6 +170,34 @@ impl Subject for Monitor {
     }
 }
 
+/// Does `work`, while a thread does `open` and then `refresh` every few seconds. The end never waits for `open`.
+fn watch<T>(
+    runtime: &Runtime,
+    open: impl Future<Output = ()> + Send,
+    refresh: impl Fn() + Send,
+    work: impl FnOnce() -> T,
+) -> T {
+    let ((working, ended), (waiting, abandoned)) = (mpsc::channel::<()>(), oneshot::channel::<()>());
+    let watcher = move || {
+        runtime.block_on(async {
+            tokio::select! {
+                () = open => {}
+                _ = abandoned => {}
+            }
+        });
+        while ended.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            refresh();
+        }
+    };
+    std::thread::scope(|scope| {
+        if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, watcher) {
+            warn!("cannot start a thread: {error}; metrics will change only with each pass");
+        }
+        let _until_the_end = (working, waiting);
+        work()
+    })
+}
+
 fn last_run(run: &Run) -> LastRun {
     let state = &run.state;
     let result = match state.stopping() {
@@ -189,5 +212,21 @@ fn last_run(run: &Run) -> LastRun {
         written_at: run.written_at,
         owed_settings: state.owed().count(),
         cuts_in_force: state.owed().filter(|claim| claim.restore_command().is_some()).count(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_streams_are_opened_before_the_first_refresh_and_a_cluster_that_hangs_delays_no_end() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let (tell, told) = mpsc::channel();
+        let open = async {
+            tell.send("open").unwrap();
+            std::future::pending().await
+        };
+        assert_eq!(watch(&runtime, open, || tell.send("refresh").unwrap(), || told.recv()), Ok("open"));
     }
 }
