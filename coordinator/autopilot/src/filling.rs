@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Place, Plan, Rate, Snapshot};
+use ballast_model::{Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Place, Plan, Rate, Snapshot};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ const LEAST_BETWEEN_CUES: Duration = Duration::from_secs(60);
 const CUE_LASTS: Duration = Duration::from_secs(60 * 60);
 /// By default an agent looks twice in this time, so forecasts this far apart rest on different samples.
 pub(crate) const SECOND_LOOK: Duration = Duration::from_secs(60);
+/// An older forecast saw another burst. This leaves room for a timer whose passes are an hour or two apart.
+const FORECAST_LASTS: Duration = Duration::from_secs(3 * 60 * 60);
 
 /// The disks whose trend has called for a pass. A trend knows nothing of retention or copies, so it decides nothing.
 #[derive(Debug, Default)]
@@ -28,13 +30,13 @@ struct Cue {
     full_in: Duration,
 }
 
-/// How soon each broker's first disk was to be full, at the last two passes that were [`SECOND_LOOK`] apart.
+/// How soon each disk was to be full, at the last two passes that were [`SECOND_LOOK`] apart.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Forecasts {
     made_at: Option<Timestamp>,
-    latest: BTreeMap<BrokerId, Duration>,
-    earlier: BTreeMap<BrokerId, Duration>,
+    latest_by_disk: Vec<(Place, Duration)>,
+    earlier_by_disk: Vec<(Place, Duration)>,
 }
 
 /// A disk that fills soon enough to be an emergency.
@@ -78,14 +80,17 @@ impl Cues {
 impl Forecasts {
     pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
         let now = snapshot.taken_at;
-        if self.made_at.is_some_and(|then| then <= now && since(then, now) < SECOND_LOOK) {
+        if self.made_at.is_some_and(|then| then > now || since(then, now) > FORECAST_LASTS) {
+            *self = Self::default();
+        }
+        if self.made_at.is_some_and(|then| since(then, now) < SECOND_LOOK) {
             return;
         }
         let disks = DiskTable::new(snapshot);
         let forecast = Forecast::new(snapshot, &disks);
-        let soonest = |id| disks.of_broker(id).filter_map(|disk| forecast.time_until_full(&disks, disk)).min();
-        let latest = snapshot.brokers.iter().filter_map(|broker| Some((broker.id, soonest(broker.id)?))).collect();
-        (self.made_at, self.earlier) = (Some(now), std::mem::replace(&mut self.latest, latest));
+        let timed = |disk| Some((disks[disk].place(), forecast.time_until_full(&disks, disk)?));
+        let latest = snapshot.brokers.iter().flat_map(|broker| disks.of_broker(broker.id)).filter_map(timed).collect();
+        (self.made_at, self.earlier_by_disk) = (Some(now), std::mem::replace(&mut self.latest_by_disk, latest));
     }
 }
 
@@ -102,7 +107,7 @@ impl<'a> Outlook<'a> {
         let filling = |(index, _)| {
             let full_in = self.forecast.time_until_full(&self.disks, index).filter(is_soon)?;
             let disk = self.disks[index].place();
-            let is_confirmed = past.earlier.get(&disk.broker).is_some_and(is_soon)
+            let is_confirmed = past.earlier_by_disk.iter().any(|(place, time)| *place == disk && is_soon(time))
                 || measured.time_until_full(&self.disks, index).as_ref().is_some_and(is_soon);
             Some(Filling { full_in, disk, is_confirmed })
         };

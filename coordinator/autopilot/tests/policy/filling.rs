@@ -14,6 +14,12 @@ fn written(mut snapshot: Snapshot, topic: &str, gib_an_hour: u64) -> Snapshot {
     snapshot
 }
 
+fn estimated(mut snapshot: Snapshot) -> Snapshot {
+    let partitions = snapshot.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+    partitions.flat_map(|it| &mut it.writes).for_each(|writes| writes.estimated = true);
+    snapshot
+}
+
 /// Even disks at 40%. Broker 1 follows four small partitions, which are led by brokers 2 to 5.
 fn hot(gib_an_hour: u64) -> Snapshot {
     let sketch = Sketch::brokers(&[""; 9], 100 * GIB).partition("cold", &[2, 1], 10 * GIB);
@@ -119,8 +125,7 @@ fn a_forecast_takes_no_resting_disk_to_the_emergency_level() {
 
 #[test]
 fn estimated_rates_make_an_emergency_only_when_a_later_pass_bears_them_out() {
-    let mut estimated = hot(3);
-    estimated.topics[1].partitions.iter_mut().for_each(|it| it.writes.as_mut().unwrap().estimated = true);
+    let estimated = estimated(hot(3));
     let mut pilot = cutting(&[]);
     let first = pilot.pass(0, &estimated);
     assert_held(&first, &[Hold::StaleFigures]);
@@ -129,6 +134,30 @@ fn estimated_rates_make_an_emergency_only_when_a_later_pass_bears_them_out() {
     assert_held(&pilot.pass(1, &hot(0)), &[]);
     assert_held(&pilot.pass(2, &estimated), &[Hold::StaleFigures]);
     planned(pilot.pass(3, &estimated), PlanKind::Rebalance);
+}
+
+#[test]
+fn an_estimate_is_borne_out_by_one_an_hour_old_but_not_across_a_long_gap_or_a_clock_that_went_back() {
+    let second_pass_at = |minutes| {
+        let mut pilot = cutting(&[]);
+        pilot.pass(600, &estimated(hot(3)));
+        pilot.pass(minutes, &estimated(hot(3)))
+    };
+    planned(second_pass_at(665), PlanKind::Rebalance);
+    assert_held(&second_pass_at(840), &[Hold::StaleFigures]);
+    assert_held(&second_pass_at(590), &[Hold::StaleFigures]);
+}
+
+#[test]
+fn an_estimate_for_one_disk_bears_out_none_for_another_of_its_broker() {
+    let burst_on = |disk| {
+        let sketch = Sketch::default().broker("", &[100 * GIB; 2]).partition_on("hot", &[(1, disk)], GIB);
+        estimated(written(sketch.build(), "hot", 20))
+    };
+    let mut pilot = cutting(&[]);
+    assert_held(&pilot.pass(0, &burst_on(0)), &[Hold::StaleFigures]);
+    assert_held(&pilot.pass(5, &burst_on(1)), &[Hold::StaleFigures]);
+    assert!(pilot.pass(10, &burst_on(1)).notes.iter().all(|note| note.hold != Hold::StaleFigures));
 }
 
 #[test]
