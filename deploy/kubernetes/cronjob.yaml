@@ -1,7 +1,7 @@
 # Makes a pass every five minutes. It only reports until the configuration says to apply.
 #
 #   kubectl create secret generic ballast --from-file=ca.crt --from-file=token
-#   kubectl apply -f cronjob.yaml
+#   kubectl apply -f state-claim.yaml -f cronjob.yaml
 #
 # The secret holds the authority of the agents' certificate, and their token. Set the image and the cluster to yours.
 apiVersion: v1
@@ -15,18 +15,6 @@ data:
     agent-ca = "/etc/ballast-secret/ca.crt"
     agent-token-file = "/etc/ballast-secret/token"
     apply = false
----
-# The journals. Without them an interrupted run cannot restore its throttles, and no pass knows how long a broker has
-# been down.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: ballast-state
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: 1Gi
 ---
 apiVersion: batch/v1
 kind: CronJob

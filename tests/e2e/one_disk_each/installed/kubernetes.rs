@@ -58,6 +58,14 @@ fn write_secret(folder: &Path) -> Result<()> {
 }
 
 #[test]
+fn deleting_the_cron_jobs_file_leaves_the_journals() -> Result<()> {
+    let kinds = |file| documents(file)?.iter().map(|it| Ok(text(&it["kind"])?.to_owned())).collect::<Result<Vec<_>>>();
+    assert_eq!(kinds("cronjob.yaml")?, ["ConfigMap", "CronJob"]);
+    assert_eq!(kinds("state-claim.yaml")?, ["PersistentVolumeClaim"]);
+    Ok(())
+}
+
+#[test]
 fn the_cron_job_makes_a_pass_with_the_sidecars_figures() -> Result<()> {
     let cluster = lease()?;
     let scratch = tempfile::tempdir_in(cluster.scratch())?;
@@ -80,7 +88,8 @@ fn the_cron_job_makes_a_pass_with_the_sidecars_figures() -> Result<()> {
         agents.push(agent);
     }
 
-    let [config, claim, cron] = &documents("cronjob.yaml")?[..] else { panic!("expected three objects") };
+    let [config, cron] = &documents("cronjob.yaml")?[..] else { panic!("expected two objects") };
+    let claim = &documents("state-claim.yaml")?[0];
     let pod = &cron["spec"]["jobTemplate"]["spec"]["template"]["spec"];
     assert_eq!(text(&cron["spec"]["concurrencyPolicy"])?, "Forbid");
     assert_eq!(pod["terminationGracePeriodSeconds"].as_i64(), Some(15 * 60), "as long as the units allow");
