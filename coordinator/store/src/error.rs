@@ -7,7 +7,7 @@ use crate::Holder;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {path}: {source}; check its permissions and free space, or give another --state-dir")]
+    #[error("cannot {action} {path}: {source}; {}", cure(.source))]
     Io { action: &'static str, path: PathBuf, source: io::Error },
 
     #[error("{0} is already at work on this cluster; wait for it, or stop it with `ballast cancel`")]
@@ -35,5 +35,26 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+}
+
+/// Another state dir is no cure for someone else's: the run to cancel or resume is not in it.
+fn cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => "run this as the state dir's owner, as with `sudo -u ballast`",
+        _ => "check its disk and its free space, or give another --state-dir",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_dir_of_another_user_is_not_answered_with_a_new_one() {
+        let said = |kind: io::ErrorKind| Error::io("open", Path::new("/state"))(kind.into()).to_string();
+        let denied = said(io::ErrorKind::PermissionDenied);
+        assert!(denied.contains("sudo -u ballast") && !denied.contains("--state-dir"), "{denied}");
+        assert!(said(io::ErrorKind::StorageFull).contains("--state-dir"));
     }
 }
