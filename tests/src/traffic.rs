@@ -17,8 +17,8 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use crate::client::Client;
 use crate::wait::{PATIENCE, wait_until};
 
-/// Fifty small messages a second take next to nothing of a test's disks and throttles.
-const PAUSE: Duration = Duration::from_millis(20);
+/// Some fifteen small messages a second take next to nothing of a test's disks and throttles, and little of its CPU.
+const PAUSE: Duration = Duration::from_millis(60);
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 type Partition = (String, i32);

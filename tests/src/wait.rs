@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 
 /// Ten times what anything here takes on an idle machine: only a hang should reach it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
-const PAUSE: Duration = Duration::from_millis(100);
+/// Each look costs the brokers time, and several clusters share the machine.
+const PAUSE: Duration = Duration::from_millis(200);
 
 /// Asks `is_so` until it says yes. An error from it ends the wait at once.
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! One broker of a running cluster, and its disks.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -40,6 +41,12 @@ impl Broker {
         settings.extend(recipe.settings.iter().map(|(key, value)| (*key, *value)));
         let node = Node::configure(site, &format!("broker-{id}"), port, &settings)?;
         Ok(Self { id, rack, address, agent: None, node, log_dirs })
+    }
+
+    /// All that a broker needs of Kafka's storage tool, without starting a JVM. It gives each dir its id itself.
+    pub(super) fn format(&self, cluster_id: &str) -> Result<()> {
+        let identity = format!("version=1\ncluster.id={cluster_id}\nnode.id={}\n", self.id);
+        self.log_dirs.iter().try_for_each(|dir| Ok(fs::write(dir.file("meta.properties"), &identity)?))
     }
 
     pub fn server_properties(&self) -> &Path {

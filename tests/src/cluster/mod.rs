@@ -4,11 +4,11 @@ mod agents;
 mod broker;
 mod commands;
 
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{iter, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 pub use self::broker::Broker;
 use self::broker::shared_disk;
@@ -40,15 +40,14 @@ impl Cluster {
             cluster.security =
                 Some(Security::configure(&cluster.site, &cluster.controller.properties, &cluster.brokers)?);
         }
-        let kraft_id = (!cluster.release().uses_zookeeper()).then(|| cluster.id.clone());
-        thread::scope(|scope| {
-            let format = |node: &Node| kraft_id.as_ref().map_or(Ok(()), |id| node.format(id));
-            let starts: Vec<_> =
-                cluster.nodes().map(|node| scope.spawn(move || format(node).and_then(|()| node.start()))).collect();
-            starts.into_iter().try_for_each(|start| start.join().map_err(|_| anyhow!("starting a node panicked"))?)
-        })?;
+        let uses_zookeeper = cluster.release().uses_zookeeper();
+        if !uses_zookeeper {
+            cluster.controller.format(&cluster.id)?;
+            cluster.brokers.iter().try_for_each(|broker| broker.format(&cluster.id))?;
+        }
+        cluster.nodes().try_for_each(Node::start)?;
         cluster.wait_for_brokers().context("Kafka did not start")?;
-        if kraft_id.is_none() {
+        if uses_zookeeper {
             // Under ZooKeeper the first broker draws it.
             cluster.id = cluster.client()?.cluster_id()?;
         }
