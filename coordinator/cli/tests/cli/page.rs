@@ -282,7 +282,7 @@ fn served(scratch: &Scratch) -> (String, String) {
     assert!(serve.ask("GET /").contains(r#"http-equiv="refresh""#));
     let look = |_| {
         thread::sleep(Duration::from_millis(20));
-        Some(serve.ask("GET /?still")).filter(|answer| answer.contains("The cluster does not answer"))
+        Some(serve.ask("GET /?still")).filter(|answer| answer.contains("The cluster could not be read"))
     };
     let answer = (0..6_000).find_map(look).expect("the page tells of the failed pass");
     let (head, body) = answer.split_once("\r\n\r\n").unwrap();
@@ -350,8 +350,8 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled
     let pass = Pass::new(snapshot.taken_at);
     let silent = Service { cluster: Some(&cluster), last_pass: Some(&pass), ..starting };
     let (down, up) = (silent.page(), Service { is_reachable: true, ..silent }.page());
-    assert!(up.contains("All is well") && up.contains("read it 1m 30s ago") && !up.contains("does not answer"));
-    assert!(down.contains("does not answer") && down.contains("read it 1m 30s ago") && !down.contains("All is well"));
+    assert!(up.contains("All is well") && up.contains("read it 1m 30s ago") && !up.contains("could not be read"));
+    assert!(down.contains("could not be read") && down.contains("read it 1m 30s ago") && !down.contains("All is well"));
 
     let failed = Pass { failure: Some("an agent is down".to_owned()), ..pass.clone() };
     let failing = Service { is_reachable: true, last_pass: Some(&failed), ..silent };

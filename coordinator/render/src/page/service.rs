@@ -141,9 +141,9 @@ impl Service<'_> {
     fn gap(self) -> Markup {
         let (tone, text) = match self.cluster {
             Some(_) if self.is_reachable => return Markup::default(),
-            Some(_) => (Tone::Bad, "The cluster does not answer. The figures below are the last that it gave."),
+            Some(_) => (Tone::Bad, "The cluster could not be read. The figures below are the last that it gave."),
             None if self.is_reachable || self.last_pass.is_none() => (Tone::Plain, "No pass has read the cluster yet."),
-            None => (Tone::Bad, "The cluster does not answer, so there are no figures yet. Ballast keeps trying."),
+            None => (Tone::Bad, "The cluster could not be read, so there are no figures yet. Ballast keeps trying."),
         };
         html! { div #gap .notice.(tone.class()) role="note" { p { (marked(tone, text)) } } }
     }
