@@ -1,5 +1,6 @@
 //! The nouns that every stage shares: a snapshot of a cluster, a goal for its disks, a plan, and their file formats.
 
+mod after;
 mod cancel;
 pub mod configs;
 mod consistency;
