@@ -120,6 +120,9 @@ pub struct Summary {
     /// The partitions that the job should have changed and could not. With any, it does not reach its goal either.
     #[serde(default)]
     pub unplanned: Vec<Unplanned>,
+    /// Set if the horizon asked for could not be met. The plan's options hold the shorter one that it is for, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked_horizon_seconds: Option<u64>,
     /// What the operator should know about the cluster as a whole.
     pub notes: Vec<String>,
 }
@@ -219,7 +222,7 @@ impl Reassignment {
 
 impl Summary {
     pub fn reaches_goal(&self) -> bool {
-        self.shortfalls.is_empty() && self.unplanned.is_empty()
+        self.shortfalls.is_empty() && self.unplanned.is_empty() && self.asked_horizon_seconds.is_none()
     }
 
     /// Bytes copied over the floor. None if the floor is zero.

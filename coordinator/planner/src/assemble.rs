@@ -33,6 +33,7 @@ impl Draft {
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
         let busiest = layout.traffic().iter().flat_map(|broker| [broker.sent, broker.received, broker.local]);
         let summary = Summary {
+            asked_horizon_seconds: None,
             band: problem.band,
             moves: layout.steps().len(),
             copied_bytes: bytes(layout.copied()),

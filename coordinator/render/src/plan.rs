@@ -4,17 +4,14 @@ use std::time::Duration;
 
 use ballast_check::Verdict;
 use ballast_formats::text::printable;
-use ballast_model::{Options, Plan, PlanKind, Shortfall, Side, Snapshot, Summary};
+use ballast_model::{Options, Plan, PlanKind, Snapshot, Summary};
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count, headline, paragraphs, section};
+use crate::shortfalls;
 use crate::stock::{self, PlanFiles};
 use crate::verdict::Judged;
-
-/// Together these keep the section on one screen.
-const MOST_SHORTFALL_GROUPS: usize = 5;
-const MOST_DISKS_OF_A_GROUP: usize = 4;
 
 pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &PlanFiles, style: Style) -> String {
     let options = options_of(plan);
@@ -26,7 +23,7 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     paragraphs([
         headline(style, tone, &outcome) + &cost.unwrap_or_default() + &cuts.lines(style) + &judged.goal_lines(style),
         judged.sections(&cuts, style),
-        summary.map(|summary| shortfalls(&summary.shortfalls, style)).unwrap_or_default(),
+        summary.map(|summary| shortfalls::text(&summary.shortfalls, style)).unwrap_or_default(),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
         stock::text(judged, files, style),
     ])
@@ -44,7 +41,7 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     }
     view["copied_over_floor"] = json!(summary.and_then(Summary::ratio).filter(|_| judged.job().is_none()));
     view["reaches_goal"] = json!(summary.is_none_or(Summary::reaches_goal));
-    view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfall_json).collect();
+    view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfalls::json).collect();
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
     view["apply_command"] = stock::apply_json(judged, files);
@@ -145,50 +142,6 @@ fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
     style.wrap("  Copies   ", &copies) + &judged.duration_line(Duration::from_secs(summary.estimated_seconds), style)
 }
 
-fn shortfalls(shortfalls: &[Shortfall], style: Style) -> String {
-    let mut groups: Vec<Vec<&Shortfall>> = Vec::new();
-    for shortfall in shortfalls {
-        let alike =
-            |other: &Shortfall| (&other.blocked_by, &other.remedy) == (&shortfall.blocked_by, &shortfall.remedy);
-        match groups.iter_mut().find(|group| alike(group[0])) {
-            Some(group) => group.push(shortfall),
-            None => groups.push(vec![shortfall]),
-        }
-    }
-    let (shown, _) = style.capped(&groups, MOST_SHORTFALL_GROUPS);
-    let left_out = groups[shown.len()..].iter().map(Vec::len).sum();
-    let body = paragraphs(
-        shown.iter().map(|group| shortfall_group(group, style)).chain([style.more("  ", left_out, "disks")]),
-    );
-    section(style, "Left outside the band", &body)
-}
-
-fn shortfall_group(group: &[&Shortfall], style: Style) -> String {
-    let line = |shortfall: &&Shortfall| {
-        let Shortfall { disk, used_percent, outside_bytes, .. } = shortfall;
-        let side = if shortfall.side == Side::Above { "above" } else { "below" };
-        style.wrap("  ", &format!("{disk} ends at {used_percent}, {outside_bytes} {side} the band"))
-    };
-    let (shown, left_out) = style.capped(group, MOST_DISKS_OF_A_GROUP);
-    shown.iter().map(line).collect::<String>()
-        + &style.more("  ", left_out, "disks")
-        + &style.wrap("    Why:  ", &printable(&group[0].blocked_by))
-        + &style.wrap("    Fix:  ", &printable(&group[0].remedy))
-}
-
 fn notes(notes: &[String], style: Style) -> String {
     section(style, "Notes", &notes.iter().map(|note| style.wrap("  - ", &printable(note))).collect::<String>())
-}
-
-fn shortfall_json(shortfall: &Shortfall) -> Value {
-    json!({
-        "broker": shortfall.disk.broker,
-        "log_dir": shortfall.disk.log_dir,
-        "side": shortfall.side,
-        "used_percent": shortfall.used_percent,
-        "outside_bytes": shortfall.outside_bytes,
-        "cause": shortfall.cause,
-        "blocked_by": shortfall.blocked_by,
-        "remedy": shortfall.remedy,
-    })
 }

@@ -131,7 +131,9 @@ impl<'a> Status<'a> {
             needs_repair,
         };
         status.next_command = status.next_job(needs_plan, options).map(|job| flags.plan(job));
-        status.summary = status.alarm().unwrap_or_default() + &status.summarize();
+        let outage = crate::outage::sentence(&ballast_diagnose::Outage::from_diagnoses(snapshot, &diagnoses));
+        let outage = outage.map(|sentence| sentence + " ").unwrap_or_default();
+        status.summary = outage + &status.alarm().unwrap_or_default() + &status.summarize();
         status
     }
 

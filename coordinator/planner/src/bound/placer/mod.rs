@@ -152,6 +152,7 @@ impl<'a> Placer<'a> {
         }
         let busiest = self.traffic.iter().flatten().copied().fold(0.0, f64::max);
         let summary = Summary {
+            asked_horizon_seconds: None,
             band: problem.band,
             moves: self.moves,
             copied_bytes: bytes(self.copied),

@@ -1,0 +1,5 @@
+//! What is wrong with a cluster, and what would cure it, as values that every view shares. No I/O, no clock.
+
+mod outage;
+
+pub use outage::Outage;
