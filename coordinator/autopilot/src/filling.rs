@@ -131,7 +131,7 @@ impl<'a> Outlook<'a> {
         }
         let overflow = |(disk, load): (DiskIndex, &Load)| {
             let (arrives, leaves) = shifts.get(&Some(disk)).copied().unwrap_or_default();
-            (load.settled + self.forecast.gain(disk, time) + arrives).saturating_sub(load.capacity + leaves)
+            (load.unfreed() + self.forecast.gain(disk, time) + arrives).saturating_sub(load.capacity + leaves)
         };
         self.disks.counted(&self.policy.options).map(overflow).sum()
     }

@@ -1,7 +1,7 @@
 //! Which disks call for a rebalance, and which cannot wait for a window.
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Band, DiskTable, Load, Percent, Place, Snapshot};
+use ballast_model::{Band, Bytes, DiskTable, Load, Percent, Place, Snapshot};
 
 use crate::Policy;
 
@@ -14,10 +14,19 @@ pub struct Emergency {
     pub used: Percent,
 }
 
-/// Fullest first. The snapshot need have no topics.
+/// Fullest first, with nothing counted as freed until it is. The snapshot need have no topics.
 pub fn emergencies(snapshot: &Snapshot, policy: &Policy) -> Vec<Emergency> {
+    emergencies_by(snapshot, policy, Load::unfreed)
+}
+
+/// Those that remain once the brokers have freed what they are about to. Only these are worth deleting records for.
+pub(crate) fn lasting_emergencies(snapshot: &Snapshot, policy: &Policy) -> Vec<Emergency> {
+    emergencies_by(snapshot, policy, |load| load.settled)
+}
+
+fn emergencies_by(snapshot: &Snapshot, policy: &Policy, used: fn(&Load) -> Bytes) -> Vec<Emergency> {
     let disks = DiskTable::new(snapshot);
-    let all = disks.counted(&policy.options).map(|(disk, load)| (disk, fullness(load)));
+    let all = disks.counted(&policy.options).map(|(disk, load)| (disk, used(load).percent_of(load.capacity)));
     let urgent = all.filter(|(_, used)| used.0 >= policy.emergency.0);
     let mut found: Vec<_> = urgent.map(|(disk, used)| Emergency { disk: disks[disk].place(), used }).collect();
     found.sort_by(|a, b| b.used.0.total_cmp(&a.used.0));
@@ -33,7 +42,7 @@ pub fn has_worsened(seen: &[Emergency], now: &[Emergency]) -> bool {
 pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> Option<(Vec<Place>, String)> {
     let outside = disks.counted(&policy.options).map(|(disk, load)| {
         let bytes = band.above(load, load.settled) + band.below(load, load.settled);
-        (disks[disk].place(), fullness(load), bytes.percent_of(load.capacity).0)
+        (disks[disk].place(), load.settled.percent_of(load.capacity), bytes.percent_of(load.capacity).0)
     });
     let past: Vec<_> = outside.filter(|&(_, _, points)| points >= policy.trigger.0).collect();
     let (disk, used, points) = past.iter().max_by(|a, b| a.2.total_cmp(&b.2))?;
@@ -44,8 +53,4 @@ pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> 
     };
     let why = format!("{disk} {state}, {points:.1} points {side} the band");
     Some((past.into_iter().map(|(disk, ..)| disk).collect(), why))
-}
-
-fn fullness(load: &Load) -> Percent {
-    load.settled.percent_of(load.capacity)
 }

@@ -124,10 +124,12 @@ impl<'a> Ledger<'a> {
             let departs = change.departures.iter().any(|old| old.broker == replica.broker);
             let Some((index, bytes)) = self.settled_footprint(partition, replica) else { continue };
             let (account, bytes) = (&mut self.accounts[index.0], bytes + gain);
-            // The settled figures have already dropped a replica that a move in flight is removing.
+            // The settled figures have already dropped its `.deleted` files, and all of it if a move in flight is
+            // removing it.
+            let lasting = bytes.saturating_sub(replica.freeing_bytes);
             match (departs, partition.removing.contains(&replica.broker)) {
-                (true, false) => account.lost += bytes,
-                (false, true) => account.gained += bytes,
+                (true, false) => account.lost += lasting,
+                (false, true) => account.gained += lasting,
                 _ => {}
             }
             if departs && !partition.is_moving() {

@@ -61,6 +61,7 @@ pub fn assemble(mut inputs: Inputs) -> Result<Snapshot, Conflict> {
         brokers,
         topics,
         elr_unknown: inputs.topics.elr_unknown,
+        controller_silent: false,
         follower_watch: None,
         warnings: Vec::new(),
     };

@@ -27,6 +27,9 @@ pub struct Disk {
     pub unassigned: Option<Unassigned>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<UnlistedReplica>,
+    /// None unless an agent saw some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted_files: Option<DeletedFiles>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
     /// The trend in its used bytes a second as its agent has seen it, copies and deletions included.
@@ -82,6 +85,16 @@ pub struct Unassigned {
     pub unseen_bytes: Option<Bytes>,
 }
 
+/// The `.deleted` files on a disk: segments that Kafka has dropped from their logs, and has yet to unlink. They are part
+/// of the sizes of the folders that hold them.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeletedFiles {
+    pub bytes: Bytes,
+    /// Those in logs that the broker serves, and no older than twice their topic's deletion delay.
+    pub freeing_bytes: Bytes,
+}
+
 /// A copy of a partition that the metadata does not list: ACLs hide its topic, or it has just been created or
 /// deleted. It may be live, so it is never a leftover.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -99,6 +112,9 @@ pub struct Leftover {
     pub name: String,
     pub kind: LeftoverKind,
     pub bytes: Option<Bytes>,
+    /// A `-delete` folder that has waited for over twice its broker's deletion delay, and so may never go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overdue: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -120,6 +136,19 @@ impl Disk {
 
     pub fn is_offline(&self) -> bool {
         self.log_dirs.iter().all(|dir| self.offline_dirs.contains(dir))
+    }
+
+    /// All of its `.deleted` files that an agent saw, whatever their age.
+    pub fn deleted_file_bytes(&self) -> Bytes {
+        self.deleted_files.unwrap_or_default().bytes
+    }
+
+    /// What its broker is about to free, if it is alive.
+    pub(crate) fn freeing_bytes(&self) -> Bytes {
+        let folders = self.unassigned.iter().flat_map(|unassigned| &unassigned.leftovers);
+        let going = folders
+            .filter(|it| it.kind == LeftoverKind::Delete && !it.overdue && !self.offline_dirs.contains(&it.log_dir));
+        going.filter_map(|folder| folder.bytes).sum::<Bytes>() + self.deleted_files.unwrap_or_default().freeing_bytes
     }
 
     /// Nothing is ever copied to a disk whose use is unknown, with `--capacity` or without.

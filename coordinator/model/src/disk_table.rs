@@ -23,7 +23,9 @@ pub struct Load {
     pub capacity: Bytes,
     /// Used now.
     pub used: Bytes,
-    /// Used once the moves in flight have ended. Balance is judged by this.
+    /// What its broker is about to free: `-delete` folders and `.deleted` files. `used` and `peak` still hold it.
+    pub freeing: Bytes,
+    /// Used once the moves in flight have ended and `freeing` has gone. Balance and cuts are judged by this.
     pub settled: Bytes,
     /// Used once their copies have arrived and before their sources are freed. The hard limit is judged by this.
     pub peak: Bytes,
@@ -34,6 +36,13 @@ pub struct Load {
 pub struct DiskTable<'a> {
     disks: Vec<DiskLoad<'a>>,
     by_broker: FxHashMap<BrokerId, Range<usize>>,
+}
+
+impl Load {
+    /// `settled` with nothing freed yet. Danger is judged by this, since a deletion may come late.
+    pub fn unfreed(&self) -> Bytes {
+        self.settled + self.freeing
+    }
 }
 
 impl DiskLoad<'_> {
@@ -53,7 +62,7 @@ impl<'a> DiskTable<'a> {
         let mut table = Self { disks: Vec::new(), by_broker: FxHashMap::default() };
         for broker in &snapshot.brokers {
             let first = table.disks.len();
-            table.disks.extend(broker.disks.iter().map(|disk| DiskLoad { broker, disk, load: at_rest(broker, disk) }));
+            table.disks.extend(broker.disks.iter().map(|disk| DiskLoad { broker, disk, load: at_rest(snapshot, broker, disk) }));
             table.by_broker.insert(broker.id, first..table.disks.len());
         }
         for (_, partition) in snapshot.partitions().filter(|(_, partition)| partition.is_moving()) {
@@ -109,7 +118,7 @@ impl<'a> DiskTable<'a> {
     }
 
     fn add_move_in_flight(&mut self, partition: &Partition, replica: &Replica) {
-        let held = replica.bytes.unwrap_or_default();
+        let held = replica.lasting_bytes().unwrap_or_default();
         let home = self.holding(replica);
         let future = replica.future_log_dir.as_ref().and_then(|log_dir| self.find(replica.broker, log_dir));
         let adding = partition.adding.contains(&replica.broker);
@@ -168,16 +177,32 @@ impl<'a> Index<DiskIndex> for DiskTable<'a> {
     }
 }
 
-fn at_rest(broker: &Broker, disk: &Disk) -> Option<Load> {
+fn at_rest(snapshot: &Snapshot, broker: &Broker, disk: &Disk) -> Option<Load> {
     let (capacity, used) = (disk.capacity_bytes?, disk.used_bytes?);
-    let load = Load { capacity, used, settled: used, peak: used, cordoned: !disk.cordoned_dirs.is_empty() };
+    let (freeing, cordoned) = (freeing(snapshot, disk).min(used), !disk.cordoned_dirs.is_empty());
+    let load = Load { capacity, used, freeing, settled: used.saturating_sub(freeing), peak: used, cordoned };
     (broker.alive && !disk.is_offline() && capacity > Bytes::ZERO).then_some(load)
+}
+
+/// Brokers on one filesystem have equal shares of its used bytes, and so of what any of them frees, unless a quota
+/// makes each count its own.
+fn freeing(snapshot: &Snapshot, disk: &Disk) -> Bytes {
+    let has_quota = disk.measured.as_ref().is_some_and(|measured| measured.quota_bytes.is_some());
+    let sharers = if has_quota { &[] } else { disk.shared_with.as_slice() };
+    fn filesystem(disk: &Disk) -> Option<&str> {
+        disk.measured.as_ref()?.filesystem.as_deref()
+    }
+    let live = sharers.iter().filter_map(|&id| snapshot.broker(id)).filter(|broker| broker.alive);
+    let others = live.flat_map(|broker| &broker.disks).filter(|other| filesystem(other) == filesystem(disk));
+    let together: Bytes = others.chain([disk]).map(Disk::freeing_bytes).sum();
+    Bytes(together.0 / (sharers.len() as u64 + 1))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::sketch::Sketch;
+    use crate::{DeletedFiles, Measured};
 
     fn figures(snapshot: &Snapshot) -> Vec<(u64, u64, u64)> {
         let table = DiskTable::new(snapshot);
@@ -201,5 +226,44 @@ mod tests {
         let replica = &mut snapshot.topics[0].partitions[0].replicas[0];
         (replica.future_log_dir, replica.future_bytes) = (Some("/data/1".into()), Some(Bytes(40)));
         assert_eq!(figures(&snapshot), [(100, 0, 100), (40, 100, 100)]);
+    }
+
+    #[test]
+    fn a_folder_that_is_about_to_go_is_gone_for_the_balance_alone() {
+        let sketch = Sketch::brokers(&["a"; 3], 1000).other(1, 0, 100).deleting(1, 0, 30);
+        let mut snapshot = sketch.deleting(2, 0, 40).deleting(3, 0, 50).build();
+        snapshot.brokers[1].disks[0].unassigned.as_mut().unwrap().leftovers[0].overdue = true;
+        snapshot.brokers[2].disks[0].log_dirs.push("/data/1".into());
+        snapshot.brokers[2].disks[0].offline_dirs.push("/data/0".into());
+        assert_eq!(figures(&snapshot), [(130, 100, 130), (40, 40, 40), (50, 50, 50)]);
+    }
+
+    #[test]
+    fn the_deleted_files_of_a_replica_that_is_leaving_go_once() {
+        let mut snapshot = Sketch::brokers(&["a", "b"], 1000).partition("t", &[1, 2], 100).other(2, 0, 500).build();
+        let partition = &mut snapshot.topics[0].partitions[0];
+        (partition.removing, partition.replicas[1].freeing_bytes) = (vec![BrokerId(2)], Bytes(30));
+        snapshot.brokers[1].disks[0].deleted_files = Some(DeletedFiles { bytes: Bytes(45), freeing_bytes: Bytes(30) });
+        assert_eq!(figures(&snapshot)[1], (600, 500, 600));
+    }
+
+    #[test]
+    fn deleted_files_that_only_a_history_shows_are_about_to_go() {
+        let mut snapshot = Sketch::brokers(&["a"], 1000).partition("t", &[1], 100).segmented("t", 2).build();
+        snapshot.topics[0].history.as_mut().unwrap().partitions[0].logs[0].deleted_bytes = Bytes(30);
+        let snapshot = snapshot.validated().unwrap().validated().unwrap();
+        assert_eq!(figures(&snapshot), [(100, 70, 100)]);
+        assert_eq!(snapshot.topics[0].partitions[0].replicas[0].lasting_bytes(), Some(Bytes(70)));
+    }
+
+    #[test]
+    fn brokers_on_one_filesystem_share_what_one_of_them_frees_unless_they_have_quotas() {
+        let mut snapshot = Sketch::brokers(&["a"; 2], 1000).other(1, 0, 40).deleting(1, 0, 60).other(2, 0, 100).build();
+        snapshot.brokers[0].disks[0].shared_with = vec![BrokerId(2)];
+        snapshot.brokers[1].disks[0].shared_with = vec![BrokerId(1)];
+        assert_eq!(figures(&snapshot), [(100, 70, 100); 2]);
+        let quota = Measured { quota_bytes: Some(Bytes(1000)), ..Measured::default() };
+        snapshot.brokers.iter_mut().for_each(|broker| broker.disks[0].measured = Some(quota.clone()));
+        assert_eq!(figures(&snapshot), [(100, 40, 100), (100, 100, 100)]);
     }
 }

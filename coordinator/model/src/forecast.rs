@@ -144,7 +144,7 @@ impl Forecast {
 
     pub fn time_until_full(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {
         let load = disks[disk].load?;
-        self.time_to_gain(disk, load.capacity.saturating_sub(load.settled))
+        self.time_to_gain(disk, load.capacity.saturating_sub(load.unfreed()))
     }
 }
 

@@ -26,7 +26,7 @@ pub mod wording;
 pub use ballast_formats::units::{Bytes, Percent, Rate};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
 pub use diagnosis::{Ailment, Diagnosis, Problem};
-pub use disk::{Disk, DiskSource, Leftover, LeftoverKind, Measured, Pool, Unassigned, UnlistedReplica};
+pub use disk::{DeletedFiles, Disk, DiskSource, Leftover, LeftoverKind, Measured, Pool, Unassigned, UnlistedReplica};
 pub use disk_table::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
 pub use forecast::{Forecast, Growth, Keeping, LONGEST_FORECAST, Writes};

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    Broker, BrokerId, Bytes, Disk, History, Partition, PartitionHistory, Replica, ReplicaLog, Segment, Snapshot, Topic,
+    Broker, BrokerId, Bytes, Disk, History, Leftover, LeftoverKind, Partition, PartitionHistory, Replica, ReplicaLog, Segment, Snapshot, Topic,
 };
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
@@ -69,6 +69,20 @@ impl Sketch {
         self
     }
 
+    /// A `-delete` folder that is about to go.
+    pub fn deleting(mut self, broker: i32, disk: usize, bytes: u64) -> Self {
+        let holder = self.disk(broker, disk);
+        let leftovers = &mut holder.unassigned.get_or_insert_default().leftovers;
+        leftovers.push(Leftover {
+            log_dir: holder.log_dirs[0].clone(),
+            name: format!("gone-{}.{:032x}-delete", leftovers.len(), 0),
+            kind: LeftoverKind::Delete,
+            bytes: Some(Bytes(bytes)),
+            overdue: false,
+        });
+        self.other(broker, disk, bytes)
+    }
+
     /// Gives a topic a history, in which every replica has `count` equal segments of ten records. At the snapshot's
     /// time the newest record of the last is a moment old, and each earlier segment's is an hour older.
     pub fn segmented(mut self, topic: &str, count: u64) -> Self {
@@ -111,6 +125,7 @@ impl Sketch {
             brokers: self.brokers,
             topics: self.topics,
             elr_unknown: false,
+ controller_silent: false,
             follower_watch: None,
             warnings: Vec::new(),
         };

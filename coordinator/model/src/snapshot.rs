@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
 use crate::{
-    BrokerId, Bytes, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs, consistency,
+    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs, consistency,
 };
 
 const FORMAT: Format =
@@ -24,6 +24,9 @@ pub struct Snapshot {
     /// The eligible leader replicas could not be read, so a partition with a short ISR may have some.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub elr_unknown: bool,
+    /// The controller did not answer, so the moves under way are unknown. Nothing may be planned from it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub controller_silent: bool,
     /// None unless gathering was asked to look for stuck followers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follower_watch: Option<FollowerWatch>,
@@ -89,6 +92,9 @@ pub struct Replica {
     pub log_dir: Option<LogDir>,
     /// What removing it frees.
     pub bytes: Option<Bytes>,
+    /// The part of `bytes` that is `.deleted` files about to go. Its disk's `deleted_files` count them too.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub freeing_bytes: Bytes,
     /// Kafka's own figure, which leaves out indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log_bytes: Option<Bytes>,
@@ -127,7 +133,35 @@ impl Snapshot {
             }
         }
         consistency::verify(&self)?;
+        self.count_deleted_files_in_histories();
         Ok(self)
+    }
+
+    /// An older agent tells of `.deleted` files only along with a topic's segments, and without their age. Files of
+    /// unknown age count as about to go.
+    pub fn count_deleted_files_in_histories(&mut self) {
+        let mut found: BTreeMap<(usize, usize), Bytes> = BTreeMap::new();
+        let uncounted_disk = |replica: &Replica| {
+            let broker = self.brokers.binary_search_by_key(&replica.broker, |broker| broker.id).ok()?;
+            let (disks, log_dir) = (&self.brokers[broker].disks, replica.log_dir.as_ref()?);
+            let disk = disks.iter().position(|disk| disk.log_dirs.contains(log_dir) && disk.deleted_files.is_none())?;
+            Some((broker, disk))
+        };
+        for Topic { history, partitions, .. } in &mut self.topics {
+            let Some(history) = history else { continue };
+            for partition in partitions {
+                let logs = history.partition(partition.id).into_iter().flat_map(|history| &history.logs);
+                for log in logs.filter(|log| log.deleted_bytes > Bytes::ZERO) {
+                    let replica = partition.replicas.iter_mut().find(|replica| replica.broker == log.broker);
+                    let Some((disk, replica)) = replica.and_then(|it| Some((uncounted_disk(it)?, it))) else { continue };
+                    replica.freeing_bytes = log.deleted_bytes;
+                    *found.entry(disk).or_default() += log.deleted_bytes;
+                }
+            }
+        }
+        for ((broker, disk), bytes) in found {
+            self.brokers[broker].disks[disk].deleted_files = Some(DeletedFiles { bytes, freeing_bytes: bytes });
+        }
     }
 
     pub fn broker(&self, id: BrokerId) -> Option<&Broker> {
@@ -185,6 +219,17 @@ impl Topic {
         self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|index| &self.partitions[index])
     }
 
+    /// Only Kafka's own topics carry its flag, but by custom two underscores mark those of other systems too.
+    pub fn is_internal(&self) -> bool {
+        self.internal || self.name.starts_with("__")
+    }
+
+    /// False too if its settings are unknown.
+    pub fn is_compacted(&self) -> bool {
+        self.keeping.as_ref().is_some_and(|keeping| keeping.compacted)
+            || self.history.as_ref().is_some_and(|history| history.cleanup_policy.contains("compact"))
+    }
+
     /// Whether it was deleted and created again since it had that id. Without both ids that cannot be told.
     pub fn is_recreated_since(&self, earlier_id: Option<&str>) -> bool {
         earlier_id.zip(self.id.as_deref()).is_some_and(|(then, now)| then != now)
@@ -229,16 +274,25 @@ impl Partition {
 impl Replica {
     /// A replica of which only the broker is known.
     pub fn on(broker: BrokerId) -> Self {
-        Self { broker, log_dir: None, bytes: None, log_bytes: None, future_log_dir: None, future_bytes: None }
+        Self { broker, log_dir: None, bytes: None, freeing_bytes: Bytes::ZERO, log_bytes: None, future_log_dir: None, future_bytes: None }
+    }
+
+    /// What removing it frees, beyond what is about to go anyway.
+    pub fn lasting_bytes(&self) -> Option<Bytes> {
+        self.bytes.map(|bytes| bytes.saturating_sub(self.freeing_bytes))
     }
 
     /// What copying this replica transfers.
     pub fn copy_bytes(&self) -> Option<Bytes> {
-        self.log_bytes.or(self.bytes)
+        self.log_bytes.or_else(|| self.lasting_bytes())
     }
 
     /// Its log dir once any move between its broker's log dirs has ended.
     pub fn settled_dir(&self) -> Option<&LogDir> {
         self.future_log_dir.as_ref().or(self.log_dir.as_ref())
     }
+}
+
+fn is_zero(bytes: &Bytes) -> bool {
+    *bytes == Bytes::ZERO
 }

@@ -292,7 +292,7 @@ impl<'a> Problem<'a> {
             let broker = &mut self.brokers[self.homes[slot] as usize];
             broker.replicas += 1;
             let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
-            let freed = size(replica.bytes.unwrap_or_default() + gain);
+            let freed = size(replica.lasting_bytes().unwrap_or_default() + gain);
             if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
                 let leaving = partition.removing.contains(&replica.broker) || replica.future_log_dir.is_some();
                 self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };

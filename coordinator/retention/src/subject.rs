@@ -9,9 +9,6 @@ use jiff::Timestamp;
 
 use crate::log::{Log, log_bytes};
 
-/// Only Kafka's own topics carry its internal flag, but by custom this marks those of other systems too.
-const INTERNAL_PREFIX: &str = "__";
-
 pub(crate) struct Subject<'a> {
     pub topic: &'a Topic,
     pub history: &'a History,
@@ -35,7 +32,7 @@ pub fn has_no_known_reader(topic: &Topic) -> bool {
 impl<'a> Subject<'a> {
     /// The error says why the topic is never cut, and reads on from its name.
     pub(crate) fn new(topic: &'a Topic) -> Result<Self, String> {
-        if topic.internal || topic.name.starts_with(INTERNAL_PREFIX) {
+        if topic.is_internal() {
             return Err("is internal".to_owned());
         }
         let history =

@@ -9,6 +9,7 @@ use ballast_planner::PlanError;
 use super::length::plan_briefly;
 use super::{could_help, only_for, touches};
 use crate::filling::Outlook;
+use crate::pressure::lasting_emergencies;
 use crate::{Emergency, Policy, Situation};
 
 /// With the mean closer than this to the emergency level, no layout keeps every disk out of an emergency.
@@ -104,7 +105,8 @@ pub(super) fn relieve(situation: Situation<'_>, urgent: &[Emergency], options: &
             moves.is_empty() && is_all_known(situation) && !could_help(situation, disk, &moving)
         }
     };
-    let beyond: Vec<Place> = urgent.iter().filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
+    let lasting = lasting_emergencies(snapshot, policy);
+    let beyond: Vec<Place> = lasting.iter().filter(|it| full.contains(&it.disk)).filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
     let cutting = Options { retention: Some(cuts), goal: Goal::MaxUsed(Percent(safe_level(policy))), ..moving };
     let trim = ballast_planner::trim_disks(snapshot, &cutting, &beyond)?;
     Ok(if trim.is_empty() { moves } else { trim })

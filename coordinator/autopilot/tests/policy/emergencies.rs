@@ -109,3 +109,15 @@ fn a_long_rebalance_leaves_time_for_the_next_emergency_unless_one_move_takes_lon
     };
     assert_eq!([at_hours_a_move(1), at_hours_a_move(3), at_hours_a_move(5)], [15, 5, 15]);
 }
+
+#[test]
+fn space_that_is_about_to_be_freed_is_an_emergency_but_costs_no_records() {
+    let freeing = |lasting, gib| {
+        let sketch = (1..=3).fold(filled([lasting; 3]), |sketch, broker| sketch.deleting(broker, 0, gib * GIB));
+        sketch.segmented("logs", 8).build()
+    };
+    assert_eq!(emergencies(&freeing(84, 12), &Policy::default())[0].used.0, 96.0);
+    assert_eq!(cutting(&["logs"]).pass(0, &freeing(84, 12)).action, None);
+    let cuts = |snapshot| planned(cutting(&["logs"]).pass(0, &snapshot), PlanKind::Trim).cuts().to_vec();
+    assert_eq!(cuts(freeing(88, 8)), cuts(cluster([88; 3])));
+}

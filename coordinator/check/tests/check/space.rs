@@ -2,7 +2,7 @@
 
 use ballast_check::Severity::Error;
 use ballast_check::{BrokerTraffic, Standing};
-use ballast_model::{Bytes, Pool};
+use ballast_model::{Bytes, DeletedFiles, Pool};
 
 use super::*;
 
@@ -178,4 +178,19 @@ fn a_verdict_says_where_each_disk_ends() {
 fn absurd_sizes_do_not_overflow() {
     let snapshot = Sketch::brokers(&["", "", ""], u64::MAX).partition("t", &[1, 2], u64::MAX).other(3, 0, 9).build();
     assert_broken(&snapshot, &[entry("t-0", &[1, 3])], Rule::HardLimit, Error);
+}
+
+#[test]
+fn space_that_is_about_to_be_freed_is_no_room_yet() {
+    let entries = [entry("t-0", &[1, 5])];
+    assert_broken(&cluster().deleting(5, 0, 801).build(), &entries, Rule::HardLimit, Error);
+    assert_eq!(figures(&judge(&cluster().deleting(5, 0, 800).build(), &entries), 4), (800, 900, 100));
+}
+
+#[test]
+fn the_deleted_files_of_a_replica_that_moves_are_freed_once() {
+    let mut snapshot = cluster().other(2, 0, 500).build();
+    first_partition(&mut snapshot).replicas[1].freeing_bytes = Bytes(30);
+    snapshot.brokers[1].disks[0].deleted_files = Some(DeletedFiles { bytes: Bytes(30), freeing_bytes: Bytes(30) });
+    assert_eq!(figures(&judge(&snapshot, &[entry("t-0", &[1, 5])]), 1), (600, 600, 500));
 }

@@ -85,6 +85,7 @@ impl<'a> BrokerDirs<'a> {
             broker: self.id,
             log_dir: home.map(|(dir, _)| dir.path.clone()),
             bytes: home.and_then(|(_, seen)| seen.bytes()),
+            freeing_bytes: Bytes::ZERO,
             log_bytes: home.and_then(|(_, seen)| seen.log?.bytes),
             future_log_dir: future.map(|(dir, _)| dir.path.clone()),
             future_bytes: future.and_then(|(_, seen)| seen.bytes()),

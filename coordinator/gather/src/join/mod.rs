@@ -44,6 +44,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         brokers: brokers.collect(),
         topics,
         elr_unknown: observed.elr_unknown,
+        controller_silent: false,
         follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };

@@ -42,6 +42,7 @@ impl<'a> Judge<'a> {
                             name: folder.name.clone(),
                             kind,
                             bytes,
+overdue: false,
                         });
                     }
                 }

@@ -297,3 +297,20 @@ fn a_size_setting_keeps_a_whole_segment_clear_of_a_group_in_a_small_one() {
     let plan = rebalance(&snapshot, &keeping(RetentionLimit::Bytes(Bytes(GB)), true)).plan;
     assert_eq!(plan.cuts()[0].method, CutMethod::Config(RetentionLimit::Bytes(Bytes(45 * GB))));
 }
+
+#[test]
+fn nothing_is_moved_or_cut_for_space_that_is_about_to_be_freed() {
+    let sketch = brokers(&[""; 3]).topic("logs", &[1, 2], 1, 600).deleting(2, 0, 300 * GB);
+    let mut snapshot = sketch.segmented("logs", 10).build();
+    assert!(rebalance(&snapshot, &two_hours(false)).plan.is_empty());
+    assert!(trim(&snapshot, &two_hours(false)).plan.is_empty());
+    snapshot.brokers[1].disks[0].unassigned.as_mut().unwrap().leftovers[0].overdue = true;
+    assert_eq!(starts(&trim(&snapshot, &two_hours(false)).plan), [(0, 40)]);
+}
+
+#[test]
+fn no_copy_counts_on_room_that_is_yet_to_be_freed() {
+    let sketch = |gb| brokers(&[""; 3]).topic("t", &[1, 2], 1, 200).others(&[0, 600]).deleting(3, 0, gb * GB).build();
+    let moves = |gb| rebalance(&sketch(gb), &max_used(70.0, Options::default())).summary.moves;
+    assert_eq!((moves(650), moves(750)), (1, 0));
+}

@@ -21,7 +21,7 @@ pub(crate) struct LeftoverStatus<'a> {
 impl<'a> LeftoverStatus<'a> {
     pub(super) fn of(ruling: &Ruling<'a>) -> Self {
         let &Ruling { broker, folder, action, .. } = ruling;
-        let Leftover { log_dir, name, kind, bytes } = folder;
+        let Leftover { log_dir, name, kind, bytes, .. } = folder;
         let path = format!("{}/{name}", log_dir.as_str().trim_end_matches('/'));
         let command = action.deletes().then(|| format!("rm -r {}", shell_word(&path)));
         Self { broker, log_dir, name, kind: *kind, bytes: *bytes, action, command }

@@ -31,6 +31,7 @@ impl Kafka {
             brokers: self.brokers().map(|broker| self.broker(broker, shown)).collect(),
             topics: found,
             elr_unknown: false,
+ controller_silent: false,
             follower_watch: None,
             warnings: Vec::new(),
         }
@@ -89,6 +90,7 @@ impl Kafka {
                 broker,
                 log_dir: Some(dirs[log.dir].path.clone()),
                 bytes: Some(Bytes(log.bytes)),
+                freeing_bytes: Bytes::ZERO,
                 log_bytes: Some(Bytes(log.bytes)),
                 future_log_dir: future.map(|future| dirs[future.dir].path.clone()),
                 future_bytes: future.map(|future| Bytes(future.bytes)),
