@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use ballast_formats::folder::FolderName;
 use ballast_formats::units::Bytes;
@@ -64,6 +64,16 @@ pub(crate) struct Entry {
     pub(crate) bytes: Result<Bytes, String>,
     /// `None` unless it is a folder with a segment.
     pub(crate) active: Option<ActiveSegment>,
+    /// Since it was last renamed, or gained or lost an entry. `None` if it could not be read.
+    pub(crate) age: Option<Duration>,
+    pub(crate) deleted_files: Vec<DeletedFiles>,
+}
+
+/// The fields mean what those of the gRPC message do.
+#[derive(Default)]
+pub(crate) struct DeletedFiles {
+    pub(crate) bytes: Bytes,
+    pub(crate) age: Duration,
 }
 
 /// The `.log` with the highest base offset in a folder.

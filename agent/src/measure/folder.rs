@@ -13,6 +13,7 @@ use ballast_formats::units::Bytes;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, Stat, fstat, openat, statat};
 use rustix::io::Errno;
 
+use super::deleted::{DeletedFile, is_deleted};
 use super::segments::segment_file;
 use super::walk::BLOCK_BYTES;
 use super::worker::Pulse;
@@ -27,10 +28,13 @@ const LARGEST_STEADY_FILE: Bytes = Bytes(16 << 10);
 const MOST_WATCHED_NAME_BYTES: usize = 16 << 10;
 const LISTING_BUFFER_BYTES: usize = 32 << 10;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub(super) struct Size {
     pub(super) bytes: Bytes,
     pub(super) active: Option<ActiveSegment>,
+    /// Its own ctime, as time since the Unix epoch.
+    pub(super) changed: Duration,
+    pub(super) deleted: Vec<DeletedFile>,
 }
 
 /// When a walk began, as time since the Unix epoch.
@@ -79,7 +83,7 @@ pub(super) fn read(
     let own = fstat(&folder).ok()?;
     let files = list(folder.as_fd(), pulse)?;
     let active_offset = files.iter().filter_map(Listed::log_offset).max();
-    let mut size = Size { bytes: allocated(&own), active: None };
+    let mut size = Size::of_folder(&own);
     let (mut steady_bytes, mut watched) = (Bytes::ZERO, Vec::new());
     for listed in &files {
         pulse.beat();
@@ -88,7 +92,7 @@ pub(super) fn read(
             Err(Errno::NOENT) if !is_active => continue,
             file => file.ok().filter(is_plain)?,
         };
-        size.bytes += allocated(&file);
+        size.add(listed.name.to_bytes(), &file);
         if is_active {
             size.active = active_offset.map(|base_offset| active_segment(base_offset, &file));
             watched.splice(..0, listed.name.to_bytes_with_nul().iter().copied());
@@ -104,18 +108,33 @@ pub(super) fn read(
     Some((size, is_kept.then(|| Remembered { stamp, steady_bytes, watched: watched.into(), active_offset })))
 }
 
+impl Size {
+    fn of_folder(own: &Stat) -> Self {
+        Self { bytes: allocated(own), changed: changed(own), ..Self::default() }
+    }
+
+    /// A `.deleted` file belongs to no segment, so a rescan sees each of them too.
+    fn add(&mut self, name: &[u8], file: &Stat) {
+        self.bytes += allocated(file);
+        if is_deleted(name) {
+            self.deleted.push(DeletedFile { bytes: allocated(file), changed: changed(file) });
+        }
+    }
+}
+
 impl Remembered {
     /// `None` if the folder must be read anew.
     pub(super) fn refresh(&self, log_dir: BorrowedFd, name: &OsStr) -> Option<Size> {
         let own = statat(log_dir, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(|own| Stamp::of(own) == self.stamp)?;
-        let mut size = Size { bytes: allocated(&own) + self.steady_bytes, active: None };
+        let mut size = Size::of_folder(&own);
+        size.bytes += self.steady_bytes;
         // For so few files, a path of two parts costs less than opening the folder.
         let mut path = [name.as_bytes(), b"/"].concat();
         for file_name in self.watched.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
             path.truncate(name.len() + 1);
             path.extend(file_name);
             let file = statat(log_dir, &path[..], AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_plain)?;
-            size.bytes += allocated(&file);
+            size.add(file_name, &file);
             size.active = size.active.or(self.active_offset.map(|base_offset| active_segment(base_offset, &file)));
         }
         Some(size)

@@ -1,6 +1,7 @@
 //! Measures all log dirs at once, and joins the results into a report.
 
 mod appends;
+mod deleted;
 mod disk;
 mod folder;
 mod segment_files;

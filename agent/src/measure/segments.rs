@@ -11,6 +11,7 @@ use ballast_formats::folder::FolderName;
 use ballast_formats::units::Bytes;
 use rustix::fs::{Mode, OFlags};
 
+use super::deleted::is_deleted;
 use super::segment_files::{self, Tail};
 use super::walk::{BLOCK_BYTES, list, unless_vanished};
 use super::worker::Pulse;
@@ -64,7 +65,7 @@ fn replica(folder: &Path, pulse: &Pulse) -> io::Result<(Vec<Segment>, Bytes)> {
         let Some(file) = unless_vanished(fs::symlink_metadata(folder.join(&name)))? else { continue };
         let Some(name) = name.to_str().filter(|_| file.is_file()) else { continue };
         let bytes = Bytes(file.blocks().saturating_mul(BLOCK_BYTES));
-        if name.ends_with(".deleted") {
+        if is_deleted(name.as_bytes()) {
             deleted += bytes;
         } else if let Some((base_offset, extension)) = segment_file(name) {
             *sizes.entry(base_offset).or_default() += bytes;

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::Duration;
 
 use ballast_formats::units::Bytes;
 use walkdir::Metadata;
 use walkdir::cursor::{Cursor, Dir, ReadDirBuffer};
 use walkdir::os::unix::MetadataExt;
 
+use super::deleted::{DeletedFile, is_deleted};
 use super::folder::Size;
 use super::segments::segment_file;
 use super::worker::Pulse;
@@ -32,17 +34,20 @@ pub(super) struct Usage {
     singly_linked: Bytes,
     pub(super) hard_linked: HardLinks,
     active: Option<ActiveSegment>,
+    changed: Duration,
+    deleted: Vec<DeletedFile>,
 }
 
 impl From<Size> for Usage {
     fn from(size: Size) -> Self {
-        Self { singly_linked: size.bytes, active: size.active, ..Self::default() }
+        let Size { bytes, active, changed, deleted } = size;
+        Self { singly_linked: bytes, hard_linked: HardLinks::new(), active, changed, deleted }
     }
 }
 
 impl Usage {
     pub(super) fn count(&mut self, file: &Metadata) {
-        let bytes = Bytes(file.blocks().saturating_mul(BLOCK_BYTES));
+        let bytes = allocated(file);
         if file.nlink() > 1 && !file.is_dir() {
             self.hard_linked.insert((file.dev(), file.ino()), bytes);
         } else {
@@ -60,7 +65,13 @@ impl Usage {
     }
 
     pub(super) fn size(&self) -> Size {
-        Size { bytes: self.bytes(), active: self.active }
+        Size { bytes: self.bytes(), active: self.active, changed: self.changed, deleted: self.deleted.clone() }
+    }
+
+    fn note_if_deleted(&mut self, name: &OsStr, file: &Metadata) {
+        if is_deleted(name.as_encoded_bytes()) && file.nlink() <= 1 && !file.is_dir() {
+            self.deleted.push(DeletedFile { bytes: allocated(file), changed: changed(file) });
+        }
     }
 
     fn note_if_active(&mut self, name: &OsStr, file: &Metadata) {
@@ -111,8 +122,11 @@ pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<
         match unless_vanished(file).map_err(|cause| unreadable(entry.path(), &cause))? {
             Some(file) => {
                 usage.count(&file);
-                if entry.depth() == 1 {
+                if entry.depth() == 0 {
+                    usage.changed = changed(&file);
+                } else if entry.depth() == 1 {
                     usage.note_if_active(entry.file_name(), &file);
+                    usage.note_if_deleted(entry.file_name(), &file);
                 }
             }
             None if entry.depth() == 0 => return Ok(None),
@@ -120,6 +134,14 @@ pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<
         }
     }
     Ok(Some(usage))
+}
+
+fn allocated(file: &Metadata) -> Bytes {
+    Bytes(file.blocks().saturating_mul(BLOCK_BYTES))
+}
+
+fn changed(file: &Metadata) -> Duration {
+    Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0))
 }
 
 /// Retention and compaction delete and rename files all the time.

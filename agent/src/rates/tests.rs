@@ -92,7 +92,8 @@ impl Broker {
         let log = self.file(base_offset, "log").metadata().unwrap();
         let active = Some(ActiveSegment { base_offset, length: log.len(), inode: log.ino() });
         let bytes = Ok(Bytes(self.segments.iter().map(|(_, count)| count * BATCH).sum()));
-        let entries = [Entry { name: "t-0".into(), is_folder: true, bytes, active }];
+        let entries =
+            [Entry { name: "t-0".into(), is_folder: true, bytes, active, age: None, deleted_files: Vec::new() }];
         let now = Moment { seconds: self.now as f64, unix_ms: self.now * 1000 };
         self.watch.look(&entries, None, now, || now).writes(&entries[0]).unwrap()
     }

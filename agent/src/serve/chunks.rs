@@ -7,14 +7,14 @@ use std::time::UNIX_EPOCH;
 use ballast_formats::folder::FolderName;
 use ballast_proto::usage_chunk::Part;
 use ballast_proto::{
-    Filesystem, Folder, FolderBatch, FolderKind, Growth, LogDir, ReportEnd, ReportStart, Segment, SegmentBatch,
-    UsageChunk, Writes,
+    DeletedFiles, Filesystem, Folder, FolderBatch, FolderKind, Growth, LogDir, ReportEnd, ReportStart, Segment,
+    SegmentBatch, UsageChunk, Writes,
 };
 
 use crate::rates::{self, DirRates};
 use crate::report::{self, DirReport, Entry, ReplicaLog, Report};
 
-/// A folder takes about 2 KiB at the very most, so a batch stays far below gRPC's limit of 4 MiB.
+/// A folder takes about 3 KiB at the very most, so a batch stays far below gRPC's limit of 4 MiB.
 const FOLDERS_PER_BATCH: usize = 500;
 /// A segment takes under 64 bytes.
 const SEGMENTS_PER_BATCH: usize = 2_000;
@@ -103,5 +103,11 @@ fn folder(entry: &Entry, rates: &DirRates) -> Folder {
         bytes: entry.bytes.as_ref().ok().map(|bytes| bytes.0),
         error: entry.bytes.as_ref().err().cloned(),
         writes: rates.writes(entry).map(writes),
+        age_ms: entry.age.filter(|_| kind == FolderKind::Delete).map(|age| age.as_millis() as u64),
+        deleted_files: entry.deleted_files.iter().map(deleted_files).collect(),
     }
+}
+
+fn deleted_files(files: &report::DeletedFiles) -> DeletedFiles {
+    DeletedFiles { bytes: files.bytes.0, age_ms: files.age.as_millis() as u64 }
 }

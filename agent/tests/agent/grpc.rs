@@ -78,7 +78,7 @@ async fn a_report_gives_each_folder_its_dir_kind_and_size() {
     let report = only_report(&Server::start(&["--log-dir", a.path(), b.path()]), ONCE).await;
     for (dir, name, bytes, kind, topic, partition) in expected {
         let (name, topic, kind) = (name.to_owned(), topic.to_owned(), kind.into());
-        let folder = Folder { name, kind, topic, partition, bytes: Some(bytes), error: None, writes: None };
+        let folder = Folder { name, kind, topic, partition, bytes: Some(bytes), ..Folder::default() };
         assert_eq!(report.folder(&folder.name), Some(&(dir, folder)));
     }
     let (_, closed) = report.folder("closed-0").unwrap();
@@ -87,6 +87,34 @@ async fn a_report_gives_each_folder_its_dir_kind_and_size() {
     assert_eq!((start.broker_id, start.cluster_id.as_deref()), (Some(5), Some("c1")));
     let dirs: Vec<_> = start.log_dirs.iter().map(|dir| (dir.path.as_str(), dir.bytes)).collect();
     assert_eq!(dirs, [(a.path(), Some(du(a.path()))), (b.path(), None)]);
+}
+
+#[tokio::test]
+async fn what_awaits_deletion_is_reported_with_the_time_since_its_rename() {
+    let dir = LogDir::of_broker(1);
+    let (flat, linked, doomed) = (dir.folder("flat-0", 9_000), dir.folder("linked-0", 9_000), dir.folder("t-0", 1));
+    for (folder, name) in [(&flat, "1.log"), (&linked, "1.log"), (&linked, "2.log")] {
+        fs::write(folder.join(name), vec![7; 20_000]).unwrap();
+    }
+    fs::hard_link(linked.join("2.log"), linked.join("2.log.deleted")).unwrap();
+    fs::File::open(&doomed).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    let (began, renamed) = (SystemTime::now(), format!("t-0.{UNIQUE_ID}-delete"));
+    fs::rename(doomed, dir.join(&renamed)).unwrap();
+    for folder in [&flat, &linked] {
+        fs::File::open(folder.join("1.log")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        fs::rename(folder.join("1.log"), folder.join("1.log.deleted")).unwrap();
+    }
+
+    let report = only_report(&Server::start(&["--log-dir", dir.path()]), ONCE).await;
+    // A filesystem's clock may count whole seconds.
+    let oldest_ms = began.elapsed().unwrap().as_millis() as u64 + 2000;
+    assert!(report.folder(&renamed).unwrap().1.age_ms.unwrap() <= oldest_ms);
+    for name in ["flat-0", "linked-0"] {
+        let (_, folder) = report.folder(name).unwrap();
+        let [files] = folder.deleted_files[..] else { panic!("{folder:?}") };
+        assert_eq!((files.bytes, folder.bytes), (du(dir.join(name).join("1.log.deleted")), Some(du(dir.join(name)))));
+        assert!(files.age_ms <= oldest_ms && folder.age_ms.is_none(), "{folder:?}");
+    }
 }
 
 #[tokio::test]

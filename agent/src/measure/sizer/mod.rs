@@ -15,6 +15,7 @@ use std::{io, thread};
 
 use walkdir::cursor::Dir;
 
+use super::deleted;
 use super::folder::{self, Moment, Remembered, Size};
 use super::walk::{self, HardLinks, Usage};
 use super::worker::Pulse;
@@ -90,7 +91,7 @@ impl Sizer {
 
         let mut entries = Vec::with_capacity(items.len());
         for Item { name, is_folder, remembered, size } in items {
-            entries.extend(size.map(|size| entry(&name, is_folder, size)));
+            entries.extend(size.map(|size| entry(&name, is_folder, size, scan.moment.now)));
             self.folders.extend(remembered.map(|remembered| (name, remembered)));
         }
         entries.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
@@ -134,9 +135,16 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn entry(name: &OsStr, is_folder: bool, size: Result<Size, String>) -> Entry {
-    let active = size.as_ref().ok().and_then(|size| size.active);
-    Entry { name: name.to_string_lossy().into_owned(), is_folder, bytes: size.map(|size| size.bytes), active }
+fn entry(name: &OsStr, is_folder: bool, size: Result<Size, String>, now: Duration) -> Entry {
+    let known = size.as_ref().ok();
+    Entry {
+        name: name.to_string_lossy().into_owned(),
+        is_folder,
+        active: known.and_then(|size| size.active),
+        age: known.map(|size| now.saturating_sub(size.changed)),
+        deleted_files: known.map(|size| deleted::by_age(&size.deleted, now)).unwrap_or_default(),
+        bytes: size.map(|size| size.bytes),
+    }
 }
 
 /// The calling thread is one of the `threads`.

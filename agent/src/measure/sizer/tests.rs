@@ -208,3 +208,20 @@ fn threads_share_a_scan_and_count_a_hard_link_once() {
     }
     assert_equals_du(&mut sizer(dir.path(), TICK, NEVER), "the first scan");
 }
+
+#[test]
+fn a_rescan_still_sees_deleted_files_and_they_have_aged() {
+    let dir = tempfile::tempdir().unwrap();
+    let folder = dir.path().join("a-0");
+    start_segment(&folder, 0).and(start_segment(&folder, 100)).unwrap();
+    rename_segment(&folder, 0, "", ".deleted").unwrap();
+    thread::sleep(TICK * 2);
+    let sizer = &mut sizer(dir.path(), TICK, NEVER);
+    sizer.measure(&Pulse::new()).unwrap();
+    assert_eq!(sizer.folders.len(), 1);
+    thread::sleep(TICK);
+    let entry = sizer.measure(&Pulse::new()).unwrap().entries.remove(0);
+    let blocks = ["log.deleted", "index.deleted"].map(|kind| fs::metadata(file(&folder, 0, kind)).unwrap().blocks());
+    assert_eq!(entry.deleted_files.iter().map(|it| it.bytes.0).sum::<u64>(), blocks.iter().sum::<u64>() * 512);
+    assert!(entry.deleted_files.iter().all(|it| it.age >= TICK * 3) && entry.age >= Some(TICK * 3));
+}
