@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::pasted::is_prompt;
-use ballast_model::{BrokerId, Bytes, Partition, Replica, Topic};
+use ballast_model::configs::{RETENTION_BYTES, RETENTION_MS};
+use ballast_model::{BrokerId, Bytes, Keeping, Partition, Replica, Topic};
 
 use crate::fields::Fields;
 use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
 
 const SAVE_AGAIN: &str = "save the output of `kafka-topics --describe` straight to a file";
 const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
+/// Kafka's own.
+const DEFAULT_SEGMENT: Bytes = Bytes::gib(1);
 /// The last three are Confluent Server's.
 const KNOWN_KEYS: [&str; 17] = [
     "Topic",
@@ -79,6 +82,7 @@ struct Heading {
     partition_count: i32,
     id: Option<String>,
     min_isr: Option<usize>,
+    keeping: Option<Keeping>,
     throttles: BTreeMap<String, String>,
 }
 
@@ -166,10 +170,10 @@ impl Draft {
         }
         self.partitions.dedup_by_key(|(_, partition)| partition.id);
         self.require_every_partition(name)?;
-        let Heading { id, min_isr, throttles, .. } = self.heading.unwrap_or_default().1;
+        let Heading { id, min_isr, keeping, throttles, .. } = self.heading.unwrap_or_default().1;
         let partitions = self.partitions.into_iter().map(|(_, partition)| partition).collect();
         let internal = INTERNAL_TOPICS.contains(&name);
-        Ok(Topic { keeping: None, name: name.to_owned(), id, min_isr, internal, throttles, partitions, history: None })
+        Ok(Topic { keeping, name: name.to_owned(), id, min_isr, internal, throttles, partitions, history: None })
     }
 
     fn require_every_partition(&self, name: &str) -> Result<(), ParseError> {
@@ -201,7 +205,23 @@ fn heading(fields: &Fields) -> Result<Heading, String> {
         // All A is how Kafka spells no id.
         id: fields.get("TopicId").filter(|id| id.contains(|c| c != 'A')).map(str::to_owned),
         min_isr: min_isr.transpose()?,
+        keeping: compacted(fields),
         throttles: throttles.filter(|(_, replicas)| !replicas.is_empty()).collect(),
+    })
+}
+
+/// Only for a topic that is listed as compacted. Of any other it is not known what it keeps, since the tool leaves out
+/// the settings that a topic inherits.
+fn compacted(fields: &Fields) -> Option<Keeping> {
+    let policy = fields.setting("cleanup.policy").filter(|policy| policy.contains("compact"))?;
+    let number = |key| fields.setting(key)?.parse::<u64>().ok();
+    let limit = |key| number(key).filter(|_| policy.contains("delete"));
+    Some(Keeping {
+        ms: limit(RETENTION_MS),
+        bytes: limit(RETENTION_BYTES).map(Bytes),
+        segment_bytes: number("segment.bytes").map_or(DEFAULT_SEGMENT, Bytes),
+        segment_ms: number("segment.ms"),
+        compacted: true,
     })
 }
 

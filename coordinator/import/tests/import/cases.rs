@@ -84,6 +84,20 @@ fn the_elr_is_unknown_unless_it_is_printed() {
 }
 
 #[test]
+fn a_compacted_topic_is_known_by_its_configs_and_an_internal_one_by_its_name() {
+    let topic = |name: &str, configs: &str| {
+        let text = format!("{HEADING}{ROW}").replace("min.insync.replicas=2", configs);
+        parse_topics(&text.replace("Topic: t", &format!("Topic: {name}"))).unwrap().content.topics.remove(0)
+    };
+    let kept = |configs| topic("t", configs).keeping.map(|it| (it.compacted, it.ms, it.segment_bytes));
+    assert_eq!(kept("retention.ms=5,cleanup.policy=compact,segment.bytes=9"), Some((true, None, Bytes(9))));
+    assert_eq!(kept("cleanup.policy=delete,compact,retention.ms=5"), Some((true, Some(5), Bytes::gib(1))));
+    assert_eq!((kept("cleanup.policy=delete,min.compaction.lag.ms=1"), kept("")), (None, None));
+    let names = ["__consumer_offsets", "__transaction_state", "__share_group_state", "t"];
+    assert_eq!(names.map(|name| topic(name, "").internal), [true, true, true, false]);
+}
+
+#[test]
 fn whatever_is_passed_over_is_named() {
     let notes = parse_topics(&format!("$ ls\n{}", ROW.replace('\n', "\tTier: 3"))).unwrap().notes;
     assert_eq!(notes, ["skipped line 1, which holds no data: \"$ ls\"", "ignored the field \"Tier\" of line 2"]);

@@ -1,6 +1,6 @@
 //! Random clusters, printed as the releases of Kafka, terminals and spreadsheets print them.
 
-use ballast_model::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Topic};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, Keeping, Partition, Replica, Topic};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -26,6 +26,7 @@ impl Cluster {
                 id: (cluster.era > 0).then(|| format!("Zx-_{:018}", rng.u32(..))),
                 min_isr: rng.bool().then(|| rng.usize(1..4)),
                 throttles: throttle.into_iter().collect(),
+                keeping: Some(Keeping { compacted: true, segment_bytes: Bytes::gib(1), ..Keeping::default() }),
                 partitions: (0..rng.i32(1..12)).map(|id| cluster.partition(rng, id)).collect(),
                 ..Topic::default()
             };
