@@ -82,6 +82,11 @@ impl Daemon {
         wait_until("it has shut down", || Ok(self.child.0.try_wait()?.is_some())).with_context(|| self.log_tail())
     }
 
+    /// Sends SIGSTOP: it keeps its connections, and answers nothing.
+    pub(crate) fn freeze(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child.0), Signal::STOP)?)
+    }
+
     pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }

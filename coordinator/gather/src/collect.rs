@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::agent::{Agents, Backoff, Outcome};
 use crate::join::join;
-use crate::observed::{Observed, Reading};
+use crate::observed::{Moves, Observed, Reading};
 use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history};
 
 /// Besides one for each broker: the metadata, and the topics' settings.
@@ -44,6 +44,7 @@ pub async fn gather(
     apply_known_capacities(&mut snapshot, &settings.capacities)?;
     snapshot.follower_watch = tracker.map(|tracker| tracker.conclude(&snapshot));
     history::fill(client, settings, &observed, &mut snapshot).await;
+    snapshot.count_deleted_files_in_histories();
     Ok(snapshot)
 }
 
@@ -76,9 +77,10 @@ pub(crate) async fn observe(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Observed, Error> {
     let taken_at = Timestamp::now();
+    let mut lister = MoveLister { client, may_go_without: settings.allows_silent_controller, silence: None };
     let (cluster, mut earlier_moves, only, segment_topics) = tokio::try_join!(
         client.cluster(),
-        client.reassignments(),
+        lister.list(),
         chosen_partitions(client, settings),
         history::chosen_topics(client, settings)
     )?;
@@ -96,7 +98,7 @@ pub(crate) async fn observe(
     let mut brokers: BTreeMap<_, _> = try_join_all(readings).await?.into_iter().collect();
 
     // The metadata cannot tell a move from a sick partition, so the moves are listed on both sides of it.
-    earlier_moves.extend(client.reassignments().await?);
+    earlier_moves.extend(lister.list().await?);
     let metadata = client.metadata(settings.topics.as_deref()).await?;
     step();
     let latecomers = try_join_all(unread_brokers(&metadata, &brokers).map(|(id, live)| reader.read(id, live)));
@@ -104,7 +106,7 @@ pub(crate) async fn observe(
         tokio::join!(latecomers, configs::of_topics(client, &metadata), eligible_leaders(client, &metadata));
     brokers.extend(latecomers?);
     brokers.extend(reader.read_forgotten(settings, &brokers).await?);
-    let moves = client.reassignments().await?;
+    let moves = lister.list().await?;
     step();
     Ok(Observed {
         taken_at,
@@ -112,16 +114,39 @@ pub(crate) async fn observe(
         brokers,
         earlier_moves,
         moves,
+        silent_controller: lister.silence,
         elr,
         elr_unknown: elr_warning.is_some(),
         min_isr: topics.min_isr,
         keeping: topics.keeping,
+        file_delete_delays: topics.file_delete_delays,
         capacities: settings.capacities.clone(),
         throttles: topics.throttles,
         some_topics_only: settings.topics.is_some(),
         disks_skimmed: settings.skims_disks(),
         warnings: topics.warning.into_iter().chain(elr_warning).collect(),
     })
+}
+
+/// Waits for a silent controller only once.
+struct MoveLister<'a> {
+    client: &'a Client,
+    may_go_without: bool,
+    silence: Option<String>,
+}
+
+impl MoveLister<'_> {
+    async fn list(&mut self) -> Result<Moves, ballast_kafka::Error> {
+        if self.silence.is_none() {
+            match self.client.reassignments().await {
+                Err(error @ ballast_kafka::Error::ControllerSilent(_)) if self.may_go_without => {
+                    self.silence = Some(error.to_string());
+                }
+                listed => return listed,
+            }
+        }
+        Ok(Moves::new())
+    }
 }
 
 struct Reader<'a> {
@@ -143,9 +168,10 @@ impl Reader<'_> {
         if info.is_some_and(|info| info.alive) {
             let (log_dirs, configs) =
                 tokio::join!(self.client.log_dirs(id, self.only.as_deref()), configs::of_broker(self.client, id));
-            reading.throttles = configs.as_ref().map(|(_, throttles)| throttles.clone()).unwrap_or_default();
+            reading.throttles = configs.as_ref().map(|it| it.throttles.clone()).unwrap_or_default();
+            reading.folder_delete_delay = configs.as_ref().ok().and_then(|it| it.folder_delete_delay);
             reading.log_dirs = Some(log_dirs.map_err(|error| error.to_string()));
-            reading.cordoned = Some(configs.map(|(cordoned, _)| cordoned).map_err(|error| error.to_string()));
+            reading.cordoned = Some(configs.map(|it| it.cordoned).map_err(|error| error.to_string()));
         }
         Ok((id, reading))
     }

@@ -1,8 +1,10 @@
 //! The settings of topics and brokers that a snapshot holds.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ballast_kafka::{Action, Client, ConfigSource, Configs, Error, Metadata};
+use ballast_model::configs::{FILE_DELETE_DELAY, FOLDER_DELETE_DELAY};
 use ballast_model::{Broker, BrokerId, Keeping, Topic};
 
 use crate::history::rules;
@@ -18,15 +20,24 @@ const CORDONED: &str = "cordoned.log.dirs";
 pub(crate) struct TopicSettings {
     pub(crate) min_isr: BTreeMap<String, usize>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
+    pub(crate) file_delete_delays: BTreeMap<String, Duration>,
     pub(crate) throttles: BTreeMap<String, Throttles>,
     /// Says so, if some could not be read.
     pub(crate) warning: Option<String>,
 }
 
+pub(crate) struct BrokerSettings {
+    /// The value of `cordoned.log.dirs`.
+    pub(crate) cordoned: String,
+    /// Its own rates.
+    pub(crate) throttles: Throttles,
+    pub(crate) folder_delete_delay: Option<Duration>,
+}
+
 pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSettings {
     let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
     let mut found = TopicSettings::default();
-    let keys = [&[MIN_ISR, SEGMENT_MS][..], &Topic::THROTTLES, &rules::KEYS].concat();
+    let keys = [&[MIN_ISR, SEGMENT_MS, FILE_DELETE_DELAY][..], &Topic::THROTTLES, &rules::KEYS].concat();
     let topics = client.topic_configs(&names, &keys).await.unwrap_or_else(|error| {
         found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown: {error}"));
         BTreeMap::new()
@@ -42,17 +53,25 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
             found.min_isr.insert(topic.clone(), min_isr);
         }
         found.keeping.extend(keeping(&configs).map(|keeping| (topic.clone(), keeping)));
+        found.file_delete_delays.extend(delay(&configs, FILE_DELETE_DELAY).map(|delay| (topic.clone(), delay)));
         configs.retain(|key, _| Topic::THROTTLES.contains(&key.as_str()));
         found.throttles.insert(topic, lists(configs));
     }
     found
 }
 
-/// The value of `cordoned.log.dirs`, and the broker's own throttle rates.
-pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<(String, Throttles), Error> {
-    let mut configs = client.broker_configs(id, &[&[CORDONED][..], &Broker::THROTTLES].concat()).await?;
+pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<BrokerSettings, Error> {
+    let keys = [&[CORDONED, FOLDER_DELETE_DELAY][..], &Broker::THROTTLES].concat();
+    let mut configs = client.broker_configs(id, &keys).await?;
     let cordoned = configs.remove(CORDONED).and_then(|config| config.value).unwrap_or_default();
-    Ok((cordoned, overrides(configs, ConfigSource::BrokerOverride).collect()))
+    let folder_delete_delay = delay(&configs, FOLDER_DELETE_DELAY);
+    configs.retain(|key, _| Broker::THROTTLES.contains(&key.as_str()));
+    let throttles = overrides(configs, ConfigSource::BrokerOverride).collect();
+    Ok(BrokerSettings { cordoned, throttles, folder_delete_delay })
+}
+
+fn delay(configs: &Configs, key: &str) -> Option<Duration> {
+    configs.get(key)?.value.as_ref()?.trim().parse().ok().map(Duration::from_millis)
 }
 
 /// Retention binds only a topic whose policy has `delete`.

@@ -1,6 +1,7 @@
 //! Everything that was heard from the cluster. The answers come from different moments and may disagree.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ballast_kafka::{LogDirInfo, Metadata, RunningMove};
 use ballast_model::{BrokerId, Keeping, TopicPartition};
@@ -23,10 +24,14 @@ pub(crate) struct Observed {
     pub(crate) earlier_moves: Moves,
     /// The moves that were running after everything else was read.
     pub(crate) moves: Moves,
+    /// The warning, if the controller did not answer. The lists of moves then prove nothing.
+    pub(crate) silent_controller: Option<String>,
     pub(crate) elr: BTreeMap<TopicPartition, Vec<BrokerId>>,
     pub(crate) elr_unknown: bool,
     pub(crate) min_isr: BTreeMap<String, usize>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
+    /// How long each topic's `.deleted` files wait.
+    pub(crate) file_delete_delays: BTreeMap<String, Duration>,
     /// `--capacity`, which decides whose growth is a disk's: the filesystem's or the log dirs'.
     pub(crate) capacities: Vec<Capacity>,
     /// By topic.
@@ -49,4 +54,6 @@ pub(crate) struct Reading {
     /// The value of `cordoned.log.dirs`.
     pub(crate) cordoned: Option<Result<String, String>>,
     pub(crate) throttles: Throttles,
+    /// How long its `-delete` folders wait.
+    pub(crate) folder_delete_delay: Option<Duration>,
 }

@@ -1,6 +1,7 @@
 //! An agent's report in Ballast's own terms, and how it is put together from chunks.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ballast_kafka::Volume;
 use ballast_model::{BrokerId, Bytes, LogDir, Rate, Segment, TopicPartition};
@@ -50,6 +51,17 @@ pub(crate) struct Folder {
     /// Or why it could not be read.
     pub(crate) bytes: Result<Bytes, String>,
     pub(crate) writes: Option<SeenWrites>,
+    /// None if the agent is too old to tell, or has nothing to. Boxed, since there may be millions of folders.
+    pub(crate) deletions: Option<Box<Deletions>>,
+}
+
+/// How long a folder, and the files in it, have waited for Kafka to unlink them.
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Deletions {
+    /// Of a `-delete` folder.
+    pub(crate) age: Option<Duration>,
+    /// Its `.deleted` files, in groups of about one age.
+    pub(crate) files: Vec<(Bytes, Duration)>,
 }
 
 /// The fields mean what those of the gRPC message do.
@@ -170,7 +182,10 @@ impl From<wire::Folder> for Folder {
             FolderKind::Other | FolderKind::Unspecified => Kind::Other,
         };
         let bytes = folder.bytes.map(Bytes).ok_or_else(|| folder.error.unwrap_or_else(|| "no size given".to_owned()));
-        Self { name: folder.name, kind, bytes, writes: folder.writes.map(SeenWrites::from) }
+        let files = folder.deleted_files.iter().map(|it| (Bytes(it.bytes), Duration::from_millis(it.age_ms))).collect();
+        let deletions = Deletions { age: folder.age_ms.map(Duration::from_millis), files };
+        let deletions = (deletions.age.is_some() || !deletions.files.is_empty()).then(|| Box::new(deletions));
+        Self { name: folder.name, kind, bytes, writes: folder.writes.map(SeenWrites::from), deletions }
     }
 }
 

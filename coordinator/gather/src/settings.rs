@@ -28,6 +28,8 @@ pub struct Settings {
     /// Watches the followers that are out of sync for up to this long first, to find those that are stuck.
     /// Less than [`SHORTEST_WATCH`](crate::SHORTEST_WATCH) counts as that.
     pub watch_followers: Option<Duration>,
+    /// For callers that only show the cluster: a controller that does not answer then marks the snapshot, and is no error.
+    pub allows_silent_controller: bool,
 }
 
 /// The topics whose offsets, groups and segments are read too, since they may be cut.
@@ -66,6 +68,7 @@ impl Default for Settings {
             topics: None,
             history: None,
             watch_followers: None,
+            allows_silent_controller: false,
         }
     }
 }

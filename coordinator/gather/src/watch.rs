@@ -34,7 +34,7 @@ impl Watcher {
             client: client.hurried(limit),
             backoff,
             segment_backoff,
-            settings: Settings { history: None, ..settings },
+            settings: Settings { history: None, allows_silent_controller: false, ..settings },
         }
     }
 

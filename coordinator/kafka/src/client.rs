@@ -191,6 +191,20 @@ impl Client {
         others.map(|(&id, _)| id).take(most).collect()
     }
 
+    /// Live brokers, starting with the one that serves [`Route::Any`], since that one is known to answer.
+    pub(crate) fn some_brokers(&self, most: usize) -> Vec<BrokerId> {
+        let state = self.state();
+        let mut brokers: Vec<_> = state.live.iter().collect();
+        brokers.sort_by_key(|&(_, address)| Some(address) != state.usual.as_ref());
+        brokers.into_iter().map(|(&id, _)| id).take(most).collect()
+    }
+
+    /// The broker that the last metadata gave as the controller.
+    pub(crate) fn named_controller(&self) -> Option<(BrokerId, Address)> {
+        let state = self.state();
+        state.controller.and_then(|id| Some((id, state.live.get(&id)?.clone())))
+    }
+
     pub(crate) fn make_usual(&self, broker: BrokerId) {
         let mut state = self.state();
         state.usual = state.live.get(&broker).cloned();

@@ -8,7 +8,7 @@ use ballast_model::BrokerId;
 use kafka_protocol::ResponseError;
 
 use crate::action::Action;
-use crate::{Address, Denial};
+use crate::{Address, Controller, Denial};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,6 +23,11 @@ pub enum Error {
     NotLive(BrokerId),
     #[error("the cluster has no active controller; check the controllers, then try again")]
     NoController,
+    #[error(
+        "{0} does not answer, so the moves under way are unknown; check that a controller is running and has its \
+         quorum, or allow a slow one more time with --timeout"
+    )]
+    ControllerSilent(Controller),
     #[error("Kafka refused to {action}: {code}; {}", action.cure(*code))]
     Refused { action: Action, code: Code },
     #[error("{what} cannot be read: {}; check this user's rights and the cluster's health", printable(cause))]

@@ -30,7 +30,7 @@ impl Client {
             error_code: |reply| reply.error_code,
         };
         let mut running = BTreeMap::new();
-        for topic in self.read(call).await?.topics {
+        for topic in self.await_controller(self.read(call)).await?.topics {
             for partition in &topic.partitions {
                 let found = RunningMove {
                     replicas: broker_ids(&partition.replicas),

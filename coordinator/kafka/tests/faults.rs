@@ -378,3 +378,55 @@ async fn a_broker_whose_metadata_is_frozen_is_contradicted_and_then_passed_over(
     ));
     assert_eq!(isr().await, [4, 1].map(BrokerId));
 }
+
+/// Has a read end only when its time is up.
+const NO_ANSWER: Option<Vec<u8>> = Some(Vec::new());
+const KRAFT: &[(ApiKey, i16)] = &[
+    (ApiKey::Metadata, 12),
+    (ApiKey::ListPartitionReassignments, 0),
+    (ApiKey::DescribeQuorum, 1),
+    (ApiKey::DescribeConfigs, 4),
+];
+
+fn asks(header: &RequestHeader, key: ApiKey) -> bool {
+    header.request_api_key == key as i16
+}
+
+#[tokio::test]
+async fn a_silent_quorum_is_named_in_place_of_the_broker_that_forwards_to_it() {
+    let (address, _) = broker(KRAFT, |to, _| {
+        use describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
+        let voters = DescribeConfigsResourceResult::default().with_name("controller.quorum.voters".into());
+        let result = DescribeConfigsResult::default().with_configs(vec![voters.with_value(Some("9@c:1".into()))]);
+        let configs = DescribeConfigsResponse::default().with_results(vec![result]);
+        if asks(to, ApiKey::DescribeConfigs) { frame(to, configs) } else { NO_ANSWER }
+    })
+    .await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(error.to_string().starts_with("the controller (9@c:1) does not answer"), "{error}");
+}
+
+#[tokio::test]
+async fn a_slow_controller_is_waited_for_while_its_quorum_has_a_leader() {
+    // The first listing gets no answer within the whole time limit, and the quorum is asked meanwhile.
+    let (address, _) = broker(KRAFT, |to, earlier| {
+        use describe_quorum_response::{PartitionData, TopicData};
+        let log = TopicData::default().with_partitions(vec![PartitionData::default()]);
+        match earlier {
+            _ if asks(to, ApiKey::DescribeQuorum) => {
+                frame(to, DescribeQuorumResponse::default().with_topics(vec![log]))
+            }
+            0 => NO_ANSWER,
+            _ => listing(to, 0),
+        }
+    })
+    .await;
+    assert!(connect(&address).await.unwrap().reassignments().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn brokers_that_all_disown_being_the_controller_have_none() {
+    let (address, _) = broker(OLD, |to, _| listing(to, 41)).await;
+    let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
+    assert!(matches!(error, Error::ControllerSilent(_)), "{error}");
+}

@@ -9,13 +9,13 @@ use std::time::Duration;
 use ballast_executor::{Cluster, Fault, Owner, Reading, Setting};
 use ballast_gather::{Settings, Watcher};
 use ballast_kafka::Client;
+use ballast_model::configs::FOLDER_DELETE_DELAY;
 use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 use futures::future::join_all;
 use tokio::runtime::Handle;
 
 pub use self::intent::intent_of;
 
-const DELETION_DELAY: &str = "log.segment.delete.delay.ms";
 /// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 
@@ -37,8 +37,8 @@ impl LiveCluster {
     /// The longest that a live broker keeps a removed replica on its disk. None if no broker tells.
     pub fn deletion_delay(&self, snapshot: &Snapshot) -> Option<Duration> {
         let delays = snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| async {
-            let mut configs = self.client.broker_configs(broker.id, &[DELETION_DELAY]).await.ok()?;
-            configs.remove(DELETION_DELAY)?.value?.parse().ok().map(Duration::from_millis)
+            let mut configs = self.client.broker_configs(broker.id, &[FOLDER_DELETE_DELAY]).await.ok()?;
+            configs.remove(FOLDER_DELETE_DELAY)?.value?.parse().ok().map(Duration::from_millis)
         });
         self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
     }

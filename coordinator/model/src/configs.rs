@@ -11,3 +11,7 @@ pub const RETENTION_MS: &str = "retention.ms";
 pub const RETENTION_BYTES: &str = "retention.bytes";
 pub const LOCAL_RETENTION_MS: &str = "local.retention.ms";
 pub const LOCAL_RETENTION_BYTES: &str = "local.retention.bytes";
+
+/// Only read: how long a broker keeps a `-delete` folder, and a topic a `.deleted` file.
+pub const FOLDER_DELETE_DELAY: &str = "log.segment.delete.delay.ms";
+pub const FILE_DELETE_DELAY: &str = "file.delete.delay.ms";

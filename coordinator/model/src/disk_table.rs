@@ -62,7 +62,11 @@ impl<'a> DiskTable<'a> {
         let mut table = Self { disks: Vec::new(), by_broker: FxHashMap::default() };
         for broker in &snapshot.brokers {
             let first = table.disks.len();
-            table.disks.extend(broker.disks.iter().map(|disk| DiskLoad { broker, disk, load: at_rest(snapshot, broker, disk) }));
+            table.disks.extend(broker.disks.iter().map(|disk| DiskLoad {
+                broker,
+                disk,
+                load: at_rest(snapshot, broker, disk),
+            }));
             table.by_broker.insert(broker.id, first..table.disks.len());
         }
         for (_, partition) in snapshot.partitions().filter(|(_, partition)| partition.is_moving()) {

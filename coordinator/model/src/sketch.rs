@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use crate::{
-    Broker, BrokerId, Bytes, Disk, History, Leftover, LeftoverKind, Partition, PartitionHistory, Replica, ReplicaLog, Segment, Snapshot, Topic,
+    Broker, BrokerId, Bytes, Disk, History, Leftover, LeftoverKind, Partition, PartitionHistory, Replica, ReplicaLog,
+    Segment, Snapshot, Topic,
 };
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
@@ -125,7 +126,7 @@ impl Sketch {
             brokers: self.brokers,
             topics: self.topics,
             elr_unknown: false,
- controller_silent: false,
+            controller_silent: false,
             follower_watch: None,
             warnings: Vec::new(),
         };

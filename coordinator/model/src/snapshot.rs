@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::file::{Format, FormatError};
 use crate::{
-    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs, consistency,
+    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs,
+    consistency,
 };
 
 const FORMAT: Format =
@@ -153,7 +154,9 @@ impl Snapshot {
                 let logs = history.partition(partition.id).into_iter().flat_map(|history| &history.logs);
                 for log in logs.filter(|log| log.deleted_bytes > Bytes::ZERO) {
                     let replica = partition.replicas.iter_mut().find(|replica| replica.broker == log.broker);
-                    let Some((disk, replica)) = replica.and_then(|it| Some((uncounted_disk(it)?, it))) else { continue };
+                    let Some((disk, replica)) = replica.and_then(|it| Some((uncounted_disk(it)?, it))) else {
+                        continue;
+                    };
                     replica.freeing_bytes = log.deleted_bytes;
                     *found.entry(disk).or_default() += log.deleted_bytes;
                 }
@@ -274,7 +277,15 @@ impl Partition {
 impl Replica {
     /// A replica of which only the broker is known.
     pub fn on(broker: BrokerId) -> Self {
-        Self { broker, log_dir: None, bytes: None, freeing_bytes: Bytes::ZERO, log_bytes: None, future_log_dir: None, future_bytes: None }
+        Self {
+            broker,
+            log_dir: None,
+            bytes: None,
+            freeing_bytes: Bytes::ZERO,
+            log_bytes: None,
+            future_log_dir: None,
+            future_bytes: None,
+        }
     }
 
     /// What removing it frees, beyond what is about to go anyway.

@@ -219,7 +219,8 @@ fn all_done() -> RunSummary {
 #[test]
 fn a_drain_ends_with_what_is_left_and_whether_each_broker_can_be_stopped() {
     let mut snapshot = cluster();
-    let folder = |(name, kind): (&str, _)| Leftover { overdue: false,
+    let folder = |(name, kind): (&str, _)| Leftover {
+        overdue: false,
         log_dir: "/data/0".into(),
         name: name.into(),
         kind,

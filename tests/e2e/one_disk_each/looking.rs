@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::wait_until;
+use ballast_tests::{Run, wait_until};
 use serde_json::{Value, json};
 
 use super::lease;
-use crate::common::{Snapshot, assert_says, ballast, items, plan, read_json, without_agents};
+use crate::common::{Snapshot, assert_says, ballast, find, items, plan, read_json, without_agents};
 
 #[test]
 fn a_snapshot_has_the_clusters_id_racks_and_placements() -> Result<()> {
@@ -131,5 +131,69 @@ fn a_brokers_own_flags_still_work_once_it_is_dead_and_empty() -> Result<()> {
         assert_says(&status.output(), "--agent names broker 4, which is down and holds nothing");
         assert_says(&status.output(), "--capacity names broker 4, which is down and holds nothing");
     }
+    Ok(())
+}
+
+#[test]
+fn without_a_controller_the_disks_are_shown_and_nothing_is_planned_or_changed() -> Result<()> {
+    let mut cluster = lease()?;
+    if cluster.release().uses_zookeeper() {
+        return cluster.release().not_applicable("its controller is one of its brokers");
+    }
+    let (client, agents) = (cluster.client()?, cluster.agent_flags()?);
+    client.create_topic("orders", &[(&[2, 1], Bytes::mib(2))])?;
+    let file = plan(&cluster, &agents, &["plan", "move", "orders-0", "--from", "1"])?;
+    cluster.freeze_controller()?;
+
+    // Side by side, since each waits some seconds for the controller.
+    let lines: [(&[&str], i32); 6] = [
+        (&["status"], 0),
+        (&["report", "-o", "report.html"], 0),
+        (&["snapshot", "-o", "silent.json"], 0),
+        (&["plan"], 1),
+        (&["apply", "--yes", &file.to_string_lossy()], 1),
+        (&["run"], 1),
+    ];
+    let started = lines.iter().map(|(line, _)| cluster.ballast(line)?.args(&agents).start());
+    for (command, (_, code)) in started.collect::<Result<Vec<_>>>()?.into_iter().zip(lines) {
+        assert_says(&command.finish()?.exited_with(code)?.output(), "the controller (100@127.0.0.1:");
+    }
+    let silent = read_json(&cluster.scratch().join("silent.json"))?;
+    assert_eq!(silent["controller_silent"], true);
+    assert!(items(&silent["brokers"]).iter().all(|broker| broker["disks"][0]["used_bytes"].is_u64()), "{silent}");
+
+    cluster.restart_controller()?;
+    wait_until("it answers", || Ok(Snapshot::take(&cluster, &agents)?.json["controller_silent"].is_null()))?;
+    assert_eq!(client.placements()?["orders-0"].replicas, [2, 1]);
+    assert_eq!(client.dynamic_configs()?, [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn deleted_segments_count_as_gone_within_their_topics_delay_and_a_forgotten_folder_does_not() -> Result<()> {
+    let cluster = lease()?;
+    let (client, agents) = (cluster.client()?, cluster.agent_flags()?);
+    let dir = &cluster.broker(1).log_dirs[0];
+    let forgotten = dir.file(&format!("gone-0.{:032x}-delete", 1));
+    fs::create_dir(&forgotten)?;
+    client.create_topic("expiring", &[(&[1], Bytes::mib(2))])?;
+    client.create_topic("keyed", &[(&[2], Bytes::ZERO)])?;
+    client.set_topic_configs("keyed", &[("cleanup.policy", "compact")])?;
+    let look = || Snapshot::take(&cluster, &agents);
+    wait_until("the folder is overdue", || Ok(look()?.disk(1)?["unassigned"]["leftovers"][0]["overdue"] == true))?;
+    fs::remove_dir(forgotten)?;
+
+    client.set_topic_configs("expiring", &[("file.delete.delay.ms", "8000"), ("retention.ms", "1")])?;
+    wait_until("the expired records are about to go", || {
+        let snapshot = look()?;
+        let freeing = snapshot.disk(1)?["deleted_files"]["freeing_bytes"].as_u64();
+        let replica = snapshot.replica("expiring-0", 1)?;
+        let is_in_replica = replica["freeing_bytes"].as_u64() == freeing && replica["bytes"].as_u64() >= freeing;
+        Ok(freeing >= Some(Bytes::mib(2).0) && is_in_replica)
+    })?;
+    wait_until("they have gone", || Ok(look()?.disk(1)?["deleted_files"].is_null()))?;
+
+    let blind = Snapshot::take(&cluster, &without_agents())?;
+    assert_eq!(find(&blind.json["topics"], "name", "keyed")?["keeping"]["compacted"], true);
     Ok(())
 }

@@ -179,6 +179,11 @@ impl Cluster {
         self.wait_for_brokers()
     }
 
+    /// Has the KRaft controller, or ZooKeeper, hang until [`Self::restart_controller`].
+    pub fn freeze_controller(&self) -> Result<()> {
+        self.controller.process.as_ref().context("it is not running")?.freeze()
+    }
+
     /// Kills the KRaft controller, or ZooKeeper, and starts it again. It does not wait.
     pub fn restart_controller(&mut self) -> Result<()> {
         self.controller.process = None;

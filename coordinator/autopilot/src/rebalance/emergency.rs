@@ -106,7 +106,8 @@ pub(super) fn relieve(situation: Situation<'_>, urgent: &[Emergency], options: &
         }
     };
     let lasting = lasting_emergencies(snapshot, policy);
-    let beyond: Vec<Place> = lasting.iter().filter(|it| full.contains(&it.disk)).filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
+    let beyond: Vec<Place> =
+        lasting.iter().filter(|it| full.contains(&it.disk)).filter(is_beyond_moves).map(|it| it.disk.clone()).collect();
     let cutting = Options { retention: Some(cuts), goal: Goal::MaxUsed(Percent(safe_level(policy))), ..moving };
     let trim = ballast_planner::trim_disks(snapshot, &cutting, &beyond)?;
     Ok(if trim.is_empty() { moves } else { trim })

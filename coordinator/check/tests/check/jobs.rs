@@ -56,8 +56,13 @@ fn a_log_dir_is_empty_only_if_every_replica_is_seen_in_another() {
 #[test]
 fn the_agent_is_evidence_only_for_the_disks_that_it_listed() {
     let mut snapshot = cluster_with_two_disks().build();
-    let stray =
-        Leftover { log_dir: "/data/1".into(), name: "t-0.a-stray".into(), kind: LeftoverKind::Stray, bytes: None, overdue: false };
+    let stray = Leftover {
+        log_dir: "/data/1".into(),
+        name: "t-0.a-stray".into(),
+        kind: LeftoverKind::Stray,
+        bytes: None,
+        overdue: false,
+    };
     snapshot.brokers[6].disks[1].unassigned = Some(Unassigned { leftovers: vec![stray], ..Unassigned::default() });
     let seen = |snapshot: &Snapshot, log_dir| {
         let left = left_on(snapshot, 7, log_dir);

@@ -43,7 +43,10 @@ impl Report {
         let plan = self.plan.as_deref().map(files::read_plan).transpose()?;
         let stored = plan.as_ref().and_then(|plan| plan.info.as_ref()).map(|info| &info.options);
         let options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
-        let snapshot = source.load_with(plan.as_ref().and_then(history_to_judge), self.view.all)?;
+        let snapshot = match &plan {
+            Some(plan) => source.load_with(history_to_judge(plan), self.view.all)?,
+            None => source.load_to_show(self.view.all)?,
+        };
 
         // The cluster is shown whole, whatever the plan leaves out.
         let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };

@@ -49,8 +49,12 @@ impl SaveSnapshot {
         if self.stuck.stuck && self.source.is_file() {
             return Err(Failure::bad_input("--stuck watches a live cluster; give --bootstrap-server"));
         }
-        let settings =
-            Settings { history: history.clone(), watch_followers: self.stuck.watch(), ..self.source.settings() };
+        let settings = Settings {
+            history: history.clone(),
+            watch_followers: self.stuck.watch(),
+            allows_silent_controller: true,
+            ..self.source.settings()
+        };
         let snapshot = self.source.load_by(settings, false)?;
         history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;
         self.saving.save(&snapshot, &destination)

@@ -38,7 +38,7 @@ pub(super) struct Survey {
 impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
         let options = self.survey.goal.over(Options::default())?;
-        let snapshot = self.survey.source.load(self.view.all)?;
+        let snapshot = self.survey.source.load_to_show(self.view.all)?;
         let status = self.survey.status(&snapshot, &options, self.top);
         if self.view.json {
             output::json(&status)?;

@@ -87,6 +87,11 @@ impl Source {
         self.load_with(None, all)
     }
 
+    /// The same for a command that only shows the cluster, and so can do without the controller.
+    pub(crate) fn load_to_show(&self, all: bool) -> Result<ManuallyDrop<Snapshot>> {
+        self.load_by(Settings { allows_silent_controller: true, ..self.settings() }, all)
+    }
+
     pub(crate) fn load_with(&self, history: Option<HistoryRequest>, all: bool) -> Result<ManuallyDrop<Snapshot>> {
         self.load_by(Settings { history, ..self.settings() }, all)
     }
@@ -104,6 +109,12 @@ impl Source {
                 ));
             }
         };
+        if snapshot.controller_silent && !settings.allows_silent_controller {
+            return Err(Failure::bad_input(
+                "the controller did not answer when this snapshot was taken, so the moves under way are unknown; \
+                 take a new one with `ballast snapshot` once it answers",
+            ));
+        }
         warn_of(&snapshot, all);
         Ok(ManuallyDrop::new(snapshot))
     }

@@ -124,3 +124,17 @@ fn escape_characters_in_names_never_reach_the_terminal() {
         assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
     }
 }
+
+#[test]
+fn a_snapshot_taken_without_a_controller_is_shown_but_never_planned_from() {
+    let scratch = Scratch::new();
+    scratch.run("plan --snapshot s.json -o p.json").exits(0);
+    scratch.write("s.json", &scratch.read("s.json").replacen('{', r#"{"controller_silent": true,"#, 1));
+    for line in ["status", "report -o r.html", "snapshot -o t.json"] {
+        scratch.run(&format!("{line} --snapshot s.json")).exits(0);
+    }
+    let judging = ["check p.json", "verify p.json", "apply p.json --dry-run", "report --plan p.json -o r.html"];
+    for line in ["plan", "plan repair", "plan drain 1", "plan leaders"].into_iter().chain(judging) {
+        scratch.run(&format!("{line} --snapshot t.json")).refuses(2, "the controller did not answer");
+    }
+}

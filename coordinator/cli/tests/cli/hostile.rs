@@ -33,8 +33,13 @@ pub(crate) fn troubled(tail: &str) -> Snapshot {
     snapshot.brokers[3].alive = false;
     snapshot.brokers[0].disks[0].other_growth = Some(Rate(1 << 20));
     let folder = name("gone-0");
-    let leftover =
-        Leftover { log_dir: "/data/0".into(), name: folder, kind: LeftoverKind::Orphan, bytes: Some(Bytes(GIB)), overdue: false };
+    let leftover = Leftover {
+        log_dir: "/data/0".into(),
+        name: folder,
+        kind: LeftoverKind::Orphan,
+        bytes: Some(Bytes(GIB)),
+        overdue: false,
+    };
     snapshot.brokers[0].disks[0].unassigned = Some(Unassigned { leftovers: vec![leftover], ..Unassigned::default() });
     for partition in snapshot.topics[0].history.iter_mut().flat_map(|history| &mut history.partitions) {
         partition.committed = [(name("billing"), 45)].into();

@@ -8,7 +8,7 @@ use ballast_model::{BrokerId, Bytes, LogDir, Replica, TopicPartition};
 use rustc_hash::FxHashMap;
 
 use crate::agent::Outcome;
-use crate::observed::Reading;
+use crate::observed::{Observed, Reading};
 use crate::report::{Folder, Kind, ScannedDir, SeenWrites};
 use crate::warnings::{Trouble, Troubles};
 
@@ -74,7 +74,7 @@ impl<'a> BrokerDirs<'a> {
     }
 
     /// Claims its copy, so it is only for a replica that goes into the snapshot.
-    pub(super) fn replica(&self, topic: &'a str, partition: i32) -> Replica {
+    pub(super) fn replica(&self, topic: &'a str, partition: i32, observed: &Observed) -> Replica {
         let home = self.locate((topic, partition, false)).map(|(dir, found)| {
             found.is_claimed.store(true, Ordering::Relaxed);
             (dir, found.seen)
@@ -85,7 +85,7 @@ impl<'a> BrokerDirs<'a> {
             broker: self.id,
             log_dir: home.map(|(dir, _)| dir.path.clone()),
             bytes: home.and_then(|(_, seen)| seen.bytes()),
-            freeing_bytes: Bytes::ZERO,
+            freeing_bytes: home.map_or(Bytes::ZERO, |(_, seen)| seen.freeing_bytes(observed)),
             log_bytes: home.and_then(|(_, seen)| seen.log?.bytes),
             future_log_dir: future.map(|(dir, _)| dir.path.clone()),
             future_bytes: future.and_then(|(_, seen)| seen.bytes()),

@@ -30,6 +30,7 @@ pub(super) fn of_broker<'a>(broker: &BrokerDirs<'a>, observed: &Observed, snapsh
         let unassigned = if observed.some_topics_only { None } else { judge.unassigned(&dirs) };
         let mut draft = draft(broker, &dirs, observed.disks_skimmed);
         draft.disk.unassigned = unassigned;
+        draft.disk.deleted_files = judge.deleted_files(&dirs);
         if !observed.some_topics_only {
             draft.disk.unlisted = judge.unlisted(&dirs);
         }

@@ -1,5 +1,6 @@
 //! Turns answers from different moments into one consistent snapshot. No I/O, no clock.
 
+mod deletions;
 mod dirs;
 mod disks;
 mod partitions;
@@ -44,7 +45,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         brokers: brokers.collect(),
         topics,
         elr_unknown: observed.elr_unknown,
-        controller_silent: false,
+        controller_silent: observed.silent_controller.is_some(),
         follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
@@ -70,6 +71,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         let hidden = warnings::about_hidden_topics(&snapshot, &observed.moves);
         snapshot.warnings.splice(..0, hidden);
     }
+    snapshot.warnings.splice(..0, observed.silent_controller.clone());
     snapshot.warnings.extend(warnings::about_sizes(&snapshot));
     snapshot.validated()
 }

@@ -24,7 +24,8 @@ fn topic<'a>(observed: &Observed, topic: &'a TopicInfo, dirs: &BTreeMap<BrokerId
     let mut partitions = Vec::with_capacity(topic.partitions.len());
     for info in &topic.partitions {
         name.partition = info.id;
-        let replica = |id| dirs.get(&id).map_or_else(|| Replica::on(id), |dirs| dirs.replica(&topic.name, info.id));
+        let replica =
+            |id| dirs.get(&id).map_or_else(|| Replica::on(id), |dirs| dirs.replica(&topic.name, info.id, observed));
         let Some(mut partition) = partition(observed, &name, info, replica) else { continue };
         partition.writes = rates::writes(&partition, |id| dirs.get(&id)?.writes(&topic.name, info.id)).map(Box::new);
         partitions.push(partition);

@@ -1,6 +1,8 @@
 //! Accounts for what a disk holds besides its assigned replicas.
 
-use ballast_model::{Bytes, Leftover, LeftoverKind, Snapshot, TopicPartition, Unassigned, UnlistedReplica};
+use ballast_model::{
+    Bytes, DeletedFiles, Leftover, LeftoverKind, Snapshot, TopicPartition, Unassigned, UnlistedReplica,
+};
 
 use super::dirs::{BrokerDirs, Dir, Sighting};
 use crate::observed::Observed;
@@ -25,6 +27,7 @@ pub(super) struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// None if no agent listed any of the dirs. Unseen bytes are left for when it is known who shares the disk.
     pub(super) fn unassigned(&self, dirs: &[&'a Dir<'a>]) -> Option<Unassigned> {
+        let delay = self.observed.brokers.get(&self.broker.id).and_then(|reading| reading.folder_delete_delay);
         let mut found = None;
         for (dir, folders) in dirs.iter().filter_map(|&dir| Some((dir, dir.folders()?))) {
             let found: &mut Unassigned = found.get_or_insert_default();
@@ -42,7 +45,7 @@ impl<'a> Judge<'a> {
                             name: folder.name.clone(),
                             kind,
                             bytes,
-overdue: false,
+                            overdue: folder.is_overdue(delay),
                         });
                     }
                 }
@@ -52,6 +55,22 @@ overdue: false,
         }
         found.as_mut()?.leftovers.sort_by(|a, b| (&a.log_dir, &a.name).cmp(&(&b.log_dir, &b.name)));
         found
+    }
+
+    /// None if there are none. Those in a folder that is itself about to go are not counted as freeing again.
+    pub(super) fn deleted_files(&self, dirs: &[&'a Dir<'a>]) -> Option<DeletedFiles> {
+        let mut found = DeletedFiles::default();
+        for (dir, folders) in dirs.iter().filter_map(|&dir| Some((dir, dir.folders()?))) {
+            for folder in folders.iter().filter(|folder| folder.deletions.is_some()) {
+                found.bytes += folder.deleted_files().map(|(bytes, _)| bytes).sum::<Bytes>();
+                if let Kind::Partition(name) = &folder.kind
+                    && !matches!(self.role(dir, folder), Role::Leftover(_))
+                {
+                    found.freeing_bytes += dir.sighting(name, false).freeing_bytes(self.observed);
+                }
+            }
+        }
+        (found.bytes > Bytes::ZERO).then_some(found)
     }
 
     /// Kafka's word is enough for these, and so is the agent's.

@@ -17,7 +17,8 @@ fn status(snapshot: &Snapshot) -> Status<'_> {
 
 fn leave(snapshot: &mut Snapshot, broker: usize, kind: LeftoverKind, name: &str) {
     let disk = &mut snapshot.brokers[broker - 1].disks[0];
-    let leftover = Leftover { log_dir: "/data/0".into(), name: name.to_owned(), kind, bytes: Some(Bytes::gib(2)), overdue: false };
+    let leftover =
+        Leftover { log_dir: "/data/0".into(), name: name.to_owned(), kind, bytes: Some(Bytes::gib(2)), overdue: false };
     disk.unassigned.get_or_insert_with(Unassigned::default).leftovers.push(leftover);
 }
 

@@ -31,7 +31,7 @@ impl Kafka {
             brokers: self.brokers().map(|broker| self.broker(broker, shown)).collect(),
             topics: found,
             elr_unknown: false,
- controller_silent: false,
+            controller_silent: false,
             follower_watch: None,
             warnings: Vec::new(),
         }

@@ -1,5 +1,6 @@
 //! Builds what a cluster might answer. Each log dir is on a filesystem of `TOTAL` bytes.
 
+mod deletions;
 mod rates;
 mod replicas;
 mod space;
@@ -50,6 +51,7 @@ fn scanned(path: &str, filesystem: &str, used: u64, folders: &[(&str, u64)]) -> 
         kind: kind(name),
         bytes: Ok(Bytes(bytes)),
         writes: None,
+        deletions: None,
     };
     ScannedDir {
         path: path.into(),
