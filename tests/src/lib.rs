@@ -6,6 +6,7 @@
 mod client;
 mod cluster;
 mod history;
+pub mod interface;
 mod java;
 mod lease;
 mod log_dir;

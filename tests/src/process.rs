@@ -104,7 +104,7 @@ impl Daemon {
 /// What a command left behind. It prints as the command, its status and all its output.
 pub struct Finished {
     command: String,
-    status: ExitStatus,
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
