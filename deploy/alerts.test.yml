@@ -125,7 +125,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: "Ballast is standing back, and waiting will not help. See `ballast history`."
+              summary: "Ballast is standing back, or may only report an emergency or a repair. Waiting will not help. See `ballast history`."
   - name: an agent is missed only on a live broker
     interval: 1m
     input_series:

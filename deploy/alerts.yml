@@ -60,7 +60,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "Ballast is standing back, and waiting will not help. See `ballast history`."
+          summary: "Ballast is standing back, or may only report an emergency or a repair. Waiting will not help. See `ballast history`."
 
       # Set agents to off where there are none.
       - alert: BallastAgentMissing

@@ -17,6 +17,8 @@ pub struct Action {
     /// A clause, such as "broker 3 has been down for 31 min".
     pub why: String,
     pub plan: Plan,
+    /// Whether it is for a disk that is full or filling.
+    pub is_emergency: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,8 @@ pub struct Step {
     pub kind: Option<PlanKind>,
     pub resumes: bool,
     pub why: String,
+    #[serde(default, rename = "emergency")]
+    pub is_emergency: bool,
     pub partitions: usize,
     pub planned_bytes: Bytes,
     /// The run that carried it out. None if it was only reported.
@@ -54,10 +56,17 @@ impl Pass {
         Self { at, count: 1, first_at: at, steps: Vec::new(), notes: Vec::new(), failure: None }
     }
 
+    /// Whether waiting will not end one of its holds, or it only reported a plan that must not wait.
+    pub fn needs_a_person(&self) -> bool {
+        let is_urgent = |step: &Step| step.is_emergency || step.kind == Some(PlanKind::Repair);
+        self.notes.iter().any(|note| note.hold.needs_a_person())
+            || self.steps.iter().any(|step| step.run.is_none() && is_urgent(step))
+    }
+
     /// Whether `next` would tell a reader nothing new, so that one entry can stand for both.
     pub fn is_repeated_by(&self, next: &Self) -> bool {
         let gist = |pass: &Self| {
-            let steps: Vec<_> = pass.steps.iter().map(|step| (step.kind, step.run)).collect();
+            let steps: Vec<_> = pass.steps.iter().map(|step| (step.kind, step.is_emergency, step.run)).collect();
             (steps, pass.notes.iter().map(|note| note.hold).collect::<Vec<_>>(), pass.failure.is_some())
         };
         gist(self) == gist(next)
@@ -70,6 +79,7 @@ impl Step {
             kind: action.plan.kind(),
             resumes: false,
             why: action.why.clone(),
+            is_emergency: action.is_emergency,
             partitions: action.plan.reassignments().count(),
             planned_bytes: action.plan.summary().map(|summary| summary.copied_bytes).unwrap_or_default(),
             run: None,

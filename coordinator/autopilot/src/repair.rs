@@ -57,7 +57,8 @@ pub(crate) fn decide(situation: Situation<'_>, filled: &[BrokerId], decision: &m
                 );
                 decision.note(Hold::OutOfReach, text);
             }
-            decision.action = (!plan.is_empty()).then(|| Action { why: why(situation, &plan), plan });
+            decision.action =
+                (!plan.is_empty()).then(|| Action { why: why(situation, &plan), plan, is_emergency: false });
             if decision.action.is_some() { Repairing::Planned } else { Repairing::Nothing }
         }
         Err(PlanError::Brake(cause)) => {

@@ -99,7 +99,11 @@ fn add_pass(sheet: &mut Sheet, last: &LastPass) {
     let holds = || last.pass.notes.iter().map(|note| note.hold);
     let series = labelled("hold", Hold::ALL.map(|it| (it, it.name())), |it| f64::from(holds().any(|hold| hold == it)));
     sheet.gauges("ballast_hold", "1 for each reason that the last pass had to stand back.", series);
-    sheet.gauge("ballast_needs_person", "1 if waiting will not end a hold.", flag(holds().any(Hold::needs_a_person)));
+    sheet.gauge(
+        "ballast_needs_person",
+        "1 if waiting will not end a hold, or an emergency or a repair was only reported.",
+        flag(last.pass.needs_a_person()),
+    );
 }
 
 fn add_active_run(sheet: &mut Sheet, ActiveRun { progress, advanced_at }: &ActiveRun) {

@@ -29,7 +29,8 @@ fn held(second: i64, hold: Hold) -> Pass {
 
 fn running(second: i64, run: u32) -> Pass {
     let (why, planned_bytes) = ("it was interrupted".to_owned(), Bytes(1));
-    let step = Step { kind: None, resumes: true, why, partitions: 1, planned_bytes, run: Some(run) };
+    let step =
+        Step { kind: None, resumes: true, why, is_emergency: false, partitions: 1, planned_bytes, run: Some(run) };
     Pass { steps: vec![step], ..Pass::new(at(second)) }
 }
 

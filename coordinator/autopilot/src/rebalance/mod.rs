@@ -70,6 +70,7 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
             }
         }
         conclude(situation, planned, why, decision);
+        decision.action.iter_mut().for_each(|action| action.is_emergency = true);
     }
     // A disk that nothing can relieve must not keep the others uneven.
     let Some((uneven, why)) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
@@ -105,7 +106,7 @@ fn dangers<'a>(urgent: &'a [Emergency], filling: Option<&'a Filling>, hard_limit
 
 fn conclude(situation: Situation<'_>, planned: Result<Plan, PlanError>, why: String, decision: &mut Decision) {
     let (hold, obstacle) = match planned {
-        Ok(plan) if !plan.is_empty() => return decision.action = Some(Action { why, plan }),
+        Ok(plan) if !plan.is_empty() => return decision.action = Some(Action { why, plan, is_emergency: false }),
         Ok(plan) => obstacle(situation, &plan),
         Err(error) => (Hold::OutOfReach, format!("None can be planned: {error}.")),
     };

@@ -129,7 +129,15 @@ impl Flight<'_> {
             false => ("it was interrupted", job.tasks.len()),
         };
         let planned_bytes = job.tasks.iter().take(partitions).map(|task| task.bytes()).sum();
-        let step = Step { kind: job.kind, resumes: true, why: why.to_owned(), partitions, planned_bytes, run: None };
+        let step = Step {
+            kind: job.kind,
+            resumes: true,
+            why: why.to_owned(),
+            is_emergency: false,
+            partitions,
+            planned_bytes,
+            run: None,
+        };
         self.drive(control, run, &mut cluster, step)
     }
 

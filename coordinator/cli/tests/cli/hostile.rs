@@ -58,7 +58,15 @@ pub(crate) fn troubled(tail: &str) -> Snapshot {
 pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan, text: &str) -> RunSummary {
     let store = Store::new(&scratch.path("state"), snapshot.cluster_id.as_deref());
     let (why, notes) = (text.to_owned(), vec![Note { hold: Hold::Brake, text: text.to_owned() }]);
-    let step = Step { kind: None, resumes: false, why, partitions: 1, planned_bytes: Bytes(1), run: Some(1) };
+    let step = Step {
+        kind: None,
+        resumes: false,
+        why,
+        is_emergency: false,
+        partitions: 1,
+        planned_bytes: Bytes(1),
+        run: Some(1),
+    };
     let pass = Pass { steps: vec![step], notes, failure: Some(text.to_owned()), ..Pass::new(Timestamp::now()) };
     store.lock_passes().unwrap().unwrap().record(&pass, Timestamp::MIN).unwrap();
     store.pause(&Pause { since: Some(Timestamp::now()), reason: Some(text.to_owned()) }).unwrap();

@@ -7,8 +7,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::Duration;
 
-use ballast_autopilot::{Hold, Note, Pass};
+use ballast_autopilot::{Hold, Memory, Note, Pass, Policy, Situation, Step, decide};
 use ballast_executor::{Claim, Journal, Key, Limits, Owner, Progress, Record, Setting, prepare};
 use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult, UntilFull};
 use ballast_model::sketch::Sketch;
@@ -120,6 +121,35 @@ fn metrics_escape_a_log_dir_and_name_no_topic() {
     ];
     assert_sound(&metrics, &lines);
     assert!(!metrics.contains("orders"), "{metrics}");
+}
+
+/// The metric after a restart, when all that is known of the last pass is its entry in the history.
+fn needs_person_after(mut snapshot: Snapshot, run: Option<u32>) -> String {
+    let (mut memory, policy) = (Memory::default(), Policy { dead_after: Duration::ZERO, ..Policy::default() });
+    memory.observe(&mut snapshot);
+    let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &[], policy: &policy });
+    let steps = vec![Step { run, ..Step::planned(&decision.action.unwrap()) }];
+    let scratch = Scratch::new();
+    let store = Store::new(&scratch.path("state"), None);
+    let pass = Pass { steps, notes: decision.notes, ..Pass::new(snapshot.taken_at) };
+    store.lock_passes().unwrap().unwrap().record(&pass, Timestamp::MIN).unwrap();
+    let board = Board { last_pass: store.passes().unwrap().pop().map(LastPass::recalled), ..Board::default() };
+    let metrics = board.sheet().into_text();
+    metrics.lines().find_map(|line| line.strip_prefix("ballast_needs_person ")).unwrap().to_owned()
+}
+
+#[test]
+fn an_emergency_or_a_repair_that_is_only_reported_needs_a_person_and_an_uneven_cluster_does_not() {
+    let following = |partitions: usize| {
+        let sketch = Sketch::brokers(&["a", "b", "c", "d"], 1000);
+        (0..partitions).fold(sketch, |sketch, number| sketch.partition("t", &[[2, 3][number % 2], 1], 50)).build()
+    };
+    let (uneven, full, mut degraded) = (following(8), following(18), following(2));
+    degraded.brokers[0].alive = false;
+    degraded.topics[0].partitions.iter_mut().for_each(|partition| partition.isr.truncate(1));
+    let clusters = [uneven, full, degraded];
+    assert_eq!(clusters.clone().map(|snapshot| needs_person_after(snapshot, None)), ["0", "1", "1"]);
+    assert_eq!(clusters.map(|snapshot| needs_person_after(snapshot, Some(1))), ["0", "0", "0"]);
 }
 
 #[test]

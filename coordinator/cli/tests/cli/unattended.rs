@@ -45,7 +45,8 @@ fn a_busy_day() -> Scratch {
     let scratch = Scratch::new();
     let store = used(&scratch, "c1");
     let (kind, why) = (Some(PlanKind::Repair), "broker 2 has been down for 31 min".to_owned());
-    let step = Step { kind, resumes: false, why, partitions: 1, planned_bytes: Bytes(100), run: None };
+    let step =
+        Step { kind, resumes: false, why, is_emergency: false, partitions: 1, planned_bytes: Bytes(100), run: None };
     let note = Note { hold: Hold::Waiting, text: "Broker 2 has been down for 4 min.".to_owned() };
     let passes = [
         Pass::new(hour(1)),
