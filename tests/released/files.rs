@@ -91,7 +91,7 @@ fn every_line_of_every_journal_opens_whole_and_so_do_the_runs_plans() -> Result<
                     record.as_object_mut().and_then(|fields| fields.remove("at")).context("a line has no time")?;
                     ensure_opens_as::<Record>(&file, &record)?;
                 }
-                ensure_plan_is_whole(&run.folder.path().join("plan.json"))?;
+                ensure_plan_is_whole(&run.folder.plan())?;
                 ensure_plan_is_whole(&run.folder.rollback())?;
             }
         }

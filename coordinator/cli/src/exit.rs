@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use ballast_render::CommandFlags;
+
 /// The exit statuses, on which scripts rely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -29,6 +31,11 @@ impl Failure {
 
     pub(crate) fn bad_input(message: impl Display) -> Self {
         Self { exit: Exit::BadInput, message: message.to_string() }
+    }
+
+    /// Completes every command that it suggests.
+    pub(crate) fn with_flags(self, flags: &CommandFlags) -> Self {
+        Self { message: flags.complete(&self.message), ..self }
     }
 
     /// For errors that may be the operator's doing or the cluster's.

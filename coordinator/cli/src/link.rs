@@ -17,10 +17,7 @@ pub(crate) struct Link {
     client: Client,
     cluster_id: Option<String>,
     pub store: Store,
-    /// For the commands that Ballast suggests.
-    pub flags: String,
-    /// The same for Kafka's own tools.
-    pub stock_flags: String,
+    pub connection: Connection,
 }
 
 impl Link {
@@ -29,14 +26,7 @@ impl Link {
         let client = runtime.block_on(connection.connect())?;
         let cluster = runtime.block_on(client.cluster()).map_err(Failure::failed)?;
         let store = state.store(cluster.id.as_deref())?;
-        Ok(Self {
-            runtime,
-            client,
-            cluster_id: cluster.id,
-            store,
-            flags: state.flags_with(connection),
-            stock_flags: connection.stock_flags(),
-        })
+        Ok(Self { runtime, client, cluster_id: cluster.id, store, connection: connection.clone() })
     }
 
     pub(crate) fn gather(&self, settings: &Settings) -> Result<Snapshot> {

@@ -6,6 +6,7 @@ mod config;
 mod exit;
 mod files;
 mod flags;
+mod freeing;
 mod help;
 mod link;
 mod output;

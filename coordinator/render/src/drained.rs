@@ -4,6 +4,7 @@ use ballast_check::{Evidence, LeftReplica, Presence, Remains};
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{Leftover, LeftoverKind};
 
+use crate::CommandFlags;
 use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 
 /// For each list, so that a broker fits on one screen.
@@ -18,8 +19,14 @@ const FATES: [(LeftoverKind, &str); 4] = [
 ];
 
 /// It ends with whether each broker can be stopped.
-pub(crate) fn text(drained: &[Remains], style: Style) -> String {
-    let rulings: String = drained.iter().map(|remains| ruling(remains, style)).collect();
+pub(crate) fn text(drained: &[Remains], flags: &CommandFlags, style: Style) -> String {
+    // All of them, or what is left on one might be moved to another.
+    let sites = drained.iter().map(|remains| match &remains.log_dir {
+        Some(log_dir) => shell_word(&format!("{}:{log_dir}", remains.broker)),
+        None => remains.broker.to_string(),
+    });
+    let again = flags.line(&format!("plan drain {}", sites.collect::<Vec<_>>().join(" ")));
+    let rulings: String = drained.iter().map(|remains| ruling(remains, &again, style)).collect();
     paragraphs(drained.iter().map(|remains| findings(remains, style)).chain([rulings]))
 }
 
@@ -62,22 +69,21 @@ fn folder_line(folder: &Leftover) -> String {
     format!("{}/{}{size}", folder.log_dir, printable(&folder.name))
 }
 
-fn ruling(remains: &Remains, style: Style) -> String {
+/// `again` is the command that plans the same drain.
+fn ruling(remains: &Remains, again: &str, style: Style) -> String {
     let (broker, site) = (remains.broker, remains.site());
     let (tone, text) = match (remains.is_empty(), remains.can_stop, remains.alive) {
         (false, _, alive) => {
-            let target = remains.log_dir.as_ref().map_or(broker.to_string(), |dir| format!("{broker}:{dir}"));
             let refusal = if alive { "Do not stop" } else { "Do not retire" };
             let cure = if remains.replicas.iter().all(|replica| replica.state == Presence::Leaving) {
                 "Wait for the moves to end.".to_owned()
             } else if remains.replicas.iter().any(|replica| replica.state == Presence::Unlisted) {
                 format!(
                     "A topic that is not listed is hidden by ACLs, new or deleted. As a user who may describe every \
-                     topic, run `ballast plan drain {}` again.",
-                    shell_word(&target)
+                     topic, run `{again}` again."
                 )
             } else {
-                format!("`ballast plan drain {}` takes up what is left.", shell_word(&target))
+                format!("`{again}` takes up what is left.")
             };
             (Tone::Bad, format!("{refusal} broker {broker} yet: the drain is not complete. {cure}"))
         }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::text::pause_notice;
-use crate::RunSummary;
+use crate::{CommandFlags, RunSummary};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct History {
@@ -102,6 +102,18 @@ impl History {
         entries.drain(..earlier);
         let folder = folder.to_string_lossy().into_owned();
         Self { version: 1, folder, paused: None, earlier, entries, problems: Vec::new() }
+    }
+
+    /// Completes every command that it suggests.
+    pub fn with_flags(mut self, flags: &CommandFlags) -> Self {
+        let complete = |text: &mut String| *text = flags.complete(text);
+        for entry in &mut self.entries {
+            entry.notes.iter_mut().map(|note| &mut note.text).chain(&mut entry.failure).for_each(complete);
+            let runs = std::mem::take(&mut entry.runs).into_iter();
+            entry.runs = runs.map(|run| RunRecord { summary: run.summary.with_flags(flags), ..run }).collect();
+        }
+        self.problems.iter_mut().for_each(complete);
+        self
     }
 }
 

@@ -3,7 +3,9 @@
 use anstyle::AnsiColor;
 use ballast_model::Percent;
 pub(crate) use ballast_model::wording::count;
-use textwrap::core::display_width;
+use textwrap::core::{Word, display_width};
+
+use crate::command_flags::find_command;
 
 /// How a view is drawn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,13 +56,14 @@ impl Style {
     }
 
     /// A paragraph that ends in a newline. `lead`, such as `"  - "`, starts it, and later lines hang under its end.
-    /// It breaks only at spaces, so that names and paths can be copied whole.
+    /// It breaks only at spaces, so that names and paths can be copied whole, and never in a command with flags.
     pub(crate) fn wrap(self, lead: &str, text: &str) -> String {
         let hanging = " ".repeat(display_width(lead));
         let options = textwrap::Options::new(self.width)
             .initial_indent(lead)
             .subsequent_indent(&hanging)
             .break_words(false)
+            .word_separator(textwrap::WordSeparator::Custom(words))
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::fill(text, options) + "\n"
     }
@@ -87,6 +90,21 @@ impl Style {
         }
         self.wrap(indent, &format!("... and {left_out} more {what} (--all lists them)"))
     }
+}
+
+/// Each with the spaces that follow it.
+fn words(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut rest = line;
+    Box::new(std::iter::from_fn(move || {
+        let first = rest.split(' ').next().filter(|_| !rest.is_empty())?;
+        let command = first.contains('`').then(|| find_command(rest)).flatten();
+        let command = command.filter(|&(start, end)| start < first.len() && rest[start..end].contains(" --"));
+        let whole = command.map_or(0, |(_, end)| end);
+        let after = rest[whole..].trim_start_matches(|character| character != ' ').trim_start_matches(' ');
+        let word = &rest[..rest.len() - after.len()];
+        rest = after;
+        Some(Word::from(word))
+    }))
 }
 
 pub(crate) fn headline(style: Style, tone: Tone, text: &str) -> String {

@@ -65,7 +65,7 @@ pub fn cut_notices(state: &State, is_alive: bool, connection: &str) -> Vec<Strin
         let guard = if is_alive {
             "The run watches the consumer groups, and will restore it. To restore it now:"
         } else {
-            "Nothing watches the consumer groups. Restore it now, with `ballast cancel` or:"
+            "Nothing watches the consumer groups. Restore it now:"
         };
         Some(format!(
             "RETENTION IS STILL CUT: {} is lowered, and Kafka goes on {harm}. {guard}\n{command}",

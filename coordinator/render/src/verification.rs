@@ -3,15 +3,15 @@
 use ballast_check::{Placement, Verification};
 use serde_json::{Value, json};
 
-use crate::drained;
 use crate::layout::{Style, Tone, count, headline, paragraphs, section};
+use crate::{CommandFlags, drained};
 
 /// Both lists fit on one screen.
 const MOST_ENTRIES: usize = 10;
 const CUTS_NOT_JUDGED: &str = "This judges only the moves, not the plan's retention cuts. The run's summary says how \
                                each cut ended, and `ballast status` warns of one that is still in force.";
 
-pub fn verification_text(verification: &Verification, style: Style) -> String {
+pub fn verification_text(verification: &Verification, flags: &CommandFlags, style: Style) -> String {
     if let Some(problem) = &verification.other_cluster {
         return style.wrap("Error: ", problem);
     }
@@ -34,10 +34,10 @@ pub fn verification_text(verification: &Verification, style: Style) -> String {
     };
     paragraphs([
         headline(style, tone, &top),
-        if verification.has_cuts { style.wrap("", CUTS_NOT_JUDGED) } else { String::new() },
+        if verification.has_cuts { style.wrap("", &flags.complete(CUTS_NOT_JUDGED)) } else { String::new() },
         section(style, "Running", &style.bullets(&running, MOST_ENTRIES, "partitions")),
         section(style, "Different", &style.bullets(&different, MOST_ENTRIES, "partitions")),
-        drained::text(&verification.drained, style),
+        drained::text(&verification.drained, flags, style),
     ])
 }
 

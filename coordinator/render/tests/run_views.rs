@@ -11,7 +11,8 @@ use ballast_model::{
     PlanKind, Rate, Reassignment, RetentionLimit, Site, Snapshot, TopicPartition, Unassigned,
 };
 use ballast_render::{
-    RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, verification_json, verification_text,
+    CommandFlags, EndTimes, RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, still_to_free,
+    verification_json, verification_text,
 };
 use insta::assert_snapshot;
 
@@ -127,7 +128,7 @@ fn verify_lists_what_runs_and_what_differs() {
     snapshot.topics[0].partitions[0].isr[1] = BrokerId(3);
     let verification = ballast_check::verify(&snapshot, &plan());
     let json = serde_json::to_string_pretty(&verification_json(&verification)).unwrap();
-    assert_snapshot!(verification_text(&verification, Style::default()) + "\n" + &json);
+    assert_snapshot!(verification_text(&verification, &flags(), Style::default()) + "\n" + &json);
 }
 
 #[test]
@@ -180,7 +181,7 @@ fn status_warns_of_a_cut_in_force_whether_or_not_its_run_lives() {
 fn a_summary_gives_each_cut_and_the_command_that_restores_one() {
     let mut state = cutting();
     end_cuts(&mut state, Outcome::Unfinished("the topic cannot be read".into()));
-    let summary = RunSummary::new(3, &state, None).with_connection("--bootstrap-server k:9092");
+    let summary = RunSummary::new(3, &state, None).with_flags(&flags());
     let json = serde_json::to_value(&summary).unwrap();
     assert_snapshot!(format!("{}\n{:#}\n{:#}", summary.text(Style::default()), json["cuts"], json["owed"]));
 }
@@ -213,7 +214,39 @@ fn paying_a_debt_succeeds_once_nothing_is_owed_and_repeats_no_old_news() {
 }
 
 fn all_done() -> RunSummary {
-    RunSummary::new(1, &ended([Outcome::Done, Outcome::Done, Outcome::Done], &[]), None)
+    RunSummary::new(1, &ended([Outcome::Done, Outcome::Done, Outcome::Done], &[]), None).with_flags(&flags())
+}
+
+fn flags() -> CommandFlags {
+    CommandFlags::default().with([("--bootstrap-server", "k:9092".to_owned())])
+}
+
+#[test]
+fn a_summary_ends_with_the_space_whose_deletion_delay_has_yet_to_pass() {
+    let at = |second| jiff::Timestamp::from_second(second).unwrap();
+    let text = |state: &State, now| {
+        let moves = state.tasks().zip([0, 30, 40]).map(|((task, _), end)| (task.name.clone(), at(end))).collect();
+        let cuts = state.cuts().map(|(cut, _)| (cut.topic.clone(), at(50))).collect();
+        let space = still_to_free(state, EndTimes { moves: &moves, cuts: &cuts }, at(now));
+        let summary = RunSummary::new(1, state, None).with_space_to_free(space);
+        let (text, json) = (summary.text(Style::default()), serde_json::to_value(&summary).unwrap());
+        format!("At {now} s:\n{}{}\n", text.rsplit("\n\n").next().unwrap(), json["to_be_freed"])
+    };
+    let moved = ended([Outcome::Done, Outcome::Done, Outcome::Cancelled(String::new())], &[]);
+    let cut = |outcome| {
+        let mut state = cutting();
+        let rough: Vec<_> =
+            state.cuts().map(|(cut, _)| Cut { rough: true, method: CutMethod::DeleteRecords, ..cut.clone() }).collect();
+        rough.into_iter().for_each(|cut| state.apply(&Record::Cutting { cut }));
+        let topics: Vec<_> = state.cuts().map(|(cut, _)| cut.topic.clone()).collect();
+        topics
+            .into_iter()
+            .for_each(|topic| state.apply(&Record::CutEnded { topic, outcome: Outcome::clone(&outcome) }));
+        state.apply(&lowered(false));
+        text(&state, 50)
+    };
+    let cuts = [cut(Outcome::Done), cut(Outcome::Unfinished(String::new()))];
+    assert_snapshot!([[45, 70, 100].map(|now| text(&moved, now)).join("\n"), cuts.join("\n")].join("\n"));
 }
 
 #[test]
@@ -247,6 +280,8 @@ fn a_drain_that_leaves_a_replica_of_an_unlisted_topic_names_it_and_fails() {
 
 #[test]
 fn a_drain_that_could_not_be_looked_at_is_no_success() {
-    let summary = all_done().with_drain_unproved("no broker answers".to_owned());
-    assert!(!summary.is_success() && summary.text(Style::default()).contains("Stop no broker"));
+    let summary = all_done().with_drain_unproved("no broker answers".to_owned(), Path::new("/runs/1/plan.json"));
+    let text = summary.text(Style::default());
+    assert!(!summary.is_success() && text.contains("Stop no broker"));
+    assert!(text.contains("`ballast verify /runs/1/plan.json --bootstrap-server k:9092`"), "{text}");
 }

@@ -1,11 +1,13 @@
 //! The journal's format: a line for the job, then a line for each record.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use ballast_executor::{Job, Journal, Record, State};
+use ballast_model::TopicPartition;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +15,7 @@ use crate::Error;
 
 const VERSION: u64 = 1;
 
-/// How a run was told to see the disks: its flags' values, as they were typed.
+/// How a run was told to see the cluster and its disks: its flags' values, as they were typed.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gathering {
@@ -25,6 +27,9 @@ pub struct Gathering {
     pub agent_cert: Option<String>,
     pub agent_key: Option<String>,
     pub agent_token_file: Option<String>,
+    /// For the commands that `pause` and `history` print. The second is an absolute path too.
+    pub bootstrap_server: Option<String>,
+    pub command_config: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +56,8 @@ pub(crate) struct Contents {
     pub state: State,
     pub gathering: Gathering,
     pub written_at: Timestamp,
+    pub moves_ended_at: BTreeMap<TopicPartition, Timestamp>,
+    pub cuts_ended_at: BTreeMap<String, Timestamp>,
     /// The length without a torn last line.
     pub sound_bytes: u64,
 }
@@ -84,6 +91,7 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
     let head: Head<Job> = serde_json::from_slice(first).map_err(|error| damaged(1, error))?;
     let mut written_at = head.job.started_at;
     let (mut state, mut sound) = (State::new(head.job), first.len());
+    let (mut moves_ended_at, mut cuts_ended_at) = (BTreeMap::new(), BTreeMap::new());
     for (number, line) in (2..).zip(lines) {
         match serde_json::from_slice::<Line<Record>>(line) {
             Ok(line) => {
@@ -91,6 +99,11 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
                     written_at = line.at;
                 }
                 state.apply(&line.record);
+                match line.record {
+                    Record::Ended { name, .. } => moves_ended_at.extend([(name, line.at)]),
+                    Record::CutEnded { topic, .. } => cuts_ended_at.extend([(topic, line.at)]),
+                    _ => {}
+                }
             }
             Err(_) if line.trim_ascii().is_empty() => {}
             Err(_) if sound + line.len() == bytes.len() && is_torn(line) => break,
@@ -98,7 +111,14 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
         }
         sound += line.len();
     }
-    Ok(Contents { state, gathering: head.gathering, written_at, sound_bytes: sound as u64 })
+    Ok(Contents {
+        state,
+        gathering: head.gathering,
+        written_at,
+        moves_ended_at,
+        cuts_ended_at,
+        sound_bytes: sound as u64,
+    })
 }
 
 /// A crash cuts a write short, and a power cut may leave zeros in place of any of its blocks.

@@ -1,18 +1,20 @@
 //! One run's folder.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use ballast_executor::{Job, State};
-use ballast_model::Plan;
+use ballast_model::{Plan, TopicPartition};
 use jiff::Timestamp;
 
 use crate::store::{create_folder, pretty, replace_file, sync_folder};
 use crate::{Error, Gathering, JournalFile, Lock, journal};
 
 const JOURNAL: &str = "journal.jsonl";
+const PLAN: &str = "plan.json";
 /// A run's folder until it is whole. Only the lock's holder writes it, so one name is enough.
 const DRAFT: &str = "draft";
 
@@ -24,6 +26,9 @@ pub struct Run {
     pub gathering: Gathering,
     /// When it finished, or else when its journal last grew. Later tries to restore a setting do not count.
     pub written_at: Timestamp,
+    pub moves_ended_at: BTreeMap<TopicPartition, Timestamp>,
+    /// By topic.
+    pub cuts_ended_at: BTreeMap<String, Timestamp>,
     sound_bytes: u64,
 }
 
@@ -50,7 +55,7 @@ impl Lock {
         let create = || {
             create_folder(&draft)?;
             write_synced(&draft.join(JOURNAL), &journal::first_line(job, gathering)?)?;
-            write_synced(&draft.join("plan.json"), &pretty(plan)?)?;
+            write_synced(&draft.join(PLAN), &pretty(plan)?)?;
             sync_folder(&draft)?;
             fs::rename(&draft, &folder.path)?;
             sync_folder(&runs)
@@ -70,7 +75,7 @@ impl RunFolder {
         Self { number, path: runs.join(format!("{number:06}")) }
     }
 
-    pub(crate) fn read(self) -> Result<Run, Error> {
+    pub fn read(self) -> Result<Run, Error> {
         let path = self.journal();
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -78,8 +83,9 @@ impl RunFolder {
             }
             bytes => bytes.map_err(Error::io("read", &path))?,
         };
-        let journal::Contents { state, gathering, written_at, sound_bytes } = journal::parse(&bytes, &path)?;
-        Ok(Run { folder: self, state, gathering, written_at, sound_bytes })
+        let journal::Contents { state, gathering, written_at, moves_ended_at, cuts_ended_at, sound_bytes } =
+            journal::parse(&bytes, &path)?;
+        Ok(Run { folder: self, state, gathering, written_at, moves_ended_at, cuts_ended_at, sound_bytes })
     }
 
     pub fn number(&self) -> u32 {
@@ -92,6 +98,10 @@ impl RunFolder {
 
     pub fn journal(&self) -> PathBuf {
         self.path.join(JOURNAL)
+    }
+
+    pub fn plan(&self) -> PathBuf {
+        self.path.join(PLAN)
     }
 
     pub fn record(&self) -> PathBuf {

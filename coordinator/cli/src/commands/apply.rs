@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ballast_executor::{Claim, Limits, Preparation, prepare};
 use ballast_gather::Settings;
 use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
-use ballast_render::{RunSummary, Style, preview_json, preview_text};
+use ballast_render::{CommandFlags, RunSummary, Style, preview_json, preview_text};
 
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, history_to_judge, warn_of};
@@ -76,6 +76,10 @@ struct RunLimits {
 }
 
 impl Apply {
+    pub(super) fn flags(&self) -> CommandFlags {
+        self.source.command_flags(&self.state)
+    }
+
     pub(super) fn run(&self) -> Result<Exit> {
         if self.source.is_file() && !self.dry_run {
             return Err(Failure::bad_input("a snapshot cannot be changed; give --bootstrap-server, or add --dry-run"));
@@ -126,11 +130,13 @@ impl Apply {
             let snapshot = link.gather(&self.source.settings())?;
             self.require_no_foreign_work(&self.prepare(&snapshot, plan, start.preparation.job.inherited.clone()))?;
         }
-        let screen = control.catch_signals(link.runtime)?;
-        let (run, cluster) = start.begin(&control, &self.source.agents.gathering())?;
-        let summary = control.drive(run, cluster, screen, &link.stock_flags);
+        let flags = self.flags().with_limits_of(&start.preparation.job.options);
+        let screen = control.catch_signals(link.runtime, &flags)?;
+        let (run, cluster) = start.begin(&control, self.source.agents.gathering())?;
+        let folder = run.folder.clone();
+        let summary = control.drive(run, cluster, screen, &flags);
         let drain = &start.preparation.job.options.drain;
-        let summary = running::prove_drained(summary, drain, link, &self.source.settings());
+        let summary = running::prove_drained(summary, &folder, drain, link, &self.source.settings());
         running::show(&summary, &self.view);
         Ok(running::exit(&summary))
     }
@@ -161,7 +167,12 @@ impl Apply {
             ..stored
         };
         let limits = Limits { throttle: flags.throttle, ..flags.pace.limits() };
-        prepare(snapshot, plan, &options, limits, owed)
+        let mut preparation = prepare(snapshot, plan, &options, limits, owed);
+        let printed = self.flags().with_limits_of(&options);
+        for finding in preparation.verdict.findings.iter_mut().chain(&mut preparation.refusals) {
+            finding.message = printed.complete(&finding.message);
+        }
+        preparation
     }
 
     /// For a dry run, a refusal and an empty plan.
@@ -175,7 +186,9 @@ impl Apply {
         } else {
             ballast_check::remains(snapshot, &preparation.job.options.drain)
         };
-        let (summary, style) = (RunSummary::of_no_run().with_drained(drained), output::style(self.view.all));
+        let flags = self.flags().with_limits_of(&preparation.job.options);
+        let (summary, style) =
+            (RunSummary::of_no_run().with_drained(drained).with_flags(&flags), output::style(self.view.all));
         match (self.view.json, &hindrance) {
             (false, _) => {
                 let proof = summary.drain_text(style);
@@ -227,9 +240,8 @@ impl Apply {
 fn debts(link: &Link) -> Result<Vec<Claim>> {
     match link.store.newest()? {
         Some(run) if !run.state.is_finished() => Err(Failure::failed(format!(
-            "run {} on this cluster is unfinished; finish it with `ballast resume {}`, or back out with `ballast cancel`",
-            run.folder.number(),
-            link.flags
+            "run {} on this cluster is unfinished; finish it with `ballast resume`, or back out with `ballast cancel`",
+            run.folder.number()
         ))),
         run => Ok(run.iter().flat_map(|run| run.state.owed()).cloned().collect()),
     }

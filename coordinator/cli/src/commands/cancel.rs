@@ -2,7 +2,7 @@
 
 use ballast_executor::Command;
 use ballast_gather::AgentMode;
-use ballast_render::RunSummary;
+use ballast_render::{CANCEL_REASON, CommandFlags, RunSummary};
 use ballast_store::{Call, Reply, Request, Run};
 
 use super::resume::has_state;
@@ -11,8 +11,6 @@ use crate::flags::{LiveFlags, ViewFlags};
 use crate::link::Link;
 use crate::output;
 use crate::running::{self, Control, Reached, stamped};
-
-pub(crate) const CANCEL_REASON: &str = "`ballast cancel` was run";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Cancel {
@@ -24,6 +22,10 @@ pub(crate) struct Cancel {
 }
 
 impl Cancel {
+    pub(super) fn flags(&self) -> CommandFlags {
+        self.live.command_flags()
+    }
+
     pub(super) fn run(&self) -> Result<Exit> {
         let link = self.live.connect()?;
         let summary = if has_state(&link) { self.cancel(&link)? } else { RunSummary::of_no_run() };
@@ -39,20 +41,21 @@ impl Cancel {
     fn cancel(&self, link: &Link) -> Result<RunSummary> {
         running::reach(&link.store, Request::Cancel, |reached| match reached {
             Reached::Nobody(control) => Some(self.back_out(link, control)),
-            Reached::Holder(call) => follow(call).map(Ok),
+            Reached::Holder(call) => follow(call).map(|summary| Ok(summary.with_flags(&self.flags()))),
         })
     }
 
     fn back_out(&self, link: &Link, control: Control) -> Result<RunSummary> {
         let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
-        let mut settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
+        let agents = self.live.agents.or(&run.gathering)?;
+        let (mut settings, flags) = (agents.settings(&self.live.connection), self.flags().with(agents.pairs()));
         // A dead agent must not stand in the way of backing out.
         if settings.agents == AgentMode::Required {
             settings.agents = AgentMode::Auto;
         }
         control.queue(Command::Cancel(CANCEL_REASON.to_owned()));
-        let screen = control.catch_signals(link.runtime)?;
-        Ok(control.drive(run, &mut link.cluster(settings), screen, &link.stock_flags))
+        let screen = control.catch_signals(link.runtime, &flags)?;
+        Ok(control.drive(run, &mut link.cluster(settings), screen, &flags))
     }
 }
 

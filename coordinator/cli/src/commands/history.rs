@@ -28,7 +28,8 @@ impl History {
     pub(super) fn run(&self) -> Result<Exit> {
         let store = self.folder.store()?;
         let runs = store.run_numbers()?.into_iter().map(|number| store.run(number));
-        let history = history_of(&store, runs, if self.view.all { usize::MAX } else { self.last });
+        let flags = self.folder.command_flags(store.newest().ok().flatten().as_ref());
+        let history = history_of(&store, runs, if self.view.all { usize::MAX } else { self.last }).with_flags(&flags);
         if self.view.json {
             output::json(&history)?;
         } else {

@@ -19,7 +19,6 @@ mod status;
 mod throttle;
 mod verify;
 
-pub(crate) use self::cancel::CANCEL_REASON;
 pub(crate) use self::history::history_of;
 pub(crate) use self::status::notices_of;
 use crate::exit::{Exit, Failure, Result};
@@ -71,11 +70,11 @@ impl Command {
             Self::Import(command) => command.run(),
             Self::Plan(command) => command.run(),
             Self::Check(command) => command.run(),
-            Self::Apply(command) => command.run(),
-            Self::Resume(command) => command.run(),
-            Self::Cancel(command) => command.run(),
-            Self::Throttle(command) => command.run(),
-            Self::Verify(command) => command.run(),
+            Self::Apply(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
+            Self::Resume(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
+            Self::Cancel(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
+            Self::Throttle(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
+            Self::Verify(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
             Self::Run(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Pause(command) => command.run(),

@@ -43,18 +43,21 @@ impl Pause {
         let (was_paused, before) = (before.is_some(), before.unwrap_or_default());
         let (since, reason) = (before.since.or(Some(Timestamp::now())), self.reason.clone().or(before.reason));
         store.pause(&ballast_store::Pause { since, reason: reason.clone() })?;
-        let command = |name, flags: String| format!("  {}\n", format!("ballast {name} {flags}").trim_end());
-        let run = match store.holder() {
-            Some(holder) => format!("{holder} is at work now, and its run goes on."),
-            None => "A run that is under way goes on.".to_owned(),
-        };
-        let text = format!(
-            "{}\nThey go on looking, but start nothing and take up no interrupted run, until:\n{}\
-             {run} To stop it:\n{}",
+        let newest = store.newest().ok().flatten();
+        let flags = self.folder.command_flags(newest.as_ref());
+        let mut text = format!(
+            "{}\nThey go on looking, but start nothing and take up no interrupted run, until:\n  {}\n",
             Paused { since, reason }.sentence(),
-            command("unpause", self.folder.own_words()),
-            command("cancel", self.folder.words()),
+            flags.line("unpause"),
         );
+        let run = match (store.holder(), newest.filter(|run| !run.state.is_finished())) {
+            (Some(holder), _) => Some(format!("{holder} is at work now, and its run goes on.")),
+            (None, Some(run)) => Some(format!("Run {} was interrupted, and its moves go on.", run.folder.number())),
+            (None, None) => None,
+        };
+        text += &run.map_or("No run is under way.\n".to_owned(), |run| {
+            format!("{run} To stop it:\n  {}\n", flags.line("cancel"))
+        });
         show(&store, was_paused, &text, self.json)?;
         warn_if_unused(&store, "this probably pauses nothing");
         Ok(Exit::Done)

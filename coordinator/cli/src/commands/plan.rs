@@ -13,7 +13,7 @@ use super::plan_jobs::{PlanDrain, PlanLeaders, PlanRepair, PlanReplication};
 use super::plan_move::PlanMove;
 use super::plan_trim::PlanTrim;
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{OptionFlags, RetentionFlags, Source, ViewFlags, history_to_plan};
+use crate::flags::{OptionFlags, RetentionFlags, Source, StateFlag, ViewFlags, history_to_plan};
 use crate::output;
 use crate::plan_files::PlanWriter;
 
@@ -48,6 +48,9 @@ enum Kind {
 pub(super) struct PlanFlags {
     #[command(flatten)]
     source: Source,
+
+    #[command(flatten)]
+    state: StateFlag,
 
     #[command(flatten)]
     pub options: OptionFlags,
@@ -121,8 +124,9 @@ impl PlanFlags {
         planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
         let (writer, history) = (self.writer()?, options.retention.as_ref().map(history_to_plan));
-        let snapshot =
+        let mut snapshot =
             self.source.load_by(Settings { history, watch_followers, ..self.source.settings() }, self.view.all)?;
+        crate::freeing::warn_of_recent_runs(&mut snapshot, &self.state);
         self.options.require_rates(&snapshot)?;
         let plan = planner(&snapshot, options)
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
@@ -130,7 +134,8 @@ impl PlanFlags {
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
-        let files = self.source.plan_files(if plan_is_on_stdout { Vec::new() } else { written });
+        let mut files = self.source.plan_files(if plan_is_on_stdout { Vec::new() } else { written });
+        files.disk_flags.extend(self.state.pair());
         let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
         if plan_is_on_stdout {
             output::aside(&text(Style { all: self.view.all, ..Style::default() }));

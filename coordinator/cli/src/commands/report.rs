@@ -43,16 +43,18 @@ impl Report {
         let plan = self.plan.as_deref().map(files::read_plan).transpose()?;
         let stored = plan.as_ref().and_then(|plan| plan.info.as_ref()).map(|info| &info.options);
         let options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
-        let snapshot = match &plan {
+        let mut snapshot = match &plan {
             Some(plan) => source.load_with(history_to_judge(plan), self.view.all)?,
             None => source.load_to_show(self.view.all)?,
         };
+        crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
 
         // The cluster is shown whole, whatever the plan leaves out.
         let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };
         let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
         let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
-        let files = source.plan_files(Vec::from_iter(self.plan.clone()));
+        let mut files = source.plan_files(Vec::from_iter(self.plan.clone()));
+        files.disk_flags.extend(self.survey.state.pair());
         let judged = plan.as_ref().zip(verdict.as_ref());
         let shown = judged.map(|(plan, verdict)| ShownPlan { plan, verdict, options: &options, files: &files });
         let page = report_page(&snapshot, &status, shown, self.view.all);

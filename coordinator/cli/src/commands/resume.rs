@@ -2,7 +2,7 @@
 
 use ballast_executor::Command;
 use ballast_model::Rate;
-use ballast_render::RunSummary;
+use ballast_render::{CommandFlags, RunSummary};
 use ballast_store::Run;
 
 use crate::exit::{Exit, Result};
@@ -25,6 +25,10 @@ pub(crate) struct Resume {
 }
 
 impl Resume {
+    pub(super) fn flags(&self) -> CommandFlags {
+        self.live.command_flags()
+    }
+
     pub(super) fn run(&self) -> Result<Exit> {
         let link = self.live.connect()?;
         let summary = if has_state(&link) { self.resume(&link)? } else { RunSummary::of_no_run() };
@@ -35,18 +39,20 @@ impl Resume {
     fn resume(&self, link: &Link) -> Result<RunSummary> {
         let control = Control::take(&link.store)?;
         let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
-        let settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
+        let agents = self.live.agents.or(&run.gathering)?;
+        let settings = agents.settings(&self.live.connection);
+        let flags = self.flags().with(agents.pairs()).with_limits_of(&run.state.job().options);
         let mut cluster = link.cluster(settings.clone());
-        let drained = run.state.job().options.drain.clone();
+        let (folder, drained) = (run.folder.clone(), run.state.job().options.drain.clone());
         if let Some(rate) = self.throttle.filter(|_| !run.state.is_finished()) {
             control.queue(Command::Throttle(rate));
         }
-        let screen = control.catch_signals(link.runtime)?;
+        let screen = control.catch_signals(link.runtime, &flags)?;
         let old_warnings = run.state.is_finished().then(|| run.state.warnings().len());
-        let summary = control.drive(run, &mut cluster, screen, &link.stock_flags);
+        let summary = control.drive(run, &mut cluster, screen, &flags);
         Ok(match old_warnings {
             Some(old_warnings) => summary.only_restored(old_warnings),
-            None => running::prove_drained(summary, &drained, link, &settings),
+            None => running::prove_drained(summary, &folder, &drained, link, &settings),
         })
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Survey {
     pub source: Source,
 
     #[command(flatten)]
-    state: StateFlag,
+    pub state: StateFlag,
 
     #[command(flatten)]
     pub goal: GoalFlags,
@@ -38,7 +38,8 @@ pub(super) struct Survey {
 impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
         let options = self.survey.goal.over(Options::default())?;
-        let snapshot = self.survey.source.load_to_show(self.view.all)?;
+        let mut snapshot = self.survey.source.load_to_show(self.view.all)?;
+        crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
         let status = self.survey.status(&snapshot, &options, self.top);
         if self.view.json {
             output::json(&status)?;

@@ -1,6 +1,7 @@
 //! `ballast throttle`
 
 use ballast_model::Rate;
+use ballast_render::CommandFlags;
 use ballast_store::{Reply, Request};
 
 use crate::exit::{Exit, Failure, Result};
@@ -24,6 +25,10 @@ pub(crate) struct Throttle {
 }
 
 impl Throttle {
+    pub(super) fn flags(&self) -> CommandFlags {
+        self.live.command_flags()
+    }
+
     pub(super) fn run(&self) -> Result<Exit> {
         let link = self.live.connect()?;
         if matches!(link.store.folder().try_exists(), Ok(false)) {
@@ -37,7 +42,7 @@ impl Throttle {
             },
         })?;
         if !is_guarded {
-            output::warning(&format!("nothing guards the run's moves; go on with `ballast resume {}`", link.flags));
+            output::warning(&format!("nothing guards the run's moves; go on with `{}`", self.flags().line("resume")));
         }
         if self.json {
             output::json(
@@ -52,7 +57,7 @@ impl Throttle {
     fn retune(&self, link: &Link, control: Control) -> Result<()> {
         let run = link.store.newest()?.filter(|run| !run.state.is_finished()).ok_or_else(|| no_run(link))?;
         let settings = self.live.agents.or(&run.gathering)?.settings(&self.live.connection);
-        control.retune(run, self.rate, &mut link.cluster(settings), &link.stock_flags)
+        control.retune(run, self.rate, &mut link.cluster(settings), &self.flags())
     }
 }
 

@@ -4,10 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use ballast_formats::text::shell_word;
-use ballast_store::Store;
+use ballast_render::CommandFlags;
+use ballast_store::{Run, Store};
 
 use super::StateFlag;
 use super::connection::Connection;
+use super::printed::pairs;
+use super::source::AgentFlags;
 use crate::exit::{Exit, Failure, Result};
 use crate::link::Link;
 use crate::output;
@@ -47,15 +50,17 @@ impl FolderFlags {
         }
     }
 
-    /// For the commands that Ballast suggests, which do not all take `--cluster-id`.
-    pub(crate) fn words(&self) -> String {
-        self.state.flags_with(&self.connection)
-    }
-
-    /// The same for `pause`, `unpause` and `history`.
-    pub(crate) fn own_words(&self) -> String {
-        let id = self.cluster_id.as_ref().map(|id| format!(" --cluster-id {}", shell_word(id)));
-        (self.words() + &id.unwrap_or_default()).trim().to_owned()
+    /// What this command was not told of the cluster and its agents, the newest run may have been.
+    pub(crate) fn command_flags(&self, newest: Option<&Run>) -> CommandFlags {
+        let mut flags = CommandFlags::default().with(pairs(self.connection.words()));
+        if let Some(Run { gathering, .. }) = newest {
+            let connection =
+                [("--bootstrap-server", &gathering.bootstrap_server), ("--command-config", &gathering.command_config)];
+            let connection = connection.into_iter().filter_map(|(flag, value)| Some((flag, value.clone()?)));
+            flags = flags.with(connection.filter(|_| !self.connection.may_name_cluster()));
+            flags = flags.with(AgentFlags::default().or(gathering).iter().flat_map(AgentFlags::pairs));
+        }
+        flags.with(self.state.pair()).with(self.cluster_id.clone().map(|id| ("--cluster-id", id)))
     }
 
     fn only_store(&self, Failure { exit, message: why }: Failure) -> Result<Store> {

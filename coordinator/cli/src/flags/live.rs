@@ -45,9 +45,14 @@ impl StateFlag {
         self.state_dir.is_some()
     }
 
+    /// This flag again, for a command that Ballast suggests.
+    pub(crate) fn pair(&self) -> Option<(&'static str, String)> {
+        self.state_dir.as_ref().map(|dir| ("--state-dir", dir.to_string_lossy().into_owned()))
+    }
+
     /// The flags that lead another command to the same run.
     pub(crate) fn flags_with(&self, connection: &Connection) -> String {
-        let own = self.state_dir.iter().flat_map(|dir| ["--state-dir".to_owned(), dir.to_string_lossy().into_owned()]);
+        let own = self.pair().into_iter().flat_map(|(flag, dir)| [flag.to_owned(), dir]);
         connection.words().into_iter().chain(own).map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
     }
 }

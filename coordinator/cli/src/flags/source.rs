@@ -189,6 +189,7 @@ impl AgentFlags {
             agent_cert: self.agent_cert.as_ref().map(whole),
             agent_key: self.agent_key.as_ref().map(whole),
             agent_token_file: self.agent_token_file.as_ref().map(whole),
+            ..Gathering::default()
         }
     }
 
@@ -209,7 +210,8 @@ impl AgentFlags {
 
     /// Each flag with its value, as typed.
     pub(crate) fn pairs(&self) -> Vec<(&'static str, String)> {
-        let Gathering { agents, agent, capacity, agent_ca, agent_cert, agent_key, agent_token_file } = self.gathering();
+        let Gathering { agents, agent, capacity, agent_ca, agent_cert, agent_key, agent_token_file, .. } =
+            self.gathering();
         let flags = [
             ("--agents", Vec::from_iter(agents)),
             ("--agent", agent),
@@ -269,6 +271,7 @@ mod tests {
             agent_cert: Some("/cert".into()),
             agent_key: Some("/key".into()),
             agent_token_file: Some("/token_file".into()),
+            ..Gathering::default()
         };
         assert_eq!(given.or(&stored).unwrap().gathering(), Gathering { agents: Some("off".into()), ..stored });
     }

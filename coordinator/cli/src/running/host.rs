@@ -4,7 +4,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use ballast_executor::{Command, Host, Progress, Record};
-use ballast_render::{connected, progress_line};
+use ballast_render::{CANCEL_REASON, CommandFlags, progress_line};
 use ballast_store::{Caller, Reply, Request, RunFolder};
 
 use super::Event;
@@ -14,8 +14,8 @@ pub(super) struct Operator<'a> {
     events: &'a Receiver<Event>,
     folder: &'a RunFolder,
     screen: ScreenHandle,
-    /// How Kafka's own tools reach the cluster, for the commands in the news.
-    stock_flags: &'a str,
+    /// For the commands in the news.
+    flags: &'a CommandFlags,
     started: Instant,
     /// Each `ballast cancel` that waits for the end.
     followers: Vec<Caller>,
@@ -29,14 +29,14 @@ impl<'a> Operator<'a> {
         events: &'a Receiver<Event>,
         folder: &'a RunFolder,
         screen: ScreenHandle,
-        stock_flags: &'a str,
+        flags: &'a CommandFlags,
     ) -> Self {
         let started = Instant::now();
         Self {
             events,
             folder,
             screen,
-            stock_flags,
+            flags,
             started,
             followers: Vec::new(),
             followers_updated: started,
@@ -46,8 +46,9 @@ impl<'a> Operator<'a> {
 
     pub(super) fn say(&mut self, text: &str) {
         self.note(text);
-        self.screen.say(text);
-        self.tell_followers(&Reply::News(text.to_owned()));
+        let text = self.flags.complete(text);
+        self.screen.say(&text);
+        self.tell_followers(&Reply::News(text));
     }
 
     pub(super) fn tell_followers(&mut self, reply: &Reply) {
@@ -56,7 +57,7 @@ impl<'a> Operator<'a> {
 
     /// The summary says if the record could not be kept.
     fn note(&self, text: &str) {
-        let _ = self.folder.note(&stamped(text));
+        let _ = self.folder.note(&stamped(&self.flags.complete(text)));
     }
 
     fn answer_retuner(&mut self, reply: &Reply) {
@@ -81,7 +82,7 @@ impl Host for Operator<'_> {
             Event::Command(command) => Some(command),
             Event::Call(Request::Cancel, caller) => {
                 self.followers.push(caller);
-                Some(Command::Cancel(crate::commands::CANCEL_REASON.to_owned()))
+                Some(Command::Cancel(CANCEL_REASON.to_owned()))
             }
             Event::Call(Request::Throttle(rate), caller) => {
                 self.retuner = Some(caller);
@@ -95,11 +96,13 @@ impl Host for Operator<'_> {
         if matches!(record, Record::Throttle { .. }) {
             self.answer_retuner(&Reply::Done);
         }
-        let text = connected(&record.to_string(), self.stock_flags);
+        let text = record.to_string();
         if record.is_news() { self.say(&text) } else { self.note(&text) }
     }
 
     fn show(&mut self, progress: &Progress) {
+        let waiting_for = progress.waiting_for.as_ref().map(|reason| self.flags.complete(reason));
+        let progress = &Progress { waiting_for, ..progress.clone() };
         self.screen.show(progress);
         if self.followers_updated.elapsed() >= PROGRESS_INTERVAL {
             self.followers_updated = Instant::now();

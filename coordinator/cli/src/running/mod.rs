@@ -13,8 +13,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use ballast_executor::{Cluster, Command, Report};
 use ballast_model::Rate;
-use ballast_render::{RunSummary, Style};
+use ballast_render::{CommandFlags, RunSummary, Style};
 use ballast_store::{Caller, Listener, Lock, Reply, Request, Run, RunFolder, Store};
+use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
 use self::host::Operator;
@@ -26,7 +27,7 @@ pub(crate) use self::signals::{REASON as SIGNAL_REASON, Signals, Wish};
 pub(crate) use self::start::Start;
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::ViewFlags;
-use crate::output;
+use crate::{freeing, output};
 
 /// What reaches the main thread from the others.
 enum Event {
@@ -70,26 +71,26 @@ impl Control {
     }
 
     /// From now on a signal asks the run to stop, and no longer ends the process.
-    pub(crate) fn catch_signals(&self, runtime: &Runtime) -> Result<Screen> {
+    pub(crate) fn catch_signals(&self, runtime: &Runtime, flags: &CommandFlags) -> Result<Screen> {
         let screen = Screen::open()?;
-        signals::catch(runtime, self.sender.clone(), screen.handle())?;
+        signals::catch(runtime, self.sender.clone(), screen.handle(), flags)?;
         Ok(screen)
     }
 
     /// Runs the loop to its end, and gives the lock up before anything waits for a reader.
-    pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen, stock_flags: &str) -> RunSummary {
+    pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen, flags: &CommandFlags) -> RunSummary {
         let mut journal = self.lock.journal(&run);
         let Run { folder, state, .. } = run;
-        let mut operator = Operator::new(&self.events, &folder, screen.handle(), stock_flags);
+        let mut operator = Operator::new(&self.events, &folder, screen.handle(), flags);
         operator.say(&format!("run {} is in process {}; {}", folder.number(), std::process::id(), screen.way_out));
         if let Err(error) = &self.listener {
-            operator.say(&format!("warning: `ballast cancel` and `ballast throttle` cannot reach it: {error}"));
+            operator.say(&format!("warning: the commands cancel and throttle cannot reach it: {error}"));
         }
         if let Err(error) = folder.write_rollback(&state) {
             operator.say(&format!("warning: the rollback plan cannot be written: {error}"));
         }
         let report = ballast_executor::run(state, cluster, &mut journal, &mut operator);
-        let summary = conclude(&folder, report, stock_flags);
+        let summary = conclude(&folder, report, flags);
         operator.tell_followers(&Reply::Ended(serde_json::to_value(&summary).unwrap_or_default()));
         drop(operator);
         drop(self);
@@ -98,10 +99,10 @@ impl Control {
     }
 
     /// Changes the rate of an interrupted run's moves.
-    pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster, stock_flags: &str) -> Result<()> {
+    pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster, flags: &CommandFlags) -> Result<()> {
         let screen = Screen::open()?;
         let mut journal = self.lock.journal(&run);
-        let mut operator = Operator::new(&self.events, &run.folder, screen.handle(), stock_flags);
+        let mut operator = Operator::new(&self.events, &run.folder, screen.handle(), flags);
         let report = ballast_executor::retune(run.state, rate, cluster, &mut journal, &mut operator);
         drop(operator);
         drop(self);
@@ -111,8 +112,11 @@ impl Control {
 }
 
 /// Leaves the record and the rollback plan, as far as the disk allows.
-fn conclude(folder: &RunFolder, Report { state, failure }: Report, stock_flags: &str) -> RunSummary {
-    let summary = RunSummary::new(folder.number(), &state, failure).with_connection(stock_flags);
+fn conclude(folder: &RunFolder, Report { state, failure }: Report, flags: &CommandFlags) -> RunSummary {
+    let mut summary = RunSummary::new(folder.number(), &state, failure).with_flags(flags);
+    if let Ok(run) = folder.clone().read() {
+        summary = summary.with_space_to_free(freeing::left_by(&run, Timestamp::now()));
+    }
     let rollback = folder.write_rollback(&state).ok().map(|()| folder.rollback());
     let text = summary.text(Style { all: true, ..Style::default() });
     let record = folder.note(&format!("\n{text}\n")).ok().map(|()| folder.record());

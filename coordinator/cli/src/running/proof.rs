@@ -6,6 +6,7 @@ use ballast_check::{Remains, remains};
 use ballast_gather::Settings;
 use ballast_model::Site;
 use ballast_render::RunSummary;
+use ballast_store::RunFolder;
 
 use crate::link::Link;
 
@@ -14,7 +15,13 @@ const MOST_LOOKS: usize = 5;
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// Adds what is left on the drained `sites`, if there are any and the run came to its end.
-pub(crate) fn prove_drained(summary: RunSummary, sites: &[Site], link: &Link, settings: &Settings) -> RunSummary {
+pub(crate) fn prove_drained(
+    summary: RunSummary,
+    folder: &RunFolder,
+    sites: &[Site],
+    link: &Link,
+    settings: &Settings,
+) -> RunSummary {
     if sites.is_empty() || summary.has_failed() {
         return summary;
     }
@@ -30,6 +37,6 @@ pub(crate) fn prove_drained(summary: RunSummary, sites: &[Site], link: &Link, se
     }
     match found {
         Ok(drained) => summary.with_drained(drained),
-        Err(failure) => summary.with_drain_unproved(failure.message),
+        Err(failure) => summary.with_drain_unproved(failure.message, &folder.plan()),
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::mpsc::Sender;
 
 use ballast_executor::Command;
+use ballast_render::CommandFlags;
 use rustix::process::Signal;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{self, SignalKind};
@@ -50,7 +51,15 @@ impl Signals {
     }
 }
 
-pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHandle) -> Result<()> {
+pub(super) fn catch(
+    runtime: &Runtime,
+    events: Sender<Event>,
+    screen: ScreenHandle,
+    flags: &CommandFlags,
+) -> Result<()> {
+    let backing_out = flags.complete(
+        "backing out; a second Ctrl-C quits at once, and leaves `ballast resume` or `ballast cancel` to finish",
+    );
     let mut signals = Signals::listen(runtime)?;
     runtime.spawn(async move {
         let mut is_stopping = false;
@@ -64,9 +73,7 @@ pub(super) fn catch(runtime: &Runtime, events: Sender<Event>, screen: ScreenHand
                 std::process::exit(Exit::Failed as i32);
             }
             is_stopping = true;
-            screen.say(
-                "backing out; a second Ctrl-C quits at once, and leaves `ballast resume` or `ballast cancel` to finish",
-            );
+            screen.say(&backing_out);
         }
     });
     Ok(())

@@ -8,12 +8,14 @@ use ballast_store::{Gathering, Run};
 
 use super::Control;
 use crate::exit::Result;
+use crate::flags::{Connection, absolute};
 use crate::link::Link;
 
 /// A job that the cluster would let through. Nothing is written until it begins, so there is time to ask.
 pub(crate) struct Start {
     pub preparation: Preparation,
     cluster: LiveCluster,
+    connection: Connection,
 }
 
 impl Start {
@@ -28,12 +30,14 @@ impl Start {
         let cluster = link.cluster(settings);
         let limits = &mut preparation.job.limits;
         limits.deletion_delay = cluster.deletion_delay(snapshot).unwrap_or(limits.deletion_delay);
-        Ok(Self { preparation, cluster })
+        Ok(Self { preparation, cluster, connection: link.connection.clone() })
     }
 
     /// Opens the run's journal. Returns what [`Control::drive`] takes.
-    pub(crate) fn begin(&mut self, control: &Control, gathering: &Gathering) -> Result<(Run, &mut LiveCluster)> {
-        let run = control.lock.begin(&self.preparation.job, gathering, &self.preparation.plan)?;
+    pub(crate) fn begin(&mut self, control: &Control, agents: Gathering) -> Result<(Run, &mut LiveCluster)> {
+        let command_config = self.connection.command_config.as_ref().map(absolute);
+        let gathering = Gathering { bootstrap_server: self.connection.servers(), command_config, ..agents };
+        let run = control.lock.begin(&self.preparation.job, &gathering, &self.preparation.plan)?;
         Ok((run, &mut self.cluster))
     }
 }

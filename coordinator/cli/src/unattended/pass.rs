@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Action, Hold, Note, Policy, Situation, Step, decide, emergencies};
-use ballast_executor::{Cluster, Command, CutStage, Owner, prepare};
+use ballast_executor::{Cluster, Command, CutStage, Owner, Preparation, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::Settings;
 use ballast_model::{PlanKind, Snapshot};
-use ballast_render::{RunSummary, Style};
+use ballast_render::{CommandFlags, RunSummary, Style};
 use ballast_store::{PassLock, Pause, Run};
 use jiff::Timestamp;
 use tracing::{info, warn};
@@ -33,6 +33,8 @@ struct Flight<'a> {
     pilot: &'a Pilot<'a>,
     link: &'a Link,
     lock: &'a PassLock,
+    /// For the commands that it suggests.
+    printed: CommandFlags,
     outcome: &'a mut Outcome,
 }
 
@@ -53,10 +55,17 @@ impl<'a> Pilot<'a> {
         self.flags.live.agents.settings(&self.flags.live.connection)
     }
 
+    pub(super) fn command_flags(&self) -> CommandFlags {
+        self.flags.live.command_flags_for_log().with_limits_of(&self.policy.options)
+    }
+
     pub(crate) fn pass(&self, link: &Link) -> Outcome {
         let mut outcome = Outcome::new();
         match link.store.lock_passes() {
-            Ok(Some(lock)) => Flight { pilot: self, link, lock: &lock, outcome: &mut outcome }.complete(),
+            Ok(Some(lock)) => {
+                Flight { pilot: self, link, lock: &lock, printed: self.command_flags(), outcome: &mut outcome }
+                    .complete()
+            }
             Ok(None) => outcome.hold(Hold::Busy, "Another pass is under way.".to_owned()),
             Err(error) => outcome.fail(&error.into()),
         }
@@ -79,15 +88,23 @@ impl<'a> Pilot<'a> {
 impl Flight<'_> {
     fn complete(mut self) {
         if let Err(failure) = self.fly() {
-            self.outcome.fail(&failure);
+            self.fail(failure);
         }
         let (pass, keep_from) = (&self.outcome.pass, self.pilot.keep_from());
         if pass.steps.is_empty() && pass.notes.is_empty() && pass.failure.is_none() {
             info!("nothing to do");
         }
         if let Err(error) = self.lock.record(pass, keep_from).and_then(|()| self.lock.prune_runs(keep_from)) {
-            self.outcome.fail(&error.into());
+            self.fail(error.into());
         }
+    }
+
+    fn hold(&mut self, hold: Hold, text: String) {
+        self.outcome.hold(hold, self.printed.complete(&text));
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.outcome.fail(&failure.with_flags(&self.printed));
     }
 
     fn fly(&mut self) -> Result<()> {
@@ -153,15 +170,15 @@ impl Flight<'_> {
         self.lock.remember(&memory)?;
         // A pause must not hide a run that nothing guards.
         let is_guarded = hindrance.is_some() && store.holder().is_some();
-        let unfinished = last.as_ref().filter(|_| !is_guarded).and_then(|run| self.unfinished(run));
+        let unfinished = last.as_ref().filter(|_| !is_guarded).and_then(Self::unfinished);
         let holds: Vec<_> = hindrance.into_iter().chain(unfinished).collect();
         if !holds.is_empty() {
-            holds.into_iter().for_each(|Note { hold, text }| self.outcome.hold(hold, text));
+            holds.into_iter().for_each(|Note { hold, text }| self.hold(hold, text));
             return Ok(None);
         }
         let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &runs, policy });
         self.outcome.recheck_at = decision.recheck_at;
-        decision.notes.into_iter().for_each(|Note { hold, text }| self.outcome.hold(hold, text));
+        decision.notes.into_iter().for_each(|Note { hold, text }| self.hold(hold, text));
         match decision.action.filter(|action| may_repair || action.plan.kind() != Some(PlanKind::Repair)) {
             Some(action) if self.pilot.flags.apply => {
                 memory.note_departures(&action.plan, policy);
@@ -169,7 +186,7 @@ impl Flight<'_> {
                 let was_run = self.carry_out(snapshot, &action, last.as_ref())?;
                 Ok(action.plan.kind().filter(|_| was_run))
             }
-            Some(action) => self.propose(&action).map(|()| None),
+            Some(action) => self.propose(&snapshot, &action, last.as_ref()).map(|()| None),
             None => Ok(None),
         }
     }
@@ -202,25 +219,37 @@ impl Flight<'_> {
         paused.or_else(|| self.link.store.holder().map(busy))
     }
 
-    fn unfinished(&self, run: &Run) -> Option<Note> {
-        let (number, flags) = (run.folder.number(), &self.link.flags);
-        let text = format!("Run {number} is unfinished. Use `ballast resume {flags}`, or `ballast cancel {flags}`.");
+    fn unfinished(run: &Run) -> Option<Note> {
+        let text = format!("Run {} is unfinished. Use `ballast resume`, or `ballast cancel`.", run.folder.number());
         (!run.state.is_finished()).then_some(Note { hold: Hold::Busy, text })
     }
 
-    fn propose(&mut self, action: &Action) -> Result<()> {
+    fn propose(&mut self, snapshot: &Snapshot, action: &Action, last: Option<&Run>) -> Result<()> {
         let (step, file) = (Step::planned(action), self.lock.propose(&action.plan)?);
-        let file = shell_word(&file.to_string_lossy());
-        info!("would {}; `ballast apply {file} {}` does it", printable(&step.to_string()), self.link.flags);
+        let mut command = format!("apply {}", shell_word(&file.to_string_lossy()));
+        if !action.plan.cuts().is_empty() {
+            command += " --allow-deleting-data";
+        }
+        let Preparation { foreign_moves, foreign_throttles, .. } = self.prepare(snapshot, action, last);
+        if !foreign_moves.is_empty() || !foreign_throttles.is_empty() {
+            command += " --additional";
+        }
+        info!("would {}; `{}` does it", printable(&step.to_string()), self.printed.line(&command));
         self.outcome.pass.steps.push(step);
         Ok(())
+    }
+
+    fn prepare(&self, snapshot: &Snapshot, action: &Action, last: Option<&Run>) -> Preparation {
+        let owed = last.iter().flat_map(|run| run.state.owed()).cloned().collect();
+        let options = action.plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
+        prepare(snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed)
     }
 
     /// None if someone else has just taken it.
     fn take_control(&mut self) -> Result<Option<Control>> {
         match Control::take(&self.link.store) {
             Err(ballast_store::Error::Held(holder)) => {
-                self.outcome.hold(Hold::Busy, format!("{holder} is at work on this cluster."));
+                self.hold(Hold::Busy, format!("{holder} is at work on this cluster."));
                 Ok(None)
             }
             control => Ok(Some(control?)),
@@ -234,23 +263,24 @@ impl Flight<'_> {
         let newest = self.link.store.newest()?;
         let mark = |run: &Run| (run.folder.number(), run.written_at);
         if newest.as_ref().map(mark) != last.map(mark) {
-            self.outcome.hold(Hold::StaleFigures, "Another run came between the look and the start.".to_owned());
+            self.hold(Hold::StaleFigures, "Another run came between the look and the start.".to_owned());
             return Ok(false);
         }
         if self.link.store.paused().is_some() || self.pilot.stop.is_asked() {
-            self.outcome.hold(Hold::Paused, "Told to hold just before the start.".to_owned());
+            self.hold(Hold::Paused, "Told to hold just before the start.".to_owned());
             return Ok(false);
         }
-        let owed = newest.iter().flat_map(|run| run.state.owed()).cloned().collect();
-        let options = action.plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
-        let preparation = prepare(&snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed);
+        let preparation = self.prepare(&snapshot, action, newest.as_ref());
         if let Some(finding) = preparation.refusals.first() {
             return Err(Failure::failed(format!("the plan breaks a rule: {}; please report this", finding.message)));
         }
-        preparation.verdict.warnings_of_writes().for_each(|finding| warn!("{}", finding.message));
+        preparation
+            .verdict
+            .warnings_of_writes()
+            .for_each(|finding| warn!("{}", self.printed.complete(&finding.message)));
         let mut start = Start::new(self.link, self.pilot.settings(), &snapshot, preparation)?;
         drop(snapshot);
-        let (run, cluster) = start.begin(&control, &self.pilot.flags.live.agents.gathering())?;
+        let (run, cluster) = start.begin(&control, self.pilot.flags.live.agents.gathering())?;
         self.drive(control, run, cluster, Step::planned(action)).map(|()| true)
     }
 
@@ -261,8 +291,7 @@ impl Flight<'_> {
         // So that a crash does not lose the reason. If it fails, the pass's end tries again and says so.
         let _ = self.lock.record(&self.outcome.pass, self.pilot.keep_from());
         self.pilot.stop.guard(&control);
-        let summary =
-            control.drive(run, cluster, Screen::logging(self.pilot.monitor.begin_run())?, &self.link.stock_flags);
+        let summary = control.drive(run, cluster, Screen::logging(self.pilot.monitor.begin_run())?, &self.printed);
         let text = summary.text(Style { width: usize::MAX, ..Style::default() });
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
             if summary.is_success() { info!(run = number, "{line}") } else { warn!(run = number, "{line}") }

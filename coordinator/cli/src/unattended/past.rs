@@ -2,9 +2,9 @@
 
 use ballast_autopilot::PastRun;
 use ballast_executor::{CutStage, Outcome, Stage, Task};
+use ballast_render::CANCEL_REASON;
 use ballast_store::Run;
 
-use crate::commands::CANCEL_REASON;
 use crate::running::SIGNAL_REASON;
 
 /// A cancelled move counts in full, so that one that keeps failing neither repeats at once nor escapes the budget.

@@ -6,7 +6,7 @@ use ballast_autopilot::Pass;
 use ballast_executor::Progress;
 use ballast_metrics::Board;
 use ballast_model::{Options, Snapshot};
-use ballast_render::{ClusterPage, CurrentRun, Records, Service, Status, StatusFlags};
+use ballast_render::{ClusterPage, CommandFlags, CurrentRun, Records, Service, Status, StatusFlags};
 use ballast_store::{Error, Store};
 use jiff::Timestamp;
 
@@ -16,6 +16,8 @@ use crate::commands::{history_of, notices_of};
 pub(super) struct Pinboard {
     options: Options,
     flags: StatusFlags,
+    /// For the commands in the history.
+    history_flags: CommandFlags,
     pinned: Mutex<Pinned>,
 }
 
@@ -49,8 +51,8 @@ impl Pinboard {
     /// The journals that the page's history can name: a pass may resume, repair and rebalance.
     pub(super) const RUNS: usize = 3 * Records::MOST_ENTRIES;
 
-    pub(super) fn new(options: Options, flags: StatusFlags) -> Self {
-        Self { options, flags, pinned: Mutex::default() }
+    pub(super) fn new(options: Options, flags: StatusFlags, history_flags: CommandFlags) -> Self {
+        Self { options, flags, history_flags, pinned: Mutex::default() }
     }
 
     /// It is drawn now, since a large snapshot is too much to keep.
@@ -75,7 +77,7 @@ impl Pinboard {
         let records = Records {
             run: run.and_then(|run| CurrentRun::of(run.folder.number(), &run.state, run.written_at, holder)),
             notices: notices_of(store, newest, &self.flags),
-            history: history_of(store, runs, usize::MAX),
+            history: history_of(store, runs, usize::MAX).with_flags(&self.history_flags),
         };
         self.pinned().records = Some(Arc::new(records));
     }

@@ -41,7 +41,11 @@ impl ListenFlags {
         let chosen = Endpoint::choose("--listen", self.listen, DEFAULT_PORT, self.insecure);
         let Some(endpoint) = chosen.map_err(Failure::bad_input)? else { return Ok(false) };
         let Some((listener, address)) = endpoint.bind().map_err(Failure::failed)? else { return Ok(false) };
-        pilot.monitor.go_public(Pinboard::new(pilot.policy.options.clone(), pilot.flags.status_flags()));
+        pilot.monitor.go_public(Pinboard::new(
+            pilot.policy.options.clone(),
+            pilot.flags.status_flags(),
+            pilot.command_flags(),
+        ));
         runtime()?.spawn(ballast_telemetry::serve(listener, pilot.monitor.clone()));
         info!("listening on {address}");
         Ok(true)

@@ -11,6 +11,7 @@ mod import;
 mod jobs;
 mod monitoring;
 mod page;
+mod recent_run;
 mod stuck;
 mod unattended;
 mod units;

@@ -148,8 +148,8 @@ fn an_emergency_or_a_repair_that_is_only_reported_needs_a_person_and_an_uneven_c
     degraded.brokers[0].alive = false;
     degraded.topics[0].partitions.iter_mut().for_each(|partition| partition.isr.truncate(1));
     let clusters = [uneven, full, degraded];
-    assert_eq!(clusters.clone().map(|snapshot| needs_person_after(snapshot, None)), ["0", "1", "1"]);
-    assert_eq!(clusters.map(|snapshot| needs_person_after(snapshot, Some(1))), ["0", "0", "0"]);
+    assert_eq!(clusters.clone().map(|snapshot| needs_person_after(snapshot, None)), ["0.0", "1.0", "1.0"]);
+    assert_eq!(clusters.map(|snapshot| needs_person_after(snapshot, Some(1))), ["0.0"; 3]);
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn a_pause_needs_no_cluster_keeps_its_reason_and_says_where_it_is() {
     let store = used(&scratch, "c1");
     let ran = scratch.run("pause --state-dir state --reason upgrade").exits(0);
     assert!(ran.stderr.contains("state/c1") && !ran.stderr.contains("warning"), "{}", ran.stderr);
-    assert!(ran.stdout.contains("under way goes on. To stop it:\n  ballast cancel --state-dir state\n"));
+    assert!(ran.stdout.ends_with("until:\n  ballast unpause --state-dir state\nNo run is under way.\n"));
     let first = store.paused().unwrap();
     scratch.run("pause --state-dir state").exits(0);
     assert_eq!((first.reason.as_deref(), store.paused().as_ref()), (Some("upgrade"), Some(&first)));

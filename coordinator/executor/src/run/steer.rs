@@ -1,6 +1,7 @@
 //! The guard: measures the moves under way, and takes the step that `course` decides on for each.
 
 use ballast_formats::units::rough_duration;
+use ballast_model::throttle::as_typed;
 use ballast_model::{Bytes, Place, Rate, Snapshot};
 
 use super::Run;
@@ -112,8 +113,8 @@ impl Run<'_> {
                 + state.job().limits.deletion_delay;
             for from in transfers.iter().filter_map(|transfer| transfer.from.as_ref()) {
                 if let Some(left) = self.meters.time_until_full(view, from).filter(|&left| left < until_freed) {
-                    let left = rough_duration(left);
-                    notices.push((from.clone(), format!("{from} will be full in about {left}, before its move frees anything; raise the rate with `ballast throttle`, or slow its producers")));
+                    let (left, faster) = (rough_duration(left), as_typed(Rate(slowest.0.saturating_mul(2))));
+                    notices.push((from.clone(), format!("{from} will be full in about {left}, before its move frees anything; raise the rate, as with `ballast throttle {faster}`, or slow its producers")));
                 }
             }
         }

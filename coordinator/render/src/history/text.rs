@@ -104,7 +104,7 @@ impl RunRecord {
         match () {
             () if self.summary.is_finished() => self.summary.ruling(number),
             () if self.under_way => (Tone::Plain, format!("Run {number} is under way.")),
-            () => (Tone::Bad, format!("Run {number} was interrupted. Use `ballast resume`, or `ballast cancel`.")),
+            () => (Tone::Bad, format!("Run {number} was interrupted. {}", self.summary.way_on())),
         }
     }
 

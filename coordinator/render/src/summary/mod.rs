@@ -1,6 +1,7 @@
 //! How a run ended. It is its own JSON, so that `cancel` can show the summary of a run in another process.
 
 mod ending;
+mod freeing;
 mod text;
 
 use std::collections::BTreeSet;
@@ -12,8 +13,9 @@ use ballast_model::{BrokerId, Bytes};
 use serde::{Deserialize, Serialize};
 
 use self::ending::Ending;
+pub use self::freeing::{EndTimes, ToFree, still_to_free};
+use crate::CommandFlags;
 use crate::cuts::method_name;
-use crate::progress::connected;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSummary {
@@ -41,6 +43,14 @@ pub struct RunSummary {
     /// Why the cluster could not be read after a drain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     drain_unproved: Option<String>,
+    /// As the run ended. None in the history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    to_be_freed: Option<Vec<ToFree>>,
+    /// The file to verify, if the drain is not proved.
+    #[serde(skip)]
+    plan: String,
+    #[serde(skip)]
+    flags: CommandFlags,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -131,6 +141,9 @@ impl RunSummary {
             rollback: None,
             drained: Vec::new(),
             drain_unproved: None,
+            to_be_freed: None,
+            plan: String::new(),
+            flags: CommandFlags::default(),
         }
     }
 
@@ -140,12 +153,18 @@ impl RunSummary {
         Self { record: record.map(text), rollback: rollback.map(text), ..self }
     }
 
-    /// `connection` is the flags by which Kafka's own tools reach the cluster, quoted for a shell.
-    pub fn with_connection(mut self, connection: &str) -> Self {
-        for command in self.owed.iter_mut().filter_map(|owed| owed.restore_command.as_mut()) {
-            *command = connected(command, connection);
-        }
-        self
+    /// Completes every command that it suggests.
+    pub fn with_flags(mut self, flags: &CommandFlags) -> Self {
+        let texts = (self.moves.iter_mut().map(|it| &mut it.reason))
+            .chain(self.cuts.iter_mut().map(|it| &mut it.reason))
+            .chain(self.owed.iter_mut().map(|it| &mut it.restore_command))
+            .chain([&mut self.failure, &mut self.stopped]);
+        texts.flatten().chain(&mut self.warnings).for_each(|text| *text = flags.complete(text));
+        Self { flags: flags.clone(), ..self }
+    }
+
+    pub fn with_space_to_free(self, space: Vec<ToFree>) -> Self {
+        Self { to_be_freed: Some(space), ..self }
     }
 
     /// For a run that had ended with `old_warnings`, all told at the time: only what it still owes counts now.
@@ -159,8 +178,8 @@ impl RunSummary {
         Self { success: self.success && drained.iter().all(Remains::is_empty), drained, ..self }
     }
 
-    pub fn with_drain_unproved(self, why: String) -> Self {
-        Self { success: false, drain_unproved: Some(why), ..self }
+    pub fn with_drain_unproved(self, why: String, plan: &Path) -> Self {
+        Self { success: false, drain_unproved: Some(why), plan: plan.to_string_lossy().into_owned(), ..self }
     }
 
     /// Whether the run saw the move of one of these done.

@@ -2,7 +2,7 @@
 
 use ballast_formats::text::{printable, shell_word};
 
-use super::{CutResult, Ending, Move, Owed, RunSummary};
+use super::{CutResult, Ending, Move, Owed, RunSummary, freeing};
 use crate::drained;
 use crate::layout::{Style, Tone, count, headline, paragraphs, section};
 
@@ -32,15 +32,18 @@ impl RunSummary {
         let warnings = section(style, "Warnings", &style.bullets(&warnings, MOST_LINES, "warnings"));
         let lists = Ending::NAMES.iter().filter(|(_, _, title)| tells_of_moves && !title.is_empty());
         let lists = lists.map(|&(ending, _, title)| section(style, title, &self.list(ending, style)));
-        let end = [warnings, self.debts(style), self.drain_text(style)];
+        let space = self.to_be_freed.as_deref().filter(|space| !self.only_restored || !space.is_empty());
+        let space = space.map(|space| freeing::text(space, style)).unwrap_or_default();
+        let end = [warnings, self.debts(style), space, self.drain_text(style)];
         paragraphs([top, self.cut_list(style)].into_iter().chain(lists).chain(end))
     }
 
     /// What is left on the drained brokers, and whether they can be stopped. Empty for any other plan.
     pub fn drain_text(&self, style: Style) -> String {
-        let Some(why) = &self.drain_unproved else { return drained::text(&self.drained, style) };
+        let Some(why) = &self.drain_unproved else { return drained::text(&self.drained, &self.flags, style) };
         let text = format!(
-            "Stop no broker until `ballast verify` shows it empty. The cluster could not be read after the run: {}",
+            "Stop no broker until `{}` shows it empty. The cluster could not be read after the run: {}",
+            self.flags.line(&format!("verify {}", shell_word(&self.plan))),
             printable(why)
         );
         headline(style, Tone::Bad, &text)
@@ -76,6 +79,10 @@ impl RunSummary {
             () => (Tone::Warning, "is done in part. A new plan takes up what is left."),
         };
         (tone, format!("Run {number} {ruling}"))
+    }
+
+    pub(crate) fn way_on(&self) -> String {
+        self.flags.complete("Use `ballast resume`, or `ballast cancel`.")
     }
 
     fn tally(&self) -> String {
@@ -116,7 +123,10 @@ impl RunSummary {
             printable(&format!("{key} of {owner}, which was {}", original.as_deref().unwrap_or("unset"))).into_owned()
         };
         let mut body = style.bullets(&self.owed.iter().map(line).collect::<Vec<_>>(), MOST_LINES, "settings")
-            + &style.wrap("  ", "Once the brokers answer, `ballast resume` restores what is owed.");
+            + &style.wrap(
+                "  ",
+                &format!("Once the brokers answer, `{}` restores what is owed.", self.flags.line("resume")),
+            );
         let commands = self.owed.iter().filter_map(|owed| owed.restore_command.as_deref());
         let commands: String = commands.map(|command| format!("    {}\n", printable(command))).collect();
         if !commands.is_empty() {
