@@ -382,6 +382,7 @@ async fn a_broker_whose_metadata_is_frozen_is_contradicted_and_then_passed_over(
 /// Has a read end only when its time is up.
 const NO_ANSWER: Option<Vec<u8>> = Some(Vec::new());
 const KRAFT: &[(ApiKey, i16)] = &[
+    (ApiKey::ApiVersions, 0),
     (ApiKey::Metadata, 12),
     (ApiKey::ListPartitionReassignments, 0),
     (ApiKey::DescribeQuorum, 1),
