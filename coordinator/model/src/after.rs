@@ -108,10 +108,10 @@ fn ended(partition: &Partition, broker: &Broker, named: Option<&LogDir>) -> Repl
     Replica { log_dir: log_dir.cloned(), bytes, ..Replica::on(broker.id) }
 }
 
-/// What the partition takes up, and where.
+/// What the partition takes up, and where, without the `.deleted` files that its disks count as freeing.
 fn footprints(partition: &Partition) -> impl Iterator<Item = (BrokerId, &LogDir, Bytes)> {
     partition.replicas.iter().flat_map(|it| {
-        let folders = [(&it.log_dir, it.bytes.or(it.log_bytes)), (&it.future_log_dir, it.future_bytes)];
+        let folders = [(&it.log_dir, it.lasting_bytes().or(it.log_bytes)), (&it.future_log_dir, it.future_bytes)];
         folders.into_iter().filter_map(|(log_dir, bytes)| Some((it.broker, log_dir.as_ref()?, bytes?)))
     })
 }
