@@ -7,7 +7,7 @@ use ballast_model::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::finding::Findings;
-use crate::{ReplicaCopy, Rule, Site};
+use crate::{ReplicaCopy, Role, Rule, Site};
 
 #[derive(Default)]
 pub(crate) struct Reading<'a> {
@@ -100,14 +100,30 @@ impl<'a> Reading<'a> {
 
 impl Change<'_> {
     pub(crate) fn copies(&self) -> impl Iterator<Item = ReplicaCopy> {
-        self.arrivals.iter().map(|arrival| ReplicaCopy {
+        self.arrivals.iter().enumerate().map(|(position, arrival)| ReplicaCopy {
             partition: self.name.clone(),
             wave: self.wave,
             from: arrival.replaces.map(|old| Site { broker: old.broker, log_dir: old.log_dir.clone() }),
             to: arrival.site(),
             sender: (!arrival.is_local()).then_some(self.leader),
             bytes: arrival.bytes,
+            takes: self.role_taken(arrival, position == 0),
         })
+    }
+
+    /// An entry may also drop or demote a leader that no copy replaces. That is put down to its first copy.
+    fn role_taken(&self, arrival: &Arrival<'_>, is_first: bool) -> Option<Role> {
+        let replaced = |arrival: &Arrival<'_>| arrival.replaces.map(|old| old.broker);
+        let dropped = Some(self.leader).filter(|leader| !self.after.contains(leader));
+        let demoted = self.before.first().copied().filter(|first| self.after.first() != Some(first));
+        let is_unclaimed = |&id: &BrokerId| is_first && self.arrivals.iter().all(|it| replaced(it) != Some(id));
+        let of = |id| Role::of(self.partition, id);
+        let roles = [
+            replaced(arrival).and_then(of),
+            dropped.filter(is_unclaimed).and_then(of),
+            demoted.filter(is_unclaimed).map(|_| Role::PreferredLeader),
+        ];
+        roles.into_iter().flatten().min()
     }
 }
 

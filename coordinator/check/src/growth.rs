@@ -1,8 +1,10 @@
 //! Warns of what new writes will do while a plan runs, and of a forecast that lacks rates.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 use ballast_model::throttle::{as_typed, enough_for, is_starved, left_for_copies};
 use ballast_model::wording::count;
@@ -89,12 +91,43 @@ pub(crate) fn judge(
         outruns_throttle(of_partition, options.throttle, findings);
     }
     let forecast = Forecast::new(snapshot, disks);
+    let cuttable = LazyCell::new(|| cuttable_topics(snapshot, disks));
     for (disk, races) in by_disk(disks, &races) {
         let Some(load) = disks[disk].load else { continue };
-        if let Some(fault) = Course::new(&forecast, disk, load, races, options).fault(options.throttle) {
-            findings.add(Rule::FillsFirst, None, format!("{} {fault}", disks[disk].place()));
+        let course = Course::new(&forecast, disk, load, races, options);
+        let Some(full_in) = course.time_until_full(options.throttle).map(rough_duration) else { continue };
+        let cure = match course.fast_enough(options.throttle) {
+            Some(rate) => format!("give {}, or slow its producers", throttle_flag(rate)),
+            None => cure_without_throttle(cuttable.get(&disk).map(|&(_, topic)| topic)),
+        };
+        let (place, throttle) = (disks[disk].place(), options.throttle);
+        let message = format!(
+            "{place} is forecast to be full in about {full_in}, before its moves can finish at {throttle}; {cure}"
+        );
+        findings.add(Rule::FillsFirst, None, message);
+    }
+}
+
+fn cure_without_throttle(cuttable_topic: Option<&str>) -> String {
+    let last_resort = cuttable_topic.map(printable).map(|topic| {
+        format!("; as a last resort, lower the retention of topic {topic}, which deletes its oldest records")
+    });
+    format!("no throttle is fast enough, so slow its producers or enlarge the disk{}", last_resort.unwrap_or_default())
+}
+
+/// For each disk, the topic of its largest replica whose old records may be deleted.
+fn cuttable_topics<'a>(snapshot: &'a Snapshot, disks: &DiskTable<'_>) -> BTreeMap<DiskIndex, (Bytes, &'a str)> {
+    let mut largest = BTreeMap::<_, (Bytes, &str)>::new();
+    // A topic whose settings are unknown may be compacted.
+    let known = snapshot.topics.iter().filter(|topic| topic.keeping.is_some());
+    for topic in known.filter(|topic| !topic.is_internal() && !topic.is_compacted()) {
+        let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
+        for (disk, bytes) in replicas.filter_map(|replica| disks.holding(replica).zip(replica.bytes)) {
+            let most = largest.entry(disk).or_default();
+            *most = (*most).max((bytes, &topic.name));
         }
     }
+    largest
 }
 
 fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
@@ -105,7 +138,7 @@ fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
         0 => format!("{first} has no write rate, so it is"),
         more => format!("{first} and {} have no write rate, so they are", count(more, "more partition")),
     };
-    let message = format!("{subject} taken not to grow by the horizon; run `ballast-agent serve` on every broker");
+    let message = format!("{subject} forecast not to grow by the horizon; run the agent on every broker");
     findings.add(Rule::UnknownRate, None, message);
 }
 
@@ -210,16 +243,11 @@ impl<'a> Course<'a> {
         Self { forecast, disk, load, races }
     }
 
-    /// It reads on from the disk's name.
-    fn fault(&self, throttle: Rate) -> Option<String> {
-        let full_in = rough_duration(self.time_until_full(throttle)?);
+    /// A higher throttle at which its moves finish in time.
+    fn fast_enough(&self, throttle: Rate) -> Option<Rate> {
         let faster = std::iter::successors(Some(throttle.0.max(1)), |rate| rate.checked_mul(2)).skip(1);
         let mut faster = faster.take_while(|&rate| rate <= FASTEST_THROTTLE.0).map(Rate);
-        let cure = faster.find(|&rate| self.time_until_full(rate).is_none()).map_or_else(
-            || "no throttle is fast enough, so slow its producers, or free space with `ballast plan trim`".to_owned(),
-            |rate| format!("give {}, or slow its producers", throttle_flag(rate)),
-        );
-        Some(format!("will be full in about {full_in}, before its moves can finish at {throttle}; {cure}"))
+        faster.find(|&rate| self.time_until_full(rate).is_none())
     }
 
     /// None if each move frees its space in time. Other disks' moves are taken not to hold these up.

@@ -7,7 +7,9 @@ mod controls;
 mod cuts;
 mod drain;
 mod finding;
+mod gaps;
 mod growth;
+mod leaders;
 mod placement;
 mod space;
 mod spread;
@@ -19,8 +21,9 @@ use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
 pub use ballast_model::Site;
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
+pub use gaps::Gaps;
 pub use growth::{DELETION_DELAY, MOVES_AT_ONCE, has_rates, too_fast_to_move};
-pub use verdict::{BrokerTraffic, Busiest, DiskOutcome, ReplicaCopy, Standing, Verdict};
+pub use verdict::{BrokerTraffic, Busiest, Count, DiskOutcome, Leadership, ReplicaCopy, Role, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
 
 use crate::finding::Findings;
@@ -48,7 +51,10 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
         band,
         floor_bytes: band.floor(&disks, options),
         copied_bytes: verdict::total_bytes(&copies),
+        cross_rack_bytes: verdict::cross_rack_bytes(snapshot, &copies),
         busiest: Busiest::of(&copies),
+        leaders: leaders::count(snapshot, plan, &reading, options),
+        gaps: Gaps::of(plan, &outcomes, options),
         disks: outcomes,
         copies,
         in_place: reading.in_place,

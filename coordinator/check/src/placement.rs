@@ -126,7 +126,7 @@ fn worse_racks(snapshot: &Snapshot, change: &Change<'_>, is_yielded: bool) -> Op
     };
     let after = BrokerId::list(change.after);
     let cure = if is_yielded {
-        "once another rack can take a replica, `ballast plan repair --racks` spreads it out"
+        "once another rack can take a replica, a repair with --racks spreads it out"
     } else {
         "choose a target in the rack that it leaves, or in one that it lacks"
     };

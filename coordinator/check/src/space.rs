@@ -214,7 +214,10 @@ fn excess(held: Bytes, capacity: Bytes, options: &Options) -> Option<String> {
     let limit = options.hard_limit;
     let over = held.saturating_sub(limit.of(capacity));
     (over > Bytes::ZERO).then(|| {
-        let when = options.horizon().map(|time| format!(" within {}", rough_duration(time))).unwrap_or_default();
+        let when = options
+            .horizon()
+            .map(|time| format!(" within {} by the forecast", rough_duration(time)))
+            .unwrap_or_default();
         format!("to {}{when}, {over} past the hard limit of {limit}", held.percent_of(capacity))
     })
 }

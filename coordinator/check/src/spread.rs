@@ -65,7 +65,7 @@ fn judge_topic(
         let (after, limit) = (before + shift.added.len() - shift.removed, share.max(before));
         if after > limit {
             let cure = if findings.is_yielded(Rule::TopicSpread) {
-                format!("once other brokers have room, `ballast plan move` can take {} of them away", after - limit)
+                format!("once other brokers have room, move {} of them there", after - limit)
             } else {
                 format!("send {} of them to other brokers", after - limit)
             };

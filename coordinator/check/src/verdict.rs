@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{Band, BrokerId, Bytes, Place, Site, TopicPartition};
+use ballast_model::{Band, BrokerId, Bytes, Partition, Place, Site, Snapshot, TopicPartition};
 use serde::Serialize;
 
-use crate::{Finding, Rule, Severity};
+use crate::{Finding, Gaps, Rule, Severity};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Verdict {
@@ -16,7 +16,12 @@ pub struct Verdict {
     pub floor_bytes: Bytes,
     /// Leaves out copies of unknown size.
     pub copied_bytes: Bytes,
+    /// The part of it that goes to another rack than the leader's, which sends it. None if racks are unknown.
+    pub cross_rack_bytes: Option<Bytes>,
     pub busiest: Busiest,
+    /// By broker.
+    pub leaders: Vec<Leadership>,
+    pub gaps: Gaps,
     /// Every live disk of known size, by broker and log dir.
     pub disks: Vec<DiskOutcome>,
     /// In the plan's order. An entry that cannot run at all has none.
@@ -68,6 +73,34 @@ pub struct ReplicaCopy {
     /// The leader, which the bytes come from. None for a copy between a broker's own log dirs.
     pub sender: Option<BrokerId>,
     pub bytes: Option<Bytes>,
+    /// None if it disturbs only a follower, or nothing.
+    pub takes: Option<Role>,
+}
+
+/// What a replica is to its partition, where that makes it more than a follower. The weightiest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    OnlyReplica,
+    Leader,
+    PreferredLeader,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Leadership {
+    pub broker: BrokerId,
+    /// The partitions that it leads.
+    pub leads: Count,
+    /// Those that list it first. By default Kafka hands it the lead of these within five minutes.
+    pub preferred: Count,
+    /// It is up, stays, and ends with replicas, but leads none of them.
+    pub only_follows: bool,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Count {
+    pub before: usize,
+    pub after: usize,
 }
 
 /// The brokers that set a run's length. Each is None if the plan has no such copying.
@@ -102,6 +135,15 @@ impl Verdict {
         self.warnings().filter(|finding| matches!(finding.rule, Rule::FillsFirst | Rule::OutrunsThrottle))
     }
 
+    pub fn changes_leaders(&self) -> bool {
+        self.leaders.iter().flat_map(|it| [it.leads, it.preferred]).any(|count| count.before != count.after)
+    }
+
+    /// The brokers that end with replicas, but lead none.
+    pub fn only_following(&self) -> Vec<BrokerId> {
+        self.leaders.iter().filter(|it| it.only_follows).map(|it| it.broker).collect()
+    }
+
     /// Whether every disk that counts ends settled.
     pub fn is_settled(&self) -> bool {
         self.unsettled().next().is_none()
@@ -109,6 +151,18 @@ impl Verdict {
 
     pub fn unsettled(&self) -> impl Iterator<Item = &DiskOutcome> {
         self.disks.iter().filter(|disk| matches!(disk.standing, Standing::Above | Standing::Below))
+    }
+}
+
+impl Role {
+    pub fn of(partition: &Partition, broker: BrokerId) -> Option<Self> {
+        if partition.settled_brokers().eq([broker]) {
+            Some(Self::OnlyReplica)
+        } else if partition.leader == Some(broker) {
+            Some(Self::Leader)
+        } else {
+            (partition.settled_brokers().next() == Some(broker)).then_some(Self::PreferredLeader)
+        }
     }
 }
 
@@ -136,6 +190,17 @@ impl Busiest {
 
 pub(crate) fn total_bytes(copies: &[ReplicaCopy]) -> Bytes {
     copies.iter().filter_map(|copy| copy.bytes).sum()
+}
+
+/// One broker without a rack at either end of a copy makes the sum unknown.
+pub(crate) fn cross_rack_bytes(snapshot: &Snapshot, copies: &[ReplicaCopy]) -> Option<Bytes> {
+    snapshot.brokers.iter().find(|broker| broker.rack.is_some())?;
+    let rack = |id| snapshot.broker(id)?.rack.as_deref();
+    let crossing = |copy: &ReplicaCopy| match copy.sender {
+        Some(sender) if rack(sender)? != rack(copy.to.broker)? => Some(copy.bytes.unwrap_or_default()),
+        _ => Some(Bytes::ZERO),
+    };
+    copies.iter().map(crossing).sum()
 }
 
 fn most(copies: &[ReplicaCopy], charged: impl Fn(&ReplicaCopy) -> Option<BrokerId>) -> Option<BrokerTraffic> {

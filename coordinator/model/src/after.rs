@@ -121,8 +121,6 @@ fn change_use(brokers: &mut [Broker], id: BrokerId, log_dir: &LogDir, change: im
     let position = brokers.binary_search_by_key(&id, |broker| broker.id).ok()?;
     let disk = brokers[position].disks.iter_mut().find(|disk| disk.log_dirs.contains(log_dir))?;
     disk.used_bytes = disk.used_bytes.map(&change);
-    // Or `--capacity` would work the old figures out again.
-    disk.measured = None;
     let id = disk.pool.as_ref()?.id.clone();
     let pools = brokers.iter_mut().flat_map(|broker| &mut broker.disks).filter_map(|disk| disk.pool.as_mut());
     pools.filter(|pool| pool.id == id).for_each(|pool| pool.used_bytes = change(pool.used_bytes));

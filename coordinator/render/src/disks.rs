@@ -43,8 +43,8 @@ impl<'a> Judged<'a> {
         }
         body += &style.more("  ", left_out, "disks");
         if let Some(time) = self.options.horizon().map(rough_duration).filter(|_| !shown.is_empty()) {
-            body +=
-                &style.wrap("  ", &format!("UNMOVED and AFTER are expected in {time}, without this plan and with it."));
+            body += &style
+                .wrap("  ", &format!("All but NOW are forecasts for {time} from now. UNMOVED is without this plan."));
         }
         if shown.iter().any(|disk| disk.worst_case) {
             body += &style.wrap("  * ", "At worst: if every copy with no named log dir lands on this disk.");
@@ -55,6 +55,10 @@ impl<'a> Judged<'a> {
                 .wrap("  ", &format!("Not counted: {} (down, offline or of unknown size).", count(unmeasured, "disk")));
         }
         section(style, "Disks", &body)
+    }
+
+    pub(crate) fn disk_name(self, disk: &DiskOutcome) -> String {
+        self.site(&Site { broker: disk.disk.broker, log_dir: Some(disk.disk.log_dir.clone()) })
     }
 
     fn passes_hard_limit(self, disk: &DiskOutcome) -> bool {
@@ -81,7 +85,7 @@ impl<'a> Judged<'a> {
             let (tone, state) = self.state(disk);
             let after = share(disk, disk.after_bytes);
             table.row([
-                self.site(&Site { broker: disk.disk.broker, log_dir: Some(disk.disk.log_dir.clone()) }),
+                self.disk_name(disk),
                 printable(rack(disk).unwrap_or_default()).into_owned(),
                 share(disk, disk.before_bytes).to_string(),
                 disk.unmoved_bytes.map(|bytes| share(disk, bytes).to_string()).unwrap_or_default(),

@@ -87,7 +87,7 @@ impl<'a> Judged<'a> {
 }
 
 impl Job {
-    /// The headline of a plan. `steps` is such as `3 moves`.
+    /// The headline of a plan, without its full stop. `steps` is such as `3 moves`.
     pub(crate) fn outcome(self, judged: Judged<'_>, steps: &str) -> (Tone, String) {
         let means = match () {
             () if judged.verdict.copies.is_empty() && judged.plan.cuts().is_empty() => ", and copies nothing".into(),
@@ -95,13 +95,12 @@ impl Job {
             () => format!(" with {steps}"),
         };
         let left = count(judged.unplanned().len(), "partition");
+        let it = judged.subject();
         match (judged.plan.is_empty(), judged.unplanned().is_empty()) {
-            (true, true) => (Tone::Good, format!("Nothing to do: {}.", self.why_empty(judged))),
-            (true, false) => (Tone::Warning, format!("This plan is empty: it had to leave out {left}.")),
-            (false, true) => (Tone::Good, format!("This plan {}{means}.", self.deed(judged))),
-            (false, false) => {
-                (Tone::Warning, format!("This plan falls short by {left}. It {}{means}.", self.deed(judged)))
-            }
+            (true, true) => (Tone::Good, judged.nothing_to_do(&self.why_empty(judged))),
+            (true, false) => (Tone::Warning, format!("{it} is empty: it had to leave out {left}")),
+            (false, true) => (Tone::Good, format!("{it} {}{means}", self.deed(judged))),
+            (false, false) => (Tone::Warning, format!("{it} falls short by {left}. It {}{means}", self.deed(judged))),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The JSON that a check, a plan and a preview share.
 
 use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Site};
+use ballast_diagnose::Outage;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
@@ -17,11 +18,16 @@ impl Judged<'_> {
             "cluster_id": snapshot.cluster_id,
             "kind": self.plan.kind(),
             "has_errors": verdict.has_errors(),
+            "outage": Outage::of(snapshot),
+            "falls_short": verdict.gaps.falls_short,
+            "above_hard_limit": verdict.gaps.above_hard_limit.iter().map(place_json).collect::<Value>(),
             "settled": verdict.is_settled(),
             "band": {"low_percent": band.low, "high_percent": band.high, "mean_percent": band.mean},
             "hard_limit_percent": options.hard_limit,
             "horizon_seconds": options.horizon_seconds,
+            "asked_horizon_seconds": verdict.gaps.unmet_horizon.map(|time| time.as_secs()),
             "copied_bytes": verdict.copied_bytes,
+            "cross_rack_bytes": verdict.cross_rack_bytes,
             "floor_bytes": verdict.floor_bytes,
             "throttle_bytes_per_second": options.throttle,
             "estimated_seconds": options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
@@ -34,6 +40,7 @@ impl Judged<'_> {
             "unplanned": self.unplanned_json(),
         });
         self.add_changes_to(&mut view);
+        self.add_leaders_to(&mut view);
         Cuts::of(self).add_to(&mut view);
         view
     }
@@ -59,8 +66,13 @@ fn move_json(copy: &ReplicaCopy, reasons: &Reasons<'_>) -> Value {
         "from": copy.from.as_ref().map(site),
         "to": site(&copy.to),
         "bytes": copy.bytes,
+        "takes": copy.takes,
         "reason": reasons.get(&(&copy.partition, copy.to.broker)),
     })
+}
+
+fn place_json(disk: &DiskOutcome) -> Value {
+    json!({"broker": disk.disk.broker, "log_dir": disk.disk.log_dir})
 }
 
 fn disk_json(disk: &DiskOutcome, is_draining: bool) -> Value {

@@ -2,13 +2,16 @@
 
 mod changes;
 mod command_flags;
+mod command_line;
 mod cuts;
 mod disks;
 mod drained;
+mod headline;
 mod history;
 mod job;
 mod json;
 mod layout;
+mod leaders;
 mod outage;
 mod page;
 mod plan;

@@ -8,7 +8,8 @@ use ballast_model::{Options, Plan, PlanKind, Snapshot, Summary};
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
-use crate::layout::{Style, Tone, count, headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, paragraphs, section};
+use crate::leaders::LeaderAdvice;
 use crate::shortfalls;
 use crate::stock::{self, PlanFiles};
 use crate::verdict::Judged;
@@ -19,13 +20,16 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let (tone, outcome) = outcome(judged);
     let summary = plan.summary();
     let cost = summary.filter(|_| !verdict.copies.is_empty()).map(|summary| cost(judged, summary, style));
+    let top = judged.headline(style, tone, &outcome) + &cost.unwrap_or_default();
+    let next_step = LeaderAdvice::of(judged, files).map(|advice| advice.text(style));
     let cuts = Cuts::of(judged);
     paragraphs([
-        headline(style, tone, &outcome) + &cost.unwrap_or_default() + &cuts.lines(style) + &judged.goal_lines(style),
+        top + &cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style),
+        stock::about_outage(judged, files, style),
         judged.sections(&cuts, style),
         summary.map(|summary| shortfalls::text(&summary.shortfalls, style)).unwrap_or_default(),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
-        stock::text(judged, files, style),
+        stock::text(judged, files, next_step.unwrap_or_default(), style),
     ])
 }
 
@@ -45,6 +49,7 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
     view["apply_command"] = stock::apply_json(judged, files);
+    view["leader_cure"] = json!(LeaderAdvice::of(judged, files).map(|advice| advice.json()));
     view["stock_commands"] = stock::json(judged, files);
     view
 }
@@ -58,34 +63,28 @@ fn is_hand_picked(plan: &Plan) -> bool {
 }
 
 fn outcome(judged: Judged<'_>) -> (Tone, String) {
-    let Judged { plan, verdict, .. } = judged;
-    if verdict.has_errors() {
-        return (
-            Tone::Bad,
-            format!("Do not run this plan: its check found {}.", count(verdict.errors().count(), "error")),
-        );
+    if let errors @ 1.. = judged.verdict.errors().count() {
+        return (Tone::Bad, format!("Do not run this plan: its check found {}.", count(errors, "error")));
     }
-    if let Some(job) = judged.job() {
-        return job.outcome(judged, &steps(judged));
+    let (tone, claim) = judged.job().map_or_else(|| claim(judged), |job| job.outcome(judged, &steps(judged)));
+    judged.qualified(tone, claim, None)
+}
+
+/// What a plan that is no job does for the band, without a full stop.
+fn claim(judged: Judged<'_>) -> (Tone, String) {
+    let (it, moves, gaps) = (judged.subject(), steps(judged), &judged.verdict.gaps);
+    if gaps.left_out > 0 {
+        let left = count(gaps.left_out, "partition");
+        return (Tone::Warning, format!("{it} falls short: it makes {moves} and leaves out {left}"));
     }
-    if let left @ 1.. = judged.unplanned().len() {
-        let (moves, left) = (steps(judged), count(left, "partition"));
-        return (Tone::Warning, format!("This plan falls short: it makes {moves} and leaves out {left}."));
-    }
-    if plan.is_empty() {
+    if judged.plan.is_empty() {
         return why_empty(judged);
     }
-    let moves = steps(judged);
-    match verdict.unsettled().count() {
-        0 => (Tone::Good, format!("This plan settles every disk with {moves}.")),
-        left if is_hand_picked(plan) => (
-            Tone::Good,
-            format!("This plan makes {moves}, as asked, and leaves {} outside the band.", count(left, "disk")),
-        ),
-        left => (
-            Tone::Warning,
-            format!("This plan falls short: it makes {moves} and leaves {} outside the band.", count(left, "disk")),
-        ),
+    let leaves = format!("{} {} outside the band", judged.foresees("leave"), count(gaps.outside_band, "disk"));
+    match gaps.outside_band {
+        0 => (Tone::Good, format!("{it} {} every disk with {moves}", judged.foresees("settle"))),
+        _ if is_hand_picked(judged.plan) => (Tone::Warning, format!("{it} makes {moves}, as asked, and {leaves}")),
+        _ => (Tone::Warning, format!("{it} falls short: it makes {moves} and {leaves}")),
     }
 }
 
@@ -107,26 +106,27 @@ fn steps(judged: Judged<'_>) -> String {
 fn why_empty(judged: Judged<'_>) -> (Tone, String) {
     if judged.counted_disks().next().is_none() {
         let text = "Nothing can be planned: every disk is down, excluded or of unknown size. \
-                    For sizes, run the agents or give --capacity.";
+                    For sizes, run the agents or give --capacity";
         return (Tone::Warning, text.to_owned());
     }
-    let in_flight = judged.verdict.disks.iter().any(|disk| disk.before_bytes != disk.after_bytes);
-    match judged.verdict.unsettled().count() {
-        0 if judged.options.horizon().is_some() => {
-            (Tone::Good, "Nothing to do: every disk is expected to be settled at the horizon.".to_owned())
-        }
-        0 if in_flight => (Tone::Good, "Nothing to do: the moves in flight will leave every disk settled.".to_owned()),
-        0 => (Tone::Good, "Nothing to do: every disk is settled.".to_owned()),
+    let in_flight = || judged.snapshot.partitions().any(|(_, partition)| partition.is_moving());
+    let will_change = judged.verdict.disks.iter().any(|disk| disk.before_bytes != disk.after_bytes);
+    let is_all_up = judged.snapshot.brokers.iter().all(|broker| broker.alive);
+    let all = if is_all_up { "every disk" } else { "every live disk" };
+    let why = match judged.verdict.unsettled().count() {
+        0 if judged.options.horizon().is_some() => format!("{all} is forecast to be settled at the horizon"),
+        0 if will_change && in_flight() => format!("the moves in flight will leave {all} settled"),
+        0 if will_change => format!("{all} is settled once Kafka has freed what it is deleting"),
+        0 => format!("{all} is settled"),
         left => {
-            let (left, step) = (count(left, "disk"), if judged.is_trim() { "cut" } else { "move" });
-            (
-                Tone::Warning,
-                format!(
-                    "This plan is empty and leaves {left} outside the band: it found no allowed {step} that helps."
-                ),
-            )
+            let (it, leaves, left) = (judged.subject(), judged.foresees("leave"), count(left, "disk"));
+            let step = if judged.is_trim() { "cut" } else { "move" };
+            let text =
+                format!("{it} is empty and {leaves} {left} outside the band: it found no allowed {step} that helps");
+            return (Tone::Warning, text);
         }
-    }
+    };
+    (Tone::Good, judged.nothing_to_do(&why))
 }
 
 fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
@@ -134,12 +134,41 @@ fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
     // The floor is that of a whole rebalance, which hand-picked moves and jobs do not attempt.
     let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan) && judged.job().is_none()) {
         Some(_) if judged.options.horizon().is_some() => {
-            format!("{copied_bytes} at today's sizes ({floor_bytes} must be shifted by the horizon)")
+            format!("{copied_bytes} at today's sizes (by the forecast, {floor_bytes} must be shifted)")
         }
-        Some(ratio) => format!("{copied_bytes}, {ratio:.2} times the floor ({floor_bytes} must be shifted)"),
+        // It is enough all the same, where a cut helps, a move frees more than it copies, or a disk ends at the edge.
+        Some(..1.0) if judged.verdict.is_settled() => format!("{copied_bytes}, to make up a gap of {floor_bytes}"),
+        Some(ratio) => format!("{copied_bytes}, {} is needed ({floor_bytes})", share_in_words(ratio)),
         None => copied_bytes.to_string(),
     };
-    style.wrap("  Copies   ", &copies) + &judged.duration_line(Duration::from_secs(summary.estimated_seconds), style)
+    style.wrap("  Copies   ", &copies)
+        + &judged.rack_line(style)
+        + &judged.duration_line(Duration::from_secs(summary.estimated_seconds), style)
+}
+
+/// Reads on into "is needed".
+fn share_in_words(ratio: f64) -> String {
+    const FRACTIONS: [(f64, &str); 6] = [
+        (0.1, "a tenth"),
+        (0.25, "a quarter"),
+        (1.0 / 3.0, "a third"),
+        (0.5, "half"),
+        (2.0 / 3.0, "two thirds"),
+        (0.75, "three quarters"),
+    ];
+    /// As a share of the fraction.
+    const NEAR: f64 = 0.05;
+
+    let percent = ratio * 100.0;
+    match FRACTIONS.iter().find(|(fraction, _)| (ratio / fraction - 1.0).abs() <= NEAR) {
+        Some((_, name)) => format!("about {name} of what"),
+        None if percent < 1.0 => "under 1% of what".to_owned(),
+        None if percent < 99.0 => format!("{percent:.0}% of what"),
+        None if percent < 100.0 => "nearly all that".to_owned(),
+        None if percent < 101.0 => "about the least that".to_owned(),
+        None if percent < 200.0 => format!("{:.0}% more than the least that", percent - 100.0),
+        None => format!("{ratio:.1} times the least that"),
+    }
 }
 
 fn notes(notes: &[String], style: Style) -> String {

@@ -9,7 +9,7 @@ use ballast_model::Snapshot;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
-use crate::layout::{Style, Tone, count, headline, paragraphs, section};
+use crate::layout::{Style, Tone, count, paragraphs, section};
 use crate::verdict::Judged;
 
 /// Enough to recognise a colleague's work by.
@@ -18,7 +18,7 @@ const MOST_FOREIGN: usize = 8;
 pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style) -> String {
     let judged = judged(snapshot, preparation);
     let (tone, ruling) = ruling(judged, preparation);
-    let mut top = headline(style, tone, &ruling);
+    let mut top = judged.headline(style, tone, &ruling);
     if preparation.plan.is_empty() && preparation.refusals.is_empty() {
         return top;
     }
@@ -27,7 +27,7 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
         top += &style.wrap("  Planned  ", &format!("{} ago", rough_duration(age)));
     }
     if !judged.verdict.copies.is_empty() {
-        top += &style.wrap("  Copies   ", &judged.copying());
+        top += &(style.wrap("  Copies   ", &judged.copying()) + &judged.rack_line(style));
         top += &judged.duration_line(judged.options.throttle.time_to_copy(judged.verdict.busiest.bytes()), style);
     }
     let breaks = |of_cuts| judged.verdict.errors().any(|finding| (finding.rule == Rule::UnsafeCut) == of_cuts);
@@ -39,13 +39,14 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
     };
     let cuts = Cuts::of(judged);
     paragraphs([
-        top + &cuts.lines(style) + &judged.goal_lines(style),
+        top + &cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style),
         judged.findings_of(Severity::Error, errors, style),
         judged.findings_of(Severity::Warning, "Warnings", style),
         cuts.sections(style),
         judged.unplanned_section(style),
         judged.moves(style),
         judged.changes(style),
+        judged.leader_table(style),
         judged.disks(style),
         foreign(preparation, style),
     ])
@@ -72,19 +73,23 @@ fn age(snapshot: &Snapshot, preparation: &Preparation) -> Option<Duration> {
 }
 
 fn ruling(judged: Judged<'_>, Preparation { plan, verdict, refusals, .. }: &Preparation) -> (Tone, String) {
-    let mut lists = format!("This plan {}", judged.contents());
+    let mut lists = format!("{} {}", judged.subject(), judged.contents());
     if let in_place @ 1.. = judged.in_place().len() {
         lists += &format!(", with {in_place} already in place");
     }
-    match verdict.warnings().count() {
+    let (tone, claim) = match verdict.warnings().count() {
         _ if !refusals.is_empty() => {
-            (Tone::Bad, format!("This plan is refused: {}.", count(verdict.errors().count(), "error")))
+            return (Tone::Bad, format!("This plan is refused: {}.", count(verdict.errors().count(), "error")));
         }
-        _ if plan.is_empty() => (Tone::Good, "Nothing to do: the plan lists no partitions.".to_owned()),
-        _ if verdict.has_errors() => (Tone::Warning, format!("{lists}, but the cluster has changed since.")),
-        0 => (Tone::Good, format!("{lists}, and breaks no rule.")),
-        warnings => (Tone::Warning, format!("{lists}, and has {}.", count(warnings, "warning"))),
-    }
+        _ if plan.is_empty() && judged.leaves_all_well() => {
+            (Tone::Good, "Nothing to do: the plan lists no partitions".to_owned())
+        }
+        _ if plan.is_empty() => (Tone::Warning, format!("{} is empty", judged.subject())),
+        _ if verdict.has_errors() => (Tone::Warning, format!("{lists}, but the cluster has changed since")),
+        0 => (Tone::Good, format!("{lists}, and breaks no rule")),
+        warnings => (Tone::Warning, format!("{lists}, and has {}", count(warnings, "warning"))),
+    };
+    judged.qualified(tone, claim, judged.misses("it"))
 }
 
 fn foreign(preparation: &Preparation, style: Style) -> String {

@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use ballast_formats::text::shell_word;
+use ballast_model::Options;
 use serde_json::{Value, json};
 
+use crate::command_line::{CommandLine, SOME_SERVER};
 use crate::job::Job;
 use crate::layout::{Style, count, paragraphs, section};
 use crate::verdict::Judged;
 
 const TOOL: &str = "kafka-reassign-partitions.sh";
-/// These stand in for what is not known yet.
+/// Stands in until the plan is saved.
 const SOME_FILE: &str = "plan.json";
-const SOME_SERVER: &str = "HOST:PORT";
 
 /// Where a plan was written, and how to reach its cluster.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -21,32 +22,35 @@ pub struct PlanFiles {
     pub written: Vec<PathBuf>,
     pub bootstrap_server: Option<String>,
     pub command_config: Option<PathBuf>,
-    /// The flags by which the disks were measured, each with its value. `apply` must see them the same way.
+    /// The file that stood in for the cluster.
+    pub snapshot: Option<PathBuf>,
+    /// Ballast's own flags by which the cluster was read, each with its value. `apply` must see the disks the same way.
     pub disk_flags: Vec<(&'static str, String)>,
 }
 
-/// Each flag with its value, so that a line never breaks between the two.
-struct Command(Vec<Vec<String>>);
-
 struct Commands {
-    execute: Command,
-    watch: Command,
-    clear_throttles: Command,
+    execute: CommandLine,
+    watch: CommandLine,
+    clear_throttles: CommandLine,
 }
 
-pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
+/// `next_step` follows Ballast's own command.
+pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, next_step: String, style: Style) -> String {
     if judged.verdict.has_errors() {
         return String::new();
     }
     let first = files.written.first();
     if judged.plan.is_empty() {
-        return first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path)))).unwrap_or_default();
+        let written = first.map(|path| style.wrap("", &format!("Wrote {}, with no moves.", word(path))));
+        return paragraphs([written.unwrap_or_default(), next_step]);
     }
     let file = first.map_or(Path::new(SOME_FILE), PathBuf::as_path);
     let title = if judged.verdict.copies.is_empty() { "To run it" } else { "To run it, throttled and guarded" };
+    let address = missing_address(files).map(|note| style.wrap("  ", &note)).unwrap_or_default();
     paragraphs([
         style.wrap("", &written(judged, files)),
-        section(style, title, &Command::apply(judged, files, file).lines("  ", style)),
+        section(style, title, &(apply(judged, files, file).lines("  ", style) + &address)),
+        next_step,
         with_the_tool(judged, files, style),
     ])
 }
@@ -54,8 +58,21 @@ pub(crate) fn text(judged: Judged<'_>, files: &PlanFiles, style: Style) -> Strin
 /// On one line. None if the plan must not be run, is empty, or is in no file.
 pub(crate) fn apply_line(judged: Judged<'_>, files: &PlanFiles) -> Option<String> {
     let file = files.written.first().filter(|_| !judged.verdict.has_errors() && !judged.plan.is_empty())?;
-    let words = Command::apply(judged, files, file).0.concat();
-    Some(words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
+    Some(apply(judged, files, file).line())
+}
+
+pub(crate) fn missing_address(files: &PlanFiles) -> Option<String> {
+    let note = || format!("A snapshot holds no address, so put a broker's in place of {SOME_SERVER}.");
+    files.bootstrap_server.is_none().then(note)
+}
+
+/// What a plan says of an outage that it does not repair.
+pub(crate) fn about_outage(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
+    if judged.job() == Some(Job::Repair) || judged.outage().is_none() {
+        return String::new();
+    }
+    let status = CommandLine::new(&["ballast", "status"]).reading(files);
+    section(style, "To see the outage's cause and cure", &status.lines("  ", style))
 }
 
 fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
@@ -70,8 +87,8 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
     }
     if judged.job() == Some(Job::Leaders) {
         let text = "Kafka's own reassignment tool would reorder the lists, but it runs no election, so no leader would \
-                    change. After it, run kafka-leader-election.sh with --election-type preferred.";
-        return style.wrap("", text);
+                    change. After it, this elects the preferred leaders of all topics:";
+        return style.wrap("", text) + &election(files).lines("  ", style);
     }
     if judged.has_stuck() && judged.verdict.copies.is_empty() {
         return style.wrap("", "Kafka's own tool runs no election, so it cannot run this plan.");
@@ -82,7 +99,10 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
         return style.wrap("", text);
     }
     let commands = Commands::new(judged, files, runnable.first().map_or(Path::new(SOME_FILE), PathBuf::as_path));
-    let step = |lead, text, command: &Command| style.wrap(lead, text) + &command.lines("       ", style);
+    let step = |lead, text, command: &CommandLine| style.wrap(lead, text) + &command.lines("       ", style);
+    let elect = |lead| step(lead, "Elect the preferred leaders, of all topics:", &election(files));
+    let later_waves = next_waves(runnable).map(|text| style.wrap("  4. ", &text));
+    let elect = judged.has_elections().then(|| elect(if later_waves.is_some() { "  5. " } else { "  4. " }));
     let steps = step("  1. ", "Start the moves:", &commands.execute)
         + &step("  2. ", "Repeat this until every move is complete:", &commands.watch)
         + &step(
@@ -91,7 +111,8 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
              broker or on these topics, so note those first:",
             &commands.clear_throttles,
         )
-        + &next_waves(runnable).map(|text| style.wrap("  4. ", &text)).unwrap_or_default();
+        + &later_waves.unwrap_or_default()
+        + &elect.unwrap_or_default();
     let traps: String = traps(judged, files).map(|trap| style.wrap("  - ", &trap)).collect();
     paragraphs([section(style, "Or with Kafka's own tool", &steps), section(style, "Beware of that tool", &traps)])
 }
@@ -108,9 +129,9 @@ pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
         let Commands { execute, watch, clear_throttles } = Commands::new(judged, files, path);
         json!({
             "wave": wave,
-            "execute": execute.0.concat(),
-            "watch": watch.0.concat(),
-            "clear_throttles": clear_throttles.0.concat(),
+            "execute": execute.words(),
+            "watch": watch.words(),
+            "clear_throttles": clear_throttles.words(),
         })
     };
     (1..=runnable).zip(&files.written).filter(|(wave, _)| !judged.plan.waves[wave - 1].is_empty()).map(wave).collect()
@@ -119,64 +140,42 @@ pub(crate) fn json(judged: Judged<'_>, files: &PlanFiles) -> Value {
 /// Null unless a plan with moves or cuts was written.
 pub(crate) fn apply_json(judged: Judged<'_>, files: &PlanFiles) -> Value {
     let file = files.written.first().filter(|_| !judged.plan.is_empty() && !judged.verdict.has_errors());
-    json!(file.map(|file| Command::apply(judged, files, file).0.concat()))
+    json!(file.map(|file| apply(judged, files, file).words()))
 }
 
 impl Commands {
     fn new(judged: Judged<'_>, files: &PlanFiles, file: &Path) -> Self {
-        let rate = judged.options.throttle.0.to_string();
-        let mut execute = vec![vec!["--execute"], vec!["--throttle", &rate]];
+        let tool = || CommandLine::new(&[TOOL]).connecting(files).flags("--reassignment-json-file", [file.display()]);
+        let rate = judged.options.throttle.0;
         // A copy that starts on the wrong disk goes on as a move between log dirs, so it needs this throttle too.
-        if judged.verdict.copies.iter().any(|copy| judged.has_several_log_dirs(copy.to.broker)) {
-            execute.push(vec!["--replica-alter-log-dirs-throttle", &rate]);
-        }
+        let has_log_dir_moves = judged.verdict.copies.iter().any(|copy| judged.has_several_log_dirs(copy.to.broker));
+        let execute = tool().switches(["--execute"]).flags("--throttle", [rate]);
         Self {
-            execute: Command::new(files, file, &execute),
-            watch: Command::new(files, file, &[vec!["--verify"], vec!["--preserve-throttles"]]),
-            clear_throttles: Command::new(files, file, &[vec!["--verify"]]),
+            execute: execute.flags("--replica-alter-log-dirs-throttle", has_log_dir_moves.then_some(rate)),
+            watch: tool().switches(["--verify", "--preserve-throttles"]),
+            clear_throttles: tool().switches(["--verify"]),
         }
     }
 }
 
-impl Command {
-    fn new(files: &PlanFiles, file: &Path, action: &[Vec<&str>]) -> Self {
-        let file = file.to_string_lossy();
-        Self::around_connection(&[TOOL], files, &[&[vec!["--reassignment-json-file", &file]], action].concat())
-    }
+fn apply(Judged { plan, options, .. }: Judged<'_>, files: &PlanFiles, file: &Path) -> CommandLine {
+    // A name that starts with a dash would be read as a flag.
+    let file = if file.to_string_lossy().starts_with('-') { Path::new(".").join(file) } else { file.to_owned() };
+    // A report may have judged the plan by another limit than the one that `apply` would take.
+    let stored_limit = plan.info.as_ref().map_or(Options::default().hard_limit, |info| info.options.hard_limit);
+    CommandLine::new(&["ballast", "apply", &file.to_string_lossy()])
+        .reaching(files)
+        .flags("--hard-limit", (options.hard_limit != stored_limit).then_some(options.hard_limit.0))
+        .switches((!plan.cuts().is_empty()).then_some("--allow-deleting-data"))
+}
 
-    fn apply(judged: Judged<'_>, files: &PlanFiles, file: &Path) -> Self {
-        // A name that starts with a dash would be read as a flag.
-        let file = if file.to_string_lossy().starts_with('-') { Path::new(".").join(file) } else { file.to_owned() };
-        let mut flags: Vec<_> = files.disk_flags.iter().map(|(flag, value)| vec![*flag, value.as_str()]).collect();
-        flags.extend((!judged.plan.cuts().is_empty()).then(|| vec!["--allow-deleting-data"]));
-        Self::around_connection(&["ballast", "apply", &file.to_string_lossy()], files, &flags)
-    }
-
-    fn around_connection(before: &[&str], files: &PlanFiles, after: &[Vec<&str>]) -> Self {
-        let config = files.command_config.as_deref().map(Path::to_string_lossy);
-        let server = files.bootstrap_server.as_deref().unwrap_or(SOME_SERVER);
-        let mut parts = vec![before.to_vec(), vec!["--bootstrap-server", server]];
-        parts.extend(config.as_deref().map(|config| vec!["--command-config", config]));
-        parts.extend_from_slice(after);
-        Self(parts.into_iter().map(|part| part.into_iter().map(str::to_owned).collect()).collect())
-    }
-
-    /// Broken with backslashes, so that it can be pasted as it stands.
-    fn lines(&self, indent: &str, style: Style) -> String {
-        const CONTINUED: &str = " \\";
-        let mut lines: Vec<String> = Vec::new();
-        for part in &self.0 {
-            let part = part.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-            match lines.last_mut() {
-                Some(line) if line.len() + 1 + part.len() + CONTINUED.len() <= style.width => {
-                    *line += &format!(" {part}")
-                }
-                Some(_) => lines.push(format!("{indent}  {part}")),
-                None => lines.push(format!("{indent}{part}")),
-            }
-        }
-        lines.join(&format!("{CONTINUED}\n")) + "\n"
-    }
+/// This tool takes `--command-config` only from Kafka 4.2 on, and the older name in every version.
+fn election(files: &PlanFiles) -> CommandLine {
+    CommandLine::new(&["kafka-leader-election.sh"])
+        .server(files)
+        .path("--admin.config", files.command_config.as_ref())
+        .flags("--election-type", ["preferred"])
+        .switches(["--all-topic-partitions"])
 }
 
 fn word(path: &Path) -> String {
@@ -239,13 +238,8 @@ fn traps(judged: Judged<'_>, files: &PlanFiles) -> impl Iterator<Item = String> 
         "The tool makes no cut. It deletes nothing, and copies each partition in full, which takes longer than shown."
             .to_owned()
     });
-    let no_election = judged.has_elections().then(|| {
-        "The tool runs no election, so leaders may end uneven. Afterwards, run kafka-leader-election.sh with \
-         --election-type preferred."
-            .to_owned()
-    });
     let no_remedy = judged.has_stuck().then(|| {
         "The tool replaces a stuck follower at once, without trying the remedies that copy nothing.".to_owned()
     });
-    [no_cut, no_election, no_remedy, first_wave_only, wrong_disk, busy].into_iter().flatten()
+    [no_cut, no_remedy, first_wave_only, wrong_disk, busy].into_iter().flatten()
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Severity, Site, Standing, Verdict};
+use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Rule, Severity, Site, Standing, Verdict};
 use ballast_formats::units::rough_duration;
-use ballast_model::{BrokerId, Bytes, Goal, Options, Plan, PlanKind, Reason, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Snapshot, TopicPartition};
 use serde_json::Value;
 
 use crate::cuts::Cuts;
 use crate::disks::share;
 use crate::job::Job;
-use crate::layout::{Align, Style, Table, Tone, count, headline, paragraphs, section};
+use crate::layout::{Align, Style, Table, Tone, count, paragraphs, section};
+use crate::leaders::role_name;
 
 /// The cap is for each rule, so that a thousand findings of one kind cannot hide one of another.
 const MOST_FINDINGS_OF_A_RULE: usize = 5;
@@ -29,14 +30,14 @@ pub(crate) struct Judged<'a> {
 
 pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options, style: Style) -> String {
     let judged = Judged { snapshot, plan, verdict, options };
-    let (tone, ruling) = ruling(verdict);
-    let mut top = headline(style, tone, &format!("{ruling} {}", effect(judged))) + &judged.job_line(style);
+    let (tone, ruling) = ruling(judged);
+    let mut top = judged.headline(style, tone, &format!("{ruling} {}", effect(judged))) + &judged.job_line(style);
     if !verdict.copies.is_empty() {
-        top += &style.wrap("  Copies   ", &judged.copying());
+        top += &(style.wrap("  Copies   ", &judged.copying()) + &judged.rack_line(style));
         top += &judged.duration_line(options.throttle.time_to_copy(verdict.busiest.bytes()), style);
     }
     let cuts = Cuts::of(judged);
-    top += &(cuts.lines(style) + &judged.goal_lines(style));
+    top += &(cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style));
     paragraphs([top, judged.sections(&cuts, style)])
 }
 
@@ -44,15 +45,17 @@ pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
     Judged { snapshot, plan, verdict, options }.json()
 }
 
-/// The first sentence of [`verdict_text`].
-pub fn verdict_ruling(verdict: &Verdict) -> String {
-    ruling(verdict).1
+/// What [`verdict_text`] opens with.
+pub fn verdict_ruling(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> String {
+    let judged = Judged { snapshot, plan, verdict, options };
+    judged.outage().into_iter().chain([ruling(judged).1]).collect::<Vec<_>>().join(" ")
 }
 
-pub(crate) fn ruling(verdict: &Verdict) -> (Tone, String) {
-    match (verdict.errors().count(), verdict.warnings().count()) {
-        (0, 0) => (Tone::Good, "No rule is broken.".to_owned()),
-        (0, warnings) => (Tone::Warning, format!("No errors, but {}.", count(warnings, "warning"))),
+pub(crate) fn ruling(judged: Judged<'_>) -> (Tone, String) {
+    let passed = |tone, claim| judged.qualified(tone, claim, judged.misses("the plan"));
+    match (judged.verdict.errors().count(), judged.verdict.warnings().count()) {
+        (0, 0) => passed(Tone::Good, "No rule is broken".to_owned()),
+        (0, warnings) => passed(Tone::Warning, format!("No errors, but {}", count(warnings, "warning"))),
         (errors, 0) => (Tone::Bad, format!("Do not run this plan: {}.", count(errors, "error"))),
         (errors, warnings) => {
             (Tone::Bad, format!("Do not run this plan: {} and {}.", count(errors, "error"), count(warnings, "warning")))
@@ -64,10 +67,12 @@ pub(crate) fn effect(judged: Judged<'_>) -> String {
     let verdict = judged.verdict;
     let idle = [(judged.in_place().len(), "already in place"), (verdict.under_way.len(), "already under way")];
     let idle: Vec<String> = idle.iter().filter(|(n, _)| *n > 0).map(|(n, state)| format!("{n} {state}")).collect();
+    // After a sentence about a disk, "it" would be that disk.
+    let it = if verdict.has_errors() || verdict.gaps.above_hard_limit.is_empty() { "It" } else { "The plan" };
     match judged.contents() {
         _ if judged.plan.is_empty() => "The file lists no partitions.".to_owned(),
-        contents if idle.is_empty() => format!("It {contents}."),
-        contents => format!("It {contents}, with {}.", idle.join(" and ")),
+        contents if idle.is_empty() => format!("{it} {contents}."),
+        contents => format!("{it} {contents}, with {}.", idle.join(" and ")),
     }
 }
 
@@ -80,6 +85,7 @@ impl<'a> Judged<'a> {
             self.unplanned_section(style),
             self.moves(style),
             self.changes(style),
+            self.leader_table(style),
             self.disks(style),
         ])
     }
@@ -125,22 +131,37 @@ impl<'a> Judged<'a> {
         }
     }
 
+    /// Kafka copies from the leader, so even a replica that stays in its rack may cross.
+    pub(crate) fn rack_crossing(self) -> String {
+        match self.verdict.cross_rack_bytes {
+            Some(Bytes::ZERO) => "no copy crosses racks".to_owned(),
+            Some(bytes) => format!("{bytes} crosses racks, since each copy comes from its leader"),
+            None => "unknown how much crosses racks, since not every broker names one".to_owned(),
+        }
+    }
+
+    pub(crate) fn rack_line(self, style: Style) -> String {
+        style.wrap("  Racks    ", &self.rack_crossing())
+    }
+
     pub(crate) fn duration_line(self, time: Duration, style: Style) -> String {
         let (time, throttle) = (rough_duration(time), self.options.throttle);
         style.wrap("  Takes    ", &format!("about {time} at {throttle} a broker"))
     }
 
-    /// How the fullest disk fares. None if no disk counts.
+    /// Of every live disk, even one that is excluded or draining. None if no size is known.
+    pub(crate) fn fullest(self, bytes: fn(&DiskOutcome) -> Bytes) -> Option<Percent> {
+        self.verdict.disks.iter().map(|disk| share(disk, bytes(disk))).max_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    /// How the fullest disk fares.
     pub(crate) fn fullest_change(self) -> Option<String> {
-        let fullest = |bytes: fn(&DiskOutcome) -> Bytes| {
-            self.counted_disks().map(|disk| share(disk, bytes(disk))).max_by(|a, b| a.0.total_cmp(&b.0))
-        };
-        let (before, after) = fullest(|disk| disk.before_bytes).zip(fullest(|disk| disk.after_bytes))?;
-        let unmoved = fullest(|disk| disk.unmoved_bytes.unwrap_or_default()).unwrap_or(after);
+        let (before, after) = self.fullest(|disk| disk.before_bytes).zip(self.fullest(|disk| disk.after_bytes))?;
+        let unmoved = self.fullest(|disk| disk.unmoved_bytes.unwrap_or_default()).unwrap_or(after);
         Some(match self.options.horizon() {
-            Some(_) if self.plan.is_empty() => format!("{before} now, {after} by then"),
-            Some(_) => format!("{before} now; by then {after}, or {unmoved} without this plan"),
-            None if before == after => before.to_string(),
+            Some(_) if self.plan.is_empty() => format!("{before} now; forecast {after}"),
+            Some(_) => format!("{before} now; forecast {after}, or {unmoved} without this plan"),
+            None if before == after && self.plan.is_empty() => before.to_string(),
             None => format!("{before} before, {after} after"),
         })
     }
@@ -148,7 +169,7 @@ impl<'a> Judged<'a> {
     pub(crate) fn goal_lines(self, style: Style) -> String {
         let Some(change) = self.fullest_change() else { return String::new() };
         let horizon = self.options.horizon().map(|time| {
-            style.wrap("  Horizon  ", &format!("disks are judged by the sizes expected in {}", rough_duration(time)))
+            style.wrap("  Horizon  ", &format!("disks are judged by a forecast for {} from now", rough_duration(time)))
         });
         let horizon = horizon.unwrap_or_default();
         match self.job() {
@@ -204,13 +225,11 @@ impl<'a> Judged<'a> {
     }
 
     fn move_list(self, copies: &[ReplicaCopy], reasons: &Reasons<'_>, style: Style) -> String {
-        let why = match self.options.horizon() {
-            _ if reasons.is_empty() => "",
-            Some(_) => "REASON, AT THE HORIZON",
-            None => "REASON",
-        };
+        let forecast = if self.options.horizon().is_some() { " (forecast)" } else { "" };
+        let why = if reasons.is_empty() { String::new() } else { format!("REASON{}", forecast.to_uppercase()) };
+        let takes = if copies.iter().any(|copy| copy.takes.is_some()) { "TAKES" } else { "" };
         let left = |heading| (heading, Align::Left);
-        let columns = [left("PARTITION"), ("SIZE", Align::Right), left("FROM"), left("TO"), left(why)];
+        let columns = [left("PARTITION"), ("SIZE", Align::Right), left("FROM"), left("TO"), left(takes), left(&why)];
         let mut table = Table::headed(style, &columns);
         let mut stacked = String::new();
         for copy in copies {
@@ -218,10 +237,19 @@ impl<'a> Judged<'a> {
             let from = copy.from.as_ref().map_or("(new)".to_owned(), |from| self.site(from));
             let to = self.site(&copy.to);
             let reason = reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string);
-            let because = reason.as_ref().map(|reason| format!(", {reason}")).unwrap_or_default();
+            let because = reason.as_ref().map(|reason| format!(", {reason}{forecast}")).unwrap_or_default();
+            let role = copy.takes.map(role_name);
+            let mark = role.map(|role| format!(", takes the {role}")).unwrap_or_default();
             stacked += &format!("  {} ({size})\n", copy.partition);
-            stacked += &style.wrap("      ", &format!("{from} -> {to}{because}"));
-            table.row([copy.partition.to_string(), size, from, to, reason.unwrap_or_default()]);
+            stacked += &style.wrap("      ", &format!("{from} -> {to}{mark}{because}"));
+            table.row([
+                copy.partition.to_string(),
+                size,
+                from,
+                to,
+                role.unwrap_or_default().to_owned(),
+                reason.unwrap_or_default(),
+            ]);
         }
         if fits(&table, style) { table.render("  ") } else { stacked }
     }
@@ -240,8 +268,28 @@ impl<'a> Judged<'a> {
 pub(crate) type Reasons<'a> = BTreeMap<(&'a TopicPartition, BrokerId), Reason>;
 
 pub(crate) fn finding_sentence(finding: &Finding) -> String {
-    let rule = finding.rule.number().map(|number| format!("Rule {number}: ")).unwrap_or_default();
+    let rule = rule_name(finding.rule).map(|name| format!("{name}: ")).unwrap_or_default();
     format!("{rule}{}", finding.message)
+}
+
+/// The placement rules, each in the words of its name in JSON.
+fn rule_name(rule: Rule) -> Option<&'static str> {
+    Some(match rule {
+        Rule::FollowersOnly => "Followers only",
+        Rule::RepeatedBroker => "Repeated broker",
+        Rule::UnfitTarget => "Unfit target",
+        Rule::EligibleLeaderTarget => "Eligible leader as target",
+        Rule::ReplicationFactor => "Replication factor",
+        Rule::RackSpread => "Rack spread",
+        Rule::UnderReplicated => "Under-replicated",
+        Rule::AlreadyMoving => "Already moving",
+        Rule::UnmeasuredReplica => "Unmeasured replica",
+        Rule::HardLimit => "Hard limit",
+        Rule::UnmeasuredCopy => "Unmeasured copy",
+        Rule::TopicSpread => "Topic spread",
+        Rule::UnnamedLogDir => "Unnamed log dir",
+        _ => return None,
+    })
 }
 
 fn finding_list(findings: &[Finding], style: Style) -> String {

@@ -206,6 +206,26 @@ fn three_hundred_brokers_and_five_thousand_moves_are_capped_unless_all_is_asked_
     assert!(all.lines().count() > 5400 && !all.contains("--all"));
 }
 
+#[test]
+fn what_a_plan_copies_is_set_against_what_is_needed_in_plain_words() {
+    let snapshot = several_disks();
+    let mut plan = in_two_waves(&snapshot);
+    for (copied, words) in [
+        (5, "under 1% of what"),
+        (480, "about half of what"),
+        (600, "60% of what"),
+        (999, "nearly all that"),
+        (1000, "about the least that"),
+        (1060, "6% more than the least that"),
+        (2500, "2.5 times the least that"),
+    ] {
+        let summary = plan.info.as_mut().unwrap().summary.as_mut().unwrap();
+        (summary.copied_bytes, summary.floor_bytes) = (Bytes(copied), Bytes(1000));
+        let text = show(&snapshot, &plan, &files(&[]));
+        assert!(text.contains(&format!(", {words} is needed (1000 B)")), "{text}");
+    }
+}
+
 fn hand_written() -> Plan {
     let entries = vec![
         entry("orders-0", &[1, 4], None),
@@ -232,7 +252,7 @@ fn many_findings_of_one_rule_do_not_hide_another() {
     let mut entries: Vec<_> = (0..50).map(|number| entry(&format!("gone-{number}"), &[1], None)).collect();
     entries.push(entry("orders-0", &[1, 1], None));
     let text = show_check(&several_disks(), &Plan { waves: vec![entries], info: None });
-    assert!(text.contains("and 45 more like these") && text.contains("Rule 2: orders-0"), "{text}");
+    assert!(text.contains("and 45 more like these") && text.contains("Repeated broker: orders-0"), "{text}");
 }
 
 #[test]

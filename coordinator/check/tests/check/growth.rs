@@ -1,6 +1,6 @@
 //! What new writes do to a plan.
 
-use ballast_model::{Bytes, Rate, Writes};
+use ballast_model::{Bytes, Keeping, Rate, Writes};
 
 use super::*;
 
@@ -39,7 +39,10 @@ fn a_disk_that_fills_before_its_move_ends_is_warned_of_with_a_throttle_that_woul
     let (snapshot, entries) = (written(&[200], 10, 5), [entry("t-0", &[1, 3])]);
     let found = warnings(&snapshot, &entries, &at(50));
     assert_eq!(found.len(), 1);
-    assert!(found[0].starts_with("broker 2 /data/0 will be full in about 34m 8s, before its moves"), "{found:?}");
+    assert!(
+        found[0].starts_with("broker 2 /data/0 is forecast to be full in about 34m 8s, before its moves"),
+        "{found:?}"
+    );
     assert!(found[0].contains("give --throttle 200MiB/s"), "{found:?}");
     assert_eq!(warnings(&snapshot, &entries, &at(200)), [""; 0]);
 }
@@ -54,6 +57,20 @@ fn a_disk_that_its_first_moves_relieve_in_time_is_not_warned_of() {
 fn a_disk_that_no_throttle_can_save_is_told_so() {
     let found = warnings(&written(&[1], 1, 20), &[entry("t-0", &[1, 3])], &at(100));
     assert!(found[0].contains("no throttle is fast enough"), "{found:?}");
+}
+
+#[test]
+fn deleting_is_advised_last_and_never_for_a_compacted_or_internal_topic() {
+    let advice = |name: &str, compacted| {
+        let mut snapshot = written(&[1], 1, 20);
+        snapshot.topics[0].name = name.to_owned();
+        snapshot.topics[0].keeping = Some(Keeping { compacted, ..Keeping::default() });
+        warnings(&snapshot, &[entry(&format!("{name}-0"), &[1, 3])], &at(100)).remove(0)
+    };
+    let last_resort = "; as a last resort, lower the retention of topic t, which deletes its oldest records";
+    assert!(advice("t", false).ends_with(&format!("enlarge the disk{last_resort}")));
+    assert!(advice("t", true).ends_with("enlarge the disk"));
+    assert!(advice("__consumer_offsets", false).ends_with("enlarge the disk"));
 }
 
 #[test]

@@ -128,6 +128,6 @@ fn an_election_is_done_only_once_the_first_replica_leads() {
 fn a_plan_that_yielded_on_racks_is_told_how_to_spread_out_later() {
     let plan = job(PlanKind::Drain, vec![entry("t-0", &[1, 4])], |_| ());
     let advice = |plan: &Plan| check(&cluster().build(), plan, &Options::default()).findings.remove(0).message;
-    assert!(advice(&plan).ends_with("`ballast plan repair --racks` spreads it out"), "{}", advice(&plan));
+    assert!(advice(&plan).ends_with("a repair with --racks spreads it out"), "{}", advice(&plan));
     assert!(advice(&Plan { info: None, ..plan }).contains("choose a target"));
 }

@@ -4,6 +4,7 @@ mod controls;
 mod entries;
 mod growth;
 mod jobs;
+mod leaders;
 mod placement;
 mod space;
 

@@ -1,6 +1,6 @@
 //! `ballast plan repair`, `drain`, `replication` and `leaders`: the plans whose goal is not the band.
 
-use ballast_model::{LogDir, Options, Site};
+use ballast_model::{LogDir, Options, Site, Snapshot};
 use ballast_planner::Repair;
 
 use super::plan::PlanFlags;
@@ -91,9 +91,9 @@ impl PlanRepair {
 #[derive(Debug, clap::Args)]
 #[command(mut_args = |flag| BY_DRAIN.hide(flag))]
 pub(super) struct PlanDrain {
-    /// The brokers to empty, such as 3, or single log dirs, such as 3:/data/1
-    #[arg(value_name = "ID[:LOG_DIR]", required = true, value_parser = site)]
-    sites: Vec<Site>,
+    /// The brokers to empty, such as 3 or 3,4, or single log dirs, such as 3:/data/1
+    #[arg(value_name = "ID[:LOG_DIR]", required = true, value_parser = SiteList::parse)]
+    sites: Vec<SiteList>,
 
     #[command(flatten)]
     flags: PlanFlags,
@@ -101,19 +101,54 @@ pub(super) struct PlanDrain {
 
 impl PlanDrain {
     pub(super) fn run(&self) -> Result<Exit> {
-        let mut options = BY_DRAIN.options(&self.flags)?;
-        for site in &self.sites {
-            if options.exclude_brokers.contains(&site.broker) {
-                let broker = site.broker;
-                return Err(Failure::bad_input(format!(
-                    "broker {broker} cannot be both drained and excluded; take it out of --exclude-broker"
-                )));
+        let options = BY_DRAIN.options(&self.flags)?;
+        let mut brokers = self.sites.iter().flat_map(|list| &list.sites).map(|site| site.broker);
+        if let Some(broker) = brokers.find(|broker| options.exclude_brokers.contains(broker)) {
+            return Err(Failure::bad_input(format!(
+                "broker {broker} cannot be both drained and excluded; take it out of --exclude-broker"
+            )));
+        }
+        self.flags.plan_by(&options, |snapshot, options| {
+            let mut options = options.clone();
+            for site in self.sites.iter().flat_map(|list| list.sites_in(snapshot)) {
+                if !options.drain.contains(site) {
+                    options.drain.push(site.clone());
+                }
             }
-            if !options.drain.contains(site) {
-                options.drain.push(site.clone());
+            ballast_planner::drain(snapshot, &options)
+        })
+    }
+}
+
+/// One word of the command line, such as `3`, `3,4` or `3:/data/1,4:/data/1`.
+#[derive(Debug, Clone)]
+struct SiteList {
+    sites: Vec<Site>,
+    /// The word as one log dir, whose name may hold commas.
+    whole: Option<Site>,
+}
+
+impl SiteList {
+    fn parse(input: &str) -> std::result::Result<Self, String> {
+        let mut words: Vec<String> = Vec::new();
+        for piece in input.split(',').filter(|piece| !piece.is_empty()) {
+            let starts_with_broker = piece.split(':').next().is_some_and(|id| broker_id(id).is_ok());
+            match words.last_mut().filter(|last| last.contains(':') && !starts_with_broker) {
+                Some(log_dir) => *log_dir += &format!(",{piece}"),
+                None => words.push(piece.to_owned()),
             }
         }
-        self.flags.plan_by(&options, ballast_planner::drain)
+        let sites = match words.is_empty() {
+            true => vec![site(input)?],
+            false => words.iter().map(|word| site(word)).collect::<std::result::Result<_, _>>()?,
+        };
+        Ok(Self { sites, whole: site(input).ok() })
+    }
+
+    /// Only the cluster can tell whether `3:/data,4` is one log dir, or a log dir and a broker.
+    fn sites_in(&self, snapshot: &Snapshot) -> &[Site] {
+        let disk = self.whole.as_ref().and_then(|it| snapshot.broker(it.broker)?.disk_of(it.log_dir.as_ref()?));
+        if disk.is_some() { self.whole.as_slice() } else { &self.sites }
     }
 }
 

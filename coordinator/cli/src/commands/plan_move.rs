@@ -9,7 +9,7 @@ use crate::flags::broker_id;
 #[derive(Debug, clap::Args)]
 pub(super) struct PlanMove {
     /// The partitions whose replicas should move, such as orders-3
-    #[arg(value_name = "TOPIC-N", required = true)]
+    #[arg(value_name = "TOPIC-N", required = true, value_delimiter = ',')]
     partitions: Vec<TopicPartition>,
 
     /// The broker that they should leave

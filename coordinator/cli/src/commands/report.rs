@@ -72,8 +72,8 @@ impl Report {
             return output::json(&serde_json::json!({"version": 1, "file": file, "status": status, "check": check}));
         }
         let mut lines = vec![format!("Wrote {file}.")];
-        if let Some(ShownPlan { verdict, .. }) = plan {
-            lines.push(verdict_ruling(verdict));
+        if let Some(ShownPlan { plan, verdict, options, .. }) = plan {
+            lines.push(verdict_ruling(snapshot, plan, verdict, options));
             lines.extend(verdict.errors().next().map(|first| format!("The first error: {}", first.message)));
         }
         output::text(&lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>())

@@ -48,7 +48,7 @@ struct LimitFlags {
     #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = broker_id, allow_negative_numbers = true)]
     exclude_broker: Vec<BrokerId>,
 
-    /// Keep each replica in its rack
+    /// Keep each replica in its rack; its copy still comes from the leader, which may be in another
     #[arg(long)]
     same_rack: bool,
 

@@ -144,11 +144,13 @@ impl Source {
 
     /// For the commands that run a plan which is in these files.
     pub(crate) fn plan_files(&self, written: Vec<PathBuf>) -> PlanFiles {
+        let timeout = self.connection.timeout.map(|timeout| ("--timeout", format!("{timeout:?}")));
         PlanFiles {
             written,
             bootstrap_server: self.connection.servers(),
             command_config: self.connection.command_config.clone(),
-            disk_flags: self.connection.config_pair().into_iter().chain(self.agents.pairs()).collect(),
+            snapshot: self.snapshot.clone(),
+            disk_flags: self.connection.config_pair().into_iter().chain(timeout).chain(self.agents.pairs()).collect(),
         }
     }
 

@@ -31,7 +31,7 @@ fn a_plan_and_its_check_show_the_same_forecast() {
     let check = scratch.run("check p.json --snapshot g.json --json").exits(0).json();
     assert_eq!((&check["horizon_seconds"], &check["disks"]), (&86_400.into(), &plan["disks"]));
     let preview = scratch.run("apply p.json --snapshot g.json --dry-run").exits(0).stdout;
-    assert!(preview.contains("sizes expected in 1d 0h"), "{preview}");
+    assert!(preview.contains("a forecast for 1d 0h from now"), "{preview}");
 }
 
 #[test]

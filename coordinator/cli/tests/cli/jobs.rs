@@ -84,7 +84,8 @@ fn an_election_is_a_change_even_where_the_list_is_in_place() {
 #[test]
 fn an_empty_plan_says_why() {
     let scratch = Scratch::new();
-    let text = |line| scratch.run(line).exits(0).stdout;
+    // The example's fullest disk is above the default limit.
+    let text = |line| scratch.run(&format!("{line} --hard-limit 96")).exits(0).stdout;
     assert!(text("plan repair --snapshot s.json").starts_with("Nothing to do: no replica is on a dead broker"));
     assert!(
         text("plan repair --racks --snapshot s.json").starts_with("Nothing to do: every partition that is in sync")

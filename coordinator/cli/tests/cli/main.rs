@@ -5,6 +5,7 @@ mod browser;
 mod commands;
 mod config;
 mod cuts;
+mod harm;
 mod horizon;
 mod hostile;
 mod import;

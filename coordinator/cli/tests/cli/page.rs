@@ -32,14 +32,14 @@ fn browser() -> MutexGuard<'static, Browser> {
     BROWSER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn showing(scratch: &Scratch, file: &str) -> MutexGuard<'static, Browser> {
+pub(crate) fn showing(scratch: &Scratch, file: &str) -> MutexGuard<'static, Browser> {
     let mut browser = browser();
     browser.call("Page.setBypassCSP", json!({"enabled": false}));
     browser.open(&scratch.path(file));
     browser
 }
 
-fn holding(snapshot: &Snapshot) -> Scratch {
+pub(crate) fn holding(snapshot: &Snapshot) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("s.json", &serde_json::to_string(snapshot).unwrap());
     scratch

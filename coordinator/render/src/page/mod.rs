@@ -24,7 +24,6 @@ use self::parts::Section;
 pub use self::run::CurrentRun;
 pub use self::service::{Records, Service};
 use crate::cuts::Cuts;
-use crate::job::Job;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
 use crate::{PlanFiles, Status};
@@ -100,7 +99,7 @@ pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownP
     let plan = plan.map(|ShownPlan { plan, verdict, options, files }| {
         let judged = Judged { snapshot, plan, verdict, options };
         let cuts = Cuts::of(judged);
-        let needs_no_other = judged.is_runnable() && (!status.needs_repair || judged.job() == Some(Job::Repair));
+        let needs_no_other = judged.needs_no_other(status.needs_repair);
         (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), needs_no_other)
     });
     let (card, of_plan, needs_no_other) = plan.unwrap_or_default();

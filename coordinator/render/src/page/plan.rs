@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_check::{DiskOutcome, ReplicaCopy, Rule, Severity, Standing};
+use ballast_check::{DiskOutcome, Leadership, ReplicaCopy, Rule, Severity, Standing};
 use ballast_formats::units::rough_duration;
 use ballast_model::{BrokerId, Bytes, Reason};
 use maud::{Markup, html};
@@ -15,8 +15,11 @@ use super::parts::{
 };
 use crate::cuts::Cuts;
 use crate::disks::{share, sort_fullest_first};
+use crate::headline::capitalized;
+use crate::job::Job;
 use crate::layout::{Style, Tone, count};
-use crate::stock::{PlanFiles, apply_line};
+use crate::leaders::{LeaderAdvice, differ_from_preferred, role_name};
+use crate::stock::{PlanFiles, apply_line, missing_address};
 use crate::verdict::{Judged, effect, finding_sentence, ruling};
 
 /// More moves than this are folded.
@@ -25,8 +28,11 @@ const MOST_OPEN_MOVES: usize = 30;
 const MOST_MOVES: usize = 2_000;
 
 impl Judged<'_> {
-    pub(super) fn is_runnable(self) -> bool {
-        !self.verdict.has_errors() && !self.plan.is_empty()
+    /// Whether it does all that the plan which the page would advise is for.
+    pub(super) fn needs_no_other(self, needs_repair: bool) -> bool {
+        let Self { plan, verdict, .. } = self;
+        let does_the_job = if needs_repair { self.job() == Some(Job::Repair) } else { verdict.is_settled() };
+        does_the_job && !verdict.has_errors() && !plan.is_empty() && verdict.gaps.is_empty()
     }
 
     /// Its names mean nothing here, so no figure of it would be true.
@@ -36,7 +42,7 @@ impl Judged<'_> {
 }
 
 pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style: Style) -> Markup {
-    let ((tone, ruling), alarm) = (ruling(judged.verdict), cuts::alarm(cuts));
+    let ((tone, ruling), alarm) = (ruling(judged), cuts::alarm(cuts));
     // A plan that deletes is never ticked off as harmless.
     let deletes = !alarm.0.is_empty();
     let tone = if tone == Tone::Good && deletes { Tone::Warning } else { tone };
@@ -47,6 +53,7 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 (marked(tone, "The plan"))
                 @for file in &files.written { " " span.note { (file.to_string_lossy()) } }
             }
+            @if let Some(outage) = judged.outage() { p.finding { (marked(Tone::Bad, "Outage")) " " span { (outage) } } }
             h2 { (ruling) " " (effect(judged)) }
             @if let Some(purpose) = judged.purpose() { p { "It " (purpose) "." } }
             @for findings in of_a_rule {
@@ -61,7 +68,11 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 (more(left_out, "like these"))
             }
             (alarm)
-            @if !judged.is_of_another_cluster() { dl.tiles { (tiles(judged)) } }
+            @if !judged.is_of_another_cluster() {
+                dl.tiles { (tiles(judged)) }
+                @if !judged.verdict.copies.is_empty() { p.racks { (capitalized(&judged.rack_crossing())) "." } }
+                @if let Some(facts) = judged.leader_facts() { p.leaders { (capitalized(&facts)) "." } }
+            }
             @if let Some(line) = apply_line(judged, files) {
                 div.next {
                     h3 { "To run it" }
@@ -69,8 +80,12 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                         p { "Give it to " code { "ballast apply" } ", which looks afresh and names the flag it needs." }
                     } @else {
                         (command(&line))
+                        @if let Some(note) = missing_address(files) { p.note { (note) } }
                     }
                 }
+            }
+            @if let Some(advice) = LeaderAdvice::of(judged, files) {
+                div.next { h3 { (advice.title) } p { (advice.reach) } (command(&advice.command.line())) }
             }
         }
     }
@@ -79,19 +94,20 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
 fn tiles(judged: Judged<'_>) -> Markup {
     let Judged { verdict, options, .. } = judged;
     let time = rough_duration(options.throttle.time_to_copy(verdict.busiest.bytes()));
-    let fullest = judged.counted_disks().map(|disk| share(disk, disk.after_bytes)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let fullest = judged.fullest(|disk| disk.after_bytes);
+    let when = options.horizon().map_or("after".to_owned(), |time| format!("in {}, forecast", rough_duration(time)));
     let counted = judged.counted_disks().count();
     let settled = format!("{} of {counted}", counted - verdict.unsettled().count());
     let moves = format!("In {}", count(verdict.copies.len(), "move"));
     let moves = if verdict.copies.iter().all(|copy| copy.bytes.is_some()) { moves } else { judged.copying() };
     html! {
-        (tile("Fullest disk after", known(fullest), judged.fullest_change().unwrap_or_default()))
+        (tile(&format!("Fullest disk {when}"), known(fullest), judged.fullest_change().unwrap_or_default()))
         @if !verdict.copies.is_empty() {
             (tile("Takes about", time, format!("At {} a broker", options.throttle)))
             (tile("Copies", verdict.copied_bytes, moves))
         }
         @if judged.job().is_none() {
-            (tile("Settled disks after", settled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
+            (tile(&format!("Settled disks {when}"), settled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
         }
     }
 }
@@ -106,6 +122,7 @@ pub(super) fn sections(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Vec
         ("left", "What the plan leaves", left(judged, style)),
         ("moves", "Moves", moves(judged, style)),
         ("changes", "Changes that copy nothing", changes(judged, style)),
+        ("leaders", "Leaders", leaders(judged, style)),
     ];
     sections.into_iter().filter(|it| !it.2.0.is_empty()).map(|(id, title, body)| Section { id, title, body }).collect()
 }
@@ -135,7 +152,7 @@ fn outcome(judged: Judged<'_>, style: Style) -> Markup {
             (outcome_table(judged, Some(scale), by_rack(judged, &disks)))
         }
         @if let Some(time) = judged.options.horizon() {
-            p.note { "Unmoved and After are expected in " (rough_duration(time)) ", without this plan and with it." }
+            p.note { "All but Before are forecasts for " (rough_duration(time)) " from now. Unmoved is without this plan." }
         }
         @if disks.iter().any(|disk| disk.worst_case) {
             p.note { "* At worst: if every copy with no named log dir lands on this disk." }
@@ -228,7 +245,7 @@ fn stopped(sentence: &str) -> String {
 fn moves(judged: Judged<'_>, style: Style) -> Markup {
     let (reasons, waves) = (judged.reasons(), judged.plan.waves.len());
     let (shown, left_out) = style.capped(&judged.verdict.copies, MOST_MOVES);
-    let why = if judged.options.horizon().is_some() { "Reason, at the horizon" } else { "Reason" };
+    let why = if judged.options.horizon().is_some() { "Reason (forecast)" } else { "Reason" };
     let columns = [("Partition", ""), ("Size", "n"), ("From", ""), ("To", ""), (why, "long")];
     let columns = &columns[..columns.len() - usize::from(reasons.is_empty())];
     let row = |copy: &ReplicaCopy| {
@@ -236,7 +253,10 @@ fn moves(judged: Judged<'_>, style: Style) -> Markup {
             tr {
                 th scope="row" { (copy.partition) }
                 td.n { (known(copy.bytes)) }
-                td { @if let Some(from) = &copy.from { (judged.site(from)) } @else { "(new)" } }
+                td {
+                    @if let Some(from) = &copy.from { (judged.site(from)) } @else { "(new)" }
+                    @if let Some(role) = copy.takes { " " (marked(Tone::Warning, role_name(role))) }
+                }
                 td { (judged.site(&copy.to)) }
                 @if !reasons.is_empty() {
                     td.long { (known(reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string))) }
@@ -255,7 +275,7 @@ fn moves(judged: Judged<'_>, style: Style) -> Markup {
         }
     };
     let list = grouped_table("The plan's moves", columns, groups);
-    html! { (folded_if_long(shown.len(), "move", list)) (more(left_out, "moves")) }
+    html! { (folded_if_long(shown.len(), "move", "in the plan's order", list)) (more(left_out, "moves")) }
 }
 
 fn changes(judged: Judged<'_>, style: Style) -> Markup {
@@ -273,13 +293,28 @@ fn changes(judged: Judged<'_>, style: Style) -> Markup {
     };
     let list =
         table("Changes that copy nothing", &[("Partition", ""), ("From", ""), ("To", ""), ("Change", "long")], rows);
-    html! { (folded_if_long(shown.len(), "change", list)) (more(left_out, "changes")) }
+    html! { (folded_if_long(shown.len(), "change", "in the plan's order", list)) (more(left_out, "changes")) }
 }
 
-fn folded_if_long(rows: usize, noun: &str, list: Markup) -> Markup {
+fn leaders(judged: Judged<'_>, style: Style) -> Markup {
+    let (shown, left_out) = judged.leader_counts(MOST_ROWS, style);
+    let columns =
+        [("Broker", ""), ("Before", "n"), ("After", "n"), ("Preferred before", "n"), ("Preferred after", "n")];
+    let columns = &columns[..if differ_from_preferred(&shown) { 5 } else { 3 }];
+    let rows = html! {
+        @for Leadership { broker, leads, preferred, .. } in &shown {
+            @let counts = [leads.before, leads.after, preferred.before, preferred.after];
+            tr { th scope="row" { "Broker " (broker) } @for count in &counts[..columns.len() - 1] { td.n { (count) } } }
+        }
+    };
+    let list = table("The partitions that each broker leads", columns, rows);
+    html! { (folded_if_long(shown.len(), "broker", "by id", list)) (more(left_out, "brokers")) }
+}
+
+fn folded_if_long(rows: usize, noun: &str, order: &str, list: Markup) -> Markup {
     match rows {
         0 => Markup::default(),
         1..=MOST_OPEN_MOVES => list,
-        _ => fold(&format!("{}, in the plan's order", count(rows, noun)), list),
+        _ => fold(&format!("{}, {order}", count(rows, noun)), list),
     }
 }
