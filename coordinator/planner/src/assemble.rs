@@ -9,7 +9,7 @@ use ballast_model::{
 use crate::cuts::Offer;
 use crate::layout::{Layout, Step};
 use crate::problem::{DiskId, Part, Problem, bytes};
-use crate::{leaders, waves};
+use crate::{leaders, racks, waves};
 
 /// What a rebalance says besides its moves.
 pub(crate) struct Draft {
@@ -31,6 +31,13 @@ impl Draft {
         let cuts = self.add_cuts(layout, offer, &mut parts);
         let origins = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
+        let waves: Vec<Vec<Reassignment>> = parts.iter().map(|wave| wave.iter().map(entry).collect()).collect();
+        let why = match problem.options.horizon() {
+            Some(_) => "no other move keeps a disk under the hard limit until the horizon",
+            None => "no other move relieves a disk that is over the hard limit",
+        };
+        self.notes.extend(racks::traded_note(problem, waves.iter().flatten(), why));
+        self.notes.extend(racks::warning(problem.snapshot));
         let busiest = layout.traffic().iter().flat_map(|broker| [broker.sent, broker.received, broker.local]);
         let summary = Summary {
             asked_horizon_seconds: None,
@@ -44,7 +51,7 @@ impl Draft {
             notes: self.notes,
         };
         Plan {
-            waves: parts.iter().map(|wave| wave.iter().map(entry).collect()).collect(),
+            waves,
             info: Some(PlanInfo {
                 summary: Some(summary),
                 origins,

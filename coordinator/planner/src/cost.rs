@@ -1,6 +1,8 @@
 //! What a layout costs, in bytes copied. The weights put the goal's aims in their order.
 
-use crate::problem::{DiskSlot, Problem};
+use ballast_model::Band;
+
+use crate::problem::{DiskSlot, Problem, bytes};
 
 /// A byte outside the band is worth copying this many. Beyond it, a plan would copy terabytes for a rounding error.
 const OUTSIDE: f64 = 200.0;
@@ -60,6 +62,10 @@ impl Fill {
 
     pub(crate) fn outside(&self, disk: &DiskSlot) -> f64 {
         self.above(disk) + self.below(disk)
+    }
+
+    pub(crate) fn is_settled(&self, disk: &DiskSlot) -> bool {
+        bytes(self.outside(disk)) <= Band::SETTLED_WITHIN.of(bytes(disk.capacity))
     }
 
     pub(crate) fn above_limit(&self, disk: &DiskSlot) -> f64 {

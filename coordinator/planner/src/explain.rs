@@ -281,6 +281,11 @@ fn pinned(pin: Pin, side: Side) -> Obstacle {
         Pin::BesideCordoned => {
             (Cause::Excluded, "partitions that are also on a cordoned broker", "Empty or uncordon that broker first.")
         }
+        Pin::BloatedLeader => (
+            Cause::Unhealthy,
+            "followers of far larger leaders, whose moves would write over three times what they free",
+            "Check the log cleaner and retention on those leaders, or move one anyway with `ballast plan move`.",
+        ),
     };
     let place = if side == Side::Above { "on it" } else { "on the disks that could fill it" };
     obstacle(cause, format!("Too little {place} is free to move; the rest is mostly {replicas}."), remedy)

@@ -14,11 +14,31 @@ pub(crate) enum Pin {
     Unknown,
     /// Kafka refuses a replica list that names a fully cordoned broker, even one that only stays.
     BesideCordoned,
+    /// A new replica is a copy of the leader's log, which is far larger. This holds only in a rebalance.
+    BloatedLeader,
+}
+
+/// A rebalance makes no move that writes more than this many times what it frees. Replicas roll and clean their
+/// segments at different times, so twice is common enough in a healthy partition.
+const MOST_WRITTEN_PER_FREED: f64 = 3.0;
+/// A copy this small, both in bytes and as a share of the disk that it leaves, is harmless whatever it frees.
+const HARMLESS_BYTES: f64 = (100 << 20) as f64;
+const HARMLESS_SHARE: f64 = 0.001;
+
+pub(crate) fn is_bloated(written: f64, freed: f64, capacity: f64) -> bool {
+    written > MOST_WRITTEN_PER_FREED * freed && written > HARMLESS_BYTES.min(HARMLESS_SHARE * capacity)
 }
 
 impl Pin {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Leader, Self::Excluded, Self::Moving, Self::Unhealthy, Self::Unknown, Self::BesideCordoned];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Leader,
+        Self::Excluded,
+        Self::Moving,
+        Self::Unhealthy,
+        Self::Unknown,
+        Self::BesideCordoned,
+        Self::BloatedLeader,
+    ];
 
     /// Why one replica cannot move, and the cure.
     pub(crate) fn why(self) -> &'static str {
@@ -29,6 +49,7 @@ impl Pin {
             Self::Unhealthy => "it is under-replicated or offline; bring its replicas back into sync first",
             Self::Unknown => "its size or its log dir is unknown; see the warnings of `ballast status`",
             Self::BesideCordoned => "Kafka refuses while another replica is on a cordoned broker; move that one first",
+            Self::BloatedLeader => "its leader's log is far larger; check that broker's log cleaner and retention",
         }
     }
 }

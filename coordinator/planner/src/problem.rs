@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::PlanError;
 use crate::cuts::Savings;
-use crate::pins::{Pin, Pins, leads};
+use crate::pins::{Pin, Pins, is_bloated, leads};
+use crate::racks;
 
 /// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
 pub(crate) type DiskId = usize;
@@ -44,6 +45,8 @@ pub(crate) struct Problem<'a> {
     pub items: Vec<Item>,
     pub live_capacity: u128,
     pub racks: usize,
+    /// Whether some live brokers have a rack and others have none.
+    pub some_lack_racks: bool,
     /// The least that any move copies for each byte that it shifts. Only cuts and growth take it below one.
     pub least_share: f64,
 }
@@ -113,6 +116,8 @@ pub(crate) struct Item {
     pub leads: bool,
     pub is_cut: bool,
     pub moves_locally: bool,
+    /// It may only move between its broker's disks, where the copy is of its own log and not the leader's.
+    pub has_bloated_leader: bool,
 }
 
 pub(crate) fn bytes(size: f64) -> Bytes {
@@ -150,6 +155,7 @@ impl<'a> Problem<'a> {
             broker_index: brokers.iter().enumerate().map(|(index, broker)| (broker.id, index)).collect(),
             live_capacity: brokers.iter().map(|broker| broker.capacity).sum(),
             racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
+            some_lack_racks: !racks::brokers_without(snapshot).is_empty(),
             least_share: 1.0,
             disks: Vec::new(),
             pool_room: Vec::new(),
@@ -284,6 +290,7 @@ impl<'a> Problem<'a> {
         by_disk: &mut [Vec<Item>],
     ) {
         let gain = self.options.gain_by_horizon(&self.snapshot.topics[topic], partition);
+        let remote = size(partition.copy_bytes().unwrap_or_default() + gain);
         let first = self.homes.len();
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
@@ -293,7 +300,10 @@ impl<'a> Problem<'a> {
             broker.replicas += 1;
             let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
             let freed = size(replica.lasting_bytes().unwrap_or_default() + gain);
-            if let Some(pin) = pin.or_else(|| self.pins.of_replica(partition, replica)) {
+            let has_bloated_leader = is_bloated(remote, freed, self.disks[disk].capacity);
+            let is_stuck = has_bloated_leader && self.table.of_broker(replica.broker).len() == 1;
+            let pin = pin.or_else(|| self.pins.of_replica(partition, replica));
+            if let Some(pin) = pin.or(is_stuck.then_some(Pin::BloatedLeader)) {
                 let leaving = partition.removing.contains(&replica.broker) || replica.future_log_dir.is_some();
                 self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };
                 continue;
@@ -302,7 +312,8 @@ impl<'a> Problem<'a> {
                 freed,
                 saved: size(saved + gain),
                 is_cut: saved > Bytes::ZERO,
-                remote: size(partition.copy_bytes().unwrap_or_default() + gain),
+                remote,
+                has_bloated_leader,
                 local: size(replica.copy_bytes().unwrap_or_default() + gain),
                 racks: match (self.options.same_rack, fully_spread) {
                     (true, _) if broker.has_rack => broker.rack_bit,

@@ -2,15 +2,18 @@
 
 use crate::layout::Layout;
 use crate::problem::{BrokerSlot, DiskId, Item, Problem};
+use crate::racks;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Refusal {
-    /// The disk takes no replica, or none from its own broker, or its pool is full.
+    /// The disk takes no replica, or none from that broker, or its pool is full.
     Closed,
     /// Its broker has, had or may lead with a replica of the partition.
     AlreadyThere,
     Rack,
     TopicSpread,
+    /// Nothing but that the partition would end in fewer named racks.
+    NamedRack,
 }
 
 /// How many of one topic's replicas a broker holds, and may hold.
@@ -59,6 +62,9 @@ impl Layout<'_> {
         if problem.is_local(item, target) {
             return (!item.moves_locally).then_some(Refusal::Closed);
         }
+        if item.has_bloated_leader {
+            return Some(Refusal::Closed);
+        }
         let (part, broker) = (problem.part_of(item), &problem.brokers[disk.broker]);
         let there = |slot| problem.homes[slot as usize] as usize == disk.broker || self.broker_at(slot) == disk.broker;
         if part.slots.clone().any(there) || part.partition.elr.contains(&broker.id) {
@@ -68,7 +74,25 @@ impl Layout<'_> {
             return Some(Refusal::Rack);
         }
         let share = self.shares.of(problem, part.topic)[disk.broker];
-        (share.held >= share.most).then_some(Refusal::TopicSpread)
+        if share.held >= share.most {
+            return Some(Refusal::TopicSpread);
+        }
+        (problem.some_lack_racks && self.loses_named_rack(item, disk.broker)).then_some(Refusal::NamedRack)
+    }
+
+    /// Whether the moves so far leave an item's partition in fewer named racks.
+    pub(crate) fn has_traded_rack(&self, item: &Item) -> bool {
+        let (problem, slots) = (self.problem, self.problem.part_of(item).slots.clone());
+        racks::named_at(problem, slots.clone().map(|slot| self.broker_at(slot)))
+            < racks::named_at(problem, slots.map(|slot| problem.homes[slot as usize] as usize))
+    }
+
+    fn loses_named_rack(&self, item: &Item, target: usize) -> bool {
+        let (problem, slots) = (self.problem, self.problem.part_of(item).slots.clone());
+        let after = slots.clone().map(|slot| if slot == item.slot { target } else { self.broker_at(slot) });
+        let before = racks::named_at(problem, slots.clone().map(|slot| problem.homes[slot as usize] as usize));
+        let so_far = racks::named_at(problem, slots.map(|slot| self.broker_at(slot)));
+        racks::named_at(problem, after) < before.min(so_far)
     }
 
     fn keeps_rack_spread(&self, item: &Item, target: &BrokerSlot) -> bool {

@@ -3,7 +3,7 @@
 use crate::layout::{Layout, Mark, Step, Totals};
 use crate::problem::DiskId;
 use crate::propose::{Proposer, Taste};
-use crate::waves;
+use crate::{dust, rack_trades, waves};
 
 /// The work that improving a plan may take, in the units of [`Proposer::work`]: about a third of a second.
 const MOST_WORK: u64 = 60_000_000;
@@ -37,20 +37,25 @@ const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
 /// A quick layout, for telling roughly what can be reached.
 pub(crate) fn first_try(mut layout: Layout<'_>) -> Layout<'_> {
-    build(&mut layout, Order::NeediestFirst);
+    build(&mut layout, Order::NeediestFirst, &[], &[]);
+    rack_trades::relieve_all(&mut layout);
+    dust::sweep(&mut layout);
     layout
 }
 
 /// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
-pub(crate) fn solve(layout: Layout<'_>) -> (Layout<'_>, bool) {
+pub(crate) fn solve(mut layout: Layout<'_>) -> (Layout<'_>, bool) {
     let start = *layout.totals();
-    let mut layout = improve(first_try(layout));
+    build(&mut layout, Order::NeediestFirst, &[], &[]);
+    let mut layout = improve(layout);
+    let may_trade = rack_trades::relieve_all(&mut layout);
+    dust::sweep(&mut layout);
     let options = layout.problem.options;
     let over_budget = options.max_bytes.is_some_and(|most| layout.copied() > most.0 as f64)
         || options.max_moves.is_some_and(|most| layout.steps().len() > most);
     if over_budget {
         layout.reset_to(&[]);
-        build(&mut layout, Order::FullestWithinBudget);
+        build_within_budget(&mut layout, &may_trade);
     }
     // The weights make this all but impossible. The promise is absolute.
     let harm = |totals: &Totals| (totals.above_limit, totals.above + totals.below);
@@ -66,10 +71,33 @@ enum Order {
     FullestWithinBudget,
 }
 
-/// Makes moves that help, one at a time, until there are none.
-fn build(layout: &mut Layout<'_>, order: Order) {
+/// What one disk would spend on moves that change nothing goes to the next.
+fn build_within_budget(layout: &mut Layout<'_>, may_trade: &[DiskId]) {
+    let problem = layout.problem;
+    let mut given_up = Vec::new();
+    loop {
+        build(layout, Order::FullestWithinBudget, &given_up, may_trade);
+        let count = given_up.len();
+        for step in dust::sweep(layout) {
+            let source = problem.item(step.item).disk as usize;
+            let sheds = layout.fill(source).above(&problem.disks[source]) > 0.0 && !given_up[..count].contains(&source);
+            let disk = if sheds { source } else { step.target };
+            if !given_up.contains(&disk) {
+                given_up.push(disk);
+            }
+        }
+        if given_up.len() == count {
+            return;
+        }
+    }
+}
+
+/// Makes moves that help, one at a time, until there are none. The disks in `may_trade` are known not to get under
+/// the hard limit without giving up a named rack.
+fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: &[DiskId]) {
     let mut proposer = Proposer::new(0);
     let mut stuck = vec![false; layout.problem.disks.len()];
+    given_up.iter().for_each(|&disk| stuck[disk] = true);
     let mut last_move = f64::INFINITY;
     while let Some(focus) = next_focus(layout, order, &stuck) {
         let Some(budget) = budget_left(layout, order) else { break };
@@ -83,10 +111,12 @@ fn build(layout: &mut Layout<'_>, order: Order) {
         };
         // Far from the band any large replica will do, and a glance mostly finds one.
         let glanced = if is_far { propose(GLANCE, !one_sided) } else { None };
-        match glanced.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false)) {
-            Some(proposal) => {
-                last_move = layout.problem.item(proposal.item).freed;
-                layout.make(proposal.item, proposal.target);
+        let proposal = glanced.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false));
+        let trade = || may_trade.contains(&focus).then(|| rack_trades::next(layout, focus, budget.0))?;
+        match proposal.map(|proposal| (proposal.item, proposal.target)).or_else(trade) {
+            Some((item, target)) => {
+                last_move = layout.problem.item(item).freed;
+                layout.make(item, target);
             }
             None => stuck[focus] = true,
         }

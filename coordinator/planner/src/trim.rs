@@ -48,6 +48,7 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]
             "The space grows back. Lower these topics' retention for good, or add capacity, before it does.".to_owned(),
         );
     }
+    notes.extend(crate::racks::warning(snapshot));
     let floor_bytes = band.floor(&disks, &options);
     let summary = Summary {
         asked_horizon_seconds: None,

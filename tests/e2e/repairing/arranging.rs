@@ -62,6 +62,8 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     create_orders(&client, Bytes::mib(1))?;
     let traffic = Traffic::start(&client)?;
+    // Broker 2 stays, so only an election takes any of these from it.
+    client.create_topic("piled", &[(&[2, 4, 6][..], Bytes::mib(1)); 4])?;
 
     let file = plan(&cluster, &operator.agents, &["plan", "drain", "6"])?;
     client.create_topic("late", &[(&[1, 2, 6], Bytes::mib(1))])?;
@@ -79,6 +81,10 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     let drained = settled(&client)?;
     assert!(drained.placements.values().all(|placement| !placement.replicas.contains(&6)), "{drained:?}");
     assert_spread(&cluster, &drained, 3, 3);
+    assert!(orders(&drained).all(|placement| placement.leader == Some(placement.replicas[0])), "{drained:?}");
+    // With the consumer's offsets there are twelve partitions, for five brokers.
+    let leads = |broker| drained.placements.values().filter(|placement| placement.leader == Some(broker)).count();
+    assert!((1..=5).map(leads).all(|count| matches!(count, 2 | 3)), "{drained:?}");
     cluster.wait_for_deletions()?;
     cluster.kill(6)?;
     drained.assert_holds(&cluster.client()?)?;
@@ -87,8 +93,8 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
 
     cluster.kill(3)?;
     let client = cluster.client()?;
-    // The late partition went to broker 3 too, the last of its rack.
-    assert_eq!(under_replicated(&client)?, 7);
+    // The piled and late partitions went to broker 3 too, the last of its rack.
+    assert_eq!(under_replicated(&client)?, 11);
     let guide = |heading| follow(&cluster, &operator, "docs/guides/dead-broker.md", heading);
     assert_says(&guide("1. Look")?, "Likely cause: dead broker (broker 3)");
     guide("2. Replace its replicas")?;

@@ -43,9 +43,11 @@ pub(crate) fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, Plan
         }
     }
     largest_first(&mut requests);
-    for request in &requests {
-        placer.place(request);
-    }
+    let placer = placer.with_even_leaders(|placer| {
+        for request in &requests {
+            placer.place(request);
+        }
+    });
     Ok(placer.finish(PlanKind::Drain, &offer))
 }
 

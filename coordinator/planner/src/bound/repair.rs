@@ -71,14 +71,16 @@ pub(crate) fn repair(
     let mut spreading: Vec<_> =
         healthy.into_iter().filter_map(|(topic, partition)| spread_out(&placer, &racks, topic, partition)).collect();
     largest_first(&mut spreading);
-    for request in requests.iter().chain(&spreading) {
-        // A partition that has also lost a replica needs a move anyway, which Kafka may not finish with a stuck one.
-        if !request.replaced.is_empty() && request.replaced.iter().all(|&(_, why)| why == Reason::FollowerStuck) {
-            placer.free(request, laggards.stuck(&placer.name(request.topic, request.partition), request.partition));
-        } else {
-            placer.place(request);
+    let placer = placer.with_even_leaders(|placer| {
+        for request in requests.iter().chain(&spreading) {
+            // A partition that has also lost a replica needs a move anyway, which Kafka may not finish with a stuck one.
+            if !request.replaced.is_empty() && request.replaced.iter().all(|&(_, why)| why == Reason::FollowerStuck) {
+                placer.free(request, laggards.stuck(&placer.name(request.topic, request.partition), request.partition));
+            } else {
+                placer.place(request);
+            }
         }
-    }
+    });
     Ok(placer.finish(PlanKind::Repair, &offer))
 }
 

@@ -3,12 +3,10 @@
 mod disk_set;
 mod totals;
 
-use ballast_model::Band;
-
 use self::disk_set::DiskSet;
 pub(crate) use self::totals::Totals;
 use crate::cost::{Fill, Prices};
-use crate::problem::{DiskId, Item, ItemId, Problem, bytes};
+use crate::problem::{DiskId, Item, ItemId, Problem};
 use crate::rules::TopicShares;
 
 const NOWHERE: u32 = u32::MAX;
@@ -148,7 +146,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn is_disk_settled(&self, disk: DiskId) -> bool {
-        bytes(self.outside(disk)) <= Band::SETTLED_WITHIN.of(bytes(self.problem.disks[disk].capacity))
+        self.fills[disk].is_settled(&self.problem.disks[disk])
     }
 
     pub(crate) fn is_settled(&self) -> bool {

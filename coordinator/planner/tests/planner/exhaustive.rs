@@ -7,7 +7,7 @@ use ballast_model::{
 use fastrand::Rng;
 
 use crate::random;
-use crate::support::{harm, rebalance, seeds};
+use crate::support::{Outcome, harm, loses_named_rack, rebalance, seeds};
 
 /// The most placements that are listed for one cluster, which takes a moment in a debug build.
 const MOST_PLACEMENTS: usize = 20_000;
@@ -65,6 +65,7 @@ impl Search<'_> {
             };
             let mendable = |rule| matches!(rule, Rule::HardLimit | Rule::TopicSpread);
             let legal = !places.iter().enumerate().any(reorders)
+                && !loses_named_rack(self.snapshot, &entry)
                 && self.judge(vec![vec![entry.clone()]]).findings.iter().all(|finding| mendable(finding.rule));
             let size = partition.copy_bytes()?;
             legal.then(|| Choice { entry: (!moves.is_empty()).then_some(entry), moves, size })
@@ -124,7 +125,8 @@ fn case(seed: u64) -> (Snapshot, Options) {
     (snapshot, Options { goal: random::goal(&mut rng), move_leaders: rng.bool(), ..Options::default() })
 }
 
-/// The planner's score and the best there is. None if the cluster is settled already, or too large to search.
+/// The planner's score and the best there is. None if the cluster is settled already, too large to search, or
+/// must trade a named rack.
 fn compare(seed: u64) -> Option<(Score, Score)> {
     let (snapshot, options) = &case(seed);
     let table = DiskTable::new(snapshot);
@@ -133,7 +135,11 @@ fn compare(seed: u64) -> Option<(Score, Score)> {
         return None;
     }
     let best = search.best()?;
-    let verdict = rebalance(snapshot, options).verdict;
+    let Outcome { plan, verdict, .. } = rebalance(snapshot, options);
+    if plan.reassignments().any(|entry| loses_named_rack(snapshot, entry)) {
+        assert!(best.0 > Bytes::ZERO, "seed {seed}: a named rack was traded, though other moves would have done");
+        return None;
+    }
     let (above_limit, outside) = harm(snapshot, &verdict, options);
     Some(((above_limit, outside, verdict.copied_bytes), best))
 }

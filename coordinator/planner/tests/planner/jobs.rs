@@ -11,7 +11,7 @@ use crate::support::{Fill, GB, brokers};
 
 const RACKS: [&str; 6] = ["a", "b", "c", "a", "b", "c"];
 
-fn with_dead(sketch: Sketch, dead: &[i32]) -> Snapshot {
+pub(crate) fn with_dead(sketch: Sketch, dead: &[i32]) -> Snapshot {
     let mut snapshot = sketch.build();
     snapshot.brokers.iter_mut().for_each(|broker| broker.alive = !dead.contains(&broker.id.0));
     for partition in snapshot.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
@@ -21,7 +21,7 @@ fn with_dead(sketch: Sketch, dead: &[i32]) -> Snapshot {
     snapshot
 }
 
-fn draining(sites: &[(i32, Option<&str>)]) -> Options {
+pub(crate) fn draining(sites: &[(i32, Option<&str>)]) -> Options {
     let site =
         |&(broker, log_dir): &(i32, Option<&str>)| Site { broker: BrokerId(broker), log_dir: log_dir.map(Into::into) };
     Options { drain: sites.iter().map(site).collect(), ..Options::default() }
@@ -29,7 +29,7 @@ fn draining(sites: &[(i32, Option<&str>)]) -> Options {
 
 /// The plan's replica lists in its order, once the checker has found no error, and exactly these warnings.
 #[track_caller]
-fn lists(snapshot: &Snapshot, plan: &Plan, warnings: &[Rule]) -> Vec<Vec<i32>> {
+pub(crate) fn lists(snapshot: &Snapshot, plan: &Plan, warnings: &[Rule]) -> Vec<Vec<i32>> {
     let verdict = check(snapshot, plan, &plan.info.as_ref().expect("its own plan").options);
     assert!(!verdict.has_errors(), "{:?}", verdict.findings);
     assert_eq!(verdict.warnings().map(|finding| finding.rule).collect::<Vec<_>>(), warnings);
@@ -37,7 +37,7 @@ fn lists(snapshot: &Snapshot, plan: &Plan, warnings: &[Rule]) -> Vec<Vec<i32>> {
     plan.reassignments().map(|entry| entry.replicas.iter().map(|broker| broker.0).collect()).collect()
 }
 
-fn repaired(snapshot: &Snapshot) -> Plan {
+pub(crate) fn repaired(snapshot: &Snapshot) -> Plan {
     repair(snapshot, &Options::default(), Repair::default()).expect("a plan")
 }
 
@@ -48,15 +48,17 @@ fn reason(plan: &Plan) -> &str {
 #[test]
 fn a_repair_replaces_all_dead_replicas_at_once_in_their_racks_nearest_to_loss_first() {
     let snapshot = with_dead(brokers(&RACKS).each("big", &[3, 1, 5], &[300]).each("small", &[1, 2, 3], &[10]), &[1, 2]);
-    assert_eq!(lists(&snapshot, &repaired(&snapshot), &[]), [vec![3, 4, 5], vec![3, 4, 5]]);
+    assert_eq!(lists(&snapshot, &repaired(&snapshot), &[]), [vec![3, 4, 5], vec![5, 3, 4]]);
     assert_eq!(repaired(&snapshot).waves[0][0].name.topic, "small0");
 }
 
 #[test]
 fn a_repair_shares_the_copies_out_by_free_space_and_never_passes_the_hard_limit() {
-    let snapshot = with_dead(brokers(&[""; 4]).each("t", &[1, 2], &[50; 12]).others(&[0, 0, 0, 600]), &[2]);
+    // Broker 4 leads its share already, so only its free space counts.
+    let sketch = brokers(&[""; 4]).each("t", &[1, 2], &[50; 12]).topic("led", &[4], 6, 0);
+    let snapshot = with_dead(sketch.others(&[0, 0, 0, 600]), &[2]);
     let targets = lists(&snapshot, &repaired(&snapshot), &[]);
-    assert_eq!(targets.iter().filter(|list| list[1] == 4).count(), 3);
+    assert_eq!(targets.iter().filter(|list| list.contains(&4)).count(), 3);
     let full = with_dead(brokers(&[""; 3]).each("t", &[1, 2], &[100, 100]).others(&[0, 0, 750]), &[2]);
     let plan = repaired(&full);
     assert!(lists(&full, &plan, &[]).len() == 1 && reason(&plan).contains("hard limit"));
@@ -70,7 +72,7 @@ fn a_repair_yields_on_racks_when_a_racks_only_broker_dies_and_racks_are_restored
     let later = brokers(&["a", "b", "c", "a"]).each("t", &[1, 2, 4], &[10]).each("u", &[1, 2, 3], &[10]).build();
     assert!(repaired(&later).is_empty());
     let plan = repair(&later, &Options::default(), Repair { racks: true, ..Repair::default() }).unwrap();
-    assert_eq!(lists(&later, &plan, &[]), [vec![1, 2, 3]]);
+    assert_eq!(lists(&later, &plan, &[]), [vec![2, 1, 3]]);
 }
 
 #[test]
@@ -103,10 +105,13 @@ fn a_replica_on_a_failed_disk_goes_to_another_broker() {
 }
 
 #[test]
-fn a_drain_takes_excluded_topics_too_and_hands_leadership_evenly_to_replicas_in_sync() {
+fn a_drain_takes_excluded_topics_too_and_shares_out_their_leadership() {
     let snapshot = brokers(&RACKS).each("t", &[1, 2, 3], &[10; 4]).build();
     let plan = drain(&snapshot, &Options { exclude_topics: vec!["*".to_owned()], ..draining(&[(1, None)]) }).unwrap();
-    assert_eq!(lists(&snapshot, &plan, &[]), [vec![2, 4, 3], vec![3, 4, 2], vec![2, 4, 3], vec![3, 4, 2]]);
+    let mut lists = lists(&snapshot, &plan, &[]);
+    lists.sort_unstable();
+    lists.dedup();
+    assert_eq!((plan.origins().len(), lists), (4, vec![vec![2, 4, 3], vec![3, 4, 2], vec![4, 2, 3]]));
 }
 
 #[test]

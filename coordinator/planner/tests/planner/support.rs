@@ -1,13 +1,13 @@
 //! Small clusters in gigabytes, and plans that have passed the checker.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ballast_check::{Standing, Verdict, check};
 use ballast_model::sketch::Sketch;
 use ballast_model::{
-    BrokerId, Bytes, Cause, Disk, Goal, Options, Partition, Percent, Plan, Replica, Side, Snapshot, Summary,
-    TopicPartition,
+    BrokerId, Bytes, Cause, Disk, Goal, Options, Partition, Percent, Plan, Reassignment, Replica, Side, Snapshot,
+    Summary, TopicPartition,
 };
 
 pub(crate) const GB: u64 = 1 << 30;
@@ -161,6 +161,17 @@ pub(crate) fn after(snapshot: &Snapshot, plan: &Plan) -> Snapshot {
         topic.partitions[entry.name.partition as usize] = Partition { leader, isr, replicas, ..old.clone() };
     }
     next.validated().expect("a consistent cluster")
+}
+
+/// How many named racks these brokers are in.
+fn named_racks(snapshot: &Snapshot, brokers: impl Iterator<Item = BrokerId>) -> usize {
+    brokers.filter_map(|id| snapshot.broker(id)?.rack.as_ref()).collect::<BTreeSet<_>>().len()
+}
+
+/// Whether an entry leaves its partition in fewer named racks.
+pub(crate) fn loses_named_rack(snapshot: &Snapshot, entry: &Reassignment) -> bool {
+    let before = snapshot.partition(&entry.name).expect("a known partition").brokers();
+    named_racks(snapshot, entry.replicas.iter().copied()) < named_racks(snapshot, before)
 }
 
 pub(crate) fn disk_mut<'a>(snapshot: &'a mut Snapshot, replica: &Replica) -> Option<&'a mut Disk> {

@@ -1,5 +1,7 @@
 //! Finds the best place left for each replica that a job needs, one partition at a time.
 
+mod leadership;
+mod order;
 mod target;
 
 use std::collections::BTreeSet;
@@ -9,9 +11,12 @@ use ballast_model::{
     StuckFollower, Summary, TopicPartition, Unplanned,
 };
 
+use self::leadership::Changed;
+use self::order::Wanted;
 use crate::assemble::{has_several_dirs, landing};
 use crate::cuts::{Offer, Savings};
 use crate::problem::{DiskId, Problem, bytes};
+use crate::racks;
 use crate::rules::TopicShares;
 
 /// What one partition needs.
@@ -39,6 +44,7 @@ pub(super) enum Policy {
 /// A partition's replicas as planned so far, each with the disk that it is copied to.
 type Draft = Vec<(BrokerId, Option<DiskId>)>;
 
+#[derive(Clone)]
 pub(super) struct Placer<'a> {
     pub problem: &'a Problem<'a>,
     policy: Policy,
@@ -52,6 +58,12 @@ pub(super) struct Placer<'a> {
     pub firsts: Vec<usize>,
     traffic: Vec<[f64; 3]>,
     entries: Vec<(Reassignment, Origin)>,
+    /// The entries whose leaders are still to be chosen, and for each the disks that would have done nearly as well.
+    changed: Vec<Changed<'a>>,
+    other_targets: Vec<Vec<DiskId>>,
+    wanted: Wanted,
+    /// How often rack spread, a named rack or topic spread had to yield.
+    concessions: usize,
     copied: f64,
     moves: usize,
     /// The size of the copies that found no room.
@@ -72,6 +84,10 @@ impl<'a> Placer<'a> {
             pool_room: problem.pool_room.clone(),
             traffic: vec![[0.0; 3]; problem.brokers.len()],
             entries: Vec::new(),
+            changed: Vec::new(),
+            other_targets: Vec::new(),
+            wanted: Wanted::default(),
+            concessions: 0,
             copied: 0.0,
             moves: 0,
             missing_room: 0.0,
@@ -106,9 +122,17 @@ impl<'a> Placer<'a> {
 
     /// Plans all of a request or none of it, since Kafka may never finish a move that keeps a dead replica.
     /// Returns whether it was planned; if not, it is listed with the reason.
-    pub(super) fn place(&mut self, request: &Request<'_>) -> bool {
-        let outcome = self.obstacle(request.partition).map_or_else(|| self.try_to_place(request), Err);
-        outcome.map_err(|reason| self.leave(request.topic, request.partition, reason)).is_ok()
+    pub(super) fn place(&mut self, request: &Request<'a>) -> bool {
+        let names_heir = self.policy == Policy::Strict;
+        match self.obstacle(request.partition).map_or_else(|| self.try_to_place(request, names_heir), Err) {
+            Ok(_) if names_heir => {}
+            Ok(other_targets) => self.add_candidates(request, other_targets),
+            Err(reason) => {
+                self.leave(request.topic, request.partition, reason);
+                return false;
+            }
+        }
+        true
     }
 
     /// Plans the remedies that copy nothing, and the request as their fallback if it can be placed.
@@ -117,7 +141,7 @@ impl<'a> Placer<'a> {
         if let Some(obstacle) = self.obstacle(partition) {
             return self.leave(topic, partition, obstacle);
         }
-        if let Err(reason) = self.try_to_place(request) {
+        if let Err(reason) = self.try_to_place(request, true) {
             self.add_entry(topic, partition, &partition.brokers().map(|broker| (broker, None)).collect(), Vec::new());
             let note = format!("A stuck follower has no replacement, should the other remedies fail. {reason}");
             if !self.notes.contains(&note) {
@@ -150,6 +174,9 @@ impl<'a> Placer<'a> {
                 "Room is missing for {size} under the hard limit of {limit}{by}. Free or add that much."
             ));
         }
+        let lists = self.entries.iter().map(|(entry, _)| entry);
+        self.notes.extend(racks::traded_note(problem, lists, "no broker that would keep the racks can be used"));
+        self.notes.extend(racks::warning(problem.snapshot));
         let busiest = self.traffic.iter().flatten().copied().fold(0.0, f64::max);
         let summary = Summary {
             asked_horizon_seconds: None,
@@ -204,7 +231,8 @@ impl<'a> Placer<'a> {
         self.problem.options.gain_by_horizon(topic, request.partition).0 as f64
     }
 
-    fn try_to_place(&mut self, request: &Request<'_>) -> Result<(), String> {
+    /// Returns the disks that would have done nearly as well.
+    fn try_to_place(&mut self, request: &Request<'_>, names_heir: bool) -> Result<Vec<DiskId>, String> {
         let partition = request.partition;
         let goes = |broker: BrokerId| {
             request.dropped.contains(&broker) || request.replaced.iter().any(|(old, _)| *old == Some(broker))
@@ -213,14 +241,17 @@ impl<'a> Placer<'a> {
             partition.brokers().filter(|&broker| !goes(broker)).map(|broker| (broker, None)).collect();
         let size = partition.copy_bytes().map(|size| size.0 as f64).or(request.replaced.is_empty().then_some(0.0));
         let size = size.ok_or("Its size is unknown. See the warnings of `ballast status`.")?;
-        let staying = draft.len();
+        let (staying, mut others, mut concessions) = (draft.len(), Vec::new(), 0);
         for &(old, reason) in &request.replaced {
             let found = self.best_target(request, &draft, old, reason, size);
             let target = found
                 .and_then(|target| self.within_budget(request, size).map(|()| target))
                 .map_err(|hurdle| self.explain(hurdle, request, size))?;
-            draft.push((self.problem.brokers[self.problem.disks[target].broker].id, Some(target)));
+            draft.push((self.problem.brokers[self.problem.disks[target.disk].broker].id, Some(target.disk)));
+            others.extend(target.others);
+            concessions += target.concessions;
         }
+        self.concessions += concessions;
         let new = draft.split_off(staying);
         let moves = request
             .replaced
@@ -228,9 +259,12 @@ impl<'a> Placer<'a> {
             .zip(&new)
             .filter_map(|(&(old, reason), &(_, target))| Some(self.make(request, old, target?, reason)));
         let moves: Vec<Move> = moves.collect();
-        let draft = self.arrange(request, new);
+        let mut draft = arrange(request, new);
+        if names_heir {
+            self.name_heir(partition, &mut draft);
+        }
         self.add_entry(request.topic, partition, &draft, moves);
-        Ok(())
+        Ok(others)
     }
 
     fn make(&mut self, request: &Request<'_>, old: Option<BrokerId>, target: DiskId, reason: Reason) -> Move {
@@ -264,21 +298,14 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// A new replica takes the place in the list of the one that it replaces. If that was the first, leadership goes
-    /// to a replica that is in sync already, on the broker that has least of it.
-    fn arrange(&mut self, request: &Request<'_>, new: Draft) -> Draft {
-        let (partition, index) = (request.partition, &self.problem.broker_index);
-        let pairs = || request.replaced.iter().map(|&(old, _)| old).zip(new.iter().copied());
-        let kept = partition.brokers().filter(|broker| !request.dropped.contains(broker));
-        let replaced =
-            kept.map(|broker| pairs().find(|&(old, _)| old == Some(broker)).map_or((broker, None), |(_, new)| new));
-        let mut draft: Draft = replaced.chain(pairs().filter(|(old, _)| old.is_none()).map(|(_, new)| new)).collect();
+    /// If the first replica leaves, leadership goes to one that is in sync already, on the broker that has least of it.
+    fn name_heir(&self, partition: &Partition, draft: &mut Draft) {
         if partition.brokers().next() != Some(draft[0].0) {
+            let firsts = |broker: &BrokerId| self.firsts[self.problem.broker_index[broker]];
             let in_sync = draft.iter().map(|&(broker, _)| broker).filter(|broker| partition.isr.contains(broker));
-            let heir = in_sync.min_by_key(|broker| (self.firsts[index[broker]], partition.leader != Some(*broker)));
-            heir.into_iter().for_each(|heir| put_first(&mut draft, heir));
+            let heir = in_sync.min_by_key(|broker| (firsts(broker), partition.leader != Some(*broker)));
+            heir.into_iter().for_each(|heir| put_first(draft, heir));
         }
-        draft
     }
 
     fn add_entry(&mut self, topic: usize, partition: &Partition, draft: &Draft, moves: Vec<Move>) {
@@ -300,6 +327,15 @@ impl<'a> Placer<'a> {
             Origin { name, topic_id, replicas, leader: partition.leader, moves, elect: false, stuck: Vec::new() },
         ));
     }
+}
+
+/// A new replica takes the place in the list of the one that it replaces.
+fn arrange(request: &Request<'_>, new: Draft) -> Draft {
+    let pairs = || request.replaced.iter().map(|&(old, _)| old).zip(new.iter().copied());
+    let kept = request.partition.brokers().filter(|broker| !request.dropped.contains(broker));
+    let replaced =
+        kept.map(|broker| pairs().find(|&(old, _)| old == Some(broker)).map_or((broker, None), |(_, new)| new));
+    replaced.chain(pairs().filter(|(old, _)| old.is_none()).map(|(_, new)| new)).collect()
 }
 
 fn saved(savings: &Savings, name: &TopicPartition) -> f64 {

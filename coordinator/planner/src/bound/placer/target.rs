@@ -4,6 +4,7 @@ use ballast_model::{BrokerId, Partition, Reason};
 
 use super::{Draft, Placer, Policy, Request, saved};
 use crate::problem::{BrokerSlot, DiskId};
+use crate::racks;
 use crate::rules::spread;
 
 /// Why a replica found no place, from the first hurdle to the last.
@@ -14,6 +15,36 @@ pub(super) enum Hurdle {
     TopicSpread,
     NoRoom,
     Budget,
+}
+
+/// How many other disks to remember for each replica, in case leadership needs it elsewhere.
+const MOST_OTHERS: usize = 12;
+
+pub(super) struct Target {
+    pub disk: DiskId,
+    /// The least loaded of the disks on other brokers that keep the racks as well.
+    pub others: Vec<DiskId>,
+    pub concessions: usize,
+}
+
+/// How well a disk suits a replica. Lower is better, and each field gives way to those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    placement: Placement,
+    is_crowded: bool,
+    is_unwanted: bool,
+    load: u64,
+    /// Empty partitions add no load, and would all go to one disk.
+    held_of_topic: i32,
+}
+
+/// What never yields to leadership.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Placement {
+    in_its_rack: usize,
+    misses_named_rack: bool,
+    is_remote: bool,
+    is_avoided: bool,
 }
 
 impl Placer<'_> {
@@ -32,14 +63,16 @@ impl Placer<'_> {
         old: Option<BrokerId>,
         reason: Reason,
         size: f64,
-    ) -> Result<DiskId, Hurdle> {
+    ) -> Result<Target, Hurdle> {
         let (problem, partition) = (self.problem, request.partition);
         let racks: Vec<usize> = draft.iter().map(|&(broker, _)| self.rack(broker)).collect();
         let before = spread(partition.brokers().map(|broker| self.rack(broker)).collect::<Vec<_>>().into_iter());
         let old_replica = old.and_then(|old| partition.replica(old));
         let old_rack = old.map(|old| problem.snapshot.broker(old).and_then(|broker| broker.rack.as_ref()));
         let shares = self.shares.of(problem, request.topic as u32).to_vec();
-        let (mut best, mut hurdle, gain) = (None, Hurdle::NoBroker, self.gain(request));
+        let (mut fitting, mut hurdle, gain) = (Vec::new(), Hurdle::NoBroker, self.gain(request));
+        let wanted = self.wanted_leader(request.topic, partition);
+        let needs_named_rack = self.needs_named_rack(partition, draft, old);
         for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
             let broker = &problem.brokers[disk.broker];
             let is_local = old == Some(broker.id);
@@ -67,19 +100,44 @@ impl Placer<'_> {
             } else {
                 (!self.has_room(target, size, draft)).then_some(Hurdle::NoRoom)
             };
-            hurdle = hurdle.max(failed.unwrap_or(hurdle));
-            let rank = (
-                neighbours * usize::from(self.policy != Policy::Strict),
-                !is_local,
-                !self.avoided.is_empty() && self.avoided.contains(&(self.name(request.topic, partition), broker.id)),
-                is_crowded,
-                self.load(target, size).to_bits(),
-            );
-            if failed.is_none() && best.is_none_or(|(best, _)| rank < best) {
-                best = Some((rank, target));
+            if let Some(failed) = failed {
+                hurdle = hurdle.max(failed);
+                continue;
             }
+            let placement = Placement {
+                in_its_rack: neighbours * usize::from(self.policy != Policy::Strict),
+                misses_named_rack: needs_named_rack && !is_local && (!broker.has_rack || neighbours > 0),
+                is_remote: !is_local,
+                is_avoided: !self.avoided.is_empty()
+                    && self.avoided.contains(&(self.name(request.topic, partition), broker.id)),
+            };
+            let is_unwanted = wanted != Some(broker.id) || self.fullness(target, size) > self.wanted.fullest;
+            let (load, held_of_topic) = (self.load(target, size).to_bits(), shares[disk.broker].held);
+            fitting.push((Rank { placement, is_crowded, is_unwanted, load, held_of_topic }, target));
         }
-        best.map(|(_, target)| target).ok_or(hurdle)
+        let &(Rank { placement, is_crowded, .. }, disk) = fitting.iter().min().ok_or(hurdle)?;
+        fitting.retain(|(rank, _)| rank.placement == placement && placement.is_remote);
+        if fitting.len() > MOST_OTHERS {
+            fitting.select_nth_unstable(MOST_OTHERS);
+            fitting.truncate(MOST_OTHERS);
+        }
+        fitting.sort_unstable();
+        Ok(Target {
+            disk,
+            others: fitting.iter().map(|&(_, other)| other).collect(),
+            concessions: placement.in_its_rack + usize::from(placement.misses_named_rack) + usize::from(is_crowded),
+        })
+    }
+
+    /// A broker without a rack may be in any, so it stands in only for another such broker, or a rack that is kept.
+    fn needs_named_rack(&self, partition: &Partition, draft: &Draft, old: Option<BrokerId>) -> bool {
+        let problem = self.problem;
+        // Before Kafka 4.0 a dead broker's rack is unknown, though it may have had one.
+        let is_known = |old: BrokerId| problem.snapshot.broker(old).is_some_and(|it| it.alive || it.rack.is_some());
+        problem.some_lack_racks
+            && (!old.is_some_and(is_known)
+                || racks::named(problem, draft.iter().map(|&(broker, _)| broker))
+                    < racks::named(problem, partition.brokers()))
     }
 
     /// Nothing that the plan frees is counted, so all of its moves may run at once.
