@@ -48,7 +48,7 @@ pub(crate) fn triggered(disks: &DiskTable<'_>, band: &Band, policy: &Policy) -> 
     let (disk, used, points) = past.iter().max_by(|a, b| a.2.total_cmp(&b.2))?;
     let side = if used.0 > band.high.0 { "above" } else { "below" };
     let state = match policy.options.horizon() {
-        Some(horizon) => format!("will be {used} full in {}", rough_duration(horizon)),
+        Some(horizon) => format!("is forecast to be {used} full in {}", rough_duration(horizon)),
         None => format!("is {used} full"),
     };
     let why = format!("{disk} {state}, {points:.1} points {side} the band");

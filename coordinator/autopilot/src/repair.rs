@@ -2,8 +2,9 @@
 //!
 //! A repair waits for no window and spends no budget: until it ends, one more failure may lose messages.
 
+use ballast_diagnose::{Cure, RepairAdvice};
 use ballast_formats::units::rough_duration;
-use ballast_model::wording::broker_list;
+use ballast_model::wording::{broker_list, count};
 use ballast_model::{Broker, BrokerId, Options, Percent, Plan, Reason};
 use ballast_planner::{PlanError, Repair};
 
@@ -62,8 +63,12 @@ pub(crate) fn decide(situation: Situation<'_>, filled: &[BrokerId], decision: &m
             if decision.action.is_some() { Repairing::Planned } else { Repairing::Nothing }
         }
         Err(PlanError::Brake(cause)) => {
-            let text =
-                format!("The brake is on: {cause}. If they are gone for good, use `ballast plan repair --force`.");
+            let advice = RepairAdvice::new(snapshot, &situation.options());
+            let force = advice.cure().map(|Cure { command, partitions, .. }| {
+                let (line, partitions) = (command.bare_line(), count(*partitions, "partition"));
+                format!(" Only if they are gone for good, `{line}` repairs {partitions}.")
+            });
+            let text = format!("The brake is on: {cause}. They may well come back.{}", force.unwrap_or_default());
             decision.note(Hold::Brake, text);
             Repairing::Braked
         }

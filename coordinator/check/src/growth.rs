@@ -120,7 +120,7 @@ fn cuttable_topics<'a>(snapshot: &'a Snapshot, disks: &DiskTable<'_>) -> BTreeMa
     let mut largest = BTreeMap::<_, (Bytes, &str)>::new();
     // A topic whose settings are unknown may be compacted.
     let known = snapshot.topics.iter().filter(|topic| topic.keeping.is_some());
-    for topic in known.filter(|topic| !topic.is_internal() && !topic.is_compacted()) {
+    for topic in known.filter(|topic| !topic.holds_state()) {
         let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
         for (disk, bytes) in replicas.filter_map(|replica| disks.holding(replica).zip(replica.bytes)) {
             let most = largest.entry(disk).or_default();

@@ -60,17 +60,22 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
     let after_names = 1 + names.len();
     words.splice(after_names..after_names, config.flags_for(&names.join(" "), leaf, line));
     let mut command = or_exit(Arguments::try_parse_from(&words), grammar, &words).command;
+    let for_foreign_plans = || options(config.flags_for_foreign_plans(&PlanOptions::command()));
+    // What is wrong with them is for a command that plans to say: `status` must still show the disks.
+    let configured = || options(config.flags_for_a_rebalance(&PlanOptions::command())).unwrap_or_default();
     match &mut command {
-        Command::Apply(apply) => apply.defaults = options_for_foreign_plans(&config)?,
-        Command::Report(report) => report.defaults = options_for_foreign_plans(&config)?,
-        Command::Check(check) => check.defaults = options_for_foreign_plans(&config)?,
+        Command::Apply(apply) => apply.defaults = for_foreign_plans()?,
+        Command::Check(check) => check.defaults = for_foreign_plans()?,
+        Command::Report(report) => (report.defaults, report.survey.configured) = (for_foreign_plans()?, configured()),
+        Command::Status(status) => status.survey.configured = configured(),
+        Command::Plan(plan) => plan.set_configured(configured()),
         _ => {}
     }
     Ok(command)
 }
 
-fn options_for_foreign_plans(config: &Config) -> Result<Options> {
-    let words = std::iter::once("ballast".into()).chain(config.flags_for_foreign_plans(&PlanOptions::command()));
+fn options(flags: Vec<OsString>) -> Result<Options> {
+    let words = std::iter::once("ballast".into()).chain(flags);
     or_exit(PlanOptions::try_parse_from(words), grammar, &[]).flags.over(Options::default())
 }
 

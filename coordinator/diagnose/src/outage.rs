@@ -12,6 +12,7 @@ pub struct Outage {
     pub dead_brokers: Vec<BrokerId>,
     /// On brokers that are up.
     pub offline_log_dirs: usize,
+    pub controller_silent: bool,
 }
 
 impl Outage {
@@ -29,6 +30,7 @@ impl Outage {
             under_min_isr_partitions: with(Problem::UnderMinIsr),
             dead_brokers: dead.iter().map(|broker| broker.id).filter(|id| !retired.contains(id)).collect(),
             offline_log_dirs: live.iter().flat_map(|broker| &broker.disks).map(|disk| disk.offline_dirs.len()).sum(),
+            controller_silent: snapshot.controller_silent,
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, DiskIndex, DiskTable, Partition, Rate, Replica, Snapshot, Topic};
+use crate::{Bytes, DiskIndex, DiskTable, Partition, Rate, Replica, Shift, Snapshot, Topic};
 
 /// Today's rates say little about a time further off.
 pub const LONGEST_FORECAST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -119,6 +119,22 @@ impl Forecast {
         forecast
     }
 
+    /// With each replica that moves growing on its new disk.
+    pub fn after(&self, shifts: &[Shift]) -> Self {
+        let mut disks = self.disks.clone();
+        for shift in shifts.iter().filter(|shift| shift.growth.rate.0 > 0) {
+            if let Some(growths) = shift.from.and_then(|from| disks[from.0].as_mut())
+                && let Some(position) = growths.iter().position(|growth| *growth == shift.growth)
+            {
+                growths.swap_remove(position);
+            }
+            if let Some(to) = shift.to {
+                disks[to.0].get_or_insert_default().push(shift.growth);
+            }
+        }
+        Self { disks }
+    }
+
     pub fn knows(&self, disk: DiskIndex) -> bool {
         self.disks[disk.0].is_some()
     }
@@ -129,7 +145,7 @@ impl Forecast {
     }
 
     /// None if it levels off first, takes longer than [`LONGEST_FORECAST`], or has no rates.
-    fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
+    pub fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
         let has_gained = |seconds| self.gain(disk, Duration::from_secs(seconds)) >= bytes.max(Bytes(1));
         let (mut early, mut late) = (0, LONGEST_FORECAST.as_secs());
         if !has_gained(late) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Band, BrokerId, Bytes, Cut, LogDir, Options, Percent, Place, Site, Snapshot, StuckFollower, TopicPartition,
+    Band, BrokerId, Bytes, Cut, Fix, LogDir, Options, Percent, Place, Site, Snapshot, StuckFollower, TopicPartition,
 };
 
 #[derive(Debug, Default, Clone, PartialEq)]
@@ -146,6 +146,9 @@ pub struct Shortfall {
     pub blocked_by: String,
     /// What would help, as a sentence.
     pub remedy: String,
+    /// None if no flag helps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,6 +170,7 @@ pub enum Cause {
     Unhealthy,
     RackTooSmall,
     RackTooLarge,
+    MissingRack,
     PartitionTooLarge,
     TopicSpread,
     NoRoom,

@@ -233,6 +233,12 @@ impl Topic {
             || self.history.as_ref().is_some_and(|history| history.cleanup_policy.contains("compact"))
     }
 
+    /// Whether it holds state and not a stream: lower retention would take the latest values of its keys, or
+    /// Kafka's own records.
+    pub fn holds_state(&self) -> bool {
+        self.is_internal() || self.is_compacted()
+    }
+
     /// Whether it was deleted and created again since it had that id. Without both ids that cannot be told.
     pub fn is_recreated_since(&self, earlier_id: Option<&str>) -> bool {
         earlier_id.zip(self.id.as_deref()).is_some_and(|(then, now)| then != now)

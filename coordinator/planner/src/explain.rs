@@ -1,9 +1,9 @@
-//! Says what keeps a disk outside the band, and what would help.
+//! Says what keeps a disk outside the band, and what would help besides flags. Those are tried in `diagnose`.
 
 use std::collections::BTreeMap;
 
 use ballast_formats::text::printable;
-use ballast_model::{Band, Cause, Goal, Percent, Shortfall, Side};
+use ballast_model::{Band, Cause, Percent, Shortfall, Side, Topic};
 
 use crate::layout::Layout;
 use crate::notes::{capacity_for, capacity_note, largest_topics_note, uncounted_note};
@@ -14,6 +14,9 @@ use crate::rules::Refusal;
 /// Enough partners and replicas to tell what the obstacle is, and few enough to do so for thousands of disks.
 const PARTNERS_TO_SAMPLE: usize = 32;
 const REPLICAS_TO_SAMPLE: usize = 64;
+
+/// For a disk below the band.
+const NO_DANGER: &str = "None is needed: it is in no danger.";
 
 struct Obstacle {
     cause: Cause,
@@ -45,18 +48,6 @@ pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Sho
         notes.extend(largest_topics_note(problem));
     }
     (shortfalls, notes)
-}
-
-/// Where `--move-leaders` leaves a disk no better, says what would then block it.
-pub(crate) fn withdraw_useless_advice(shortfalls: &mut [Shortfall], with_leaders: &[Shortfall]) {
-    let with_leaders: BTreeMap<_, _> =
-        with_leaders.iter().map(|left| ((&left.disk, left.side == Side::Above), left)).collect();
-    for shortfall in shortfalls.iter_mut().filter(|shortfall| shortfall.cause == Cause::OnlyLeaders) {
-        let left = with_leaders.get(&(&shortfall.disk, shortfall.side == Side::Above)).copied();
-        if let Some(left) = left.filter(|left| left.outside_bytes >= shortfall.outside_bytes) {
-            shortfall.remedy = format!("--move-leaders alone would not help. {} {}", left.blocked_by, left.remedy);
-        }
-    }
 }
 
 struct Examiner<'a> {
@@ -106,6 +97,7 @@ impl<'a> Examiner<'a> {
             cause,
             blocked_by,
             remedy,
+            fix: None,
         }
     }
 
@@ -129,8 +121,8 @@ impl<'a> Examiner<'a> {
                 Cause::EveryBrokerHoldsEverything,
                 "Every broker holds a replica of every partition, so no move can help.",
                 match side {
-                    Side::Above => "Add brokers, enlarge the disks, or lower the largest topics' retention.",
-                    Side::Below => "Give the brokers disks of one size, or plan with --max-used.",
+                    Side::Above => add_capacity(problem),
+                    Side::Below => NO_DANGER,
                 },
             );
         }
@@ -157,18 +149,19 @@ impl<'a> Examiner<'a> {
         let problem = self.layout.problem;
         let targets = if side == Side::Above { sample(&self.roomiest, PARTNERS_TO_SAMPLE) } else { vec![disk] };
         let (worst, smallest) = self.sample_moves(disk, sources, &targets);
-        let wider = match problem.options.goal {
-            Goal::Tolerance(_) => "widen --tolerance",
-            Goal::MaxUsed(_) => "raise --max-used",
-        };
         match (worst, smallest, side) {
             (Some(Refusal::Rack | Refusal::AlreadyThere), ..) if has_rack(problem, disk) => {
-                self.rack_obstacle(disk, side, wider)
+                self.rack_obstacle(disk, side)
             }
+            (Some(Refusal::NamedRack), ..) => obstacle(
+                Cause::MissingRack,
+                "The brokers that have room name no rack, so a move there could put two replicas in one zone.",
+                "Set broker.rack on them, and plan again.",
+            ),
             (Some(Refusal::TopicSpread), ..) => obstacle(
                 Cause::TopicSpread,
                 "Any further move would pile too many of one topic's replicas on one broker.",
-                format!("Add a broker, or {wider}."),
+                if side == Side::Above { "Add a broker." } else { NO_DANGER },
             ),
             (None, Some(id), _) if !targets.is_empty() => {
                 let item = problem.item(id);
@@ -178,19 +171,17 @@ impl<'a> Examiner<'a> {
                     format!(
                         "The smallest replica that would do, {name} ({size}), is too large to move within the band."
                     ),
-                    format!("Lower its topic's retention, spread the topic over more partitions, or {wider}."),
+                    shrink(problem.topic_of(problem.part_of(item)), side),
                 )
             }
             (.., Side::Above) => obstacle(
                 Cause::NoRoom,
                 "No disk that may take its replicas has room for them.",
-                format!("Add about {} of capacity, or {wider}.", capacity_for(problem, self.layout.outside(disk))),
+                format!("Add about {} of capacity.", capacity_for(problem, self.layout.outside(disk))),
             ),
-            (.., Side::Below) => obstacle(
-                Cause::NothingToSpare,
-                "No other disk has a replica to spare that may go there.",
-                format!("It is in no danger; {wider} to accept it."),
-            ),
+            (.., Side::Below) => {
+                obstacle(Cause::NothingToSpare, "No other disk has a replica to spare that may go there.", NO_DANGER)
+            }
         }
     }
 
@@ -227,16 +218,15 @@ impl<'a> Examiner<'a> {
         (worst, smallest)
     }
 
-    fn rack_obstacle(&self, disk: DiskId, side: Side, wider: &str) -> Obstacle {
+    fn rack_obstacle(&self, disk: DiskId, side: Side) -> Obstacle {
         let problem = self.layout.problem;
         let name = printable(problem.described(disk).broker.rack.as_deref().unwrap_or_default());
         let rack = |disk: DiskId| problem.brokers[problem.disks[disk].broker].rack;
-        let flag = if problem.options.same_rack { ", drop --same-rack" } else { "" };
         if side == Side::Below {
             return obstacle(
                 Cause::RackTooLarge,
                 format!("Rack {name} has more room than its share of the replicas can fill."),
-                format!("Even out the racks' capacity{flag}, or {wider}."),
+                "Even out the racks' capacity, or leave it: it is in no danger.",
             );
         }
         let in_rack = self.layout.disks_above().iter().filter(|&&other| rack(other) == rack(disk));
@@ -244,7 +234,7 @@ impl<'a> Examiner<'a> {
         obstacle(
             Cause::RackTooSmall,
             format!("Rack {name} is too small: its replicas may not leave it, and it has no room for them."),
-            format!("Add about {needed} of capacity in rack {name}{flag}, or {wider}."),
+            format!("Add about {needed} of capacity in rack {name}."),
         )
     }
 }
@@ -265,14 +255,37 @@ fn cluster_too_full(problem: &Problem<'_>) -> Obstacle {
     obstacle(
         Cause::ClusterTooFull,
         format!("The whole cluster is {mean} full, so no moves can bring every disk down to {high}."),
-        "Add brokers, enlarge the disks, or lower the largest topics' retention.",
+        add_capacity(problem),
     )
+}
+
+fn add_capacity(problem: &Problem<'_>) -> &'static str {
+    if problem.snapshot.topics.iter().any(|topic| !topic.holds_state()) {
+        "Add brokers, or enlarge the disks. As a last resort, lower the retention of the topics in the notes."
+    } else {
+        "Add brokers, or enlarge the disks."
+    }
+}
+
+/// What helps against one large partition of this topic.
+fn shrink(topic: &Topic, side: Side) -> &'static str {
+    match side {
+        _ if topic.holds_state() => {
+            "Its topic is compacted or internal, so the log cleaner may have stopped: see log-cleaner.log on its \
+             brokers. Otherwise it needs a larger disk."
+        }
+        Side::Above => {
+            "Give it a larger disk, or spread its topic's new records over more partitions. As a last resort, lower \
+             that topic's retention."
+        }
+        Side::Below => NO_DANGER,
+    }
 }
 
 fn pinned(pin: Pin, side: Side) -> Obstacle {
     let (cause, replicas, remedy) = match pin {
-        Pin::Leader => (Cause::OnlyLeaders, "leaders", "Let them move with --move-leaders."),
-        Pin::Excluded => (Cause::Excluded, "excluded replicas", "Exclude fewer topics."),
+        Pin::Leader => (Cause::OnlyLeaders, "leaders", "Add capacity."),
+        Pin::Excluded => (Cause::Excluded, "excluded replicas", "Add capacity."),
         Pin::Moving => (Cause::Unhealthy, "replicas of moving partitions", "Plan again once those moves have ended."),
         Pin::Unhealthy => {
             (Cause::Unhealthy, "replicas of under-replicated partitions", "Bring those back into sync first.")
@@ -310,7 +323,8 @@ fn other_files(problem: &Problem<'_>, disk: DiskId) -> f64 {
     slot.used - slot.pinned.iter().sum::<f64>() - slot.items.clone().map(|id| problem.item(id).freed).sum::<f64>()
 }
 
-/// At most `count` values, evenly spaced from the first on.
+/// About `count` values, evenly spaced, with the first and the last among them.
 fn sample<T: Copy>(values: &[T], count: usize) -> Vec<T> {
-    values.iter().copied().step_by(values.len().div_ceil(count).max(1)).collect()
+    let Some((last, rest)) = values.split_last() else { return Vec::new() };
+    rest.iter().step_by(values.len().div_ceil(count)).chain([last]).copied().collect()
 }

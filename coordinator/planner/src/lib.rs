@@ -9,6 +9,7 @@ mod cost;
 mod cuts;
 mod dust;
 mod explain;
+mod horizon;
 mod layout;
 mod leaders;
 mod notes;
@@ -25,11 +26,12 @@ mod waves;
 use std::collections::BTreeSet;
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Cause, Options, Place, Plan, Site, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Options, Place, Plan, Site, Snapshot, TopicPartition};
 
 use crate::assemble::Draft;
 pub use crate::bound::Repair;
-use crate::cuts::{Offer, Savings};
+use crate::cuts::Offer;
+use crate::horizon::within_reach;
 use crate::layout::Layout;
 use crate::problem::{LARGEST_DISK, Problem};
 
@@ -71,20 +73,36 @@ pub enum PlanError {
     FollowersUnwatched,
 }
 
-/// Plans the least copying that brings every disk into the band, or as near to it as the rules allow.
+/// How long the search goes on improving a plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Enough to tell roughly what can be reached.
+    Quick,
+    Full,
+}
+
+/// Plans the least copying that brings every disk into the band, or as near to it as the rules allow. A horizon that
+/// cannot be met gives way to the longest that can.
 pub fn rebalance(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    rebalance_with(snapshot, options, Effort::Full)
+}
+
+pub fn rebalance_with(snapshot: &Snapshot, options: &Options, effort: Effort) -> Result<Plan, PlanError> {
+    within_reach(snapshot, options, effort, |options, effort| search_for_plan(snapshot, options, effort))
+}
+
+/// The same for exactly the horizon given, however little of the goal it then reaches.
+pub fn rebalance_at_horizon(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    search_for_plan(snapshot, options, Effort::Full)
+}
+
+fn search_for_plan(snapshot: &Snapshot, options: &Options, effort: Effort) -> Result<Plan, PlanError> {
     let offer = Offer::new(snapshot, options)?;
     let problem = Problem::new(snapshot, options, &offer.savings())?;
     let unchanged = Layout::new(&problem);
-    let (layout, short_of_budget) = if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged) };
-    let (mut shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
-    if shortfalls.iter().any(|shortfall| shortfall.cause == Cause::OnlyLeaders) {
-        // Advice to disturb leaders is tried before it is given.
-        let options = Options { move_leaders: true, max_bytes: None, max_moves: None, ..options.clone() };
-        let with_leaders = Problem::new(snapshot, &options, &Savings::new())?;
-        let (left, _) = explain::shortfalls(&search::first_try(Layout::new(&with_leaders)), false);
-        explain::withdraw_useless_advice(&mut shortfalls, &left);
-    }
+    let (layout, short_of_budget) =
+        if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged, effort) };
+    let (shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
     Ok(Draft { shortfalls, notes }.assemble(&layout, &offer))
 }
 
@@ -106,7 +124,9 @@ pub fn move_replicas(
     partitions: &[TopicPartition],
     from: BrokerId,
 ) -> Result<Plan, PlanError> {
-    bound::move_replicas(snapshot, options, partitions, from)
+    within_reach(snapshot, options, Effort::Full, |options, _| {
+        bound::move_replicas(snapshot, options, partitions, from)
+    })
 }
 
 /// Plans to replace the replicas on dead brokers and failed disks.
@@ -127,12 +147,12 @@ pub fn repair_avoiding(
 
 /// Plans to empty the brokers and log dirs in `options.drain`.
 pub fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
-    bound::drain(snapshot, options)
+    within_reach(snapshot, options, Effort::Full, |options, _| bound::drain(snapshot, options))
 }
 
 /// Plans to give every partition of a topic this many replicas.
 pub fn replication(snapshot: &Snapshot, options: &Options, topic: &str, factor: usize) -> Result<Plan, PlanError> {
-    bound::replication(snapshot, options, topic, factor)
+    within_reach(snapshot, options, Effort::Full, |options, _| bound::replication(snapshot, options, topic, factor))
 }
 
 /// Plans the reordering and the elections that even out leadership.

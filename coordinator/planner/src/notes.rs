@@ -15,16 +15,14 @@ pub(crate) fn capacity_for(problem: &Problem<'_>, size: f64) -> Bytes {
 
 pub(crate) fn capacity_note(layout: &Layout<'_>) -> String {
     let excess = layout.totals().above;
-    format!(
-        "To get every disk down to {}, delete {} (counting every replica) or add at least {} of capacity.",
-        layout.problem.band.high,
-        bytes(excess),
-        capacity_for(layout.problem, excess),
-    )
+    let (level, capacity) = (layout.problem.band.high, capacity_for(layout.problem, excess));
+    let delete = layout.problem.snapshot.topics.iter().any(|topic| !topic.holds_state());
+    let delete = delete.then(|| format!(" or, as a last resort, delete {} (counting every replica)", bytes(excess)));
+    format!("To get every disk down to {level}, add at least {capacity} of capacity{}.", delete.unwrap_or_default())
 }
 
 pub(crate) fn largest_topics_note(problem: &Problem<'_>) -> Option<String> {
-    let sized = problem.snapshot.topics.iter().map(|topic| {
+    let sized = problem.snapshot.topics.iter().filter(|topic| !topic.holds_state()).map(|topic| {
         let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
         (replicas.filter_map(|replica| replica.bytes).sum::<Bytes>(), &topic.name)
     });
@@ -32,7 +30,7 @@ pub(crate) fn largest_topics_note(problem: &Problem<'_>) -> Option<String> {
     topics.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
     let named = topics.iter().take(TOPICS_TO_NAME).map(|(size, name)| format!("{} ({size})", printable(name)));
     let list = named.collect::<Vec<_>>().join(", ");
-    (!list.is_empty()).then(|| format!("The largest topics, counting every replica: {list}."))
+    (!list.is_empty()).then(|| format!("The largest topics that may be cut, counting every replica: {list}."))
 }
 
 pub(crate) fn uncounted_note(problem: &Problem<'_>) -> Option<String> {

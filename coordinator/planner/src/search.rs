@@ -3,7 +3,7 @@
 use crate::layout::{Layout, Mark, Step, Totals};
 use crate::problem::DiskId;
 use crate::propose::{Proposer, Taste};
-use crate::{dust, rack_trades, waves};
+use crate::{Effort, dust, rack_trades, waves};
 
 /// The work that improving a plan may take, in the units of [`Proposer::work`]: about a third of a second.
 const MOST_WORK: u64 = 60_000_000;
@@ -14,6 +14,8 @@ const REPLICAS_IN_CACHE: u64 = 50_000;
 const SLOWEST: u64 = 5;
 /// The work that a very large plan gets for each of its moves, if that comes to more.
 const WORK_FOR_EACH_MOVE: u64 = 8_000;
+/// A quick search gets this fraction of the work.
+const QUICK_SHARE: u64 = 32;
 /// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
 const LANES: u64 = 2;
 /// After each round, all lanes go on from the best layout, and take smaller steps backwards.
@@ -35,19 +37,11 @@ const FAR_IN_MOVES: f64 = 20.0;
 /// The last look before a disk is given up.
 const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
-/// A quick layout, for telling roughly what can be reached.
-pub(crate) fn first_try(mut layout: Layout<'_>) -> Layout<'_> {
-    build(&mut layout, Order::NeediestFirst, &[], &[]);
-    rack_trades::relieve_all(&mut layout);
-    dust::sweep(&mut layout);
-    layout
-}
-
 /// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
-pub(crate) fn solve(mut layout: Layout<'_>) -> (Layout<'_>, bool) {
+pub(crate) fn solve(mut layout: Layout<'_>, effort: Effort) -> (Layout<'_>, bool) {
     let start = *layout.totals();
     build(&mut layout, Order::NeediestFirst, &[], &[]);
-    let mut layout = improve(layout);
+    let mut layout = improve(layout, effort);
     let may_trade = rack_trades::relieve_all(&mut layout);
     dust::sweep(&mut layout);
     let options = layout.problem.options;
@@ -150,10 +144,11 @@ fn next_focus(layout: &Layout<'_>, order: Order, stuck: &[bool]) -> Option<DiskI
     most(first, &need).or_else(|| most(second, &need))
 }
 
-fn improve(layout: Layout<'_>) -> Layout<'_> {
+fn improve(layout: Layout<'_>, effort: Effort) -> Layout<'_> {
     let problem = layout.problem;
     let moves = layout.steps().len() as u64;
     let work = work_allowed(problem.items.len() as u64, problem.disks.len() as u64, moves);
+    let work = if effort == Effort::Quick { work / QUICK_SHARE } else { work };
     // A large plan has too little work for each of its moves to recover from steps backwards.
     let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;
     let mut slack = typical_move * (20.0 / (moves * moves).max(1) as f64).min(0.5);

@@ -156,6 +156,7 @@ fn shortfall(disks: &DiskTable<'_>, disk: DiskIndex, load: &Load, used: Bytes, b
         outside_bytes: band.above(load, used),
         cause: Cause::NothingLeftToCut,
         blocked_by: "The topics named have nothing more on it that may be cut.".to_owned(),
-        remedy: "Name more topics, keep less of them, or move replicas away with `ballast plan`.".to_owned(),
+        remedy: "Add capacity. As a last resort, name more topics, or keep less of them.".to_owned(),
+        fix: None,
     }
 }

@@ -1,7 +1,7 @@
 //! The first lines of every view of a plan, which never let an outage or a gap pass for success.
 
 use ballast_diagnose::Outage;
-use ballast_formats::units::rough_duration;
+use ballast_model::typed_horizon;
 
 use crate::disks::share;
 use crate::layout::{Style, Tone, count, headline};
@@ -29,6 +29,15 @@ impl Judged<'_> {
         if self.verdict.gaps.unmet_horizon.is_some() { "It" } else { "This plan" }
     }
 
+    /// The start of a sentence on what the plan misses. The one on a horizon has said that it falls short.
+    pub(crate) fn falling_short(self, subject: &str) -> String {
+        if self.verdict.gaps.unmet_horizon.is_some() {
+            subject.to_owned()
+        } else {
+            format!("{subject} falls short: it")
+        }
+    }
+
     pub(crate) fn nothing_to_do(self, why: &str) -> String {
         match self.leaves_all_well() {
             true => format!("Nothing to do: {why}"),
@@ -51,7 +60,7 @@ impl Judged<'_> {
         ];
         match misses.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
             misses if misses.is_empty() => None,
-            misses if gaps.falls_short => Some(format!("{subject} falls short: it {misses}")),
+            misses if gaps.falls_short => Some(format!("{} {misses}", self.falling_short(subject))),
             misses => Some(format!("{subject} {misses}")),
         }
     }
@@ -66,9 +75,9 @@ impl Judged<'_> {
     }
 
     fn unmet_horizon(self) -> Option<String> {
-        let asked = rough_duration(self.verdict.gaps.unmet_horizon?);
+        let asked = typed_horizon(self.verdict.gaps.unmet_horizon?.as_secs());
         let instead = match self.options.horizon() {
-            Some(time) => format!("looks only {} ahead", rough_duration(time)),
+            Some(time) => format!("looks only {} ahead", typed_horizon(time.as_secs())),
             None => "goes by today's sizes".to_owned(),
         };
         Some(format!("this plan falls short: a horizon of {asked} cannot be met, so it {instead}"))

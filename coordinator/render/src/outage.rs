@@ -7,7 +7,8 @@ use crate::layout::count;
 
 /// Such as `2 partitions offline, 5 under min ISR; brokers 2, 3 dead.` None if nothing is wrong.
 pub(crate) fn sentence(outage: &Outage) -> Option<String> {
-    let &Outage { offline_partitions, under_min_isr_partitions, ref dead_brokers, offline_log_dirs } = outage;
+    let &Outage { offline_partitions, under_min_isr_partitions, ref dead_brokers, offline_log_dirs, controller_silent } =
+        outage;
     let partitions = match (offline_partitions, under_min_isr_partitions) {
         (0, 0) => None,
         (offline, 0) => Some(format!("{} offline", count(offline, "partition"))),
@@ -15,6 +16,7 @@ pub(crate) fn sentence(outage: &Outage) -> Option<String> {
         (offline, short) => Some(format!("{} offline, {short} under min ISR", count(offline, "partition"))),
     };
     let clauses = [
+        controller_silent.then(|| "the controller does not answer".to_owned()),
         partitions,
         (!dead_brokers.is_empty()).then(|| format!("{} dead", brokers(dead_brokers))),
         (offline_log_dirs > 0).then(|| format!("{} offline", count(offline_log_dirs, "log dir"))),

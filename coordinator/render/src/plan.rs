@@ -27,7 +27,7 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
         top + &cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style),
         stock::about_outage(judged, files, style),
         judged.sections(&cuts, style),
-        summary.map(|summary| shortfalls::text(&summary.shortfalls, style)).unwrap_or_default(),
+        shortfalls::text(plan, files, style),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
         stock::text(judged, files, next_step.unwrap_or_default(), style),
     ])
@@ -45,7 +45,8 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     }
     view["copied_over_floor"] = json!(summary.and_then(Summary::ratio).filter(|_| judged.job().is_none()));
     view["reaches_goal"] = json!(summary.is_none_or(Summary::reaches_goal));
-    view["shortfalls"] = summary.iter().flat_map(|summary| &summary.shortfalls).map(shortfalls::json).collect();
+    let shortfalls = summary.iter().flat_map(|summary| &summary.shortfalls);
+    view["shortfalls"] = shortfalls.map(|it| shortfalls::json(plan, it, files)).collect();
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
     view["apply_command"] = stock::apply_json(judged, files);
@@ -75,7 +76,7 @@ fn claim(judged: Judged<'_>) -> (Tone, String) {
     let (it, moves, gaps) = (judged.subject(), steps(judged), &judged.verdict.gaps);
     if gaps.left_out > 0 {
         let left = count(gaps.left_out, "partition");
-        return (Tone::Warning, format!("{it} falls short: it makes {moves} and leaves out {left}"));
+        return (Tone::Warning, format!("{} makes {moves} and leaves out {left}", judged.falling_short(it)));
     }
     if judged.plan.is_empty() {
         return why_empty(judged);
@@ -84,7 +85,7 @@ fn claim(judged: Judged<'_>) -> (Tone, String) {
     match gaps.outside_band {
         0 => (Tone::Good, format!("{it} {} every disk with {moves}", judged.foresees("settle"))),
         _ if is_hand_picked(judged.plan) => (Tone::Warning, format!("{it} makes {moves}, as asked, and {leaves}")),
-        _ => (Tone::Warning, format!("{it} falls short: it makes {moves} and {leaves}")),
+        _ => (Tone::Warning, format!("{} makes {moves} and {leaves}", judged.falling_short(it))),
     }
 }
 

@@ -16,7 +16,7 @@ const TOOL: &str = "kafka-reassign-partitions.sh";
 const SOME_FILE: &str = "plan.json";
 
 /// Where a plan was written, and how to reach its cluster.
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct PlanFiles {
     /// None; the plan; or the plan and a file for each later wave.
     pub written: Vec<PathBuf>,
@@ -26,6 +26,8 @@ pub struct PlanFiles {
     pub snapshot: Option<PathBuf>,
     /// Ballast's own flags by which the cluster was read, each with its value. `apply` must see the disks the same way.
     pub disk_flags: Vec<(&'static str, String)>,
+    /// The options that the configuration gives a bare `ballast plan`.
+    pub configured: Options,
 }
 
 struct Commands {

@@ -68,6 +68,7 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
 
 fn only_leaders(broker: i32, used: f64, gib: u64) -> Shortfall {
     Shortfall {
+        fix: None,
         disk: Place { broker: BrokerId(broker), log_dir: "/data/0".into() },
         side: Side::Above,
         used_percent: Percent(used),

@@ -1,6 +1,7 @@
 //! Rates and forecasts under a steady producer, on the cluster of `cutting`, with agents that have a short window.
 
 mod gauge;
+mod relief;
 
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};

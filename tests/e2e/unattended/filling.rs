@@ -70,7 +70,8 @@ fn serve_wakes_for_a_disk_that_is_nearly_empty_but_filling_fast() -> Result<()> 
     client.create_topic("orders", &[(LAYOUT[0], Bytes::ZERO); 4])?;
     let producer = SteadyProducer::start(&client, "orders", 4, Rate(32 << 10))?;
     service.process.wait_for_stderr("it wakes for a forecast", |log| {
-        (log.contains("filling fast, so the next pass starts now") && log.contains("will be full in")).then_some(())
+        (log.contains("filling fast, so the next pass starts now") && log.contains("is forecast to be full in"))
+            .then_some(())
     })?;
     assert!(cluster.broker(1).log_dirs[0].df()?.percent().0 < EMERGENCY);
     assert_says(&service.get("/metrics")?, "ballast_disk_until_full_seconds{broker=\"1\"");

@@ -70,7 +70,7 @@ pub(super) fn forestall(
     let hard_limit = Percent((situation.policy.emergency.0 - LEAST_HEADROOM.0).clamp(0.0, options.hard_limit.0));
     let plan_for = |horizon: Duration| {
         let options = Options { horizon_seconds: Some(horizon.as_secs()), hard_limit, ..options.clone() };
-        plan_briefly(situation, &out_of_danger(situation, options), None)
+        plan_briefly(situation, ballast_planner::rebalance_at_horizon, &out_of_danger(situation, options), None)
     };
     let mut best = plan_for(within * 2)?;
     for &horizon in times.iter().rev() {

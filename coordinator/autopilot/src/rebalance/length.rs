@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ballast_model::{Bytes, Options, Plan};
+use ballast_model::{Bytes, Options, Plan, Snapshot};
 use ballast_planner::PlanError;
 use jiff::Timestamp;
 
@@ -16,26 +16,34 @@ const MOST_TRIES_TO_FIT: usize = 4;
 /// No pass is made during a run, so a longer one would keep the next emergency waiting.
 const LONGEST_USUAL_RUN: Duration = Duration::from_secs(4 * 60 * 60);
 
+type Planner = fn(&Snapshot, &Options) -> Result<Plan, PlanError>;
+
 pub(super) fn plan_briefly(
     situation: Situation<'_>,
+    planner: Planner,
     options: &Options,
     end: Option<Timestamp>,
 ) -> Result<Plan, PlanError> {
     let soon = after(situation.now(), LONGEST_USUAL_RUN);
     if end.is_none_or(|end| end > soon) {
-        let plan = plan_to_fit(situation, options.clone(), Some(soon))?;
+        let plan = plan_to_fit(situation, planner, options.clone(), Some(soon))?;
         if !plan.is_empty() || !is_short_of_budget(&plan) {
             return Ok(plan);
         }
     }
-    plan_to_fit(situation, options.clone(), end)
+    plan_to_fit(situation, planner, options.clone(), end)
 }
 
 /// A plan that should end before the window does.
-fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Timestamp>) -> Result<Plan, PlanError> {
+fn plan_to_fit(
+    situation: Situation<'_>,
+    planner: Planner,
+    mut options: Options,
+    end: Option<Timestamp>,
+) -> Result<Plan, PlanError> {
     let seconds_left = end.map_or(u64::MAX, |end| since(situation.now(), end).as_secs());
     for _ in 0..MOST_TRIES_TO_FIT {
-        let plan = ballast_planner::rebalance(situation.snapshot, &options)?;
+        let plan = planner(situation.snapshot, &options)?;
         let Some(summary) = plan.summary().filter(|it| it.estimated_seconds > seconds_left) else { return Ok(plan) };
         let share = seconds_left as f64 / summary.estimated_seconds as f64;
         options.max_bytes = Some(Bytes((summary.copied_bytes.0 as f64 * share) as u64));
@@ -43,5 +51,5 @@ fn plan_to_fit(situation: Situation<'_>, mut options: Options, end: Option<Times
     // This much fits even if one broker does all the copying.
     let certain = options.throttle.bytes_in(Duration::from_secs(seconds_left));
     let max_bytes = options.max_bytes.map(|most| most.min(certain));
-    ballast_planner::rebalance(situation.snapshot, &Options { max_bytes, ..options })
+    planner(situation.snapshot, &Options { max_bytes, ..options })
 }

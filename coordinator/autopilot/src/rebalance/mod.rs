@@ -2,6 +2,7 @@
 
 mod emergency;
 mod length;
+mod obstacle;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,6 +13,7 @@ use ballast_planner::PlanError;
 
 use self::emergency::{forestall, relieve, within_throttle};
 use self::length::plan_briefly;
+use self::obstacle::obstacle;
 use crate::filling::{Filling, Outlook, SECOND_LOOK};
 use crate::memory::after;
 use crate::policy::DAY;
@@ -30,7 +32,7 @@ impl fmt::Display for Danger<'_> {
         match self {
             Self::Full(Emergency { disk, used }) => write!(f, "{disk} is {used} full"),
             Self::Filling(Filling { full_in, disk, .. }) => {
-                write!(f, "{disk} will be full in {}", rough_duration(*full_in))
+                write!(f, "{disk} is forecast to be full in {}", rough_duration(*full_in))
             }
         }
     }
@@ -79,7 +81,8 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     }
     match policy.windows.at(situation.now()) {
         Opening::OpenUntil(end) => {
-            let planned = plan_briefly(situation, &options, end).map(|plan| only_for(situation, &uneven, plan));
+            let planned = plan_briefly(situation, ballast_planner::rebalance, &options, end)
+                .map(|plan| only_for(situation, &uneven, plan));
             let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
             if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, &uneven, &options) {
                 let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
@@ -171,26 +174,4 @@ fn budget(situation: Situation<'_>) -> Option<Bytes> {
     let spent: Bytes = rebalances.map(|run| run.copied).sum();
     let left_today = situation.policy.bytes_per_day.map(|budget| budget.saturating_sub(spent));
     left_today.into_iter().chain(situation.policy.options.max_bytes).min()
-}
-
-/// Why a plan has no moves.
-fn obstacle(situation: Situation<'_>, plan: &Plan) -> (Hold, String) {
-    let allowed = plan.info.as_ref().and_then(|info| info.options.max_bytes);
-    let resting = match situation.cooling_down().len() {
-        0 => String::new(),
-        count => format!(" Partitions in their cool-down, which stay where they are: {count}."),
-    };
-    match (plan.summary().and_then(|summary| summary.shortfalls.first()), allowed) {
-        (Some(it), Some(allowed)) if it.cause == Cause::Budget && Some(allowed) == budget(situation) => {
-            (Hold::Budget, format!("No useful move fits in the {allowed} that the budget leaves."))
-        }
-        (Some(it), Some(_)) if it.cause == Cause::Budget => {
-            (Hold::Window, "No useful move would end before the window does.".to_owned())
-        }
-        (Some(it), _) => (Hold::OutOfReach, format!("{} {}{resting}", it.blocked_by, it.remedy)),
-        (None, _) => (
-            Hold::OutOfReach,
-            "The other disks are about as full, so no move helps. Add disks, or keep less.".to_owned(),
-        ),
-    }
 }

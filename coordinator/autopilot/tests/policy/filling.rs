@@ -31,7 +31,7 @@ fn hot(gib_an_hour: u64) -> Snapshot {
 #[test]
 fn a_disk_that_fills_soon_loses_its_fast_partitions_outside_the_window() {
     let decision = cutting(&[]).pass(0, &hot(3));
-    assert!(decision.action.as_ref().unwrap().why.contains("will be full in 5h 0m"), "{decision:?}");
+    assert!(decision.action.as_ref().unwrap().why.contains("is forecast to be full in 5h 0m"), "{decision:?}");
     let origins = planned(decision, PlanKind::Rebalance).info.unwrap().origins;
     // With one left it lasts 21 hours, and with two 10.
     assert!(origins.iter().filter(|origin| origin.name.topic == "hot").count() >= 2, "{origins:?}");
@@ -80,7 +80,7 @@ fn with_a_horizon_the_trigger_is_judged_by_the_sizes_expected_then() {
     assert_held(&pilot.pass(0, &hot(1)), &[]);
     pilot.policy.options.horizon_seconds = Some(10 * 3600);
     let decision = pilot.pass(5, &hot(1));
-    assert!(decision.action.as_ref().unwrap().why.contains("will be 80.0% full in 10h 0m"), "{decision:?}");
+    assert!(decision.action.as_ref().unwrap().why.contains("is forecast to be 80.0% full in 10h 0m"), "{decision:?}");
 }
 
 #[test]

@@ -68,9 +68,21 @@ pub(super) struct PlanFlags {
     /// Also write each later wave as a file of its own, since Kafka's tool runs only the first
     #[arg(long)]
     split_waves: bool,
+
+    /// What the configuration gives a bare `ballast plan`, for the commands that a plan suggests.
+    #[arg(skip)]
+    configured: Options,
 }
 
 impl PlanCommand {
+    /// Only a rebalance and a trim suggest a further rebalance.
+    pub(crate) fn set_configured(&mut self, configured: Options) {
+        match &mut self.kind {
+            Some(Kind::Trim(trim)) => trim.flags.configured = configured,
+            _ => self.flags.configured = configured,
+        }
+    }
+
     pub(super) fn run(&self) -> Result<Exit> {
         match &self.kind {
             None => self.flags.plan_with(ballast_planner::rebalance),
@@ -104,7 +116,7 @@ impl PlanFlags {
 
     pub(super) fn plan_with(
         &self,
-        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+        planner: impl Fn(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
         self.plan_by(&self.resolve()?, planner)
     }
@@ -112,7 +124,7 @@ impl PlanFlags {
     pub(super) fn plan_by(
         &self,
         options: &Options,
-        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+        planner: impl Fn(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
         self.plan_watching(None, options, planner)
     }
@@ -121,14 +133,14 @@ impl PlanFlags {
         &self,
         watch_followers: Option<Duration>,
         options: &Options,
-        planner: impl FnOnce(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
+        planner: impl Fn(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
         let (writer, history) = (self.writer()?, options.retention.as_ref().map(history_to_plan));
         let mut snapshot =
             self.source.load_by(Settings { history, watch_followers, ..self.source.settings() }, self.view.all)?;
         crate::freeing::warn_of_recent_runs(&mut snapshot, &self.state);
         self.options.require_rates(&snapshot)?;
-        let plan = planner(&snapshot, options)
+        let plan = ballast_diagnose::plan_with_fixes(&snapshot, options, |options| planner(&snapshot, options))
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
         let verdict = checked(&snapshot, &plan, plan.info.as_ref().map_or(options, |info| &info.options))?;
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
@@ -136,6 +148,7 @@ impl PlanFlags {
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
         let mut files = self.source.plan_files(if plan_is_on_stdout { Vec::new() } else { written });
         files.disk_flags.extend(self.state.pair());
+        files.configured = self.configured.clone();
         let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
         if plan_is_on_stdout {
             output::aside(&text(Style { all: self.view.all, ..Style::default() }));
@@ -191,7 +204,8 @@ mod tests {
         let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/example-snapshot.json");
         let line = Line::parse_from(["plan", "--snapshot", example, "-o", path.to_str().unwrap()]);
         let twice = Reassignment::to_brokers(TopicPartition::new("orders", 0), vec![BrokerId(1); 3]);
-        let failure = line.flags.plan_with(|_, _| Ok(Plan { waves: vec![vec![twice]], info: None })).unwrap_err();
+        let failure =
+            line.flags.plan_with(|_, _| Ok(Plan { waves: vec![vec![twice.clone()]], info: None })).unwrap_err();
         assert_eq!(failure.exit, Exit::Failed);
         assert!(failure.message.contains("a bug in Ballast"), "{}", failure.message);
         assert!(!path.exists());

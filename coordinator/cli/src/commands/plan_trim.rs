@@ -9,7 +9,7 @@ const ONLY_FOR_MOVES: [&str; 5] = ["--include-topic", "--same-rack", "--move-lea
 #[command(mut_args = hide_if_for_moves)]
 pub(super) struct PlanTrim {
     #[command(flatten)]
-    flags: PlanFlags,
+    pub(super) flags: PlanFlags,
 }
 
 /// They are still parsed, so that the error can say why they do not apply.

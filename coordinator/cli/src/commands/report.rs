@@ -25,7 +25,7 @@ pub(crate) struct Report {
     plan: Option<PathBuf>,
 
     #[command(flatten)]
-    survey: Survey,
+    pub survey: Survey,
 
     #[command(flatten)]
     view: ViewFlags,
@@ -50,7 +50,7 @@ impl Report {
         crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
 
         // The cluster is shown whole, whatever the plan leaves out.
-        let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };
+        let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..self.survey.configured.clone() };
         let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
         let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
         let mut files = source.plan_files(Vec::from_iter(self.plan.clone()));

@@ -12,7 +12,7 @@ use crate::output;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Status {
     #[command(flatten)]
-    survey: Survey,
+    pub survey: Survey,
 
     #[command(flatten)]
     view: ViewFlags,
@@ -20,11 +20,15 @@ pub(crate) struct Status {
     /// How many of each disk's largest partitions to list
     #[arg(long, value_name = "N", default_value = "3", value_parser = count, allow_negative_numbers = true)]
     top: usize,
+
+    /// Exit with 3 if a partition is offline or under its minimum, a disk is over the hard limit, or a setting is owed
+    #[arg(long)]
+    check: bool,
 }
 
 /// The cluster to look at, and what to judge it by.
 #[derive(Debug, clap::Args)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     #[command(flatten)]
     pub source: Source,
 
@@ -33,11 +37,15 @@ pub(super) struct Survey {
 
     #[command(flatten)]
     pub goal: GoalFlags,
+
+    /// What the configuration gives a bare `ballast plan`, which is what a suggested command will run with.
+    #[arg(skip)]
+    pub configured: Options,
 }
 
 impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
-        let options = self.survey.goal.over(Options::default())?;
+        let options = self.survey.goal.over(self.survey.configured.clone())?;
         let mut snapshot = self.survey.source.load_to_show(self.view.all)?;
         crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
         let status = self.survey.status(&snapshot, &options, self.top);
@@ -46,7 +54,8 @@ impl Status {
         } else {
             output::text(&status.text(output::style(self.view.all)))?;
         }
-        Ok(Exit::Done)
+        let fails = self.check && (status.found.is_critical() || self.survey.is_a_setting_owed(&snapshot));
+        Ok(if fails { Exit::Partial } else { Exit::Done })
     }
 }
 
@@ -59,14 +68,25 @@ impl Survey {
         top: usize,
     ) -> ballast_render::Status<'a> {
         let flags = self.flags();
-        let store = self.state.store(snapshot.cluster_id.as_deref()).ok().filter(|_| !self.source.is_file());
-        let notices = store.map(|store| notices_of(&store, store.newest().as_ref().map(Option::as_ref), &flags));
+        let notices =
+            self.store(snapshot).map(|store| notices_of(&store, store.newest().as_ref().map(Option::as_ref), &flags));
         ballast_render::Status::new(snapshot, options, top, &flags).with_notices(notices.unwrap_or_default())
+    }
+
+    fn store(&self, snapshot: &Snapshot) -> Option<Store> {
+        self.state.store(snapshot.cluster_id.as_deref()).ok().filter(|_| !self.source.is_file())
+    }
+
+    /// A run that is at work has throttles set, and will clear them itself.
+    fn is_a_setting_owed(&self, snapshot: &Snapshot) -> bool {
+        let run =
+            self.store(snapshot).filter(|store| store.holder().is_none()).and_then(|store| store.newest().ok()?);
+        run.is_some_and(|run| run.state.owed().next().is_some())
     }
 
     fn flags(&self) -> StatusFlags {
         let flags = StatusFlags::of_source(&shell_words(self.source.words()));
-        let flags = StatusFlags { goal: shell_words(self.goal.words()), ..flags };
+        let flags = StatusFlags { configured: self.configured.clone(), ..flags };
         if self.source.is_file() {
             return flags;
         }

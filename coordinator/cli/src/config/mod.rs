@@ -74,9 +74,18 @@ impl Config {
     }
 
     /// The flags that judge and pace a reassignment file which stores none of its own.
-    pub(crate) fn flags_for_foreign_plans(&self, check: &Command) -> Vec<OsString> {
-        let settings = self.0.iter().filter(|setting| scope::FOR_FOREIGN_PLANS.contains(&setting.key.as_str()));
-        settings.filter_map(|setting| Some(setting.words(keys::flag(check, &setting.key)?))).flatten().collect()
+    pub(crate) fn flags_for_foreign_plans(&self, options: &Command) -> Vec<OsString> {
+        self.flags_among(options, |key| scope::FOR_FOREIGN_PLANS.contains(&key))
+    }
+
+    /// The flags that a bare `ballast plan` gets.
+    pub(crate) fn flags_for_a_rebalance(&self, options: &Command) -> Vec<OsString> {
+        self.flags_among(options, |_| true)
+    }
+
+    fn flags_among(&self, command: &Command, is_wanted: impl Fn(&str) -> bool) -> Vec<OsString> {
+        let settings = self.0.iter().filter(|setting| is_wanted(&setting.key));
+        settings.filter_map(|setting| Some(setting.words(keys::flag(command, &setting.key)?))).flatten().collect()
     }
 }
 

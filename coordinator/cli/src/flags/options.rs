@@ -81,12 +81,6 @@ impl GoalFlags {
             _ => Ok(Options { goal, hard_limit, ..base }),
         }
     }
-
-    /// These flags again, for a command that Ballast suggests.
-    pub(crate) fn words(&self) -> Vec<String> {
-        let flags = [("--tolerance", self.tolerance), ("--max-used", self.max_used), ("--hard-limit", self.hard_limit)];
-        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?.0.to_string()])).flatten().collect()
-    }
 }
 
 impl OptionFlags {

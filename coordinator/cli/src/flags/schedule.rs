@@ -119,7 +119,7 @@ impl PassFlags {
         let agents = agents.pairs().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
         StatusFlags {
             source: shell_words(connection.words().into_iter().chain(agents)),
-            goal: shell_words(self.options.goal.words()),
+            configured: Options::default(),
             stock: connection.stock_flags(),
             run: state.flags_with(connection),
         }

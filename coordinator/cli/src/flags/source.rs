@@ -151,6 +151,7 @@ impl Source {
             command_config: self.connection.command_config.clone(),
             snapshot: self.snapshot.clone(),
             disk_flags: self.connection.config_pair().into_iter().chain(timeout).chain(self.agents.pairs()).collect(),
+            ..PlanFiles::default()
         }
     }
 

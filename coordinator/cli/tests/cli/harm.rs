@@ -138,7 +138,7 @@ fn a_horizon_that_was_given_up_is_in_every_headline() {
     let mut plan: serde_json::Value = serde_json::from_str(&scratch.read("p.json")).unwrap();
     plan["ballast"]["summary"]["asked_horizon_seconds"] = json!(7200);
     scratch.write("p.json", &plan.to_string());
-    let opening = "This plan falls short: a horizon of 2h 0m cannot be met, so it goes by today's sizes.";
+    let opening = "This plan falls short: a horizon of 2h cannot be met, so it goes by today's sizes.";
     other_views(&scratch).iter().for_each(|view| assert!(view.starts_with(opening), "{view}"));
 }
 

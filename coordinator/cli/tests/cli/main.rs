@@ -1,5 +1,6 @@
 //! Runs the real binary in a scratch folder, on snapshot files. The tests with a live cluster are in `tests/`.
 
+mod advice;
 mod bad_input;
 mod browser;
 mod commands;
@@ -19,7 +20,7 @@ mod units;
 mod writing;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -58,8 +59,20 @@ impl Scratch {
 
     /// The line is split at spaces.
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ballast"));
-        command.args(line.split_whitespace()).current_dir(&self.0);
+        let mut command = self.program(env!("CARGO_BIN_EXE_ballast"));
+        command.args(line.split_whitespace());
+        command
+    }
+
+    /// As a person would paste it into a shell.
+    fn paste(&self, line: &str) -> Ran {
+        let folder = Path::new(env!("CARGO_BIN_EXE_ballast")).parent().unwrap();
+        self.program("/bin/sh").env("PATH", folder).args(["-c", line]).output().unwrap().into()
+    }
+
+    fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(&self.0);
         // Neither this machine's configuration nor its variables may reach a test.
         command
             .env_clear()

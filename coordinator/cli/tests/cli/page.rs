@@ -156,7 +156,7 @@ fn trouble_comes_first_and_a_cut_cannot_be_missed() {
 
     let mut browser = showing(&scratch, "troubles.html");
     let top = browser.texts("#verdict").concat();
-    for words in ["Needs action now", "Broker 1 will be full in 2h 16m", "ballast plan repair --snapshot s.json"] {
+    for words in ["Needs action now", "Forecast: broker 1 is full in 2h 16m", "ballast plan repair --snapshot s.json"] {
         assert!(top.contains(words), "{top}");
     }
     assert_eq!(browser.texts("nav a")[..2], ["Recovery steps", "Unhealthy partitions"]);

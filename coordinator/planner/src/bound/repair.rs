@@ -47,11 +47,7 @@ pub(crate) fn repair(
         }
         let is_excluded = |broker: &BrokerId| options.exclude_brokers.contains(broker);
         if let Some(broker) = replaced.iter().filter_map(|&(broker, _)| broker).find(is_excluded) {
-            placer.leave(
-                topic,
-                partition,
-                format!("Its lost replica on broker {broker} is excluded. Include that broker."),
-            );
+            placer.leave(topic, partition, format!("Its lost replica is on broker {broker}, which is excluded."));
         } else if !replaced.is_empty() || partition.leader.is_none() {
             requests.push(Request { topic, partition, replaced, dropped: Vec::new() });
         } else if let Some(doubt) = name.and_then(|name| laggards.doubt(&name)) {

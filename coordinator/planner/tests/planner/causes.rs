@@ -47,7 +47,7 @@ fn three_full_brokers_with_three_replicas_of_everything_hear_that_no_move_can_he
     let sketch = brokers(&["a", "b", "c"]).topic("clicks", &[1, 2, 3], 2, 100).topic("orders", &[2, 3, 1], 3, 250);
     let outcome = rebalance(&sketch.build(), &move_leaders());
     let text = "Every broker holds a replica of every partition, so no move can help. \
-                Add brokers, enlarge the disks, or lower the largest topics' retention.";
+                Add brokers, or enlarge the disks. As a last resort, lower the retention of the topics in the notes.";
     assert!(outcome.plan.is_empty());
     for broker in 1..=3 {
         assert_eq!(outcome.why(broker), (Cause::EveryBrokerHoldsEverything, text.to_owned()));
@@ -55,9 +55,9 @@ fn three_full_brokers_with_three_replicas_of_everything_hear_that_no_move_can_he
     assert_eq!(
         outcome.summary.notes,
         [
-            "To get every disk down to 90.0%, delete 150.0 GiB (counting every replica) or add at least 166.7 GiB of \
-             capacity.",
-            "The largest topics, counting every replica: orders (2.2 TiB), clicks (600.0 GiB)."
+            "To get every disk down to 90.0%, add at least 166.7 GiB of capacity or, as a last resort, delete \
+             150.0 GiB (counting every replica).",
+            "The largest topics that may be cut, counting every replica: orders (2.2 TiB), clicks (600.0 GiB)."
         ]
     );
 }
@@ -74,7 +74,7 @@ fn a_cluster_that_is_too_full_gets_what_relief_there_is_and_the_capacity_it_need
     let snapshot = brokers(&["", ""]).each("a", &[1], &[900, 40, 40]).each("b", &[2], &[860]).build();
     let outcome = rebalance(&snapshot, &move_leaders());
     let text = "The whole cluster is 92.0% full, so no moves can bring every disk down to 90.0%. \
-                Add brokers, enlarge the disks, or lower the largest topics' retention.";
+                Add brokers, or enlarge the disks. As a last resort, lower the retention of the topics in the notes.";
     assert_eq!(outcome.after(), [940, 900]);
     assert_eq!(outcome.why(1), (Cause::ClusterTooFull, text.to_owned()));
     assert!(outcome.summary.notes[0].contains("delete 40.0 GiB"), "{:?}", outcome.summary.notes);
@@ -91,9 +91,7 @@ fn a_cluster_that_is_too_full_still_hears_that_moving_leaders_would_give_relief(
 #[test]
 fn leaders_are_named_on_the_full_disk_and_on_the_empty_one() {
     let snapshot = brokers(&["", ""]).each("t", &[1], &[300, 300]).build();
-    let text = |place| {
-        format!("Too little on {place} is free to move; the rest is mostly leaders. Let them move with --move-leaders.")
-    };
+    let text = |place| format!("Too little on {place} is free to move; the rest is mostly leaders. Add capacity.");
     assert_told(&snapshot, &Options::default(), 1, Cause::OnlyLeaders, &text("it"));
     assert_told(&snapshot, &Options::default(), 2, Cause::OnlyLeaders, &text("the disks that could fill it"));
 }
@@ -101,7 +99,7 @@ fn leaders_are_named_on_the_full_disk_and_on_the_empty_one() {
 #[test]
 fn excluded_topics_are_named() {
     let options = Options { exclude_topics: vec!["*".to_owned()], ..relief() };
-    let text = "Too little on it is free to move; the rest is mostly excluded replicas. Exclude fewer topics.";
+    let text = "Too little on it is free to move; the rest is mostly excluded replicas. Add capacity.";
     assert_told(&followers().build(), &options, 2, Cause::Excluded, text);
 }
 
@@ -128,7 +126,7 @@ fn lopsided_racks() -> Snapshot {
 #[test]
 fn a_rack_that_is_too_small_hears_how_much_to_add() {
     let text = "Rack b is too small: its replicas may not leave it, and it has no room for them. \
-                Add about 142.9 GiB of capacity in rack b, or raise --max-used.";
+                Add about 142.9 GiB of capacity in rack b.";
     assert_told(&lopsided_racks(), &relief(), 3, Cause::RackTooSmall, text);
 }
 
@@ -136,7 +134,7 @@ fn a_rack_that_is_too_small_hears_how_much_to_add() {
 fn a_rack_that_is_too_large_is_named() {
     let sketch = brokers(&["a", "a", "b"]).each("t", &[1, 3], &[80; 5]).each("u", &[2, 3], &[80; 5]);
     let text = "Rack a has more room than its share of the replicas can fill. \
-                Even out the racks' capacity, or widen --tolerance.";
+                Even out the racks' capacity, or leave it: it is in no danger.";
     assert_told(&sketch.build(), &Options::default(), 1, Cause::RackTooLarge, text);
 }
 
@@ -144,7 +142,8 @@ fn a_rack_that_is_too_large_is_named() {
 fn a_partition_that_fits_nowhere_is_named() {
     let snapshot = brokers(&["", ""]).each("huge", &[1], &[800]).others(&[0, 200]).build();
     let text = "The smallest replica that would do, huge0-0 (800.0 GiB), is too large to move within the band. \
-                Lower its topic's retention, spread the topic over more partitions, or raise --max-used.";
+                Give it a larger disk, or spread its topic's new records over more partitions. As a last resort, \
+                lower that topic's retention.";
     assert_told(&snapshot, &max_used(70.0, move_leaders()), 1, Cause::PartitionTooLarge, text);
 }
 
@@ -152,7 +151,7 @@ fn a_partition_that_fits_nowhere_is_named() {
 fn a_topic_that_would_pile_up_is_named() {
     let sketch = brokers(&[""; 4]).topic("t", &[1], 2, 100).topic("t", &[2], 2, 100).others(&[600, 0, 700, 700]);
     let text = "Any further move would pile too many of one topic's replicas on one broker. \
-                Add a broker, or raise --max-used.";
+                Add a broker.";
     assert_told(&sketch.build(), &max_used(70.0, move_leaders()), 1, Cause::TopicSpread, text);
 }
 
@@ -160,7 +159,7 @@ fn a_topic_that_would_pile_up_is_named() {
 fn a_lack_of_room_where_the_replicas_may_go_is_named() {
     let snapshot = brokers(&[""; 3]).each("t", &[1, 2], &[100, 100]).others(&[0, 600, 700]).build();
     let text = "No disk that may take its replicas has room for them. \
-                Add about 142.9 GiB of capacity, or raise --max-used.";
+                Add about 142.9 GiB of capacity.";
     assert_told(&snapshot, &relief(), 2, Cause::NoRoom, text);
 }
 
@@ -168,14 +167,6 @@ fn a_lack_of_room_where_the_replicas_may_go_is_named() {
 fn a_disk_that_nothing_can_fill_is_said_to_be_in_no_danger() {
     let snapshot = brokers(&[""; 3]).others(&[500, 500, 380]).build();
     let text = "No other disk has a replica to spare that may go there. \
-                It is in no danger; widen --tolerance to accept it.";
+                None is needed: it is in no danger.";
     assert_told(&snapshot, &Options::default(), 3, Cause::NothingToSpare, text);
-}
-
-#[test]
-fn moving_leaders_is_not_advised_where_no_leader_would_fit() {
-    let snapshot = brokers(&[""; 2]).each("led", &[1], &[800]).others(&[0, 400]).build();
-    let (cause, text) = rebalance(&snapshot, &relief()).why(1);
-    assert_eq!(cause, Cause::OnlyLeaders);
-    assert!(text.contains("--move-leaders alone would not help. The smallest replica that would do"), "{text}");
 }

@@ -54,7 +54,7 @@ fn a_replica_that_fits_nowhere_stays_and_the_plan_says_why() {
     let cases = [
         (note(&["", ""], &[], Options::default()), "every other broker has a replica of it"),
         (note(&["a", "b", "a"], &[], Options::default()), "no other broker keeps its rack spread"),
-        (note(&["a", "b", "c"], &[], Options { same_rack: true, ..Options::default() }), "drop --same-rack"),
+        (note(&["a", "b", "c"], &[], Options { same_rack: true, ..Options::default() }), "as --same-rack asks"),
         (note(&[""; 3], &[0, 0, 850], Options::default()), "past the hard limit"),
         (note(&[""; 3], &[], Options { max_moves: Some(0), ..Options::default() }), "--max-moves"),
     ];

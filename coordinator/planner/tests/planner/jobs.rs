@@ -179,5 +179,5 @@ fn a_repair_that_would_keep_a_lost_replica_on_an_excluded_broker_is_left_whole()
     let snapshot = with_dead(brokers(&RACKS).each("t", &[1, 2, 3], &[10]), &[2, 3]);
     let options = Options { exclude_brokers: vec![BrokerId(3)], ..Options::default() };
     let plan = repair(&snapshot, &options, Repair::default()).unwrap();
-    assert!(plan.is_empty() && reason(&plan).contains("broker 3 is excluded"));
+    assert!(plan.is_empty() && reason(&plan).contains("broker 3, which is excluded"));
 }

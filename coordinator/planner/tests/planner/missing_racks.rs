@@ -1,7 +1,7 @@
 //! Clusters in which only some brokers have a rack.
 
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Options, Plan};
+use ballast_model::{BrokerId, Cause, Options, Plan};
 use ballast_planner::{drain, even_leaders, move_replicas, replication, trim};
 
 use crate::jobs::{draining, lists, repaired, with_dead};
@@ -23,6 +23,7 @@ fn notes(plan: &Plan) -> &[String] {
 fn no_named_rack_is_traded_for_the_band() {
     let outcome = rebalance(&cluster(&["a", "b", "c", "", ""], 670).build(), &Options::default());
     assert_eq!((outcome.moves(), notes(&outcome.plan)), (vec![], &[WARNING.to_owned()][..]));
+    assert_eq!(outcome.why(4).0, Cause::MissingRack);
 }
 
 #[test]

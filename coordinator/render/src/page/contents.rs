@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use ballast_diagnose::{DiskStatus, SOON};
 use ballast_model::{Bytes, DiskTable, Snapshot, TopicPartition};
 use maud::{Markup, html};
 
@@ -11,9 +12,8 @@ use super::disks::place;
 use super::parts::{MOST_LISTED, Section, bullets, known, marked, more, table};
 use crate::layout::{Style, Tone, count};
 use crate::status::Status;
-use crate::status::disks::DiskStatus;
 use crate::status::text::disks::{besides_replicas, role_name};
-use crate::status::text::growth::{compacted, oversized, rough_time};
+use crate::status::text::growth::{compacted, footnotes, giants, marked_time, oversized};
 
 /// Each takes a line while it is folded.
 const MOST_CONTENTS: usize = 12;
@@ -22,7 +22,7 @@ type Topics<'a> = Vec<(Bytes, &'a str)>;
 
 pub(super) fn contents(snapshot: &Snapshot, status: &Status<'_>, style: Style) -> Option<Section> {
     let has_contents = |disk: &&DiskStatus<'_>| !disk.largest.is_empty() || !besides_replicas(disk).is_empty();
-    let disks: Vec<_> = status.disks.iter().filter(has_contents).collect();
+    let disks: Vec<_> = status.found.disks.iter().filter(has_contents).collect();
     let (shown, left_out) = style.capped(&disks, MOST_CONTENTS);
     let body = html! {
         @for (position, (disk, topics)) in shown.iter().zip(largest_topics(snapshot, shown)).enumerate() {
@@ -95,8 +95,8 @@ fn largest_topics<'a>(snapshot: &'a Snapshot, disks: &[&DiskStatus<'_>]) -> Vec<
 pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
     let body = html! {
         (time_until_full(status, style))
-        @if !status.busiest_partitions.is_empty() { h3 { "Busiest partitions" } (busiest(status)) }
-        @for excess in [oversized(status), compacted(status)] {
+        @if !status.found.busiest_partitions.is_empty() { h3 { "Busiest partitions" } (busiest(status)) }
+        @for excess in [giants(status, false), giants(status, true), oversized(status), compacted(status)] {
             @if !excess.lines.is_empty() {
                 h3 { (excess.title) }
                 (bullets(&excess.lines, "partitions", style))
@@ -108,8 +108,8 @@ pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
 }
 
 fn time_until_full(status: &Status<'_>, style: Style) -> Markup {
-    let rated = status.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_some()).count();
-    let (filling, unrated) = (status.filling(), status.counted().len() - rated);
+    let rated = status.found.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_some()).count();
+    let (filling, unrated) = (status.found.filling(), status.found.counted().len() - rated);
     let (shown, left_out) = style.capped(&filling, MOST_LISTED);
     let rows = html! {
         @for &(time, disk) in shown {
@@ -117,14 +117,14 @@ fn time_until_full(status: &Status<'_>, style: Style) -> Markup {
                 th scope="row" { (place(disk)) }
                 td.n { (known(disk.used_percent)) }
                 td.n { (known(disk.growth_bytes_per_second)) }
-                td.n { @if time <= Status::SOON { (marked(Tone::Bad, rough_time(time))) } @else { (rough_time(time)) } }
+                td.n { @if time <= SOON { (marked(Tone::Bad, marked_time(time, disk))) } @else { (marked_time(time, disk)) } }
             }
         }
     };
     html! {
         @if rated > 0 {
             p.note {
-                "At today's rates and retention."
+                "A forecast, at today's rates and retention."
                 @if rated > filling.len() { " Not full within a year: " (count(rated - filling.len(), "disk")) "." }
                 @if unrated > 0 { " No rates: " (count(unrated, "disk")) "." }
             }
@@ -133,13 +133,14 @@ fn time_until_full(status: &Status<'_>, style: Style) -> Markup {
             (table("Disks that fill", &[("Disk", ""), ("Used", "n"), ("Gains", "n"), ("Full in", "n")], rows))
         }
         (more(left_out, "disks that fill later"))
+        @for note in footnotes(shown) { p.note { (note) } }
     }
 }
 
 fn busiest(status: &Status<'_>) -> Markup {
     let columns = [("Partition", ""), ("Written", "n"), ("Size", "n"), ("Levels off at", "n")];
     let rows = html! {
-        @for busy in &status.busiest_partitions {
+        @for busy in &status.found.busiest_partitions {
             tr {
                 th scope="row" { (TopicPartition::new(busy.topic, busy.partition)) }
                 td.n { @if busy.estimated { "~" } (busy.bytes_per_second) }
@@ -150,7 +151,7 @@ fn busiest(status: &Status<'_>) -> Markup {
     };
     html! {
         (table("Busiest partitions", &columns, rows))
-        @if status.busiest_partitions.iter().any(|busy| busy.estimated) {
+        @if status.found.busiest_partitions.iter().any(|busy| busy.estimated) {
             p.note { "~ is a first estimate, from the records' timestamps." }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ballast_diagnose::{DiskState, DiskStatus};
 use ballast_model::Percent;
 use maud::{Markup, html};
 
@@ -10,7 +11,6 @@ use super::gauge::{Fill, Scale};
 use super::parts::{Section, bullets, fold, group_heading, grouped_table, known, more};
 use crate::layout::{Style, count};
 use crate::status::Status;
-use crate::status::disks::{DiskState, DiskStatus};
 use crate::status::text::disks::{first_log_dir, free, remarks, source};
 use crate::status::text::growth::rough_time;
 use crate::status::text::trouble::outage_lines;
@@ -28,26 +28,26 @@ type Group<'a> = (String, Vec<&'a DiskStatus<'a>>);
 
 pub(super) fn section(status: &Status<'_>, note: Option<&str>, style: Style) -> Section {
     let scale = Scale { band: Some(status.band), hard_limit: status.hard_limit };
-    let sources: Vec<_> = status.counted().iter().map(source).collect();
+    let sources: Vec<_> = status.found.counted().iter().map(source).collect();
     let has_one_source = sources.iter().all(|source| Some(source) == sources.first());
-    let has_times = status.counted().iter().any(|disk| disk.seconds_until_full.is_some());
+    let has_times = status.found.counted().iter().any(|disk| disk.seconds_until_full.is_some());
     let drawn = Table { scale: Some(scale), has_times, names_source: !has_one_source };
     let outages = outage_lines(status);
     let body = html! {
         @if let Some(note) = note { p.note { (note) } }
-        @if !status.counted().is_empty() { (scale.legend(false)) }
-        @if status.disks.len() > MOST_BARS {
-            @let (shown, left_out) = style.capped(&status.disks, MOST_ROWS);
-            (spreads(status.counted(), scale))
+        @if !status.found.counted().is_empty() { (scale.legend(false)) }
+        @if status.found.disks.len() > MOST_BARS {
+            @let (shown, left_out) = style.capped(&status.found.disks, MOST_ROWS);
+            (spreads(status.found.counted(), scale))
             h3 { "The fullest" }
-            (drawn.of(&[(String::new(), status.counted().iter().take(FEW_BARS).collect())]))
+            (drawn.of(&[(String::new(), status.found.counted().iter().take(FEW_BARS).collect())]))
             (fold(
                 &format!("{}, by rack", count(shown.len(), "disk")),
                 Table { scale: None, ..drawn }.of(&by_rack(shown)),
             ))
             (more(left_out, "disks"))
-        } @else if !status.disks.is_empty() {
-            (drawn.of(&by_rack(&status.disks)))
+        } @else if !status.found.disks.is_empty() {
+            (drawn.of(&by_rack(&status.found.disks)))
         }
         @if let Some(Some(source)) = sources.first().filter(|_| has_one_source) {
             p.note { "All sizes are " (source) "." }
@@ -166,7 +166,7 @@ struct Table {
 
 impl Table {
     fn of(self, groups: &[Group<'_>]) -> Markup {
-        let figures = &["Used", "Free", "Full in"][..2 + usize::from(self.has_times)];
+        let figures = &["Used", "Free", "Full in, forecast"][..2 + usize::from(self.has_times)];
         let rows = |(name, disks): &Group<'_>| (name.clone(), html! { @for disk in disks { (self.row(disk)) } });
         disk_table("How full each disk is", self.scale, figures, groups.iter().map(rows).collect())
     }

@@ -62,8 +62,11 @@ impl ClusterPage {
     /// `status` is of `snapshot`. `all` lifts the caps on long lists.
     pub fn new(snapshot: &Snapshot, status: &Status<'_>, all: bool) -> Self {
         let style = Style { all, ..Style::default() };
-        let sizes =
-            [(status.broker_count, "broker"), (status.disks.len(), "disk"), (status.partition_count, "partition")];
+        let sizes = [
+            (status.broker_count, "broker"),
+            (status.found.disks.len(), "disk"),
+            (status.partition_count, "partition"),
+        ];
         let urgent = [trouble::recoveries(status, style), trouble::unhealthy(status, style)];
         let details = [
             contents::growth(status, style),
@@ -99,7 +102,7 @@ pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownP
     let plan = plan.map(|ShownPlan { plan, verdict, options, files }| {
         let judged = Judged { snapshot, plan, verdict, options };
         let cuts = Cuts::of(judged);
-        let needs_no_other = judged.needs_no_other(status.needs_repair);
+        let needs_no_other = judged.needs_no_other(status.found.repair.is_some());
         (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), needs_no_other)
     });
     let (card, of_plan, needs_no_other) = plan.unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The first screen: whether anything is on fire, which disk, when it is full, and what to do.
 
+use ballast_diagnose::DiskState;
 use maud::{Markup, html};
 
 use super::ClusterPage;
@@ -7,10 +8,9 @@ use super::disks::place;
 use super::parts::{ask_status, command, known, marked, tile};
 use crate::layout::{Tone, count};
 use crate::status::Status;
-use crate::status::disks::DiskState;
 use crate::status::text::causes::problem_counts;
 use crate::status::text::disks::free;
-use crate::status::text::growth::rough_time;
+use crate::status::text::growth::{reason_for_time, rough_time};
 
 /// What the snapshot cannot tell, and the card must.
 #[derive(Default)]
@@ -73,7 +73,7 @@ pub(super) fn notices(notices: &[String]) -> Markup {
 }
 
 pub(super) fn tiles(status: &Status<'_>) -> Markup {
-    let unhealthy = status.unhealthy_partitions.len();
+    let unhealthy = status.found.unhealthy_partitions.len();
     let problems = if unhealthy == 0 { "All are in sync".to_owned() } else { problem_counts(status) };
     html! {
         (fullest(status, "Fullest disk"))
@@ -84,45 +84,43 @@ pub(super) fn tiles(status: &Status<'_>) -> Markup {
 }
 
 pub(super) fn fullest(status: &Status<'_>, label: &str) -> Markup {
-    match status.counted().first() {
+    match status.found.counted().first() {
         Some(disk) => tile(label, known(disk.used_percent), html! { (place(disk)) br; (known(free(disk))) " free" }),
         None => tile(label, "Unknown", "No disk of known size is up"),
     }
 }
 
 fn first_to_fill(status: &Status<'_>) -> Markup {
-    let unrated = status.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_none()).count();
-    let (figure, detail) = match status.filling().first() {
+    let unrated = status.found.counted().iter().filter(|disk| disk.growth_bytes_per_second.is_none()).count();
+    let (figure, detail) = match status.found.filling().first() {
         Some((time, disk)) => {
-            (rough_time(*time), format!("{}, at {}", place(disk), known(disk.growth_bytes_per_second)))
+            let reason = reason_for_time(disk).map(|reason| format!(". {reason}")).unwrap_or_default();
+            (rough_time(*time), format!("{}, at {}{reason}", place(disk), known(disk.growth_bytes_per_second)))
         }
-        None if unrated == status.counted().len() => {
+        None if unrated == status.found.counted().len() => {
             ("Unknown".into(), "No write rates; the agents measure them".into())
         }
         None if unrated > 0 => ("Over a year".into(), format!("But no rates for {}", count(unrated, "disk"))),
         None => ("Over a year".into(), "At today's rates and retention".into()),
     };
-    tile("Time until full", figure, detail)
+    tile("Time until full, forecast", figure, detail)
 }
 
 fn settled(status: &Status<'_>) -> Markup {
-    let (counted, settled) = (status.counted().len(), status.disks_in(DiskState::Settled));
+    let (counted, settled) = (status.found.counted().len(), status.found.disks_in(DiskState::Settled));
     let band = if counted == 0 { String::new() } else { format!("Band {} to {}", status.band.low, status.band.high) };
     tile("Settled disks", format!("{settled} of {counted}"), band)
 }
 
-/// Without `with_plan`, it leaves out the step that makes a plan.
+/// Without `with_plan`, it leaves out the steps that make a plan.
 pub(super) fn advice(status: &Status<'_>, with_plan: bool) -> Markup {
-    let mut steps = status.advice(true);
-    if !with_plan && status.next_command.is_some() {
-        steps.pop();
-    }
+    let mut steps = status.steps(true);
+    steps.retain(|step| with_plan || step.command.is_none());
     html! {
         @if !steps.is_empty() {
             div.next {
                 h3 { "What to do" }
-                @for step in steps { p { (step) } }
-                @if let Some(next) = status.next_command.as_ref().filter(|_| with_plan) { (command(next)) }
+                @for step in steps { p { (step.text) } @if let Some(line) = step.command { (command(line)) } }
             }
         }
     }

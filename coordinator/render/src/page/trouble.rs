@@ -43,11 +43,11 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
             (partitions_of(status, cause.cause, style))
         }
     };
-    section("unhealthy", "Unhealthy partitions", status.unhealthy_partitions.is_empty(), body)
+    section("unhealthy", "Unhealthy partitions", status.found.unhealthy_partitions.is_empty(), body)
 }
 
 fn partitions_of(status: &Status<'_>, cause: Ailment, style: Style) -> Markup {
-    let partitions: Vec<_> = status.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
+    let partitions: Vec<_> = status.found.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
     let (shown, left_out) = style.capped(&partitions, MOST_LISTED);
     let rows = html! {
         @for it in shown {
@@ -65,7 +65,7 @@ fn partitions_of(status: &Status<'_>, cause: Ailment, style: Style) -> Markup {
 }
 
 pub(super) fn moves(status: &Status<'_>, style: Style) -> Option<Section> {
-    let (shown, left_out) = style.capped(&status.moves, MOST_LISTED);
+    let (shown, left_out) = style.capped(&status.found.moves, MOST_LISTED);
     let rows = html! {
         @for it in shown {
             tr {
@@ -76,7 +76,7 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> Option<Section> {
         }
     };
     let body = html! {
-        p.note { (count(status.moves.len(), "partition")) (trouble::throttling(status)) "." }
+        p.note { (count(status.found.moves.len(), "partition")) (trouble::throttling(status)) "." }
         (table("Moves under way", &[("Partition", ""), ("Size", "n"), ("Route", "long")], rows))
         (more(left_out, "moves"))
     };
@@ -112,6 +112,11 @@ pub(super) fn risks(status: &Status<'_>, style: Style) -> Option<Section> {
     let left_over = status.throttles.iter().filter(|throttle| throttle.left_over).count();
     let body = html! {
         @for risk in &status.risks { p { (causes::risk(risk, style)) } (commands(&risk.commands, 1, style)) }
+        @if let Some(sentence) = causes::retired_sentence(status, style) {
+            h3 { "Retired brokers" }
+            p { (sentence) }
+            (ask_status("the command"))
+        }
         @if left_over > 0 {
             h3 { "Throttles left over" }
             p { (count(left_over, "throttle")) " that no move was using can hold back a replica that must catch up." }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ballast_diagnose::{Findings, RepairAdvice};
 use ballast_model::{Ailment, BrokerId, Diagnosis, Problem, Snapshot};
 use serde::Serialize;
 
@@ -24,12 +25,12 @@ pub(crate) struct CauseStatus {
 /// The cause of the worst problem comes first.
 pub(super) fn survey(
     snapshot: &Snapshot,
-    diagnoses: &[Diagnosis<'_>],
+    found: &Findings<'_>,
     throttles: &[ThrottleStatus<'_>],
     flags: &StatusFlags,
 ) -> Vec<CauseStatus> {
     let mut groups: BTreeMap<Ailment, Vec<&Diagnosis<'_>>> = BTreeMap::new();
-    for diagnosis in diagnoses {
+    for diagnosis in &found.diagnoses {
         groups.entry(diagnosis.cause).or_default().push(diagnosis);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
@@ -39,7 +40,7 @@ pub(super) fn survey(
         let brokers: BTreeSet<_> = group.iter().flat_map(|it| it.brokers.iter().copied()).collect();
         let offline = group.iter().filter(|it| it.problem == Some(Problem::Offline));
         let must_return = offline.flat_map(|it| it.brokers.iter().copied()).filter(|_| cause != Ailment::NoElection);
-        let (cure, commands) = cure(cause, &group, throttles, flags);
+        let (cure, commands) = cure(cause, &group, found.repair.as_ref(), throttles, flags);
         CauseStatus {
             cause,
             partition_count: group.len(),
@@ -56,30 +57,35 @@ pub(super) fn survey(
 fn cure(
     cause: Ailment,
     group: &[&Diagnosis<'_>],
+    repair: Option<&RepairAdvice>,
     throttles: &[ThrottleStatus<'_>],
     flags: &StatusFlags,
 ) -> (&'static str, Vec<String>) {
-    let repair = || vec![flags.plan("repair")];
     // A repair copies from the leader.
-    let can_repair = group.iter().any(|it| it.problem != Some(Problem::Offline));
+    let has_leaders = group.iter().any(|it| it.problem != Some(Problem::Offline));
+    let repair = match repair {
+        Some(RepairAdvice::Repair(cure)) if has_leaders => vec![flags.plan(&cure.command)],
+        _ => Vec::new(),
+    };
     match cause {
         Ailment::FullDisk => ("Follow the recovery steps.", Vec::new()),
-        Ailment::DeadBroker if can_repair => {
-            ("Start what is down. If it will not be back soon, replace its replicas:", repair())
+        Ailment::DeadBroker if !repair.is_empty() => {
+            ("Start what is down. If it will not be back soon, replace its replicas:", repair)
         }
+        Ailment::DeadBroker if has_leaders => ("Start what is down.", Vec::new()),
         Ailment::DeadBroker => ("Start what is down: no repair can copy from a partition with no leader.", Vec::new()),
-        Ailment::OfflineLogDir if can_repair => {
-            ("Mend the disk and restart its broker, or replace its replicas:", repair())
+        Ailment::OfflineLogDir if !repair.is_empty() => {
+            ("Mend the disk and restart its broker, or replace its replicas:", repair)
         }
         Ailment::OfflineLogDir => ("Mend the disk and restart its broker.", Vec::new()),
         Ailment::LeftoverThrottle => unthrottle(group, throttles),
         Ailment::NoElection => {
             ("An election should follow at once. If a fresh status still says so, check the controller.", Vec::new())
         }
-        Ailment::StuckFollower => ("They are alive, but fetch nothing. Free them:", vec![flags.plan("repair --stuck")]),
+        Ailment::StuckFollower => ("They are alive, but fetch nothing. Free them:", vec![flags.free_stuck(true)]),
         Ailment::LaggingFollower => (
             "After a restart or a burst of writes, a follower catches up by itself. This frees one that does not:",
-            vec![flags.live().plan("repair --stuck")],
+            vec![flags.free_stuck(false)],
         ),
         Ailment::MoveUnderWay => {
             ("Nothing is wrong, though monitoring may count a move as under-replicated. Wait.", Vec::new())

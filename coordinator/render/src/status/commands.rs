@@ -1,5 +1,8 @@
 //! Words the commands that a status offers, so that each reaches the cluster that was read.
 
+use ballast_diagnose::PlanCommand;
+use ballast_model::{BrokerId, Options};
+
 use super::UNKNOWN_CONNECTION;
 
 /// The flags that end the commands on offer, all quoted for a shell.
@@ -7,8 +10,8 @@ use super::UNKNOWN_CONNECTION;
 pub struct StatusFlags {
     /// How a `plan` reads the same cluster or file.
     pub source: String,
-    /// The band and hard limit, if any were given.
-    pub goal: String,
+    /// The options that the configuration gives a bare `ballast plan`.
+    pub configured: Options,
     /// How Kafka's own tools reach the cluster.
     pub stock: String,
     /// How `ballast cancel` reaches the cluster and its state dir.
@@ -19,20 +22,29 @@ impl StatusFlags {
     /// For a source that does not tell the cluster's address.
     pub fn of_source(source: &str) -> Self {
         let unknown = || UNKNOWN_CONNECTION.to_owned();
-        Self { source: source.to_owned(), goal: String::new(), stock: unknown(), run: unknown() }
+        Self { source: source.to_owned(), configured: Options::default(), stock: unknown(), run: unknown() }
     }
 
-    /// For a plan that must watch the cluster, which a file cannot stand in for.
-    pub(super) fn live(&self) -> Self {
-        let source = if self.stock == UNKNOWN_CONNECTION { &self.stock } else { &self.source };
-        Self { source: source.clone(), ..self.clone() }
+    pub(super) fn plan(&self, command: &PlanCommand) -> String {
+        command.line(&self.configured, &self.source)
     }
 
-    /// `job` is what follows `plan`, and is empty for a rebalance.
-    pub(super) fn plan(&self, job: &str) -> String {
-        // Reordering copies nothing, so it refuses a goal for the disks.
-        let goal = if job == "leaders" { "" } else { &self.goal };
-        let words = ["ballast plan", job, &self.source, goal, "-o plan.json"];
-        words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    /// It must watch the cluster, which a file cannot stand in for.
+    pub(super) fn free_stuck(&self, is_watched: bool) -> String {
+        let source = if is_watched { &self.source } else { self.live_source() };
+        format!("ballast plan repair --stuck {source} -o plan.json")
+    }
+
+    pub(super) fn status(&self) -> String {
+        format!("ballast status {}", self.live_source())
+    }
+
+    /// That tool's long name for `--command-config` depends on its release, and the short one does not.
+    pub(super) fn unregister(&self, broker: BrokerId) -> String {
+        format!("kafka-cluster.sh unregister {} --id {broker}", self.stock.replacen(" --command-config ", " -c ", 1))
+    }
+
+    fn live_source(&self) -> &String {
+        if self.stock == UNKNOWN_CONNECTION { &self.stock } else { &self.source }
     }
 }

@@ -46,7 +46,10 @@ impl<'a> LeftoverStatus<'a> {
                 "These belong to no partition that Ballast can see. The topic may be deleted, or new, or hidden from \
                  this user by ACLs: find out before you touch them."
             }
-            Action::Wait => "A running broker removes -delete folders by itself, by default after a minute.",
+            Action::Wait => {
+                "A running broker removes -delete folders by itself, by default after a minute. One that stays far \
+                 longer goes after the broker's next restart."
+            }
         }
     }
 }

@@ -63,6 +63,7 @@ pub(super) fn survey<'a>(snapshot: &'a Snapshot, rulings: &[Ruling<'a>], flags: 
             broker.alive.then(|| stop(broker.id)),
             end_local_moves(broker.id, &local),
             keep_local_moves(broker.id, &local, flags),
+            remove_deleted_files(broker.id, &disks),
             Some(free_space(&disks)),
             delete(broker.id, &spare),
             Some(start(broker.id, flags)),
@@ -166,6 +167,23 @@ fn stop(broker: BrokerId) -> Step {
     Step { text, commands: Vec::new() }
 }
 
+/// A broker that stops unlinks nothing more, so what it had dropped in its last minute stays.
+fn remove_deleted_files(broker: BrokerId, disks: &[&Disk]) -> Option<Step> {
+    let holding = || disks.iter().filter(|disk| disk.deleted_file_bytes() > Bytes::ZERO);
+    let log_dirs = holding().flat_map(|disk| &disk.log_dirs).filter(|dir| dir.as_str().starts_with('/'));
+    let remove = |dir: &LogDir| {
+        let inside = shell_word(&format!("{}/", dir.as_str().trim_end_matches('/')));
+        format!("find {inside} -mindepth 2 -maxdepth 2 -type f -name '*.deleted' -delete")
+    };
+    let commands: Vec<_> = log_dirs.map(remove).collect();
+    let text = format!(
+        "On broker {broker}, once its process has ended, delete the .deleted files ({}). Kafka has already dropped \
+         them from its logs:",
+        holding().map(|disk| disk.deleted_file_bytes()).sum::<Bytes>()
+    );
+    (!commands.is_empty()).then_some(Step { text, commands })
+}
+
 fn free_space(disks: &[&Disk]) -> Step {
     let outside: Bytes = disks.iter().filter_map(|disk| disk.unassigned.as_ref()?.unseen_bytes).sum();
     let seen = if outside > Bytes::ZERO { format!(" (up to {outside} outside the log dirs)") } else { String::new() };
@@ -187,7 +205,8 @@ fn delete(broker: BrokerId, spare: &[LeftoverStatus<'_>]) -> Option<Step> {
 
 fn start(broker: BrokerId, flags: &StatusFlags) -> Step {
     let text = format!(
-        "Start broker {broker}; it needs room for all that it has missed. Once it is in sync, move data off it:"
+        "Start broker {broker}; it needs room for all that it has missed. Once it is in sync, this says how to \
+         move data off it:"
     );
-    Step { text, commands: vec![flags.plan("")] }
+    Step { text, commands: vec![flags.status()] }
 }

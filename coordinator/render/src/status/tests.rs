@@ -1,5 +1,5 @@
 use ballast_model::sketch::Sketch;
-use ballast_model::{Broker, Bytes, DiskSource, Leftover, LeftoverKind, Replica, Topic, Unassigned};
+use ballast_model::{Broker, BrokerId, Bytes, DiskSource, Leftover, LeftoverKind, Replica, Topic, Unassigned};
 
 use super::leftovers::Action;
 use super::*;
@@ -76,8 +76,8 @@ fn every_kind_of_trouble_fits_in_80_columns() {
 fn the_json_keeps_its_names() {
     let snapshot = troubled();
     let mut status = status(&snapshot);
-    status.disks.truncate(1);
-    status.unhealthy_partitions.truncate(1);
+    status.found.disks.truncate(1);
+    status.found.unhealthy_partitions.truncate(1);
     status.leftovers.truncate(2);
     insta::assert_snapshot!(serde_json::to_string_pretty(&status).unwrap());
 }
@@ -131,7 +131,7 @@ fn a_cluster_with_no_known_size_is_not_called_balanced() {
     let mut snapshot = even();
     snapshot.brokers.iter_mut().for_each(|broker| broker.disks[0].capacity_bytes = None);
     let status = status(&snapshot);
-    assert!(!status.settled && status.next_command.is_none());
+    assert!(!status.found.settled && status.next_command.is_none());
     assert!(status.text(Style::default()).contains("--capacity"));
 }
 
@@ -186,6 +186,7 @@ fn a_long_log_dir_neither_widens_a_row_nor_parts_a_number_from_its_noun() {
         snapshot.topics[0].partitions[0].replicas[0].log_dir = Some(path.as_str().into());
         let text = status(&snapshot).text(Style::default());
         assert!(text.contains("above band") && text.lines().all(|line| line.len() <= 80), "{text}");
+        let (text, _) = text.split_once("\nNext\n").unwrap();
         assert!(
             text.lines()
                 .all(|line| !line.ends_with(|c: char| c.is_ascii_digit())

@@ -177,14 +177,14 @@ impl Placer<'_> {
                 "It does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
             }
             Hurdle::NoRoom if self.problem.options.horizon().is_some() => {
-                "By the horizon it would take every disk that may have it past the hard limit. Free some space first, or shorten --horizon."
+                "By the horizon it would take every disk that may have it past the hard limit. Free some space first, or add capacity."
             }
             Hurdle::NoRoom => {
-                "It would take every disk that may have it past the hard limit. Free some space first, or raise --hard-limit."
+                "It would take every disk that may have it past the hard limit. Free some space first, or add capacity."
             }
             Hurdle::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
             Hurdle::Rack if self.problem.options.same_rack => {
-                "No other broker in its rack can take it. Add one there, or drop --same-rack."
+                "No other broker in its rack can take it, as --same-rack asks. Add one there."
             }
             Hurdle::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
             Hurdle::NoBroker => {

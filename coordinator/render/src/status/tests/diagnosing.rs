@@ -65,6 +65,7 @@ fn a_move_that_holds_the_last_copy_is_not_to_be_cancelled() {
 fn a_move_whose_live_new_replica_may_catch_up_is_not_to_be_cancelled() {
     let is_safe = |original: &[i32], isr: &[i32], min_isr| {
         let mut snapshot = filled();
+        snapshot.brokers.push(Broker { id: BrokerId(5), disks: Vec::new(), ..snapshot.brokers[3].clone() });
         snapshot.topics[0].min_isr = min_isr;
         let partition = &mut snapshot.topics[0].partitions[0];
         partition.replicas = original.iter().chain(&[3, 4]).map(|&id| Replica::on(BrokerId(id))).collect();
@@ -177,4 +178,77 @@ fn a_broker_that_leads_little_because_it_holds_little_is_no_skew() {
     let place = |sketch: Sketch, id: i32| sketch.partition("t", &[id % 2 + 1, 2 - id % 2], 1);
     let snapshot = (0..100).fold(Sketch::brokers(&[""; 3], GIB).partition("t", &[3, 1], 1), place).build();
     assert_eq!(as_json(&snapshot)["risks"], json!([]));
+}
+
+#[test]
+fn what_is_offline_is_said_before_the_disks_and_those_before_a_forecast() {
+    let sketch = Sketch::brokers(&["a", "b", "c"], 100 * GIB).partition("t", &[1, 2], 95 * GIB);
+    let mut snapshot = sketch.partition("t", &[2, 3], GIB).build();
+    snapshot.brokers[1..].iter_mut().for_each(|broker| (broker.alive, broker.disks) = (false, Vec::new()));
+    let writes = ballast_model::Writes { rate: ballast_model::Rate(1 << 20), ..Default::default() };
+    (snapshot.topics[0].min_isr, snapshot.topics[0].partitions[0].writes) = (Some(2), Some(Box::new(writes)));
+    let summary = "1 partition offline, 1 under min ISR; brokers 2, 3 dead. 1 disk over the hard limit (fullest: \
+                   broker 1, 95.0%). Forecast: broker 1 is full in 1h 25m.";
+    assert_eq!(status(&snapshot).summary, summary);
+}
+
+#[test]
+fn a_silent_controller_opens_the_verdict_and_no_plan_is_suggested() {
+    let mut snapshot =
+        Sketch::brokers(&[""; 3], 100 * GIB).partition("t", &[1, 2], 40 * GIB).other(2, 0, 55 * GIB).build();
+    assert!(status(&snapshot).next_command.is_some());
+    snapshot.controller_silent = true;
+    let status = status(&snapshot);
+    assert!(status.summary.starts_with("The controller does not answer. 1 disk over"), "{}", status.summary);
+    assert!(status.next_command.is_none());
+}
+
+#[test]
+fn a_rack_is_named_only_if_its_loss_leaves_fewer_than_the_minimum() {
+    let losses = |racks: &[&str], min_isr| {
+        let ids: Vec<_> = (1..=racks.len() as i32).collect();
+        let mut snapshot = Sketch::brokers(racks, GIB).partition("t", &ids, 1).build();
+        snapshot.topics[0].min_isr = Some(min_isr);
+        let risks = as_json(&snapshot)["risks"].take();
+        risks.as_array().unwrap().iter().find(|it| it["risk"] == "rack_loss").map(|it| it["racks"].clone())
+    };
+    let rack_a = Some(json!([{"rack": "a", "partitions": ["t-0"]}]));
+    assert_eq!([losses(&["a", "a", "a", "b"], 2), losses(&["b", "a", "a"], 2)], [rack_a.clone(), rack_a]);
+    for (racks, min_isr) in [(&["a", "a", "b", "b"][..], 2), (&["a", "a", "b"], 1), (&["a"; 3], 2), (&[""; 3], 2)] {
+        assert_eq!(losses(racks, min_isr), None, "{racks:?}");
+    }
+}
+
+#[test]
+fn a_replica_more_than_the_topic_has_is_a_risk_unless_it_is_on_its_way() {
+    let sketch = Sketch::brokers(&[""; 4], GIB).partition("t", &[1, 2, 3, 4], 1).partition("t", &[2, 3, 4], 1);
+    let mut snapshot = sketch.build();
+    snapshot.topics[0].min_isr = Some(2);
+    let risk = json!({
+        "risk": "extra_replica",
+        "partitions": ["t-0"],
+        "commands": ["ballast plan replication t 3 --snapshot s.json -o plan.json"],
+        "reaches": "The plan changes 1 partition and copies nothing.",
+    });
+    assert_eq!(as_json(&snapshot)["risks"], json!([risk]));
+    snapshot.topics[0].partitions[0].removing = vec![BrokerId(4)];
+    assert_eq!(as_json(&snapshot)["risks"], json!([]));
+}
+
+#[test]
+fn brokers_without_a_rack_are_named_only_where_others_have_one() {
+    let risks = |racks| as_json(&Sketch::brokers(racks, GIB).partition("t", &[1, 2], 1).build())["risks"].take();
+    assert_eq!(risks(&["a", "b", ""])[0]["broker_ids"], json!([3]));
+    assert_eq!([risks(&["", "", ""]), risks(&["a", "b", "c"])], [json!([]), json!([])]);
+}
+
+#[test]
+fn a_dead_broker_that_holds_nothing_only_wants_unregistering() {
+    let mut snapshot = Sketch::brokers(&[""; 3], GIB).partition("t", &[1, 2], 1).build();
+    (snapshot.brokers[2].alive, snapshot.brokers[2].disks) = (false, Vec::new());
+    let stock = "--bootstrap-server k:9092 --command-config c.properties".to_owned();
+    let status = Status::new(&snapshot, &Options::default(), 0, &StatusFlags { stock, ..StatusFlags::of_source("") });
+    assert!(status.summary.starts_with("Balanced") && status.next_command.is_none(), "{}", status.summary);
+    let command = "kafka-cluster.sh unregister --bootstrap-server k:9092 -c c.properties --id 3";
+    assert!(status.text(Style::default()).contains(command));
 }

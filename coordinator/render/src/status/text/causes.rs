@@ -1,5 +1,6 @@
 //! The unhealthy partitions by cause, the way back from a full disk, and the risks.
 
+use ballast_diagnose::{RackLoss, RiskKind};
 use ballast_formats::text::printable;
 use ballast_model::{Ailment, BrokerId, LogDir, Problem, TopicPartition};
 
@@ -7,8 +8,7 @@ use super::{heading, phrases};
 use crate::layout::{Align, Style, Table, Tone, count};
 use crate::status::causes::CauseStatus;
 use crate::status::recovery::Recovery;
-use crate::status::risks::{Risk, RiskKind};
-use crate::status::{Status, UNKNOWN_CONNECTION};
+use crate::status::{RiskStatus, Status, UNKNOWN_CONNECTION};
 
 /// Enough of one cause to see a pattern, with several causes on one screen.
 const MOST_LISTED: usize = 5;
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 3;
 const MOST_RECOVERIES: usize = 2;
 
 pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
-    if status.unhealthy_partitions.is_empty() {
+    if status.found.unhealthy_partitions.is_empty() {
         return String::new();
     }
     let causes = status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay);
@@ -29,7 +29,7 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
 /// Such as `1 offline, 3 under-replicated`.
 pub(crate) fn problem_counts(status: &Status<'_>) -> String {
     let counts = [Problem::Offline, Problem::UnderMinIsr, Problem::UnderReplicated]
-        .map(|problem| (status.partitions_with(problem), problem_name(problem)));
+        .map(|problem| (status.found.partitions_with(problem), problem_name(problem)));
     let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, name)| format!("{n} {name}")).collect();
     counts.join(", ")
 }
@@ -64,7 +64,7 @@ pub(crate) fn unseen(cause: &CauseStatus, style: Style) -> Option<String> {
 }
 
 fn partitions_of(status: &Status<'_>, cause: Ailment, indent: &str, style: Style) -> String {
-    let partitions: Vec<_> = status.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
+    let partitions: Vec<_> = status.found.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
     let mut table =
         Table::headed(style, &["problem", "replicas", "in sync", "partition"].map(|name| (name, Align::Left)));
     let (shown, left_out) = style.capped(&partitions, MOST_LISTED);
@@ -108,18 +108,19 @@ pub(super) fn risks(status: &Status<'_>, style: Style) -> String {
     if status.risks.is_empty() {
         return String::new();
     }
-    let item = |it: &Risk<'_>| phrases(style, "  - ", &risk(it, style)) + &commands(&it.commands, "      ", 1, style);
+    let item =
+        |it: &RiskStatus<'_>| phrases(style, "  - ", &risk(it, style)) + &commands(&it.commands, "      ", 1, style);
     heading(style, "Risks") + &status.risks.iter().map(item).collect::<String>()
 }
 
-pub(crate) fn risk(risk: &Risk<'_>, style: Style) -> String {
+pub(crate) fn risk(risk: &RiskStatus<'_>, style: Style) -> String {
     let otherwise = |advice| if risk.commands.is_empty() { advice } else { "" };
-    match &risk.kind {
+    let finding = match &risk.kind {
         RiskKind::SingleReplica { topics } => format!(
             "{} with a single replica, lost with its disk: {}.{}",
             count(topics.len(), "topic"),
             some_of(topics, style),
-            otherwise(" Add a broker.")
+            otherwise(" Add a broker, or make room.")
         ),
         RiskKind::MinIsrTooHigh { topics } => format!(
             "{} whose min.insync.replicas lets no replica fail before acks=all writes stop: {}.{}",
@@ -132,13 +133,46 @@ pub(crate) fn risk(risk: &Risk<'_>, style: Style) -> String {
             count(partitions.len(), "partition"),
             some_of(partitions, style)
         ),
+        RiskKind::RackLoss { racks } => {
+            let each = racks.iter().map(|RackLoss { rack, partitions }| {
+                format!("rack {rack} for {} such as {}", count(partitions.len(), "partition"), partitions[0])
+            });
+            format!(
+                "Losing one rack stops acks=all writes, since too few replicas are elsewhere: {}.{}",
+                some_of(&each.collect::<Vec<_>>(), style),
+                otherwise(" Add brokers in another rack, or spread each partition evenly over the racks.")
+            )
+        }
+        RiskKind::MissingRack { broker_ids } => format!(
+            "No rack is set on {}, though others have one. Their replicas may share a zone with any other; set \
+             broker.rack there.",
+            brokers(broker_ids, style)
+        ),
+        RiskKind::ExtraReplica { partitions } => format!(
+            "{} with more replicas than the rest of its topic, as after a cancelled move: {}.",
+            count(partitions.len(), "partition"),
+            some_of(partitions, style)
+        ),
         RiskKind::SkewedLeadership { brokers } => {
             let each = brokers
                 .iter()
                 .map(|it| format!("broker {} leads {} (fair: {})", it.broker, it.leader_count, it.fair_count));
             format!("Leadership is skewed: {}.", some_of(&each.collect::<Vec<_>>(), style))
         }
-    }
+    };
+    [finding].into_iter().chain(risk.reaches.clone()).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn retired_sentence(status: &Status<'_>, style: Style) -> Option<String> {
+    let who = Some(&status.found.retired_brokers).filter(|ids| !ids.is_empty()).map(|ids| brokers(ids, style))?;
+    Some(format!("Down, with no replica left: {who}. Kafka keeps listing a broker until it is unregistered."))
+}
+
+pub(super) fn retired(status: &Status<'_>, style: Style) -> String {
+    let Some(sentence) = retired_sentence(status, style) else { return String::new() };
+    heading(style, "Retired brokers")
+        + &phrases(style, "  ", &format!("{sentence} For one that is gone for good:"))
+        + &commands(&status.unregister_commands, "    ", MOST_LISTED, style)
 }
 
 /// Each gets a line of its own, so that it can be copied whole.

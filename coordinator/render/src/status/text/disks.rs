@@ -1,5 +1,6 @@
 //! The usage bars, and what fills the fullest disks.
 
+use ballast_diagnose::{DiskState, DiskStatus, Role};
 use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Bytes, DiskSource, TopicPartition};
 use textwrap::core::display_width;
@@ -7,7 +8,6 @@ use textwrap::core::display_width;
 use super::{heading, phrases};
 use crate::layout::{Align, Style, Table, Tone, count};
 use crate::status::Status;
-use crate::status::disks::{DiskState, DiskStatus, Role};
 
 /// Up to this many bars are all shown. Past it, the two ends say what matters and fit one screen.
 const MOST_BARS: usize = 40;
@@ -22,7 +22,7 @@ const MOST_CELLS: usize = 40;
 const INDENT: &str = "  ";
 
 pub(super) fn usage(status: &Status<'_>, style: Style) -> String {
-    let disks = status.counted();
+    let disks = status.found.counted();
     let Some(first) = disks.first() else { return String::new() };
     let hidden = if style.all || disks.len() <= MOST_BARS { 0..0 } else { FULLEST_BARS..disks.len() - EMPTIEST_BARS };
     let shown: Vec<_> = disks[..hidden.start].iter().chain(&disks[hidden.end..]).collect();
@@ -124,7 +124,9 @@ pub(crate) fn remarks(disk: &DiskStatus<'_>, with_source: bool) -> Vec<String> {
     if let (Some(after), Some(capacity)) = (disk.used_bytes_after_moves, disk.capacity_bytes)
         && Some(after) != disk.used_bytes
     {
-        remarks.push(format!("{} once the moves under way end", after.percent_of(capacity)));
+        let only_frees = disk.freeing_bytes.map(|freeing| after + freeing) == disk.used_bytes;
+        let when = if only_frees { "Kafka has freed what it is deleting" } else { "the moves under way end" };
+        remarks.push(format!("{} once {when}", after.percent_of(capacity)));
     }
     if !disk.shared_with.is_empty() {
         remarks.push(format!("filesystem shared with broker {}", BrokerId::list(disk.shared_with)));
@@ -142,8 +144,12 @@ fn between(disks: &[DiskStatus<'_>], style: Style) -> String {
 }
 
 pub(super) fn contents(status: &Status<'_>, style: Style) -> String {
-    let disks: Vec<_> =
-        status.disks.iter().filter(|disk| !disk.largest.is_empty() || !besides_replicas(disk).is_empty()).collect();
+    let disks: Vec<_> = status
+        .found
+        .disks
+        .iter()
+        .filter(|disk| !disk.largest.is_empty() || !besides_replicas(disk).is_empty())
+        .collect();
     if disks.is_empty() {
         return String::new();
     }

@@ -6,9 +6,11 @@ pub(crate) mod growth;
 mod throttles;
 pub(crate) mod trouble;
 
+use ballast_diagnose::DiskState;
 use ballast_formats::text::printable;
 
-use super::{DiskState, Status};
+use super::Status;
+use super::next::Step;
 use crate::layout::{Style, Tone, count};
 
 impl Status<'_> {
@@ -20,10 +22,13 @@ impl Status<'_> {
             disks::usage(self, style),
             growth::time_until_full(self, style),
             growth::busiest(self, style),
+            growth::giants(self, false).text(style),
+            growth::giants(self, true).text(style),
             growth::oversized(self).text(style),
             growth::compacted(self).text(style),
             disks::contents(self, style),
             trouble::outages(self, style),
+            causes::retired(self, style),
             causes::unhealthy(self, style),
             trouble::moves(self, style),
             throttles::left_over(self, style),
@@ -35,9 +40,11 @@ impl Status<'_> {
     }
 
     pub(crate) fn tone(&self) -> Tone {
-        if !self.healthy || self.disks_in(DiskState::AboveHardLimit) > 0 || self.alarm().is_some() {
+        let found = &self.found;
+        let is_sick = !found.outage.is_empty() || !found.unhealthy_partitions.is_empty();
+        if is_sick || found.is_critical() || !found.filling_soon().is_empty() {
             Tone::Bad
-        } else if !self.settled || self.counted().len() < self.disks.len() {
+        } else if !found.settled || !found.healthy || found.disks_in(DiskState::UnknownSize) > 0 {
             Tone::Warning
         } else {
             Tone::Good
@@ -62,56 +69,10 @@ impl Status<'_> {
     }
 
     fn next_steps(&self, style: Style) -> String {
-        let steps: String = self.advice(false).iter().map(|step| style.wrap("  ", step)).collect();
-        let command = self.next_command.iter().map(|command| format!("    {command}\n"));
-        heading(style, "Next") + &steps + &command.collect::<String>()
-    }
-
-    /// Never empty. If there is a next command, the last step leads up to it. `comes_first` is whether the sections
-    /// that it refers to follow it.
-    pub(crate) fn advice(&self, comes_first: bool) -> Vec<&'static str> {
-        let mut steps = Vec::new();
-        let mut step = |text| steps.push(text);
-        if !self.recoveries.is_empty() && comes_first {
-            step("Get the recovery steps from `ballast status` before you restart anything.");
-        } else if !self.recoveries.is_empty() {
-            step("Follow the recovery steps at the top before you restart anything.");
-        } else if self.needs_repair {
-            step("Bring back what is down. A rebalance leaves its partitions alone until they are in sync.");
-        } else if !self.healthy && self.unhealthy_partitions.is_empty() {
-            step("What is down holds no replica, so it needs no repair.");
-        } else if !self.healthy && comes_first {
-            step("Cure the unhealthy partitions as shown below. A rebalance leaves them alone.");
-        } else if !self.healthy {
-            step("Cure the unhealthy partitions as shown above. A rebalance leaves them alone.");
-        }
-        if self.disks_in(DiskState::UnknownSize) > 0 {
-            step("For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.");
-        }
-        if self.throttles.iter().any(|throttle| throttle.left_over) {
-            step("Decide on the throttles that are left over.");
-        }
-        match &self.next_command {
-            Some(_) => {
-                step(if self.needs_repair {
-                    "If it will not be back soon, plan to replace its replicas. This changes nothing yet:"
-                } else if self.alarm().is_some() {
-                    "Plan for the sizes to come. If no disk has room for them, add capacity or lower retention. \
-                     This changes nothing yet:"
-                } else {
-                    "Plan the moves that even out the disks. This changes nothing yet:"
-                });
-            }
-            None if !self.moves.is_empty() => step("Wait for the moves under way; the disks need no others."),
-            None if self.disks_in(DiskState::AboveHardLimit) > 0 => {
-                step("No disk is far enough outside the band for a plan. Add capacity, or lower retention.");
-            }
-            None => {}
-        }
-        if steps.is_empty() {
-            steps.push("Nothing needs to move.");
-        }
-        steps
+        let step = |step: &Step<'_>| {
+            phrases(style, "  ", &step.text) + &step.command.map(|it| format!("    {it}\n")).unwrap_or_default()
+        };
+        heading(style, "Next") + &self.steps(false).iter().map(step).collect::<String>()
     }
 }
 

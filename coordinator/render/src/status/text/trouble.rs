@@ -1,5 +1,6 @@
 //! The sections that appear only when something is down, out of sync, moving or left behind.
 
+use ballast_diagnose::{DiskState, MoveUnderWay};
 use ballast_formats::text::printable;
 use ballast_model::{Ailment, Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
 
@@ -7,8 +8,6 @@ use super::disks::first_log_dir;
 use super::heading;
 use crate::layout::{Align, Style, Table, count};
 use crate::status::Status;
-use crate::status::disks::DiskState;
-use crate::status::health::MoveUnderWay;
 use crate::status::leftovers::{Action, LeftoverStatus};
 
 /// Enough to see a pattern, and few enough to keep the other sections on the screen.
@@ -17,8 +16,9 @@ const NO_RESTART_NOW: &str = "Not now: a restart could take unhealthy partitions
 
 pub(crate) fn outage_lines(status: &Status<'_>) -> Vec<String> {
     let dirs = |dirs: &[LogDir]| dirs.iter().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
-    let mut lines: Vec<String> = status.dead_brokers.iter().map(|id| format!("broker {id} is dead")).collect();
-    let live = || status.disks.iter().filter(|disk| disk.state != DiskState::Dead);
+    let mut lines: Vec<String> =
+        status.found.outage.dead_brokers.iter().map(|id| format!("broker {id} is dead")).collect();
+    let live = || status.found.disks.iter().filter(|disk| disk.state != DiskState::Dead);
     for disk in live().filter(|disk| !disk.offline_dirs.is_empty()) {
         lines.push(format!("broker {} {} is offline until the broker restarts", disk.broker, dirs(disk.offline_dirs)));
     }
@@ -42,16 +42,16 @@ pub(super) fn outages(status: &Status<'_>, style: Style) -> String {
 }
 
 pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
-    if status.moves.is_empty() {
+    if status.found.moves.is_empty() {
         return String::new();
     }
-    let (shown, left_out) = style.capped(&status.moves, MOST_LISTED);
+    let (shown, left_out) = style.capped(&status.found.moves, MOST_LISTED);
     let mut table = Table::new(&[Align::Right, Align::Left, Align::Left]);
     for moving in shown {
         let name = TopicPartition::new(moving.topic, moving.partition);
         table.row([size(moving.bytes), name.to_string(), route(moving)]);
     }
-    let title = format!("Moves under way: {}{}", status.moves.len(), throttling(status));
+    let title = format!("Moves under way: {}{}", status.found.moves.len(), throttling(status));
     let mut text = heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves");
     if let Some(only) = status.causes.iter().find(|it| it.cause == Ailment::MoveUnderWay) {
         let partitions = count(only.partition_count, "partition");
@@ -73,7 +73,7 @@ pub(crate) fn throttling(status: &Status<'_>) -> &'static str {
     let in_use = || status.throttles.iter().filter(|throttle| !throttle.left_over);
     let has = |keys: &[&str]| in_use().any(|throttle| keys.iter().any(|key| throttle.settings.contains_key(key)));
     let [leader, follower, log_dir] = Broker::THROTTLES;
-    let is_local = status.moves.iter().any(|moving| !moving.log_dir_moves.is_empty());
+    let is_local = status.found.moves.iter().any(|moving| !moving.log_dir_moves.is_empty());
     let is_throttled = (has(&[leader, follower]) && has(&Topic::THROTTLES)) || (is_local && has(&[log_dir]));
     if is_throttled { ", throttled" } else { "" }
 }
@@ -87,7 +87,7 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> String {
     for group in status.leftovers.chunk_by(|a, b| a.action == b.action) {
         let action = group[0].action;
         text += &style.wrap("  ", group[0].steps());
-        if action.needs_restart() && !status.healthy {
+        if action.needs_restart() && !status.found.healthy {
             text += &style.wrap("  ", NO_RESTART_NOW);
         }
         let (shown, left_out) = style.capped(group, MOST_LISTED / 2);

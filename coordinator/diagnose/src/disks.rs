@@ -11,7 +11,7 @@ use ballast_model::{
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct DiskStatus<'a> {
+pub struct DiskStatus<'a> {
     pub broker: BrokerId,
     pub rack: Option<&'a str>,
     pub log_dirs: &'a [LogDir],
@@ -22,10 +22,14 @@ pub(crate) struct DiskStatus<'a> {
     pub used_percent: Option<Percent>,
     /// None unless the disk counts.
     pub used_bytes_after_moves: Option<Bytes>,
+    /// What its broker is about to free. None unless the disk counts.
+    pub freeing_bytes: Option<Bytes>,
     /// What it gains now from the replicas that have yet to level off, and from other files. None without rates.
     pub growth_bytes_per_second: Option<Rate>,
     /// None also if it levels off first, or takes over a year.
     pub seconds_until_full: Option<u64>,
+    /// Why that time is not the free space over the growth. None if it is, to within a tenth.
+    pub until_full_differs_by: Option<ForecastBasis>,
     pub cordoned_dirs: &'a [LogDir],
     pub offline_dirs: &'a [LogDir],
     pub shared_with: &'a [BrokerId],
@@ -40,7 +44,7 @@ pub(crate) struct DiskStatus<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum DiskState {
+pub enum DiskState {
     AboveHardLimit,
     AboveBand,
     Settled,
@@ -50,8 +54,18 @@ pub(crate) enum DiskState {
     UnknownSize,
 }
 
+/// What a time until full rests on, besides a disk's free space and its growth now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForecastBasis {
+    /// Retention levels some of its replicas off first.
+    Retention,
+    MovesUnderWay,
+    RetentionAndMoves,
+}
+
 #[derive(Debug, Serialize)]
-pub(crate) struct LargeReplica<'a> {
+pub struct LargeReplica<'a> {
     pub bytes: Bytes,
     pub topic: &'a str,
     pub partition: i32,
@@ -60,7 +74,7 @@ pub(crate) struct LargeReplica<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Role {
+pub enum Role {
     Leader,
     /// A follower for now, but first in the replica list, so a plan spares it as it does the leader.
     PreferredLeader,
@@ -68,7 +82,7 @@ pub(crate) enum Role {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct OtherContent {
+pub struct OtherContent {
     pub leftover_bytes: Bytes,
     pub unlisted_bytes: Bytes,
     pub metadata_log_bytes: Bytes,
@@ -77,7 +91,7 @@ pub(crate) struct OtherContent {
 }
 
 impl DiskState {
-    pub(crate) fn counts(self) -> bool {
+    pub fn counts(self) -> bool {
         !matches!(self, Self::Dead | Self::Offline | Self::UnknownSize)
     }
 
@@ -95,8 +109,22 @@ impl DiskState {
     }
 }
 
+impl ForecastBasis {
+    fn of(disk: &DiskLoad<'_>, rate: Rate, time: Duration) -> Option<Self> {
+        let load = disk.load?;
+        let seconds = |used: Bytes| load.capacity.saturating_sub(used).0 as f64 / rate.0.max(1) as f64;
+        let differ = |a: f64, b: f64| (a - b).abs() > (a.max(b) / 10.0).max(1.0);
+        let (time, now, after_moves) = (time.as_secs_f64(), seconds(load.used), seconds(load.unfreed()));
+        differ(time, now).then(|| match (differ(now, after_moves), differ(time, after_moves)) {
+            (true, true) => Self::RetentionAndMoves,
+            (true, false) => Self::MovesUnderWay,
+            (false, _) => Self::Retention,
+        })
+    }
+}
+
 /// The disks that count, fullest first, and then the others.
-pub(super) fn survey<'a>(
+pub(crate) fn survey<'a>(
     snapshot: &'a Snapshot,
     table: &DiskTable<'a>,
     band: Band,
@@ -104,10 +132,15 @@ pub(super) fn survey<'a>(
     top: usize,
 ) -> Vec<DiskStatus<'a>> {
     let forecast = Forecast::new(snapshot, table);
-    let describe = |(index, disk)| DiskStatus {
-        growth_bytes_per_second: forecast.knows(index).then(|| Rate(forecast.gain(index, Duration::from_secs(1)).0)),
-        seconds_until_full: forecast.time_until_full(table, index).map(|time| time.as_secs()),
-        ..DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))
+    let describe = |(index, disk)| {
+        let rate = forecast.knows(index).then(|| Rate(forecast.gain(index, Duration::from_secs(1)).0));
+        let time = forecast.time_until_full(table, index);
+        DiskStatus {
+            growth_bytes_per_second: rate,
+            seconds_until_full: time.map(|time| time.as_secs()),
+            until_full_differs_by: rate.zip(time).and_then(|(rate, time)| ForecastBasis::of(disk, rate, time)),
+            ..DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))
+        }
     };
     let mut disks: Vec<_> = table.iter().map(describe).collect();
     // Each keeps only its disk's `top` largest, so that millions of replicas are never sorted.
@@ -158,8 +191,10 @@ impl<'a> DiskStatus<'a> {
             used_bytes: disk.used_bytes,
             used_percent: disk.used_bytes.zip(capacity).map(|(used, capacity)| used.percent_of(capacity)),
             used_bytes_after_moves: load.map(|load| load.settled),
+            freeing_bytes: load.map(|load| load.freeing),
             growth_bytes_per_second: None,
             seconds_until_full: None,
+            until_full_differs_by: None,
             cordoned_dirs: &disk.cordoned_dirs,
             offline_dirs: &disk.offline_dirs,
             shared_with: &disk.shared_with,

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ballast_model::{BrokerId, Bytes, Growth, Partition, Rate, Replica, Snapshot, Topic};
+use ballast_model::{BrokerId, Bytes, DiskTable, Growth, Partition, Percent, Rate, Replica, Snapshot, Topic};
 use serde::Serialize;
 
 /// Enough to name the culprit. A snapshot has every rate.
@@ -15,9 +15,13 @@ const LEAST_EXCESS: Bytes = Bytes::mib(64);
 const OVERDUE_FACTOR: u64 = 3;
 /// If this much of what is written outlives the cleaner, nearly every key is new.
 const KEPT_SHARE: f64 = 0.9;
+/// Keys are never quite even, but a partition this many times its topic's median has a cause worth finding.
+const GIANT_FACTOR: u64 = 5;
+/// Below this share of its disk, it harms nothing.
+const GIANT_SHARE: Percent = Percent(1.0);
 
 #[derive(Debug, Serialize)]
-pub(crate) struct BusyPartition<'a> {
+pub struct BusyPartition<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub bytes_per_second: Rate,
@@ -28,8 +32,20 @@ pub(crate) struct BusyPartition<'a> {
     pub levels_off_at_bytes: Option<Bytes>,
 }
 
+/// A partition far larger than the rest of its topic.
 #[derive(Debug, Serialize)]
-pub(crate) struct OversizedReplica<'a> {
+pub struct GiantPartition<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub bytes: Bytes,
+    /// Of its topic's partitions.
+    pub median_bytes: Bytes,
+    /// Or internal. If so, the log cleaner is the likely cause. Otherwise it is the producers' keys.
+    pub compacted: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OversizedReplica<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub broker: BrokerId,
@@ -39,7 +55,7 @@ pub(crate) struct OversizedReplica<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct GrowingCompacted<'a> {
+pub struct GrowingCompacted<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub bytes: Bytes,
@@ -47,7 +63,7 @@ pub(crate) struct GrowingCompacted<'a> {
 }
 
 /// Fastest first.
-pub(super) fn busiest(snapshot: &Snapshot) -> Vec<BusyPartition<'_>> {
+pub(crate) fn busiest(snapshot: &Snapshot) -> Vec<BusyPartition<'_>> {
     let mut found: Vec<BusyPartition<'_>> = Vec::new();
     for (topic, partition) in snapshot.partitions() {
         let Some(writes) = partition.writes.as_ref().filter(|writes| writes.rate.0 > 0) else { continue };
@@ -69,15 +85,37 @@ pub(super) fn busiest(snapshot: &Snapshot) -> Vec<BusyPartition<'_>> {
     found
 }
 
+/// Largest first.
+pub(crate) fn giants<'a>(snapshot: &'a Snapshot, disks: &DiskTable<'_>) -> Vec<GiantPartition<'a>> {
+    let (mut found, mut sizes) = (Vec::new(), Vec::new());
+    for topic in &snapshot.topics {
+        sizes.clear();
+        sizes.extend(topic.partitions.iter().filter_map(Partition::copy_bytes));
+        let Some(middle) = sizes.len().checked_sub(1).map(|last| last / 2) else { continue };
+        let median_bytes = *sizes.select_nth_unstable(middle).1;
+        let least = Bytes(median_bytes.0.saturating_mul(GIANT_FACTOR)).max(median_bytes + slack(topic));
+        for partition in &topic.partitions {
+            let Some(bytes) = partition.copy_bytes().filter(|&bytes| bytes > least) else { continue };
+            let loads = partition.replicas.iter().filter_map(|replica| disks[disks.holding(replica)?].load);
+            if loads.map(|load| load.capacity).min().is_none_or(|capacity| bytes >= GIANT_SHARE.of(capacity)) {
+                let (name, compacted) = (&topic.name, topic.holds_state());
+                found.push(GiantPartition { topic: name, partition: partition.id, bytes, median_bytes, compacted });
+            }
+        }
+    }
+    found.sort_by_key(|it| Reverse(it.bytes));
+    found
+}
+
 /// The largest excess first.
-pub(super) fn oversized(snapshot: &Snapshot) -> Vec<OversizedReplica<'_>> {
+pub(crate) fn oversized(snapshot: &Snapshot) -> Vec<OversizedReplica<'_>> {
     let mut found: Vec<_> = snapshot.partitions().filter_map(|(topic, it)| oversized_replica(topic, it)).collect();
     found.sort_by_key(|it| Reverse(it.bytes.saturating_sub(it.sibling_bytes)));
     found
 }
 
 /// Largest first.
-pub(super) fn growing_compacted(snapshot: &Snapshot) -> Vec<GrowingCompacted<'_>> {
+pub(crate) fn growing_compacted(snapshot: &Snapshot) -> Vec<GrowingCompacted<'_>> {
     let mut found: Vec<_> = snapshot.partitions().filter_map(|(topic, it)| only_growing(topic, it)).collect();
     found.sort_by_key(|it| Reverse(it.bytes));
     found

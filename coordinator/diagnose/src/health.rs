@@ -4,7 +4,7 @@ use ballast_model::{Ailment, BrokerId, Bytes, Diagnosis, LogDir, Partition, Prob
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Unhealthy<'a> {
+pub struct Unhealthy<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub problem: Problem,
@@ -18,7 +18,7 @@ pub(crate) struct Unhealthy<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct MoveUnderWay<'a> {
+pub struct MoveUnderWay<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub adding: &'a [BrokerId],
@@ -29,13 +29,13 @@ pub(crate) struct MoveUnderWay<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct LogDirMove<'a> {
+pub struct LogDirMove<'a> {
     pub broker: BrokerId,
     pub to: &'a LogDir,
 }
 
 /// Worst first, and then by name.
-pub(super) fn unhealthy<'a>(snapshot: &Snapshot, diagnoses: &[Diagnosis<'a>]) -> Vec<Unhealthy<'a>> {
+pub(crate) fn unhealthy<'a>(snapshot: &Snapshot, diagnoses: &[Diagnosis<'a>]) -> Vec<Unhealthy<'a>> {
     let found = diagnoses.iter().filter_map(|Diagnosis { topic, partition, problem, cause, brokers }| {
         Some(Unhealthy {
             problem: (*problem)?,
@@ -54,7 +54,7 @@ pub(super) fn unhealthy<'a>(snapshot: &Snapshot, diagnoses: &[Diagnosis<'a>]) ->
     found
 }
 
-pub(super) fn moves(snapshot: &Snapshot) -> Vec<MoveUnderWay<'_>> {
+pub(crate) fn moves(snapshot: &Snapshot) -> Vec<MoveUnderWay<'_>> {
     let moving = snapshot.partitions().filter(|(_, partition)| partition.is_moving());
     moving.map(|(topic, partition)| move_under_way(topic, partition)).collect()
 }

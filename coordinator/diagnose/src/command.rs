@@ -1,0 +1,136 @@
+//! A `ballast plan` command that advice may name.
+
+use ballast_formats::text::shell_word;
+use ballast_model::{BrokerId, Fix, Goal, Options, Plan, PlanKind, Snapshot, typed_horizon};
+use ballast_planner::{PlanError, Repair};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Job {
+    Rebalance,
+    Repair { force: bool },
+    SpreadRacks,
+    Replication { topic: String, factor: usize },
+    Leaders,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PlanCommand {
+    pub job: Job,
+    /// Only those that the job takes.
+    pub options: Options,
+}
+
+impl Job {
+    /// Those of a rebalance's options that this job goes by.
+    fn takes(&self, options: &Options) -> Options {
+        let Options { hard_limit, throttle, same_rack, .. } = *options;
+        let brokers = Options { exclude_brokers: options.exclude_brokers.clone(), ..Options::default() };
+        let (include_topics, exclude_topics) = (options.include_topics.clone(), options.exclude_topics.clone());
+        match self {
+            Self::Rebalance => Options { retention: None, ..options.clone() },
+            Self::Repair { .. } => {
+                Options { hard_limit, throttle, same_rack, include_topics, exclude_topics, ..brokers }
+            }
+            Self::SpreadRacks => {
+                Options { hard_limit, throttle, spread_racks: true, include_topics, exclude_topics, ..brokers }
+            }
+            Self::Replication { .. } => Options { hard_limit, throttle, ..brokers },
+            Self::Leaders => Options { include_topics, exclude_topics, ..brokers },
+        }
+    }
+
+    fn words(&self) -> Vec<String> {
+        let words: &[&str] = match self {
+            Self::Rebalance => &[],
+            Self::Repair { force: false } => &["repair"],
+            Self::Repair { force: true } => &["repair", "--force"],
+            Self::SpreadRacks => &["repair", "--racks"],
+            Self::Replication { topic, factor } => &["replication", topic, &factor.to_string()],
+            Self::Leaders => &["leaders"],
+        };
+        words.iter().map(|&word| word.to_owned()).collect()
+    }
+}
+
+impl PlanCommand {
+    pub fn new(job: Job, options: &Options) -> Self {
+        Self { options: job.takes(options), job }
+    }
+
+    /// The rebalance that a plan's fix was tried with. None where that one cuts retention too.
+    pub fn for_fix(plan: &Plan, fix: Fix) -> Option<Self> {
+        let options = &plan.info.as_ref()?.options;
+        let horizon_seconds = plan.summary()?.asked_horizon_seconds.or(options.horizon_seconds);
+        (options.retention.is_none() || plan.kind() == Some(PlanKind::Trim))
+            .then(|| Self::new(Job::Rebalance, &fix.flags.over(&Options { horizon_seconds, ..options.clone() })))
+    }
+
+    /// The plan that running it makes.
+    pub fn plan(&self, snapshot: &Snapshot) -> Result<Plan, PlanError> {
+        let options = &self.options;
+        match self.job {
+            Job::Rebalance => ballast_planner::rebalance(snapshot, options),
+            Job::Repair { force } => ballast_planner::repair(snapshot, options, Repair { force, ..Repair::default() }),
+            Job::SpreadRacks => ballast_planner::repair(snapshot, options, Repair { racks: true, ..Repair::default() }),
+            Job::Replication { ref topic, factor } => ballast_planner::replication(snapshot, options, topic, factor),
+            Job::Leaders => ballast_planner::even_leaders(snapshot, options),
+        }
+    }
+
+    /// For a shell. `source` is the flags that reach the cluster, quoted already.
+    pub fn line(&self, configured: &Options, source: &str) -> String {
+        // No flag takes a configured horizon back.
+        let drops_horizon = self.job.takes(configured).horizon_seconds.is_some() && self.options.horizon().is_none();
+        let program = if drops_horizon { "BALLAST_HORIZON= ballast plan" } else { "ballast plan" };
+        let words: Vec<_> = self.words(configured).iter().map(|word| shell_word(word)).collect();
+        [program, &words.join(" "), source, "-o plan.json"]
+            .into_iter()
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// With every option spelled out, for a message whose printer adds the flags that reach the cluster.
+    pub fn bare_line(&self) -> String {
+        let words = self.words(&Options::default());
+        ["ballast plan".to_owned()]
+            .into_iter()
+            .chain(words.iter().map(|it| shell_word(it)))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// The job, and each option that is not the default or not as `configured`.
+    fn words(&self, configured: &Options) -> Vec<String> {
+        let all = [Options::default(), self.job.takes(configured), self.options.clone()];
+        let [default, configured, own] = all.each_ref().map(flags);
+        let is_implied = |flag: &(&str, Option<String>)| default.contains(flag) && configured.contains(flag);
+        let needed = own.into_iter().filter(|flag| !is_implied(flag));
+        let words = needed.flat_map(|(flag, value)| match value {
+            // It would be read as a flag.
+            Some(value) if value.starts_with('-') => vec![format!("{flag}={value}")],
+            value => [flag.to_owned()].into_iter().chain(value).collect(),
+        });
+        self.job.words().into_iter().chain(words).collect()
+    }
+}
+
+fn flags(options: &Options) -> Vec<(&'static str, Option<String>)> {
+    let goal = match options.goal {
+        Goal::Tolerance(points) => ("--tolerance", points.0.to_string()),
+        Goal::MaxUsed(most) => ("--max-used", most.0.to_string()),
+    };
+    let mut values = vec![goal];
+    values.extend(options.horizon_seconds.map(|seconds| ("--horizon", typed_horizon(seconds))));
+    values.push(("--hard-limit", options.hard_limit.0.to_string()));
+    values.push(("--throttle", options.throttle.0.to_string()));
+    values.extend(options.max_bytes.map(|most| ("--max-bytes", format!("{}B", most.0))));
+    values.extend(options.max_moves.map(|most| ("--max-moves", most.to_string())));
+    values.extend(options.include_topics.iter().map(|glob| ("--include-topic", glob.clone())));
+    values.extend(options.exclude_topics.iter().map(|glob| ("--exclude-topic", glob.clone())));
+    let excluded = &options.exclude_brokers;
+    values.extend((!excluded.is_empty()).then(|| ("--exclude-broker", BrokerId::list(excluded))));
+    let switches = [("--move-leaders", options.move_leaders), ("--same-rack", options.same_rack)];
+    let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| (flag, None));
+    switches.chain(values.into_iter().map(|(flag, value)| (flag, Some(value)))).collect()
+}
