@@ -14,6 +14,7 @@ mod librdkafka;
 mod log_dirs;
 mod metadata;
 mod offsets;
+mod pins;
 mod reassignments;
 mod records;
 mod rights;

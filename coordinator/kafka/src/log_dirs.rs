@@ -1,17 +1,15 @@
 //! A broker's log dirs, as the broker itself sees them.
 
-use ballast_model::{BrokerId, Bytes, LogDir, Place, TopicPartition};
+use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::alter_replica_log_dirs_request::{AlterReplicaLogDir, AlterReplicaLogDirTopic};
+use kafka_protocol::messages::DescribeLogDirsRequest;
 use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
 use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
-use kafka_protocol::messages::{AlterReplicaLogDirsRequest, DescribeLogDirsRequest};
-use kafka_protocol::protocol::StrBytes;
 
 use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
-use crate::{Client, Error, WriteError};
+use crate::{Client, Error};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogDirInfo {
@@ -52,25 +50,6 @@ impl Client {
             Error::check(action, ResponseError::ClusterAuthorizationFailed.code())?;
         }
         Ok(reply.results.iter().map(log_dir_of).collect())
-    }
-
-    /// Moves a broker's replica to a log dir. For a replica that it does not have yet, the broker notes the wish.
-    pub async fn pin_log_dir(&self, name: &TopicPartition, place: &Place) -> Result<(), WriteError> {
-        let action = Right::Alter.to("put the replica in that log dir");
-        let request = |_| {
-            let topic = AlterReplicaLogDirTopic::default()
-                .with_name(topic_name(&name.topic))
-                .with_partitions(vec![name.partition]);
-            let path = StrBytes::from_string(place.log_dir.as_str().to_owned());
-            AlterReplicaLogDirsRequest::default()
-                .with_dirs(vec![AlterReplicaLogDir::default().with_path(path).with_topics(vec![topic])])
-        };
-        let reply = self
-            .write(Call { action, route: Route::Broker(place.broker), request: &request, error_code: |_| 0 })
-            .await?;
-        let topics = reply.results.iter().filter(|topic| topic.topic_name.as_str() == name.topic);
-        let answer = topics.flat_map(|topic| &topic.partitions).find(|it| it.partition_index == name.partition);
-        WriteError::check(action, answer.map(|it| (it.error_code, None)), Some(ResponseError::ReplicaNotAvailable))
     }
 }
 

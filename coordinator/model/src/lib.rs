@@ -16,6 +16,7 @@ mod history;
 mod ids;
 mod lag;
 pub mod leftovers;
+mod move_limits;
 mod pasted;
 mod plan;
 mod plan_file;
@@ -37,6 +38,7 @@ pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
 pub use lag::{FollowerWatch, Laggard, Pace, StuckFollower};
+pub use move_limits::MoveLimits;
 pub use pasted::Pasted;
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,

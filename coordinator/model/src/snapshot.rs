@@ -239,6 +239,14 @@ impl Topic {
         self.is_internal() || self.is_compacted()
     }
 
+    /// The further room that a new replica of this size may need for a while. It is cleaned again from the start, and
+    /// what the cleaner replaces stays on the disk for the deletion delay.
+    pub fn cleaner_room(&self, size: Bytes) -> Bytes {
+        /// About what a cleaner thread writes in Kafka's default delay of a minute.
+        const MOST: Bytes = Bytes::gib(8);
+        if self.is_compacted() { size.min(MOST) } else { Bytes::ZERO }
+    }
+
     /// Whether it was deleted and created again since it had that id. Without both ids that cannot be told.
     pub fn is_recreated_since(&self, earlier_id: Option<&str>) -> bool {
         earlier_id.zip(self.id.as_deref()).is_some_and(|(then, now)| then != now)
