@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ballast_formats::units::rough_duration;
 use ballast_model::wording::count;
 use ballast_model::{
     Cause, ExtraFlags, Fix, Options, Plan, PlanKind, Shortfall, Side, Snapshot, TopicPartition, typed_horizon,
@@ -9,8 +10,8 @@ use ballast_model::{
 use ballast_planner::{Effort, PlanError};
 
 use crate::escalate::{Escalation, higher_limits};
-use crate::growth;
 use crate::trial::{Focus, Trial, Trials};
+use crate::{FirstFull, growth};
 
 /// Runs `planner`, and gives whatever its plan leaves undone the least drastic flags that help.
 pub fn plan_with_fixes(
@@ -20,6 +21,13 @@ pub fn plan_with_fixes(
 ) -> Result<Plan, PlanError> {
     let mut plan = planner(options)?;
     let Some(mut summary) = plan.summary().filter(|summary| !summary.reaches_goal()).cloned() else { return Ok(plan) };
+    summary.notes.extend(FirstFull::after(snapshot, &plan).map(|FirstFull { disk, full_in, is_sooner }| {
+        let sooner = if is_sooner { ", sooner than any disk is without it" } else { "" };
+        format!(
+            "Forecast: after this plan, {disk} is full in {}{sooner}. Add capacity before then.",
+            rough_duration(full_in)
+        )
+    }));
     match plan.kind() {
         Some(PlanKind::Rebalance) => {
             let trials = Trials::new(snapshot, options);

@@ -39,10 +39,11 @@ impl Outage {
     }
 }
 
-/// The brokers that are down and hold no replica. A snapshot of the disks alone cannot tell, and names none.
+/// The brokers that are down and hold no replica. A snapshot that lacks some topics cannot tell, and names none.
 pub(crate) fn retired_brokers(snapshot: &Snapshot) -> Vec<BrokerId> {
     let mut retired: Vec<_> = snapshot.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();
-    if retired.is_empty() || snapshot.topics.is_empty() {
+    let hides_topics = snapshot.brokers.iter().flat_map(|it| &it.disks).any(|disk| !disk.unlisted.is_empty());
+    if retired.is_empty() || snapshot.topics.is_empty() || hides_topics {
         return Vec::new();
     }
     for (_, partition) in snapshot.partitions() {

@@ -37,7 +37,7 @@ pub(crate) fn survey<'a>(snapshot: &'a Snapshot, all_in_sync: bool, options: &Op
     let racks = Racks::new(snapshot);
     let (losses, partitions, broker_ids) = (racks.losses(), racks.sharing(), racks.unnamed());
     // A configured --same-rack refuses --racks, and advice lifts no limit.
-    let can_spread = !(losses.is_empty() && partitions.is_empty()) && !options.same_rack;
+    let can_spread = !options.same_rack && losses.len() + partitions.len() > 0;
     let spread = Vec::from_iter(can_spread.then(|| Cure::try_job(snapshot, Job::SpreadRacks, options)).flatten());
     if !losses.is_empty() {
         risks.push(Risk { kind: RiskKind::RackLoss { racks: losses }, cures: spread.clone() });
@@ -62,17 +62,20 @@ fn of_factors<'a>(snapshot: &'a Snapshot, options: &Options) -> Vec<Risk<'a>> {
     let most_tries = (MOST_PARTITIONS_READ / snapshot.partitions().count().max(1)).max(1);
     let cures = |wanted: &[(&Topic, usize)]| {
         let job = |&(topic, factor): &(&Topic, usize)| Job::Replication { topic: topic.name.clone(), factor };
-        let possible = wanted.iter().filter(|&&(_, factor)| (2..=live).contains(&factor)).take(most_tries);
+        let is_safe = |topic, factor| factor >= SAFE_FACTOR || factors(topic).keys().all(|&it| it <= factor);
+        let possible = wanted.iter().filter(|&&(topic, factor)| (2..=live).contains(&factor) && is_safe(topic, factor));
+        let possible = possible.take(most_tries);
         possible.filter_map(|it| Cure::try_job(snapshot, job(it), options)).collect()
     };
     let (mut single, mut tight, mut extra, mut partitions) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for topic in &snapshot.topics {
         let (factors, needed) = (factors(topic), topic.min_isr.unwrap_or(1).saturating_add(1));
-        let Some(&smallest) = factors.keys().next() else { continue };
+        let Some((&smallest, &largest)) = factors.keys().next().zip(factors.keys().next_back()) else { continue };
+        // A factor is set for a whole topic, and a cure for some partitions must take nothing from the others.
         if smallest == 1 {
-            single.push((topic, needed.max(SAFE_FACTOR).min(live)));
+            single.push((topic, needed.max(SAFE_FACTOR).min(live).max(largest)));
         } else if smallest < needed {
-            tight.push((topic, needed));
+            tight.push((topic, needed.max(largest)));
         } else if let Some(usual) = usual_factor(&factors).filter(|&usual| factors.range(usual + 1..).count() > 0) {
             extra.push((topic, usual));
             let larger = topic.partitions.iter().filter(|it| it.settled_brokers().count() > usual);

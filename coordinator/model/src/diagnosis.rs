@@ -140,7 +140,10 @@ impl<'a> Examiner<'a, '_> {
         let slowness = |follower| {
             if partition.adding.contains(&follower) {
                 Ailment::MoveUnderWay
-            } else if !partition.is_reassigning() && self.is_throttled(partition, leader, follower) {
+            } else if !partition.is_reassigning()
+                && !self.snapshot.controller_silent
+                && self.is_throttled(partition, leader, follower)
+            {
                 Ailment::LeftoverThrottle
             } else if self.stuck.contains(&(self.topic.name.as_str(), partition.id, follower)) {
                 Ailment::StuckFollower

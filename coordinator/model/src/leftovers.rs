@@ -142,7 +142,8 @@ fn action(snapshot: &Snapshot, unhealthy: &BTreeSet<(i32, &str)>, broker: &Broke
     let is_stray = leftover.kind == LeftoverKind::Stray;
     // In an outage, nothing is offered unless its partition is seen to be whole.
     let is_disowned = is_stray && broker.alive;
-    if is_at_risk {
+    // Without the controller the ISR stands still, and a move that needs the folder does not show.
+    if is_at_risk || snapshot.controller_silent {
         Action::Keep
     } else if !is_disowned && snapshot.partition(&origin).is_none() {
         Action::Investigate

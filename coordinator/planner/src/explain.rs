@@ -274,6 +274,10 @@ fn shrink(topic: &Topic, side: Side) -> &'static str {
             "Its topic is compacted or internal, so the log cleaner may have stopped: see log-cleaner.log on its \
              brokers. Otherwise it needs a larger disk."
         }
+        Side::Above if topic.keeping.is_none() => {
+            "Give it a larger disk. If its topic is not compacted, spread new records over more partitions or, as a \
+             last resort, lower its retention."
+        }
         Side::Above => {
             "Give it a larger disk, or spread its topic's new records over more partitions. As a last resort, lower \
              that topic's retention."

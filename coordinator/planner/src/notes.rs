@@ -24,13 +24,16 @@ pub(crate) fn capacity_note(layout: &Layout<'_>) -> String {
 pub(crate) fn largest_topics_note(problem: &Problem<'_>) -> Option<String> {
     let sized = problem.snapshot.topics.iter().filter(|topic| !topic.holds_state()).map(|topic| {
         let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
-        (replicas.filter_map(|replica| replica.bytes).sum::<Bytes>(), &topic.name)
+        (replicas.filter_map(|replica| replica.bytes).sum::<Bytes>(), topic)
     });
     let mut topics: Vec<_> = sized.collect();
     topics.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
-    let named = topics.iter().take(TOPICS_TO_NAME).map(|(size, name)| format!("{} ({size})", printable(name)));
+    let named = topics.iter().take(TOPICS_TO_NAME).map(|(size, topic)| format!("{} ({size})", printable(&topic.name)));
+    let is_unknown = topics.iter().take(TOPICS_TO_NAME).any(|(_, topic)| topic.keeping.is_none());
+    let caution =
+        if is_unknown { " Their settings are unknown, so first check that they are not compacted." } else { "" };
     let list = named.collect::<Vec<_>>().join(", ");
-    (!list.is_empty()).then(|| format!("The largest topics that may be cut, counting every replica: {list}."))
+    (!list.is_empty()).then(|| format!("The largest topics that may be cut, counting every replica: {list}.{caution}"))
 }
 
 pub(crate) fn uncounted_note(problem: &Problem<'_>) -> Option<String> {

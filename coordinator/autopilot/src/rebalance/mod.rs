@@ -7,8 +7,9 @@ mod obstacle;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use ballast_diagnose::FirstFull;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Band, Bytes, Cause, DiskTable, Options, Percent, Place, Plan, PlanKind, TopicPartition};
+use ballast_model::{Band, Bytes, Cause, DiskTable, Options, Percent, Place, Plan, PlanKind, Snapshot, TopicPartition};
 use ballast_planner::PlanError;
 
 use self::emergency::{forestall, relieve, within_throttle};
@@ -81,8 +82,8 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     }
     match policy.windows.at(situation.now()) {
         Opening::OpenUntil(end) => {
-            let planned = plan_briefly(situation, ballast_planner::rebalance, &options, end)
-                .map(|plan| only_for(situation, &uneven, plan));
+            let planned =
+                plan_briefly(situation, routine_plan, &options, end).map(|plan| only_for(situation, &uneven, plan));
             let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
             if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, &uneven, &options) {
                 let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
@@ -136,6 +137,15 @@ fn touches(situation: Situation<'_>, needy: &[Place], plan: &Plan) -> bool {
     let moves = plan.origins().iter().flat_map(|origin| &origin.moves);
     let ends = moves.flat_map(|it| [it.from.as_ref().and_then(|site| site.place()), Some(it.to.clone())]);
     !plan.is_empty() && ends.flatten().filter_map(|place| disk_of(&place)).any(|disk| needy.contains(&disk))
+}
+
+/// Nobody reads a pass's plan first, so it settles for a shorter horizon only if no disk is then full any sooner.
+fn routine_plan(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    let plan = ballast_planner::rebalance(snapshot, options)?;
+    match FirstFull::after(snapshot, &plan) {
+        Some(first) if first.is_sooner => ballast_planner::rebalance_at_horizon(snapshot, options),
+        _ => Ok(plan),
+    }
 }
 
 fn is_short_of_budget(plan: &Plan) -> bool {

@@ -26,7 +26,7 @@ use crate::exit::{Exit, Failure, Result};
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     /// Show the disks, fullest first, what fills them, and what is wrong
-    Status(status::Status),
+    Status(Box<status::Status>),
     /// Write the disks, what is wrong, and a plan if one is given, as one HTML page
     Report(Box<report::Report>),
     /// Save the cluster's state to a file, which other commands read with --snapshot

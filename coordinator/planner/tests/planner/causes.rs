@@ -57,7 +57,8 @@ fn three_full_brokers_with_three_replicas_of_everything_hear_that_no_move_can_he
         [
             "To get every disk down to 90.0%, add at least 166.7 GiB of capacity or, as a last resort, delete \
              150.0 GiB (counting every replica).",
-            "The largest topics that may be cut, counting every replica: orders (2.2 TiB), clicks (600.0 GiB)."
+            "The largest topics that may be cut, counting every replica: orders (2.2 TiB), clicks (600.0 GiB). \
+             Their settings are unknown, so first check that they are not compacted."
         ]
     );
 }
@@ -142,8 +143,8 @@ fn a_rack_that_is_too_large_is_named() {
 fn a_partition_that_fits_nowhere_is_named() {
     let snapshot = brokers(&["", ""]).each("huge", &[1], &[800]).others(&[0, 200]).build();
     let text = "The smallest replica that would do, huge0-0 (800.0 GiB), is too large to move within the band. \
-                Give it a larger disk, or spread its topic's new records over more partitions. As a last resort, \
-                lower that topic's retention.";
+                Give it a larger disk. If its topic is not compacted, spread new records over more partitions or, as a \
+                last resort, lower its retention.";
     assert_told(&snapshot, &max_used(70.0, move_leaders()), 1, Cause::PartitionTooLarge, text);
 }
 

@@ -182,3 +182,10 @@ fn thousands_of_partitions_end_evenly_led_too() {
     assert_eq!(counts(&leaders, "", 13..=24), [300; 12]);
     assert!(snapshot.topics.iter().all(|topic| counts(&leaders, &topic.name, 13..=24) == [3; 12]));
 }
+
+#[test]
+fn no_new_copy_is_put_before_a_live_replica_that_lags() {
+    let mut snapshot = with_dead(brokers(&[""; 4]).topic("t", &[2, 3, 1], 4, 10), &[1]);
+    snapshot.topics[0].partitions.iter_mut().for_each(|partition| partition.isr.truncate(1));
+    assert_eq!(lists(&snapshot, &repaired(&snapshot), &[]), [[2, 3, 4]; 4]);
+}

@@ -164,7 +164,7 @@ impl Status<'_> {
                 "No plan that the settings allow relieves the disks over the hard limit. Add capacity."
             }
             () if !found.moves.is_empty() => "Wait for the moves under way; the disks need no others.",
-            () if !over.is_empty() => "Wait a minute or two: Kafka is about to free the space of old replicas.",
+            () if !over.is_empty() => "Wait: Kafka frees what it has deleted after its delay, by default a minute.",
             () if !found.filling_soon().is_empty() => {
                 "No move puts off the disks that are forecast to fill. Add capacity, or slow the writes."
             }

@@ -70,10 +70,20 @@ pub(super) fn survey<'a>(snapshot: &'a Snapshot, rulings: &[Ruling<'a>], flags: 
         ];
         pending_moves.extend(local);
         let free_bytes = disks.iter().filter_map(|disk| disk.writable_bytes()).sum();
-        let steps = steps.into_iter().flatten().collect();
+        let steps = if snapshot.controller_silent {
+            vec![controller_first(flags)]
+        } else {
+            steps.into_iter().flatten().collect()
+        };
         Recovery { broker: broker.id, alive: broker.alive, log_dirs, free_bytes, pending_moves, steps }
     };
     stopped.into_iter().map(recovery).collect()
+}
+
+fn controller_first(flags: &StatusFlags) -> Step {
+    let text = "Bring the controller back first, since a move that cannot be seen now would fill the disk again. \
+                Then this gives the other steps:";
+    Step { text: text.to_owned(), commands: vec![flags.status()] }
 }
 
 fn pending_moves(snapshot: &Snapshot) -> BTreeMap<BrokerId, Vec<PendingMove<'_>>> {

@@ -29,11 +29,13 @@ pub(super) fn survey<'a>(snapshot: &'a Snapshot, connection: &str) -> Vec<Thrott
     let moving = || snapshot.partitions().filter(|(_, partition)| partition.is_moving());
     let busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
     let busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();
+    // Without the controller, any partition may be moving.
+    let is_known = !snapshot.controller_silent;
     let brokers = snapshot.brokers.iter().filter_map(|broker| {
-        ThrottleStatus::of(Owner::Broker(broker.id), &broker.throttles, !busy_brokers.contains(&broker.id))
+        ThrottleStatus::of(Owner::Broker(broker.id), &broker.throttles, is_known && !busy_brokers.contains(&broker.id))
     });
     let topics = snapshot.topics.iter().filter_map(|topic| {
-        ThrottleStatus::of(Owner::Topic(&topic.name), &topic.throttles, !busy_topics.contains(&topic.name))
+        ThrottleStatus::of(Owner::Topic(&topic.name), &topic.throttles, is_known && !busy_topics.contains(&topic.name))
     });
     brokers.chain(topics).map(|throttle| throttle.with_command(connection)).collect()
 }

@@ -194,3 +194,14 @@ fn check_exits_3_only_for_what_cannot_wait() {
     assert_eq!([code(&[900], 1, &[]), code(&[], 1, &[3]), code(&[], 2, &[4])], [0; 3]);
     assert_eq!([code(&[901], 1, &[]), code(&[], 2, &[3]), code(&[], 1, &[2, 3])], [3; 3]);
 }
+
+#[test]
+fn a_plan_for_a_shorter_horizon_says_which_disk_it_leaves_to_fill() {
+    let sketch = brokers(3).partition("resting", &[3, 1], 180 * GIB).partition("hot", &[2], GIB);
+    let mut snapshot = filled(sketch, &[880, 500, 690]);
+    for (topic, rate) in snapshot.topics.iter_mut().zip([4608 << 10, 0]) {
+        topic.partitions[0].writes = Some(Box::new(Writes { rate: Rate(rate), ..Writes::default() }));
+    }
+    let said = words(&Cluster::new(snapshot).run("plan --horizon 24h --max-used 70").exits(3).stdout);
+    assert!(said.contains("broker 2 /data/0 is full in 20h 13m, sooner than any disk is without it"), "{said}");
+}

@@ -64,8 +64,13 @@ impl<'a> Placer<'a> {
     pub(super) fn add_candidates(&mut self, request: &Request<'a>, other_targets: Vec<DiskId>) {
         let (problem, partition) = (self.problem, request.partition);
         let Some((entry, _)) = self.entries.last() else { return };
+        // An unclean election takes the first live replica, and one that lags has more records than a new copy.
+        let has_laggard = partition.brokers().any(|it| problem.snapshot.is_alive(it) && !partition.isr.contains(&it));
         let standing = |&broker: &BrokerId| {
             let standing = if partition.replica(broker).is_none() {
+                if has_laggard {
+                    return None;
+                }
                 Standing::New
             } else if !problem.snapshot.in_sync(partition).any(|it| it == broker) {
                 return None;
@@ -94,7 +99,7 @@ impl<'a> Placer<'a> {
         } else if candidates.iter().any(is_open) {
             candidates.retain(is_open);
         }
-        self.other_targets.push(if is_excluded { Vec::new() } else { other_targets });
+        self.other_targets.push(if is_excluded || has_laggard { Vec::new() } else { other_targets });
         self.changed.push(Changed { entry: self.entries.len() - 1, topic: request.topic, partition, candidates });
     }
 

@@ -204,6 +204,45 @@ fn a_silent_controller_opens_the_verdict_and_no_plan_is_suggested() {
 }
 
 #[test]
+fn without_the_controller_nothing_is_to_be_cleared_or_deleted() {
+    let mut snapshot = filled();
+    snapshot.topics[0].partitions[0].adding.clear();
+    snapshot.topics[0].throttles.insert(Topic::THROTTLES[0].to_owned(), "*".to_owned());
+    let advice = |snapshot: &Snapshot| {
+        ["--delete-config", "rm -r", "Start broker 4"].map(|it| as_json(snapshot).to_string().contains(it))
+    };
+    assert_eq!(advice(&snapshot), [true; 3]);
+    snapshot.controller_silent = true;
+    assert_eq!(advice(&snapshot), [false; 3]);
+}
+
+#[test]
+fn no_broker_counts_as_retired_while_a_topic_is_hidden() {
+    let mut snapshot = Sketch::brokers(&[""; 3], 100 * GIB).partition("t", &[1, 2], GIB).build();
+    snapshot.brokers[2].alive = false;
+    assert_eq!(as_json(&snapshot)["retired_brokers"], json!([3]));
+    let name = ballast_model::TopicPartition::new("hidden", 0);
+    snapshot.brokers[0].disks[0].unlisted.push(ballast_model::UnlistedReplica {
+        log_dir: "/data/0".into(),
+        name,
+        bytes: None,
+    });
+    assert_eq!(as_json(&snapshot)["unregister_commands"], json!([]));
+}
+
+#[test]
+fn no_cure_for_a_risk_leaves_a_partition_less_safe() {
+    let commands = |lists: &[&[i32]], racks: &[&str]| {
+        let sketch = lists.iter().fold(Sketch::brokers(racks, 100 * GIB), |it, list| it.partition("t", list, GIB));
+        let mut snapshot = sketch.build();
+        snapshot.topics[0].min_isr = Some(1);
+        as_json(&snapshot)["risks"][0]["commands"].to_string()
+    };
+    assert_eq!(commands(&[&[1, 2], &[2, 3], &[1, 2, 3]], &[""; 3]), "[]", "it may be on its way up to 3");
+    assert!(commands(&[&[1], &[1, 2, 3, 4]], &[""; 4]).contains("replication t 4"));
+}
+
+#[test]
 fn a_rack_is_named_only_if_its_loss_leaves_fewer_than_the_minimum() {
     let losses = |racks: &[&str], min_isr| {
         let ids: Vec<_> = (1..=racks.len() as i32).collect();
