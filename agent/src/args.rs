@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_formats::units::parse_duration;
 use ballast_help::{Group, footer, grouped};
-use ballast_telemetry::{Listen, LogFormat};
+use ballast_telemetry::{HostName, Listen, LogFormat};
 use clap::{ArgGroup, Parser, Subcommand};
 
 use crate::log_dirs::PathMap;
@@ -21,7 +21,7 @@ const GROUPS: &[Group] = &[
     ("Log dirs", &["log-dir", "server-properties", "path-map"]),
     ("Output", &["json"]),
     ("Measuring the disks", &["rate-window", "full-scan-interval", "threads"]),
-    ("Monitoring", &["metrics-listen", "log-format"]),
+    ("Monitoring", &["metrics-listen", "allow-host", "log-format"]),
     ("Security", &["tls-cert", "tls-key", "client-ca", "token-file", "insecure"]),
     ("Timeouts", &["stall-timeout"]),
 ];
@@ -66,6 +66,9 @@ pub(crate) enum Command {
         /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7647]
         #[arg(long, value_name = "ADDRESS|off")]
         metrics_listen: Option<Listen>,
+        /// Serve metrics to this host name too, such as a proxy's, besides localhost and IP addresses; may be repeated
+        #[arg(long, value_name = "NAME")]
+        allow_host: Vec<HostName>,
         /// Allow an address other than loopback without TLS and a login, where anyone who reaches it can read topic
         /// names and sizes
         #[arg(long)]

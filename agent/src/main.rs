@@ -39,6 +39,7 @@ fn run(command: Command) -> Result<Outcome, Failure> {
             source,
             listen,
             metrics_listen,
+            allow_host,
             insecure,
             full_scan_interval,
             rate_window,
@@ -50,7 +51,7 @@ fn run(command: Command) -> Result<Outcome, Failure> {
             let metrics = serve::metrics_endpoint(metrics_listen, insecure)?;
             let security = serve::Security::start(security)?;
             let scanner = scanner(&source, full_scan_interval)?;
-            runtime.block_on(serve::run(scanner, rate_window.0, address, security, metrics))
+            runtime.block_on(serve::run(scanner, rate_window.0, address, security, metrics, allow_host))
         }
         Command::Describe(command) => {
             command.run(Args::command()).map(|()| Outcome::Done).map_err(|error| Failure::Failed(error.to_string()))

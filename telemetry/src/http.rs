@@ -1,23 +1,30 @@
 //! `/metrics`, `/healthz`, `/readyz`, and a page at `/` if the program has one.
 
 use std::net::TcpListener;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::extract::{Request, State};
+use axum::http::header::{
+    CACHE_CONTROL, CONNECTION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::{StatusCode, Uri};
-use axum::middleware::map_response;
+use axum::middleware::{map_request_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::encoding::prometheus_text;
 
-use crate::{Door, Limits, Sheet};
+use crate::{Door, HostName, Limits, Sheet, hosts};
 
 /// A few scrapers and probes, each of which has given up long before its connection is closed.
 const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, probation: Duration::from_secs(30) };
 
 const NOT_FOUND: (StatusCode, &str) = (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n");
+const OTHER_HOST: (StatusCode, &str) = (
+    StatusCode::FORBIDDEN,
+    "this host name is not allowed; use localhost or an IP address, or add it with --allow-host\n",
+);
 
 /// What a person sees in a browser.
 pub struct Page {
@@ -40,13 +47,17 @@ pub trait Subject: Clone + Send + Sync + 'static {
 }
 
 /// Runs for as long as the program does. `listener` comes from [`Endpoint::bind`](crate::Endpoint::bind).
-pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
+/// `names` are those of `--allow-host`.
+pub async fn serve<S: Subject>(listener: TcpListener, names: Vec<HostName>, subject: S) {
+    let takes_any_name = listener.local_addr().is_ok_and(|address| !hosts::are_checked(address.ip(), &names));
+    let names = (!takes_any_name).then(|| Arc::from(names));
     let router = Router::new()
         .route("/", get(page::<S>))
         .route("/metrics", get(metrics::<S>))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness::<S>))
         .fallback(async || NOT_FOUND)
+        .layer(map_request_with_state(names, check_host))
         // One request for each connection, so that its time cannot run out in the middle of a later one.
         .layer(map_response(async |response: Response| ([(CONNECTION, "close")], response)))
         .with_state(subject);
@@ -54,6 +65,16 @@ pub async fn serve<S: Subject>(listener: TcpListener, subject: S) {
     if let Err(cause) = serving.await {
         tracing::error!("stopped serving metrics: {cause}; restart to get them back");
     }
+}
+
+/// A request with no `Host` passes, since a browser always sends one.
+async fn check_host(
+    State(names): State<Option<Arc<[HostName]>>>,
+    request: Request,
+) -> Result<Request, (StatusCode, &'static str)> {
+    let is_allowed =
+        |names: &[HostName]| request.headers().get_all(HOST).iter().all(|it| hosts::is_allowed(it.as_bytes(), names));
+    if names.as_deref().is_none_or(is_allowed) { Ok(request) } else { Err(OTHER_HOST) }
 }
 
 async fn page<S: Subject>(State(subject): State<S>, uri: Uri) -> Response {

@@ -23,6 +23,8 @@ pub struct Endpoint {
 pub enum Error {
     #[error("{0:?} is not an address; write a host and a port, such as 127.0.0.1:9000, or off")]
     NotAnAddress(String),
+    #[error("{0:?} is not a host name; write one with no scheme or port, such as ballast.example.com")]
+    NotAHostName(String),
     #[error(
         "{flag} {address} would show brokers, log dirs and sizes, unencrypted, to anyone who can reach it; \
          add --insecure if the network is trusted"

@@ -10,7 +10,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use ballast_proto::DEFAULT_PORT;
-use ballast_telemetry::{Endpoint, Listen};
+use ballast_telemetry::{Endpoint, HostName, Listen};
 use sd_notify::NotifyState;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -52,12 +52,13 @@ pub(crate) async fn run(
     address: SocketAddr,
     security: Security,
     metrics: Option<Endpoint>,
+    host_names: Vec<HostName>,
 ) -> Result<Outcome, Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
     // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
     tokio::select! {
-        failure = serve(Arc::new(scanner), rate_window, address, security, metrics) => failure?,
+        failure = serve(Arc::new(scanner), rate_window, address, security, metrics, host_names) => failure?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -71,6 +72,7 @@ async fn serve(
     address: SocketAddr,
     security: Security,
     metrics: Option<Endpoint>,
+    host_names: Vec<HostName>,
 ) -> Result<(), Failure> {
     // A missing or hung dir does not stop the agent: that is just what it is there to report.
     let first_look = scanner.report(Depth::DisksOnly).await.map_err(Failure::bad_input)?;
@@ -85,7 +87,7 @@ async fn serve(
     let metrics = metrics.map_or(Ok(None), Endpoint::bind).map_err(|error| Failure::Failed(error.to_string()))?;
     if let Some((listener, address)) = metrics {
         info!("metrics listening on {address}");
-        tokio::spawn(ballast_telemetry::serve(listener, Metrics(scanner)));
+        tokio::spawn(ballast_telemetry::serve(listener, host_names, Metrics(scanner)));
     }
     service.log_new_problems(&first_look, Depth::DisksOnly);
     let routes = port::routes(service).await.map_err(|cause| Failure::Failed(format!("cannot start: {cause}")))?;

@@ -18,15 +18,19 @@ struct Watched {
 
 impl Watched {
     fn start(dirs: &[&str]) -> Self {
-        let mut serve = agent(&["serve", "--stall-timeout", "2s", "--log-dir"]);
+        let mut serve = agent(&["serve", "--stall-timeout", "2s", "--allow-host", "proxy.example", "--log-dir"]);
         let mut server = Server::spawn_with_metrics(serve.args(dirs), "127.0.0.1:0");
         Self { address: server.next_address(), _server: server }
     }
 
     /// The status and the body.
     fn get(&self, path: &str) -> (u16, String) {
+        self.get_with(path, "")
+    }
+
+    fn get_with(&self, path: &str, headers: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
@@ -76,4 +80,14 @@ fn a_json_log_holds_nothing_else_even_when_the_metrics_port_is_taken() {
     let lines: Vec<Value> = second.stderr.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     assert!(lines[0]["message"].as_str().unwrap().starts_with("listening on 127.0.0.1:"));
     assert_eq!((second.code, lines[1]["level"].as_str()), (1, Some("ERROR")));
+}
+
+#[test]
+fn metrics_are_refused_to_a_host_name_that_was_not_allowed() {
+    let dir = LogDir::of_broker(1);
+    let agent = Watched::start(&[dir.path()]);
+    let get = |host: &str| agent.get_with("/metrics", &format!("Host: {host}\r\n"));
+    assert_eq!([agent.address.as_str(), "localhost:7647", "proxy.example"].map(|host| get(host).0), [200; 3]);
+    let (status, why) = get("other.example:7647");
+    assert!(status == 403 && why.contains("--allow-host"), "{status} {why}");
 }

@@ -42,7 +42,7 @@ const GROUPS: &[Group] = &[
         ],
     ),
     ("Measuring the disks", &["capacity", "agents", "agent"]),
-    ("Monitoring", &["listen", "insecure", "metrics-file", "log-format", "keep-history"]),
+    ("Monitoring", &["listen", "allow-host", "insecure", "metrics-file", "log-format", "keep-history"]),
     ("Agent security", &["agent-ca", "agent-cert", "agent-key", "agent-token-file"]),
     ("Timeouts", &["timeout", "stall-timeout", "patience", "cut-timeout"]),
 ];

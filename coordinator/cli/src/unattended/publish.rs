@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ballast_formats::text::printable;
-use ballast_telemetry::{Endpoint, Listen};
+use ballast_telemetry::{Endpoint, HostName, Listen};
 use tracing::{error, info};
 
 use super::pinboard::Pinboard;
@@ -22,6 +22,10 @@ pub(crate) struct ListenFlags {
     /// Where to serve the status page, /metrics, /healthz and /readyz; port 0 picks a free one [default: 127.0.0.1:7646]
     #[arg(long, value_name = "ADDRESS|off")]
     listen: Option<Listen>,
+
+    /// Answer to this host name too, such as a proxy's, besides localhost and IP addresses; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<HostName>,
 
     /// Allow an address other than loopback, where anyone who reaches it can read topics, brokers and sizes
     #[arg(long)]
@@ -46,7 +50,7 @@ impl ListenFlags {
             pilot.flags.status_flags(),
             pilot.command_flags(),
         ));
-        runtime()?.spawn(ballast_telemetry::serve(listener, pilot.monitor.clone()));
+        runtime()?.spawn(ballast_telemetry::serve(listener, self.allow_host.clone(), pilot.monitor.clone()));
         info!("listening on {address}");
         Ok(true)
     }

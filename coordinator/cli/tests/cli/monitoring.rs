@@ -205,8 +205,12 @@ impl Serving {
 
     /// `request` is a method and a path. Returns the whole answer.
     pub(crate) fn ask(&self, request: &str) -> String {
+        self.ask_with(request, "")
+    }
+
+    fn ask_with(&self, request: &str, headers: &str) -> String {
         let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        write!(stream, "{request} HTTP/1.0\r\n\r\n").unwrap();
+        write!(stream, "{request} HTTP/1.0\r\n{headers}\r\n").unwrap();
         stream.read_to_string(&mut answer).unwrap();
         answer
     }
@@ -231,4 +235,19 @@ fn serve_is_alive_but_not_ready_while_it_waits_for_the_cluster() {
 
     let second = scratch.run(&format!("serve {flags} --listen {address}")).exits(1);
     assert!(second.stderr.contains("choose another address with --listen"), "{}", second.stderr);
+}
+
+#[test]
+fn serve_answers_only_to_addresses_localhost_and_configured_names() {
+    let (scratch, (_port, flags)) = (Scratch::new(), silent_cluster());
+    scratch.write("ballast.toml", "allow-host = ['proxy.example']");
+    let serve = Serving::start(&scratch, &format!("{flags} --config ballast.toml"));
+    let hosts =
+        [(&*serve.address, "200"), ("localhost:7646", "200"), ("proxy.example", "200"), ("other.example", "403")];
+    for (host, status) in hosts {
+        for request in ["GET /", "GET /metrics"] {
+            let answer = serve.ask_with(request, &format!("Host: {host}\r\n"));
+            assert_eq!(answer.split(' ').nth(1), Some(status), "{request} of {host}");
+        }
+    }
 }
