@@ -27,8 +27,13 @@ spec:
   startingDeadlineSeconds: 240
   jobTemplate:
     spec:
-      # The next pass takes up whatever this one leaves.
-      backoffLimit: 0
+      # A crash may leave a lowered retention deleting, so a new pod takes over, the first time after 10 seconds.
+      backoffLimit: 4
+      # A pass that exits by itself waits for the schedule. This needs Kubernetes 1.26.
+      podFailurePolicy:
+        rules:
+          - action: FailJob
+            onExitCodes: {containerName: ballast, operator: In, values: [1, 2, 3, 4, 5]}
       template:
         metadata:
           labels:

@@ -45,3 +45,13 @@ fn the_services_commands_get_as_far_as_reading_the_configuration() {
         assert!(complaint.contains("bootstrap-server") && !complaint.contains("unexpected"), "{complaint}");
     }
 }
+
+#[test]
+fn the_timers_pass_is_restarted_after_a_crash_and_after_no_status_of_its_own() {
+    let setting = |key: &str| UNITS[1].1.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+    assert_eq!(setting("Restart="), "on-failure");
+    let mut ordinary: Vec<_> =
+        ["SuccessExitStatus=", "RestartPreventExitStatus="].iter().flat_map(|key| setting(key).split(' ')).collect();
+    ordinary.sort_unstable();
+    assert_eq!(ordinary, ["1", "2", "3", "4", "5"]);
+}

@@ -66,6 +66,19 @@ fn deleting_the_cron_jobs_file_leaves_the_journals() -> Result<()> {
 }
 
 #[test]
+fn the_cron_job_is_retried_after_a_crash_and_after_no_status_of_its_own() -> Result<()> {
+    let cron = documents("cronjob.yaml")?.remove(1);
+    let job = &cron["spec"]["jobTemplate"]["spec"];
+    let (rule, pod) = (&job["podFailurePolicy"]["rules"][0], &job["template"]["spec"]);
+    assert!(job["backoffLimit"].as_i64() > Some(0));
+    assert_eq!(text(&pod["restartPolicy"])?, "Never", "a failure policy allows no other");
+    assert_eq!((text(&rule["action"])?, text(&rule["onExitCodes"]["operator"])?), ("FailJob", "In"));
+    assert_eq!(rule["onExitCodes"]["containerName"], pod["containers"][0]["name"]);
+    assert_eq!(*list(&rule["onExitCodes"]["values"])?, [1, 2, 3, 4, 5].map(Yaml::Integer));
+    Ok(())
+}
+
+#[test]
 fn the_cron_job_makes_a_pass_with_the_sidecars_figures() -> Result<()> {
     let cluster = lease()?;
     let scratch = tempfile::tempdir_in(cluster.scratch())?;
