@@ -81,13 +81,23 @@ impl Store {
         RunFolder::new(&self.runs(), number)
     }
 
-    /// The runs that were still going at that time or began later, oldest first.
-    pub fn runs_since(&self, time: Timestamp) -> Result<Vec<Run>, Error> {
-        let newest_first = self.run_numbers()?.into_iter().rev().map(|number| self.run(number));
-        let recent = newest_first.take_while(|run| run.as_ref().map_or(true, |run| run.written_at >= time));
-        let mut runs = recent.collect::<Result<Vec<_>, _>>()?;
+    /// The runs that were still going at that time or began later, oldest first. One that cannot be read hides no
+    /// other, and goes by the age of its file.
+    pub fn runs_since(&self, time: Timestamp) -> Result<Vec<Result<Run, Error>>, Error> {
+        let mut runs = Vec::new();
+        for number in self.run_numbers()?.into_iter().rev() {
+            match self.run(number) {
+                Ok(run) if run.written_at < time => break,
+                Err(_) if self.journal_changed_at(number).is_some_and(|changed| changed < time) => {}
+                run => runs.push(run),
+            }
+        }
         runs.reverse();
         Ok(runs)
+    }
+
+    fn journal_changed_at(&self, number: u32) -> Option<Timestamp> {
+        fs::metadata(self.run_folder(number).journal()).ok()?.modified().ok()?.try_into().ok()
     }
 
     pub(crate) fn runs(&self) -> PathBuf {

@@ -167,3 +167,18 @@ fn trying_again_to_restore_a_setting_does_not_make_a_run_newer() {
     assert!(finished_at > at(1));
     assert_eq!(append(Record::Warning { text: "still owed".to_owned() }), finished_at);
 }
+
+#[test]
+fn a_damaged_run_is_reported_among_the_recent_ones_until_its_file_is_old() {
+    let (_root, store, _lock) = locked();
+    begin_runs(&store, &[10, 20, 30, 40]);
+    let journal = store.run_folder(3).journal();
+    fs::write(&journal, "rubbish\nrubbish\n").unwrap();
+    fs::File::open(journal).unwrap().set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(30)).unwrap();
+    let since = |second| {
+        let runs = store.runs_since(at(second)).unwrap();
+        runs.into_iter().map(|run| Some(run.ok()?.folder.number())).collect::<Vec<_>>()
+    };
+    assert_eq!(since(15), [Some(2), None, Some(4)]);
+    assert_eq!(since(35), [Some(4)]);
+}

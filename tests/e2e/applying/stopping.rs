@@ -63,10 +63,12 @@ fn cancel_after_kill_9_puts_everything_back() -> Result<()> {
 }
 
 #[test]
-fn ctrl_c_puts_everything_back() -> Result<()> {
-    assert_backs_out(|_, _, run| {
+fn ctrl_c_puts_everything_back_and_holds_passes() -> Result<()> {
+    assert_backs_out(|cluster, operator, run| {
         run.interrupt()?;
-        run.finish()?.exited_with(3).map(drop)
+        run.finish()?.exited_with(3)?;
+        assert_says(&operator.run(cluster, &["run"])?.stderr, "Someone cancelled the last run");
+        Ok(())
     })
 }
 

@@ -12,6 +12,7 @@ use super::Event;
 use super::screen::ScreenHandle;
 use crate::exit::{Exit, Failure, Result};
 
+/// Why `run` or `serve` backed out. Journals hold these words, and those of 0.1.0 hold them for `apply` too.
 /// Not "interrupted", which is said only of a run that a crash left to be resumed.
 pub(crate) const REASON: &str = "Ctrl-C or SIGTERM was received";
 
@@ -30,6 +31,9 @@ pub(crate) enum Wish {
 }
 
 impl Signals {
+    /// Why a person's command backed out. Journals hold these words.
+    pub(crate) const BY_A_PERSON: &str = "the command was stopped by Ctrl-C or SIGTERM";
+
     pub(crate) fn listen(runtime: &Runtime) -> Result<Self> {
         let _inside = runtime.enter();
         let listen = |kind: Signal| {
@@ -69,7 +73,7 @@ pub(super) fn catch(
                 continue;
             }
             // The channel is closed once the run has ended, when only a blocked summary can be keeping the process.
-            if is_stopping || events.send(Event::Command(Command::Cancel(REASON.to_owned()))).is_err() {
+            if is_stopping || events.send(Event::Command(Command::Cancel(Signals::BY_A_PERSON.to_owned()))).is_err() {
                 std::process::exit(Exit::Failed as i32);
             }
             is_stopping = true;

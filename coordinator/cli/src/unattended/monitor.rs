@@ -9,7 +9,6 @@ use ballast_executor::Progress;
 use ballast_gather::{AgentMode, Lookout, Settings};
 use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, PassResult, RunResult, UntilFull};
 use ballast_model::Snapshot;
-use ballast_render::CANCEL_REASON;
 use ballast_store::{Run, Store};
 use ballast_telemetry::{Page, Sheet, Subject};
 use jiff::Timestamp;
@@ -200,11 +199,11 @@ fn watch<T>(
 
 fn last_run(run: &Run) -> LastRun {
     let state = &run.state;
-    let result = match state.stopping() {
+    let result = match super::past::stopped_by(run) {
         _ if !state.is_finished() => RunResult::Unfinished,
         _ if state.is_success() => RunResult::Done,
-        Some(CANCEL_REASON | crate::running::SIGNAL_REASON) => RunResult::Cancelled,
-        _ => RunResult::Failed,
+        Some(_) => RunResult::Cancelled,
+        None => RunResult::Failed,
     };
     LastRun {
         kind: state.job().kind,

@@ -163,7 +163,7 @@ impl Flight<'_> {
         let (store, policy) = (&self.link.store, &self.pilot.policy);
         // Read before the cluster is, so that a run that ends meanwhile still counts as under way.
         let (hindrance, last) = (self.hindrance(), store.newest()?);
-        let runs: Vec<_> = store.runs_since(ago(policy.longest_look_back()))?.iter().map(past::of).collect();
+        let runs = past::since(store, ago(policy.longest_look_back()))?;
         let mut snapshot = self.look(hindrance.is_none())?;
         let mut memory = self.lock.memory()?;
         memory.observe(&mut snapshot);

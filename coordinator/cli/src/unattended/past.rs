@@ -2,22 +2,54 @@
 
 use ballast_autopilot::PastRun;
 use ballast_executor::{CutStage, Outcome, Stage, Task};
+use ballast_formats::text::printable;
 use ballast_render::CANCEL_REASON;
-use ballast_store::Run;
+use ballast_store::{Error, Run, Store};
+use jiff::Timestamp;
+use tracing::warn;
 
-use crate::running::SIGNAL_REASON;
+use crate::running::{SIGNAL_REASON, Signals};
+
+/// Who asked a run to back out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum StoppedBy {
+    Person,
+    /// A signal to `run` or `serve`, as at a restart.
+    Service,
+}
+
+pub(super) fn stopped_by(run: &Run) -> Option<StoppedBy> {
+    match run.state.stopping()? {
+        CANCEL_REASON | Signals::BY_A_PERSON => Some(StoppedBy::Person),
+        SIGNAL_REASON => Some(StoppedBy::Service),
+        _ => None,
+    }
+}
+
+/// Oldest first. A run that cannot be read is left out, since it must not hold up a repair or an emergency.
+pub(super) fn since(store: &Store, time: Timestamp) -> Result<Vec<PastRun>, Error> {
+    let complain = |error: &Error| {
+        warn!("an earlier run counts toward no cool-down or budget: {}", printable(&error.to_string()));
+    };
+    Ok(store
+        .runs_since(time)?
+        .iter()
+        .filter_map(|run| run.as_ref().inspect_err(|it| complain(it)).ok())
+        .map(of)
+        .collect())
+}
 
 /// A cancelled move counts in full, so that one that keeps failing neither repeats at once nor escapes the budget.
 /// One that a restart of the service backed out has not failed, and may be needed at once.
-pub(super) fn of(run: &Run) -> PastRun {
-    let was_signalled = run.state.stopping() == Some(SIGNAL_REASON);
+fn of(run: &Run) -> PastRun {
+    let was_restarted = stopped_by(run) == Some(StoppedBy::Service);
     let was_made = |stage: &CutStage| match stage {
         CutStage::Waiting => false,
         CutStage::Made => true,
         CutStage::Ended(outcome) => !is_untouched(outcome),
     };
     let started: Vec<&Task> =
-        run.state.tasks().filter(|(_, stage)| counts(stage, was_signalled)).map(|(task, _)| task).collect();
+        run.state.tasks().filter(|(_, stage)| counts(stage, was_restarted)).map(|(task, _)| task).collect();
     PastRun {
         kind: run.state.job().kind,
         ended_at: run.written_at,
@@ -25,14 +57,14 @@ pub(super) fn of(run: &Run) -> PastRun {
         copied: started.iter().map(|task| task.bytes()).sum(),
         made_cuts: run.state.cuts().any(|(_, stage)| was_made(stage)),
         deletion_delay: run.state.job().limits.deletion_delay,
-        was_cancelled_by_a_person: run.state.stopping() == Some(CANCEL_REASON),
+        was_cancelled_by_a_person: stopped_by(run) == Some(StoppedBy::Person),
     }
 }
 
-fn counts(stage: &Stage, was_signalled: bool) -> bool {
+fn counts(stage: &Stage, was_restarted: bool) -> bool {
     match stage {
         Stage::Waiting => false,
-        Stage::Ended(Outcome::Cancelled(_)) => !was_signalled,
+        Stage::Ended(Outcome::Cancelled(_)) => !was_restarted,
         Stage::Ended(outcome) => !is_untouched(outcome),
         _ => true,
     }
@@ -44,10 +76,48 @@ fn is_untouched(outcome: &Outcome) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use ballast_executor::{Journal, Limits, Record, prepare};
+    use ballast_model::sketch::Sketch;
+    use ballast_model::{Options, Plan};
+    use ballast_store::Gathering;
+
     use super::*;
 
+    /// One run for each reason.
+    fn store_of(folder: &tempfile::TempDir, reasons: &[&str]) -> Store {
+        let (store, plan) = (Store::new(folder.path(), None), Plan { waves: Vec::new(), info: None });
+        let snapshot = Sketch::brokers(&["a"], 100).build();
+        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
+        let lock = store.lock().unwrap();
+        for &reason in reasons {
+            let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
+            lock.journal(&run).append(&Record::Stopping { reason: reason.to_owned() }).unwrap();
+        }
+        store
+    }
+
+    fn by_a_person(store: &Store) -> Vec<bool> {
+        since(store, Timestamp::MIN).unwrap().iter().map(|run| run.was_cancelled_by_a_person).collect()
+    }
+
     #[test]
-    fn a_move_that_a_signal_backed_out_gets_no_cool_down() {
+    fn ctrl_c_on_a_command_is_a_persons_cancel_and_a_signal_to_the_service_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = store_of(&folder, &[Signals::BY_A_PERSON, CANCEL_REASON, "Ctrl-C or SIGTERM was received"]);
+        assert_eq!(by_a_person(&store), [true, true, false]);
+        assert!(stopped_by(&store.run(3).unwrap()) == Some(StoppedBy::Service));
+    }
+
+    #[test]
+    fn a_damaged_journal_hides_no_run_on_either_side_of_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = store_of(&folder, &[CANCEL_REASON, CANCEL_REASON, SIGNAL_REASON]);
+        std::fs::write(store.run_folder(2).journal(), "rubbish\nrubbish\n").unwrap();
+        assert_eq!(by_a_person(&store), [true, false]);
+    }
+
+    #[test]
+    fn a_move_that_a_restart_backed_out_gets_no_cool_down() {
         let (cancelled, done) = (Stage::Ended(Outcome::Cancelled(String::new())), Stage::Ended(Outcome::Done));
         assert_eq!([counts(&cancelled, false), counts(&cancelled, true), counts(&done, true)], [true, false, true]);
     }
