@@ -23,12 +23,12 @@ pub struct Laggard {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pace {
-    /// Its log grew.
+    /// Its log grew, or it waits its turn behind others that its broker fetches from the same leader.
     Fetching,
     /// Its log did not grow, but a throttle may be the cause.
     Throttled,
     Stuck,
-    /// It was not measured throughout, or its leader changed.
+    /// It was not measured throughout, its leader changed, or its log shrank, which can hide a fetch.
     Unknown,
 }
 
