@@ -134,7 +134,8 @@ impl Answer {
         let has_figures = |dir: &ScannedDir| dir.volume.is_some() && (!needs_sizes || dir.error.is_none());
         let is_scanned =
             |dir: &LogDirInfo| scanned.iter().any(|it| is_same(&dir.path, it.path.as_str()) && has_figures(it));
-        self.dirs.as_ref().is_ok_and(|dirs| dirs.iter().all(|dir| dir.offline || is_scanned(dir)))
+        let is_covered = |dir: &LogDirInfo| dir.is_offline() || (dir.error.is_none() && is_scanned(dir));
+        self.dirs.as_ref().is_ok_and(|dirs| dirs.iter().all(is_covered))
     }
 }
 
@@ -147,7 +148,7 @@ mod tests {
     use crate::report::Report;
 
     fn answer(paths: &[&str]) -> Answer {
-        let dir = |&path: &&str| LogDirInfo { path: path.into(), offline: false, volume: None, logs: Vec::new() };
+        let dir = |&path: &&str| LogDirInfo { path: path.into(), error: None, volume: None, logs: Vec::new() };
         Answer { at: Instant::now(), has_logs: false, dirs: Ok(paths.iter().map(dir).collect()) }
     }
 

@@ -15,6 +15,7 @@ const MOST_TOPICS_NAMED: usize = 3;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Trouble {
     NoLogDirs,
+    UndescribedDir,
     StrangerAgent,
     NoAgent,
     DeadWithoutAgent,
@@ -39,6 +40,9 @@ impl Troubles {
             let example = if ids.len() > 1 { format!("first: {cause}") } else { cause.into_owned() };
             match trouble {
                 Trouble::NoLogDirs => format!("Kafka did not describe the log dirs of {who} ({example}), so nothing is copied there"),
+                Trouble::UndescribedDir => {
+                    format!("Kafka did not describe a log dir of {who} ({example}), so its use is unknown and nothing is copied there; see the broker's log")
+                }
                 Trouble::StrangerAgent => {
                     format!("the agent found for {who} is another's and was not used ({example}); name the right one with --agent ID=ADDRESS")
                 }

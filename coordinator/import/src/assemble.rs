@@ -94,7 +94,7 @@ fn disk(broker: BrokerId, dir: &Dir, capacity: Option<Bytes>, topics: &mut [Topi
         capacity_bytes: capacity,
         used_bytes: used,
         source: Some(DiskSource::Import),
-        offline_dirs: dir.error.iter().map(|_| dir.path.clone()).collect(),
+        offline_dirs: Vec::from_iter(dir.is_offline().then(|| dir.path.clone())),
         unlisted,
         measured: Some(Measured { own_bytes: used, quota_bytes: capacity, ..Measured::default() }),
         ..Disk::default()

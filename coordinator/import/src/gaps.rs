@@ -14,13 +14,17 @@ const ALWAYS: &str = "imported: each log dir counts as a disk that holds only th
 #[derive(Default)]
 pub(crate) struct Gaps {
     pub brokers: BTreeSet<BrokerId>,
+    /// Those with a log dir whose error does not mean offline.
+    undescribed: Vec<BrokerId>,
     replica_count: usize,
     first: Option<TopicPartition>,
 }
 
 impl Gaps {
     pub(crate) fn find(topics: &[Topic], listing: &LogDirListing) -> Self {
-        let mut gaps = Self::default();
+        let failed =
+            listing.brokers.iter().filter(|(_, dirs)| dirs.iter().any(|it| it.error.is_some() && !it.is_offline()));
+        let mut gaps = Self { undescribed: failed.map(|(&id, _)| id).collect(), ..Self::default() };
         for (topic, partition) in topics.iter().flat_map(|topic| topic.partitions.iter().map(move |it| (topic, it))) {
             for id in partition.replicas.iter().filter(|replica| replica.bytes.is_none()).map(|it| it.broker) {
                 let Some(dirs) = listing.brokers.get(&id).filter(|dirs| !dirs.is_empty()) else { continue };
@@ -47,7 +51,11 @@ impl Gaps {
                 brokers(&Vec::from_iter(self.brokers.iter().copied())),
             )
         });
-        let lines = unsized_replicas.into_iter().chain(unknown_sizes(snapshot));
+        let undescribed = (!self.undescribed.is_empty()).then(|| {
+            let who = brokers(&self.undescribed);
+            format!("Kafka did not describe a log dir of {who}, so its use is unknown; see the broker's log")
+        });
+        let lines = undescribed.into_iter().chain(unsized_replicas).chain(unknown_sizes(snapshot));
         let lines = lines.chain(about_brokers(snapshot, inputs)).chain(about_unlisted(snapshot, inputs));
         lines.chain(about_topics(snapshot, inputs)).chain([ALWAYS.to_owned()]).collect()
     }

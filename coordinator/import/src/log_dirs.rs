@@ -44,6 +44,13 @@ pub(crate) struct Dir {
     pub logs: Vec<Log>,
 }
 
+impl Dir {
+    /// Any other error only leaves its contents unknown.
+    pub(crate) fn is_offline(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.contains("KafkaStorageException"))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Log {

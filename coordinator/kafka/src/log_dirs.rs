@@ -9,13 +9,13 @@ use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
 use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
-use crate::{Client, Error};
+use crate::{Client, Code, Error};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LogDirInfo {
     pub path: LogDir,
-    /// The broker could not describe it, so its logs are unknown.
-    pub offline: bool,
+    /// Why the broker could not describe it. Its logs are then unknown.
+    pub error: Option<Code>,
     /// From Kafka 3.3.
     pub volume: Option<Volume>,
     pub logs: Vec<Log>,
@@ -53,6 +53,17 @@ impl Client {
     }
 }
 
+impl LogDirInfo {
+    pub fn is_offline(&self) -> bool {
+        self.error == Some(Code(ResponseError::KafkaStorageError))
+    }
+
+    /// An error that does not mean offline: the broker may well be using the dir.
+    pub fn other_error(&self) -> Option<Code> {
+        self.error.filter(|_| !self.is_offline())
+    }
+}
+
 impl Volume {
     pub fn used(self) -> Bytes {
         self.total.saturating_sub(self.free)
@@ -81,7 +92,7 @@ fn log_dir_of(result: &DescribeLogDirsResult) -> LogDirInfo {
     let total = known(result.total_bytes).filter(|&total| total > Bytes::ZERO);
     LogDirInfo {
         path: result.log_dir.as_str().into(),
-        offline: result.error_code != 0,
+        error: Code::new(result.error_code),
         volume: total.zip(known(result.usable_bytes)).map(|(total, free)| Volume { total, free }),
         logs: logs.collect(),
     }

@@ -93,7 +93,7 @@ async fn without_readers(
 fn replica_log(broker: BrokerId, reading: &Reading, name: &TopicPartition) -> Option<ReplicaLog> {
     let Outcome::Report(report) = &reading.agent else { return None };
     let mut dirs = reading.log_dirs.as_ref()?.as_ref().ok()?.iter();
-    let home = dirs.find(|dir| !dir.offline && dir.logs.iter().any(|log| !log.future && log.partition == *name))?;
+    let home = dirs.find(|dir| dir.error.is_none() && dir.logs.iter().any(|log| !log.future && log.partition == *name))?;
     let log = report.dirs.iter().find(|dir| is_same(&home.path, dir.path.as_str()))?.logs.get(name)?;
     let mut segments = log.segments.clone();
     segments.sort_by_key(|segment| segment.base_offset);
@@ -164,7 +164,7 @@ mod tests {
         let report = assembly.add(Part::End(Default::default())).unwrap().unwrap();
         let dir = |path: &str, future| {
             let logs = vec![Log { partition: name.clone(), bytes: None, future }];
-            LogDirInfo { path: path.into(), offline: false, volume: None, logs }
+            LogDirInfo { path: path.into(), error: None, volume: None, logs }
         };
         let log_dirs = Some(Ok(vec![dir("/a", true), dir("/b", false)]));
         let reading = Reading { agent: Outcome::Report(Arc::new(report)), log_dirs, ..Reading::default() };

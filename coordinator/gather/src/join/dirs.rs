@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ballast_kafka::{Log, LogDirInfo, Volume};
+use ballast_kafka::{Code, Log, LogDirInfo, Volume};
 use ballast_model::{BrokerId, Bytes, LogDir, Replica, TopicPartition};
 use rustc_hash::FxHashMap;
 
@@ -101,7 +101,7 @@ impl<'a> BrokerDirs<'a> {
         let sightings = || self.dirs.iter().filter_map(move |dir| Some((dir, dir.copies.get(&name)?)));
         let (_, _, future) = name;
         sightings().find(|(_, found)| found.seen.log.is_some()).or_else(|| match (future, self.described) {
-            (true, true) => None,
+            (true, true) => sightings().find(|(dir, _)| dir.other_error().is_some()),
             // With no word from Kafka, the move may well be running.
             (true, false) => sightings().next(),
             // Of two folders, either may be the live one.
@@ -119,6 +119,9 @@ impl<'a> BrokerDirs<'a> {
             } else if !alive {
                 troubles.note(Trouble::DeadWithoutAgent, self.id, cause);
             }
+        }
+        if let Some((path, code)) = self.dirs.iter().find_map(|dir| Some((dir.path, dir.other_error()?))) {
+            troubles.note(Trouble::UndescribedDir, self.id, format!("{path}: {code}"));
         }
         match (&reading.log_dirs, &reading.cordoned) {
             (Some(Err(cause)), _) => {
@@ -156,7 +159,12 @@ impl<'a> Dir<'a> {
     }
 
     pub(super) fn is_offline(&self) -> bool {
-        self.kafka.is_some_and(|dir| dir.offline)
+        self.kafka.is_some_and(LogDirInfo::is_offline)
+    }
+
+    /// Why Kafka did not describe it, though it is not offline.
+    pub(super) fn other_error(&self) -> Option<Code> {
+        self.kafka?.other_error()
     }
 
     /// None if the agent did not list it.
@@ -166,7 +174,7 @@ impl<'a> Dir<'a> {
 
     /// The size of its logs, if Kafka listed them.
     pub(super) fn log_bytes(&self) -> Option<Bytes> {
-        self.kafka.filter(|dir| !dir.offline).map(|dir| dir.logs.iter().filter_map(|log| log.bytes).sum())
+        self.kafka.filter(|dir| dir.error.is_none()).map(|dir| dir.logs.iter().filter_map(|log| log.bytes).sum())
     }
 
     /// What `du` prints for it, or the nearest that is known.

@@ -73,7 +73,7 @@ fn draft<'a>(broker: &BrokerDirs<'a>, dirs: &[&Dir<'a>], skimmed: bool) -> Draft
     let filesystem = dirs.iter().find_map(|dir| dir.filesystem());
     let by_agent = dirs.iter().any(|dir| dir.kafka.is_none() || dir.agent.is_some_and(|it| it.volume.is_some()));
     let own_bytes = dirs.iter().filter_map(|dir| dir.own_bytes()).reduce(|a, b| a + b).filter(|_| !skimmed);
-    let disk = Disk {
+    let mut disk = Disk {
         log_dirs: paths(|_| true),
         capacity_bytes: volume.map(|volume| volume.total),
         used_bytes: volume.map(Volume::used),
@@ -88,6 +88,10 @@ fn draft<'a>(broker: &BrokerDirs<'a>, dirs: &[&Dir<'a>], skimmed: bool) -> Draft
         }),
         ..Disk::default()
     };
+    if dirs.iter().any(|dir| dir.other_error().is_some()) {
+        // The dir may be failing, which its agent cannot tell.
+        disk.withhold_use();
+    }
     let log_bytes = dirs.iter().filter_map(|dir| dir.log_bytes()).sum();
     let du_bytes = dirs.iter().map(|dir| dir.agent?.bytes).sum();
     let growth = rates::of_dirs(dirs.iter().map(|dir| dir.agent?.growth));

@@ -128,5 +128,5 @@ impl<'a> Judge<'a> {
 
 /// ACLs may hide a topic, or the metadata may lag. Only the broker can say that it is not using a folder.
 fn is_disowned(dir: &Dir, seen: Sighting) -> bool {
-    dir.kafka.is_some_and(|it| !it.offline) && seen.log.is_none()
+    dir.kafka.is_some_and(|it| it.error.is_none()) && seen.log.is_none()
 }

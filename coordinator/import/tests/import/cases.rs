@@ -178,3 +178,12 @@ fn files_that_look_filtered_or_hide_the_eligible_leaders_get_a_warning() {
     let warnings = crate::import(LAGGING, log_dirs, "", &[]).unwrap().warnings.join("\n");
     assert!(warnings.contains("lack __consumer_offsets") && warnings.contains("shows no Elr"), "{warnings}");
 }
+
+#[test]
+fn only_a_storage_error_means_offline() {
+    let second = output(2, &[("/bad", &[]), ("/d", &["t-0"])]).replace("KafkaStorage", "UnknownServer");
+    let snapshot = with_second_broker(ROW, &second);
+    let disk = &snapshot.brokers[1].disks[0];
+    assert_eq!((disk.is_offline(), disk.used_bytes), (false, None));
+    assert_warns(&snapshot, "did not describe a log dir of broker 2");
+}

@@ -41,7 +41,7 @@ fn described(path: &str, used: u64, logs: &[(&str, u64)]) -> LogDirInfo {
         bytes: Some(Bytes(bytes)),
         future: name.ends_with(".future"),
     });
-    LogDirInfo { path: path.into(), offline: false, volume: volume(used), logs: logs.collect() }
+    LogDirInfo { path: path.into(), error: None, volume: volume(used), logs: logs.collect() }
 }
 
 /// A log dir as an agent reports it.

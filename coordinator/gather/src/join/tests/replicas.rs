@@ -170,12 +170,29 @@ fn a_dead_brokers_agent_still_shows_its_disks() {
 
 #[test]
 fn cordoned_and_offline_dirs_are_marked() {
-    let offline = LogDirInfo { offline: true, volume: None, ..described("/e", 0, &[]) };
+    let offline = LogDirInfo { error: ballast_kafka::Code::new(56), volume: None, ..described("/e", 0, &[]) };
     let mut observed = Observed::of(&[1], &[1]).live(1, "a", vec![described("/d", 900, &[]), offline]);
     for cordons in ["*", "/unknown, /d/"] {
         observed.reading(1).cordoned = Some(Ok(cordons.to_owned()));
         let disks = observed.joined().brokers.remove(0).disks;
         assert_eq!((&disks[0].cordoned_dirs, disks[1].is_offline()), (&vec!["/d".into()], true));
+    }
+}
+
+#[test]
+fn a_dir_with_another_error_is_unknown_and_neither_offline_nor_empty() {
+    let failed = LogDirInfo { error: ballast_kafka::Code::new(-1), volume: None, ..described("/e", 0, &[]) };
+    let alone = || Observed::of(&[1], &[1]).live(1, "a", vec![described("/d", 900, &[]), failed.clone()]);
+    let seen = vec![scanned("/d", "x", 900, &[]), scanned("/e", "y", 500, &[("t-0", 120), ("hidden-0", 80)])];
+    for (observed, bytes) in [(alone(), None), (alone().agent(1, seen), Some(Bytes(120)))] {
+        let mut snapshot = observed.joined();
+        assert_warns(&snapshot, "(/e: UNKNOWN_SERVER_ERROR), so its use is unknown");
+        assert_eq!(replica(&snapshot).bytes, bytes);
+        assert_eq!(snapshot.brokers[0].disks[0].used_bytes, Some(Bytes(900)));
+        crate::apply_capacities(&mut snapshot, &["5000B".parse().unwrap()]).unwrap();
+        let disk = &snapshot.brokers[0].disks[1];
+        assert_eq!((disk.is_offline(), disk.used_bytes), (false, None));
+        assert!(disk.unassigned.iter().all(|it| it.leftovers.is_empty()));
     }
 }
 
