@@ -1,8 +1,10 @@
 //! The client's end of the port: opens a stream, or says in an operator's words why it could not.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -10,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{AlertDescription, CertificateError, ClientConfig, Error as TlsError, InvalidMessage};
-use tonic::transport::{Endpoint, Uri};
+use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Code, Request, Status, Streaming};
 
 use crate::agent_client::AgentClient;
@@ -61,28 +63,57 @@ impl Access {
 
     /// `address` is `HOST:PORT`. The caller limits the wait.
     pub async fn watch(&self, address: &str, request: WatchUsageRequest) -> Result<Streaming<UsageChunk>, String> {
+        Ok(self.open(address, request).await?.1)
+    }
+
+    /// Like [`Access::watch`], for a caller that will ask again.
+    pub async fn open(&self, address: &str, request: WatchUsageRequest) -> Result<Opened, String> {
         let access = self.clone();
         let tls = tokio::task::spawn_blocking(move || access.load()).await.map_err(|cause| cause.to_string())??;
         let scheme = if tls.is_some() { "https" } else { "http" };
         let origin: Uri = format!("{scheme}://{address}").parse().map_err(|_| "it is not an address")?;
-        let tcp = TcpStream::connect(address).await.map_err(|cause| cause.to_string())?;
-        tcp.set_nodelay(true).map_err(|cause| cause.to_string())?;
-        let mut request = Request::new(request);
-        let Some((config, token)) = tls else {
-            return match call(tcp, origin, request).await {
-                Err(status) if std::error::Error::source(&status).is_some() && speaks_tls(address).await => {
-                    Err("it expects TLS, and got plaintext; give --agent-ca".to_owned())
-                }
-                answer => answer.map_err(refusal),
-            };
-        };
-        let host = origin.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let stream = handshake(tcp, config, &host).await.map_err(|cause| tls_fault(&cause, &host))?;
-        if let Some(token) = token {
-            token.add_to(request.metadata_mut());
-        }
-        call(stream, origin, request).await.map_err(refusal)
+        let greet = |tcp| open_over(tcp, origin.clone(), tls.clone(), request.clone());
+        ballast_dial::connect(address.to_owned(), Duration::MAX, greet).await.map_err(|cause| cause.to_string())?
     }
+}
+
+/// A connection, and its first stream.
+pub type Opened = (Connection, Streaming<UsageChunk>);
+
+/// It never reconnects, and keeps the token that it was opened with.
+pub struct Connection {
+    client: AgentClient<Channel>,
+    token: Option<Token>,
+}
+
+impl Connection {
+    pub async fn watch(&mut self, request: WatchUsageRequest) -> Result<Streaming<UsageChunk>, Status> {
+        let mut request = Request::new(request);
+        if let Some(token) = &self.token {
+            token.clone().add_to(request.metadata_mut());
+        }
+        Ok(self.client.watch_usage(request).await?.into_inner())
+    }
+}
+
+async fn open_over(
+    tcp: TcpStream,
+    origin: Uri,
+    tls: Option<(ClientConfig, Option<Token>)>,
+    request: WatchUsageRequest,
+) -> Result<Opened, String> {
+    let Some((config, token)) = tls else {
+        let peer = tcp.peer_addr().map_err(|cause| cause.to_string())?;
+        return match call(tcp, origin, None, request).await {
+            Err(status) if std::error::Error::source(&status).is_some() && speaks_tls(peer).await => {
+                Err("it expects TLS, and got plaintext; give --agent-ca".to_owned())
+            }
+            answer => answer.map_err(refusal),
+        };
+    };
+    let host = origin.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+    let stream = handshake(tcp, config, &host).await.map_err(|cause| tls_fault(&cause, &host))?;
+    call(stream, origin, token, request).await.map_err(refusal)
 }
 
 async fn handshake(tcp: TcpStream, config: ClientConfig, host: &str) -> io::Result<impl Wire + use<>> {
@@ -100,18 +131,21 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Wire for T {}
 async fn call(
     wire: impl Wire,
     origin: Uri,
-    request: Request<WatchUsageRequest>,
-) -> Result<Streaming<UsageChunk>, Status> {
+    token: Option<Token>,
+    request: WatchUsageRequest,
+) -> Result<Opened, Status> {
     let mut wire = Some(TokioIo::new(wire));
     let once = tower::service_fn(move |_| std::future::ready(wire.take().ok_or(io::Error::other("connection closed"))));
     // The connector ignores this address. Its scheme keeps tonic from adding TLS of its own.
     let channel = Endpoint::from_static("http://agent").origin(origin).connect_with_connector(once).await;
     let channel = channel.map_err(|cause| Status::from_error(cause.into()))?;
-    Ok(AgentClient::new(channel).watch_usage(request).await?.into_inner())
+    let mut connection = Connection { client: AgentClient::new(channel), token };
+    let chunks = connection.watch(request).await?;
+    Ok((connection, chunks))
 }
 
 /// A TLS server answers plaintext with an alert, which gRPC reports as any of several faults.
-async fn speaks_tls(address: &str) -> bool {
+async fn speaks_tls(address: SocketAddr) -> bool {
     let answer = async {
         let (mut tcp, mut start) = (TcpStream::connect(address).await?, [0; 2]);
         tcp.write_all(HTTP2_PREFACE).await?;

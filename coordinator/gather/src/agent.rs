@@ -1,6 +1,7 @@
 //! Finds each broker's agent and reads reports from it.
 
 mod backoff;
+mod connections;
 mod streams;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use tokio::time::timeout;
 use tonic::Streaming;
 
 pub(crate) use self::backoff::Backoff;
+use self::connections::Connections;
 pub(crate) use self::streams::{Pace, Streams};
 use crate::report::{Assembly, Report};
 use crate::{AgentMode, Error, Settings};
@@ -46,15 +48,27 @@ pub(crate) struct Agents<'a> {
     segment_topics: Vec<String>,
     /// Several brokers may lead to one address, whose agent should scan only once.
     fetches: Mutex<HashMap<Address, Fetch>>,
+    connections: Connections,
 }
 
 impl<'a> Agents<'a> {
     pub(crate) fn new(settings: &'a Settings, cluster_id: Option<String>) -> Self {
-        Self { settings, cluster_id, segment_topics: Vec::new(), fetches: Mutex::default() }
+        Self {
+            settings,
+            cluster_id,
+            segment_topics: Vec::new(),
+            fetches: Mutex::default(),
+            connections: Connections::default(),
+        }
     }
 
     pub(crate) fn with_segments_of(self, segment_topics: Vec<String>) -> Self {
         Self { segment_topics, ..self }
+    }
+
+    /// A caller that polls keeps its connections in its backoff.
+    pub(crate) fn polled_with(self, backoff: Option<&Backoff>) -> Self {
+        Self { connections: backoff.map(|it| it.connections.clone()).unwrap_or_default(), ..self }
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
@@ -90,12 +104,33 @@ impl<'a> Agents<'a> {
         let (silence, disks_only) = (self.settings.timeout, self.settings.skims_disks());
         let start = |address: &Address| {
             let request = WatchUsageRequest { interval_ms: 0, disks_only, segment_topics: self.segment_topics.clone() };
-            let (address, access) = (address.clone(), self.settings.agent_access.clone());
-            async move { Reports::open(&address, &access, request, silence).await?.next().await }.boxed().shared()
+            let (access, connections) = (self.settings.agent_access.clone(), self.connections.clone());
+            one_report(address.clone(), access, connections, request, silence).boxed().shared()
         };
         let mut fetches = self.fetches.lock().unwrap_or_else(PoisonError::into_inner);
         fetches.entry(address.clone()).or_insert_with_key(start).clone()
     }
+}
+
+async fn one_report(
+    address: Address,
+    access: Access,
+    connections: Connections,
+    request: WatchUsageRequest,
+    silence: Duration,
+) -> Result<Arc<Report>, String> {
+    let mut opened = None;
+    if let Some(mut kept) = connections.take(&address) {
+        // It fails if the agent has restarted or has a new token, which a new connection mends.
+        opened = within(silence, kept.watch(request.clone())).await?.ok().map(|chunks| (kept, chunks));
+    }
+    let (connection, chunks) = match opened {
+        Some(opened) => opened,
+        None => within(silence, access.open(&address.to_string(), request)).await??,
+    };
+    let report = Reports { chunks, silence }.next().await?;
+    connections.keep(address, connection);
+    Ok(report)
 }
 
 /// What an answer from this address means for this broker.
@@ -135,7 +170,6 @@ struct Reports {
 }
 
 impl Reports {
-    /// Every connection to an agent is made here.
     async fn open(
         address: &Address,
         access: &Access,

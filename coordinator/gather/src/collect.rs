@@ -88,7 +88,7 @@ pub(crate) async fn observe(
     let step = || progress(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
     progress(Progress { done: 0, total });
 
-    let agents = Agents::new(settings, cluster.id).with_segments_of(segment_topics);
+    let agents = Agents::new(settings, cluster.id).with_segments_of(segment_topics).polled_with(backoff);
     let reader = Reader { client, agents, backoff, only };
     let readings = cluster.brokers.iter().map(|broker| async {
         let reading = reader.read(broker.id, Some(broker)).await;

@@ -1,7 +1,6 @@
 //! One connection to one broker: the transport, the versions it speaks, and one request at a time.
 
 use std::collections::HashMap;
-use std::io;
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
@@ -9,14 +8,14 @@ use futures::FutureExt;
 use kafka_protocol::messages::{
     ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader, SaslHandshakeRequest,
 };
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes, VersionRange};
+use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes, VersionRange};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::frame::{self, Expected};
 use crate::security::{self, Login, Security, Tls, Transport};
-use crate::{Address, Denial, Fault};
+use crate::{Address, Denial, Fault, decode};
 
 /// Connecting and listing versions cost a broker nothing, so a wrong address need not use up a long time limit.
 const LONGEST_GREETING: Duration = Duration::from_secs(10);
@@ -57,23 +56,23 @@ impl Connection {
 
     /// Goes as far as a client can without logging in.
     async fn greet(address: &Address, tls: Option<&Tls>, limit: Duration) -> Result<Self, Fault> {
-        let no_answer = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"));
-        let dial = timeout(limit, TcpStream::connect((address.host.as_str(), address.port)));
-        let stream = dial.await.unwrap_or_else(|_| Err(no_answer())).map_err(Fault::Unreachable)?;
-        stream.set_nodelay(true).map_err(Fault::Unreachable)?;
-        let greeting = async {
-            let stream = match tls {
-                Some(tls) => tls.connect(&address.host, stream).await?,
-                None => Box::new(stream),
-            };
-            let mut connection = Self { stream, versions: HashMap::new(), requests_sent: 0, retires: None };
-            match (connection.learn_versions().await, tls) {
-                (Ok(()), _) => Ok(connection),
-                (Err(fault), Some(tls)) => Err(tls.explain(fault)),
-                (Err(fault), None) => Err(fault),
-            }
+        let greet = |stream| async move {
+            timeout(limit, Self::greet_over(stream, &address.host, tls)).await.map_err(|_| Fault::Silent(limit))?
         };
-        timeout(limit, greeting).await.map_err(|_| Fault::Silent(limit))?
+        ballast_dial::connect((address.host.clone(), address.port), limit, greet).await.map_err(Fault::Unreachable)?
+    }
+
+    async fn greet_over(stream: TcpStream, host: &str, tls: Option<&Tls>) -> Result<Self, Fault> {
+        let stream = match tls {
+            Some(tls) => tls.connect(host, stream).await?,
+            None => Box::new(stream),
+        };
+        let mut connection = Self { stream, versions: HashMap::new(), requests_sent: 0, retires: None };
+        match (connection.learn_versions().await, tls) {
+            (Ok(()), _) => Ok(connection),
+            (Err(fault), Some(tls)) => Err(tls.explain(fault)),
+            (Err(fault), None) => Err(fault),
+        }
     }
 
     /// A SASL listener lists its versions to anyone, and hangs up on the next request. This asks if that was why.
@@ -96,7 +95,7 @@ impl Connection {
         if !is_version_list(&body) {
             return Err(Fault::NotKafka("some other protocol"));
         }
-        let reply = ApiVersionsResponse::decode(&mut body, 0).map_err(Fault::damaged)?;
+        let reply: ApiVersionsResponse = decode::any(&mut body, 0)?;
         let apis = reply.api_keys.iter();
         self.versions =
             apis.map(|api| (api.api_key, VersionRange { min: api.min_version, max: api.max_version })).collect();
@@ -121,7 +120,8 @@ impl Connection {
 
     pub(crate) async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
         let mut body = self.exchange(request, version).await?;
-        R::Response::decode(&mut body, version).map_err(Fault::damaged)
+        let is_flexible = R::Response::header_version(version) > 0;
+        if is_flexible { decode::flexible(&mut body, version) } else { decode::any(&mut body, version) }
     }
 
     /// Returns the body of the reply.
@@ -135,7 +135,7 @@ impl Connection {
             return Err(Fault::Closed);
         }
         let mut reply = frame::read(&mut self.stream, expected).await?;
-        ResponseHeader::decode(&mut reply, R::Response::header_version(version)).map_err(Fault::damaged)?;
+        decode::any::<ResponseHeader>(&mut reply, R::Response::header_version(version))?;
         Ok(reply)
     }
 }

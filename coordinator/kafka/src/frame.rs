@@ -1,7 +1,4 @@
 //! Reads one reply, and tells a broker from whatever else may listen on a port.
-//!
-//! The codec allocates whatever an array's length claims, so no byte reaches it before the frame is known to be
-//! the answer to our request.
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt};

@@ -153,7 +153,7 @@ fn committed(mut setup: Setup, group: &str, partitions: &[TopicPartition], limit
     }
     let deadline = Instant::now() + limit;
     setup.config.set("group.id", group);
-    let consumer = setup.consumer()?;
+    let consumer = setup.consumer(limit)?;
     let answers =
         consumer.committed_offsets(asked, limit).map_err(|error| explained(&consumer, name_group_right(error)));
     if consumer.close_queue().is_ok() {

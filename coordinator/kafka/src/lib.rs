@@ -6,6 +6,7 @@ mod config;
 mod configs;
 mod connection;
 mod controller;
+mod decode;
 mod elections;
 mod error;
 mod frame;

@@ -18,6 +18,10 @@ use crate::{Address, Error, Fault};
 /// Each call has a limit of its own. This much more covers starting and closing a client.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// The least that librdkafka accepts for setting up a connection, and its default.
+const SHORTEST_SETUP: Duration = Duration::from_secs(1);
+const LONGEST_SETUP: Duration = Duration::from_secs(30);
+
 const POLL_STEP: Duration = Duration::from_millis(2);
 
 pub(crate) type Admin = AdminClient<Context>;
@@ -52,14 +56,23 @@ impl Setup {
         Ok(self)
     }
 
-    pub(crate) fn consumer(&self) -> Result<Consumer, String> {
-        let consumer: Consumer = self.config.create_with_context(Context::default()).map_err(cause)?;
+    /// `limit` is that of the call which it is for.
+    pub(crate) fn consumer(&self, limit: Duration) -> Result<Consumer, String> {
+        let consumer: Consumer = self.config_for(limit).create_with_context(Context::default()).map_err(cause)?;
         self.hand_token(consumer.client()).map(|()| consumer)
     }
 
-    pub(crate) fn admin(&self) -> Result<Admin, String> {
-        let admin: Admin = self.config.create_with_context(Context::default()).map_err(cause)?;
+    pub(crate) fn admin(&self, limit: Duration) -> Result<Admin, String> {
+        let admin: Admin = self.config_for(limit).create_with_context(Context::default()).map_err(cause)?;
         self.hand_token(admin.inner()).map(|()| admin)
+    }
+
+    /// librdkafka tries a name's addresses one at a time, and would give a hung one the whole call. A call needs two
+    /// connections and an answer, so each gets a third.
+    fn config_for(&self, limit: Duration) -> rdkafka::ClientConfig {
+        let (mut config, each) = (self.config.clone(), (limit / 3).clamp(SHORTEST_SETUP, LONGEST_SETUP));
+        config.set("socket.connection.setup.timeout.ms", each.as_millis().to_string());
+        config
     }
 
     /// The wrapper's token callback will not do: its admin client never polls for it, and it drops extensions.

@@ -22,7 +22,7 @@ impl Client {
         let (setup, limit, topic) = (self.librdkafka().await?, self.read_limit(), topic.to_owned());
         librdkafka::read("the topic's offsets".to_owned(), limit, move || {
             let deadline = Instant::now() + limit;
-            let lookup = Lookup { consumer: setup.consumer()?, topic, deadline };
+            let lookup = Lookup { consumer: setup.consumer(limit)?, topic, deadline };
             lookup.all(&partitions, &marked, &times_ms)
         })
         .await
@@ -106,7 +106,7 @@ mod tests {
         producer.flush(limit).unwrap();
 
         let deadline = Instant::now() + limit;
-        let lookup = Lookup { consumer: setup.consumer().unwrap(), topic: "t".into(), deadline };
+        let lookup = Lookup { consumer: setup.consumer(limit).unwrap(), topic: "t".into(), deadline };
         let found = lookup.all(&[0, 1], &[1], &[-1, 5000]).unwrap();
         let found: Vec<_> = found.into_iter().map(|it| (it.id, it.start_offset, it.end_offset, it.marks)).collect();
         assert_eq!(found, [(0, 0, 0, vec![]), (1, 0, 1, vec![Mark { time_ms: 5000, offset: None }])]);

@@ -21,7 +21,7 @@ impl Client {
         let setup = self.librdkafka().await.map_err(|error| WriteError::unsent(&error))?;
         let (limit, name) = (self.write_limit(), name.clone());
         // The answer is sent before the client closes, which takes longer than the call.
-        let outcome = librdkafka::on_thread(limit, move |answer| match setup.admin() {
+        let outcome = librdkafka::on_thread(limit, move |answer| match setup.admin(limit) {
             Ok(admin) => drop(answer.send(delete(&admin, &name, keep_from, limit).unwrap_or_else(|it| Err(judge(it))))),
             Err(cause) => drop(answer.send(Err(WriteError::Unavailable(format!("cannot {ACTION}: {cause}"))))),
         });

@@ -431,3 +431,18 @@ async fn brokers_that_all_disown_being_the_controller_have_none() {
     let error = connect(&address).await.unwrap().reassignments().await.unwrap_err();
     assert!(matches!(error, Error::ControllerSilent(_)), "{error}");
 }
+
+#[tokio::test]
+async fn a_count_that_the_reply_cannot_hold_is_damage_in_old_and_flexible_versions() {
+    fn raw(to: &RequestHeader, rest: &[u8]) -> Option<Vec<u8>> {
+        Some([&(rest.len() as u32 + 4).to_be_bytes()[..], &to.correlation_id.to_be_bytes(), rest].concat())
+    }
+    const FLEXIBLE: &[(ApiKey, i16)] = &[(ApiKey::Metadata, 9), (ApiKey::DescribeLogDirs, 2)];
+    let old = broker(OLD, |to, _| raw(to, b"\0\0\0\0\x7f\xff\xff\xff")).await;
+    let flexible = broker(FLEXIBLE, |to, _| raw(to, b"\0\0\0\0\0\xff\xff\xff\xff\x0f")).await;
+    for (address, _) in [old, flexible] {
+        let client = connect(&address).await.unwrap().hurried(Duration::from_secs(2));
+        let error = client.log_dirs(BrokerId(1), None).await.unwrap_err();
+        assert!(error.to_string().contains("sent a damaged reply"), "{error}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Keeps an agent that hangs from slowing every poll.
+//! What a caller that polls remembers of the agents, so that neither a hung one nor connecting slows every poll.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use ballast_model::BrokerId;
 use tokio::time::{Instant, timeout};
 
-use super::Outcome;
+use super::{Connections, Outcome};
 use crate::Error;
 
 /// A failure quicker than this, such as a refused connection, is cheap enough to repeat at every poll.
@@ -19,6 +19,7 @@ const LONGEST_REST: Duration = Duration::from_secs(120);
 pub(crate) struct Backoff {
     limit: Duration,
     rests: Mutex<BTreeMap<BrokerId, Rest>>,
+    pub(super) connections: Connections,
 }
 
 #[derive(Clone)]
@@ -31,7 +32,7 @@ struct Rest {
 impl Backoff {
     /// `limit` is for a whole report.
     pub(crate) fn new(limit: Duration) -> Self {
-        Self { limit, rests: Mutex::default() }
+        Self { limit, rests: Mutex::default(), connections: Connections::default() }
     }
 
     /// Runs `asking`, unless this broker's agent is resting. Whatever goes wrong only means doing without it.

@@ -92,3 +92,30 @@ async fn a_silent_agent_is_given_up_on() {
         assert_missing(serve(report("c", 1)[..2].to_vec(), true).await, "sent nothing for 2s"),
     );
 }
+
+#[tokio::test]
+async fn polls_share_one_connection_and_replace_it_unnoticed_when_it_breaks() {
+    let agent = serve(report("c", 1), false).await;
+    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let agent_addresses = vec![format!("1={}", relay.local_addr().unwrap()).parse().unwrap()];
+    let (accepted, mut connections) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Ok((mut near, _)) = relay.accept().await {
+            let mut far = tokio::net::TcpStream::connect(&agent).await.unwrap();
+            [&near, &far].iter().for_each(|end| end.set_nodelay(true).unwrap());
+            let relaying = async move { tokio::io::copy_bidirectional(&mut near, &mut far).await };
+            accepted.send(tokio::spawn(relaying)).unwrap();
+        }
+    });
+    let (settings, backoff) = (Settings { agent_addresses, ..Settings::default() }, Backoff::new(Duration::MAX));
+    for _ in 0..2 {
+        for _ in 0..20 {
+            let outcome = Agents::new(&settings, None).polled_with(Some(&backoff)).ask(BrokerId(1), None).await;
+            assert!(matches!(outcome, Ok(Outcome::Report(_))), "{outcome:?}");
+        }
+        assert_eq!(connections.len(), 1);
+        let connection = connections.recv().await.unwrap();
+        connection.abort();
+        connection.await.unwrap_err();
+    }
+}

@@ -117,8 +117,12 @@ impl Issuer {
     async fn dial(&self) -> Result<Box<dyn Transport>, Fault> {
         let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
         let port = self.url.port_u16().unwrap_or(if self.tls.is_some() { 443 } else { 80 });
-        let stream = TcpStream::connect((host, port)).await;
-        let stream = stream.map_err(|cause| Fault::NoToken(format!("cannot be reached: {cause}")))?;
+        let secure = |stream| self.secure(host, stream);
+        let dialled = ballast_dial::connect((host.to_owned(), port), LONGEST_WAIT, secure).await;
+        dialled.map_err(|cause| Fault::NoToken(format!("cannot be reached: {cause}")))?
+    }
+
+    async fn secure(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Transport>, Fault> {
         let Some(tls) = &self.tls else { return Ok(Box::new(stream)) };
         tls.connect(host, stream).await.map_err(|fault| match fault {
             Fault::Denied(denial) => Denial::Endpoint(denial.to_string()).into(),

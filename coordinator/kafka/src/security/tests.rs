@@ -206,7 +206,8 @@ async fn a_token_is_kept_until_it_ages_or_is_refused_and_a_wrong_secret_is_named
         assert_eq!(issuer.token().await.unwrap().value.expose(), expected);
     }
     let setup = crate::librdkafka::Setup::new(&[]).secured(&security).await.unwrap();
-    assert_eq!((setup.admin().err(), setup.consumer().err()), (None, None));
+    let limit = std::time::Duration::from_secs(30);
+    assert_eq!((setup.admin(limit).err(), setup.consumer(limit).err()), (None, None));
     issuer.token().await.unwrap().judge(false);
     assert!(matches!(issuer.token().await, Err(Fault::NoToken(_))));
     let message = issuer.token().await.unwrap_err().to_string();
