@@ -83,6 +83,19 @@ impl Client {
         Ok(read)
     }
 
+    /// A member that has been assigned partitions of the topic, and never commits. It leaves when dropped.
+    pub fn join(&self, group: &str, protocol: &str, topic: &str) -> Result<BaseConsumer> {
+        let mut config = self.config.clone();
+        config.set("group.id", group).set("group.protocol", protocol).set("enable.auto.commit", "false");
+        let consumer: BaseConsumer = config.create()?;
+        consumer.subscribe(&[topic])?;
+        wait_until("the member is assigned its partitions", || {
+            consumer.poll(Duration::from_millis(100));
+            Ok(consumer.assignment()?.count() > 0)
+        })?;
+        Ok(consumer)
+    }
+
     fn consumer(&self, group: &str) -> Result<BaseConsumer> {
         let mut config = self.config.clone();
         config.set("group.id", group).set("enable.auto.commit", "false").set("auto.offset.reset", "error");

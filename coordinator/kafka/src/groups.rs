@@ -20,6 +20,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::librdkafka::{self, Setup, cause, explained};
+use crate::members::Topics;
 use crate::metadata::topic_name;
 use crate::{Client, Code, Error, Metadata};
 
@@ -38,32 +39,46 @@ const CLOSING_STEP: Duration = Duration::from_millis(2);
 pub struct Readers {
     /// The next offset that each group will read.
     pub committed: BTreeMap<TopicPartition, BTreeMap<String, i64>>,
+    /// Consumer groups that have members, each with the topics that those read. None if they may read any.
+    pub live_groups: BTreeMap<String, Topics>,
     /// Share groups, whose place is not known, each with the topics that it reads. None if it may read any.
-    pub share_groups: BTreeMap<String, Option<BTreeSet<String>>>,
+    pub share_groups: BTreeMap<String, Topics>,
 }
 
 impl Readers {
     pub fn share_group_of(&self, topic: &str) -> Option<&str> {
-        let mut groups = self.share_groups.iter();
-        groups.find(|(_, topics)| topics.as_ref().is_none_or(|it| it.contains(topic))).map(|(name, _)| name.as_str())
+        reading(&self.share_groups, topic).next()
     }
+
+    pub fn live_groups_of(&self, topic: &str) -> Vec<&str> {
+        reading(&self.live_groups, topic).collect()
+    }
+}
+
+fn reading<'a>(groups: &'a BTreeMap<String, Topics>, topic: &str) -> impl Iterator<Item = &'a str> {
+    let readers = groups.iter().filter(move |(_, topics)| topics.as_ref().is_none_or(|it| it.contains(topic)));
+    readers.map(|(name, _)| name.as_str())
 }
 
 impl Client {
     /// Who reads these partitions, among the groups of every kind and state.
     pub async fn readers(&self, partitions: &[TopicPartition]) -> Result<Readers, Error> {
-        let (brokers, groups) = self.groups().await?;
-        let mut readers = Readers::default();
+        let lists = self.groups().await?;
+        // Before the offsets, so that a group that commits and leaves meanwhile shows in one or the other.
+        let live = try_join_all(lists.iter().map(|(broker, groups)| self.subscriptions(*broker, groups))).await?;
+        let mut readers = Readers { live_groups: live.into_iter().flatten().collect(), ..Readers::default() };
         let mut names = BTreeSet::new();
-        for (broker, group) in groups {
-            let name = group.group_id.to_string();
-            if is_share_group(&group) {
-                readers.share_groups.insert(name, self.shared_topics(broker, &group.group_id).await);
-            } else {
-                names.insert(name);
+        for (broker, groups) in &lists {
+            for group in groups {
+                let name = group.group_id.to_string();
+                if is_share_group(group) {
+                    readers.share_groups.insert(name, self.shared_topics(*broker, &group.group_id).await);
+                } else {
+                    names.insert(name);
+                }
             }
         }
-        let at_once = (MOST_BROKER_THREADS / brokers.max(1)).clamp(1, MOST_GROUPS_AT_ONCE);
+        let at_once = (MOST_BROKER_THREADS / lists.len().max(1)).clamp(1, MOST_GROUPS_AT_ONCE);
         let mut answers = stream::iter(names).map(|name| self.committed(name, partitions)).buffer_unordered(at_once);
         while let Some((group, offsets)) = answers.try_next().await? {
             for (partition, next) in offsets {
@@ -73,8 +88,8 @@ impl Client {
         Ok(readers)
     }
 
-    /// The number of brokers, and their groups. librdkafka's own listing passes over a broker that fails.
-    async fn groups(&self) -> Result<(usize, Vec<(BrokerId, ListedGroup)>), Error> {
+    /// Every broker, with its groups. librdkafka's own listing passes over a broker that fails.
+    async fn groups(&self) -> Result<Vec<(BrokerId, Vec<ListedGroup>)>, Error> {
         let before = self.coordinators().await.map_err(name_offsets_topic)?;
         let lists = before.cluster.brokers.iter().map(|broker| async {
             let reply = self.read(Call {
@@ -85,13 +100,13 @@ impl Client {
             });
             let groups = reply.await?.groups;
             self.require_groups(broker.id, groups.iter().map(|group| group.group_id.clone()).collect()).await?;
-            Ok::<_, Error>(groups.into_iter().map(|group| (broker.id, group)).collect::<Vec<_>>())
+            Ok::<_, Error>((broker.id, groups))
         });
-        let groups = try_join_all(lists).await?.concat();
+        let lists = try_join_all(lists).await?;
         let after = self.coordinators().await?;
-        match gap_in_listing(&before, &after, groups.len()) {
+        match gap_in_listing(&before, &after, lists.iter().map(|(_, groups)| groups.len()).sum()) {
             Some(cause) => Err(Error::Unreadable { what: "the list of groups".to_owned(), cause }),
-            None => Ok((before.cluster.brokers.len(), groups)),
+            None => Ok(lists),
         }
     }
 
@@ -118,7 +133,7 @@ impl Client {
     }
 
     /// None unless Kafka names them, which it can from 4.1.
-    async fn shared_topics(&self, coordinator: BrokerId, group: &GroupId) -> Option<BTreeSet<String>> {
+    async fn shared_topics(&self, coordinator: BrokerId, group: &GroupId) -> Topics {
         let asked = DescribeShareGroupOffsetsRequestGroup::default().with_group_id(group.clone()).with_topics(None);
         let request = |_| DescribeShareGroupOffsetsRequest::default().with_groups(vec![asked.clone()]);
         let route = Route::Broker(coordinator);
@@ -266,5 +281,25 @@ mod tests {
         let denied = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[denied]);
         assert!(read("g").unwrap_err().contains("lacks Describe on that group"));
+    }
+
+    #[tokio::test]
+    async fn librdkafka_gives_up_on_a_hung_connection_in_time_to_make_another() {
+        use tokio::net::{TcpListener, TcpStream};
+
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("t", 1, 1).unwrap();
+        let (broker, relay) = (cluster.bootstrap_servers(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let setup = Setup::new(&[relay.local_addr().unwrap().to_string().parse().unwrap()]);
+        tokio::spawn(async move {
+            let _hung = relay.accept().await;
+            while let Ok((mut near, _)) = relay.accept().await {
+                let mut far = TcpStream::connect(&broker).await.unwrap();
+                tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+            }
+        });
+        // Under the ten seconds after which librdkafka would give up by itself.
+        let read = move || committed(setup, "g", &[TopicPartition::new("t", 0)], Duration::from_secs(9));
+        assert_eq!(tokio::task::spawn_blocking(read).await.unwrap(), Ok(Vec::new()));
     }
 }

@@ -13,6 +13,7 @@ mod frame;
 mod groups;
 mod librdkafka;
 mod log_dirs;
+mod members;
 mod metadata;
 mod offsets;
 mod pins;

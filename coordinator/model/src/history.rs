@@ -42,7 +42,7 @@ pub struct PartitionHistory {
     pub start_offset: i64,
     /// The high watermark.
     pub end_offset: i64,
-    /// The next offset that each consumer group will read.
+    /// The next offset that each consumer group will read. For a live one that has not committed, it is the start.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub committed: BTreeMap<String, i64>,
     /// They stand in for the segments of replicas that no agent reports.

@@ -79,6 +79,32 @@ fn a_cut_needs_its_acls_and_never_passes_a_group_that_it_cannot_see() -> Result<
 }
 
 #[test]
+fn with_the_least_acls_a_cut_spares_a_live_group_that_has_not_committed() -> Result<()> {
+    let cluster = lease()?;
+    let client = cluster.client()?;
+    client.create_old_topic("logs", &[(&[1, 2, 3], Bytes::mib(4))], &[])?;
+    client.create_topic("orders", &[(&[1], Bytes::ZERO)])?;
+    let cutter = User::with_rights(&cluster, &[&LOOKING[..], &CUTTING].concat())?;
+    let protocols = if cluster.release().is_before(4, 0) { &["classic"][..] } else { &["classic", "consumer"] };
+    let elsewhere = protocols.iter().map(|protocol| client.join(&format!("orders-{protocol}"), protocol, "orders"));
+    let _elsewhere = elsewhere.collect::<Result<Vec<_>>>()?;
+
+    let trim = ["plan", "trim", "--retention-topic=logs", "--retention-time=12h", "--max-used=1", "-o", "plan.json"];
+    let (planned, plan) = (cutter.run(&trim)?, cutter.home.join("plan.json"));
+    assert_eq!(items(&read_json(&plan)?["ballast"]["cuts"]).len(), 1, "{planned}");
+    let apply = ["apply", "--yes", "--allow-deleting-data", &plan.to_string_lossy()];
+    for protocol in protocols {
+        let group = format!("logs-{protocol}");
+        let _member = client.join(&group, protocol, "logs")?;
+        assert_says(&cutter.run(&apply)?.output(), &group);
+        assert_eq!(client.offsets("logs", 0)?.start, 0);
+    }
+    cutter.run(&apply)?.exited_with(0)?;
+    assert!(client.offsets("logs", 0)?.start > 0);
+    Ok(())
+}
+
+#[test]
 fn a_hidden_topic_is_neither_free_space_nor_a_leftover_and_is_warned_of() -> Result<()> {
     let cluster = lease()?;
     cluster.client()?.create_topic("orders", &[(&[1], Bytes::mib(1))])?;

@@ -93,7 +93,8 @@ async fn without_readers(
 fn replica_log(broker: BrokerId, reading: &Reading, name: &TopicPartition) -> Option<ReplicaLog> {
     let Outcome::Report(report) = &reading.agent else { return None };
     let mut dirs = reading.log_dirs.as_ref()?.as_ref().ok()?.iter();
-    let home = dirs.find(|dir| dir.error.is_none() && dir.logs.iter().any(|log| !log.future && log.partition == *name))?;
+    let home =
+        dirs.find(|dir| dir.error.is_none() && dir.logs.iter().any(|log| !log.future && log.partition == *name))?;
     let log = report.dirs.iter().find(|dir| is_same(&home.path, dir.path.as_str()))?.logs.get(name)?;
     let mut segments = log.segments.clone();
     segments.sort_by_key(|segment| segment.base_offset);
@@ -129,9 +130,14 @@ fn note_readers(topic: &str, history: &mut History, readers: Result<&Readers, &E
         Ok(readers) => readers,
         Err(error) => return history.unreadable = Some(error.to_string()),
     };
+    let live_groups = readers.live_groups_of(topic);
     for partition in &mut history.partitions {
         let committed = readers.committed.get(&TopicPartition::new(topic, partition.id));
         partition.committed = committed.cloned().unwrap_or_default();
+        for &group in &live_groups {
+            // Until it commits, it has read nothing.
+            partition.committed.entry(group.to_owned()).or_insert(partition.start_offset);
+        }
     }
     let unseen = |group| format!("share group {} may read it, and how far it has got is unknown", printable(group));
     history.unreadable = readers.share_group_of(topic).map(unseen);
@@ -190,6 +196,22 @@ mod tests {
         assert_eq!(noted(Ok(&readers)), (false, Some(7)));
         assert_eq!(noted(Ok(&Readers { share_groups: [("s".to_owned(), None)].into(), ..readers })), (true, Some(7)));
         assert_eq!(noted(Err(&Error::NoController)), (true, None));
+    }
+
+    #[test]
+    fn a_live_group_that_has_not_committed_stands_at_the_start() {
+        let reads = |topic: &str| Some([topic.to_owned()].into());
+        let live = [("ahead", reads("t")), ("elsewhere", reads("u")), ("new", reads("t")), ("rebalancing", None)];
+        let readers = Readers {
+            committed: [(TopicPartition::new("t", 0), [("ahead".to_owned(), 7)].into())].into(),
+            live_groups: live.map(|(name, topics)| (name.to_owned(), topics)).into(),
+            ..Readers::default()
+        };
+        let partitions = vec![PartitionHistory { start_offset: 3, end_offset: 9, ..PartitionHistory::default() }];
+        let mut history = History { partitions, ..History::default() };
+        note_readers("t", &mut history, Ok(&readers));
+        let places: Vec<_> = history.partitions[0].committed.iter().map(|(name, &at)| (name.as_str(), at)).collect();
+        assert_eq!(places, [("ahead", 7), ("new", 3), ("rebalancing", 3)]);
     }
 
     #[test]
