@@ -3,6 +3,7 @@
 //! A replica grows at its partition's write rate until retention levels it off. The level is the top of retention's
 //! saw-tooth, so neither a tooth's rise nor its fall is taken for a trend.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -122,15 +123,21 @@ impl Forecast {
     /// With each replica that moves growing on its new disk.
     pub fn after(&self, shifts: &[Shift]) -> Self {
         let mut disks = self.disks.clone();
-        for shift in shifts.iter().filter(|shift| shift.growth.rate.0 > 0) {
-            if let Some(growths) = shift.from.and_then(|from| disks[from.0].as_mut())
-                && let Some(position) = growths.iter().position(|growth| *growth == shift.growth)
-            {
-                growths.swap_remove(position);
+        // Counted first, since a search of its disk for each of thousands of moves would take minutes.
+        let mut leaving = BTreeMap::<_, usize>::new();
+        for &Shift { from, to, growth, .. } in shifts.iter().filter(|shift| shift.growth.rate.0 > 0) {
+            if let Some(from) = from {
+                *leaving.entry((from.0, growth.rate, growth.most)).or_default() += 1;
             }
-            if let Some(to) = shift.to {
-                disks[to.0].get_or_insert_default().push(shift.growth);
+            if let Some(to) = to {
+                disks[to.0].get_or_insert_default().push(growth);
             }
+        }
+        for (disk, growths) in disks.iter_mut().enumerate().filter_map(|(disk, it)| Some((disk, it.as_mut()?))) {
+            growths.retain(|growth| {
+                let left = leaving.get_mut(&(disk, growth.rate, growth.most)).filter(|left| **left > 0);
+                left.map(|left| *left -= 1).is_none()
+            });
         }
         Self { disks }
     }

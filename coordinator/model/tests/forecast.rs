@@ -5,7 +5,9 @@
 use std::time::Duration;
 
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Rate, Snapshot, Writes};
+use ballast_model::{
+    BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Partition, Rate, Shift, Snapshot, Writes,
+};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -96,4 +98,15 @@ fn an_idle_disk_is_told_from_one_without_rates() {
     let forecast = Forecast::new(&snapshot, &DiskTable::new(&snapshot));
     assert_eq!([0, 2].map(|index| forecast.knows(DiskIndex(index))), [true, false]);
     assert_eq!(seconds_until_full(&snapshot), [None; 3]);
+}
+
+#[test]
+fn each_move_takes_one_replicas_growth_along_though_others_grow_alike() {
+    let mut snapshot = written(None);
+    let first = snapshot.topics[0].partitions[0].clone();
+    snapshot.topics[0].partitions.extend((1..3).map(|id| Partition { id, ..first.clone() }));
+    let (from, to, growth) = (Some(DiskIndex(0)), Some(DiskIndex(2)), Growth { rate: Rate(10), most: None });
+    let shift = Shift { from, to, freed: Bytes(1000), copied: Bytes(1000), growth };
+    let forecast = Forecast::new(&snapshot, &DiskTable::new(&snapshot)).after(&[shift; 2]);
+    assert_eq!([0, 1, 2].map(|disk| forecast.gain(DiskIndex(disk), HOUR).0), [36_000, 108_000, 72_000]);
 }
