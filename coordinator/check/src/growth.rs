@@ -9,16 +9,13 @@ use ballast_formats::units::rough_duration;
 use ballast_model::throttle::{as_typed, enough_for, is_starved, left_for_copies};
 use ballast_model::wording::count;
 use ballast_model::{
-    BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Load, Options, Rate, Site, Snapshot, TopicPartition,
+    Bytes, DiskIndex, DiskTable, Forecast, Growth, Lane, Load, MoveLimits, Options, Rate, Schedule, ScheduledCopy,
+    Site, Snapshot, TopicPartition,
 };
 
 use crate::finding::Findings;
 use crate::{ReplicaCopy, Rule};
 
-/// What `apply` does by default: this many copies share a broker's throttle, so they end together.
-pub const MOVES_AT_ONCE: usize = 5;
-/// Kafka's default for `log.segment.delete.delay.ms`, after which a removed replica frees its space.
-pub const DELETION_DELAY: Duration = Duration::from_secs(60);
 /// No broker copies faster, so no higher throttle is suggested.
 const FASTEST_THROTTLE: Bytes = Bytes::gib(2);
 
@@ -42,21 +39,24 @@ enum Source {
     Calm,
 }
 
-/// One of a broker's three throttles.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Lane {
-    Sending(BrokerId),
-    Receiving(BrokerId),
-    Local(BrokerId),
-}
-
 /// One disk while the copies onto it and off it run.
 struct Course<'a> {
     forecast: &'a Forecast,
     disk: DiskIndex,
     load: Load,
+    limits: MoveLimits,
+    deletion_delay: Duration,
     /// In the order that they run, each with whether it arrives here.
     races: Vec<(&'a Race<'a>, bool)>,
+}
+
+/// Copies that run together, as positions in a course's order.
+struct Batch {
+    first: usize,
+    end: usize,
+    /// When the batch before has freed its space, and when this one has.
+    from: Duration,
+    until: Duration,
 }
 
 /// Whether the snapshot has any rate to forecast by.
@@ -78,6 +78,7 @@ pub(crate) fn judge(
     disks: &DiskTable<'_>,
     copies: &[ReplicaCopy],
     options: &Options,
+    limits: MoveLimits,
     findings: &mut Findings,
 ) {
     if options.horizon().is_some() {
@@ -94,7 +95,8 @@ pub(crate) fn judge(
     let cuttable = LazyCell::new(|| cuttable_topics(snapshot, disks));
     for (disk, races) in by_disk(disks, &races) {
         let Some(load) = disks[disk].load else { continue };
-        let course = Course::new(&forecast, disk, load, races, options);
+        let (races, deletion_delay) = (in_running_order(races, options), disks[disk].broker.deletion_delay());
+        let course = Course { forecast: &forecast, disk, load, limits, deletion_delay, races };
         let Some(full_in) = course.time_until_full(options.throttle).map(rough_duration) else { continue };
         let cure = match course.fast_enough(options.throttle) {
             Some(rate) => format!("give {}, or slow its producers", throttle_flag(rate)),
@@ -219,30 +221,28 @@ impl<'a> Race<'a> {
             source: Source::of(copy, disks, options),
         })
     }
+
+    fn scheduled(&self) -> ScheduledCopy {
+        ScheduledCopy { writes: self.writes, ..self.copy.scheduled(None) }
+    }
 }
 
-impl<'a> Course<'a> {
-    /// `apply` makes urgent moves one at a time, smallest first. Otherwise the largest go first. Unless the source is
-    /// above the hard limit, those in haste come before either.
-    fn new(
-        forecast: &'a Forecast,
-        disk: DiskIndex,
-        load: Load,
-        mut races: Vec<(&'a Race<'a>, bool)>,
-        options: &Options,
-    ) -> Self {
-        races.sort_by_key(|(race, _)| {
-            let haste = race.growth.haste(race.bytes, options.horizon());
-            let order = match race.source {
-                Source::OverLimit => (0, race.bytes.0),
-                Source::Filling => (!haste, race.bytes.0),
-                Source::Calm => (!haste, !race.bytes.0),
-            };
-            (race.copy.wave, race.source, order)
-        });
-        Self { forecast, disk, load, races }
-    }
+/// `apply` makes urgent moves smallest first. Otherwise the largest go first. Unless the source is above the hard
+/// limit, those in haste come before either.
+fn in_running_order<'a>(mut races: Vec<(&'a Race<'a>, bool)>, options: &Options) -> Vec<(&'a Race<'a>, bool)> {
+    races.sort_by_key(|(race, _)| {
+        let haste = race.growth.haste(race.bytes, options.horizon());
+        let order = match race.source {
+            Source::OverLimit => (0, race.bytes.0),
+            Source::Filling => (!haste, race.bytes.0),
+            Source::Calm => (!haste, !race.bytes.0),
+        };
+        (race.copy.wave, race.source, order)
+    });
+    races
+}
 
+impl Course<'_> {
     /// A higher throttle at which its moves finish in time.
     fn fast_enough(&self, throttle: Rate) -> Option<Rate> {
         let faster = std::iter::successors(Some(throttle.0.max(1)), |rate| rate.checked_mul(2)).skip(1);
@@ -252,25 +252,37 @@ impl<'a> Course<'a> {
 
     /// None if each move frees its space in time. Other disks' moves are taken not to hold these up.
     fn time_until_full(&self, throttle: Rate) -> Option<Duration> {
-        let groups = self.races.chunk_by(|(a, _), (b, _)| (a.copy.wave, a.source) == (b.copy.wave, b.source));
-        let batches = groups.flat_map(|it| it.chunks(if it[0].0.source == Source::Calm { MOVES_AT_ONCE } else { 1 }));
-        let ends: Vec<(usize, Duration)> = batches
-            .scan((0, Duration::ZERO), |(done, time), batch| {
-                (*done, *time) = (*done + batch.len(), time.saturating_add(time_to_copy(batch, throttle)));
-                Some((*done, time.saturating_add(DELETION_DELAY)))
-            })
-            .collect();
-        if !self.is_full(0, self.races.len(), ends.last()?.1) {
+        self.first_full(&self.batches(throttle))
+    }
+
+    fn batches(&self, throttle: Rate) -> Vec<Batch> {
+        let (mut batches, mut copying) = (Vec::<Batch>::new(), Duration::ZERO);
+        for mut group in self.races.chunk_by(|(a, _), (b, _)| (a.copy.wave, a.source) == (b.copy.wave, b.source)) {
+            while let Some((next, _)) = group.first() {
+                let copies = group.iter().map(|(race, _)| race.scheduled());
+                let size = self.limits.batch_size(copies, throttle, next.source != Source::Calm);
+                copying = copying.saturating_add(time_to_copy(&group[..size], throttle, self.limits));
+                let (first, from) = batches.last().map_or((0, Duration::ZERO), |last| (last.end, last.until));
+                let until = copying.saturating_add(self.deletion_delay);
+                batches.push(Batch { first, end: first + size, from, until });
+                group = &group[size..];
+            }
+        }
+        batches
+    }
+
+    /// A disk that would last even if these were one batch lasts through each, so most need no look of their own.
+    fn first_full(&self, batches: &[Batch]) -> Option<Duration> {
+        let (earliest, latest) = batches.first().zip(batches.last())?;
+        let is_full = |time| self.is_full(earliest.first, latest.end, time);
+        if !is_full(latest.until) {
             return None;
         }
-        let (mut ended, mut start) = (0, Duration::ZERO);
-        for (begun, end) in ends {
-            if self.is_full(ended, begun, end) {
-                return Some(first_second(start, end, |time| self.is_full(ended, begun, time)));
-            }
-            (ended, start) = (begun, end);
+        if let [only] = batches {
+            return Some(first_second(only.from, only.until, is_full));
         }
-        None
+        let (earlier, later) = batches.split_at(batches.len() / 2);
+        self.first_full(earlier).or_else(|| self.first_full(later))
     }
 
     /// With so many of its copies ended, and so many begun. A disk that does not grow is left to rule 5.
@@ -287,9 +299,12 @@ impl<'a> Course<'a> {
     }
 }
 
-fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate) -> Duration {
+fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate, limits: MoveLimits) -> Duration {
     let time = |(bytes, writes): (Bytes, Rate)| left_for_copies(throttle, writes).time_to_copy(bytes);
-    lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default()
+    let copying = lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default();
+    let mut schedule = Schedule::default();
+    batch.iter().for_each(|(race, _)| schedule.add_entry([race.scheduled()]));
+    schedule.work().time(copying, limits)
 }
 
 fn first_second(start: Duration, end: Duration, holds: impl Fn(Duration) -> bool) -> Duration {

@@ -6,6 +6,7 @@ mod change;
 mod controls;
 mod cuts;
 mod drain;
+mod duration;
 mod finding;
 mod gaps;
 mod growth;
@@ -16,13 +17,13 @@ mod spread;
 mod verdict;
 mod verify;
 
-use ballast_model::{Band, DiskTable, Options, Plan, Snapshot};
+use ballast_model::{Band, DiskTable, MoveLimits, Options, Plan, Snapshot};
 
-pub use ballast_model::Site;
+pub use ballast_model::{DELETION_DELAY, Site};
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
 pub use gaps::Gaps;
-pub use growth::{DELETION_DELAY, MOVES_AT_ONCE, has_rates, too_fast_to_move};
+pub use growth::{has_rates, too_fast_to_move};
 pub use verdict::{BrokerTraffic, Busiest, Count, DiskOutcome, Leadership, ReplicaCopy, Role, Standing, Verdict};
 pub use verify::{Placement, Verification, verify};
 
@@ -30,6 +31,11 @@ use crate::finding::Findings;
 
 /// Plays the plan out on the snapshot, wave by wave. `options` decide the band and the limits, whatever the plan stores.
 pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
+    check_with_limits(snapshot, plan, options, MoveLimits::default())
+}
+
+/// The same for a run with these limits, which bear on the estimate and on the warnings of new writes.
+pub fn check_with_limits(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: MoveLimits) -> Verdict {
     let disks = DiskTable::at_horizon(snapshot, options);
     let band = Band::new(&disks, options);
     let mut findings = Findings::for_kind(plan.kind());
@@ -44,7 +50,7 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
     let mut copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
     cuts::shrink(&mut copies, &cuts);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
-    growth::judge(snapshot, &disks, &copies, options, &mut findings);
+    growth::judge(snapshot, &disks, &copies, options, limits, &mut findings);
 
     Verdict {
         findings: findings.errors_first(),
@@ -53,6 +59,7 @@ pub fn check(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
         copied_bytes: verdict::total_bytes(&copies),
         cross_rack_bytes: verdict::cross_rack_bytes(snapshot, &copies),
         busiest: Busiest::of(&copies),
+        estimated_seconds: duration::schedule(snapshot, plan, &reading, &copies).seconds(options.throttle, limits),
         leaders: leaders::count(snapshot, plan, &reading, options),
         gaps: Gaps::of(plan, &outcomes, options),
         disks: outcomes,

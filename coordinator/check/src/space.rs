@@ -34,6 +34,8 @@ struct Intake<'a> {
     bytes: Bytes,
     copies: usize,
     first: &'a TopicPartition,
+    /// The most that the log cleaner needs for one of them. `apply` takes them in turn if there is no more room.
+    cleaner: Option<(Bytes, &'a TopicPartition)>,
 }
 
 struct Ledger<'a> {
@@ -82,7 +84,7 @@ impl<'a> Ledger<'a> {
             let gain = self.options.gain_by_horizon(change.topic, change.partition);
             for arrival in &change.arrivals {
                 match arrival.bytes {
-                    Some(bytes) => self.copy(change.name, arrival, bytes + gain, &mut intakes),
+                    Some(bytes) => self.copy(change, arrival, bytes + gain, &mut intakes),
                     None => findings.about(change.name, Rule::UnmeasuredCopy, unmeasured_copy(change, arrival)),
                 }
             }
@@ -92,21 +94,22 @@ impl<'a> Ledger<'a> {
 
     fn copy(
         &mut self,
-        name: &'a TopicPartition,
+        change: &Change<'a>,
         arrival: &Arrival<'_>,
         bytes: Bytes,
         intakes: &mut BTreeMap<DiskIndex, Intake<'a>>,
     ) {
-        let disks = self.disks;
+        let (disks, name, cleaner_room) = (self.disks, change.name, change.topic.cleaner_room(bytes));
         let mut landings: Vec<DiskIndex> =
             arrival.landings().into_iter().filter_map(|log_dir| disks.find(arrival.broker.id, log_dir)).collect();
         landings.dedup();
         for &index in &landings {
             let account = &mut self.accounts[index.0];
             account.held += bytes;
-            account.peak = account.peak.max(account.held);
             *if landings.len() == 1 { &mut account.gained } else { &mut account.maybe_gained } += bytes;
-            intakes.entry(index).or_insert_with(|| Intake::starting_with(name)).add(bytes);
+            let intake = intakes.entry(index).or_insert_with(|| Intake::starting_with(name));
+            intake.add(name, bytes, cleaner_room);
+            account.peak = account.peak.max(account.held + intake.cleaner_room());
         }
         // Whichever member it lands on, a pool gets the copy once.
         let mut pools: Vec<&str> =
@@ -114,7 +117,7 @@ impl<'a> Ledger<'a> {
         pools.sort_unstable();
         pools.dedup();
         for id in pools {
-            self.pools.entry(id).or_insert_with(|| Intake::starting_with(name)).add(bytes);
+            self.pools.entry(id).or_insert_with(|| Intake::starting_with(name)).add(name, bytes, cleaner_room);
         }
     }
 
@@ -154,13 +157,14 @@ impl<'a> Ledger<'a> {
     fn judge_disk(&mut self, index: DiskIndex, intake: &Intake<'_>, wave: Option<usize>, findings: &mut Findings) {
         let (disk, account) = (&self.disks[index], &mut self.accounts[index.0]);
         let Some(load) = disk.load.filter(|_| !account.reported) else { return };
-        let Some(excess) = excess(account.held, load.capacity, self.options) else { return };
+        let Some(excess) = excess(account.held + intake.cleaner_room(), load.capacity, self.options) else { return };
         account.reported = true;
         let when = wave.map(|wave| format!(" in wave {wave}")).unwrap_or_default();
         let verb = if account.maybe_gained > Bytes::ZERO { "could" } else { "would" };
         let in_flight =
             if load.peak > load.used && self.options.horizon().is_none() { ", moves in flight included" } else { "" };
-        let message = format!("{}{when} {verb} fill {} {excess}{in_flight}; {CURE}", intake.subject(), disk.place());
+        let (subject, cleaner) = (intake.subject(), intake.cleaner_clause());
+        let message = format!("{subject}{when} {verb} fill {} {excess}{in_flight}{cleaner}; {CURE}", disk.place());
         findings.add(Rule::HardLimit, intake.only_partition(), message);
     }
 
@@ -177,9 +181,12 @@ impl<'a> Ledger<'a> {
             let capacity = members.iter().map(|(pool, _)| pool.capacity_bytes).min().unwrap_or_default();
             let loads = members.iter().filter_map(|(_, disk)| disk.load);
             let in_flight: Bytes = loads.map(|load| load.peak.saturating_sub(load.used)).sum();
-            if let Some(excess) = excess(used + in_flight + intake.bytes, capacity, self.options) {
+            if let Some(excess) =
+                excess(used + in_flight + intake.bytes + intake.cleaner_room(), capacity, self.options)
+            {
                 let names = member_names(members.iter().map(|(_, disk)| disk.place()));
-                let message = format!("{} could fill the space shared by {names} {excess}; {CURE}", intake.subject());
+                let (subject, cleaner) = (intake.subject(), intake.cleaner_clause());
+                let message = format!("{subject} could fill the space shared by {names} {excess}{cleaner}; {CURE}");
                 findings.add(Rule::HardLimit, intake.only_partition(), message);
             }
         }
@@ -190,12 +197,24 @@ const CURE: &str = "choose another target, or free space there first";
 
 impl<'a> Intake<'a> {
     fn starting_with(first: &'a TopicPartition) -> Self {
-        Self { bytes: Bytes::ZERO, copies: 0, first }
+        Self { bytes: Bytes::ZERO, copies: 0, first, cleaner: None }
     }
 
-    fn add(&mut self, bytes: Bytes) {
+    fn add(&mut self, name: &'a TopicPartition, bytes: Bytes, cleaner_room: Bytes) {
         self.bytes += bytes;
         self.copies += 1;
+        if cleaner_room > self.cleaner_room() {
+            self.cleaner = Some((cleaner_room, name));
+        }
+    }
+
+    fn cleaner_room(&self) -> Bytes {
+        self.cleaner.map(|(room, _)| room).unwrap_or_default()
+    }
+
+    fn cleaner_clause(&self) -> String {
+        let clause = |(room, name)| format!(", counting {room} that the log cleaner may need to compact {name} again");
+        self.cleaner.map(clause).unwrap_or_default()
     }
 
     fn only_partition(&self) -> Option<&'a TopicPartition> {

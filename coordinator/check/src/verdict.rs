@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{Band, BrokerId, Bytes, Partition, Place, Site, Snapshot, TopicPartition};
+use ballast_model::{Band, BrokerId, Bytes, Partition, Place, ScheduledCopy, Site, Snapshot, TopicPartition};
 use serde::Serialize;
 
 use crate::{Finding, Gaps, Rule, Severity};
@@ -19,6 +19,8 @@ pub struct Verdict {
     /// The part of it that goes to another rack than the leader's, which sends it. None if racks are unknown.
     pub cross_rack_bytes: Option<Bytes>,
     pub busiest: Busiest,
+    /// Zero only if no entry has anything left to do.
+    pub estimated_seconds: u64,
     /// By broker.
     pub leaders: Vec<Leadership>,
     pub gaps: Gaps,
@@ -38,7 +40,7 @@ pub struct DiskOutcome {
     pub capacity_bytes: Bytes,
     /// Used now.
     pub before_bytes: Bytes,
-    /// The most that it holds on the way.
+    /// The most that it holds on the way, with the room that the log cleaner may need.
     pub peak_bytes: Bytes,
     /// Used once the plan and the moves in flight have ended, or at the horizon if there is one.
     pub after_bytes: Bytes,
@@ -169,6 +171,10 @@ impl Role {
 impl ReplicaCopy {
     pub fn is_local(&self) -> bool {
         self.sender.is_none()
+    }
+
+    pub(crate) fn scheduled(&self, partition: Option<&Partition>) -> ScheduledCopy {
+        ScheduledCopy::of(partition, self.sender, self.to.broker, self.bytes.unwrap_or_default())
     }
 }
 

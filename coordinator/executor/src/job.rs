@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::{DELETION_DELAY, MOVES_AT_ONCE, ReplicaCopy};
+use ballast_check::{DELETION_DELAY, ReplicaCopy};
 use ballast_model::wording::broker_list;
 use ballast_model::{
     Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment, Site,
@@ -62,7 +62,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             throttle: None,
-            moves_per_broker: MOVES_AT_ONCE,
+            moves_per_broker: ballast_model::MoveLimits::LARGE_PER_BROKER,
             moves_in_cluster: 50,
             stall_timeout: Duration::from_secs(5 * 60),
             patience: Duration::from_secs(10 * 60),

@@ -20,6 +20,7 @@ mod move_limits;
 mod pasted;
 mod plan;
 mod plan_file;
+mod schedule;
 mod shift;
 pub mod sketch;
 mod snapshot;
@@ -44,5 +45,6 @@ pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };
 pub use plan_file::UnknownKeys;
+pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
-pub use snapshot::{Broker, Partition, Replica, Snapshot, Topic};
+pub use snapshot::{Broker, DELETION_DELAY, Partition, Replica, Snapshot, Topic};

@@ -113,7 +113,7 @@ pub struct Summary {
     pub copied_bytes: Bytes,
     /// What must at least be shifted.
     pub floor_bytes: Bytes,
-    /// The most that any broker sends, receives or copies between its own disks, at the throttle.
+    /// By the [`Schedule`](crate::Schedule), at the plan's throttle and a run's default limits.
     pub estimated_seconds: u64,
     /// The disks that end unsettled, fullest first. With any, the plan does not reach its goal.
     pub shortfalls: Vec<Shortfall>,

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::{
-    Broker, BrokerId, Bytes, Disk, History, Leftover, LeftoverKind, Partition, PartitionHistory, Replica, ReplicaLog,
-    Segment, Snapshot, Topic,
+    Broker, BrokerId, Bytes, Disk, History, Keeping, Leftover, LeftoverKind, Partition, PartitionHistory, Replica,
+    ReplicaLog, Segment, Snapshot, Topic,
 };
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
@@ -36,6 +36,7 @@ impl Sketch {
             alive: true,
             disks,
             throttles: Default::default(),
+            deletion_delay_ms: None,
         });
         self
     }
@@ -82,6 +83,12 @@ impl Sketch {
             overdue: false,
         });
         self.other(broker, disk, bytes)
+    }
+
+    pub fn compacted(mut self, topic: &str) -> Self {
+        let topic = self.topics.iter_mut().find(|known| known.name == topic).expect("a sketched topic");
+        topic.keeping = Some(Keeping { compacted: true, ..Keeping::default() });
+        self
     }
 
     /// Gives a topic a history, in which every replica has `count` equal segments of ten records. At the snapshot's

@@ -1,6 +1,7 @@
 //! A cluster at one moment: all that planning and checking may know about it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,9 @@ use crate::{
 
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
+
+/// Kafka's default for `log.segment.delete.delay.ms`.
+pub const DELETION_DELAY: Duration = Duration::from_secs(60);
 
 /// Whoever builds one passes it through [`Snapshot::validated`], on whose order the look-ups rely.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,6 +50,9 @@ pub struct Broker {
     /// Its own throttle rates, by Kafka's names. A rate that Kafka does not show is empty.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub throttles: BTreeMap<String, String>,
+    /// Its `log.segment.delete.delay.ms`, if that could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_delay_ms: Option<u64>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -207,6 +214,11 @@ impl Broker {
 
     pub fn disk_of(&self, log_dir: &LogDir) -> Option<&Disk> {
         self.disks.iter().find(|disk| disk.log_dirs.contains(log_dir))
+    }
+
+    /// How long a removed replica goes on taking up space.
+    pub fn deletion_delay(&self) -> Duration {
+        self.deletion_delay_ms.map_or(DELETION_DELAY, Duration::from_millis)
     }
 
     pub fn has_offline_dir(&self) -> bool {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use ballast_model::{
-    Cut, Move, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Site, Summary,
+    Cut, Move, MoveLimits, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Schedule, Shortfall, Site,
+    Summary,
 };
 
 use crate::cuts::Offer;
@@ -29,7 +30,7 @@ impl Draft {
             last.extend(firsts.keys().copied().filter(stays));
         }
         let cuts = self.add_cuts(layout, offer, &mut parts);
-        let origins = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
+        let origins: Vec<Origin> = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
         let waves: Vec<Vec<Reassignment>> = parts.iter().map(|wave| wave.iter().map(entry).collect()).collect();
         let why = match problem.options.horizon() {
@@ -38,7 +39,6 @@ impl Draft {
         };
         self.notes.extend(racks::traded_note(problem, waves.iter().flatten(), why));
         self.notes.extend(racks::warning(problem.snapshot));
-        let busiest = layout.traffic().iter().flat_map(|broker| [broker.sent, broker.received, broker.local]);
         let summary = Summary {
             asked_horizon_seconds: None,
             band: problem.band,
@@ -46,7 +46,7 @@ impl Draft {
             copied_bytes: bytes(layout.copied()),
             floor_bytes: problem.floor,
             unplanned: Vec::new(),
-            estimated_seconds: problem.options.throttle.time_to_copy(bytes(busiest.fold(0.0, f64::max))).as_secs(),
+            estimated_seconds: estimated_seconds(problem, &origins),
             shortfalls: self.shortfalls,
             notes: self.notes,
         };
@@ -119,6 +119,10 @@ fn reassignment(layout: &Layout<'_>, part: usize, first: usize) -> Reassignment 
         replicas: slots.iter().map(|&slot| problem.brokers[layout.broker_at(slot)].id).collect(),
         log_dirs: slots.iter().map(|&slot| layout.step_at(slot).and_then(named_dir)).collect(),
     }
+}
+
+pub(crate) fn estimated_seconds<'a>(problem: &Problem<'_>, origins: impl IntoIterator<Item = &'a Origin>) -> u64 {
+    Schedule::of_origins(problem.snapshot, origins).seconds(problem.options.throttle, MoveLimits::default())
 }
 
 pub(crate) fn has_several_dirs(problem: &Problem<'_>, disk: DiskId) -> bool {

@@ -34,6 +34,8 @@ pub(crate) struct Fill {
     pub grown: f64,
     pub arrivals: i32,
     pub arriving: f64,
+    /// The most that the log cleaner needs for one of the arrivals. It counts for the hard limit alone.
+    pub cleaner_room: f64,
 }
 
 impl Fill {
@@ -49,7 +51,12 @@ impl Fill {
             grown: self.grown + sign * (copied - freed).max(0.0),
             arrivals: self.arrivals + sign as i32,
             arriving: self.arriving + sign * copied,
+            ..self
         }
+    }
+
+    pub(crate) fn cleaning(self, room: f64) -> Self {
+        Self { cleaner_room: self.cleaner_room.max(room), ..self }
     }
 
     pub(crate) fn above(&self, disk: &DiskSlot) -> f64 {
@@ -72,14 +79,14 @@ impl Fill {
         (self.used - disk.limit).max(0.0)
     }
 
-    /// It receives a copy and ends past the hard limit, which no order of the moves can mend.
+    /// It receives a copy and ends past the hard limit, or too near it for the log cleaner.
     pub(crate) fn is_overfull(&self, disk: &DiskSlot) -> bool {
-        self.arrivals > 0 && self.used + disk.in_flight > disk.limit
+        self.arrivals > 0 && self.used + disk.in_flight + self.cleaner_room > disk.limit
     }
 
     /// It cannot take all of its copies until some of its own replicas have left.
     pub(crate) fn is_tight(&self, disk: &DiskSlot) -> bool {
-        self.arrivals > 0 && disk.used + disk.in_flight + self.arriving > disk.limit
+        self.arrivals > 0 && disk.used + disk.in_flight + self.arriving + self.cleaner_room > disk.limit
     }
 
     /// Replicas of one partition differ a little in size. A disk outside the band gets no credit for that, or the

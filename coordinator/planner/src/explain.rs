@@ -204,6 +204,7 @@ impl<'a> Examiner<'a> {
                 .iter()
                 .copied()
                 .filter(|&to| can_go && problem.copy_size(item, to) <= room(&self.layout, to))
+                .filter(|&to| !self.layout.fill_with(item, to).is_overfull(&problem.disks[to]))
                 .collect();
             let refusal = fitting.into_iter().filter_map(|target| self.layout.refusal(item, target)).max();
             *stopped.entry(refusal).or_default() += item.freed;

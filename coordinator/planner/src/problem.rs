@@ -84,6 +84,8 @@ pub(crate) struct DiskSlot {
     pub racks: u64,
     /// Whether any of them copies less than it shifts.
     pub has_bargains: bool,
+    /// The most room that the log cleaner needs for a copy of one of them.
+    pub most_cleaner_room: f64,
     /// The bytes that each kind of [`Pin`] holds on it.
     pub pinned: [f64; Pin::ALL.len()],
 }
@@ -217,6 +219,15 @@ impl<'a> Problem<'a> {
         if self.disks[item.disk as usize].broker == self.disks[target].broker { item.local } else { item.remote }
     }
 
+    /// What `item` needs on `target` for a while, on top of its copy.
+    pub(crate) fn cleaner_room(&self, item: &Item, target: DiskId) -> f64 {
+        // This spares the search two look-ups for each move that it tries, unless the disk has compacted replicas.
+        if self.disks[item.disk as usize].most_cleaner_room == 0.0 {
+            return 0.0;
+        }
+        size(self.topic_of(self.part_of(item)).cleaner_room(bytes(self.copy_size(item, target))))
+    }
+
     fn disk_slot(&self, disk: &DiskLoad<'_>) -> DiskSlot {
         let broker = self.broker_index[&disk.broker.id];
         let Some(load) = disk.load.filter(|_| !disk.is_set_aside(self.options)) else {
@@ -291,7 +302,7 @@ impl<'a> Problem<'a> {
     ) {
         let gain = self.options.gain_by_horizon(&self.snapshot.topics[topic], partition);
         let remote = size(partition.copy_bytes().unwrap_or_default() + gain);
-        let first = self.homes.len();
+        let (first, described) = (self.homes.len(), &self.snapshot.topics[topic]);
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
         let fully_spread = self.racks <= 64 && racks.count_ones() as usize == partition.replicas.len();
@@ -308,13 +319,18 @@ impl<'a> Problem<'a> {
                 self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };
                 continue;
             }
+            let local = size(replica.copy_bytes().unwrap_or_default() + gain);
+            if described.is_compacted() {
+                let most = &mut self.disks[disk].most_cleaner_room;
+                *most = most.max(size(described.cleaner_room(bytes(remote.max(local)))));
+            }
             by_disk[disk].push(Item {
                 freed,
                 saved: size(saved + gain),
                 is_cut: saved > Bytes::ZERO,
                 remote,
                 has_bloated_leader,
-                local: size(replica.copy_bytes().unwrap_or_default() + gain),
+                local,
                 racks: match (self.options.same_rack, fully_spread) {
                     (true, _) if broker.has_rack => broker.rack_bit,
                     (_, true) => !racks | broker.rack_bit,
@@ -324,7 +340,7 @@ impl<'a> Problem<'a> {
                 slot: slot as u32,
                 disk: disk as u32,
                 leads: leads(partition, replica.broker),
-                moves_locally: broker.moves_locally && self.snapshot.topics[topic].name.len() <= LONGEST_LOCAL_TOPIC,
+                moves_locally: broker.moves_locally && described.name.len() <= LONGEST_LOCAL_TOPIC,
             });
         }
         match partition.leader.filter(|_| pin.is_none()) {

@@ -101,8 +101,16 @@ impl Proposer {
         let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
         let (excess, deficit) = (giver.above(source), taker.below(target));
         let (need, other_need) = if pair.sheds { (excess, deficit) } else { (deficit, excess) };
-        let below_limit = target.limit - target.in_flight - taker.used;
+        let below_limit = target.limit - target.in_flight - taker.used - taker.cleaner_room;
         let mut fit = (giver.used - source.low).min(target.high - taker.used).min(below_limit);
+        if source.most_cleaner_room > taker.cleaner_room {
+            // A compacted replica may need up to its own size again, so a smaller one may be all that fits.
+            let room = below_limit + taker.cleaner_room;
+            let largest = (room - source.most_cleaner_room).max(room / 2.0);
+            if largest < need.min(fit.max(giver.above_limit(source))) {
+                self.try_size(layout, pair, largest, taste);
+            }
+        }
         if giver.above_limit(source) > 0.0 && fit < giver.above_limit(source) {
             // Getting under the hard limit is worth pushing another disk out of the band.
             self.try_size(layout, pair, giver.above_limit(source).min(below_limit), taste);
@@ -181,9 +189,9 @@ impl Proposer {
         self.work += WORK_TO_SCORE;
         let problem = layout.problem;
         let (item, source, target) = (problem.item(id), &problem.disks[pair.source], &problem.disks[pair.target]);
-        let (room, copied) = (problem.copy_size(item, pair.target), problem.transfer_size(item, pair.target));
+        let copied = problem.transfer_size(item, pair.target);
         let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
-        let (gave, took) = (giver.giving(item.freed, 1.0), taker.taking(item.freed, room, 1.0));
+        let (gave, took) = (giver.giving(item.freed, 1.0), layout.fill_with(item, pair.target));
         let progress = if pair.sheds {
             giver.above(source) - gave.above(source)
         } else {

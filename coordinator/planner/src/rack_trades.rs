@@ -41,7 +41,7 @@ pub(crate) fn next(layout: &mut Layout<'_>, disk: DiskId, most_bytes: f64) -> Op
         let item = problem.item(id);
         let open = targets.iter().filter_map(|&target| {
             // It must fit before anything has left the target, so that it needs no particular wave.
-            let took = layout.fill(target).taking(item.freed, problem.copy_size(item, target), 1.0);
+            let took = layout.fill_with(item, target);
             let fits = !took.is_tight(&problem.disks[target]) && problem.transfer_size(item, target) <= most_bytes;
             let refusal = fits.then(|| layout.refusal(item, target))?;
             matches!(refusal, None | Some(Refusal::NamedRack)).then_some((refusal.is_some(), target))

@@ -55,8 +55,7 @@ impl Layout<'_> {
     pub(crate) fn refusal(&mut self, item: &Item, target: DiskId) -> Option<Refusal> {
         let problem = self.problem;
         let disk = &problem.disks[target];
-        let pool_is_full = disk.pool.is_some_and(|pool| self.pool_room(pool) < problem.copy_size(item, target));
-        if !disk.receives || pool_is_full || target == item.disk as usize {
+        if !disk.receives || !self.pool_takes(item, target) || target == item.disk as usize {
             return Some(Refusal::Closed);
         }
         if problem.is_local(item, target) {

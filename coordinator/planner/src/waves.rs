@@ -1,5 +1,5 @@
 //! Orders moves into waves, so that no disk passes the hard limit even if all of a wave's copies arrive before
-//! any of its sources is freed.
+//! any of its sources is freed, and the log cleaner then works on the largest of them.
 
 use crate::layout::{Layout, Step};
 
@@ -16,6 +16,7 @@ pub(crate) fn schedule(layout: &Layout<'_>) -> Schedule {
     let problem = layout.problem;
     let source = |step: &Step| problem.item(step.item).disk as usize;
     let size = |step: &Step| problem.copy_size(problem.item(step.item), step.target);
+    let cleaner_room = |step: &Step| problem.cleaner_room(problem.item(step.item), step.target);
     let mut room: Vec<f64> = problem.disks.iter().map(|disk| disk.limit - disk.used - disk.in_flight).collect();
     let mut waiting = entries(layout);
     // Moves that others wait for get the room first. Then come the fullest sources and the largest replicas.
@@ -27,9 +28,14 @@ pub(crate) fn schedule(layout: &Layout<'_>) -> Schedule {
     waiting.sort_by_cached_key(|entry| std::cmp::Reverse(urgency(entry)));
     let mut waves = Vec::new();
     loop {
+        let mut kept = vec![0.0; room.len()];
         let takes_room = |entry: &mut Entry| {
-            let fits = entry.iter().all(|step| size(step) <= room[step.target]);
-            entry.iter().filter(|_| fits).for_each(|step| room[step.target] -= size(step));
+            let needs = |step: &Step| size(step) + cleaner_room(step).max(kept[step.target]);
+            let fits = entry.iter().all(|step| needs(step) <= room[step.target]);
+            for step in entry.iter().filter(|_| fits) {
+                room[step.target] -= size(step);
+                kept[step.target] = cleaner_room(step).max(kept[step.target]);
+            }
             fits
         };
         let wave: Vec<Entry> = waiting.extract_if(.., takes_room).collect();

@@ -30,7 +30,7 @@ impl Judged<'_> {
             "cross_rack_bytes": verdict.cross_rack_bytes,
             "floor_bytes": verdict.floor_bytes,
             "throttle_bytes_per_second": options.throttle,
-            "estimated_seconds": options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
+            "estimated_seconds": verdict.estimated_seconds,
             "wave_count": self.plan.waves.len(),
             "findings": verdict.findings.iter().map(finding_json).collect::<Value>(),
             "moves": verdict.copies.iter().map(|copy| move_json(copy, &reasons)).collect::<Value>(),

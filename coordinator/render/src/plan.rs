@@ -1,7 +1,5 @@
 //! The view of a plan that Ballast has made: what it achieves, what it costs, what is left, and how to run it.
 
-use std::time::Duration;
-
 use ballast_check::Verdict;
 use ballast_formats::text::printable;
 use ballast_model::{Options, Plan, PlanKind, Snapshot, Summary};
@@ -20,7 +18,7 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let (tone, outcome) = outcome(judged);
     let summary = plan.summary();
     let cost = summary.filter(|_| !verdict.copies.is_empty()).map(|summary| cost(judged, summary, style));
-    let top = judged.headline(style, tone, &outcome) + &cost.unwrap_or_default();
+    let top = judged.headline(style, tone, &outcome) + &cost.unwrap_or_default() + &judged.duration_line(style);
     let next_step = LeaderAdvice::of(judged, files).map(|advice| advice.text(style));
     let cuts = Cuts::of(judged);
     paragraphs([
@@ -41,7 +39,6 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     let mut view = judged.json();
     if let Some(summary) = summary {
         view["floor_bytes"] = json!(summary.floor_bytes);
-        view["estimated_seconds"] = json!(summary.estimated_seconds);
     }
     view["copied_over_floor"] = json!(summary.and_then(Summary::ratio).filter(|_| judged.job().is_none()));
     view["reaches_goal"] = json!(summary.is_none_or(Summary::reaches_goal));
@@ -142,9 +139,7 @@ fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
         Some(ratio) => format!("{copied_bytes}, {} is needed ({floor_bytes})", share_in_words(ratio)),
         None => copied_bytes.to_string(),
     };
-    style.wrap("  Copies   ", &copies)
-        + &judged.rack_line(style)
-        + &judged.duration_line(Duration::from_secs(summary.estimated_seconds), style)
+    style.wrap("  Copies   ", &copies) + &judged.rack_line(style)
 }
 
 /// Reads on into "is needed".

@@ -28,8 +28,8 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
     }
     if !judged.verdict.copies.is_empty() {
         top += &(style.wrap("  Copies   ", &judged.copying()) + &judged.rack_line(style));
-        top += &judged.duration_line(judged.options.throttle.time_to_copy(judged.verdict.busiest.bytes()), style);
     }
+    top += &judged.duration_line(style);
     let breaks = |of_cuts| judged.verdict.errors().any(|finding| (finding.rule == Rule::UnsafeCut) == of_cuts);
     let errors = match (breaks(true), breaks(false)) {
         _ if !preparation.refusals.is_empty() => "Errors",

@@ -34,8 +34,8 @@ pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
     let mut top = judged.headline(style, tone, &format!("{ruling} {}", effect(judged))) + &judged.job_line(style);
     if !verdict.copies.is_empty() {
         top += &(style.wrap("  Copies   ", &judged.copying()) + &judged.rack_line(style));
-        top += &judged.duration_line(options.throttle.time_to_copy(verdict.busiest.bytes()), style);
     }
+    top += &judged.duration_line(style);
     let cuts = Cuts::of(judged);
     top += &(cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style));
     paragraphs([top, judged.sections(&cuts, style)])
@@ -144,9 +144,17 @@ impl<'a> Judged<'a> {
         style.wrap("  Racks    ", &self.rack_crossing())
     }
 
-    pub(crate) fn duration_line(self, time: Duration, style: Style) -> String {
-        let (time, throttle) = (rough_duration(time), self.options.throttle);
-        style.wrap("  Takes    ", &format!("about {time} at {throttle} a broker"))
+    /// None if there is nothing to do, or only to wait and see whether a stuck follower recovers.
+    pub(crate) fn duration(self) -> Option<String> {
+        let is_open_ended = self.verdict.copies.is_empty() && self.has_stuck();
+        let seconds = Some(self.verdict.estimated_seconds).filter(|&seconds| seconds > 0 && !is_open_ended)?;
+        Some(rough_duration(Duration::from_secs(seconds)))
+    }
+
+    pub(crate) fn duration_line(self, style: Style) -> String {
+        let Some(time) = self.duration() else { return String::new() };
+        let pace = (!self.verdict.copies.is_empty()).then(|| format!(" at {} a broker", self.options.throttle));
+        style.wrap("  Takes    ", &format!("about {time}{}", pace.unwrap_or_default()))
     }
 
     /// Of every live disk, even one that is excluded or draining. None if no size is known.

@@ -48,7 +48,7 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
         moves: verdict.copies.len(),
         copied_bytes: verdict.copied_bytes,
         floor_bytes: verdict.floor_bytes,
-        estimated_seconds: options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs(),
+        estimated_seconds: verdict.estimated_seconds,
         notes: shortfalls.iter().take(1).map(|_| "The largest topic is orders.".to_owned()).collect(),
         shortfalls,
         unplanned: Vec::new(),

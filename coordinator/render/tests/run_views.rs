@@ -285,3 +285,33 @@ fn a_drain_that_could_not_be_looked_at_is_no_success() {
     assert!(!summary.is_success() && text.contains("Stop no broker"));
     assert!(text.contains("`ballast verify /runs/1/plan.json --bootstrap-server k:9092`"), "{text}");
 }
+
+#[test]
+fn the_views_of_a_run_of_thousands_are_no_longer_than_those_of_hundreds() {
+    let lengths = |count: i32| {
+        let sketch = Sketch::brokers(&["a", "b", "a"], 100 << 30);
+        let snapshot = (0..count).fold(sketch, |sketch, _| sketch.partition("orders", &[1, 2], 1 << 10)).build();
+        // Moves that break rules, new leaders and dropped replicas.
+        let lists: [&[i32]; 3] = [&[1, 3], &[2, 1], &[2]];
+        let brokers = |id: i32| lists[id as usize % 3].iter().copied().map(BrokerId).collect();
+        let entries = (0..count).map(|id| Reassignment::to_brokers(name(id), brokers(id)));
+        let plan = Plan { waves: vec![entries.collect()], info: None };
+        let preparation = prepared(&snapshot, &plan);
+        let mut state = State::new(preparation.job.clone());
+        for id in 0..count {
+            let why = format!("reason {id}");
+            let outcomes = [Outcome::Done, Outcome::Skipped(why.clone()), Outcome::Cancelled(why.clone())];
+            state.apply(&Record::Ended { name: name(id), outcome: outcomes[id as usize % 3].clone() });
+            state.apply(&Record::Warning { text: why });
+        }
+        let verification = ballast_check::verify(&snapshot, &plan);
+        let views = [
+            preview_text(&snapshot, &preparation, Style::default()),
+            RunSummary::new(1, &state, None).text(Style::default()),
+            verification_text(&verification, &CommandFlags::default(), Style::default()),
+        ];
+        views.map(|view| view.lines().count())
+    };
+    let (few, many) = (lengths(150), lengths(1500));
+    assert!(few.iter().zip(many).all(|(few, many)| many <= few + 2 && many <= 120), "{few:?} {many:?}");
+}

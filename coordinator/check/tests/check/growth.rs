@@ -1,6 +1,7 @@
 //! What new writes do to a plan.
 
-use ballast_model::{Bytes, Keeping, Rate, Writes};
+use ballast_check::check_with_limits;
+use ballast_model::{Bytes, Keeping, MoveLimits, Rate, Writes};
 
 use super::*;
 
@@ -94,4 +95,31 @@ fn with_a_horizon_a_small_fast_partition_is_taken_to_move_before_the_large_idle_
         verdict.warnings_of_writes().map(|finding| finding.rule).collect()
     };
     assert_eq!((of_writes(None), of_writes(Some(7200))), (vec![Rule::FillsFirst], vec![]));
+}
+
+#[test]
+fn space_is_taken_to_come_back_after_the_brokers_own_deletion_delay() {
+    let (mut snapshot, entries) = (written(&[1], 1, 20), [entry("t-0", &[1, 3])]);
+    assert_eq!(rules(&judge_with(&snapshot, &entries, &at(100))), [Rule::FillsFirst]);
+    snapshot.brokers[1].deletion_delay_ms = Some(1000);
+    assert_eq!(rules(&judge_with(&snapshot, &entries, &at(100))), []);
+}
+
+#[test]
+fn the_warning_and_the_estimate_go_by_the_limits_of_the_run() {
+    // These take over four hours together, and the disk lasts for two.
+    let snapshot = written(&[60; 5], 110, 15);
+    let plan = own(vec![(0..5).map(|id| entry(&format!("t-{id}"), &[1, 3])).collect()]);
+    let with = |moves_per_broker, snapshot| {
+        check_with_limits(snapshot, &plan, &at(50), MoveLimits { moves_per_broker, moves_in_cluster: None })
+    };
+    assert_eq!((rules(&with(None, &snapshot)), rules(&with(Some(1), &snapshot))), (vec![Rule::FillsFirst], vec![]));
+    let empty = written(&[0; 5], 500, 0);
+    assert_eq!((with(None, &empty).estimated_seconds, with(Some(1), &empty).estimated_seconds), (4, 11));
+}
+
+#[test]
+fn a_new_order_takes_time_and_an_entry_that_is_in_place_takes_none() {
+    let seconds = |brokers| judge(&cluster().build(), &[entry("t-0", brokers)]).estimated_seconds;
+    assert_eq!((seconds(&[2, 1]), seconds(&[1, 2])), (3, 0));
 }

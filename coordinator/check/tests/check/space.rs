@@ -194,3 +194,38 @@ fn the_deleted_files_of_a_replica_that_moves_are_freed_once() {
     snapshot.brokers[1].disks[0].deleted_files = Some(DeletedFiles { bytes: Bytes(30), freeing_bytes: Bytes(30) });
     assert_eq!(figures(&judge(&snapshot, &[entry("t-0", &[1, 5])]), 1), (600, 600, 500));
 }
+
+#[test]
+fn a_wave_needs_room_for_the_cleaner_of_its_largest_compacted_copy_but_only_for_a_while() {
+    let sketch = |other| cluster().partition("t", &[1, 2], 40).compacted("t").other(5, 0, other).build();
+    let entries = [entry("t-1", &[1, 5]), entry("t-0", &[1, 5])];
+    let on_two = |other| judge(&sketch(other), &entries);
+    let verdict = on_two(660);
+    assert_eq!((rules(&verdict), figures(&verdict, 4), verdict.copied_bytes), (vec![], (660, 900, 800), Bytes(140)));
+    assert_eq!(
+        on_two(661).findings[0].message,
+        "copying t-1 and 1 more (140 B) would fill broker 5 /data/0 to 90.1%, 1 B past the hard limit of 90.0%, \
+         counting 100 B that the log cleaner may need to compact t-0 again; choose another target, or free space there \
+         first"
+    );
+}
+
+#[test]
+fn the_cleaners_room_is_free_again_for_the_next_wave() {
+    let snapshot = cluster().compacted("t").partition("u", &[1, 2], 100).other(5, 0, 700).build();
+    let (compacted, plain) = (entry("t-0", &[1, 5]), entry("u-0", &[1, 5]));
+    let in_waves = |waves| rules(&check(&snapshot, &own(waves), &Options::default()));
+    assert_eq!(in_waves(vec![vec![compacted.clone(), plain.clone()]]), [Rule::HardLimit]);
+    assert_eq!(in_waves(vec![vec![compacted], vec![plain]]), []);
+}
+
+#[test]
+fn a_pool_needs_room_for_the_cleaner_too() {
+    let in_pool = |used| {
+        let mut snapshot = cluster().compacted("t").build();
+        let pool = Pool { id: "shared".to_owned(), capacity_bytes: Bytes(1000), used_bytes: Bytes(used) };
+        snapshot.brokers[4].disks[0].pool = Some(pool);
+        rules(&judge(&snapshot, &[entry("t-0", &[1, 5])]))
+    };
+    assert_eq!((in_pool(700), in_pool(701)), (vec![], vec![Rule::HardLimit]));
+}

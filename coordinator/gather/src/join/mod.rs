@@ -36,7 +36,9 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
     let brokers = ids.into_iter().map(|id| {
         let rack = live.get(&id).map_or_else(|| observed.brokers.get(&id)?.rack.clone(), |broker| broker.rack.clone());
         let throttles = observed.brokers.get(&id).map(|reading| reading.throttles.clone()).unwrap_or_default();
-        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new(), throttles }
+        let delay = observed.brokers.get(&id).and_then(|reading| reading.folder_delete_delay);
+        let deletion_delay_ms = delay.and_then(|delay| delay.as_millis().try_into().ok());
+        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new(), throttles, deletion_delay_ms }
     });
     let mut snapshot = Snapshot {
         version: Snapshot::VERSION,

@@ -140,7 +140,7 @@ fn broker(rng: &mut Rng, id: i32) -> Broker {
         ..Disk::default()
     });
     let (disks, rack) = (disks.collect(), Some(pick(rng, &["eu-1a", "Süd", "2"]).to_owned()));
-    Broker { id: BrokerId(id), rack, alive: true, disks, throttles: Default::default() }
+    Broker { id: BrokerId(id), rack, alive: true, disks, throttles: Default::default(), deletion_delay_ms: None }
 }
 
 fn pasted(rng: &mut Rng, text: &str) -> String {

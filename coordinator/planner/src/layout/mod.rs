@@ -27,10 +27,9 @@ pub(crate) struct Mark {
 }
 
 #[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct Traffic {
-    pub sent: f64,
-    pub received: f64,
-    pub local: f64,
+struct Traffic {
+    sent: f64,
+    received: f64,
     replicas: f64,
 }
 
@@ -52,6 +51,8 @@ pub(crate) struct Layout<'a> {
     below: DiskSet,
     traffic: Vec<Traffic>,
     pool_room: Vec<f64>,
+    /// For each pool, the most that any of its disks keeps for the log cleaner.
+    pool_cleaner_room: Vec<f64>,
     /// Steps made (true) and taken back (false) since the last `commit`.
     changes: Vec<(Step, bool)>,
     /// The number of replicas for each byte of capacity, over the cluster.
@@ -79,6 +80,7 @@ impl<'a> Layout<'a> {
             below: DiskSet::new(disks),
             traffic: traffic.collect(),
             pool_room: problem.pool_room.clone(),
+            pool_cleaner_room: vec![0.0; problem.pool_room.len()],
             changes: Vec::new(),
             replica_density: replicas as f64 / problem.live_capacity as f64,
         };
@@ -127,12 +129,20 @@ impl<'a> Layout<'a> {
         &self.below.members
     }
 
-    pub(crate) fn traffic(&self) -> &[Traffic] {
-        &self.traffic
+    /// How `target` would stand with `item` on it.
+    #[inline]
+    pub(crate) fn fill_with(&self, item: &Item, target: DiskId) -> Fill {
+        let took = self.fills[target].taking(item.freed, self.problem.copy_size(item, target), 1.0);
+        took.cleaning(self.problem.cleaner_room(item, target))
     }
 
-    pub(crate) fn pool_room(&self, pool: usize) -> f64 {
-        self.pool_room[pool]
+    /// Whether the pool that `target` is in, if any, has room for `item`.
+    pub(crate) fn pool_takes(&self, item: &Item, target: DiskId) -> bool {
+        let problem = self.problem;
+        problem.disks[target].pool.is_none_or(|pool| {
+            let cleaner_room = self.pool_cleaner_room[pool].max(problem.cleaner_room(item, target));
+            problem.copy_size(item, target) + cleaner_room <= self.pool_room[pool]
+        })
     }
 
     pub(crate) fn step_at(&self, slot: u32) -> Option<Step> {
@@ -276,9 +286,7 @@ impl<'a> Layout<'a> {
             self.pool_room[pool] -= sign * room;
         }
         let (from, to, part) = (problem.disks[source].broker, problem.disks[target].broker, problem.part_of(item));
-        if from == to {
-            self.traffic[to].local += sign * copied;
-        } else {
+        if from != to {
             self.traffic[part.sender as usize].sent += sign * copied;
             self.traffic[to].received += sign * copied;
             for (broker, change) in [(from, -sign), (to, sign)] {
@@ -286,7 +294,28 @@ impl<'a> Layout<'a> {
                 self.shares.of(problem, part.topic)[broker].held += change as i32;
             }
         }
-        if made { self.list(step, item) } else { self.unlist(step, item) }
+        if made {
+            self.list(step, item)
+        } else {
+            self.unlist(step, item)
+        }
+        self.keep_cleaner_room(target, problem.cleaner_room(item, target), made);
+    }
+
+    /// After a move onto `disk` that needs this much for the log cleaner was made, or taken back.
+    fn keep_cleaner_room(&mut self, disk: DiskId, needed: f64, made: bool) {
+        let (problem, fill) = (self.problem, self.fills[disk]);
+        if needed == 0.0 || needed < fill.cleaner_room {
+            return;
+        }
+        let items = self.touching[disk].iter().map(|&item| problem.item(item));
+        let others = items.filter(|item| item.disk as usize != disk).map(|item| problem.cleaner_room(item, disk));
+        let cleaner_room = if made { needed } else { others.fold(0.0, f64::max) };
+        self.refill(disk, Fill { cleaner_room, ..fill });
+        if let Some(pool) = problem.disks[disk].pool {
+            let members = problem.disks.iter().zip(&self.fills).filter(|(slot, _)| slot.pool == Some(pool));
+            self.pool_cleaner_room[pool] = members.map(|(_, fill)| fill.cleaner_room).fold(0.0, f64::max);
+        }
     }
 
     fn list(&mut self, step: Step, item: &Item) {

@@ -34,6 +34,7 @@ pub(crate) fn lists(snapshot: &Snapshot, plan: &Plan, warnings: &[Rule]) -> Vec<
     assert!(!verdict.has_errors(), "{:?}", verdict.findings);
     assert_eq!(verdict.warnings().map(|finding| finding.rule).collect::<Vec<_>>(), warnings);
     assert_eq!(verdict.copied_bytes, plan.summary().expect("a summary").copied_bytes);
+    assert_eq!(verdict.estimated_seconds, plan.summary().expect("a summary").estimated_seconds);
     plan.reassignments().map(|entry| entry.replicas.iter().map(|broker| broker.0).collect()).collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod absurd;
 mod causes;
+mod cleaner;
 mod controls;
 mod cuts;
 mod exhaustive;

@@ -1,7 +1,7 @@
 //! Seeded random clusters and options, with a little of everything that a real cluster can have.
 
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Bytes, Goal, Options, Partition, Percent, Pool, Snapshot};
+use ballast_model::{BrokerId, Bytes, Goal, Keeping, Options, Partition, Percent, Pool, Snapshot};
 use fastrand::Rng;
 
 use crate::support::{GB, start_move};
@@ -65,6 +65,9 @@ pub(crate) fn troubled(rng: &mut Rng, brokers: usize, partitions: usize) -> Snap
             }
             _ => {}
         }
+    }
+    for topic in &mut snapshot.topics {
+        topic.keeping = one_in(rng, 3).then(|| Keeping { compacted: true, ..Keeping::default() });
     }
     snapshot.validated().expect("a consistent cluster")
 }

@@ -79,12 +79,7 @@ pub(crate) fn checked(snapshot: &Snapshot, options: &Options, plan: Plan) -> Out
     let summary = plan.summary().expect("a summary").clone();
     assert_eq!(
         (summary.band, summary.copied_bytes, summary.moves, summary.estimated_seconds),
-        (
-            verdict.band,
-            verdict.copied_bytes,
-            verdict.copies.len(),
-            options.throttle.time_to_copy(verdict.busiest.bytes()).as_secs()
-        )
+        (verdict.band, verdict.copied_bytes, verdict.copies.len(), verdict.estimated_seconds)
     );
     Outcome { plan, summary, verdict }
 }

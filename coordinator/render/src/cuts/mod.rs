@@ -5,7 +5,6 @@ pub(crate) mod text;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::Verdict;
 use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Place, Topic};
 use ballast_retention::{Objection, review};
 use serde_json::{Value, json};
@@ -70,8 +69,9 @@ fn savings(Judged { snapshot, plan, verdict, options }: Judged<'_>) -> (BTreeMap
         *saved.entry(cut.partition.topic.clone()).or_default() +=
             full.bytes.unwrap_or_default().saturating_sub(cut.bytes.unwrap_or_default());
     }
-    let time = |verdict: &Verdict| options.throttle.time_to_copy(verdict.busiest.bytes());
-    (saved, time(&full).saturating_sub(time(verdict)))
+    // The verdict in hand may be for a run with other limits than `full` is.
+    let with_cuts = ballast_check::check(snapshot, plan, options);
+    (saved, Duration::from_secs(full.estimated_seconds.saturating_sub(with_cuts.estimated_seconds)))
 }
 
 /// By the review that `apply` makes just before it cuts.

@@ -93,7 +93,11 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
 
 fn tiles(judged: Judged<'_>) -> Markup {
     let Judged { verdict, options, .. } = judged;
-    let time = rough_duration(options.throttle.time_to_copy(verdict.busiest.bytes()));
+    let pace = if verdict.copies.is_empty() {
+        "Nothing is copied".to_owned()
+    } else {
+        format!("At {} a broker", options.throttle)
+    };
     let fullest = judged.fullest(|disk| disk.after_bytes);
     let when = options.horizon().map_or("after".to_owned(), |time| format!("in {}, forecast", rough_duration(time)));
     let counted = judged.counted_disks().count();
@@ -102,8 +106,8 @@ fn tiles(judged: Judged<'_>) -> Markup {
     let moves = if verdict.copies.iter().all(|copy| copy.bytes.is_some()) { moves } else { judged.copying() };
     html! {
         (tile(&format!("Fullest disk {when}"), known(fullest), judged.fullest_change().unwrap_or_default()))
+        @if let Some(time) = judged.duration() { (tile("Takes about", time, pace)) }
         @if !verdict.copies.is_empty() {
-            (tile("Takes about", time, format!("At {} a broker", options.throttle)))
             (tile("Copies", verdict.copied_bytes, moves))
         }
         @if judged.job().is_none() {

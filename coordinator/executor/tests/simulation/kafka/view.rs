@@ -73,7 +73,14 @@ impl Kafka {
         };
         let node = self.node(id);
         let disks = if self.answers(id) { node.dirs.iter().enumerate().map(disk).collect() } else { Vec::new() };
-        Broker { id, rack: node.rack.clone(), alive: !self.is_fenced(id, shown), disks, throttles: Default::default() }
+        Broker {
+            id,
+            rack: node.rack.clone(),
+            alive: !self.is_fenced(id, shown),
+            disks,
+            throttles: Default::default(),
+            deletion_delay_ms: None,
+        }
     }
 
     fn partition(&self, number: usize, shown: Millis) -> Partition {

@@ -60,3 +60,11 @@ fn a_dead_broker_frees_nothing_but_its_files_are_seen() {
     assert_eq!(snapshot.topics[0].partitions[0].replicas[0].freeing_bytes, Bytes::ZERO);
     assert_eq!((freeing(&snapshot), snapshot.brokers[0].disks[0].deleted_file_bytes()), (None, Bytes(100)));
 }
+
+#[test]
+fn a_brokers_delay_is_in_the_snapshot_if_it_was_read() {
+    let mut observed = live(&[]);
+    assert_eq!(observed.joined().brokers[0].deletion_delay_ms, None);
+    observed.reading(1).folder_delete_delay = Some(Duration::from_secs(10));
+    assert_eq!(observed.joined().brokers[0].deletion_delay_ms, Some(10_000));
+}

@@ -13,7 +13,7 @@ use ballast_model::{
 
 use self::leadership::Changed;
 use self::order::Wanted;
-use crate::assemble::{has_several_dirs, landing};
+use crate::assemble::{estimated_seconds, has_several_dirs, landing};
 use crate::cuts::{Offer, Savings};
 use crate::problem::{DiskId, Problem, bytes};
 use crate::racks;
@@ -54,9 +54,11 @@ pub(super) struct Placer<'a> {
     arriving: Vec<f64>,
     leaving: Vec<f64>,
     pool_room: Vec<f64>,
-    /// For each broker: preferred leaders, and bytes sent, received and copied locally.
+    /// The most that the log cleaner needs for one copy, on each disk and in each pool.
+    cleaner_room: Vec<f64>,
+    pool_cleaner_room: Vec<f64>,
+    /// For each broker, the partitions that list it first.
     pub firsts: Vec<usize>,
-    traffic: Vec<[f64; 3]>,
     entries: Vec<(Reassignment, Origin)>,
     /// The entries whose leaders are still to be chosen, and for each the disks that would have done nearly as well.
     changed: Vec<Changed<'a>>,
@@ -66,8 +68,9 @@ pub(super) struct Placer<'a> {
     concessions: usize,
     copied: f64,
     moves: usize,
-    /// The size of the copies that found no room.
+    /// The size of the copies that found no room, and the most that the log cleaner needs for one of them.
     missing_room: f64,
+    missing_cleaner_room: f64,
     unplanned: Vec<Unplanned>,
     pub notes: Vec<String>,
     /// Brokers that are a partition's last choice within a rack.
@@ -82,7 +85,8 @@ impl<'a> Placer<'a> {
             arriving: vec![0.0; problem.disks.len()],
             leaving: vec![0.0; problem.disks.len()],
             pool_room: problem.pool_room.clone(),
-            traffic: vec![[0.0; 3]; problem.brokers.len()],
+            cleaner_room: vec![0.0; problem.disks.len()],
+            pool_cleaner_room: vec![0.0; problem.pool_room.len()],
             entries: Vec::new(),
             changed: Vec::new(),
             other_targets: Vec::new(),
@@ -91,6 +95,7 @@ impl<'a> Placer<'a> {
             copied: 0.0,
             moves: 0,
             missing_room: 0.0,
+            missing_cleaner_room: 0.0,
             unplanned: Vec::new(),
             notes: Vec::new(),
             avoided: BTreeSet::new(),
@@ -170,21 +175,23 @@ impl<'a> Placer<'a> {
         if self.missing_room > 0.0 {
             let (size, limit) = (bytes(self.missing_room), problem.options.hard_limit);
             let by = if problem.options.horizon().is_some() { " by the horizon" } else { "" };
+            let cleaner = (self.missing_cleaner_room > 0.0).then(|| bytes(self.missing_cleaner_room));
+            let cleaner = cleaner.map(|room| format!(", and for {room} that the log cleaner may need on each target,"));
+            let cleaner = cleaner.unwrap_or_default();
             self.notes.push(format!(
-                "Room is missing for {size} under the hard limit of {limit}{by}. Free or add that much."
+                "Room is missing for {size}{cleaner} under the hard limit of {limit}{by}. Free or add that much."
             ));
         }
         let lists = self.entries.iter().map(|(entry, _)| entry);
         self.notes.extend(racks::traded_note(problem, lists, "no broker that would keep the racks can be used"));
         self.notes.extend(racks::warning(problem.snapshot));
-        let busiest = self.traffic.iter().flatten().copied().fold(0.0, f64::max);
         let summary = Summary {
             asked_horizon_seconds: None,
             band: problem.band,
             moves: self.moves,
             copied_bytes: bytes(self.copied),
             floor_bytes: bytes(self.arriving.iter().sum()),
-            estimated_seconds: problem.options.throttle.time_to_copy(bytes(busiest)).as_secs(),
+            estimated_seconds: estimated_seconds(problem, self.entries.iter().map(|(_, origin)| origin)),
             shortfalls: Vec::new(),
             unplanned: self.unplanned,
             notes: self.notes,
@@ -229,6 +236,10 @@ impl<'a> Placer<'a> {
     fn gain(&self, request: &Request<'_>) -> f64 {
         let topic = &self.problem.snapshot.topics[request.topic];
         self.problem.options.gain_by_horizon(topic, request.partition).0 as f64
+    }
+
+    fn cleaner_room_for(&self, request: &Request<'_>, size: f64) -> f64 {
+        self.problem.snapshot.topics[request.topic].cleaner_room(bytes(size)).0 as f64
     }
 
     /// Returns the disks that would have done nearly as well.
@@ -276,18 +287,18 @@ impl<'a> Placer<'a> {
         let gain = self.gain(request);
         let freed = old.map(|old| old.bytes.unwrap_or_default() + bytes(gain)).unwrap_or_default();
         self.arriving[target] += size + gain;
-        problem.disks[target].pool.into_iter().for_each(|pool| self.pool_room[pool] -= size + gain);
+        let cleaner_room = self.cleaner_room_for(request, size + gain);
+        self.cleaner_room[target] = self.cleaner_room[target].max(cleaner_room);
+        if let Some(pool) = problem.disks[target].pool {
+            self.pool_room[pool] -= size + gain;
+            self.pool_cleaner_room[pool] = self.pool_cleaner_room[pool].max(cleaner_room);
+        }
         old.and_then(|old| problem.table.holding(old))
             .into_iter()
             .for_each(|disk| self.leaving[disk.0] += freed.0 as f64);
         (self.copied, self.moves) = (self.copied + copied, self.moves + 1);
-        match partition.leader.filter(|_| local.is_none()) {
-            None => self.traffic[to][2] += copied,
-            Some(leader) => {
-                self.traffic[problem.broker_index[&leader]][0] += copied;
-                self.traffic[to][1] += copied;
-                self.shares.of(problem, request.topic as u32)[to].held += 1;
-            }
+        if local.is_none() {
+            self.shares.of(problem, request.topic as u32)[to].held += 1;
         }
         Move {
             from: old.map(|old| Site { broker: old.broker, log_dir: old.log_dir.clone() }),

@@ -98,7 +98,7 @@ impl Placer<'_> {
             } else if is_crowded && self.policy == Policy::Strict {
                 Some(Hurdle::TopicSpread)
             } else {
-                (!self.has_room(target, size, draft)).then_some(Hurdle::NoRoom)
+                (!self.has_room(request, target, size, draft)).then_some(Hurdle::NoRoom)
             };
             if let Some(failed) = failed {
                 hurdle = hurdle.max(failed);
@@ -141,15 +141,16 @@ impl Placer<'_> {
     }
 
     /// Nothing that the plan frees is counted, so all of its moves may run at once.
-    fn has_room(&self, target: DiskId, size: f64, draft: &Draft) -> bool {
+    fn has_room(&self, request: &Request<'_>, target: DiskId, size: f64, draft: &Draft) -> bool {
         let disks = &self.problem.disks;
-        let disk = &disks[target];
+        let (disk, cleaner_room) = (&disks[target], self.cleaner_room_for(request, size));
         let pool_takes = |pool: usize| {
             let siblings =
                 draft.iter().filter(|(_, other)| other.is_some_and(|other| disks[other].pool == Some(pool))).count();
-            size * (siblings + 1) as f64 <= self.pool_room[pool]
+            size * (siblings + 1) as f64 + cleaner_room.max(self.pool_cleaner_room[pool]) <= self.pool_room[pool]
         };
-        disk.used + disk.in_flight + self.arriving[target] + size <= disk.limit && disk.pool.is_none_or(pool_takes)
+        let needed = self.arriving[target] + size + cleaner_room.max(self.cleaner_room[target]);
+        disk.used + disk.in_flight + needed <= disk.limit && disk.pool.is_none_or(pool_takes)
     }
 
     pub(super) fn fullness(&self, disk: DiskId, more: f64) -> f64 {
@@ -171,6 +172,8 @@ impl Placer<'_> {
     pub(super) fn explain(&mut self, hurdle: Hurdle, request: &Request<'_>, size: f64) -> String {
         if hurdle == Hurdle::NoRoom {
             self.missing_room += (size + self.gain(request)) * request.replaced.len() as f64;
+            let cleaner_room = self.cleaner_room_for(request, size + self.gain(request));
+            self.missing_cleaner_room = self.missing_cleaner_room.max(cleaner_room);
         }
         let reason = match hurdle {
             Hurdle::Budget => {
