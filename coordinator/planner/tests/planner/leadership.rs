@@ -127,11 +127,11 @@ fn no_other_choice_of_leaders_is_more_even_and_none_is_dead_or_out_of_sync() {
             let old = snapshot.partition(&entry.name).unwrap();
             let can_lead = |broker: &BrokerId| old.replica(*broker).is_none() || old.isr.contains(broker);
             assert!(can_lead(&entry.replicas[0]), "seed {seed}: {entry:?}");
-            // A new copy is not put before a live replica that lags.
-            let has_laggard = old.brokers().any(|broker| snapshot.is_alive(broker) && !old.isr.contains(&broker));
+            // A new copy is not put before a live replica that lags, unless nobody in sync stays.
+            let has_laggard = old.brokers().any(|broker| snapshot.is_alive(broker) && !old.isr.contains(&broker))
+                && entry.replicas.iter().any(|broker| old.isr.contains(broker));
             let may_lead = |broker: &BrokerId| if has_laggard { old.isr.contains(broker) } else { can_lead(broker) };
-            let candidates: Vec<BrokerId> = entry.replicas.iter().copied().filter(may_lead).collect();
-            open.extend((!candidates.is_empty()).then(|| (entry.name.clone(), candidates)));
+            open.push((entry.name.clone(), entry.replicas.iter().copied().filter(may_lead).collect()));
         }
         let (mut leaders, judge) = (leaders(&snapshot, &plan), |it: &Leaders| unevenness(&snapshot, staying, it));
         assert_eq!(judge(&leaders), least(&mut leaders, &open, &judge), "seed {seed}");

@@ -64,8 +64,10 @@ impl<'a> Placer<'a> {
     pub(super) fn add_candidates(&mut self, request: &Request<'a>, other_targets: Vec<DiskId>) {
         let (problem, partition) = (self.problem, request.partition);
         let Some((entry, _)) = self.entries.last() else { return };
-        // An unclean election takes the first live replica, and one that lags has more records than a new copy.
-        let has_laggard = partition.brokers().any(|it| problem.snapshot.is_alive(it) && !partition.isr.contains(&it));
+        // An unclean election takes the first live replica, and one that lags has more records than a new copy. Where
+        // nobody in sync stays, though, a new copy has to lead.
+        let has_laggard = partition.brokers().any(|it| problem.snapshot.is_alive(it) && !partition.isr.contains(&it))
+            && problem.snapshot.in_sync(partition).any(|it| entry.replicas.contains(&it));
         let standing = |&broker: &BrokerId| {
             let standing = if partition.replica(broker).is_none() {
                 if has_laggard {
