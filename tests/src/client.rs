@@ -61,6 +61,11 @@ impl Client {
         Ok(Self { admin: config.create()?, config, hidden_rates_in: None })
     }
 
+    /// For a producer or consumer of one's own.
+    pub fn config(&self) -> ClientConfig {
+        self.config.clone()
+    }
+
     pub(crate) fn cluster_id(&self) -> Result<String> {
         self.admin.inner().fetch_cluster_id(PATIENCE).context("the cluster gives no id")
     }
@@ -95,6 +100,11 @@ impl Client {
     /// Creates a topic with these replicas for each partition, and writes that much to each.
     pub fn create_topic(&self, topic: &str, partitions: &[(&[BrokerId], Bytes)]) -> Result<()> {
         self.create_stamped_topic(topic, partitions, &[], |_, _| None)
+    }
+
+    pub fn create_empty_topic(&self, topic: &str, replicas: &[Vec<BrokerId>], settings: &[(&str, &str)]) -> Result<()> {
+        let partitions: Vec<_> = replicas.iter().map(|replicas| (&replicas[..], Bytes::ZERO)).collect();
+        self.create_stamped_topic(topic, &partitions, settings, |_, _| None)
     }
 
     /// `stamp` gives a record's time from its offset and its partition's size.

@@ -6,14 +6,14 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::Result;
+use ballast_formats::units::Bytes;
 
 use crate::process::{Run, file_name, mortal};
 use crate::release::Release;
 
 /// These processes are small and short-lived, so a quick start matters more than peak speed.
-const JVM_FLAGS: [&str; 8] = [
+const JVM_FLAGS: [&str; 7] = [
     "-Xms64m",
-    "-Xmx256m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:+UnlockDiagnosticVMOptions",
@@ -22,6 +22,8 @@ const JVM_FLAGS: [&str; 8] = [
     "-XX:-UsePerfData",
     "-XX:-PrintWarnings",
 ];
+
+pub(crate) const USUAL_HEAP: Bytes = Bytes::mib(256);
 
 /// One of Kafka's stock command-line tools.
 #[derive(Debug, Clone, Copy)]
@@ -38,6 +40,7 @@ impl Tool {
     pub const TOPICS: Self = Self { script: "kafka-topics.sh", class: "TopicCommand" };
     pub const LOG_DIRS: Self = Self { script: "kafka-log-dirs.sh", class: "LogDirsCommand" };
     pub const CONFIGS: Self = Self { script: "kafka-configs.sh", class: "ConfigCommand" };
+    pub const LEADER_ELECTION: Self = Self { script: "kafka-leader-election.sh", class: "LeaderElectionCommand" };
     pub(crate) const STORAGE: Self = Self { script: "kafka-storage.sh", class: "StorageTool" };
 }
 
@@ -45,6 +48,7 @@ pub(crate) struct Java {
     pub(crate) program: PathBuf,
     pub(crate) release: Release,
     jars: PathBuf,
+    heap: Bytes,
     /// The full name of each tool's class, by its short one.
     tools: BTreeMap<String, String>,
 }
@@ -64,13 +68,18 @@ impl Java {
         let jars = PathBuf::from(fetch.succeed()?.stdout.trim_end());
         let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
         let program = home.map_or_else(|| "java".into(), |home| Path::new(&home).join("bin/java"));
-        Ok(Self { program, release: Release::of_jars(&jars)?, tools: find_tools(&jars)?, jars })
+        Ok(Self { program, release: Release::of_jars(&jars)?, tools: find_tools(&jars)?, jars, heap: USUAL_HEAP })
+    }
+
+    pub(crate) fn with_heap(self, heap: Bytes) -> Self {
+        Self { heap, ..self }
     }
 
     /// Completes a `java` command. The log level is set for both loggers: Maven's jars use one, a release the other.
     pub(crate) fn run(&self, mut java: Command, class: &str, log_level: &str) -> Command {
         let class = self.tools.get(class).map_or(class, String::as_str);
-        java.args(JVM_FLAGS).arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
+        java.args(JVM_FLAGS).arg(format!("-Xmx{}", self.heap.0));
+        java.arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
         java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(self.jars.join("*")).arg(class);
         java
     }

@@ -5,6 +5,7 @@
 
 mod client;
 mod cluster;
+mod connections;
 mod history;
 pub mod interface;
 mod java;
@@ -26,6 +27,7 @@ mod zookeeper;
 
 pub use client::{Client, PartitionName, Placement};
 pub use cluster::{Broker, Cluster};
+pub use connections::ConnectionLog;
 pub use java::Tool;
 pub use lease::Lease;
 pub use log_dir::{LogDir, Space};
@@ -35,5 +37,5 @@ pub use recipe::{BrokerId, Recipe};
 pub use release::Release;
 pub use sandbox::CannotMount;
 pub use steady::SteadyProducer;
-pub use traffic::{Acknowledged, Traffic};
+pub use traffic::{Acknowledged, Traffic, Worker};
 pub use wait::{keep_trying, wait_until};

@@ -18,30 +18,34 @@ pub(crate) const CONTROLLER_ID: i32 = 100;
 /// Below the range that the kernel gives to outgoing connections, so that none takes a stopped broker's port.
 const PORTS: Range<u16> = 20_000..32_000;
 
-/// Kafka's defaults are for production: with these, what takes minutes there takes a moment.
-const QUICK_SETTINGS: [(&str, &str); 19] = [
+/// What every node has, so that several fit on a small machine.
+const COMMON_SETTINGS: [(&str, &str); 9] = [
     ("auto.create.topics.enable", "false"),
-    ("auto.leader.rebalance.enable", "false"),
     ("background.threads", "2"),
+    ("log.cleaner.dedupe.buffer.size", "2097152"),
+    ("num.io.threads", "2"),
+    ("num.network.threads", "1"),
+    ("offsets.topic.num.partitions", "1"),
+    ("offsets.topic.replication.factor", "1"),
+    ("controller.listener.names", "CONTROLLER"),
+    ("listener.security.protocol.map", "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT"),
+];
+
+/// Kafka's defaults are for production: with these, what takes minutes there takes a moment.
+const QUICK_SETTINGS: [(&str, &str); 10] = [
+    ("auto.leader.rebalance.enable", "false"),
     ("broker.heartbeat.interval.ms", "500"),
     // Long enough that a busy machine does not make a broker look dead and move its leaders.
     ("broker.session.timeout.ms", "6000"),
     ("replica.lag.time.max.ms", "10000"),
-    ("log.cleaner.dedupe.buffer.size", "2097152"),
     ("log.initial.task.delay.ms", "100"),
     ("log.retention.check.interval.ms", "500"),
     ("log.segment.delete.delay.ms", "200"),
     // An idle cluster then writes nothing, so sizes hold still to be compared.
     ("metadata.max.idle.interval.ms", "0"),
-    ("num.io.threads", "2"),
-    ("num.network.threads", "1"),
-    ("offsets.topic.num.partitions", "1"),
-    ("offsets.topic.replication.factor", "1"),
     ("replica.fetch.backoff.ms", "100"),
     // Small fetches keep a throttle smooth.
     ("replica.fetch.max.bytes", "65536"),
-    ("controller.listener.names", "CONTROLLER"),
-    ("listener.security.protocol.map", "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT"),
 ];
 
 /// What a broker leaves out under ZooKeeper, by how the keys start.
@@ -66,6 +70,7 @@ pub(crate) struct Site {
     pub(crate) java: Java,
     /// Of the KRaft controller, or of ZooKeeper.
     pub(crate) controller: SocketAddr,
+    pub(crate) has_default_timers: bool,
 }
 
 impl Site {
@@ -85,7 +90,10 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn configure(site: &Arc<Site>, name: &str, port: TcpListener, own: &[(&str, &str)]) -> Result<Self> {
         let voters = format!("{CONTROLLER_ID}@{}", site.controller);
-        let mut settings = BTreeMap::from(QUICK_SETTINGS);
+        let mut settings = BTreeMap::from(COMMON_SETTINGS);
+        if !site.has_default_timers {
+            settings.extend(QUICK_SETTINGS);
+        }
         settings.insert("controller.quorum.voters", &voters);
         settings.extend(own.iter().copied());
         let zookeeper = site.zookeeper().map(|address| address.to_string());

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ballast_formats::text::shell_word;
@@ -20,6 +21,8 @@ use crate::wait::wait_until;
 
 /// Enough to reach back past a broker's shutdown to the error that caused it.
 const LOG_TAIL_LINES: usize = 40;
+/// How much too long [`Running::finish_within`] may make a command seem.
+const TIMING_STEP: Duration = Duration::from_millis(10);
 
 /// A prefix that has the kernel kill a program when the thread that spawned it ends.
 pub(crate) const DIE_WITH_PARENT: [&str; 3] = ["setpriv", "--pdeathsig", "KILL"];
@@ -190,6 +193,16 @@ impl Running {
         self.finish_watching(|| Ok(()))
     }
 
+    /// For a command that is timed, or that may take longer than any in a test.
+    pub fn finish_within(mut self, longest: Duration) -> Result<Finished> {
+        let deadline = Instant::now() + longest;
+        while !self.has_ended()? {
+            ensure!(Instant::now() < deadline, "waited {longest:?} in vain for the end of {}", self.end()?);
+            thread::sleep(TIMING_STEP);
+        }
+        self.end()
+    }
+
     /// Waits for its end, and calls `watch` again and again meanwhile.
     pub fn finish_watching(mut self, mut watch: impl FnMut() -> Result<()>) -> Result<Finished> {
         let ended = wait_until("it ends", || watch().and_then(|()| self.has_ended()));
@@ -207,7 +220,12 @@ impl Running {
 
 /// Runs a command with its output captured. Every wait for it has a time limit.
 pub trait Run {
-    fn start(&mut self) -> Result<Running>;
+    /// Its output goes to these files, which must be open for reading too.
+    fn start_writing_to(&mut self, stdout: File, stderr: File) -> Result<Running>;
+
+    fn start(&mut self) -> Result<Running> {
+        self.start_writing_to(tempfile::tempfile()?, tempfile::tempfile()?)
+    }
 
     fn finish(&mut self) -> Result<Finished> {
         self.start()?.finish()
@@ -219,9 +237,8 @@ pub trait Run {
 }
 
 impl Run for Command {
-    fn start(&mut self) -> Result<Running> {
+    fn start_writing_to(&mut self, stdout: File, stderr: File) -> Result<Running> {
         let command = command_line(self);
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         self.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let child = Owned(self.spawn().with_context(|| format!("cannot run {command}"))?);
         Ok(Running { command, child, stdout, stderr })

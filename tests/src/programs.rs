@@ -40,6 +40,10 @@ impl Program {
         if let Some(folder) = INSTALLED_IN.with_borrow(Clone::clone) {
             return Ok(folder.join(name));
         }
+        if let Some(folder) = env::var_os("BALLAST_PROGRAMS").filter(|folder| !folder.is_empty()) {
+            let path = Path::new(&folder).join(name);
+            return path.canonicalize().with_context(|| format!("no {}; correct BALLAST_PROGRAMS", path.display()));
+        }
         // The demo is built beside the programs, and a test one folder below.
         let this = env::current_exe()?;
         let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());

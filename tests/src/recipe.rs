@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::units::Bytes;
 
+use crate::java::USUAL_HEAP;
+
 pub type BrokerId = i32;
 
 /// By default: four brokers in three racks, each with one log dir on a 100 MiB disk of its own, and no agents.
@@ -15,6 +17,8 @@ pub struct Recipe {
     pub(crate) log_dirs: BTreeMap<BrokerId, usize>,
     pub(crate) sharing_a_disk: BTreeSet<BrokerId>,
     pub(crate) settings: BTreeMap<&'static str, &'static str>,
+    pub(crate) heap: Bytes,
+    pub(crate) has_default_timers: bool,
     pub(crate) has_agents: bool,
     pub(crate) has_mounts: bool,
     pub(crate) is_secured: bool,
@@ -28,6 +32,8 @@ impl Default for Recipe {
             log_dirs: BTreeMap::new(),
             sharing_a_disk: BTreeSet::new(),
             settings: BTreeMap::new(),
+            heap: USUAL_HEAP,
+            has_default_timers: false,
             has_agents: false,
             has_mounts: true,
             is_secured: false,
@@ -60,6 +66,16 @@ impl Recipe {
     pub fn setting(mut self, key: &'static str, value: &'static str) -> Self {
         self.settings.insert(key, value);
         self
+    }
+
+    /// The most memory for each Java process's objects.
+    pub fn heap(self, heap: Bytes) -> Self {
+        Self { heap, ..self }
+    }
+
+    /// Leaves Kafka's timers, fetch sizes and leader rebalancing as they are in production.
+    pub fn with_default_timers(self) -> Self {
+        Self { has_default_timers: true, ..self }
     }
 
     /// Adds an authorizer, and listeners with TLS and SASL.

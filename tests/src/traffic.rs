@@ -169,7 +169,7 @@ fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
 }
 
 /// A thread that repeats a step until it fails, or until this is stopped or dropped.
-pub(crate) struct Worker {
+pub struct Worker {
     stopping: StopOnDrop,
     thread: JoinHandle<Result<()>>,
 }
@@ -183,7 +183,7 @@ impl Drop for StopOnDrop {
 }
 
 impl Worker {
-    pub(crate) fn repeat(mut step: impl FnMut() -> Result<()> + Send + 'static) -> Self {
+    pub fn repeat(mut step: impl FnMut() -> Result<()> + Send + 'static) -> Self {
         let is_stopped = Arc::new(AtomicBool::new(false));
         let stopping = StopOnDrop(is_stopped.clone());
         let thread = thread::spawn(move || {
@@ -195,7 +195,12 @@ impl Worker {
         Self { stopping, thread }
     }
 
-    pub(crate) fn stop(self) -> Result<()> {
+    /// [`Self::stop`] then gives the error.
+    pub fn has_failed(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    pub fn stop(self) -> Result<()> {
         drop(self.stopping);
         self.thread.join().map_err(|_| anyhow!("its thread panicked"))?
     }

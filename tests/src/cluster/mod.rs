@@ -72,7 +72,8 @@ impl Cluster {
         let address = port.local_addr()?;
         // Sixteen bytes in base64, whose last digit holds only two bits.
         let id = iter::repeat_with(fastrand::alphanumeric).take(21).chain(['A']).collect();
-        let site = Arc::new(Site { sandbox, java: Java::with_kafka()?, controller: address });
+        let java = Java::with_kafka()?.with_heap(recipe.heap);
+        let site = Arc::new(Site { sandbox, java, controller: address, has_default_timers: recipe.has_default_timers });
         let settings = [
             ("process.roles", "controller"),
             ("node.id", &CONTROLLER_ID.to_string()),
