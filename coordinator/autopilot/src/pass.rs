@@ -18,6 +18,8 @@ pub struct PastRun {
     pub ended_at: Timestamp,
     /// Those whose moves were started, whatever came of them.
     pub moved: Vec<TopicPartition>,
+    /// Those whose moves could not be cancelled, and that later runs guard.
+    pub left_running: Vec<TopicPartition>,
     pub copied: Bytes,
     pub made_cuts: bool,
     /// How long after its end the replicas that it removed still take up space.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::wording::count;
+use ballast_model::wording::{about_to_be_freed, count};
 use ballast_model::{
     Cause, ExtraFlags, Fix, Options, Plan, PlanKind, Shortfall, Side, Snapshot, TopicPartition, typed_horizon,
 };
@@ -11,7 +11,7 @@ use ballast_planner::{Effort, PlanError};
 
 use crate::escalate::{Escalation, higher_limits};
 use crate::trial::{Focus, Trial, Trials};
-use crate::{FirstFull, growth};
+use crate::{FirstFull, growth, relief};
 
 /// Runs `planner`, and gives whatever its plan leaves undone the least drastic flags that help.
 pub fn plan_with_fixes(
@@ -28,6 +28,9 @@ pub fn plan_with_fixes(
             rough_duration(full_in)
         )
     }));
+    if plan.kind() != Some(PlanKind::Trim) {
+        summary.notes.splice(..0, relief::freeing(snapshot).map(about_to_be_freed));
+    }
     match plan.kind() {
         Some(PlanKind::Rebalance) => {
             let trials = Trials::new(snapshot, options);

@@ -1,6 +1,8 @@
 //! What is offline or unsafe now. Every view says it first.
 
-use ballast_model::{BrokerId, Diagnosis, Problem, Snapshot};
+use std::collections::BTreeSet;
+
+use ballast_model::{Broker, BrokerId, Diagnosis, Problem, Snapshot};
 use serde::Serialize;
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
@@ -10,6 +12,8 @@ pub struct Outage {
     pub under_min_isr_partitions: usize,
     /// Without the retired ones.
     pub dead_brokers: Vec<BrokerId>,
+    /// Kafka lists them as up, but they did not describe their log dirs, as in the seconds after a crash.
+    pub silent_brokers: Vec<BrokerId>,
     /// On brokers that are up.
     pub offline_log_dirs: usize,
     pub controller_silent: bool,
@@ -29,6 +33,7 @@ impl Outage {
             offline_partitions: with(Problem::Offline),
             under_min_isr_partitions: with(Problem::UnderMinIsr),
             dead_brokers: dead.iter().map(|broker| broker.id).filter(|id| !retired.contains(id)).collect(),
+            silent_brokers: silent_brokers(snapshot),
             offline_log_dirs: live.iter().flat_map(|broker| &broker.disks).map(|disk| disk.offline_dirs.len()).sum(),
             controller_silent: snapshot.controller_silent,
         }
@@ -37,6 +42,22 @@ impl Outage {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+}
+
+/// Those that gave the size of none of their in-sync replicas, while others did.
+fn silent_brokers(snapshot: &Snapshot) -> Vec<BrokerId> {
+    let lacks_figures =
+        |it: &&Broker| it.alive && it.disks.iter().all(|disk| disk.used_bytes.is_none() && !disk.is_offline());
+    let suspects: Vec<BrokerId> = snapshot.brokers.iter().filter(lacks_figures).map(|it| it.id).collect();
+    if suspects.is_empty() {
+        return suspects;
+    }
+    let (mut holding, mut sized) = (BTreeSet::new(), BTreeSet::new());
+    for (_, partition) in snapshot.partitions() {
+        holding.extend(partition.isr.iter().copied());
+        sized.extend(partition.replicas.iter().filter(|it| it.log_bytes.is_some()).map(|it| it.broker));
+    }
+    suspects.into_iter().filter(|id| holding.contains(id) && !sized.contains(id) && !sized.is_empty()).collect()
 }
 
 /// The brokers that are down and hold no replica. A snapshot that lacks some topics cannot tell, and names none.

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use ballast_model::{Band, Bytes, DiskIndex, ExtraFlags, Options, Percent, Place, Plan, Shortfall, Side, Snapshot};
+use ballast_model::{
+    Band, Bytes, DiskIndex, DiskTable, ExtraFlags, Options, Percent, Place, Plan, Shortfall, Side, Snapshot,
+};
 use ballast_planner::Effort;
 
 use crate::SOON;
@@ -18,6 +20,8 @@ pub struct DiskAdvice {
     pub relief: Option<Relief>,
     /// The neediest disk that no plan helps enough, and why.
     pub stuck: Option<Shortfall>,
+    /// Space that is about to be freed, if a plain plan does not do without it.
+    pub freeing: Option<Bytes>,
 }
 
 /// A rebalance that was planned, and what it reaches.
@@ -64,7 +68,15 @@ pub fn advise_on_disks(snapshot: &Snapshot, options: &Options) -> DiskAdvice {
     let best = escalation.beyond(if helps { first.clone() } else { before.clone() });
     let relief = (!best.plan.is_empty()).then(|| describe(&trials, &before, &best)).flatten();
     let stuck = stuck(&trials, if relief.is_some() { &best } else { &first }, relief.is_some());
-    DiskAdvice { relief, stuck }
+    let freeing = freeing(snapshot).filter(|_| stuck.is_some() || best.flags != first.flags);
+    DiskAdvice { relief, stuck, freeing }
+}
+
+/// None unless it shows in some disk's figure.
+pub(crate) fn freeing(snapshot: &Snapshot) -> Option<Bytes> {
+    let loads: Vec<_> = DiskTable::new(snapshot).iter().filter_map(|(_, disk)| disk.load).collect();
+    let shows = loads.iter().any(|load| load.freeing > Band::SETTLED_WITHIN.of(load.capacity));
+    shows.then(|| loads.iter().map(|load| load.freeing).sum())
 }
 
 fn describe(trials: &Trials<'_>, before: &Trial, after: &Trial) -> Option<Relief> {

@@ -153,14 +153,17 @@ impl<'a> Trials<'a> {
         if let Some(is_later) = fills_later(drastic, mild, factor).filter(|_| focus == Focus::Cluster) {
             return is_later;
         }
-        let spread = |trial| self.in_focus(focus).map(|disk| self.outside(trial, disk).powi(2)).sum::<f64>();
+        let spread = |trial, focus| self.in_focus(focus).map(|disk| self.outside(trial, disk).powi(2)).sum::<f64>();
         let evens = |disk: (DiskIndex, Load)| {
             // Beside a plan that helps, evenness alone is for that plan's own fixes to offer.
             let matters = !helps_already || mild.used(disk.0).0 > USUAL_MAX_USED;
             let [drastic, mild, before] = [drastic, mild, before].map(|trial| self.outside(trial, disk));
             matters && mild > Band::SETTLED_WITHIN.0 && gains_twice(drastic, mild, before, LEAST_HELP)
         };
-        spread(drastic) < spread(mild) && self.in_focus(focus).any(evens)
+        // A plan that only hands one disk's excess to another is no fix for it.
+        let is_a_gain =
+            spread(drastic, Focus::Cluster).sqrt() + LEAST_HELP / 10.0 < spread(mild, Focus::Cluster).sqrt();
+        is_a_gain && spread(drastic, focus) < spread(mild, focus) && self.in_focus(focus).any(evens)
     }
 }
 

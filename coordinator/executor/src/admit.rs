@@ -1,12 +1,14 @@
 //! Decides, just before a move, whether it is still right and safe. Room and the window are judged elsewhere.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ballast_check::{Finding, Rule, Severity, check};
 use ballast_model::{
     Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, Reason, Site, Snapshot, Topic,
 };
 
 use crate::job::replaced_for;
-use crate::{Job, Task, Transfer};
+use crate::{Job, State, Task, Transfer};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -17,10 +19,14 @@ pub(crate) enum Admission {
     Skip(String),
 }
 
-/// `view` has the task's topic, if that exists.
-pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
+/// `view` has the task's partition, if that exists, and `disks` are its own.
+pub(crate) fn admit(state: &State, number: usize, view: &Snapshot, disks: &DiskTable<'_>) -> Admission {
+    let (job, task) = (state.job(), state.task(number));
     let Some((topic, partition)) = view.topic_and_partition(&task.name) else {
-        return Admission::Skip("it no longer exists".to_owned());
+        return match view.hides(&task.name.topic) {
+            true => Admission::Wait("its topic cannot be read".to_owned()),
+            false => Admission::Skip("it no longer exists".to_owned()),
+        };
     };
     if topic.is_recreated_since(task.topic_id.as_deref()) {
         return Admission::Skip("its topic was deleted and created again".to_owned());
@@ -29,7 +35,7 @@ pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
     if partition.is_moving() {
         return Admission::Wait("someone else is moving it".to_owned());
     }
-    let verdict = check(view, &alone(job, task, view), &job.options);
+    let verdict = check(&narrowed(view, task, topic, partition), &alone(job, task, view), &job.options);
     if !verdict.in_place.is_empty() {
         return match task.candidate(partition) {
             Some(first) if partition.isr.contains(&first) => Admission::Start(Vec::new()),
@@ -38,8 +44,14 @@ pub(crate) fn admit(job: &Job, task: &Task, view: &Snapshot) -> Admission {
             None => Admission::InPlace,
         };
     }
-    if let Some(reason) = drift(job, task, partition, view).or_else(|| reason_has_gone(job, task, view)) {
+    if let Some(reason) = drift(job, task, partition, view).or_else(|| reason_has_gone(job, task, disks)) {
         return Admission::Skip(reason);
+    }
+    if let Some(broker) = targets(task).find(|&it| !view.is_alive(it) && job.health.live_brokers.contains(&it)) {
+        return Admission::Wait(format!("its target, broker {broker}, is down"));
+    }
+    if let Some(doubt) = state.retry(number).and_then(|_| doubt_about_retry(task, partition, view)) {
+        return Admission::Wait(doubt);
     }
     let findings = || verdict.findings.iter().map(|finding| (weight(finding, task, view), finding));
     let said = |finding: &Finding| finding.message.replacen(&format!("{} ", task.name), "it ", 1);
@@ -66,6 +78,33 @@ pub(crate) fn surely_in_sync<'a>(partition: &'a Partition, view: &'a Snapshot) -
 /// If the topic's minimum cannot be read, every replica is taken to be needed.
 pub(crate) fn min_isr(task: &Task, topic: &Topic) -> usize {
     topic.min_isr.unwrap_or(task.from.len()).max(1)
+}
+
+/// Adding a broker again after a cancel is how a half-made copy can come to lead, so nothing may be amiss.
+fn doubt_about_retry(task: &Task, partition: &Partition, view: &Snapshot) -> Option<String> {
+    let is_behind = |broker: &&BrokerId| surely_in_sync(partition, view).all(|in_sync| in_sync != **broker);
+    let behind =
+        task.from.iter().find(is_behind).map(|broker| format!("its replica on broker {broker} is not in sync"));
+    behind.or_else(|| view.elr_unknown.then(|| "its eligible leader replicas cannot be read".to_owned()))
+}
+
+fn targets(task: &Task) -> impl Iterator<Item = BrokerId> {
+    task.added().chain(task.transfers.iter().map(|transfer| transfer.to.broker))
+}
+
+/// The partition and its brokers alone, since the checker goes through all that it is given.
+fn narrowed(view: &Snapshot, task: &Task, topic: &Topic, partition: &Partition) -> Snapshot {
+    let ids: BTreeSet<BrokerId> = partition.brokers().chain(task.to.iter().copied()).collect();
+    let topic = Topic {
+        name: topic.name.clone(),
+        id: topic.id.clone(),
+        keeping: topic.keeping.clone(),
+        partitions: vec![partition.clone()],
+        throttles: BTreeMap::new(),
+        history: None,
+        ..*topic
+    };
+    view.with(ids.into_iter().filter_map(|id| view.broker(id).cloned()).collect(), vec![topic])
 }
 
 fn alone(job: &Job, task: &Task, view: &Snapshot) -> Plan {
@@ -96,8 +135,7 @@ fn weight(finding: &Finding, task: &Task, view: &Snapshot) -> Weight {
 }
 
 fn has_unseen_target(task: &Task, view: &Snapshot) -> bool {
-    let targets = task.added().chain(task.transfers.iter().map(|transfer| transfer.to.broker));
-    targets.filter_map(|id| view.broker(id)).filter(|broker| broker.alive).any(|broker| {
+    targets(task).filter_map(|id| view.broker(id)).filter(|broker| broker.alive).any(|broker| {
         broker.disks.is_empty() || broker.disks.iter().any(|disk| !disk.is_offline() && disk.used_bytes.is_none())
     })
 }
@@ -131,8 +169,8 @@ fn drift(job: &Job, task: &Task, partition: &Partition, view: &Snapshot) -> Opti
 /// Only a plain case counts: the disk that the move is for is well inside the band, and the move would now leave
 /// its target fuller than its source is. A disk in a swap or a chain passes through the band on its way.
 /// Today's sizes say nothing against a move that was planned for a horizon.
-fn reason_has_gone(job: &Job, task: &Task, view: &Snapshot) -> Option<String> {
-    let (band, disks) = (job.band.filter(|_| job.options.horizon().is_none())?, DiskTable::new(view));
+fn reason_has_gone(job: &Job, task: &Task, disks: &DiskTable<'_>) -> Option<String> {
+    let band = job.band.filter(|_| job.options.horizon().is_none())?;
     let load = |place: &Place| disks[disks.at(place)?].load;
     let fullness = |load: Load| load.settled.percent_of(load.capacity).0;
     let all_moves = || job.tasks.iter().flat_map(|task| &task.moves);

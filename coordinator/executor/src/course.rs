@@ -7,18 +7,21 @@ use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, Topic};
 
 use crate::admit::{min_isr, surely_in_sync};
 use crate::landing::{Landing, landing};
-use crate::timing::{LONGEST_DELAY, LONGEST_LAG};
 use crate::watch::{Sight, Watch};
 use crate::{Limits, Outcome, Task, Transfer};
 
 /// A broker that keeps losing a move between its log dirs has something else at work on it.
 const MOST_PINS: u32 = 5;
+/// How long a run that is backing out waits for a cancel to become safe.
+const LONGEST_HOLD_WHEN_STOPPING: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Wait,
     Pin(Place),
     BackOut(String),
+    /// The same, with nothing wrong but that this target is down.
+    LoseTarget(BrokerId),
     Cancel,
     /// Ask for the log dir that the replica is in, which is how a move between log dirs is cancelled.
     Unpin(Place),
@@ -37,6 +40,8 @@ pub(crate) struct Course<'a> {
     pub backing_out: Option<&'a str>,
     /// Whether the whole run is backing out.
     pub stopping: bool,
+    /// Whether it had been left running. It is then held for as long as the run stays for it.
+    pub is_adopted: bool,
     /// The most that a copy can gain between a look and a cancel.
     pub burst: Bytes,
     pub watch: &'a Watch,
@@ -47,6 +52,13 @@ pub(crate) struct Course<'a> {
 
 impl Course<'_> {
     pub(crate) fn next_step(&self) -> Step {
+        if self.watch.sight == Sight::Hidden {
+            return match self.backing_out {
+                Some(_) => self.hold("its topic cannot be read, so neither can its ISR".to_owned()),
+                None if self.has_stalled() => Step::BackOut("its topic cannot be read".to_owned()),
+                None => Step::Wait,
+            };
+        }
         let found = self.view.topic_and_partition(&self.task.name);
         let Some((topic, partition)) = found.filter(|_| self.watch.sight != Sight::Gone) else {
             return self.once_certain(Step::End(Outcome::Skipped("its topic was deleted".to_owned())));
@@ -56,9 +68,7 @@ impl Course<'_> {
         }
         match (self.watch.sight, self.backing_out) {
             (Sight::AtTarget, _) => self.at_target(partition),
-            (Sight::Running, None) => {
-                self.trouble(partition).map(Step::BackOut).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
-            }
+            (Sight::Running, None) => self.carry_on(partition),
             (Sight::Running, Some(_)) => {
                 let objection = self.objection_to_cancel(topic, partition).or_else(|| self.watch.refusal.clone());
                 objection.map_or(Step::Cancel, |objection| self.hold(objection))
@@ -74,8 +84,21 @@ impl Course<'_> {
                     "{reason}, and its replicas' order could not be restored: {refusal}"
                 ))),
             },
-            (Sight::Elsewhere | Sight::Gone, _) => self.once_certain(self.give_up(partition)),
+            (Sight::Elsewhere | Sight::Gone | Sight::Hidden, _) => self.once_certain(self.give_up(partition)),
         }
+    }
+
+    fn carry_on(&self, partition: &Partition) -> Step {
+        let down = self.open_transfers(partition).map(|it| it.to.broker).find(|&broker| !self.view.is_alive(broker));
+        let trouble = || self.trouble(partition).map(Step::BackOut);
+        down.map(Step::LoseTarget).or_else(trouble).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
+    }
+
+    fn open_transfers(&self, partition: &Partition) -> impl Iterator<Item = &Transfer> {
+        self.task.transfers.iter().filter(|transfer| {
+            (self.watch.sight == Sight::Running && !transfer.is_local())
+                || landing(transfer, partition) != Landing::Landed
+        })
     }
 
     /// Someone else's reassignment does not stop our moves between log dirs.
@@ -126,9 +149,7 @@ impl Course<'_> {
                 Outcome::Unfinished(format!("it has its new replicas, but broker {broker} is not in sync")),
             )),
             (None, Some(_), _) => Step::Wait,
-            (Some(_), _, None) => {
-                self.trouble(partition).map(Step::BackOut).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
-            }
+            (Some(_), _, None) => self.carry_on(partition),
             (Some(_), _, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
         }
     }
@@ -140,7 +161,7 @@ impl Course<'_> {
             self.once_certain(Step::End(Outcome::Unfinished(reason)))
         };
         let is_in_sync = partition.isr.contains(&first) && self.view.is_alive(first);
-        let may_yet_show = self.watch.elected_at.is_some_and(|asked| self.now < asked + LONGEST_LAG);
+        let may_yet_show = self.watch.elected_at.is_some_and(|asked| self.now < asked + self.watch.lag);
         match (self.backing_out, &self.watch.refusal) {
             (Some(reason), _) if self.task.to == self.task.from => {
                 self.once_certain(Step::End(Outcome::Cancelled(reason.to_owned())))
@@ -197,15 +218,8 @@ impl Course<'_> {
 
     /// Why the move cannot end. Room is judged for all moves together, in `space`.
     fn trouble(&self, partition: &Partition) -> Option<String> {
-        let is_open = |transfer: &&Transfer| {
-            (self.watch.sight == Sight::Running && !transfer.is_local())
-                || landing(transfer, partition) != Landing::Landed
-        };
-        let at_a_target = self.task.transfers.iter().filter(is_open).find_map(|transfer| {
+        let at_a_target = self.open_transfers(partition).find_map(|transfer| {
             let Place { broker, log_dir } = &transfer.to;
-            if !self.view.is_alive(*broker) {
-                return Some(format!("its target, broker {broker}, is down"));
-            }
             if self.is_offline(&transfer.to) {
                 return Some(format!("its target, {}, is offline", transfer.to));
             }
@@ -272,14 +286,15 @@ impl Course<'_> {
     }
 
     fn hold(&self, objection: String) -> Step {
-        let patience = if self.stopping { LONGEST_DELAY.min(self.limits.patience) } else { self.limits.patience };
-        if self.watch.held_since.is_none_or(|since| self.now.saturating_sub(since) < patience) {
+        let patience =
+            if self.stopping { LONGEST_HOLD_WHEN_STOPPING.min(self.limits.patience) } else { self.limits.patience };
+        if self.is_adopted || self.watch.held_since.is_none_or(|since| self.now.saturating_sub(since) < patience) {
             return Step::Hold(objection);
         }
         let reason = self.backing_out.unwrap_or_default();
         Step::End(Outcome::LeftRunning(format!(
-            "{reason}, but it cannot be cancelled: {objection}. It goes on with no throttle and no guard; bring its \
-             replicas back into sync, and watch it with `ballast status`"
+            "{reason}, but it cannot be cancelled: {objection}. Bring its replicas back into sync; `ballast resume` \
+             guards it meanwhile"
         )))
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use ballast_check::{DELETION_DELAY, ReplicaCopy};
 use ballast_model::wording::broker_list;
 use ballast_model::{
-    Band, BrokerId, Bytes, Cut, LogDir, Move, Options, Partition, Place, PlanKind, Rate, Reason, Reassignment, Site,
-    Snapshot, StuckFollower, TopicPartition,
+    Band, BrokerId, Bytes, Cut, LogDir, Move, MoveLimits, Options, Partition, Place, PlanKind, Rate, Reason,
+    Reassignment, Site, Snapshot, StuckFollower, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,10 @@ pub struct Job {
     pub outlook: Outlook,
     /// Settings that an earlier run could not restore.
     pub inherited: Vec<Claim>,
-    /// All of them end before any move starts.
+    /// Moves that an earlier run left running.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_running: Vec<Task>,
+    /// Each ends before the moves of its partitions start.
     pub cuts: Vec<Cut>,
     /// The topics whose cuts were shown as unsafe when the run was approved, and why.
     #[serde(default)]
@@ -45,9 +48,8 @@ pub struct Job {
 pub struct Limits {
     /// Replaces even the rates that brokers already have.
     pub throttle: Option<Rate>,
-    /// Copies that one broker sends at a time, and that it receives.
-    pub moves_per_broker: usize,
-    pub moves_in_cluster: usize,
+    #[serde(flatten)]
+    pub moves: MoveLimits,
     /// A move that gets no closer to its end for this long is cancelled.
     pub stall_timeout: Duration,
     /// How long to wait when nothing can start, or when the cluster does not answer.
@@ -62,14 +64,20 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             throttle: None,
-            moves_per_broker: ballast_model::MoveLimits::LARGE_PER_BROKER,
-            moves_in_cluster: 50,
+            moves: MoveLimits::default(),
             stall_timeout: Duration::from_secs(5 * 60),
             patience: Duration::from_secs(10 * 60),
             cut_timeout: Duration::from_secs(12 * 60),
             deletion_delay: DELETION_DELAY,
         }
     }
+}
+
+/// What a new run takes over from the one before.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct Inheritance {
+    pub owed: Vec<Claim>,
+    pub left_running: Vec<Task>,
 }
 
 /// One partition's change.

@@ -5,7 +5,9 @@
 
 mod admit;
 mod course;
+mod headway;
 mod job;
+mod landed;
 mod landing;
 mod meter;
 mod outlook;
@@ -19,14 +21,15 @@ mod run;
 mod settings;
 mod space;
 mod state;
+mod tally;
 mod timing;
 mod trial;
 mod watch;
 mod window;
 
-pub use job::{Health, Job, Limits, Task, Transfer};
+pub use job::{Health, Inheritance, Job, Limits, Task, Transfer};
 pub use outlook::Outlook;
-pub use ports::{Cluster, Command, Fault, Host, Journal, Reading};
+pub use ports::{Assignment, Cluster, Command, Fault, Host, Journal, Reading};
 pub use prepare::{Preparation, prepare};
 pub use progress::{MoveProgress, Progress};
 pub use record::{Outcome, Record};

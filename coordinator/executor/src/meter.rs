@@ -35,22 +35,44 @@ impl Slope {
         let rise = self.0.back().zip(self.0.front()).map_or(0.0, |(last, first)| last.1 - first.1);
         Rate((rise / self.span().max(shortest).as_secs_f64()) as u64)
     }
+
+    /// The rise with its steepest step made only as steep as the next, since one large file or quick copy is no trend.
+    fn steady_rise(&self) -> f64 {
+        let steps = self.0.iter().zip(self.0.iter().skip(1)).map(|(a, b)| (b.1 - a.1, (b.0 - a.0).as_secs_f64()));
+        let (mut rise, mut steepest, mut next) = (0.0, (0.0, 0.0), 0.0_f64);
+        for (change, seconds) in steps {
+            let rate = change / seconds.max(f64::EPSILON);
+            rise += change;
+            if rate > steepest.0 {
+                (next, steepest) = (steepest.0, (rate, seconds));
+            } else {
+                next = next.max(rate);
+            }
+        }
+        rise - (steepest.0 - next) * steepest.1.max(f64::EPSILON)
+    }
+}
+
+/// What a disk gains from anything but copies.
+#[derive(Debug)]
+struct DiskMeter {
+    used: Bytes,
+    slope: Slope,
+    steady_rise: Bytes,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Meters {
     /// With each partition's leader and size when last seen.
     writes: BTreeMap<TopicPartition, (Option<BrokerId>, Bytes, Slope)>,
-    /// The last rate of each partition that is no longer watched.
-    past_writes: BTreeMap<TopicPartition, Rate>,
-    /// With each disk's used bytes when last seen, plus what our copies have brought since.
-    disks: BTreeMap<Place, (Bytes, Slope)>,
+    disks: BTreeMap<Place, DiskMeter>,
+    /// Other people's copies, when last seen.
+    foreign: BTreeMap<(TopicPartition, Place), Arrival>,
     pub copying: Slope,
 }
 
 impl Meters {
-    /// Of a partition that is not named, only the last rate is kept. Only growth counts, since retention may not keep
-    /// up with a copy.
+    /// A partition that is not named is forgotten. Only growth counts, since retention may not keep up with a copy.
     pub(crate) fn measure_writes<'a>(
         &mut self,
         now: Duration,
@@ -68,36 +90,58 @@ impl Meters {
             slope.add(now, if leader == partition.leader { size.saturating_sub(before).0 as f64 } else { 0.0 });
             self.writes.insert(name, (partition.leader, size, slope));
         }
-        let watched = earlier.into_iter().filter(|(_, (.., slope))| slope.span() >= SHORTEST_WATCH);
-        self.past_writes.extend(watched.map(|(name, (.., slope))| (name, slope.rate(SHORTEST_WATCH))));
     }
 
     /// `brought` is what our copies have added to each log dir since the last call.
-    pub(crate) fn measure_disks(&mut self, now: Duration, view: &Snapshot, brought: &[(Place, Bytes)]) {
-        self.copying.add(now, brought.iter().map(|(_, bytes)| bytes.0 as f64).sum());
+    pub(crate) fn measure_disks(
+        &mut self,
+        now: Duration,
+        view: &Snapshot,
+        mut brought: BTreeMap<Place, Bytes>,
+        is_ours: impl Fn(&TopicPartition) -> bool,
+    ) {
+        self.copying.add(now, brought.values().map(|bytes| bytes.0 as f64).sum());
+        let at_most = self.follow_foreign_copies(foreign_arrivals(view, is_ours), &mut brought);
         let mut earlier = std::mem::take(&mut self.disks);
-        for broker in &view.brokers {
-            for disk in &broker.disks {
-                let Some(used) = disk.used_bytes else { continue };
-                let is_here = |place: &Place| place.broker == broker.id && disk.log_dirs.contains(&place.log_dir);
-                let ours: Bytes = brought.iter().filter(|(place, _)| is_here(place)).map(|&(_, bytes)| bytes).sum();
-                let place = Place { broker: broker.id, log_dir: disk.log_dirs[0].clone() };
-                let (before, mut slope) = earlier.remove(&place).unwrap_or((used, Slope::default()));
-                slope.add(now, used.0 as f64 - (before + ours).0 as f64);
-                self.disks.insert(place, (used, slope));
-            }
+        for (broker, disk) in view.brokers.iter().flat_map(|broker| broker.disks.iter().map(move |it| (broker.id, it)))
+        {
+            let Some(used) = disk.used_bytes else { continue };
+            let places: Vec<_> = disk.log_dirs.iter().map(|dir| Place { broker, log_dir: dir.clone() }).collect();
+            let here = |bytes: &BTreeMap<Place, Bytes>| {
+                places.iter().filter_map(|it| bytes.get(it)).map(|it| it.0 as f64).sum::<f64>()
+            };
+            let (before, mut slope) =
+                earlier.remove(&places[0]).map_or((used, Slope::default()), |it| (it.used, it.slope));
+            let change = used.0 as f64 - before.0 as f64 - here(&brought);
+            slope.add(now, change - here(&at_most).min(change.max(0.0)));
+            let steady_rise = Bytes(slope.steady_rise() as u64);
+            self.disks.insert(places[0].clone(), DiskMeter { used, slope, steady_rise });
         }
+    }
+
+    /// Someone else's copy ends, and has room set aside, so it is no growth. Adds what they have brought, and returns
+    /// the most that those can have which have just come into view, or gone from it.
+    fn follow_foreign_copies(
+        &mut self,
+        seen: BTreeMap<(TopicPartition, Place), Arrival>,
+        brought: &mut BTreeMap<Place, Bytes>,
+    ) -> BTreeMap<Place, Bytes> {
+        let (mut gone, mut at_most) = (std::mem::replace(&mut self.foreign, seen), BTreeMap::<Place, Bytes>::new());
+        for (key, arrival) in &self.foreign {
+            let (sums, bytes) = match gone.remove(key) {
+                Some(last) => (&mut *brought, arrival.arrived.saturating_sub(last.arrived)),
+                None => (&mut at_most, arrival.arrived),
+            };
+            *sums.entry(arrival.place.clone()).or_default() += bytes;
+        }
+        gone.into_values().for_each(|last| *at_most.entry(last.place.clone()).or_default() += last.to_come());
+        at_most
     }
 
     /// None until the partition has been watched for a moment.
     pub(crate) fn write_rate(&self, name: &TopicPartition) -> Option<Rate> {
         let (_, _, slope) = self.writes.get(name)?;
         (slope.span() >= SHORTEST_WATCH).then(|| slope.rate(SHORTEST_WATCH))
-    }
-
-    /// The same, even if it is watched no longer.
-    pub(crate) fn last_write_rate(&self, name: &TopicPartition) -> Option<Rate> {
-        self.write_rate(name).or_else(|| self.past_writes.get(name).copied())
     }
 
     /// A partition's write rate, and for how long it has been watched.
@@ -108,7 +152,7 @@ impl Meters {
 
     /// The same for a disk's [`Meters::growth`].
     pub(crate) fn of_disk(&self, disk: &Place) -> (Rate, Duration) {
-        (self.growth(disk), self.disks.get(disk).map(|(_, slope)| slope.span()).unwrap_or_default())
+        (self.growth(disk), self.disks.get(disk).map(|meter| meter.slope.span()).unwrap_or_default())
     }
 
     /// None if the disk is not filling, or cannot be seen.
@@ -119,10 +163,39 @@ impl Meters {
         (growth.0 > 0).then(|| growth.time_to_copy(free))
     }
 
-    /// How fast a disk fills with anything but our copies.
+    /// How fast a disk fills with anything but copies.
     pub(crate) fn growth(&self, disk: &Place) -> Rate {
-        self.disks.get(disk).map_or(Rate(0), |(_, slope)| slope.rate(SHORTEST_TREND))
+        self.growth_beyond(disk, Bytes::ZERO)
     }
+
+    /// The same, if so much of what it has gained will not go on.
+    pub(crate) fn growth_beyond(&self, disk: &Place, passing: Bytes) -> Rate {
+        let Some(meter) = self.disks.get(disk) else { return Rate(0) };
+        let seconds = meter.slope.span().max(SHORTEST_TREND).as_secs_f64();
+        Rate((meter.steady_rise.saturating_sub(passing).0 as f64 / seconds) as u64)
+    }
+}
+
+fn foreign_arrivals(
+    view: &Snapshot,
+    is_ours: impl Fn(&TopicPartition) -> bool,
+) -> BTreeMap<(TopicPartition, Place), Arrival> {
+    let mut found = BTreeMap::new();
+    for (topic, partition) in view.partitions().filter(|(_, partition)| partition.is_moving()) {
+        let name = TopicPartition::new(&topic.name, partition.id);
+        for replica in partition.replicas.iter().filter(|_| !is_ours(&name)) {
+            let new = replica.log_dir.clone().filter(|_| partition.adding.contains(&replica.broker));
+            let copies = [
+                new.zip(partition.copy_bytes()).zip(replica.copy_bytes()),
+                replica.future_log_dir.clone().zip(replica.copy_bytes()).zip(replica.future_bytes),
+            ];
+            for ((log_dir, size), arrived) in copies.into_iter().flatten() {
+                let place = Place { broker: replica.broker, log_dir };
+                found.insert((name.clone(), place.clone()), Arrival { place, size, arrived });
+            }
+        }
+    }
+    found
 }
 
 /// One copy as it stands.

@@ -71,7 +71,7 @@ fn find<K: Ord>(growths: &[(K, Growth)], key: &K) -> Growth {
 }
 
 /// How far a reported rate is believed over a lower one that the run has measured itself.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Trust {
     /// It falls to nothing over this much watching, so a burst that has ended only delays a move.
     lasts: Duration,

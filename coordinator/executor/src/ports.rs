@@ -31,25 +31,33 @@ pub enum Reading {
     Failed(Fault),
 }
 
-/// A call that changes the cluster is sent at most once.
+/// A partition's new list of replicas.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Assignment {
+    pub name: TopicPartition,
+    pub replicas: Vec<BrokerId>,
+    pub changes_factor: bool,
+}
+
+/// A call that changes the cluster is sent at most once. One that takes a list answers for each item, in order.
 pub trait Cluster {
-    /// Every broker and disk, with these topics and all that are being reassigned; or with all topics.
+    /// Every broker and disk, with these partitions, which are sorted, and all that are being reassigned; or with all.
     /// The running moves come from the controller, and the sizes from each broker. The rest may lag.
-    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault>;
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault>;
 
-    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], changes_factor: bool) -> Result<(), Fault>;
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>>;
 
-    /// Succeeds if nothing was running, too.
-    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault>;
+    /// Succeeds where nothing was running, too.
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>>;
 
-    /// Makes the first replica lead, if it is in sync. Succeeds if it leads already, too.
-    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault>;
+    /// Makes each first replica lead, if it is in sync. Succeeds where it leads already, too.
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>>;
 
     /// False under KRaft.
     fn uses_zookeeper(&mut self) -> Result<bool, Fault>;
 
-    /// Moves a broker's replica to a log dir. For a replica that does not exist yet, the broker notes the wish.
-    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault>;
+    /// Moves brokers' replicas to log dirs. For a replica that does not exist yet, the broker notes the wish.
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>>;
 
     /// A topic with its sizes and its history, marked for this limit. None if it does not exist.
     fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault>;
@@ -61,12 +69,12 @@ pub trait Cluster {
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading>;
 
     /// None removes the override. No other setting of the owner is touched.
-    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault>;
+    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>>;
 }
 
 pub trait Journal {
-    /// Returns once the record would survive a power cut. After a failure it is not called again.
-    fn append(&mut self, record: &Record) -> Result<(), String>;
+    /// Returns once the records would survive a power cut. After a failure it is not called again.
+    fn append(&mut self, records: &[Record]) -> Result<(), String>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -74,6 +82,10 @@ pub enum Command {
     /// Back out. The text says who asked, such as "interrupted".
     Cancel(String),
     Throttle(Rate),
+    /// Stay for the moves that were left running, even with no other work.
+    Guard,
+    /// Stay for them no longer.
+    Release,
 }
 
 /// The process around a run: its clock and its operator.
@@ -85,7 +97,7 @@ pub trait Host {
     fn wait(&mut self, longest: Duration) -> Option<Command>;
 
     /// Every record, whether or not the journal took it.
-    fn tell(&mut self, record: &Record);
+    fn tell(&mut self, records: &[Record]);
 
     fn show(&mut self, progress: &Progress);
 }

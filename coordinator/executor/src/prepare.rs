@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_check::{Finding, Rule, Severity, Verdict, check};
+use ballast_check::{Finding, Rule, Severity, Verdict, check_with_limits};
 use ballast_model::{
-    BrokerId, Bytes, Cut, DiskTable, LogDir, Options, Place, Plan, PlanKind, Reason, Reassignment, Snapshot,
-    TopicPartition,
+    BrokerId, Bytes, Cut, DiskTable, LogDir, MoveLimits, Options, Place, Plan, PlanKind, Reason, Reassignment,
+    Snapshot, TopicPartition,
 };
 use ballast_retention::{Objection, review};
 
 use crate::job::replaced_for;
-use crate::{Claim, Health, Job, Key, Limits, Outlook, Owner, Setting, Task, Transfer};
+use crate::{Claim, Health, Inheritance, Job, Key, Limits, Outlook, Owner, Setting, Task, Transfer};
 
 #[derive(Debug, Clone)]
 pub struct Preparation {
@@ -25,10 +25,18 @@ pub struct Preparation {
     pub job: Job,
 }
 
-/// `snapshot` has all topics. `owed` is what the last run could not restore.
-pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limits, owed: Vec<Claim>) -> Preparation {
+/// `snapshot` has all topics.
+pub fn prepare(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    options: &Options,
+    limits: Limits,
+    inherited: Inheritance,
+) -> Preparation {
+    let Inheritance { owed, mut left_running } = inherited;
+    left_running.retain(|task| task.may_still_run(snapshot));
     let plan = with_log_dirs_named(snapshot, plan);
-    let verdict = judge(snapshot, &plan, options);
+    let verdict = judge(snapshot, &plan, options, limits.moves);
     // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.
     let forbids = |finding: &&Finding| {
         plan.info.is_none()
@@ -52,12 +60,15 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
         cuts,
         withheld_cuts,
         inherited: owed,
+        left_running,
         limits,
     };
     let moving = snapshot.partitions().filter(|(_, partition)| partition.is_moving());
+    let moving = moving.map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id));
+    let ours: BTreeSet<_> = job.left_running.iter().map(|task| &task.name).collect();
     Preparation {
         refusals: verdict.errors().filter(forbids).cloned().collect(),
-        foreign_moves: moving.map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id)).collect(),
+        foreign_moves: moving.filter(|name| !ours.contains(name)).collect(),
         foreign_throttles: foreign_throttles(snapshot, &job.inherited),
         plan,
         verdict,
@@ -66,12 +77,12 @@ pub fn prepare(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: Limi
 }
 
 /// A run holds a move back only for want of room while it copies, so what the horizon adds to that is a warning.
-fn judge(snapshot: &Snapshot, plan: &Plan, options: &Options) -> Verdict {
-    let mut verdict = check(snapshot, plan, options);
+fn judge(snapshot: &Snapshot, plan: &Plan, options: &Options, limits: MoveLimits) -> Verdict {
+    let mut verdict = check_with_limits(snapshot, plan, options, limits);
     let is_of_room = |finding: &Finding| finding.rule == Rule::HardLimit;
     if options.horizon().is_some() && verdict.findings.iter().any(is_of_room) {
         verdict.findings.iter_mut().filter(|it| is_of_room(it)).for_each(|it| it.severity = Severity::Warning);
-        let today = check(snapshot, plan, &Options { horizon_seconds: None, ..options.clone() });
+        let today = check_with_limits(snapshot, plan, &Options { horizon_seconds: None, ..options.clone() }, limits);
         verdict.findings.extend(today.findings.into_iter().filter(is_of_room));
         verdict.findings.sort_by_key(|finding| (finding.severity, finding.rule));
     }

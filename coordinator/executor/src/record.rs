@@ -55,6 +55,17 @@ pub enum Record {
     BackingOut {
         name: TopicPartition,
         reason: String,
+        /// Nothing is wrong with it but that a target is down.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        may_retry: bool,
+    },
+    /// That cancel is certain, and the move waits for its one further try.
+    Retrying {
+        name: TopicPartition,
+    },
+    /// A move that was left running is guarded again.
+    Adopted {
+        name: TopicPartition,
     },
     Ended {
         name: TopicPartition,
@@ -158,7 +169,9 @@ impl fmt::Display for Record {
             }
             Self::Accepted { name } => write!(f, "{name} was accepted by Kafka"),
             Self::Requeued { name } => write!(f, "{name} never reached Kafka, and waits its turn again"),
-            Self::BackingOut { name, reason } => write!(f, "{name} is being cancelled: {}", printable(reason)),
+            Self::BackingOut { name, reason, .. } => write!(f, "{name} is being cancelled: {}", printable(reason)),
+            Self::Retrying { name } => write!(f, "{name} is back as it was, and is tried again once its target is up"),
+            Self::Adopted { name } => write!(f, "{name} was left running, and is guarded for now"),
             Self::Ended { name, outcome } => write!(f, "{name} {outcome}"),
             Self::Throttle { rate } => write!(f, "the throttle is now {rate}"),
             Self::Stopping { reason } => write!(f, "stopping: {}", printable(reason)),

@@ -8,6 +8,9 @@ use ballast_model::wording::UNKNOWN_CONNECTION;
 use ballast_model::{BrokerId, configs, throttle};
 use serde::{Deserialize, Serialize};
 
+/// The journal has all of a list's entries.
+const MOST_ENTRIES_SHOWN: usize = 20;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {
@@ -145,6 +148,10 @@ pub(crate) fn entries(list: Option<&str>) -> Vec<&str> {
     throttle::entries(list.unwrap_or_default()).collect()
 }
 
+pub(crate) fn entry_set(list: Option<&str>) -> BTreeSet<&str> {
+    throttle::entries(list.unwrap_or_default()).collect()
+}
+
 pub(crate) fn decide(
     setting: &Setting,
     current: Option<&Value>,
@@ -195,12 +202,13 @@ fn decide_number(current: Option<&Value>, mut claim: Claim, want: Option<(u64, b
 
 fn decide_list(current: Option<&str>, mut claim: Claim, wanted: &BTreeSet<String>) -> Decision {
     let listed = entries(current);
+    let is_listed = BTreeSet::from_iter(listed.iter().copied());
     let mut next: Vec<&str> =
         listed.iter().copied().filter(|&entry| wanted.contains(entry) || !claim.ours.contains(entry)).collect();
     // `*` throttles every replica already, and Kafka refuses to mix it with others.
     let missing: Vec<&String> = wanted
         .iter()
-        .filter(|entry| listed != [throttle::EVERY_REPLICA] && !listed.contains(&entry.as_str()))
+        .filter(|entry| listed != [throttle::EVERY_REPLICA] && !is_listed.contains(entry.as_str()))
         .collect();
     next.extend(missing.iter().map(|entry| entry.as_str()));
     if next == listed {
@@ -245,7 +253,10 @@ impl fmt::Display for Claim {
         if !self.held {
             return write!(f, "{} holds nothing of this run's", self.setting);
         }
-        let ours = self.ours.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        let mut ours = self.ours.iter().map(String::as_str).take(MOST_ENTRIES_SHOWN).collect::<Vec<_>>().join(",");
+        if let more @ 1.. = self.ours.len().saturating_sub(MOST_ENTRIES_SHOWN) {
+            ours += &format!(" and {more} more");
+        }
         let original = self.original.as_deref().unwrap_or("unset");
         write!(f, "{} may hold {}; it was {}", self.setting, printable(&ours), printable(original))
     }

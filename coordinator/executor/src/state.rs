@@ -1,10 +1,11 @@
 //! Where a run stands: its job, with its journal's records played over it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, TopicPartition};
 
-use crate::{Claim, Effect, Job, Outcome, Record, Remedy, Setting, Task, Transfer};
+use crate::tally::Tally;
+use crate::{Claim, Effect, Inheritance, Job, Outcome, Record, Remedy, Setting, Task, Transfer};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stage {
@@ -28,11 +29,29 @@ pub enum CutStage {
     Ended(Outcome),
 }
 
+/// A move gets one further try after a cancel for its target's restart.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Retry {
+    Offered,
+    /// With the reason for that cancel.
+    Taken(String),
+}
+
 #[derive(Debug, Clone)]
 pub struct State {
     /// Its tasks' transfers, its cuts and its throttle follow the records.
     job: Job,
+    /// By number: the job's own tasks, and then those that an earlier run left running.
     stages: Vec<Stage>,
+    /// The numbers in each open stage, and of those that are left running.
+    waiting: BTreeSet<usize>,
+    trying: BTreeSet<usize>,
+    started: BTreeSet<usize>,
+    unguarded: BTreeSet<usize>,
+    /// The started ones that had been left running, and why.
+    adopted: BTreeMap<usize, String>,
+    retries: BTreeMap<usize, Retry>,
+    tally: Tally,
     cut_stages: Vec<CutStage>,
     /// How often each task has been started.
     attempts: Vec<u32>,
@@ -40,6 +59,8 @@ pub struct State {
     failures: BTreeMap<TopicPartition, Vec<String>>,
     numbers: BTreeMap<TopicPartition, usize>,
     claims: BTreeMap<Setting, Claim>,
+    /// Those whose claims are held.
+    owed: BTreeSet<Setting>,
     stopping: Option<String>,
     warnings: Vec<String>,
     finished: bool,
@@ -47,24 +68,43 @@ pub struct State {
 
 impl State {
     pub fn new(job: Job) -> Self {
-        Self {
-            stages: vec![Stage::Waiting; job.tasks.len()],
+        let (own, all) = (job.tasks.len(), job.tasks.len() + job.left_running.len());
+        let mut tally = Tally::default();
+        job.tasks.iter().for_each(|task| tally.add(task, &Stage::Waiting));
+        let mut state = Self {
+            stages: vec![Stage::Waiting; all],
+            waiting: (0..own).collect(),
+            trying: BTreeSet::new(),
+            started: BTreeSet::new(),
+            unguarded: BTreeSet::new(),
+            adopted: BTreeMap::new(),
+            retries: BTreeMap::new(),
+            tally,
             cut_stages: vec![CutStage::Waiting; job.cuts.len()],
-            attempts: vec![0; job.tasks.len()],
+            attempts: vec![0; all],
             failures: BTreeMap::new(),
             numbers: job.tasks.iter().enumerate().map(|(number, task)| (task.name.clone(), number)).collect(),
-            claims: job.inherited.iter().map(|claim| (claim.setting.clone(), claim.clone())).collect(),
+            claims: BTreeMap::new(),
+            owed: BTreeSet::new(),
             stopping: None,
             warnings: Vec::new(),
             finished: false,
             job,
+        };
+        state.job.inherited.clone().iter().for_each(|claim| state.set_claim(claim));
+        for number in own..all {
+            let name = state.task(number).name.clone();
+            state.set_stage(&name, Stage::Ended(Outcome::Skipped("an earlier run is still moving it".to_owned())));
+            state.numbers.insert(name.clone(), number);
+            state.set_stage(&name, Stage::Ended(Outcome::LeftRunning("an earlier run could not cancel it".to_owned())));
         }
+        state
     }
 
     /// A record about a partition that is not in the job is passed over.
     pub fn apply(&mut self, record: &Record) {
         match record {
-            Record::Claimed { claim } => drop(self.claims.insert(claim.setting.clone(), claim.clone())),
+            Record::Claimed { claim } => self.set_claim(claim),
             Record::Cutting { cut } => {
                 if let Some(number) = self.job.cuts.iter().position(|planned| planned.topic == cut.topic) {
                     (self.job.cuts[number], self.cut_stages[number]) = (cut.clone(), CutStage::Made);
@@ -91,9 +131,25 @@ impl State {
                     *accepted = true;
                 }
             }
-            Record::BackingOut { name, reason } => {
+            Record::BackingOut { name, reason, may_retry } => {
                 if let Some(Stage::Started { backing_out, .. }) = self.stage_mut(name) {
                     *backing_out = Some(reason.clone());
+                }
+                if let Some(&number) = self.numbers.get(name).filter(|_| *may_retry) {
+                    self.retries.entry(number).or_insert(Retry::Offered);
+                }
+            }
+            Record::Retrying { name } => {
+                if let Some((number, Stage::Started { backing_out: Some(reason), .. })) = self.find(name) {
+                    self.retries.insert(number, Retry::Taken(reason.clone()));
+                    self.set_stage(name, Stage::Waiting);
+                }
+            }
+            Record::Adopted { name } => {
+                if let Some((number, Stage::Ended(Outcome::LeftRunning(reason)))) = self.find(name) {
+                    let reason = reason.clone();
+                    self.set_stage(name, Stage::Started { accepted: true, backing_out: None });
+                    self.adopted.insert(number, reason);
                 }
             }
             Record::Requeued { name } => self.set_stage(name, Stage::Waiting),
@@ -136,14 +192,30 @@ impl State {
 
     /// The settings that may still hold a value of this run's.
     pub fn owed(&self) -> impl Iterator<Item = &Claim> {
-        self.claims.values().filter(|claim| claim.held)
+        self.owed.iter().filter_map(|setting| self.claims.get(setting))
+    }
+
+    /// The moves that Kafka may still be making though they could not be cancelled, an earlier run's too.
+    pub fn left_running(&self) -> impl Iterator<Item = &Task> {
+        self.unguarded.iter().chain(self.adopted.keys()).map(|&number| self.task(number))
+    }
+
+    /// A move of the job's, or one that it took over.
+    pub fn move_of(&self, name: &TopicPartition) -> Option<(&Task, &Stage)> {
+        self.find(name).map(|(number, stage)| (self.task(number), stage))
+    }
+
+    pub fn inheritance(&self) -> Inheritance {
+        Inheritance { owed: self.owed().cloned().collect(), left_running: self.left_running().cloned().collect() }
     }
 
     /// Whether all of the plan is in place and nothing is owed.
     pub fn is_success(&self) -> bool {
         let succeeded = |stage: &Stage| matches!(stage, Stage::Ended(outcome) if outcome.is_success());
         let was_made = |stage: &CutStage| matches!(stage, CutStage::Ended(outcome) if outcome.is_success());
-        self.stages.iter().all(succeeded) && self.cut_stages.iter().all(was_made) && self.owed().next().is_none()
+        self.tasks().all(|(_, stage)| succeeded(stage))
+            && self.cut_stages.iter().all(was_made)
+            && self.owed().next().is_none()
     }
 
     /// Why the run was told, or decided, to back out.
@@ -182,7 +254,7 @@ impl State {
     }
 
     pub(crate) fn task(&self, number: usize) -> &Task {
-        &self.job.tasks[number]
+        self.job.tasks.get(number).unwrap_or_else(|| &self.job.left_running[number - self.job.tasks.len()])
     }
 
     pub(crate) fn stage(&self, number: usize) -> &Stage {
@@ -193,16 +265,41 @@ impl State {
         self.attempts[number]
     }
 
-    pub(crate) fn waiting(&self) -> Vec<usize> {
-        self.numbers_where(|stage| *stage == Stage::Waiting)
+    pub(crate) fn waiting(&self) -> &BTreeSet<usize> {
+        &self.waiting
     }
 
-    pub(crate) fn started(&self) -> Vec<usize> {
-        self.numbers_where(|stage| matches!(stage, Stage::Started { .. }))
+    pub(crate) fn started(&self) -> &BTreeSet<usize> {
+        &self.started
     }
 
-    pub(crate) fn trying(&self) -> Vec<usize> {
-        self.numbers_where(|stage| matches!(stage, Stage::Trying { .. }))
+    pub(crate) fn trying(&self) -> &BTreeSet<usize> {
+        &self.trying
+    }
+
+    pub(crate) fn unguarded(&self) -> &BTreeSet<usize> {
+        &self.unguarded
+    }
+
+    pub(crate) fn adopted(&self) -> &BTreeMap<usize, String> {
+        &self.adopted
+    }
+
+    pub(crate) fn retry(&self, number: usize) -> Option<&Retry> {
+        self.retries.get(&number)
+    }
+
+    pub(crate) fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    /// Whether it waits, and for no earlier wave.
+    pub(crate) fn is_due(&self, number: usize) -> bool {
+        self.stages[number] == Stage::Waiting && self.tally.is_due(self.task(number))
+    }
+
+    pub(crate) fn find(&self, name: &TopicPartition) -> Option<(usize, &Stage)> {
+        self.numbers.get(name).map(|&number| (number, &self.stages[number]))
     }
 
     pub(crate) fn failures(&self, name: &TopicPartition) -> &[String] {
@@ -213,15 +310,22 @@ impl State {
         self.claims.get(setting)
     }
 
-    fn numbers_where(&self, test: impl Fn(&Stage) -> bool) -> Vec<usize> {
-        (0..self.stages.len()).filter(|&number| test(&self.stages[number])).collect()
+    fn set_claim(&mut self, claim: &Claim) {
+        self.claims.insert(claim.setting.clone(), claim.clone());
+        if claim.held {
+            self.owed.insert(claim.setting.clone());
+        } else {
+            self.owed.remove(&claim.setting);
+        }
     }
 
     fn start(&mut self, name: &TopicPartition, transfers: &[Transfer]) {
-        if let Some(&number) = self.numbers.get(name) {
-            self.job.tasks[number].transfers = transfers.to_vec();
+        self.set_stage(name, Stage::Started { accepted: false, backing_out: None });
+        if let Some(&number) = self.numbers.get(name)
+            && let Some(task) = self.job.tasks.get_mut(number)
+        {
+            task.transfers = transfers.to_vec();
             self.attempts[number] += 1;
-            self.stages[number] = Stage::Started { accepted: false, backing_out: None };
         }
     }
 
@@ -230,8 +334,22 @@ impl State {
     }
 
     fn set_stage(&mut self, name: &TopicPartition, new: Stage) {
-        if let Some(stage) = self.stage_mut(name) {
-            *stage = new;
+        let Some(&number) = self.numbers.get(name) else { return };
+        if let Some(task) = self.job.tasks.get(number) {
+            self.tally.remove(task, &self.stages[number]);
+            self.tally.add(task, &new);
         }
+        for numbers in [&mut self.waiting, &mut self.trying, &mut self.started, &mut self.unguarded] {
+            numbers.remove(&number);
+        }
+        self.adopted.remove(&number);
+        match new {
+            Stage::Waiting => self.waiting.insert(number),
+            Stage::Trying { .. } => self.trying.insert(number),
+            Stage::Started { .. } => self.started.insert(number),
+            Stage::Ended(Outcome::LeftRunning(_)) => self.unguarded.insert(number),
+            Stage::Ended(_) => false,
+        };
+        self.stages[number] = new;
     }
 }

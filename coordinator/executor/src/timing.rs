@@ -2,12 +2,21 @@
 
 use std::time::Duration;
 
+use ballast_model::MoveLimits;
+
 /// How far a broker's metadata and settings may trail the controller's. It is usually milliseconds. Nothing is
 /// concluded from a thing's absence until it has been absent this long.
 pub const LONGEST_LAG: Duration = Duration::from_secs(5);
 
-/// How late a request that got no answer may still take effect.
-pub const LONGEST_DELAY: Duration = Duration::from_secs(30);
+/// What brokers may trail by besides, with so many moves under way. They read no metadata while they create or
+/// delete a batch's logs.
+pub(crate) fn further_lag(moves: usize) -> Duration {
+    Duration::from_millis(10 * moves.saturating_sub(MoveLimits::LARGE_IN_CLUSTER) as u64)
+}
+
+/// How late a request that got no answer may still take effect. A KRaft broker goes on offering it to the controller
+/// for this long, even after the client has gone.
+pub const LONGEST_DELAY: Duration = Duration::from_secs(60);
 
 /// How late such a request may still show in a view.
 pub(crate) const LONGEST_DOUBT: Duration = LONGEST_DELAY.saturating_add(LONGEST_LAG);

@@ -7,6 +7,7 @@ use ballast_formats::units::rough_duration;
 use ballast_model::wording::broker_list;
 use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
 
+use crate::headway::{Headway, Sizes};
 use crate::remedy::{Effect, Remedy};
 use crate::timing::{BURST, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG};
 use crate::{Fault, Outcome, Task};
@@ -14,7 +15,7 @@ use crate::{Fault, Outcome, Task};
 /// A fetcher that has restarted shows it within this time, even if a throttle pauses it.
 const LONGEST_STILLNESS: Duration = BURST.saturating_add(LONGEST_LAG);
 /// For Kafka to carry out a remedy, or its undoing. It outlasts any doubt about one request.
-const LONGEST_REQUEST: Duration = LONGEST_DELAY.saturating_mul(3);
+const LONGEST_REQUEST: Duration = LONGEST_DOUBT.saturating_add(Duration::from_secs(25));
 /// Kafka keeps a follower that fetches nothing in the ISR for up to 1.5 times `replica.lag.time.max.ms`, which is 30
 /// seconds by default.
 const LONGEST_STAY_IN_ISR: Duration = Duration::from_secs(45);
@@ -49,7 +50,7 @@ pub(crate) struct Trial {
     held: Option<Bytes>,
     /// When the followers last grew, or were not known to stand still.
     stirred_at: Duration,
-    least_behind: Option<Bytes>,
+    headway: Headway,
     gained_at: Duration,
     probation: Option<Probation>,
 }
@@ -112,12 +113,16 @@ impl Trial {
         let Some(partition) = task.partition_in(view) else { return };
         let sizes = || task.stuck.iter().map(|it| partition.replica(it.broker)?.log_bytes);
         let held: Option<Bytes> = sizes().sum();
-        let behind: Option<Bytes> = sizes().map(|size| Some(partition.copy_bytes()?.saturating_sub(size?))).sum();
+        let whole: Option<Bytes> = sizes().map(|_| partition.copy_bytes()).sum();
         if !self.is_applied || held.zip(self.held).is_none_or(|(now, before)| now > before) {
             self.stirred_at = now;
         }
-        if !self.is_applied || behind.is_some_and(|behind| self.least_behind.is_none_or(|least| behind < least)) {
-            (self.least_behind, self.gained_at) = (behind, now);
+        if !self.is_applied {
+            self.headway = Headway::default();
+        }
+        let sizes = whole.zip(held).map(|(whole, held)| Sizes { leader: partition.leader, copies: 1, whole, held });
+        if sizes.is_some_and(|sizes| self.headway.see(sizes)) || !self.is_applied {
+            self.gained_at = now;
         }
         self.held = held;
         self.is_applied |= matches!(remedy, Remedy::Election { stand_in, .. } if partition.leader == Some(stand_in));
@@ -147,7 +152,10 @@ pub(crate) struct Case<'a> {
 impl Case<'_> {
     pub(crate) fn next_step(&self) -> Step {
         let give_up = |reason: &str| self.once_certain(Step::Leave(Effect::Over(Outcome::Skipped(reason.to_owned()))));
-        let Some(partition) = self.task.partition_in(self.view) else { return give_up("its topic was deleted") };
+        let Some(partition) = self.task.partition_in(self.view) else {
+            let is_hidden = self.view.hides(&self.task.name.topic);
+            return give_up(if is_hidden { "its topic cannot be read" } else { "its topic was deleted" });
+        };
         let list: Vec<BrokerId> = partition.brokers().collect();
         if partition.is_reassigning() || (list != self.task.from && list != self.remedy.list(self.task)) {
             return give_up("someone else has reassigned it");

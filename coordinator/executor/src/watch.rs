@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Bytes, Snapshot};
+use ballast_model::{BrokerId, Partition, Snapshot};
 
-use crate::Task;
+use crate::headway::{Headway, Sizes};
 use crate::landing::off_their_dirs;
 use crate::meter::Arrival;
 use crate::timing::LONGEST_LAG;
+use crate::{Task, Transfer};
 
 /// Where a partition stands, as far as a view tells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sight {
     Gone,
+    /// Kafka refuses to describe its topic.
+    Hidden,
     /// Kafka is moving it to our target.
     Running,
     AtTarget,
@@ -30,8 +33,10 @@ pub(crate) struct Watch {
     since: Duration,
     /// Until then, a request may take effect or show late.
     doubt_until: Duration,
+    /// How far a view may trail what is so.
+    pub lag: Duration,
     pub arrivals: Vec<Arrival>,
-    least_to_come: Bytes,
+    headway: Headway,
     advanced_at: Duration,
     pub held_since: Option<Duration>,
     /// Since when a target's disk has been out of sight.
@@ -49,7 +54,9 @@ pub(crate) struct Watch {
 }
 
 pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
-    let Some(partition) = task.partition_in(view) else { return Sight::Gone };
+    let Some(partition) = task.partition_in(view) else {
+        return if view.hides(&task.name.topic) { Sight::Hidden } else { Sight::Gone };
+    };
     let settled: Vec<BrokerId> = partition.settled_brokers().collect();
     let has_only =
         |brokers: &[BrokerId], of: &[BrokerId]| brokers.len() == of.len() && brokers.iter().all(|it| of.contains(it));
@@ -69,6 +76,18 @@ pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
     }
 }
 
+impl Task {
+    /// For a move that was left running. A broker that is down takes a copy between its log dirs up again later.
+    pub fn may_still_run(&self, view: &Snapshot) -> bool {
+        let is_unseen = |transfer: &Transfer| transfer.is_local() && !view.is_alive(transfer.to.broker);
+        match sight(self, view) {
+            Sight::Running | Sight::Hidden => true,
+            Sight::Gone | Sight::Elsewhere => false,
+            _ => view.partition(&self.name).is_some_and(Partition::is_moving) || self.transfers.iter().any(is_unseen),
+        }
+    }
+}
+
 /// The replicas that were to stay come first, in the target's order. Any other order is someone's choice.
 fn is_as_a_cancel_leaves_it(task: &Task, replicas: &[BrokerId]) -> bool {
     let staying: Vec<BrokerId> = task.to.iter().copied().filter(|broker| task.from.contains(broker)).collect();
@@ -82,7 +101,8 @@ impl Watch {
             since: now,
             doubt_until: now + LONGEST_LAG,
             arrivals: task.transfers.iter().map(Arrival::begun).collect(),
-            least_to_come: Bytes(u64::MAX),
+            headway: Headway::default(),
+            lag: LONGEST_LAG,
             advanced_at: now,
             held_since: None,
             unseen_since: None,
@@ -95,14 +115,13 @@ impl Watch {
         }
     }
 
-    pub(crate) fn see(&mut self, now: Duration, sight: Sight, arrivals: Vec<Arrival>) {
-        let arrived = |arrivals: &[Arrival]| arrivals.iter().map(|arrival| arrival.arrived).sum::<Bytes>();
-        let to_come: Bytes = arrivals.iter().map(Arrival::to_come).sum();
-        // A compacted log's copy can outgrow its leader's while it still has some way to go.
-        let grows_on =
-            to_come == Bytes::ZERO && self.least_to_come == Bytes::ZERO && arrived(&arrivals) > arrived(&self.arrivals);
-        if to_come < self.least_to_come || (grows_on && sight == Sight::Running) || sight != self.sight {
-            (self.least_to_come, self.advanced_at) = (to_come, now);
+    pub(crate) fn see(&mut self, now: Duration, sight: Sight, leader: Option<BrokerId>, arrivals: Vec<Arrival>) {
+        let (whole, held) = (arrivals.iter().map(|it| it.size).sum(), arrivals.iter().map(|it| it.arrived).sum());
+        if sight != self.sight {
+            self.headway = Headway::default();
+        }
+        if self.headway.see(Sizes { leader, copies: arrivals.len(), whole, held }) {
+            self.advanced_at = now;
         }
         if sight != self.sight {
             (self.sight, self.since, self.refusal) = (sight, now, None);
@@ -119,7 +138,7 @@ impl Watch {
 
     /// Whether what it shows has lasted too long to be a lagging view, or the eve of a late request.
     pub(crate) fn is_certain(&self, now: Duration) -> bool {
-        now >= self.doubt_until.max(self.since + LONGEST_LAG)
+        now >= self.doubt_until.max(self.since + self.lag)
     }
 
     pub(crate) fn idle_for(&self, now: Duration) -> Duration {

@@ -99,7 +99,7 @@ pub(crate) async fn observe(
 
     // The metadata cannot tell a move from a sick partition, so the moves are listed on both sides of it.
     earlier_moves.extend(lister.list().await?);
-    let metadata = client.metadata(settings.topics.as_deref()).await?;
+    let metadata = chosen_metadata(client, settings).await?;
     step();
     let latecomers = try_join_all(unread_brokers(&metadata, &brokers).map(|(id, live)| reader.read(id, live)));
     let (latecomers, topics, (elr, elr_warning)) =
@@ -108,6 +108,7 @@ pub(crate) async fn observe(
     brokers.extend(reader.read_forgotten(settings, &brokers).await?);
     let moves = lister.list().await?;
     step();
+    let refusal = metadata.refusal().map(|error| format!("some topics are left out: {error}"));
     Ok(Observed {
         taken_at,
         metadata,
@@ -124,7 +125,7 @@ pub(crate) async fn observe(
         throttles: topics.throttles,
         some_topics_only: settings.topics.is_some(),
         disks_skimmed: settings.skims_disks(),
-        warnings: topics.warning.into_iter().chain(elr_warning).collect(),
+        warnings: topics.warning.into_iter().chain(elr_warning).chain(refusal).collect(),
     })
 }
 
@@ -194,6 +195,21 @@ impl Reader<'_> {
     }
 }
 
+/// One topic that cannot be read must not hide the others. Metadata comes only by the topic.
+async fn chosen_metadata(client: &Client, settings: &Settings) -> Result<Metadata, ballast_kafka::Error> {
+    let mut metadata = client.metadata_where_allowed(settings.topics.as_deref()).await?;
+    if let Some(chosen) = &settings.partitions {
+        for topic in &mut metadata.topics {
+            let mut name = TopicPartition::new(&topic.name, 0);
+            topic.partitions.retain(|partition| {
+                name.partition = partition.id;
+                chosen.binary_search(&name).is_ok()
+            });
+        }
+    }
+    Ok(metadata)
+}
+
 /// Log dirs are narrowed by partition, not by topic.
 async fn chosen_partitions(
     client: &Client,
@@ -202,7 +218,10 @@ async fn chosen_partitions(
     if !settings.skims_disks() {
         return Ok(None);
     }
-    let topics = client.metadata(settings.topics.as_deref()).await?.topics;
+    if let Some(partitions) = &settings.partitions {
+        return Ok(Some(partitions.clone()));
+    }
+    let topics = chosen_metadata(client, settings).await?.topics;
     let names =
         topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| TopicPartition::new(&topic.name, it.id)));
     Ok(Some(names.collect()))

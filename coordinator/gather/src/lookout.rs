@@ -78,7 +78,7 @@ impl Lookout {
         let live = brokers.into_iter().filter(|broker| broker.alive).collect();
         let observed = Observed {
             taken_at,
-            metadata: Metadata { cluster: Cluster { id, brokers: live }, topics: Vec::new() },
+            metadata: Metadata { cluster: Cluster { id, brokers: live }, ..Metadata::default() },
             brokers: readings,
             some_topics_only: true,
             disks_skimmed: self.settings.skims_disks(),

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ballast_kafka::Address;
-use ballast_model::{BrokerId, RetentionLimit};
+use ballast_model::{BrokerId, RetentionLimit, TopicPartition};
 use ballast_proto::DEFAULT_PORT;
 use ballast_proto::dial::Access;
 
@@ -24,6 +24,8 @@ pub struct Settings {
     /// Narrows the snapshot to these topics, for callers that poll. One that does not exist is absent.
     /// Folders are then not walked, unless `capacities` needs the log dirs' own size.
     pub topics: Option<Vec<String>>,
+    /// Narrows those topics further, to these partitions, which are sorted.
+    pub partitions: Option<Vec<TopicPartition>>,
     pub history: Option<HistoryRequest>,
     /// Watches the followers that are out of sync for up to this long first, to find those that are stuck.
     /// Less than [`SHORTEST_WATCH`](crate::SHORTEST_WATCH) counts as that.
@@ -66,6 +68,7 @@ impl Default for Settings {
             capacities: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             topics: None,
+            partitions: None,
             history: None,
             watch_followers: None,
             allows_silent_controller: false,

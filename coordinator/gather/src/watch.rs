@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ballast_kafka::Client;
-use ballast_model::{RetentionLimit, Snapshot, Topic};
+use ballast_model::{RetentionLimit, Snapshot, Topic, TopicPartition};
 
 use crate::agent::Backoff;
 use crate::collect::{apply_known_capacities, observe};
@@ -46,6 +46,17 @@ impl Watcher {
         self.take(&self.client, &settings).await
     }
 
+    /// Every broker and disk, with these partitions and all that are being reassigned.
+    pub async fn glance_at(&self, partitions: &[TopicPartition]) -> Result<Snapshot, Error> {
+        let moving = self.client.reassignments().await?.into_keys();
+        let partitions: BTreeSet<TopicPartition> = moving.chain(partitions.iter().cloned()).collect();
+        let mut topics: Vec<&String> = partitions.iter().map(|name| &name.topic).collect();
+        topics.dedup();
+        let topics = Some(topics.into_iter().cloned().collect());
+        let settings = Settings { topics, partitions: Some(partitions.into_iter().collect()), ..self.settings.clone() };
+        self.take(&self.client, &settings).await
+    }
+
     /// All topics, through Kafka alone.
     pub async fn survey(&self) -> Result<Snapshot, Error> {
         let settings = Settings { topics: None, agents: AgentMode::Off, ..self.settings.clone() };
@@ -61,6 +72,7 @@ impl Watcher {
             ..self.settings.clone()
         };
         let observed = observe(&self.client, &settings, Some(&self.segment_backoff), &|_| {}).await?;
+        observed.metadata.refusal().map_or(Ok(()), Err)?;
         let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
         history::fill(&self.client.hurried(LONGEST_SURVEY), &settings, &observed, &mut snapshot).await;
         Ok(snapshot.topics.into_iter().find(|found| found.name == topic))

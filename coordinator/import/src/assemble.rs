@@ -62,6 +62,7 @@ pub fn assemble(mut inputs: Inputs) -> Result<Snapshot, Conflict> {
         topics,
         elr_unknown: inputs.topics.elr_unknown,
         controller_silent: false,
+        hidden_topics: Vec::new(),
         follower_watch: None,
         warnings: Vec::new(),
     };

@@ -8,7 +8,7 @@ use ballast_model::BrokerId;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
+use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::Request;
 
 use crate::action::{Action, Right};
@@ -19,6 +19,8 @@ use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, librdkafka, m
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
 /// How many known brokers are tried besides the bootstrap list when the usual one stops answering.
 const MOST_SPARE_BROKERS: usize = 8;
+/// As many requests as one look sends to a broker at once.
+const MOST_KEPT_FOR_A_BROKER: usize = 4;
 
 /// Cheap to clone; clones share their connections.
 #[derive(Clone)]
@@ -40,7 +42,7 @@ struct State {
     /// The addresses whose last exchange failed. Kafka lists a dead broker for some seconds more.
     unresponsive: HashSet<Address>,
     /// A connection is taken out while in use, so a cancelled call cannot leave half a reply for the next.
-    idle: HashMap<Address, Connection>,
+    idle: HashMap<Address, Vec<Connection>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -123,13 +125,12 @@ impl Client {
 
     /// Makes a call that changes the cluster, at most once. The caller judges the codes in the reply.
     ///
-    /// It takes a new connection. A kept one may have been closed unnoticed, and a broker that hangs fails the
-    /// greeting: either would otherwise leave a write in doubt that was never made.
+    /// It first greets the broker again. A kept connection may have been closed unnoticed, or the broker may hang:
+    /// either would otherwise leave a write in doubt that was never made.
     pub(crate) async fn write<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, WriteError> {
         let address = self.address_of(call.route).await.map_err(|error| WriteError::unsent(&error))?;
         let failure = |fault| self.failure(call.route, &address, fault);
-        let connection = Connection::connect(&address, &self.config.security, self.read_limit()).await;
-        let connection = connection.map_err(|fault| WriteError::unsent(&failure(fault)))?;
+        let connection = self.proven_connection(&address).await.map_err(|fault| WriteError::unsent(&failure(fault)))?;
         let reply = self.exchange_over(connection, &address, &call, self.config.timeout).await;
         let reply = reply.map_err(|fault| match fault {
             Fault::Unsupported(_) | Fault::Controller | Fault::Unencodable(_) => WriteError::unsent(&failure(fault)),
@@ -154,6 +155,8 @@ impl Client {
             state.forget(route);
             state.usual.take_if(|usual| usual == address);
             state.unresponsive.insert(address.clone());
+            // The others may be as dead, and each would cost a time limit to find out.
+            state.idle.remove(address);
         }
         Error::Broker { address: address.clone(), fault }
     }
@@ -184,11 +187,15 @@ impl Client {
         Ok(())
     }
 
-    /// Live brokers other than the one that serves [`Route::Any`].
-    pub(crate) fn other_brokers(&self, most: usize) -> Vec<BrokerId> {
+    /// Live brokers, and how many of them must be heard for one to be another than serves [`Route::Any`]. A
+    /// bootstrap address need not be an advertised one, and then any of them may be that broker.
+    pub(crate) fn witnesses(&self, most: usize) -> (Vec<BrokerId>, usize) {
         let state = self.state();
         let others = state.live.iter().filter(|&(_, address)| Some(address) != state.usual.as_ref());
-        others.map(|(&id, _)| id).take(most).collect()
+        let needed = if others.clone().count() < state.live.len() { 1 } else { 2 };
+        let mut others: Vec<_> = others.collect();
+        others.sort_by_key(|&(_, address)| state.unresponsive.contains(address));
+        (others.into_iter().map(|(&id, _)| id).take(most).collect(), needed)
     }
 
     /// Live brokers, starting with the one that serves [`Route::Any`], since that one is known to answer.
@@ -271,12 +278,29 @@ impl Client {
     }
 
     async fn exchange<R: Request>(&self, address: &Address, call: &Call<'_, R>) -> Result<R::Response, Fault> {
-        let kept = self.state().idle.remove(address);
-        let connection = match kept.and_then(|mut kept| kept.is_open().then_some(kept)) {
+        let connection = match self.kept_connection(address) {
             Some(connection) => connection,
             None => Connection::connect(address, &self.config.security, self.read_limit()).await?,
         };
         self.exchange_over(connection, address, call, self.read_limit()).await
+    }
+
+    fn kept_connection(&self, address: &Address) -> Option<Connection> {
+        let mut state = self.state();
+        let kept = state.idle.get_mut(address)?;
+        std::iter::from_fn(|| kept.pop()).find_map(|mut connection| connection.is_open().then_some(connection))
+    }
+
+    /// One over which the broker has just answered.
+    async fn proven_connection(&self, address: &Address) -> Result<Connection, Fault> {
+        let limit = self.read_limit();
+        if let Some(mut kept) = self.kept_connection(address) {
+            let greeting = tokio::time::timeout(limit, kept.send(&ApiVersionsRequest::default(), 0)).await;
+            if greeting.map_err(|_| Fault::Silent(limit))?.is_ok() {
+                return Ok(kept);
+            }
+        }
+        Connection::connect(address, &self.config.security, limit).await
     }
 
     async fn exchange_over<R: Request>(
@@ -304,7 +328,8 @@ impl Client {
         };
         let mut state = self.state();
         state.unresponsive.remove(address);
-        state.idle.insert(address.clone(), connection);
+        let kept = state.idle.entry(address.clone()).or_default();
+        kept.extend((kept.len() < MOST_KEPT_FOR_A_BROKER).then_some(connection));
         reply
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_model::BrokerId;
+use futures::future::join_all;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
@@ -17,11 +18,23 @@ use crate::{Client, Code, Error, WriteError};
 pub(crate) const TOPICS_PER_REQUEST: usize = 1000;
 pub(crate) const TOPIC_RESOURCE: i8 = 2;
 pub(crate) const BROKER_RESOURCE: i8 = 4;
+/// Enough for two to outvote one.
+const BROKERS_COMPARED: usize = 3;
 const SET: i8 = 0;
 const DELETE: i8 = 1;
 
 /// By key. A key that the broker does not know is absent.
 pub type Configs = BTreeMap<String, ConfigValue>;
+pub type TopicConfigs = BTreeMap<String, Result<Configs, Code>>;
+
+/// Sets one of a topic's or a broker's overrides, or with None removes it. The others stay as they are.
+#[derive(Debug, Clone, Copy)]
+pub struct ConfigChange<'a> {
+    /// The topic's name, or the broker's id.
+    pub resource: &'a str,
+    pub key: &'a str,
+    pub value: Option<&'a str>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigValue {
@@ -44,14 +57,25 @@ pub enum ConfigSource {
 
 impl Client {
     /// The named settings of each topic, or why Kafka withheld them. A topic that does not exist is left out.
-    pub async fn topic_configs(
-        &self,
-        topics: &[String],
-        keys: &[&str],
-    ) -> Result<BTreeMap<String, Result<Configs, Code>>, Error> {
+    pub async fn topic_configs(&self, topics: &[String], keys: &[&str]) -> Result<TopicConfigs, Error> {
+        self.topic_configs_by(Route::Any, topics, keys).await
+    }
+
+    /// The same as each of a few brokers has them, leaving out those that do not answer. One broker can be wrong for
+    /// good: after a restart it may show a deleted topic's settings on a later topic of that name.
+    pub async fn topic_configs_of_several(&self, topics: &[String], keys: &[&str]) -> Vec<TopicConfigs> {
+        let brokers = self.some_brokers(BROKERS_COMPARED).into_iter();
+        join_all(brokers.map(|id| self.topic_configs_by(Route::Broker(id), topics, keys)))
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    async fn topic_configs_by(&self, route: Route, topics: &[String], keys: &[&str]) -> Result<TopicConfigs, Error> {
         let mut found = BTreeMap::new();
         for batch in topics.chunks(TOPICS_PER_REQUEST) {
-            for result in self.describe_configs(Route::Any, TOPIC_RESOURCE, batch, keys).await? {
+            for result in self.describe_configs(route, TOPIC_RESOURCE, batch, keys).await? {
                 let refusal = Code::new(result.error_code);
                 if !refusal.is_some_and(Code::means_no_topic) {
                     found
@@ -73,43 +97,54 @@ impl Client {
         Ok(found)
     }
 
-    /// Sets one of a topic's overrides, or with None removes it. The others stay as they are.
-    pub async fn set_topic_config(&self, topic: &str, key: &str, value: Option<&str>) -> Result<(), WriteError> {
-        self.alter_config(Route::Any, (TOPIC_RESOURCE, topic), key, value).await
+    /// Answers for each change, in order.
+    pub async fn set_topic_configs(&self, changes: &[ConfigChange<'_>]) -> Vec<Result<(), WriteError>> {
+        self.alter_configs(Route::Any, TOPIC_RESOURCE, changes).await
     }
 
     /// The same for a live broker. Only that broker takes the request.
-    pub async fn set_broker_config(&self, broker: BrokerId, key: &str, value: Option<&str>) -> Result<(), WriteError> {
-        self.alter_config(Route::Broker(broker), (BROKER_RESOURCE, &broker.to_string()), key, value).await
+    pub async fn set_broker_configs(
+        &self,
+        broker: BrokerId,
+        changes: &[ConfigChange<'_>],
+    ) -> Vec<Result<(), WriteError>> {
+        self.alter_configs(Route::Broker(broker), BROKER_RESOURCE, changes).await
     }
 
-    async fn alter_config(
-        &self,
-        route: Route,
-        (kind, name): (i8, &str),
-        key: &str,
-        value: Option<&str>,
-    ) -> Result<(), WriteError> {
+    async fn alter_configs(&self, route: Route, kind: i8, changes: &[ConfigChange<'_>]) -> Vec<Result<(), WriteError>> {
         let action = Right::AlterConfigs.to("change the setting");
         let request = |_| {
-            let config = AlterableConfig::default()
-                .with_name(text(key))
-                .with_config_operation(if value.is_some() { SET } else { DELETE })
-                .with_value(value.map(text));
-            let resource = AlterConfigsResource::default().with_resource_type(kind).with_resource_name(text(name));
-            IncrementalAlterConfigsRequest::default().with_resources(vec![resource.with_configs(vec![config])])
-        };
-        let reply = self.write(Call { action, route, request: &request, error_code: |_| 0 }).await?;
-        let answer = reply.responses.iter().find(|it| it.resource_type == kind && it.resource_name.as_str() == name);
-        match WriteError::check(action, answer.map(|it| (it.error_code, it.error_message.as_ref())), None) {
-            // The next reading shows that the topic has gone, and nothing is then owed.
-            Err(WriteError::Refused(text))
-                if answer.and_then(|it| Code::new(it.error_code)).is_some_and(Code::means_no_topic) =>
-            {
-                Err(WriteError::Unavailable(text))
+            let mut resources = BTreeMap::<&str, Vec<AlterableConfig>>::new();
+            for &ConfigChange { resource, key, value } in changes {
+                let operation = if value.is_some() { SET } else { DELETE };
+                let config = AlterableConfig::default().with_name(text(key)).with_config_operation(operation);
+                resources.entry(resource).or_default().push(config.with_value(value.map(text)));
             }
-            outcome => outcome,
-        }
+            let resources = resources.into_iter().map(|(name, configs)| {
+                AlterConfigsResource::default()
+                    .with_resource_type(kind)
+                    .with_resource_name(text(name))
+                    .with_configs(configs)
+            });
+            IncrementalAlterConfigsRequest::default().with_resources(resources.collect())
+        };
+        let reply = match self.write(Call { action, route, request: &request, error_code: |_| 0 }).await {
+            Ok(reply) => reply,
+            Err(error) => return vec![Err(error); changes.len()],
+        };
+        let answers = reply.responses.iter().filter(|it| it.resource_type == kind);
+        let answers: BTreeMap<_, _> =
+            answers.map(|it| (it.resource_name.as_str(), (it.error_code, it.error_message.as_ref()))).collect();
+        let check = |change: &ConfigChange<'_>| {
+            let answer = answers.get(change.resource).copied();
+            let has_gone = answer.and_then(|(code, _)| Code::new(code)).is_some_and(Code::means_no_topic);
+            match WriteError::check(action, answer, None) {
+                // The next reading shows that the topic has gone, and nothing is then owed.
+                Err(WriteError::Refused(text)) if has_gone => Err(WriteError::Unavailable(text)),
+                outcome => outcome,
+            }
+        };
+        changes.iter().map(check).collect()
     }
 
     /// Some releases describe nothing when asked for several keys, which would pass for their being unset. So a

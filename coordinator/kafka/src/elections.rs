@@ -1,4 +1,4 @@
-//! Hands a partition's leadership to its first replica.
+//! Hands partitions' leadership to their first replicas.
 
 use ballast_model::TopicPartition;
 use kafka_protocol::ResponseError;
@@ -8,35 +8,41 @@ use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
 use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
+use crate::write::by_topic;
 use crate::{Client, WriteError};
 
 /// The other type of election is unclean, and loses messages.
 const PREFERRED: i8 = 0;
 
 impl Client {
-    /// Kafka refuses unless the first replica is in sync. Succeeds if it leads already, too.
-    pub async fn elect_preferred(&self, name: &TopicPartition) -> Result<(), WriteError> {
+    /// Kafka refuses where the first replica is not in sync. Succeeds where it leads already, too.
+    pub async fn elect_preferred(&self, names: &[TopicPartition]) -> Vec<Result<(), WriteError>> {
         let action = Right::Alter.to("elect the preferred leader");
-        let request = |_| request(name, self.timeout_ms());
-        let reply = self
-            .write(Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code })
-            .await?;
-        WriteError::check(action, Some((reply.error_code, None)), None)?;
-        let topics = reply.replica_election_results.iter().filter(|topic| topic.topic.as_str() == name.topic);
-        let answer = topics.flat_map(|topic| &topic.partition_result).find(|it| it.partition_id == name.partition);
-        // A ZooKeeper controller that has lost its office says so only here.
-        answer.inspect(|it| self.note_code(Route::Controller, it.error_code));
-        let answer = answer.map(|it| (it.error_code, it.error_message.as_ref()));
-        WriteError::check(action, answer, Some(ResponseError::ElectionNotNeeded))
+        let request = |_| request(names, self.timeout_ms());
+        let call = Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code };
+        let reply = self.write(call).await;
+        let reply =
+            reply.and_then(|reply| WriteError::check(action, Some((reply.error_code, None)), None).map(|()| reply));
+        let answers = reply.as_ref().map(|reply| {
+            let topics = reply.replica_election_results.iter();
+            let all = topics.flat_map(|topic| topic.partition_result.iter().map(move |it| (topic, it)));
+            // A ZooKeeper controller that has lost its office says so only here.
+            let all = all.inspect(|(_, it)| self.note_code(Route::Controller, it.error_code));
+            all.map(|(topic, it)| ((topic.topic.as_str(), it.partition_id), (it.error_code, it.error_message.as_ref())))
+                .collect()
+        });
+        WriteError::check_each(action, names.iter(), answers, Some(ResponseError::ElectionNotNeeded))
     }
 }
 
-/// It always names one partition, since no list at all means every partition of the cluster.
-fn request(name: &TopicPartition, timeout_ms: i32) -> ElectLeadersRequest {
-    let topic = TopicPartitions::default().with_topic(topic_name(&name.topic)).with_partitions(vec![name.partition]);
+/// It always has a list, even an empty one, since no list at all means every partition of the cluster.
+fn request(names: &[TopicPartition], timeout_ms: i32) -> ElectLeadersRequest {
+    let topics = by_topic(names.iter().map(|name| (name, name.partition))).into_iter();
+    let topics =
+        topics.map(|(topic, ids)| TopicPartitions::default().with_topic(topic_name(topic)).with_partitions(ids));
     ElectLeadersRequest::default()
         .with_election_type(PREFERRED)
-        .with_topic_partitions(Some(vec![topic]))
+        .with_topic_partitions(Some(topics.collect()))
         .with_timeout_ms(timeout_ms)
 }
 
@@ -45,10 +51,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_election_is_clean_and_names_one_partition() {
-        let request = request(&TopicPartition::new("t", 3), 1000);
+    fn an_election_is_clean_and_names_its_partitions() {
+        assert_eq!(request(&[], 1000).topic_partitions, Some(Vec::new()));
+        let request = request(&[3, 5].map(|id| TopicPartition::new("t", id)), 1000);
         let named: Vec<_> =
             request.topic_partitions.iter().flatten().map(|it| (it.topic.as_str(), &it.partitions[..])).collect();
-        assert_eq!((request.election_type, named), (0, vec![("t", &[3][..])]));
+        assert_eq!((request.election_type, named), (0, vec![("t", &[3, 5][..])]));
     }
 }

@@ -242,7 +242,11 @@ mod tests {
             ..Default::default()
         };
         let topic = TopicInfo { partitions: (0..).zip(leaders).map(partition).collect(), ..Default::default() };
-        Metadata { cluster: Cluster { id: None, brokers: vec![broker(1), broker(2)] }, topics: vec![topic] }
+        Metadata {
+            cluster: Cluster { id: None, brokers: vec![broker(1), broker(2)] },
+            topics: vec![topic],
+            ..Metadata::default()
+        }
     }
 
     #[test]

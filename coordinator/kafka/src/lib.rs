@@ -28,7 +28,7 @@ mod zookeeper;
 pub use action::Action;
 pub use client::Client;
 pub use config::{Address, ClientConfig};
-pub use configs::{ConfigSource, ConfigValue, Configs};
+pub use configs::{ConfigChange, ConfigSource, ConfigValue, Configs, TopicConfigs};
 pub use controller::Controller;
 pub use error::{Code, Error, Fault};
 pub use groups::Readers;

@@ -42,6 +42,8 @@ pub struct Metadata {
     /// Holds the live brokers only.
     pub cluster: Cluster,
     pub topics: Vec<TopicInfo>,
+    /// The topics that it would not describe, as when ACLs hide them.
+    pub refused: BTreeMap<String, Code>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -61,6 +63,12 @@ pub struct PartitionInfo {
     pub isr: Vec<BrokerId>,
 }
 
+impl Metadata {
+    pub fn refusal(&self) -> Option<Error> {
+        self.refused.values().next().map(|&code| Error::Refused { action: Right::Describe.to("describe topics"), code })
+    }
+}
+
 impl TopicInfo {
     pub fn has_short_isr(&self) -> bool {
         self.partitions.iter().any(|partition| partition.isr.len() < partition.replicas.len())
@@ -70,20 +78,26 @@ impl TopicInfo {
 impl Client {
     /// Describes all topics, or the named ones. A topic that does not exist is left out, and is never created.
     pub async fn metadata(&self, topics: Option<&[String]>) -> Result<Metadata, Error> {
+        let metadata = self.metadata_where_allowed(topics).await?;
+        metadata.refusal().map_or(Ok(metadata), Err)
+    }
+
+    /// The same, except that a topic that is refused is no error.
+    pub async fn metadata_where_allowed(&self, topics: Option<&[String]>) -> Result<Metadata, Error> {
         let action = Right::Describe.to("describe topics");
         let call = Call { action, route: Route::Any, request: &|_| request(topics), error_code: |it| it.error_code };
         let reply = self.read(call).await?;
         self.learn(&reply)?;
         let cluster = cluster_of(&reply);
-        let mut topics = Vec::with_capacity(reply.topics.len());
+        let (mut topics, mut refused) = (Vec::with_capacity(reply.topics.len()), BTreeMap::new());
         for topic in reply.topics {
             match Code::new(topic.error_code) {
                 None => topics.extend(topic_of(topic)),
                 Some(code) if code.means_no_topic() => {}
-                Some(code) => return Err(Error::Refused { action, code }),
+                Some(code) => refused.extend(topic.name.map(|name| (name.to_string(), code))),
             }
         }
-        Ok(Metadata { cluster, topics })
+        Ok(Metadata { cluster, topics, refused })
     }
 
     /// The live brokers and, from Kafka 4.0, those that are registered but down.
@@ -107,11 +121,19 @@ impl Client {
 
     /// The partitions of these topics that have eligible leader replicas. Empty where Kafka has no such thing.
     pub async fn eligible_leaders(&self, topics: &[String]) -> Result<BTreeMap<TopicPartition, Vec<BrokerId>>, Error> {
+        self.eligible_leaders_by(Route::Any, topics).await
+    }
+
+    pub(crate) async fn eligible_leaders_by(
+        &self,
+        route: Route,
+        topics: &[String],
+    ) -> Result<BTreeMap<TopicPartition, Vec<BrokerId>>, Error> {
         let mut found = BTreeMap::new();
         for batch in topics.chunks(TOPICS_PER_ELR_REQUEST) {
             let mut cursor = None;
             loop {
-                let next = self.eligible_leaders_page(batch, cursor.as_ref(), &mut found).await?;
+                let next = self.eligible_leaders_page(route, batch, cursor.as_ref(), &mut found).await?;
                 // Pages go in order of name and number, so a cursor that does not advance would never end.
                 if next.is_some() && next <= cursor {
                     let code = Code(ResponseError::UnknownServerError);
@@ -132,6 +154,7 @@ impl Client {
     /// Returns where the next page starts.
     async fn eligible_leaders_page(
         &self,
+        route: Route,
         topics: &[String],
         from: Option<&TopicPartition>,
         found: &mut BTreeMap<TopicPartition, Vec<BrokerId>>,
@@ -145,7 +168,7 @@ impl Client {
                 .with_topics(topics.iter().map(|name| TopicRequest::default().with_name(topic_name(name))).collect())
                 .with_cursor(from.map(cursor))
         };
-        let reply = self.read(Call { action, route: Route::Any, request: &request, error_code: |_| 0 }).await;
+        let reply = self.read(Call { action, route, request: &request, error_code: |_| 0 }).await;
         let Some(page) = if_supported(reply)? else { return Ok(None) };
         for topic in &page.topics {
             // A broker under ZooKeeper may offer the call and then disown it.

@@ -10,6 +10,7 @@ use kafka_protocol::messages::{AlterPartitionReassignmentsRequest, ListPartition
 use crate::action::{Action, Right};
 use crate::client::{Call, Route};
 use crate::metadata::{broker_ids, topic_name};
+use crate::write::by_topic;
 use crate::{Client, Error, WriteError};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,47 +44,58 @@ impl Client {
         Ok(running)
     }
 
-    /// Starts a move. From Kafka 4.1 it is refused if it changes the number of replicas without `changes_factor`.
+    /// Starts moves. From Kafka 4.1 one is refused if it changes the number of replicas without `changes_factor`.
     pub async fn reassign(
         &self,
-        name: &TopicPartition,
-        replicas: &[BrokerId],
+        targets: &[(&TopicPartition, &[BrokerId])],
         changes_factor: bool,
-    ) -> Result<(), WriteError> {
-        self.alter_reassignment(Right::Alter.to("start the move"), name, Some(replicas), changes_factor).await
+    ) -> Vec<Result<(), WriteError>> {
+        let targets: Vec<_> = targets.iter().map(|&(name, replicas)| (name, Some(replicas))).collect();
+        self.alter_reassignments(Right::Alter.to("start the move"), &targets, changes_factor, None).await
     }
 
-    /// Succeeds if nothing was running, too: the move may then have finished.
-    pub async fn cancel_reassignment(&self, name: &TopicPartition) -> Result<(), WriteError> {
-        self.alter_reassignment(Right::Alter.to("cancel the move"), name, None, true).await
+    /// Succeeds where nothing was running, too: the move may then have finished.
+    pub async fn cancel_reassignments(&self, names: &[&TopicPartition]) -> Vec<Result<(), WriteError>> {
+        let targets: Vec<_> = names.iter().map(|&name| (name, None)).collect();
+        let harmless = Some(ResponseError::NoReassignmentInProgress);
+        self.alter_reassignments(Right::Alter.to("cancel the move"), &targets, true, harmless).await
     }
 
-    async fn alter_reassignment(
+    async fn alter_reassignments(
         &self,
         action: Action,
-        name: &TopicPartition,
-        target: Option<&[BrokerId]>,
+        targets: &[(&TopicPartition, Option<&[BrokerId]>)],
         changes_factor: bool,
-    ) -> Result<(), WriteError> {
+        harmless: Option<ResponseError>,
+    ) -> Vec<Result<(), WriteError>> {
+        if targets.is_empty() {
+            return Vec::new();
+        }
         let request = |version| {
-            let replicas = target.map(|ids| ids.iter().map(|id| id.0.into()).collect());
-            let partition =
-                ReassignablePartition::default().with_partition_index(name.partition).with_replicas(replicas);
-            let topic =
-                ReassignableTopic::default().with_name(topic_name(&name.topic)).with_partitions(vec![partition]);
+            let partitions = targets.iter().map(|&(name, target)| {
+                let replicas = target.map(|ids| ids.iter().map(|id| id.0.into()).collect());
+                (name, ReassignablePartition::default().with_partition_index(name.partition).with_replicas(replicas))
+            });
+            let topics = by_topic(partitions).into_iter().map(|(topic, partitions)| {
+                ReassignableTopic::default().with_name(topic_name(topic)).with_partitions(partitions)
+            });
             AlterPartitionReassignmentsRequest::default()
                 .with_timeout_ms(self.timeout_ms())
                 // Version 0 has no such field, and allows any change.
                 .with_allow_replication_factor_change(changes_factor || version == 0)
-                .with_topics(vec![topic])
+                .with_topics(topics.collect())
         };
-        let reply = self
-            .write(Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code })
-            .await?;
-        WriteError::check(action, Some((reply.error_code, reply.error_message.as_ref())), None)?;
-        let topics = reply.responses.iter().filter(|topic| topic.name.as_str() == name.topic);
-        let answer = topics.flat_map(|topic| &topic.partitions).find(|it| it.partition_index == name.partition);
-        let harmless = target.is_none().then_some(ResponseError::NoReassignmentInProgress);
-        WriteError::check(action, answer.map(|it| (it.error_code, it.error_message.as_ref())), harmless)
+        let call = Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code };
+        let reply = self.write(call).await.and_then(|reply| {
+            WriteError::check(action, Some((reply.error_code, reply.error_message.as_ref())), None).map(|()| reply)
+        });
+        let answers = reply.as_ref().map(|reply| {
+            let all = reply.responses.iter().flat_map(|topic| topic.partitions.iter().map(move |it| (topic, it)));
+            all.map(|(topic, it)| {
+                ((topic.name.as_str(), it.partition_index), (it.error_code, it.error_message.as_ref()))
+            })
+            .collect()
+        });
+        WriteError::check_each(action, targets.iter().map(|&(name, _)| name), answers, harmless)
     }
 }

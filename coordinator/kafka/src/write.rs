@@ -1,6 +1,9 @@
 //! What became of a call that changes the cluster.
 
+use std::collections::BTreeMap;
+
 use ballast_formats::text::printable;
+use ballast_model::TopicPartition;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
@@ -24,7 +27,31 @@ pub enum WriteError {
 /// Kafka's error code and message for one thing that was asked of it.
 pub(crate) type Answer<'a> = (i16, Option<&'a StrBytes>);
 
+/// By topic and partition.
+pub(crate) type Answers<'a> = BTreeMap<(&'a str, i32), Answer<'a>>;
+
+/// A request names each topic once.
+pub(crate) fn by_topic<'a, T>(items: impl Iterator<Item = (&'a TopicPartition, T)>) -> BTreeMap<&'a str, Vec<T>> {
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    items.for_each(|(name, item)| topics.entry(name.topic.as_str()).or_default().push(item));
+    topics
+}
+
 impl WriteError {
+    /// What became of each partition of one request. Partial success is normal.
+    pub(crate) fn check_each<'n>(
+        action: Action,
+        names: impl Iterator<Item = &'n TopicPartition>,
+        answers: Result<Answers<'_>, &Self>,
+        harmless: Option<ResponseError>,
+    ) -> Vec<Result<(), Self>> {
+        let check = |name: &TopicPartition| match &answers {
+            Ok(answers) => Self::check(action, answers.get(&(name.topic.as_str(), name.partition)).copied(), harmless),
+            Err(error) => Err((*error).clone()),
+        };
+        names.map(check).collect()
+    }
+
     /// The request never left.
     pub(crate) fn unsent(error: &Error) -> Self {
         if error.is_lasting() { Self::Refused(error.to_string()) } else { Self::Unavailable(error.to_string()) }

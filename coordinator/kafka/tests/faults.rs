@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use ballast_kafka::{Client, ClientConfig, Error, WriteError};
-use ballast_model::{BrokerId, Bytes, Place, TopicPartition};
+use ballast_kafka::{Client, ClientConfig, ConfigChange, Error, WriteError};
+use ballast_model::{BrokerId, Bytes, Partition, TopicPartition};
 use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{api_versions_response::ApiVersion, *};
@@ -55,6 +55,7 @@ type Script = fn(&RequestHeader, usize) -> Option<Vec<u8>>;
 #[derive(Default)]
 struct Counts {
     connections: AtomicUsize,
+    greetings: AtomicUsize,
     metadata: AtomicUsize,
     scripted: AtomicUsize,
 }
@@ -80,6 +81,7 @@ async fn serve(mut stream: TcpStream, apis: &[(ApiKey, i16)], script: Script, co
         let header = decode_request_header_from_buffer(&mut request).unwrap();
         let reply = match ApiKey::try_from(header.request_api_key).unwrap() {
             ApiKey::ApiVersions => {
+                counts.greetings.fetch_add(1, SeqCst);
                 let api = |&(key, max)| ApiVersion::default().with_api_key(key as i16).with_max_version(max);
                 frame(&header, ApiVersionsResponse::default().with_api_keys(apis.iter().map(api).collect()))
             }
@@ -212,6 +214,8 @@ const WRITES: &[(ApiKey, i16)] = &[
     (ApiKey::IncrementalAlterConfigs, 1),
 ];
 
+const UNSET: ConfigChange<'_> = ConfigChange { resource: "t", key: "k", value: None };
+
 fn partition() -> TopicPartition {
     TopicPartition::new("t", 0)
 }
@@ -228,7 +232,7 @@ fn reassigned(to: &RequestHeader, error_code: i16) -> Option<Vec<u8>> {
 /// Also checks that the move was sent exactly once.
 async fn reassign(script: Script) -> Result<(), WriteError> {
     let (address, counts) = broker(WRITES, script).await;
-    let outcome = connect(&address).await.unwrap().reassign(&partition(), &[BrokerId(1)], false).await;
+    let outcome = connect(&address).await.unwrap().reassign(&[(&partition(), &[BrokerId(1)])], false).await.remove(0);
     assert_eq!(counts.scripted.load(SeqCst), 1);
     outcome
 }
@@ -263,16 +267,24 @@ async fn a_refusal_is_certain_and_carries_kafkas_message_as_text() {
 async fn a_write_that_never_left_is_not_in_doubt() {
     let (address, counts) = broker(OLD, |_, _| None).await;
     let client = connect(&address).await.unwrap();
-    assert!(matches!(client.set_broker_config(BrokerId(2), "k", None).await, Err(WriteError::Unavailable(_))));
-    assert!(matches!(client.set_topic_config("t", "k", None).await, Err(WriteError::Refused(_))));
+    assert!(matches!(client.set_broker_configs(BrokerId(2), &[UNSET]).await[..], [Err(WriteError::Unavailable(_))]));
+    assert!(matches!(client.set_topic_configs(&[UNSET]).await[..], [Err(WriteError::Refused(_))]));
     assert_eq!(counts.scripted.load(SeqCst), 0);
 }
 
 #[tokio::test]
-async fn a_write_does_not_trust_a_kept_connection() {
+async fn a_write_goes_over_a_kept_connection_once_the_broker_has_answered_on_it() {
     let (address, counts) = broker(WRITES, |to, _| reassigned(to, 0)).await;
-    connect(&address).await.unwrap().cancel_reassignment(&partition()).await.unwrap();
-    assert_eq!(counts.connections.load(SeqCst), 2);
+    assert_eq!(connect(&address).await.unwrap().cancel_reassignments(&[&partition()]).await, [Ok(())]);
+    assert_eq!((counts.connections.load(SeqCst), counts.greetings.load(SeqCst)), (1, 2));
+}
+
+#[tokio::test]
+async fn each_partition_of_a_batch_gets_its_own_answer() {
+    let (address, _) = broker(WRITES, |to, _| reassigned(to, 0)).await;
+    let (answered, omitted) = (partition(), TopicPartition::new("t", 7));
+    let replies = connect(&address).await.unwrap().cancel_reassignments(&[&omitted, &answered]).await;
+    assert!(matches!(replies[..], [Err(WriteError::InDoubt(_)), Ok(())]), "{replies:?}");
 }
 
 #[tokio::test]
@@ -290,8 +302,8 @@ async fn cancelling_nothing_and_pinning_a_replica_to_come_both_succeed() {
     })
     .await;
     let client = connect(&address).await.unwrap();
-    assert_eq!(client.cancel_reassignment(&partition()).await, Ok(()));
-    assert_eq!(client.pin_log_dir(&partition(), &Place { broker: BrokerId(1), log_dir: "/d".into() }).await, Ok(()));
+    assert_eq!(client.cancel_reassignments(&[&partition()]).await, [Ok(())]);
+    assert_eq!(client.pin_log_dirs(BrokerId(1), &[(&partition(), &"/d".into())]).await, [Ok(())]);
 }
 
 #[tokio::test]
@@ -327,7 +339,7 @@ async fn a_setting_for_a_topic_that_has_gone_is_no_lasting_refusal() {
         frame(to, IncrementalAlterConfigsResponse::default().with_responses(responses))
     })
     .await;
-    let outcome = connect(&address).await.unwrap().set_topic_config("t", "k", None).await;
+    let outcome = connect(&address).await.unwrap().set_topic_configs(&[UNSET]).await.remove(0);
     assert!(matches!(outcome, Err(WriteError::Unavailable(_))), "{outcome:?}");
 }
 
@@ -364,19 +376,19 @@ async fn show_isr(listener: TcpListener, ports: [u16; 2], isr: &'static [i32]) {
 
 #[tokio::test]
 async fn a_broker_whose_metadata_is_frozen_is_contradicted_and_then_passed_over() {
-    let ((frozen, address), (sound, _)) = (listen().await, listen().await);
-    let ports = [&frozen, &sound].map(|listener| listener.local_addr().unwrap().port());
-    tokio::spawn(show_isr(frozen, ports, &[1, 3]));
-    tokio::spawn(show_isr(sound, ports, &[4, 1]));
-    let (client, leader) = (connect(&address).await.unwrap(), Some(BrokerId(1)));
-    let isr = async || client.metadata(None).await.unwrap().topics.remove(0).partitions.remove(0).isr;
-    assert_eq!(client.confirm(&TopicPartition::new("t", 0), leader, &[1, 4].map(BrokerId)).await, Ok(()));
-    let stale = isr().await;
-    assert!(matches!(
-        client.confirm(&TopicPartition::new("t", 0), leader, &stale).await,
-        Err(WriteError::Unavailable(_))
-    ));
-    assert_eq!(isr().await, [4, 1].map(BrokerId));
+    // By its advertised address, and by another name for it.
+    for host in ["127.0.0.1", "localhost"] {
+        let ((frozen, _), (sound, _)) = (listen().await, listen().await);
+        let ports = [&frozen, &sound].map(|listener| listener.local_addr().unwrap().port());
+        tokio::spawn(show_isr(frozen, ports, &[1, 3]));
+        tokio::spawn(show_isr(sound, ports, &[4, 1]));
+        let client = connect(&format!("{host}:{}", ports[0])).await.unwrap();
+        let isr = async || client.metadata(None).await.unwrap().topics.remove(0).partitions.remove(0).isr;
+        let stale = Partition { leader: Some(BrokerId(1)), isr: isr().await, ..Partition::default() };
+        let replies = client.confirm(&[(&TopicPartition::new("t", 0), &stale)]).await;
+        assert!(matches!(replies[..], [Err(WriteError::Unavailable(_))]), "{host}: {replies:?}");
+        assert_eq!(isr().await, [4, 1].map(BrokerId));
+    }
 }
 
 /// Has a read end only when its time is up.

@@ -3,18 +3,20 @@
 mod fault;
 mod intent;
 mod readings;
+mod writes;
 
 use std::time::Duration;
 
-use ballast_executor::{Cluster, Fault, Owner, Reading, Setting};
+use ballast_executor::{Assignment, Cluster, Fault, Owner, Reading, Setting};
 use ballast_gather::{Settings, Watcher};
 use ballast_kafka::Client;
 use ballast_model::configs::FOLDER_DELETE_DELAY;
-use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
+use ballast_model::{CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 use futures::future::join_all;
 use tokio::runtime::Handle;
 
 pub use self::intent::intent_of;
+use self::readings::Reader;
 
 /// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
@@ -24,6 +26,7 @@ pub struct LiveCluster {
     runtime: Handle,
     client: Client,
     watcher: Watcher,
+    reader: Reader,
     /// The last narrow look, on which the executor decides.
     view: Option<Snapshot>,
 }
@@ -31,7 +34,8 @@ pub struct LiveCluster {
 impl LiveCluster {
     /// The runtime must have worker threads, since a handle alone drives neither sockets nor timers.
     pub fn new(runtime: Handle, client: Client, settings: Settings) -> Self {
-        Self { runtime, client: client.hurried(LONGEST_SILENCE), watcher: Watcher::new(client, settings), view: None }
+        let (hurried, watcher) = (client.hurried(LONGEST_SILENCE), Watcher::new(client, settings));
+        Self { runtime, client: hurried, watcher, reader: Reader::default(), view: None }
     }
 
     /// The longest that a live broker keeps a removed replica on its disk. None if no broker tells.
@@ -42,47 +46,40 @@ impl LiveCluster {
         });
         self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
     }
-
-    /// Whether a change is safe depends on who is in sync, so the view's word on that is checked at the last moment.
-    fn confirm(&self, name: &TopicPartition) -> Result<(), Fault> {
-        let Some(seen) = self.view.as_ref().and_then(|view| view.partition(name)) else { return Ok(()) };
-        self.runtime.block_on(self.client.confirm(name, seen.leader, &seen.isr)).map_err(fault::of_write)
-    }
 }
 
 impl Cluster for LiveCluster {
-    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault> {
-        let snapshot = match topics {
-            Some(topics) => self.runtime.block_on(self.watcher.glance(topics)),
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
+        let snapshot = match partitions {
+            Some(partitions) => self.runtime.block_on(self.watcher.glance_at(partitions)),
             None => self.runtime.block_on(self.watcher.survey()),
         };
         let snapshot = snapshot.map_err(|error| fault::of_gathering(&error))?;
-        if topics.is_some() {
+        if partitions.is_some() {
             self.view = Some(snapshot.clone());
         }
         Ok(snapshot)
     }
 
-    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], changes_factor: bool) -> Result<(), Fault> {
-        self.confirm(name)?;
-        self.runtime.block_on(self.client.reassign(name, replicas, changes_factor)).map_err(fault::of_write)
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::reassign(&self.client, self.view.as_ref(), assignments))
     }
 
-    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
-        self.confirm(name)?;
-        self.runtime.block_on(self.client.cancel_reassignment(name)).map_err(fault::of_write)
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::cancel(&self.client, self.view.as_ref(), names))
     }
 
-    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault> {
-        self.runtime.block_on(self.client.elect_preferred(name)).map_err(fault::of_write)
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+        let replies = self.runtime.block_on(self.client.elect_preferred(names));
+        replies.into_iter().map(|reply| reply.map_err(fault::of_write)).collect()
     }
 
     fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
         self.runtime.block_on(self.client.uses_zookeeper()).map_err(|error| fault::of_read(&error))
     }
 
-    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
-        self.runtime.block_on(self.client.pin_log_dir(name, place)).map_err(fault::of_write)
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::pin(&self.client, pins))
     }
 
     fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
@@ -94,15 +91,10 @@ impl Cluster for LiveCluster {
     }
 
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
-        self.runtime.block_on(readings::read(&self.client, owners))
+        self.runtime.block_on(self.reader.read(&self.client, owners))
     }
 
-    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault> {
-        let key = setting.key.name();
-        let written = match &setting.owner {
-            Owner::Broker(id) => self.runtime.block_on(self.client.set_broker_config(*id, key, value)),
-            Owner::Topic(name) => self.runtime.block_on(self.client.set_topic_config(name, key, value)),
-        };
-        written.map_err(fault::of_write)
+    fn write_settings(&mut self, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::set(&self.client, changes))
     }
 }

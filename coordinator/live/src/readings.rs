@@ -1,33 +1,63 @@
 //! Reads the throttle and retention settings, and tells an owner's own values from what it inherits.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use ballast_executor::{Key, Owner, Reading, Value};
-use ballast_kafka::{Action, Client, Code, ConfigSource, ConfigValue, Configs, Error};
-use futures::FutureExt;
+use ballast_executor::{Fault, Key, Owner, Reading, Value};
+use ballast_kafka::{Action, Client, ConfigSource, ConfigValue, Configs, Error, TopicConfigs};
+use ballast_model::BrokerId;
 use futures::future::join_all;
 
 use crate::fault;
 
-type TopicConfigs = Result<BTreeMap<String, Result<Configs, Code>>, Error>;
+/// What is first read of a topic is what will be restored, so several brokers are asked until they agree.
+#[derive(Default)]
+pub(crate) struct Reader {
+    agreed: BTreeSet<String>,
+}
 
-/// One reading for each owner, in order. The brokers are asked at once, and the topics in one batch.
-pub(crate) async fn read(client: &Client, owners: &[Owner]) -> Vec<Reading> {
-    let topic = |owner: &Owner| if let Owner::Topic(name) = owner { Some(name.clone()) } else { None };
-    let topics: Vec<String> = owners.iter().filter_map(topic).collect();
-    let rates = Key::OF_BROKERS.map(Key::name);
-    let keys: Vec<_> = topic_keys().into_iter().map(Key::name).collect();
-    let batch = client.topic_configs(&topics, &keys).map(std::sync::Arc::new).shared();
-    let readings = owners.iter().map(|owner| async {
-        match *owner {
-            Owner::Topic(ref name) => of_topic(&*batch.clone().await, name),
-            Owner::Broker(id) => match client.broker_configs(id, &rates).await {
-                Ok(configs) => values(&configs, &Key::OF_BROKERS, rate),
-                Err(error) => Reading::Failed(fault::of_read(&error)),
-            },
-        }
-    });
-    join_all(readings).await
+impl Reader {
+    /// One reading for each owner, in order. The brokers are asked at once, and the topics in batches.
+    pub(crate) async fn read(&mut self, client: &Client, owners: &[Owner]) -> Vec<Reading> {
+        let topics = owners.iter().filter_map(|it| if let Owner::Topic(name) = it { Some(name.clone()) } else { None });
+        let brokers = owners.iter().filter_map(|it| if let Owner::Broker(id) = *it { Some(id) } else { None });
+        let (known, new): (Vec<_>, Vec<_>) = topics.partition(|name| self.agreed.contains(name));
+        let keys: Vec<_> = topic_keys().into_iter().map(Key::name).collect();
+        let (known, new, brokers) = tokio::join!(
+            client.topic_configs(&known, &keys),
+            client.topic_configs_of_several(&new, &keys),
+            join_all(brokers.map(|id| of_broker(client, id)))
+        );
+        let mut brokers = brokers.into_iter();
+        let reading = |owner: &Owner| match owner {
+            Owner::Broker(_) => brokers.next(),
+            Owner::Topic(name) if self.agreed.contains(name) => Some(match &known {
+                Ok(batch) => of_topic(batch, name),
+                Err(error) => Reading::Failed(fault::of_read(error)),
+            }),
+            Owner::Topic(name) => {
+                let readings: Vec<_> = new.iter().map(|batch| of_topic(batch, name)).collect();
+                if matches!(&readings[..], [first @ Reading::Values(_), others @ ..] if others.iter().all(|it| it == first))
+                {
+                    self.agreed.insert(name.clone());
+                }
+                Some(majority(&readings))
+            }
+        };
+        owners.iter().filter_map(reading).collect()
+    }
+}
+
+fn majority(readings: &[Reading]) -> Reading {
+    let is_most = |reading: &&Reading| 2 * readings.iter().filter(|other| other == reading).count() > readings.len();
+    let cause = if readings.is_empty() { "no broker answers" } else { "the brokers disagree on a topic's settings" };
+    readings.iter().find(is_most).cloned().unwrap_or_else(|| Reading::Failed(Fault::Unavailable(cause.to_owned())))
+}
+
+async fn of_broker(client: &Client, id: BrokerId) -> Reading {
+    match client.broker_configs(id, &Key::OF_BROKERS.map(Key::name)).await {
+        Ok(configs) => values(&configs, &Key::OF_BROKERS, rate),
+        Err(error) => Reading::Failed(fault::of_read(&error)),
+    }
 }
 
 fn topic_keys() -> Vec<Key> {
@@ -35,13 +65,10 @@ fn topic_keys() -> Vec<Key> {
 }
 
 fn of_topic(batch: &TopicConfigs, name: &str) -> Reading {
-    match batch.as_ref().map(|topics| topics.get(name)) {
-        Ok(Some(Ok(configs))) => values(configs, &topic_keys(), own),
-        Ok(Some(&Err(code))) => {
-            Reading::Failed(fault::of_read(&Error::Refused { action: Action::DESCRIBE_CONFIGS, code }))
-        }
-        Ok(None) => Reading::Gone,
-        Err(error) => Reading::Failed(fault::of_read(error)),
+    match batch.get(name) {
+        Some(Ok(configs)) => values(configs, &topic_keys(), own),
+        Some(&Err(code)) => Reading::Failed(fault::of_read(&Error::Refused { action: Action::DESCRIBE_CONFIGS, code })),
+        None => Reading::Gone,
     }
 }
 
@@ -64,7 +91,7 @@ fn own(config: &ConfigValue) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use ballast_executor::Fault;
+    use ballast_kafka::Code;
 
     use super::*;
 
@@ -94,14 +121,23 @@ mod tests {
             ("retention.bytes".to_owned(), config(ConfigSource::ClusterDefault, Some("9"))),
         ];
         let expected = Reading::Values([(Key::RetentionMs, Value::Set("5".to_owned()))].into());
-        assert_eq!(of_topic(&Ok([("t".to_owned(), Ok(configs.into()))].into()), "t"), expected);
+        assert_eq!(of_topic(&[("t".to_owned(), Ok(configs.into()))].into(), "t"), expected);
     }
 
     #[test]
     fn a_topic_is_gone_only_if_kafka_says_so() {
-        let batch = Ok([("denied".to_owned(), Err(Code::new(29).unwrap()))].into());
+        let batch = [("denied".to_owned(), Err(Code::new(29).unwrap()))].into();
         assert_eq!(of_topic(&batch, "deleted"), Reading::Gone);
         assert!(matches!(of_topic(&batch, "denied"), Reading::Failed(Fault::Refused(_))));
-        assert!(matches!(of_topic(&Err(Error::NoController), "t"), Reading::Failed(Fault::Unavailable(_))));
+    }
+
+    #[test]
+    fn one_stale_broker_is_outvoted_and_a_tie_is_no_reading() {
+        let [unset, stale] = [vec![], vec![(Key::RetentionMs, Value::Set("5".to_owned()))]]
+            .map(|it| Reading::Values(it.into_iter().collect()));
+        assert_eq!(majority(&[stale.clone(), unset.clone(), unset.clone()]), unset);
+        for readings in [&[stale, unset][..], &[]] {
+            assert!(matches!(majority(readings), Reading::Failed(Fault::Unavailable(_))));
+        }
     }
 }

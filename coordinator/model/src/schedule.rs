@@ -16,7 +16,7 @@ const PER_OTHER_ENTRY: Duration = Duration::from_millis(2);
 /// From a move's start until it is seen to have ended and the next can start, however little it copies.
 const PER_ROUND: Duration = Duration::from_millis(1500);
 
-/// Copies between one broker's own log dirs that run at a time.
+/// Copies between one broker's own log dirs that run at a time, besides small ones.
 const LOCAL_PER_BROKER: usize = 1;
 
 /// One of a broker's three throttles.
@@ -56,7 +56,7 @@ pub struct WorkLeft {
     /// The most copies that one broker sends, or receives.
     pub through_one_broker: SizeCounts,
     /// The most copies between one broker's own log dirs.
-    pub within_one_broker: usize,
+    pub within_one_broker: SizeCounts,
 }
 
 /// Adds up a plan, entry by entry.
@@ -103,7 +103,7 @@ impl WorkLeft {
         let entries = SizeCounts { all: self.moves.all + self.other_entries, ..self.moves };
         let rounds = (entries.rounds(limits.moves_in_cluster, MoveLimits::LARGE_IN_CLUSTER))
             .max(self.through_one_broker.rounds(limits.moves_per_broker, MoveLimits::LARGE_PER_BROKER))
-            .max(self.within_one_broker.div_ceil(LOCAL_PER_BROKER));
+            .max(self.within_one_broker.rounds(limits.moves_per_broker.and(Some(LOCAL_PER_BROKER)), LOCAL_PER_BROKER));
         // Other moves go on copying while one is started or seen to end, so the slower of the two sets the pace.
         (copying.max(times(PER_ROUND, rounds)))
             .saturating_add(times(PER_NEW_REPLICA, self.new_replicas))
@@ -176,12 +176,9 @@ impl Schedule {
             let (bytes, counts) = self.lanes.entry(lane).or_default();
             *bytes += copy.bytes;
             counts.add(copy.is_large());
-            if let Lane::Local(_) = lane {
-                work.within_one_broker = work.within_one_broker.max(counts.all);
-            } else {
-                let most = &mut work.through_one_broker;
-                (most.all, most.large) = (most.all.max(counts.all), most.large.max(counts.large));
-            }
+            let is_local = matches!(lane, Lane::Local(_));
+            let most = if is_local { &mut work.within_one_broker } else { &mut work.through_one_broker };
+            (most.all, most.large) = (most.all.max(counts.all), most.large.max(counts.large));
         }
     }
 }
@@ -194,7 +191,7 @@ impl MoveLimits {
         let (mut counts, mut local, mut small_bytes) = (SizeCounts::default(), 0, Bytes::ZERO);
         let fits = |copy: &ScheduledCopy| {
             counts.add(copy.is_large());
-            local += usize::from(copy.sender.is_none());
+            local += usize::from(copy.sender.is_none() && (copy.is_large() || self.moves_per_broker.is_some()));
             if !copy.is_large() {
                 small_bytes += copy.bytes;
             }

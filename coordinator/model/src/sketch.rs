@@ -134,6 +134,7 @@ impl Sketch {
             topics: self.topics,
             elr_unknown: false,
             controller_silent: false,
+            hidden_topics: Vec::new(),
             follower_watch: None,
             warnings: Vec::new(),
         };

@@ -32,6 +32,9 @@ pub struct Snapshot {
     /// The controller did not answer, so the moves under way are unknown. Nothing may be planned from it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub controller_silent: bool,
+    /// The topics that were asked for by name, and that Kafka refuses to describe. Sorted.
+    #[serde(skip)]
+    pub hidden_topics: Vec<String>,
     /// None unless gathering was asked to look for stuck followers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follower_watch: Option<FollowerWatch>,
@@ -184,6 +187,24 @@ impl Snapshot {
 
     pub fn topic(&self, name: &str) -> Option<&Topic> {
         self.topic_position(name).map(|index| &self.topics[index])
+    }
+
+    pub fn hides(&self, topic: &str) -> bool {
+        self.hidden_topics.binary_search_by(|hidden| hidden.as_str().cmp(topic)).is_ok()
+    }
+
+    /// The same moment of the same cluster, with only these, which are sorted.
+    pub fn with(&self, brokers: Vec<Broker>, topics: Vec<Topic>) -> Self {
+        let (hidden_topics, warnings) = (Vec::new(), Vec::new());
+        Self {
+            brokers,
+            topics,
+            cluster_id: self.cluster_id.clone(),
+            hidden_topics,
+            follower_watch: None,
+            warnings,
+            ..*self
+        }
     }
 
     pub fn topic_position(&self, name: &str) -> Option<usize> {

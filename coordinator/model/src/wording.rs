@@ -42,6 +42,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// For a plan that lacked room.
+pub fn about_to_be_freed(bytes: crate::Bytes) -> String {
+    format!("Kafka is about to free {bytes}, which is no room until it has. Once it has, a plan may do better.")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

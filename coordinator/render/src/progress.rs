@@ -37,12 +37,19 @@ pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str)
         _ => (format!("{cuts} and {tasks} ended"), "them"),
     };
     let (resume, cancel) = (format!("\nballast resume {flags}"), format!("\nballast cancel {flags}"));
+    let left = state.left_running().count();
     let news = match (state.is_finished(), holder) {
         (false, Some(holder)) => format!("is under way in {holder}, with {moves}. To back out:{cancel}"),
         (false, None) => {
             format!(
                 "was interrupted with {moves}, and nothing guards {guarded}. Finish it, or back out:{resume}{cancel}"
             )
+        }
+        (true, Some(holder)) if left > 0 => {
+            format!("left {} running, under the guard of {holder}.", count(left, "move"))
+        }
+        (true, None) if left > 0 => {
+            format!("left {} running, with no guard. To guard what has yet to end:{resume}", count(left, "move"))
         }
         (true, _) => {
             let mut owed = state.owed();

@@ -31,7 +31,7 @@ fn plan() -> Plan {
 }
 
 fn prepared(snapshot: &Snapshot, plan: &Plan) -> Preparation {
-    prepare(snapshot, plan, &Options::default(), Limits::default(), Vec::new())
+    prepare(snapshot, plan, &Options::default(), Limits::default(), Default::default())
 }
 
 fn ended(outcomes: [Outcome; 3], others: &[Record]) -> State {

@@ -35,6 +35,8 @@ const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(100);
 pub enum Request {
     Cancel,
     Throttle(Rate),
+    /// Give the lock up, if it is held only to guard moves that were left running.
+    Release,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-const VERSION: u64 = 1;
+/// Version 1 reads as it is. It has no batches, retries or adopted moves, and its limits are always given.
+const VERSION: u64 = 2;
 
 /// How a run was told to see the cluster and its disks: its flags' values, as they were typed.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,9 @@ struct Versioned {
 #[derive(Serialize, Deserialize)]
 struct Line<R> {
     at: Timestamp,
+    /// Where its batch starts in the file, unless it is the first line of that. A batch shares one sync.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    batch_at: Option<u64>,
     #[serde(flatten)]
     record: R,
 }
@@ -58,7 +62,7 @@ pub(crate) struct Contents {
     pub written_at: Timestamp,
     pub moves_ended_at: BTreeMap<TopicPartition, Timestamp>,
     pub cuts_ended_at: BTreeMap<String, Timestamp>,
-    /// The length without a torn last line.
+    /// The length without a torn end.
     pub sound_bytes: u64,
 }
 
@@ -106,7 +110,7 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
                 }
             }
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(_) if sound + line.len() == bytes.len() && is_torn(line) => break,
+            Err(_) if is_torn(line) && is_one_batch(&bytes[sound + line.len()..], sound) => break,
             Err(error) => return Err(damaged(number, error)),
         }
         sound += line.len();
@@ -122,8 +126,16 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
 }
 
 /// A crash cuts a write short, and a power cut may leave zeros in place of any of its blocks.
-fn is_torn(last_line: &[u8]) -> bool {
-    !last_line.ends_with(b"\n") || last_line.contains(&0)
+fn is_torn(line: &[u8]) -> bool {
+    !line.ends_with(b"\n") || line.contains(&0)
+}
+
+/// Whether all of `rest` belongs to the batch that was being written at `position`, and so was never synced.
+fn is_one_batch(rest: &[u8], position: usize) -> bool {
+    rest.split_inclusive(|&byte| byte == b'\n').all(|line| match serde_json::from_slice::<Line<Record>>(line) {
+        Ok(line) => line.batch_at.is_some_and(|start| start <= position as u64),
+        Err(_) => is_torn(line),
+    })
 }
 
 /// A journal to append to. One that could not be opened fails each append, so that a cancel can go ahead without it.
@@ -149,13 +161,19 @@ fn open_at(path: &Path, sound_bytes: u64) -> io::Result<File> {
     Ok(file)
 }
 
+fn append(file: &mut File, records: &[Record]) -> io::Result<()> {
+    let (at, start, mut lines) = (Timestamp::now(), file.metadata()?.len(), Vec::new());
+    for record in records {
+        lines.extend(json_line(&Line { at, batch_at: (!lines.is_empty()).then_some(start), record })?);
+    }
+    file.write_all(&lines)?;
+    file.sync_data()
+}
+
 impl Journal for JournalFile {
-    fn append(&mut self, record: &Record) -> Result<(), String> {
+    fn append(&mut self, records: &[Record]) -> Result<(), String> {
         let file = self.0.as_mut().map_err(|fault| fault.clone())?;
-        let written = json_line(&Line { at: Timestamp::now(), record })
-            .and_then(|line| file.write_all(&line))
-            .and_then(|()| file.sync_data());
         // Whatever followed half a line would turn a torn end into damage.
-        written.map_err(|error| error.to_string()).inspect_err(|fault| self.0 = Err(fault.clone()))
+        append(file, records).map_err(|error| error.to_string()).inspect_err(|fault| self.0 = Err(fault.clone()))
     }
 }

@@ -43,6 +43,11 @@ impl Run {
     pub fn has_work_left(&self) -> bool {
         !self.state.is_finished() || self.state.owed().next().is_some()
     }
+
+    /// The same, or moves that Kafka may still be making because they could not be cancelled.
+    pub fn has_work_or_moves_left(&self) -> bool {
+        self.has_work_left() || self.state.left_running().next().is_some()
+    }
 }
 
 impl Lock {

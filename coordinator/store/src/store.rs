@@ -81,13 +81,13 @@ impl Store {
         RunFolder::new(&self.runs(), number)
     }
 
-    /// The runs that were still going at that time or began later, oldest first. One that cannot be read hides no
+    /// The runs that were still going at that time or began later, or that left moves running, oldest first. One that cannot be read hides no
     /// other, and goes by the age of its file.
     pub fn runs_since(&self, time: Timestamp) -> Result<Vec<Result<Run, Error>>, Error> {
         let mut runs = Vec::new();
         for number in self.run_numbers()?.into_iter().rev() {
             match self.run(number) {
-                Ok(run) if run.written_at < time => break,
+                Ok(run) if run.written_at < time && run.state.left_running().next().is_none() => break,
                 Err(_) if self.journal_changed_at(number).is_some_and(|changed| changed < time) => {}
                 run => runs.push(run),
             }

@@ -47,7 +47,7 @@ fn spans(store: &Store) -> Vec<(i64, i64, u64)> {
 fn begin_runs(store: &Store, seconds: &[i64]) {
     let (snapshot, lock) = (Sketch::brokers(&["a"], 1000).build(), store.lock().unwrap());
     let plan = Plan { waves: Vec::new(), info: None };
-    let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
+    let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
     for &second in seconds {
         job.started_at = at(second);
         assert_eq!(lock.begin(&job, &Gathering::default(), &plan).unwrap().written_at, at(second));
@@ -160,7 +160,7 @@ fn trying_again_to_restore_a_setting_does_not_make_a_run_newer() {
     let (_root, store, _passes) = locked();
     begin_runs(&store, &[1]);
     let append = |record| {
-        store.lock().unwrap().journal(&store.newest().unwrap().unwrap()).append(&record).unwrap();
+        store.lock().unwrap().journal(&store.newest().unwrap().unwrap()).append(&[record]).unwrap();
         store.newest().unwrap().unwrap().written_at
     };
     let finished_at = append(Record::Finished);

@@ -18,7 +18,7 @@ fn plan_and_job() -> (Plan, Job) {
     let snapshot = Sketch::brokers(&["a", "b", "b"], 1000).partition("t", &[1, 2], 100).build();
     let entry = Reassignment::to_brokers(TopicPartition::new("t", 0), vec![BrokerId(1), BrokerId(3)]);
     let plan = Plan { waves: vec![vec![entry]], info: None };
-    let prepared = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new());
+    let prepared = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default());
     (prepared.plan, prepared.job)
 }
 
@@ -37,7 +37,7 @@ fn begin(lock: &Lock, warnings: &[&str]) -> Run {
     let (plan, job) = plan_and_job();
     let run = lock.begin(&job, &Gathering { capacity: vec!["2TB".into()], ..Gathering::default() }, &plan).unwrap();
     let mut journal = lock.journal(&run);
-    warnings.iter().for_each(|text| journal.append(&warning(text)).unwrap());
+    warnings.iter().for_each(|text| journal.append(&[warning(text)]).unwrap());
     run
 }
 
@@ -53,7 +53,7 @@ fn a_run_reads_back_as_it_was_written() {
     let (mut journal, mut expected) = (lock.journal(&begun), begun.state.clone());
     for record in [Record::Starting { name, transfers }, Record::Throttle { rate: Rate(u64::MAX) }, Record::Finished] {
         assert!(newest(&store).has_work_left());
-        journal.append(&record).unwrap();
+        journal.append(std::slice::from_ref(&record)).unwrap();
         expected.apply(&record);
     }
     let run = newest(&store);
@@ -78,7 +78,7 @@ fn a_journal_torn_at_any_byte_keeps_its_whole_records_and_takes_more() {
             assert!(matches!(store.newest(), Err(Error::Damaged { line: 1, .. })), "{length}");
             continue;
         };
-        lock.journal(&newest(&store)).append(&warning("next")).unwrap();
+        lock.journal(&newest(&store)).append(&[warning("next")]).unwrap();
         assert_eq!(newest(&store).state.warnings(), [&texts[..kept], &["next"]].concat(), "{length}");
     }
 }
@@ -90,9 +90,24 @@ fn zeros_from_a_power_cut_are_a_torn_end() {
     let whole = fs::read(&path).unwrap();
     for tail in [&b"\0\0\0\0"[..], b"\0\0\0\0ed\"}\n"] {
         fs::write(&path, [&whole, tail].concat()).unwrap();
-        lock.journal(&newest(&store)).append(&warning("next")).unwrap();
+        lock.journal(&newest(&store)).append(&[warning("next")]).unwrap();
         assert_eq!(newest(&store).state.warnings(), ["one", "next"]);
     }
+}
+
+#[test]
+fn a_power_cut_may_tear_the_middle_of_the_last_batch_but_of_no_other() {
+    let (_root, store, lock) = locked();
+    let run = begin(&lock, &["before"]);
+    let (path, mut journal) = (run.folder.journal(), lock.journal(&newest(&store)));
+    let zeroed = || fs::read_to_string(&path).unwrap().replace("second", "\0\0\0\0\0\0");
+    journal.append(&["first", "second", "third"].map(warning)).unwrap();
+    let unsynced = zeroed();
+    journal.append(&["later", "last"].map(warning)).unwrap();
+    fs::write(&path, zeroed()).unwrap();
+    assert!(matches!(store.newest(), Err(Error::Damaged { line: 4, .. })));
+    fs::write(&path, unsynced).unwrap();
+    assert_eq!(newest(&store).state.warnings(), ["before", "first"]);
 }
 
 #[test]
@@ -121,7 +136,7 @@ fn a_journal_that_cannot_be_opened_fails_each_append() {
     let (_root, _store, lock) = locked();
     let run = begin(&lock, &[]);
     fs::remove_file(run.folder.journal()).unwrap();
-    assert!(lock.journal(&run).append(&Record::Finished).unwrap_err().contains("journal.jsonl"));
+    assert!(lock.journal(&run).append(&[Record::Finished]).unwrap_err().contains("journal.jsonl"));
 }
 
 #[test]
@@ -240,14 +255,14 @@ fn any_records_read_back_up_to_a_tear_and_damage_is_named_by_its_line() {
         Record::Starting { name: name(), transfers: task.transfers.clone() },
         Record::Accepted { name: name() },
         Record::Requeued { name: name() },
-        Record::BackingOut { name: name(), reason: "\"full\"\n".to_owned() },
+        Record::BackingOut { name: name(), reason: "\"full\"\n".to_owned(), may_retry: false },
         Record::Ended { name: name(), outcome: ballast_executor::Outcome::Done },
         Record::Throttle { rate: Rate(7) },
         warning("東京"),
         Record::Finished,
     ];
     let mut journal = lock.journal(&run);
-    records.iter().for_each(|record| journal.append(record).unwrap());
+    records.chunks(1).for_each(|record| journal.append(record).unwrap());
     let written = fs::read_to_string(&path).unwrap();
     let lines: Vec<&str> = written.split_inclusive('\n').collect();
     for seed in 0..200 {

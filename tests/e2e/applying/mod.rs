@@ -1,5 +1,6 @@
 //! `apply`, `resume`, `cancel`, `throttle` and `verify`, on four brokers with one disk each.
 
+mod batches;
 mod others;
 mod printed;
 mod rebalance;

@@ -56,7 +56,8 @@ fn a_killed_target_ends_in_a_clean_cancel_and_its_throttle_is_removed_once_it_is
     let traffic = Traffic::start(&client)?;
     let before = ClusterState::read(&client)?;
 
-    let mut run = operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[1, 4, 3])])?, &[CRAWL])?;
+    let mut run =
+        operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[1, 4, 3])])?, &[CRAWL, "--patience=2s"])?;
     let copy = cluster.broker(4).log_dirs[0].segment("orders-0");
     run.wait_until("the copy has begun", || Ok(copy.exists()))?;
     cluster.kill(4)?;
@@ -74,5 +75,25 @@ fn a_killed_target_ends_in_a_clean_cancel_and_its_throttle_is_removed_once_it_is
     assert!(!said.contains("keeps a copy"), "{said}");
     before.assert_holds(&client)?;
     assert_says(&operator.run(&cluster, &["resume"])?.exited_with(0)?.stdout, "Nothing to do");
+    traffic.stop()?.ensure_none_is_lost()
+}
+
+#[test]
+fn a_targets_restart_costs_neither_its_running_move_nor_those_that_wait() -> Result<()> {
+    let mut cluster = lease()?;
+    let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
+    client.create_topic("orders", &[8, 1].map(|mib| (&[1, 2][..], Bytes::mib(mib))))?;
+    let traffic = Traffic::start(&client)?;
+    let before = ClusterState::read(&client)?;
+
+    let file = by_hand(&cluster, &[("orders-0", &[1, 4]), ("orders-1", &[1, 4])])?;
+    let mut run = operator.apply(&cluster, &file, &[CRAWL, "--max-moves-per-broker=1"])?;
+    wait_for_replicas(&mut run, &client, "orders-0", &[1, 4, 2])?;
+    cluster.shut_down(4)?;
+    run.wait_for_stderr("it cancels", |log| log.contains("orders-0 is being cancelled").then_some(()))?;
+    cluster.restart(4)?;
+    operator.run(&cluster, &["throttle", "20MiB/s"])?.exited_with(0)?;
+    assert_says(&run.finish()?.exited_with(0)?.output(), "is tried again");
+    before.with("orders-0", &[1, 4]).with("orders-1", &[1, 4]).assert_holds(&cluster.client()?)?;
     traffic.stop()?.ensure_none_is_lost()
 }

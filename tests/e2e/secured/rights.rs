@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
+use ballast_tests::Run;
 use ballast_tests::security::Operation::{Alter, AlterConfigs, Delete, Describe, DescribeConfigs};
 use ballast_tests::security::Resource::{Cluster, Group, Topic};
 use serde_json::json;
 
 use super::{CUTTING, LOOKING, MOVING, User, lease, state};
 use crate::common::{assert_says, find, items, partition_name, read_json, without_agents};
-use crate::operator::by_hand;
+use crate::operator::{by_hand, wait_for_replicas};
 
 #[test]
 fn with_one_acl_less_apply_names_it_and_changes_nothing() -> Result<()> {
@@ -130,5 +131,26 @@ fn a_hidden_topic_is_neither_free_space_nor_a_leftover_and_is_warned_of() -> Res
             assert_says(&user.run(&[command])?.output(), "Kafka hides 1 topic from this user");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn someone_elses_move_of_a_hidden_topic_blinds_neither_a_run_nor_its_cancel() -> Result<()> {
+    let cluster = lease()?;
+    let client = cluster.client()?;
+    client.create_topic("orders", &[(&[1], Bytes::mib(8))])?;
+    client.create_topic("payroll", &[(&[2], Bytes::mib(8))])?;
+    let of_orders = [Describe, DescribeConfigs, AlterConfigs].map(|operation| (operation, Topic("orders")));
+    let user = User::with_rights(&cluster, &[&LOOKING[..2], &MOVING[..2], &of_orders].concat())?;
+    let theirs = by_hand(&cluster, &[("payroll-0", &[2, 3])])?;
+    cluster.reassign(&theirs, &["--execute", "--throttle", "10000"])?;
+
+    let file = by_hand(&cluster, &[("orders-0", &[1, 3])])?;
+    let mut run = user.command(&["apply", "--yes", "--additional", &file.to_string_lossy()])?.start()?;
+    wait_for_replicas(&mut run, &client, "orders-0", &[1, 3])?;
+    run.interrupt()?;
+    assert_says(&run.finish()?.exited_with(3)?.output(), "orders-0 cancelled");
+    let placements = client.placements()?;
+    assert_eq!([&placements["orders-0"].replicas[..], &placements["payroll-0"].replicas], [&[1][..], &[2, 3]]);
     Ok(())
 }

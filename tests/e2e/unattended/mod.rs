@@ -1,6 +1,7 @@
 //! `run` and `serve`, on the cluster of `applying`.
 
 mod filling;
+mod left_running;
 mod metrics;
 mod restarting;
 mod service;

@@ -159,8 +159,10 @@ fn could_help(situation: Situation<'_>, needy: &[Place], options: &Options) -> b
 }
 
 fn is_held_by_moves(situation: Situation<'_>, why: &str, decision: &mut Decision) -> bool {
-    let Some((topic, partition)) = situation.snapshot.partitions().find(|(_, it)| it.is_moving()) else { return false };
-    let name = TopicPartition::new(&topic.name, partition.id);
+    let left = situation.runs.last().map_or(&[][..], |run| &run.left_running);
+    let moving = situation.snapshot.partitions().filter(|(_, it)| it.is_moving());
+    let mut names = moving.map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id));
+    let Some(name) = names.find(|name| !left.contains(name)) else { return false };
     let text = format!("A rebalance is due, since {why}. It waits for someone else's moves, such as that of {name}.");
     decision.note(Hold::ForeignMoves, text);
     true

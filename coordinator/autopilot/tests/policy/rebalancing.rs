@@ -87,6 +87,10 @@ fn someone_elses_move_holds_a_rebalance_and_not_a_repair() {
     theirs.adding.push(BrokerId(3));
     let mut pilot = Pilot::default();
     assert_held(&pilot.pass(0, &cluster), &[Hold::ForeignMoves]);
+    let left =
+        PastRun { left_running: vec![ballast_model::TopicPartition::new("theirs", 0)], ..run(PlanKind::Move, 0, 0) };
+    let mut guarding = Pilot { runs: vec![left], ..Pilot::default() };
+    assert!(guarding.pass(0, &cluster).action.is_some(), "a move that Ballast left running holds nothing up");
     pilot.pass(1, &without(&cluster, &[1]));
     assert_eq!(planned(pilot.pass(31, &without(&cluster, &[1])), PlanKind::Repair).reassignments().count(), 4);
 }

@@ -86,6 +86,7 @@ pub(crate) fn lose_replicas(snapshot: &mut Snapshot, id: i32) {
 
 pub(crate) fn run(kind: PlanKind, ended_minute: i64, copied_gib: u64) -> PastRun {
     PastRun {
+        left_running: Vec::new(),
         kind: Some(kind),
         ended_at: minute(ended_minute),
         moved: Vec::new(),

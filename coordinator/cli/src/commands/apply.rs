@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use ballast_executor::{Claim, Limits, Preparation, prepare};
+use ballast_executor::{Inheritance, Limits, Preparation, prepare};
 use ballast_gather::Settings;
 use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
 use ballast_render::{CommandFlags, RunSummary, Style, preview_json, preview_text};
@@ -88,14 +88,14 @@ impl Apply {
         self.require_leave_to_cut(&plan)?;
         if self.source.is_file() {
             let snapshot = self.source.load(self.view.all)?;
-            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Vec::new()));
+            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Inheritance::default()));
         }
         let link = Link::open(&self.source.connection, &self.state)?;
         if self.dry_run || plan.is_empty() {
             if let Some(holder) = link.store.holder().filter(|_| !plan.is_empty()) {
                 return Err(ballast_store::Error::Held(holder).into());
             }
-            let owed = if plan.is_empty() { Vec::new() } else { debts(&link)? };
+            let owed = if plan.is_empty() { Inheritance::default() } else { debts(&link)? };
             let snapshot = self.gather(&link, &plan)?;
             let preparation = self.prepare(&snapshot, &plan, owed);
             // Someone who may only look can still see what would happen.
@@ -108,11 +108,11 @@ impl Apply {
     }
 
     fn carry_out(&self, link: &Link, plan: &Plan) -> Result<Exit> {
-        let control = Control::take(&link.store)?;
+        let control = Control::take_for_new_run(&link.store)?;
         control.require_socket()?;
         let owed = debts(link)?;
         let snapshot = self.gather(link, plan)?;
-        let preparation = self.prepare(&snapshot, plan, owed);
+        let preparation = self.prepare(&snapshot, plan, owed.clone());
         if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
             drop(control);
             return self.only_show(&snapshot, &preparation);
@@ -128,7 +128,7 @@ impl Apply {
         drop(snapshot);
         if asked_at.elapsed() > LONGEST_FRESH_PROMPT && !self.additional {
             let snapshot = link.gather(&self.source.settings())?;
-            self.require_no_foreign_work(&self.prepare(&snapshot, plan, start.preparation.job.inherited.clone()))?;
+            self.require_no_foreign_work(&self.prepare(&snapshot, plan, owed))?;
         }
         let flags = self.flags().with_limits_of(&start.preparation.job.options);
         let screen = control.catch_signals(link.runtime, &flags)?;
@@ -157,7 +157,7 @@ impl Apply {
         link.gather(&settings).inspect(|snapshot| warn_of(snapshot, self.view.all))
     }
 
-    fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Vec<Claim>) -> Preparation {
+    fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Inheritance) -> Preparation {
         let flags = &self.limits;
         let stored = plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone();
         let options = Options {
@@ -236,14 +236,14 @@ impl Apply {
     }
 }
 
-/// What the last run still owes. It must have ended.
-fn debts(link: &Link) -> Result<Vec<Claim>> {
+/// What the last run still owes, and has left running. It must have ended.
+fn debts(link: &Link) -> Result<Inheritance> {
     match link.store.newest()? {
         Some(run) if !run.state.is_finished() => Err(Failure::failed(format!(
             "run {} on this cluster is unfinished; finish it with `ballast resume`, or back out with `ballast cancel`",
             run.folder.number()
         ))),
-        run => Ok(run.iter().flat_map(|run| run.state.owed()).cloned().collect()),
+        run => Ok(run.map(|run| run.state.inheritance()).unwrap_or_default()),
     }
 }
 

@@ -46,7 +46,9 @@ impl Cancel {
     }
 
     fn back_out(&self, link: &Link, control: Control) -> Result<RunSummary> {
-        let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
+        let Some(run) = link.store.newest()?.filter(Run::has_work_or_moves_left) else {
+            return Ok(RunSummary::of_no_run());
+        };
         let agents = self.live.agents.or(&run.gathering)?;
         let (mut settings, flags) = (agents.settings(&self.live.connection), self.flags().with(agents.pairs()));
         // A dead agent must not stand in the way of backing out.

@@ -38,17 +38,21 @@ impl Resume {
 
     fn resume(&self, link: &Link) -> Result<RunSummary> {
         let control = Control::take(&link.store)?;
-        let Some(run) = link.store.newest()?.filter(Run::has_work_left) else { return Ok(RunSummary::of_no_run()) };
+        let Some(run) = link.store.newest()?.filter(Run::has_work_or_moves_left) else {
+            return Ok(RunSummary::of_no_run());
+        };
         let agents = self.live.agents.or(&run.gathering)?;
         let settings = agents.settings(&self.live.connection);
         let flags = self.flags().with(agents.pairs()).with_limits_of(&run.state.job().options);
         let mut cluster = link.cluster(settings.clone());
         let (folder, drained) = (run.folder.clone(), run.state.job().options.drain.clone());
-        if let Some(rate) = self.throttle.filter(|_| !run.state.is_finished()) {
+        let only_restores = run.state.is_finished() && run.state.left_running().next().is_none();
+        control.queue(Command::Guard);
+        if let Some(rate) = self.throttle.filter(|_| !only_restores) {
             control.queue(Command::Throttle(rate));
         }
         let screen = control.catch_signals(link.runtime, &flags)?;
-        let old_warnings = run.state.is_finished().then(|| run.state.warnings().len());
+        let old_warnings = only_restores.then(|| run.state.warnings().len());
         let summary = control.drive(run, &mut cluster, screen, &flags);
         Ok(match old_warnings {
             Some(old_warnings) => summary.only_restored(old_warnings),

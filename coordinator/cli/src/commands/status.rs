@@ -91,7 +91,9 @@ impl Survey {
             return flags;
         }
         let connection = &self.source.connection;
-        StatusFlags { stock: connection.stock_flags(), run: self.state.flags_with(connection), ..flags }
+        let state = self.state.pair().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
+        let source = shell_words(self.source.words().into_iter().chain(state));
+        StatusFlags { source, stock: connection.stock_flags(), run: self.state.flags_with(connection), ..flags }
     }
 }
 

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use ballast_executor::Limits;
+use ballast_model::MoveLimits;
 
 use super::{positive_count, positive_duration};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct PaceFlags {
-    /// How many copies a broker may send at a time, and how many it may receive [default: 5]
+    /// How many copies a broker may send at a time, and how many it may receive [default: 5, besides small ones]
     #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
     max_moves_per_broker: Option<usize>,
 
-    /// How many moves may run at a time [default: 50]
+    /// How many moves may run at a time [default: 50, besides small ones]
     #[arg(long, value_name = "N", value_parser = positive_count, allow_negative_numbers = true)]
     max_moves_in_cluster: Option<usize>,
 
@@ -33,8 +34,10 @@ impl PaceFlags {
     pub(crate) fn limits(&self) -> Limits {
         let defaults = Limits::default();
         Limits {
-            moves_per_broker: self.max_moves_per_broker.unwrap_or(defaults.moves_per_broker),
-            moves_in_cluster: self.max_moves_in_cluster.unwrap_or(defaults.moves_in_cluster),
+            moves: MoveLimits {
+                moves_per_broker: self.max_moves_per_broker,
+                moves_in_cluster: self.max_moves_in_cluster,
+            },
             stall_timeout: self.stall_timeout.unwrap_or(defaults.stall_timeout),
             patience: self.patience.unwrap_or(defaults.patience),
             cut_timeout: self.cut_timeout.unwrap_or(defaults.cut_timeout),

@@ -3,8 +3,8 @@
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use ballast_executor::{Command, Host, Progress, Record};
-use ballast_render::{CANCEL_REASON, CommandFlags, progress_line};
+use ballast_executor::{Command, Host, Progress, Record, State};
+use ballast_render::{CANCEL_REASON, CommandFlags, MOST_MOVES_TOLD, news, progress_line};
 use ballast_store::{Caller, Reply, Request, RunFolder};
 
 use super::Event;
@@ -22,6 +22,10 @@ pub(super) struct Operator<'a> {
     followers_updated: Instant,
     /// A `ballast throttle` whose rate the loop has just been given.
     retuner: Option<Caller>,
+    /// Whether the run has too many moves for a line each.
+    is_large: bool,
+    /// Whether it has no work but moves that were left running.
+    only_guards: bool,
 }
 
 impl<'a> Operator<'a> {
@@ -30,6 +34,7 @@ impl<'a> Operator<'a> {
         folder: &'a RunFolder,
         screen: ScreenHandle,
         flags: &'a CommandFlags,
+        state: &State,
     ) -> Self {
         let started = Instant::now();
         Self {
@@ -41,11 +46,17 @@ impl<'a> Operator<'a> {
             followers: Vec::new(),
             followers_updated: started,
             retuner: None,
+            is_large: state.job().tasks.len() > MOST_MOVES_TOLD,
+            only_guards: state.is_finished(),
         }
     }
 
     pub(super) fn say(&mut self, text: &str) {
-        self.note(text);
+        self.note(&[text.to_owned()]);
+        self.show_news(text);
+    }
+
+    fn show_news(&mut self, text: &str) {
         let text = self.flags.complete(text);
         self.screen.say(&text);
         self.tell_followers(&Reply::News(text));
@@ -56,8 +67,8 @@ impl<'a> Operator<'a> {
     }
 
     /// The summary says if the record could not be kept.
-    fn note(&self, text: &str) {
-        let _ = self.folder.note(&stamped(&self.flags.complete(text)));
+    fn note(&self, texts: &[String]) {
+        let _ = self.folder.note(&texts.iter().map(|text| stamped(&self.flags.complete(text))).collect::<String>());
     }
 
     fn answer_retuner(&mut self, reply: &Reply) {
@@ -88,16 +99,21 @@ impl Host for Operator<'_> {
                 self.retuner = Some(caller);
                 Some(Command::Throttle(rate))
             }
-            Event::Answer(_) => None,
+            Event::Call(Request::Release, caller) if self.only_guards => {
+                self.followers.push(caller);
+                Some(Command::Release)
+            }
+            Event::Call(Request::Release, _) | Event::Answer(_) => None,
         }
     }
 
-    fn tell(&mut self, record: &Record) {
-        if matches!(record, Record::Throttle { .. }) {
+    fn tell(&mut self, records: &[Record]) {
+        if records.iter().any(|record| matches!(record, Record::Throttle { .. })) {
             self.answer_retuner(&Reply::Done);
         }
-        let text = record.to_string();
-        if record.is_news() { self.say(&text) } else { self.note(&text) }
+        self.only_guards |= records.contains(&Record::Finished);
+        self.note(&records.iter().map(Record::to_string).collect::<Vec<_>>());
+        news(records, self.is_large).iter().for_each(|text| self.show_news(text));
     }
 
     fn show(&mut self, progress: &Progress) {

@@ -14,13 +14,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use ballast_executor::{Cluster, Command, Report};
 use ballast_model::Rate;
 use ballast_render::{CommandFlags, RunSummary, Style};
-use ballast_store::{Caller, Listener, Lock, Reply, Request, Run, RunFolder, Store};
+use ballast_store::{Call, Caller, Listener, Lock, Reply, Request, Run, RunFolder, Store};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
 use self::host::Operator;
 pub(crate) use self::prompt::Answer;
 pub(crate) use self::proof::prove_drained;
+use self::reach::{MOST_TRIES, PAUSE};
 pub(crate) use self::reach::{Reached, reach};
 pub(crate) use self::screen::{Screen, stamped};
 pub(crate) use self::signals::{REASON as SIGNAL_REASON, Signals, Wish};
@@ -54,6 +55,19 @@ impl Control {
         Ok(Self { events, sender, listener, lock })
     }
 
+    /// The same, but a holder that only guards moves that were left running is asked to give way. A new run takes
+    /// those over.
+    pub(crate) fn take_for_new_run(store: &Store) -> std::result::Result<Self, ballast_store::Error> {
+        let has_ended = |mut call: Call| call.any(|reply| matches!(reply, Reply::Ended(_)));
+        match Self::take(store) {
+            Err(ballast_store::Error::Held(_)) if store.call(Request::Release).is_ok_and(has_ended) => {
+                let tries = (0..MOST_TRIES).map(|_| std::thread::sleep(PAUSE));
+                tries.filter_map(|()| Self::take(store).ok()).next().map_or_else(|| Self::take(store), Ok)
+            }
+            control => control,
+        }
+    }
+
     /// A new run must be reachable. One that has begun is better resumed or cancelled without a socket than not at all.
     pub(crate) fn require_socket(&self) -> Result<()> {
         self.listener.as_ref().map(drop).map_err(Failure::failed)
@@ -62,6 +76,12 @@ impl Control {
     /// It is obeyed before anything moves.
     pub(crate) fn queue(&self, command: Command) {
         let _ = self.sender.send(Event::Command(command));
+    }
+
+    /// What ends the guarding of moves that were left running, from any thread.
+    pub(crate) fn releaser(&self) -> impl Fn() + Send + use<> {
+        let sender = self.sender.clone();
+        move || drop(sender.send(Event::Command(Command::Release)))
     }
 
     /// What makes the run back out, from any thread.
@@ -81,7 +101,7 @@ impl Control {
     pub(crate) fn drive(self, run: Run, cluster: &mut dyn Cluster, screen: Screen, flags: &CommandFlags) -> RunSummary {
         let mut journal = self.lock.journal(&run);
         let Run { folder, state, .. } = run;
-        let mut operator = Operator::new(&self.events, &folder, screen.handle(), flags);
+        let mut operator = Operator::new(&self.events, &folder, screen.handle(), flags, &state);
         operator.say(&format!("run {} is in process {}; {}", folder.number(), std::process::id(), screen.way_out));
         if let Err(error) = &self.listener {
             operator.say(&format!("warning: the commands cancel and throttle cannot reach it: {error}"));
@@ -102,7 +122,7 @@ impl Control {
     pub(crate) fn retune(self, run: Run, rate: Rate, cluster: &mut dyn Cluster, flags: &CommandFlags) -> Result<()> {
         let screen = Screen::open()?;
         let mut journal = self.lock.journal(&run);
-        let mut operator = Operator::new(&self.events, &run.folder, screen.handle(), flags);
+        let mut operator = Operator::new(&self.events, &run.folder, screen.handle(), flags, &run.state);
         let report = ballast_executor::retune(run.state, rate, cluster, &mut journal, &mut operator);
         drop(operator);
         drop(self);

@@ -42,6 +42,7 @@ impl Control {
                     caller.send(&Reply::News("`ballast apply` had started nothing, and now will not".to_owned()));
                     break;
                 }
+                Event::Call(Request::Release, _) => {}
                 Event::Command(_) => break,
             }
         }

@@ -9,8 +9,8 @@ use super::Control;
 use crate::exit::{Failure, Result};
 
 /// A holder has no socket for an instant as it starts and as it ends. These add up to a few seconds.
-const MOST_TRIES: u32 = 10;
-const PAUSE: Duration = Duration::from_millis(100);
+pub(super) const MOST_TRIES: u32 = 10;
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) enum Reached {
     /// It has heard the request.

@@ -53,12 +53,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (store, plan) = (Store::new(folder.path(), None), Plan { waves: Vec::new(), info: None });
         let snapshot = Sketch::brokers(&["a"], 100).build();
-        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
+        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
         let (lock, mut journals) = (store.lock().unwrap(), Journals::default());
         let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
         let mut newest = || journals.read(&store, 1).unwrap().pop().unwrap().unwrap();
         assert!(Arc::ptr_eq(&newest(), &newest()));
-        lock.journal(&run).append(&Record::Finished).unwrap();
+        lock.journal(&run).append(&[Record::Finished]).unwrap();
         assert!(newest().state.is_finished());
     }
 }

@@ -1,12 +1,14 @@
 //! One pass: finish what was interrupted, then look, decide and act. The decisions are `ballast_autopilot`'s.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use ballast_autopilot::{Action, Hold, Note, Policy, Situation, Step, decide, emergencies};
 use ballast_executor::{Cluster, Command, CutStage, Owner, Preparation, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::Settings;
-use ballast_model::{PlanKind, Snapshot};
+use ballast_model::{Bytes, PlanKind, Snapshot};
 use ballast_render::{CommandFlags, RunSummary, Style};
 use ballast_store::{PassLock, Pause, Run};
 use jiff::Timestamp;
@@ -19,6 +21,9 @@ use crate::link::Link;
 use crate::running::{Control, Screen, Start};
 
 const DEFAULT_KEEP: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+/// While a pass guards moves that were left running. A repair or an emergency waits no longer for it.
+const LOOK_FOR_OTHER_WORK: Duration = Duration::from_secs(10);
 
 /// What stays the same from pass to pass.
 pub(crate) struct Pilot<'a> {
@@ -80,6 +85,30 @@ impl<'a> Pilot<'a> {
         outcome
     }
 
+    /// Whether a pass would make a plan now. A look that fails is no reason to give a guard up.
+    fn has_other_work(&self, link: &Link, lock: &PassLock) -> bool {
+        let decision = || -> Result<_> {
+            let runs = past::since(&link.store, ago(self.policy.longest_look_back()))?;
+            let settings = self.settings();
+            let snapshot = link.gather_quietly(&settings)?;
+            let (mut snapshot, mut memory) = (self.with_history_to_cut(link, settings, snapshot)?, lock.memory()?);
+            memory.observe(&mut snapshot);
+            lock.remember(&memory)?;
+            Ok(decide(Situation { snapshot: &snapshot, memory: &memory, runs: &runs, policy: &self.policy })
+                .action
+                .is_some())
+        };
+        link.store.paused().is_none() && decision().unwrap_or(false)
+    }
+
+    /// Segments and groups are costly to read, so they are read only in an emergency.
+    fn with_history_to_cut(&self, link: &Link, settings: Settings, snapshot: Snapshot) -> Result<Snapshot> {
+        match self.policy.cuts.as_ref().filter(|_| !emergencies(&snapshot, &self.policy).is_empty()) {
+            Some(cuts) => link.gather_quietly(&Settings { history: Some(history_to_plan(cuts)), ..settings }),
+            None => Ok(snapshot),
+        }
+    }
+
     fn keep_from(&self) -> Timestamp {
         ago(self.flags.schedule.keep_history.unwrap_or(DEFAULT_KEEP).max(self.policy.longest_look_back()))
     }
@@ -109,18 +138,60 @@ impl Flight<'_> {
 
     fn fly(&mut self) -> Result<()> {
         self.lock.withdraw_proposal();
-        self.finish_last_run()?;
-        let has_repaired = self.step(true)? == Some(PlanKind::Repair);
-        if has_repaired && self.outcome.summaries.iter().all(RunSummary::is_success) {
-            self.step(false)?;
+        loop {
+            self.finish_last_run()?;
+            let has_repaired = self.step(true)? == Some(PlanKind::Repair);
+            if has_repaired && self.outcome.summaries.iter().all(RunSummary::is_success) {
+                self.step(false)?;
+            }
+            if !self.guard_what_was_left()? {
+                return Ok(());
+            }
         }
-        Ok(())
+    }
+
+    /// Stays with the moves that were left running, until they end or there is other work, which takes them over.
+    /// Returns whether there is.
+    fn guard_what_was_left(&mut self) -> Result<bool> {
+        let (pilot, link, lock) = (self.pilot, self.link, self.lock);
+        let may_act = pilot.flags.apply && !pilot.stop.is_asked() && link.store.paused().is_none();
+        if !may_act || link.store.holder().is_some() || !link.store.newest()?.as_ref().is_some_and(has_left_moves) {
+            return Ok(false);
+        }
+        let Some(control) = self.take_control()? else { return Ok(false) };
+        let Some(run) = link.store.newest()?.filter(has_left_moves) else { return Ok(false) };
+        let live = &pilot.flags.live;
+        let mut cluster = link.cluster(live.agents.or(&run.gathering)?.settings(&live.connection));
+        let step = Step {
+            kind: run.state.job().kind,
+            resumes: true,
+            why: "it left moves running".to_owned(),
+            is_emergency: false,
+            partitions: run.state.left_running().count(),
+            planned_bytes: Bytes::ZERO,
+            run: None,
+        };
+        control.queue(Command::Guard);
+        let (release, (guarding, has_ended)) = (control.releaser(), mpsc::channel::<()>());
+        let watch = move || {
+            let is_guarding = || has_ended.recv_timeout(LOOK_FOR_OTHER_WORK) == Err(RecvTimeoutError::Timeout);
+            let mut looks = std::iter::from_fn(|| is_guarding().then(|| pilot.has_other_work(link, lock)));
+            looks.any(|has_work| has_work).then(release).is_some()
+        };
+        let (driven, has_other_work) = thread::scope(|scope| {
+            let watcher = scope.spawn(watch);
+            let driven = self.drive(control, run, &mut cluster, step);
+            drop(guarding);
+            (driven, watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        driven.map(|()| has_other_work)
     }
 
     fn finish_last_run(&mut self) -> Result<()> {
         let store = &self.link.store;
         if !self.pilot.flags.apply
             || self.hindrance().is_some()
+            || store.holder().is_some()
             || !store.newest()?.is_some_and(|it| it.has_work_left())
         {
             return Ok(());
@@ -191,15 +262,14 @@ impl Flight<'_> {
         }
     }
 
-    /// Segments and groups are costly to read, so they are read only in an emergency.
     fn look(&mut self, may_act: bool) -> Result<Snapshot> {
         let policy = &self.pilot.policy;
         let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
         let settings = Settings { watch_followers, ..self.pilot.settings() };
         let mut snapshot = self.link.gather_quietly(&settings).inspect_err(|_| self.pilot.monitor.saw(None))?;
         self.pilot.monitor.saw(Some(&snapshot));
-        if let Some(cuts) = policy.cuts.as_ref().filter(|_| may_act && !emergencies(&snapshot, policy).is_empty()) {
-            snapshot = self.link.gather_quietly(&Settings { history: Some(history_to_plan(cuts)), ..settings })?;
+        if may_act {
+            snapshot = self.pilot.with_history_to_cut(self.link, settings, snapshot)?;
         }
         snapshot.warnings.iter().for_each(|warning| warn!("{}", printable(warning)));
         self.outcome.see(&snapshot, policy);
@@ -216,7 +286,9 @@ impl Flight<'_> {
             }
         });
         let busy = |holder| Note { hold: Hold::Busy, text: format!("{holder} is at work on this cluster.") };
-        paused.or_else(|| self.link.store.holder().map(busy))
+        // A process that only guards moves that were left running gives way to a new run.
+        let gives_way = || self.link.store.newest().is_ok_and(|run| run.as_ref().is_some_and(has_left_moves));
+        paused.or_else(|| self.link.store.holder().filter(|_| !gives_way()).map(busy))
     }
 
     fn unfinished(run: &Run) -> Option<Note> {
@@ -240,14 +312,14 @@ impl Flight<'_> {
     }
 
     fn prepare(&self, snapshot: &Snapshot, action: &Action, last: Option<&Run>) -> Preparation {
-        let owed = last.iter().flat_map(|run| run.state.owed()).cloned().collect();
+        let owed = last.map(|run| run.state.inheritance()).unwrap_or_default();
         let options = action.plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
         prepare(snapshot, &action.plan, &options, self.pilot.flags.pace.limits(), owed)
     }
 
     /// None if someone else has just taken it.
     fn take_control(&mut self) -> Result<Option<Control>> {
-        match Control::take(&self.link.store) {
+        match Control::take_for_new_run(&self.link.store) {
             Err(ballast_store::Error::Held(holder)) => {
                 self.hold(Hold::Busy, format!("{holder} is at work on this cluster."));
                 Ok(None)
@@ -305,6 +377,10 @@ impl Flight<'_> {
             Ok(())
         }
     }
+}
+
+fn has_left_moves(run: &Run) -> bool {
+    run.state.is_finished() && run.state.left_running().next().is_some()
 }
 
 fn ago(time: Duration) -> Timestamp {

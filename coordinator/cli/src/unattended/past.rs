@@ -55,6 +55,7 @@ fn of(run: &Run) -> PastRun {
         ended_at: run.written_at,
         moved: started.iter().map(|task| task.name.clone()).collect(),
         copied: started.iter().map(|task| task.bytes()).sum(),
+        left_running: run.state.left_running().map(|task| task.name.clone()).collect(),
         made_cuts: run.state.cuts().any(|(_, stage)| was_made(stage)),
         deletion_delay: run.state.job().limits.deletion_delay,
         was_cancelled_by_a_person: stopped_by(run) == Some(StoppedBy::Person),
@@ -87,11 +88,11 @@ mod tests {
     fn store_of(folder: &tempfile::TempDir, reasons: &[&str]) -> Store {
         let (store, plan) = (Store::new(folder.path(), None), Plan { waves: Vec::new(), info: None });
         let snapshot = Sketch::brokers(&["a"], 100).build();
-        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
+        let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
         let lock = store.lock().unwrap();
         for &reason in reasons {
             let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
-            lock.journal(&run).append(&Record::Stopping { reason: reason.to_owned() }).unwrap();
+            lock.journal(&run).append(&[Record::Stopping { reason: reason.to_owned() }]).unwrap();
         }
         store
     }

@@ -70,8 +70,10 @@ pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan,
     let pass = Pass { steps: vec![step], notes, failure: Some(text.to_owned()), ..Pass::new(Timestamp::now()) };
     store.lock_passes().unwrap().unwrap().record(&pass, Timestamp::MIN).unwrap();
     store.pause(&Pause { since: Some(Timestamp::now()), reason: Some(text.to_owned()) }).unwrap();
-    let (lock, job) =
-        (store.lock().unwrap(), prepare(snapshot, plan, &Options::default(), Limits::default(), vec![]).job);
+    let (lock, job) = (
+        store.lock().unwrap(),
+        prepare(snapshot, plan, &Options::default(), Limits::default(), Default::default()).job,
+    );
     let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), plan).unwrap());
     let ended = job
         .tasks
@@ -79,7 +81,7 @@ pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan,
         .map(|task| Record::Ended { name: task.name.clone(), outcome: Outcome::Cancelled(text.into()) });
     ended
         .chain([Record::Warning { text: text.to_owned() }, Record::Finished])
-        .for_each(|it| journal.append(&it).unwrap());
+        .for_each(|it| journal.append(&[it]).unwrap());
     lock.begin(&job, &Gathering::default(), plan).unwrap();
     RunSummary::new(1, &store.run(1).unwrap().state, Some(text.to_owned()))
 }

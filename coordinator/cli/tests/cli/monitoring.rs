@@ -48,11 +48,11 @@ pub(crate) fn silent_cluster() -> (TcpListener, String) {
 fn crash_during_a_cut(scratch: &Scratch, cluster_id: &str) {
     let lock = Store::new(&scratch.path("state"), Some(cluster_id)).lock().unwrap();
     let plan = Plan { waves: Vec::new(), info: None };
-    let job = prepare(&cluster(), &plan, &Options::default(), Limits::default(), Vec::new()).job;
+    let job = prepare(&cluster(), &plan, &Options::default(), Limits::default(), Default::default()).job;
     let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
     let setting = Setting { owner: Owner::Topic("orders".into()), key: Key::RetentionMs };
     let claim = Claim { setting, original: None, ours: ["1000".to_owned()].into(), held: true };
-    lock.journal(&run).append(&Record::Claimed { claim }).unwrap();
+    lock.journal(&run).append(&[Record::Claimed { claim }]).unwrap();
 }
 
 fn cluster() -> Snapshot {

@@ -316,11 +316,11 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     scratch.run("plan --snapshot s.json -o plan.json").exits(0);
     let (snapshot, plan) = (Snapshot::from_json(&scratch.read("s.json")), Plan::from_json(&scratch.read("plan.json")));
     let plan = plan.unwrap();
-    let mut job = prepare(&snapshot.unwrap(), &plan, &Options::default(), Limits::default(), Vec::new()).job;
+    let mut job = prepare(&snapshot.unwrap(), &plan, &Options::default(), Limits::default(), Default::default()).job;
     job.started_at = Timestamp::now() - Duration::from_secs(3_600);
     let lock = Store::new(&scratch.path("state"), Some("example")).lock().unwrap();
     let done = Record::Ended { name: job.tasks[0].name.clone(), outcome: Outcome::Done };
-    lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap()).append(&done).unwrap();
+    lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap()).append(&[done]).unwrap();
 
     scratch.write("serve-other.html", &served(&scratch).1);
     let mut browser = showing(&scratch, "serve-other.html");

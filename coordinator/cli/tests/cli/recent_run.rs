@@ -21,12 +21,12 @@ fn after_a_run(seconds: u64, source: DiskSource) -> Scratch {
     let entry = Reassignment::to_brokers(name.clone(), vec![BrokerId(1), BrokerId(3)]);
     let plan = Plan { waves: vec![vec![entry]], info: None };
     let limits = Limits { deletion_delay: Duration::from_secs(100), ..Limits::default() };
-    let job = prepare(&snapshot, &plan, &Options::default(), limits, Vec::new()).job;
+    let job = prepare(&snapshot, &plan, &Options::default(), limits, Default::default()).job;
     let store = Store::new(&scratch.path("state"), snapshot.cluster_id.as_deref());
     let lock = store.lock().unwrap();
     let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
-    journal.append(&Record::Ended { name: name.clone(), outcome: Outcome::Done }).unwrap();
-    journal.append(&Record::Finished).unwrap();
+    journal.append(&[Record::Ended { name: name.clone(), outcome: Outcome::Done }]).unwrap();
+    journal.append(&[Record::Finished]).unwrap();
     snapshot.taken_at = store.run(1).unwrap().moves_ended_at[&name] + Duration::from_secs(seconds);
     snapshot.brokers.iter_mut().flat_map(|broker| &mut broker.disks).for_each(|disk| disk.source = Some(source));
     scratch.write("s.json", &serde_json::to_string(&snapshot).unwrap());

@@ -30,14 +30,14 @@ fn run(store: &Store, at: Timestamp, outcome: Option<Outcome>) {
     let name = TopicPartition::new("t", 0);
     let entry = Reassignment::to_brokers(name.clone(), vec![BrokerId(1), BrokerId(3)]);
     let plan = Plan { waves: vec![vec![entry]], info: None };
-    let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Vec::new()).job;
+    let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
     job.started_at = at;
     let lock = store.lock().unwrap();
     let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
     for record in
         outcome.into_iter().flat_map(|outcome| [Record::Ended { name: name.clone(), outcome }, Record::Finished])
     {
-        journal.append(&record).unwrap();
+        journal.append(&[record]).unwrap();
     }
 }
 

@@ -6,12 +6,20 @@ use std::time::Duration;
 use ballast_model::{Rate, throttle};
 
 use crate::run::Edge;
-use crate::settings::{Decision, Want, decide, entries};
+use crate::settings::{Decision, Want, decide, entry_set};
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};
 use crate::{Claim, Fault, Record, Setting, State, Value};
 
 /// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
 const MOST_REVERTS: u32 = 3;
+
+/// A change to make. The claim must be in the journal first.
+pub(super) struct Write {
+    pub claim: Claim,
+    pub value: Option<String>,
+    /// The entries that are needed, and in the list both before and after.
+    kept: Option<Want>,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Memo {
@@ -58,7 +66,7 @@ impl Memo {
         true
     }
 
-    /// Brings the setting to what is needed, or gives it back.
+    /// Returns the write that brings the setting to what is needed, or gives it back.
     pub(super) fn settle(
         &mut self,
         edge: &mut Edge<'_>,
@@ -66,14 +74,14 @@ impl Memo {
         current: Option<&Value>,
         needed: Option<&BTreeSet<String>>,
         now: Duration,
-    ) -> Result<(), Fault> {
+    ) -> Option<Write> {
         self.yield_if_overwritten(edge, setting, current);
         self.disown_removed_entries(edge, setting, current, now);
         let want = needed.map(|needed| self.want(&edge.state, setting, needed));
         let (provided, clean_since) = (self.in_force.take(), self.clean_since.take());
         let lowers_retention = setting.key.is_retention() && want.is_some();
         if lowers_retention && self.yielded {
-            return Ok(());
+            return None;
         }
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
@@ -97,10 +105,14 @@ impl Memo {
                 if now >= self.doubt_until && was_reverted(provided.as_ref(), want.as_ref(), current) {
                     self.note_revert(edge, setting);
                 }
-                return self.write(edge, claim, value);
+                let listed = entry_set(current.and_then(Value::own));
+                let kept = needed.filter(|_| setting.key.is_list()).map(|needed| {
+                    Want::Entries(needed.iter().filter(|entry| listed.contains(entry.as_str())).cloned().collect())
+                });
+                return Some(Write { claim, value, kept });
             }
         }
-        Ok(())
+        None
     }
 
     /// After a read or a write that failed.
@@ -157,16 +169,16 @@ impl Memo {
         let Some(claim) = edge.state.claim(setting).filter(|_| setting.key.is_list()) else {
             return;
         };
-        let (listed, written) = (entries(current.and_then(Value::own)), entries(self.written.as_deref()));
+        let (listed, written) = (entry_set(current.and_then(Value::own)), entry_set(self.written.as_deref()));
         // A late write of ours may have brought it back, so only an unbroken absence counts.
-        self.absent_since.retain(|entry, _| !listed.contains(&entry.as_str()));
+        self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
         let mut ours = claim.ours.clone();
         let is_past = |since: &Duration| now >= (*since + LONGEST_LAG).max(self.doubt_until);
         ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
         self.absent_since.retain(|entry, _| ours.contains(entry));
         for entry in ours
             .iter()
-            .filter(|entry| self.has_written && !listed.contains(&entry.as_str()) && !written.contains(&entry.as_str()))
+            .filter(|entry| self.has_written && !listed.contains(entry.as_str()) && !written.contains(entry.as_str()))
         {
             self.absent_since.entry(entry.clone()).or_insert(now);
         }
@@ -185,32 +197,17 @@ impl Memo {
         }
     }
 
-    fn write(&mut self, edge: &mut Edge<'_>, claim: Claim, value: Option<String>) -> Result<(), Fault> {
-        let (setting, known) = (claim.setting.clone(), edge.state.claim(&claim.setting));
-        // Taking something out needs no record, so it goes ahead when the journal fails.
-        let is_new = known.is_none_or(|known| !known.held || known.ours != claim.ours);
-        if known != Some(&claim) {
-            let record = Record::Claimed { claim };
-            if !is_new {
-                edge.record(record);
-            } else if !edge.announce(record) {
-                return Ok(());
-            }
-        }
-        let outcome = edge.cluster.write_setting(&setting, value.as_deref());
-        let now = edge.host.now();
+    pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), Fault>, now: Duration) {
         match outcome {
-            Err(Fault::Refused(_) | Fault::Unavailable(_)) => {
-                self.was_turned_down = true;
-                return outcome;
-            }
+            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return self.was_turned_down = true,
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DOUBT,
-            Ok(()) => {}
+            // A busy list changes at every look, and the moves that it covers already must not wait for it to rest.
+            Ok(()) => self.in_force = write.kept,
         }
-        (self.written, self.has_written) = (value.clone(), true);
-        self.absent_since.retain(|entry, _| !entries(value.as_deref()).contains(&entry.as_str()));
-        self.unseen = Some((value, now + LONGEST_LAG));
-        outcome
+        let listed = entry_set(write.value.as_deref());
+        self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
+        (self.written, self.has_written) = (write.value.clone(), true);
+        self.unseen = Some((write.value, now + LONGEST_LAG));
     }
 }
 
@@ -224,9 +221,9 @@ fn would_raise(current: Option<&Value>, new: Option<&str>) -> bool {
 fn was_reverted(provided: Option<&Want>, want: Option<&Want>, current: Option<&Value>) -> bool {
     match (provided, want) {
         (Some(Want::Entries(before)), Some(Want::Entries(needed))) => {
-            let listed = entries(current.and_then(Value::own));
-            listed != [throttle::EVERY_REPLICA]
-                && before.intersection(needed).any(|entry| !listed.contains(&entry.as_str()))
+            let listed = entry_set(current.and_then(Value::own));
+            !listed.contains(throttle::EVERY_REPLICA)
+                && before.intersection(needed).any(|entry| !listed.contains(entry.as_str()))
         }
         _ => provided.is_some() && provided == want,
     }

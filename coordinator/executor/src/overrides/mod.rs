@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, Rate, Snapshot};
 
-use self::memo::Memo;
+use self::memo::{Memo, Write};
 pub(crate) use self::needs::{Needs, add_needs};
 use crate::run::Edge;
 use crate::settings::Want;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};
-use crate::{Claim, Fault, Key, Owner, Reading, Setting, State, Value};
+use crate::{Claim, Fault, Key, Owner, Reading, Record, Setting, State, Value};
 
 #[derive(Debug, Default)]
 pub(crate) struct Overrides {
     memos: BTreeMap<Setting, Memo>,
+    /// Those that the last look was about.
+    active: BTreeSet<Setting>,
     /// The last thing that kept a setting from being read or written.
     pub trouble: Option<Fault>,
     /// Until then a value may be one that an earlier process has already taken out.
@@ -31,7 +33,12 @@ impl Overrides {
     pub(crate) fn resuming(state: &State, now: Duration) -> Self {
         let doubt_until = now + LONGEST_DOUBT;
         let memo = |claim: &Claim| (claim.setting.clone(), Memo::in_doubt_until(doubt_until));
-        Self { memos: state.owed().map(memo).collect(), trouble: None, stale_until: now + LONGEST_LAG, read_at: now }
+        Self {
+            memos: state.owed().map(memo).collect(),
+            stale_until: now + LONGEST_LAG,
+            read_at: now,
+            ..Self::default()
+        }
     }
 
     /// A new `--throttle` outranks what others set before it.
@@ -61,43 +68,76 @@ impl Overrides {
     }
 
     /// Reads every setting that is needed or owed, and writes those that are not as they should be.
-    /// A broker that is down cannot be asked, and with no view none is.
+    /// A broker that is down cannot be asked. With no view, only retention is seen to.
     pub(crate) fn reconcile(&mut self, edge: &mut Edge<'_>, needs: &Needs, view: Option<&Snapshot>) {
         let owed = edge.state.owed().map(|claim| &claim.setting);
-        let settings: BTreeSet<Setting> =
-            needs.keys().chain(owed).filter(|it| is_reachable(it, view)).cloned().collect();
-        for (_, memo) in self.memos.iter_mut().filter(|(setting, _)| !settings.contains(setting)) {
+        let is_due = |setting: &&Setting| view.map_or(setting.key.is_retention(), |view| is_reachable(setting, view));
+        let settings: BTreeSet<Setting> = needs.keys().chain(owed).filter(is_due).cloned().collect();
+        for setting in std::mem::take(&mut self.active).difference(&settings) {
+            let memo = self.memo(setting);
             (memo.in_force, memo.rate) = (None, None);
         }
         let mut owners: Vec<Owner> = settings.iter().map(|setting| setting.owner.clone()).collect();
         owners.dedup();
-        self.read_at = edge.host.now();
-        let readings = if owners.is_empty() { Vec::new() } else { edge.cluster.read_settings(&owners) };
+        self.read_at = edge.now();
+        let readings = if owners.is_empty() { Vec::new() } else { edge.cluster().read_settings(&owners) };
         let readings: BTreeMap<&Owner, Reading> = owners.iter().zip(readings).collect();
-        let mut silent = None;
         self.trouble = None;
         // Retention goes first: while it is lowered, each moment can cost records.
         let (retention, others): (Vec<_>, Vec<_>) = settings.iter().partition(|it| it.key.is_retention());
-        for setting in retention.into_iter().chain(others) {
-            let outcome = match readings.get(&setting.owner) {
-                // One time limit for each owner is enough, since the guard waits meanwhile.
-                _ if silent == Some(&setting.owner) => {
-                    self.memo(setting).in_force = None;
-                    Ok(())
+        for group in [retention, others] {
+            for &setting in &group {
+                if let Some(Reading::Failed(fault)) = readings.get(&setting.owner) {
+                    self.note_fault(edge, setting, fault.clone(), needs);
                 }
-                Some(Reading::Values(values)) => {
-                    self.settle(edge, setting, values.get(&setting.key), needs.get(setting))
+            }
+            let mut writes = Vec::new();
+            for setting in group {
+                // One of those faults may have just stopped the run, and nothing is deleted then.
+                let needed =
+                    needs.get(setting).filter(|_| !setting.key.is_retention() || edge.state.stopping().is_none());
+                match readings.get(&setting.owner) {
+                    Some(Reading::Values(values)) => {
+                        writes.extend(self.settle(edge, setting, values.get(&setting.key), needed))
+                    }
+                    Some(Reading::Gone) => writes.extend(self.settle(edge, setting, None, None)),
+                    Some(Reading::Failed(_)) | None => {}
                 }
-                Some(Reading::Gone) => self.settle(edge, setting, None, None),
-                Some(Reading::Failed(fault)) => Err(fault.clone()),
-                None => Ok(()),
-            };
-            if let Err(fault) = outcome {
-                silent = Some(&setting.owner).filter(|_| !matches!(fault, Fault::Refused(_)));
-                self.memo(setting).note_fault(edge, setting, &fault, needs.contains_key(setting));
-                self.trouble = Some(fault);
+            }
+            self.write(edge, writes, needs);
+        }
+        self.active = settings;
+    }
+
+    fn write(&mut self, edge: &mut Edge<'_>, writes: Vec<Write>, needs: &Needs) {
+        let (mut allowed, mut new) = (Vec::new(), Vec::new());
+        for write in writes {
+            // Taking something out needs no record, so it goes ahead when the journal fails.
+            match edge.state.claim(&write.claim.setting) {
+                Some(known) if *known == write.claim => allowed.push(write),
+                Some(known) if known.held && known.ours == write.claim.ours => {
+                    edge.record(Record::Claimed { claim: write.claim.clone() });
+                    allowed.push(write);
+                }
+                _ => new.push(write),
             }
         }
+        if !new.is_empty() && edge.announce(new.iter().map(|write| Record::Claimed { claim: write.claim.clone() })) {
+            allowed.extend(new);
+        }
+        let values: Vec<_> = allowed.iter().map(|write| (write.claim.setting.clone(), write.value.clone())).collect();
+        let outcomes = if values.is_empty() { Vec::new() } else { edge.cluster().write_settings(&values) };
+        for ((write, (setting, _)), outcome) in allowed.into_iter().zip(&values).zip(outcomes) {
+            self.memo(setting).note_write(write, &outcome, edge.now());
+            if let Err(fault) = outcome {
+                self.note_fault(edge, setting, fault, needs);
+            }
+        }
+    }
+
+    fn note_fault(&mut self, edge: &mut Edge<'_>, setting: &Setting, fault: Fault, needs: &Needs) {
+        self.memo(setting).note_fault(edge, setting, &fault, needs.contains_key(setting));
+        self.trouble = Some(fault);
     }
 
     fn memo(&mut self, setting: &Setting) -> &mut Memo {
@@ -110,20 +150,16 @@ impl Overrides {
         setting: &Setting,
         current: Option<&Value>,
         needed: Option<&BTreeSet<String>>,
-    ) -> Result<(), Fault> {
+    ) -> Option<Write> {
         let (now, may_be_stale) = (self.read_at, self.read_at < self.stale_until);
         let memo = self.memo(setting);
-        if memo.accept_reading(current, now, may_be_stale) {
-            memo.settle(edge, setting, current, needed, now)
-        } else {
-            Ok(())
-        }
+        memo.accept_reading(current, now, may_be_stale).then(|| memo.settle(edge, setting, current, needed, now))?
     }
 }
 
-pub(crate) fn is_reachable(setting: &Setting, view: Option<&Snapshot>) -> bool {
+pub(crate) fn is_reachable(setting: &Setting, view: &Snapshot) -> bool {
     match setting.owner {
-        Owner::Broker(broker) => view.is_some_and(|view| view.is_alive(broker)),
+        Owner::Broker(broker) => view.is_alive(broker),
         Owner::Topic(_) => true,
     }
 }

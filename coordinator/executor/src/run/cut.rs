@@ -1,16 +1,17 @@
-//! Makes the plan's retention cuts, and sees each to its end before any move starts.
+//! Makes the plan's retention cuts, and sees each to its end before the moves of its partitions start.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
-use ballast_model::{Cut, CutMethod, DiskTable, Freed, PlanKind, Snapshot, Topic, TopicPartition};
+use ballast_model::{Cut, CutMethod, DiskTable, Freed, PartitionCut, PlanKind, Snapshot, Topic, TopicPartition};
 use ballast_retention::{Effect, Objection, effect, endangered_group, review};
 
 use super::Run;
 use crate::admit::{Admission, admit};
 use crate::overrides::Needs;
-use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG};
-use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting};
+use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, TICK};
+use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting, Stage, Task};
 
 const NOT_NEEDED: &str = "nothing needs it any more";
 
@@ -40,21 +41,36 @@ impl Run<'_> {
         self.edge.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
     }
 
-    /// A new replica would apply a limit that is still lowered to its own segments, with nobody watching the groups.
-    pub(super) fn retention_owed(&self) -> Option<String> {
+    /// Tells why a move must wait for a cut. A lowered setting holds back its whole topic, since a new replica would
+    /// apply it to its own segments, with nobody watching the groups.
+    pub(super) fn held_by_cuts(&self) -> impl Fn(&Task) -> Option<String> {
         let state = &self.edge.state;
-        let claim = state.owed().find(|claim| claim.setting.key.is_retention())?;
-        state.open_cuts().next().is_none().then(|| format!("{} has yet to be restored", claim.setting))
+        let open: BTreeMap<&str, &Cut> = state.open_cuts().map(|(cut, _)| (cut.topic.as_str(), cut)).collect();
+        let lowered: Vec<&Setting> =
+            state.owed().map(|claim| &claim.setting).filter(|it| it.key.is_retention()).collect();
+        move |task| {
+            let TopicPartition { topic, partition } = &task.name;
+            let covers = |cut: &&&Cut| cut.method.limit().is_some() || cut.partition(*partition).is_some();
+            let cut = open.get(topic.as_str()).filter(covers).map(|_| "its cut has yet to end".to_owned());
+            let owed = lowered.iter().find(|setting| matches!(&setting.owner, Owner::Topic(name) if name == topic));
+            cut.or_else(|| owed.map(|setting| format!("{setting} has yet to be restored")))
+        }
     }
 
     pub(super) fn advance_cuts(&mut self, view: &Snapshot) {
-        let open: Vec<(Cut, bool)> =
+        let mut open: Vec<(Cut, bool)> =
             self.edge.state.open_cuts().map(|(cut, stage)| (cut.clone(), *stage == CutStage::Made)).collect();
+        let (began, is_guarding) = (self.now(), !self.watches.is_empty());
+        if is_guarding {
+            open.sort_by_key(|(cut, _)| self.cut_watches.get(&cut.topic).map(|watch| watch.next_look));
+        }
         for (cut, is_made) in open {
             // A setting is written in the tick that finds it safe, so no other cut's slow look may come between.
             let is_about_to_set =
                 self.cut_watches.values().any(|watch| watch.keeps_setting && watch.setting_seen_at.is_none());
-            if is_about_to_set && self.may_start() {
+            // The cuts' looks take turns with the guard's.
+            let is_guards_turn = is_guarding && self.now() - began >= TICK;
+            if (is_about_to_set || is_guards_turn) && self.may_start() {
                 break;
             }
             let needed = self.needs_of_cuts().len();
@@ -80,10 +96,7 @@ impl Run<'_> {
     /// A lowered setting may not stay while the cluster cannot be seen, and restoring it may work all the same.
     pub(super) fn give_up_settings_unseen(&mut self) {
         let has_passed = self.now() - self.looked_at < LONGEST_LAG && self.may_start();
-        if has_passed
-            || !self.watches.is_empty()
-            || !self.edge.state.owed().any(|claim| claim.setting.key.is_retention())
-        {
+        if has_passed || !self.edge.state.owed().any(|claim| claim.setting.key.is_retention()) {
             return;
         }
         let set = self
@@ -139,8 +152,8 @@ impl Run<'_> {
         if let Some(decline) = decline {
             return is_late.then_some(Outcome::Skipped(decline));
         }
-        let seen = self.edge.cluster.history(&cut.topic, cut.method.limit());
-        watch.next_look = self.edge.host.now() + FRESH;
+        let seen = self.edge.cluster().history(&cut.topic, cut.method.limit());
+        watch.next_look = self.edge.now() + FRESH;
         let topic = match seen {
             Ok(Some(topic)) => topic,
             Ok(None) => return Some(Outcome::Skipped("its topic was deleted".to_owned())),
@@ -177,7 +190,7 @@ impl Run<'_> {
             Err(Objection::NothingLeft) => return Some(Outcome::InPlace),
             Err(objection) => return Some(Outcome::Skipped(format!("the topic {objection}"))),
         };
-        if !self.edge.announce(Record::Cutting { cut: cut.clone() }) {
+        if !self.edge.announce([Record::Cutting { cut: cut.clone() }]) {
             return None;
         }
         let refusal = self.delete_records(&cut).err();
@@ -189,8 +202,8 @@ impl Run<'_> {
     /// Nothing is deleted for a move that will not start, or for disks that have room again.
     fn needed_part(&self, cut: &Cut, view: &Snapshot) -> Option<Cut> {
         let (state, job) = (&self.edge.state, self.edge.state.job());
+        let disks = DiskTable::new(view);
         if job.kind == Some(PlanKind::Trim) {
-            let disks = DiskTable::new(view);
             let is_full = |freed: &Freed| {
                 let load = disks.at(&freed.place).and_then(|disk| disks[disk].load);
                 load.is_some_and(|load| job.band.is_none_or(|band| load.settled > band.high.of(load.capacity)))
@@ -199,10 +212,11 @@ impl Run<'_> {
                 cut.partitions.iter().filter(|lost| lost.freed.iter().any(is_full)).cloned().collect();
             return (!partitions.is_empty()).then(|| Cut { partitions, ..cut.clone() });
         }
-        let tasks =
-            state.waiting().into_iter().map(|number| state.task(number)).filter(|task| task.name.topic == cut.topic);
-        let starting = tasks.filter(|task| matches!(admit(job, task, view), Admission::Start(_)));
-        let partitions: Vec<_> = starting.filter_map(|task| cut.partition(task.name.partition)).cloned().collect();
+        let will_start = |lost: &&PartitionCut| match state.find(&TopicPartition::new(&cut.topic, lost.partition)) {
+            Some((number, Stage::Waiting)) => matches!(admit(state, number, view, &disks), Admission::Start(_)),
+            _ => false,
+        };
+        let partitions: Vec<_> = cut.partitions.iter().filter(will_start).cloned().collect();
         (!partitions.is_empty()).then(|| Cut { partitions, ..cut.clone() })
     }
 
@@ -212,7 +226,7 @@ impl Run<'_> {
         for lost in cut.partitions.iter().filter(|_| cut.method == CutMethod::DeleteRecords) {
             let is_fresh = self.now() - began <= LONGEST_LAG;
             let name = TopicPartition::new(&cut.topic, lost.partition);
-            match is_fresh.then(|| self.edge.cluster.delete_records(&name, lost.keep_from)) {
+            match is_fresh.then(|| self.edge.cluster().delete_records(&name, lost.keep_from)) {
                 Some(Ok(())) => {}
                 Some(Err(Fault::Refused(refusal))) => return Err(refusal),
                 _ => is_sent = false,

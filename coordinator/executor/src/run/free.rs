@@ -6,7 +6,7 @@ use ballast_model::wording::broker_list;
 use super::Run;
 use crate::remedy::{Effect, Remedy, Rung};
 use crate::trial::{Case, Request, Step, Trial};
-use crate::{Outcome, Record, Stage};
+use crate::{Assignment, Outcome, Record, Stage};
 
 impl Run<'_> {
     pub(super) fn climb(&mut self, number: usize, rung: Rung, view: &Snapshot) {
@@ -18,7 +18,7 @@ impl Run<'_> {
                 if let Some(objection) = self.objection_to(remedy) {
                     let reason = format!("{remedy} is not tried, since {objection}");
                     self.edge.record(Record::RemedyFailed { name, reason });
-                } else if self.edge.announce(Record::Trying { name, remedy }) {
+                } else if self.edge.announce([Record::Trying { name, remedy }]) {
                     self.trials.insert(number, Trial::new(self.now()));
                 }
             }
@@ -27,7 +27,7 @@ impl Run<'_> {
 
     /// A remedy that does nothing must not get the credit for a follower that recovers by itself.
     fn objection_to(&mut self, remedy: Remedy) -> Option<String> {
-        match (remedy == Remedy::Resubmit).then(|| self.edge.cluster.uses_zookeeper())? {
+        match (remedy == Remedy::Resubmit).then(|| self.edge.cluster().uses_zookeeper())? {
             Ok(true) => None,
             Ok(false) => Some("that does nothing under KRaft".to_owned()),
             Err(fault) => Some(format!("the cluster did not say whether it uses ZooKeeper ({fault})")),
@@ -55,10 +55,15 @@ impl Run<'_> {
         let name = self.edge.state.task(number).name.clone();
         match step {
             Step::Ask(request) if self.is_view_fresh() => {
-                let reply = match &request {
-                    Request::Assign(list) => self.edge.cluster.reassign(&name, list, false),
-                    Request::Elect => self.edge.cluster.elect(&name),
+                let mut replies = match &request {
+                    Request::Assign(list) => self.edge.cluster().reassign(&[Assignment {
+                        name,
+                        replicas: list.clone(),
+                        changes_factor: false,
+                    }]),
+                    Request::Elect => self.edge.cluster().elect(&[name]),
                 };
+                let Some(reply) = replies.pop() else { return };
                 let now = self.now();
                 self.trials.entry(number).and_modify(|trial| trial.note_request(remedy, request, reply, now));
             }

@@ -1,32 +1,39 @@
 //! The loop: look, steer the moves under way, start the next, keep the throttles right, and wait.
 
+mod adopt;
 mod cut;
 mod edge;
 mod free;
+mod progress;
+mod queue;
+mod send;
 mod start;
 mod steer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Bytes, Place, Rate, Snapshot};
+use ballast_model::{Bytes, Place, Rate, Snapshot, TopicPartition};
 
+use self::adopt::Stay;
 use self::cut::CutWatch;
 pub(crate) use self::edge::Edge;
-use self::start::Queue;
+pub(crate) use self::queue::FRONT;
+use self::queue::Queue;
+use self::start::Gate;
+use crate::landed::Landed;
 use crate::meter::Meters;
 use crate::overrides::{Needs, Overrides, is_reachable};
 use crate::space::Space;
-use crate::timing::{BURST, FRESH, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG, SHORT_TICK, TICK};
+use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, SHORT_TICK, TICK, further_lag};
 use crate::trial::Trial;
 use crate::watch::Watch;
-use crate::window::Window;
-use crate::{Cluster, Command, Host, Journal, MoveProgress, Outcome, Progress, Record, Stage, State};
+use crate::window::{Knowledge, Window};
+use crate::{Cluster, Command, Host, Journal, Progress, Record, State};
 
 /// How long to go on trying to restore a setting before it is left as owed. It outlasts any doubt about a write.
-const LONGEST_CLEAN_UP: Duration = LONGEST_DELAY.saturating_mul(3);
+const LONGEST_CLEAN_UP: Duration = LONGEST_DOUBT.saturating_add(Duration::from_secs(55));
 
 /// How a run stood when it returned.
 #[derive(Debug)]
@@ -50,11 +57,12 @@ pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, h
                 run.give_up_settings_unseen();
                 TICK
             }
-            Ok(_) if run.queue.is_arming() => SHORT_TICK,
+            Ok(_) if run.gate.is_arming => SHORT_TICK,
             Ok(_) => TICK,
             Err(failure) => break Some(failure),
         };
     };
+    run.edge.flush();
     Report { state: run.edge.state, failure }
 }
 
@@ -85,6 +93,7 @@ pub fn retune(
         }
         run.obey(TICK);
     };
+    run.edge.flush();
     Report { state: run.edge.state, failure }
 }
 
@@ -97,14 +106,21 @@ struct Run<'a> {
     /// One for each topic whose cut this process has looked at.
     cut_watches: BTreeMap<String, CutWatch>,
     queue: Queue,
+    gate: Gate,
+    landed: Landed,
+    stay: Stay,
+    /// The moves that this process has guarded and left running again.
+    released: BTreeSet<usize>,
     meters: Meters,
     overrides: Overrides,
-    /// When the current view was taken, and the topics that were asked for in it.
+    /// When the current view was taken, and the partitions that were asked for in it.
     looked_at: Duration,
-    watched: BTreeSet<String>,
+    watched: Vec<TopicPartition>,
     /// What the view lacks is known to have been lacking only then.
     look_began: Duration,
     is_blind: bool,
+    /// As last shown.
+    progress: Progress,
     /// The disks that the operator has been told cannot be seen, or are about to fill.
     warned_of: BTreeSet<Place>,
     cleaning_since: Option<Duration>,
@@ -112,24 +128,30 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(edge: Edge<'a>) -> Self {
-        let (now, state) = (edge.host.now(), &edge.state);
-        let resumed = |number: usize| {
+        let (now, state) = (edge.now(), &edge.state);
+        let resumed = |&number: &usize| {
             let mut watch = Watch::new(state.task(number), now);
             // The process may have died with a request on its way.
             watch.doubt(now, LONGEST_DOUBT);
+            watch.lag += further_lag(state.started().len());
             (number, watch)
         };
         Self {
-            watches: state.started().into_iter().map(resumed).collect(),
-            trials: state.trying().into_iter().map(|number| (number, Trial::resumed(now))).collect(),
-            queue: Queue::new(state, now),
+            watches: state.started().iter().map(resumed).collect(),
+            trials: state.trying().iter().map(|&number| (number, Trial::resumed(now))).collect(),
+            queue: Queue::new(state),
+            gate: Gate::new(now),
+            landed: Landed::of(state),
+            stay: Stay::No,
+            released: BTreeSet::new(),
+            progress: Progress { total_moves: state.job().tasks.len(), ..Progress::default() },
             cut_watches: BTreeMap::new(),
             meters: Meters::default(),
             overrides: Overrides::resuming(state, now),
             looked_at: now,
             look_began: now,
             warned_of: BTreeSet::new(),
-            watched: BTreeSet::new(),
+            watched: Vec::new(),
             is_blind: false,
             cleaning_since: None,
             edge,
@@ -137,7 +159,7 @@ impl<'a> Run<'a> {
     }
 
     fn now(&self) -> Duration {
-        self.edge.host.now()
+        self.edge.now()
     }
 
     fn is_view_fresh(&self) -> bool {
@@ -145,83 +167,111 @@ impl<'a> Run<'a> {
     }
 
     fn obey(&mut self, mut pause: Duration) {
-        while let Some(command) = self.edge.host.wait(std::mem::take(&mut pause)) {
+        while let Some(command) = self.edge.wait(std::mem::take(&mut pause)) {
             match command {
-                Command::Cancel(reason) => self.edge.stop(reason),
+                Command::Cancel(reason) => {
+                    self.stay = Stay::ToCancel;
+                    self.edge.stop(reason);
+                }
+                Command::Guard => self.stay = Stay::ToGuard,
+                Command::Release => self.stay = Stay::No,
                 Command::Throttle(rate) => self.change_rate(rate),
             }
         }
     }
 
     fn change_rate(&mut self, rate: Rate) {
-        if self.edge.announce(Record::Throttle { rate }) {
+        if self.edge.announce([Record::Throttle { rate }]) {
             self.overrides.reclaim_rates();
         }
     }
 
     /// None if the cluster did not answer, and an error once it has not for too long.
     fn look(&mut self) -> Result<Option<Snapshot>, String> {
-        let started = self
-            .watches
-            .keys()
-            .chain(self.trials.keys())
-            .map(|&number| self.edge.state.task(number).name.topic.clone());
-        let cutting = self.edge.state.open_cuts().map(|(cut, _)| cut.topic.clone());
-        self.watched = started.chain(self.queue.topics_to_watch(&self.edge.state)).chain(cutting).collect();
-        let topics: Vec<String> = self.watched.iter().cloned().collect();
-        let (began, view, now) = (self.now(), self.edge.cluster.observe(Some(&topics)), self.now());
+        self.watched = self.partitions_to_watch();
+        let (began, view, now) = (self.now(), self.edge.cluster().observe(Some(&self.watched)), self.now());
         let was_blind = std::mem::replace(&mut self.is_blind, view.is_err());
-        match view {
+        let fault = match view {
             Ok(view) => {
+                if was_blind {
+                    self.edge.record(Record::Notice { text: "the cluster can be read again".to_owned() });
+                }
                 (self.look_began, self.looked_at) = (began, now);
                 self.measure(&view);
                 return Ok(Some(view));
             }
-            Err(fault) if now - self.looked_at >= self.edge.state.job().limits.patience => {
-                let time = rough_duration(now - self.looked_at);
-                return Err(format!(
-                    "the cluster has not answered for {time} ({fault}); once it does, run `ballast resume` or `ballast cancel`"
-                ));
-            }
-            Err(_) if was_blind => {}
-            Err(fault) => {
-                self.edge.record(Record::Notice { text: format!("the cluster cannot be read, so all waits: {fault}") })
-            }
+            Err(fault) => fault,
+        };
+        if now - self.looked_at >= self.edge.state.job().limits.patience {
+            let time = rough_duration(now - self.looked_at);
+            return Err(format!(
+                "the cluster has not answered for {time} ({fault}); once it does, run `ballast resume` or `ballast cancel`"
+            ));
         }
+        let text = format!("the cluster cannot be read, so all waits: {fault}");
+        if !was_blind {
+            self.edge.record(Record::Notice { text: text.clone() });
+        }
+        (self.progress.waiting_for, self.progress.time_left) = (Some(text), None);
+        self.edge.show(&self.progress);
         Ok(None)
+    }
+
+    fn partitions_to_watch(&mut self) -> Vec<TopicPartition> {
+        let state = &self.edge.state;
+        let numbers =
+            self.watches.keys().chain(self.trials.keys()).chain(state.unguarded()).chain(self.queue.advance(state));
+        let cut = state
+            .open_cuts()
+            .flat_map(|(cut, _)| cut.partitions.iter().map(|lost| TopicPartition::new(&cut.topic, lost.partition)));
+        let mut names: Vec<_> = numbers.map(|&number| state.task(number).name.clone()).chain(cut).collect();
+        names.sort();
+        names.dedup();
+        names
     }
 
     /// Returns whether nothing is left to do.
     fn tick(&mut self, view: &Snapshot) -> bool {
+        self.gate.is_arming = false;
         self.steer(view);
+        self.adopt(view);
         self.advance_trials(view);
         self.advance_cuts(view);
         let chosen = self.choose(view);
+        self.release(view);
         let mut needs = self.needs_of_started(view);
         needs.extend(self.needs_of_cuts());
-        for (number, transfers) in &chosen {
-            self.add_needs_to_start(&mut needs, *number, transfers, view);
+        for (setting, entries) in chosen.iter().flat_map(|it| &it.needs) {
+            needs.entry(setting.clone()).or_default().extend(entries.iter().cloned());
         }
         self.overrides.reconcile(&mut self.edge, &needs, Some(view));
         self.start(chosen, view);
-        let progress = self.progress(view);
-        self.edge.host.show(&progress);
+        self.progress = self.progress(view);
+        self.edge.show(&self.progress);
         self.is_done(view, &needs)
     }
 
     fn space(&self, view: &Snapshot) -> Space {
         let state = &self.edge.state;
-        let ours: BTreeSet<_> =
-            self.watches.iter().filter(|(_, watch)| watch.is_ours()).map(|(&it, _)| &state.task(it).name).collect();
-        Space::new(view, state.job(), &self.meters, |name| ours.contains(name))
+        let mut cleaning = BTreeMap::<Place, Bytes>::new();
+        let copying = self.watches.iter().flat_map(|(&number, watch)| {
+            let topic = view.topic(&state.task(number).name.topic).filter(|topic| topic.is_compacted());
+            watch.arrivals.iter().filter_map(move |it| Some((&it.place, topic?.cleaner_room(it.arrived))))
+        });
+        copying
+            .chain(self.landed.cleaning())
+            .for_each(|(place, room)| *cleaning.entry(place.clone()).or_default() += room);
+        Space::new(view, state.job(), &self.meters, &cleaning, is_ours(state, &self.watches))
     }
 
     fn window<'w>(&'w self, view: &'w Snapshot) -> Window<'w> {
-        Window::new(&self.edge.state, &self.watches, view, (&self.meters, &self.overrides), self.space(view))
+        let Self { watches, meters, overrides, landed, .. } = self;
+        Window::new(&self.edge.state, view, Knowledge { watches, meters, overrides, landed }, self.space(view))
     }
 
+    /// With moves of its own.
     fn is_busy(&self) -> bool {
-        !self.watches.is_empty() || !self.trials.is_empty()
+        self.watches.len() > self.edge.state.adopted().len() || !self.trials.is_empty()
     }
 
     fn has_work_left(&self) -> bool {
@@ -231,12 +281,12 @@ impl<'a> Run<'a> {
     fn is_done(&mut self, view: &Snapshot, needs: &Needs) -> bool {
         let state = &self.edge.state;
         let can_start = self.edge.journal_fault().is_none() && self.has_work_left();
-        if can_start || self.is_busy() || !needs.is_empty() {
+        if can_start || self.is_busy() || !self.watches.is_empty() || !needs.is_empty() {
             return false;
         }
-        let now = self.edge.host.now();
+        let now = self.edge.now();
         let has_tried_enough = now - *self.cleaning_since.get_or_insert(now) >= LONGEST_CLEAN_UP;
-        has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, Some(view)))
+        has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, view))
     }
 
     fn finish(&mut self) -> Option<String> {
@@ -247,59 +297,14 @@ impl<'a> Run<'a> {
         if !self.edge.state.is_finished() && !self.has_work_left() {
             self.edge.record(Record::Finished);
         }
+        self.edge.flush();
         self.edge.journal_fault().map(|fault| {
             format!("the journal cannot be written ({fault}); make room for it, then run `ballast resume` or `ballast cancel`")
         })
     }
+}
 
-    fn progress(&self, view: &Snapshot) -> Progress {
-        let state = &self.edge.state;
-        let mut progress = Progress { total_moves: state.job().tasks.len(), ..Progress::default() };
-        for (task, stage) in state.tasks() {
-            progress.ended_moves += usize::from(matches!(stage, Stage::Ended(_)));
-            progress.total +=
-                if matches!(stage, Stage::Waiting | Stage::Ended(Outcome::Done)) { task.bytes() } else { Bytes::ZERO };
-            progress.copied += if *stage == Stage::Ended(Outcome::Done) { task.bytes() } else { Bytes::ZERO };
-        }
-        for (&number, watch) in &self.watches {
-            let running = MoveProgress {
-                name: state.task(number).name.clone(),
-                targets: state.task(number).transfers.iter().map(|transfer| transfer.to.clone()).collect(),
-                copied: watch.arrivals.iter().map(|arrival| arrival.arrived.min(arrival.size)).sum(),
-                total: watch.arrivals.iter().map(|arrival| arrival.size).sum(),
-            };
-            progress.copied += running.copied;
-            progress.total += running.total;
-            progress.running.push(running);
-        }
-        let measured = &self.meters.copying;
-        progress.rate = (measured.span() >= FRESH).then(|| measured.rate(FRESH));
-        // The busiest lane sets the pace, unless the copies are slower than their throttles.
-        let window = self.window(view);
-        let at_throttle = window
-            .backlog(&state.waiting())
-            .into_iter()
-            .map(|(lane, bytes)| window.rate(lane).time_to_copy(bytes))
-            .max();
-        let steady = progress.rate.filter(|rate| rate.0 > 0 && measured.span() >= BURST);
-        progress.time_left =
-            at_throttle.max(steady.map(|rate| rate.time_to_copy(progress.total.saturating_sub(progress.copied))));
-        progress.time_left.take_if(|_| state.stopping().is_some());
-        let cut = state
-            .open_cuts()
-            .next()
-            .map(|(cut, _)| format!("Kafka has yet to delete the segments cut from {}", printable(&cut.topic)));
-        let is_winding_up = state.stopping().is_some() || !self.has_work_left() && !self.is_busy();
-        let late = is_winding_up.then(|| {
-            format!("making sure that all is back as it was, which can take {}", rough_duration(LONGEST_DOUBT))
-        });
-        let trial = self
-            .trials
-            .keys()
-            .next()
-            .map(|&number| format!("the stuck follower of {} is being watched", state.task(number).name));
-        progress.waiting_for =
-            late.or(cut).or(trial).or_else(|| self.queue.waiting_for().filter(|_| self.watches.is_empty()));
-        progress
-    }
+/// Whether a partition is moving for this run.
+fn is_ours(state: &State, watches: &BTreeMap<usize, Watch>) -> impl Fn(&TopicPartition) -> bool {
+    |name| state.find(name).and_then(|(number, _)| watches.get(&number)).is_some_and(Watch::is_ours)
 }

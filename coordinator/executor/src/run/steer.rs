@@ -1,75 +1,83 @@
 //! The guard: measures the moves under way, and takes the step that `course` decides on for each.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ballast_formats::units::rough_duration;
 use ballast_model::throttle::as_typed;
 use ballast_model::{Bytes, Place, Rate, Snapshot};
 
-use super::Run;
+use super::send::Requests;
+use super::{Run, is_ours};
+use crate::admit::{min_isr, surely_in_sync};
 use crate::course::{Course, Step};
 use crate::meter::{Arrival, arrivals};
 use crate::overrides::{Needs, add_needs};
 use crate::space::footprint;
-use crate::timing::{BURST, FRESH, LONGEST_DOUBT, LONGEST_LAG};
+use crate::state::Retry;
+use crate::timing::{BURST, FRESH};
 use crate::watch::{Sight, sight};
 use crate::window::lanes;
-use crate::{Fault, Key, Outcome, Owner, Record, Setting, Stage};
+use crate::{Key, Outcome, Record, Stage};
 
 /// A submission that Kafka fails to take this often will not go through.
 const MOST_ATTEMPTS: u32 = 5;
 
 impl Run<'_> {
     pub(super) fn measure(&mut self, view: &Snapshot) {
-        let (now, state) = (self.edge.host.now(), &self.edge.state);
-        let mut brought: Vec<(Place, Bytes)> = Vec::new();
+        let (now, state) = (self.edge.now(), &self.edge.state);
+        let mut brought = BTreeMap::<Place, Bytes>::new();
         for (&number, watch) in &mut self.watches {
             let task = state.task(number);
-            let sight = sight(task, view);
-            let found =
-                arrivals(&task.transfers, view.partition(&task.name).filter(|_| sight != Sight::Gone), &watch.arrivals);
+            let partition = task.partition_in(view);
+            let found = arrivals(&task.transfers, partition, &watch.arrivals);
             for arrival in &found {
                 let before = watch.arrivals.iter().find(|last| last.place == arrival.place).map(|last| last.arrived);
-                brought.push((arrival.place.clone(), arrival.arrived.saturating_sub(before.unwrap_or_default())));
+                *brought.entry(arrival.place.clone()).or_default() +=
+                    arrival.arrived.saturating_sub(before.unwrap_or_default());
             }
-            watch.see(now, sight, found);
+            watch.see(now, sight(task, view), partition.and_then(|it| it.leader), found);
         }
-        self.meters.measure_disks(now, view, &brought);
-        let open = state.tasks().filter(|(_, stage)| !matches!(stage, Stage::Ended(_)));
-        self.meters.measure_writes(now, open.filter_map(|(task, _)| Some((&task.name, view.partition(&task.name)?))));
+        self.meters.measure_disks(now, view, brought, is_ours(state, &self.watches));
+        self.meters.measure_writes(now, self.watched.iter().filter_map(|name| Some((name, view.partition(name)?))));
+        self.landed.forget_cleaning_before(now);
     }
 
     pub(super) fn steer(&mut self, view: &Snapshot) {
+        if self.watches.is_empty() {
+            return;
+        }
         self.note_starvation(view);
         self.note_disks(view);
         for (number, reason) in self.reasons_to_back_out(view) {
-            self.back_out(number, reason);
+            self.back_out(number, reason, false);
         }
-        let numbers: Vec<usize> = self.watches.keys().copied().collect();
-        for &number in &numbers {
-            if let Step::BackOut(reason) = self.next_step(number, view) {
-                self.back_out(number, reason);
+        let mut numbers: Vec<usize> = self.watches.keys().copied().collect();
+        numbers.sort_by_key(|number| self.watches[number].asked_at);
+        let mut requests = Requests::default();
+        for number in numbers {
+            // A move that is backed out is cancelled on the same look.
+            let step = self.next_step(number, view);
+            let backs_out = matches!(step, Step::BackOut(_) | Step::LoseTarget(_));
+            self.take(number, step, view, &mut requests);
+            if backs_out {
+                self.take(number, self.next_step(number, view), view, &mut requests);
             }
         }
-        // Cancels go first, and a different one each time, since one broker that hangs can use up the view's freshness.
-        let mut steps: Vec<(usize, Step)> =
-            numbers.into_iter().map(|number| (number, self.next_step(number, view))).collect();
-        steps.sort_by_key(|(number, step)| {
-            (!matches!(step, Step::Cancel | Step::RestoreOrder), self.watches[number].asked_at)
-        });
-        for (number, step) in steps {
-            if self.is_view_fresh() || matches!(step, Step::End(_)) {
-                self.take(number, step, view);
-            }
-        }
+        self.send(requests, view);
     }
 
     pub(super) fn needs_of_started(&self, view: &Snapshot) -> Needs {
-        let mut needs = Needs::new();
+        let (state, mut needs) = (&self.edge.state, Needs::new());
         for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.sight != Sight::Gone) {
-            let task = self.edge.state.task(number);
+            let task = state.task(number);
+            let found = view.topic_and_partition(&task.name);
             // The lists would also hold back an old follower that falls behind, so they go once the copy is in sync.
-            let has_caught_up =
-                view.partition(&task.name).is_some_and(|it| task.added().all(|new| it.isr.contains(&new)));
-            add_needs(&mut needs, task, view, watch.is_ours() && watch.sight != Sight::AtTarget && !has_caught_up);
+            let has_caught_up = found.is_some_and(|(_, it)| task.added().all(|new| it.isr.contains(&new)));
+            // Producers are waiting for such a copy, which nothing can take back.
+            let is_awaited = state.adopted().contains_key(&number)
+                && found.is_none_or(|(topic, it)| surely_in_sync(it, view).count() < min_isr(task, topic));
+            let is_throttled = watch.is_ours() && watch.sight != Sight::AtTarget && !has_caught_up && !is_awaited;
+            add_needs(&mut needs, task, view, is_throttled);
         }
         needs
     }
@@ -99,14 +107,14 @@ impl Run<'_> {
     /// Nothing can be done here for a source that is about to fill, but the operator can do much.
     fn note_disks(&mut self, view: &Snapshot) {
         let (space, window, state) = (self.space(view), self.window(view), &self.edge.state);
-        let (mut notices, mut unseen) = (Vec::new(), Vec::new());
+        let (mut notices, mut unseen) = (Vec::new(), BTreeSet::new());
         for (&number, watch) in
             self.watches.iter().filter(|&(&number, watch)| watch.is_copying(state.task(number), view))
         {
             let transfers = &state.task(number).transfers;
             if let Some(to) = transfers.iter().map(|it| &it.to).find(|to| view.is_alive(to.broker) && !space.sees(to)) {
                 notices.push((to.clone(), format!("{to} cannot be seen, so the copies onto it are not guarded")));
-                unseen.push(number);
+                unseen.insert(number);
             }
             let slowest = transfers.iter().flat_map(lanes).map(|lane| window.rate(lane)).min().unwrap_or(state.rate());
             let until_freed = slowest.time_to_copy(watch.arrivals.iter().map(Arrival::to_come).sum())
@@ -150,6 +158,7 @@ impl Run<'_> {
             accepted: *accepted,
             backing_out: backing_out.as_deref(),
             stopping: state.stopping().is_some(),
+            is_adopted: state.adopted().contains_key(&number),
             burst: self.fastest_rate(number).bytes_in(BURST + FRESH),
             limits: &state.job().limits,
             now: self.look_began,
@@ -166,60 +175,36 @@ impl Run<'_> {
             .fold(self.edge.state.rate(), Rate::max)
     }
 
-    fn back_out(&mut self, number: usize, reason: String) {
-        self.edge.record(Record::BackingOut { name: self.edge.state.task(number).name.clone(), reason });
+    pub(super) fn back_out(&mut self, number: usize, reason: String, may_retry: bool) {
+        self.edge.record(Record::BackingOut { name: self.edge.state.task(number).name.clone(), reason, may_retry });
     }
 
-    fn take(&mut self, number: usize, step: Step, view: &Snapshot) {
-        let task = self.edge.state.task(number).clone();
-        let outcome = match step {
-            Step::Wait => return,
-            Step::BackOut(reason) => return self.back_out(number, reason),
-            Step::Pin(place) => return self.pin(number, &place, view),
-            Step::Hold(objection) => return self.hold(number, &objection),
-            Step::Requeue => return self.requeue(number, "Kafka did not take it"),
-            Step::End(outcome) => return self.end(number, outcome, view),
-            Step::Cancel => self.edge.cluster.cancel(&task.name),
-            Step::Elect => self.elect(number),
-            Step::Unpin(home) => self.edge.cluster.pin(&task.name, &home),
-            Step::RestoreOrder => self.edge.cluster.reassign(&task.name, &task.from, false),
-        };
-        self.note_request(number, &outcome);
-        if let (Err(Fault::Refused(refusal)), Some(watch)) = (outcome, self.watches.get_mut(&number)) {
-            watch.refusal = Some(refusal);
-        }
-    }
-
-    fn elect(&mut self, number: usize) -> Result<(), Fault> {
-        let outcome = self.edge.cluster.elect(&self.edge.state.task(number).name);
-        let now = self.now();
-        self.watches.entry(number).and_modify(|watch| watch.elected_at = Some(now));
-        outcome
-    }
-
-    pub(super) fn note_request(&mut self, number: usize, outcome: &Result<(), Fault>) {
-        let now = self.now();
-        if let Some(watch) = self.watches.get_mut(&number) {
-            watch.asked_at = now;
-            watch.doubt(now, if matches!(outcome, Err(Fault::InDoubt(_))) { LONGEST_DOUBT } else { LONGEST_LAG });
-        }
-    }
-
-    /// For a replica that exists, this starts a copy between log dirs, which needs its throttle first.
-    fn pin(&mut self, number: usize, place: &Place, view: &Snapshot) {
-        let name = self.edge.state.task(number).name.clone();
-        let replica = view.partition(&name).and_then(|partition| partition.replica(place.broker));
-        let copies = replica.is_some_and(|replica| replica.log_bytes.is_some());
-        let throttle = Needs::from([(Setting { owner: Owner::Broker(place.broker), key: Key::LogDirRate }, [].into())]);
-        if copies && !(self.overrides.is_in_force(&throttle) && self.space(view).sees(place)) {
-            return;
-        }
-        let outcome = self.edge.cluster.pin(&name, place);
-        self.note_request(number, &outcome);
-        match (outcome, self.watches.get_mut(&number)) {
-            (Err(Fault::Refused(refusal)), _) => self.back_out(number, refusal),
-            (Ok(()), Some(watch)) => watch.pins += u32::from(copies),
-            _ => {}
+    fn take(&mut self, number: usize, step: Step, view: &Snapshot, requests: &mut Requests) {
+        let state = &self.edge.state;
+        let is_adopted = state.adopted().contains_key(&number);
+        let may_retry = state.retry(number) == Some(&Retry::Offered) && self.may_start() && !is_adopted;
+        match step {
+            Step::Wait => {}
+            Step::BackOut(reason) => self.back_out(number, reason, false),
+            Step::LoseTarget(broker) => {
+                // A further try needs all of them in sync.
+                let are_all_up = state.task(number).from.iter().all(|&old| old == broker || view.is_alive(old));
+                self.back_out(number, format!("its target, broker {broker}, is down"), are_all_up);
+            }
+            Step::Hold(objection) => self.hold(number, &objection),
+            Step::Requeue => self.requeue(number, "Kafka did not take it", view),
+            Step::End(Outcome::LeftRunning(reason)) if is_adopted => self.hold(number, &reason),
+            Step::End(Outcome::Cancelled(_)) if may_retry => {
+                self.warn_of_copies_kept(number, false, view);
+                self.watches.remove(&number);
+                self.edge.record(Record::Retrying { name: self.edge.state.task(number).name.clone() });
+            }
+            Step::End(outcome) => self.end(number, outcome, view),
+            Step::Cancel => requests.cancels.push(number),
+            Step::RestoreOrder => requests.reorders.push(number),
+            Step::Elect => requests.elections.push(number),
+            Step::Unpin(home) => requests.unpins.push((number, home)),
+            Step::Pin(place) => requests.pins.push((number, place)),
         }
     }
 
@@ -231,37 +216,55 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn requeue(&mut self, number: usize, cause: &str) {
-        let name = self.edge.state.task(number).name.clone();
-        self.watches.remove(&number);
-        self.edge.record(if self.edge.state.attempts(number) < MOST_ATTEMPTS {
-            Record::Requeued { name }
+    pub(super) fn requeue(&mut self, number: usize, cause: &str, view: &Snapshot) {
+        if self.edge.state.attempts(number) < MOST_ATTEMPTS {
+            self.watches.remove(&number);
+            self.edge.record(Record::Requeued { name: self.edge.state.task(number).name.clone() });
         } else {
-            Record::Ended { name, outcome: Outcome::Skipped(format!("it was tried {MOST_ATTEMPTS} times: {cause}")) }
-        });
+            self.end(number, Outcome::Skipped(format!("it was tried {MOST_ATTEMPTS} times: {cause}")), view);
+        }
     }
 
     pub(super) fn end(&mut self, number: usize, outcome: Outcome, view: &Snapshot) {
-        let task = self.edge.state.task(number).clone();
-        let was_started = self.watches.remove(&number).is_some();
-        let dropped: Vec<_> = match outcome {
-            Outcome::Done => task.removed().collect(),
-            Outcome::Cancelled(_) => task.added().collect(),
-            _ => Vec::new(),
+        if matches!(outcome, Outcome::Done | Outcome::Cancelled(_)) && self.watches.contains_key(&number) {
+            self.warn_of_copies_kept(number, outcome == Outcome::Done, view);
+        }
+        let (state, watch) = (&self.edge.state, self.watches.remove(&number));
+        let task = state.task(number);
+        if outcome == Outcome::Done {
+            self.landed.add(state, task, self.meters.write_rate(&task.name));
+            for (arrival, topic) in
+                watch.iter().flat_map(|it| &it.arrivals).filter_map(|it| Some((it, view.topic(&task.name.topic)?)))
+            {
+                let (room, delay) = (topic.cleaner_room(arrival.size), state.job().limits.deletion_delay);
+                self.landed.expect_cleaning(&arrival.place, room, self.look_began, delay);
+            }
+        }
+        let outcome = match (outcome, state.retry(number)) {
+            (Outcome::Skipped(why), Some(Retry::Taken(reason))) if watch.is_none() && why != *reason => {
+                Outcome::Cancelled(format!("{reason}, and it was not tried again: {why}"))
+            }
+            (Outcome::Skipped(why), Some(Retry::Taken(_))) if watch.is_none() => Outcome::Cancelled(why),
+            (outcome, _) => outcome,
         };
-        for broker in dropped.into_iter().filter(|&broker| was_started && !view.is_alive(broker)) {
+        self.edge.record(Record::Ended { name: task.name.clone(), outcome });
+    }
+
+    fn warn_of_copies_kept(&mut self, number: usize, is_done: bool, view: &Snapshot) {
+        let task = self.edge.state.task(number);
+        let dropped: Vec<_> = if is_done { task.removed().collect() } else { task.added().collect() };
+        let name = task.name.clone();
+        for broker in dropped.into_iter().filter(|&broker| !view.is_alive(broker)) {
             // Once for each broker, since a repair takes thousands of replicas off one.
             let opening = format!("broker {broker} is down and keeps a copy of ");
             if self.edge.state.warnings().iter().any(|warning| warning.starts_with(&opening)) {
                 continue;
             }
             let text = format!(
-                "{opening}{}, and of any other replica that this run takes off it; once it is back, `ballast status` \
-                 shows how to free them",
-                task.name
+                "{opening}{name}, and of any other replica that this run takes off it; once it is back, `ballast status` \
+                 shows how to free them"
             );
             self.edge.record(Record::Warning { text });
         }
-        self.edge.record(Record::Ended { name: task.name, outcome });
     }
 }

@@ -10,13 +10,14 @@ use crate::world::{Weather, World};
 
 type Strike = (&'static str, fn(&mut World, usize, BrokerId));
 
-const STRIKES: [Strike; 16] = [
+const STRIKES: [Strike; 17] = [
     ("death", kill),
     ("death", kill),
     ("restart", |world, _, broker| world.kafka.restart(broker)),
     ("offline dir", fail_dir),
     ("unseen disk", |world, _, broker| world.kafka.node_mut(broker).unseen = true),
     ("deleted topic", delete_topic),
+    ("hidden topic", hide_topic),
     ("leader change", elect),
     ("stalled follower", stall),
     ("filling disk", fill),
@@ -83,6 +84,7 @@ fn heal(world: &mut World) {
     world.trace(format_args!("all is healed"));
     world.weather = Weather { lag: world.weather.lag, ..Weather::default() };
     world.kafka.parts.iter_mut().for_each(|part| part.stuck.clear());
+    world.kafka.hidden.clear();
     for broker in world.kafka.brokers() {
         let node = world.kafka.node_mut(broker);
         node.unseen = false;
@@ -127,6 +129,13 @@ fn delete_topic(world: &mut World, part: usize, _: BrokerId) {
             });
         }
     }
+}
+
+fn hide_topic(world: &mut World, part: usize, broker: BrokerId) {
+    if !world.kafka.parts[part].is_moved_by(Actor::Ballast) {
+        reassign(world, part, broker);
+    }
+    world.kafka.hidden.insert(world.kafka.parts[part].name.topic.clone());
 }
 
 fn elect(world: &mut World, part: usize, broker: BrokerId) {

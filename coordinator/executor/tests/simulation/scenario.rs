@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use ballast_executor::{Key, Limits, Owner, Setting};
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Options, Plan, Rate, Reassignment};
+use ballast_model::{BrokerId, MoveLimits, Options, Plan, Rate, Reassignment};
 use fastrand::Rng;
 
-use crate::kafka::{Actor, Controller, MIB, SECOND, without};
+use crate::kafka::{Actor, Controller, MIB, SECOND, retention_of, without};
 use crate::world::World;
 
 pub(crate) fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
@@ -39,10 +39,11 @@ fn cluster(mut rng: Rng, is_tight: bool) -> World {
     let mut sketch = dirs.iter().fold(Sketch::default(), |sketch, &count| sketch.broker("", &vec![capacity; count]));
     for topic in ["a", "b", "c"].into_iter().take(rng.usize(1..=3)) {
         let factor = pick(&mut rng, &[1, 2, 2, 3, 3]);
-        for _ in 0..rng.usize(1..=3) {
+        let (count, sizes) = if rng.u8(..5) == 0 { (rng.usize(4..=12), 0..12) } else { (rng.usize(1..=3), 20..250) };
+        for _ in 0..count {
             let mut places: Vec<_> = dirs.iter().zip(1..).map(|(&count, id)| (id, rng.usize(..count))).collect();
             rng.shuffle(&mut places);
-            sketch = sketch.partition_on(topic, &places[..factor], rng.u64(20..250) * MIB);
+            sketch = sketch.partition_on(topic, &places[..factor], rng.u64(sizes.clone()) * MIB);
         }
     }
     let mut world = World::new(&sketch.build(), rng);
@@ -61,6 +62,20 @@ fn cluster(mut rng: Rng, is_tight: bool) -> World {
     }
     world.look_time = 500;
     world
+}
+
+/// Each broker deletes segments on its own timer, half-made copies too, and a new compacted replica is cleaned.
+pub(crate) fn add_housekeeping(world: &mut World) {
+    if world.chance(250) {
+        world.kafka.compacted.insert("b".to_owned());
+        world.reached.insert("cleaning");
+    }
+    if world.chance(250) {
+        world.kafka.keep_records(pick(&mut world.rng, &[5, 20]) * SECOND);
+        let kept = (60 * MIB).to_string();
+        world.set_by_hand(&retention_of("a", Key::RetentionBytes), Some(&kept), Some(&kept));
+        world.reached.insert("retention");
+    }
 }
 
 /// A careless cancel leaves a broker that holds nothing among a partition's eligible leader replicas.
@@ -114,8 +129,10 @@ pub(crate) fn limits(world: &mut World) -> Limits {
     let rng = &mut world.rng;
     Limits {
         throttle: pick(rng, &[None, None, Some(Rate(25 * MIB))]),
-        moves_per_broker: rng.usize(1..=3),
-        moves_in_cluster: pick(rng, &[1, 2, 50]),
+        moves: MoveLimits {
+            moves_per_broker: pick(rng, &[None, None, Some(1), Some(2), Some(3)]),
+            moves_in_cluster: pick(rng, &[None, None, Some(1), Some(2)]),
+        },
         stall_timeout: Duration::from_secs(25),
         patience: Duration::from_secs(40),
         deletion_delay: Duration::from_millis(world.kafka.deletion_delay),
@@ -142,7 +159,7 @@ pub(crate) fn plan(world: &mut World, options: &Options) -> Plan {
 fn hand_written(world: &mut World) -> Plan {
     let mut parts: Vec<usize> = (0..world.kafka.parts.len()).collect();
     world.rng.shuffle(&mut parts);
-    parts.truncate(world.rng.usize(1..=4));
+    parts.truncate(world.rng.usize(1..=4.max(parts.len() - 1)));
     Plan { waves: vec![parts.into_iter().map(|part| entry(world, part)).collect()], info: None }
 }
 

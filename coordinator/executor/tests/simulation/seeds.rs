@@ -13,9 +13,19 @@ use crate::scenario::{self, pick};
 use crate::world::World;
 
 const SEEDS_IN_CI: u64 = 500;
+/// A race excuses a broken rule, so a change that made races common would hide its own faults.
+const MOST_EXCUSED_PERCENT: u64 = 6;
 
 /// What the seeds must get to between them, or they no longer test much.
-const MUST_BE_REACHED: [&str; 24] = [
+const MUST_BE_REACHED: [&str; 32] = [
+    "batch of starts",
+    "batch of cancels",
+    "cleaning",
+    "retention",
+    "hidden topic",
+    "request over 30 seconds late",
+    "retry",
+    "adopted",
     "crowded target",
     "hollow eligible leader",
     "rebalance",
@@ -105,6 +115,7 @@ pub(crate) fn see_through(world: &mut World) {
         match world.rng.u8(..10) {
             0 | 1 => world.commands.push_back(Command::Cancel("cancelled by hand".to_owned())),
             2 => drop(world.retune(Rate(35 * MIB))),
+            3..6 => world.commands.push_back(Command::Guard),
             _ => {}
         }
     }
@@ -113,6 +124,7 @@ pub(crate) fn see_through(world: &mut World) {
 fn with_faults(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
     let (mut world, options, mut rebalance) = scenario::draw(seed, true);
     world.is_traced = is_traced;
+    scenario::add_housekeeping(&mut world);
     if world.chance(100) {
         scenario::leave_a_hollow_leader(&mut world);
     }
@@ -165,6 +177,8 @@ fn kind(record: &Record) -> Option<&'static str> {
             Outcome::LeftRunning(_) => "left running",
         },
         Record::Requeued { .. } => "requeued",
+        Record::Retrying { .. } => "retry",
+        Record::Adopted { .. } => "adopted",
         Record::Starting { transfers, .. } if transfers.iter().any(|it| it.is_local()) => "move between log dirs",
         Record::Notice { text } if text.contains("not cancelled for now") => "held cancel",
         Record::BackingOut { reason, .. } if reason.contains("hard limit") => "cancel for room",
@@ -177,6 +191,7 @@ fn kind(record: &Record) -> Option<&'static str> {
 fn without_faults(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
     let (mut world, options, rebalance) = scenario::draw(seed, false);
     world.is_traced = is_traced;
+    scenario::add_housekeeping(&mut world);
     let limits = scenario::limits(&mut world);
     let plan = rebalance.unwrap_or_else(|| scenario::plan(&mut world, &options));
     world.approve(&plan, &options, limits).expect("there is room for any plan");
@@ -192,6 +207,9 @@ fn every_rule_holds_under_faults_and_all_settles_once_they_stop() {
     let reached = for_each(seeds(), with_faults);
     println!("of seeds {:?}, these many reach: {reached:#?}", seeds());
     assert_all_reached(&MUST_BE_REACHED, &reached);
+    let (excused, all) = (reached.get("race").copied().unwrap_or(0), seeds().count() as u64);
+    assert!(excused * 100 <= all.max(SEEDS_IN_CI) * MOST_EXCUSED_PERCENT, "{excused} of {all} seeds were excused");
+    assert_eq!(reached.get("loss in a race"), None, "even a race has yet to lose a message");
 }
 
 #[test]

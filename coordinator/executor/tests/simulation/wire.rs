@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::time::Duration;
 
 use ballast_executor::{
-    Cluster, Command, Fault, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, Setting,
+    Assignment, Cluster, Command, Fault, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, Setting,
 };
 use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 
@@ -49,6 +49,14 @@ impl Request {
         }
     }
 
+    fn batch_kind(&self) -> Option<&'static str> {
+        match self {
+            Self::Reassign(..) => Some("batch of starts"),
+            Self::Cancel(_) => Some("batch of cancels"),
+            _ => None,
+        }
+    }
+
     /// The broker that must serve it itself.
     fn server(&self) -> Option<BrokerId> {
         match self {
@@ -81,48 +89,64 @@ impl World {
         self.kafka.now.saturating_sub(lag)
     }
 
-    fn fate(&mut self, request: &Request) -> Fate {
+    /// `usual` is what becomes of the whole request.
+    fn fate(&mut self, request: &Request, usual: Fate) -> Fate {
         let is_led = |part: usize| self.kafka.parts[part].meta.leader.is_some_and(|leader| self.kafka.is_up(leader));
         let lacks_leader = matches!(request, Request::Delete(part, _) if !is_led(*part));
         if lacks_leader || request.server().is_some_and(|broker| !self.kafka.is_up(broker)) {
             Fate::Unsent
         } else if let Some(index) = self.fates.iter().position(|(kind, _)| *kind == request.kind()) {
             self.fates.remove(index).1
-        } else if self.chance(self.weather.failed_request) {
-            let late = Some(self.rng.u64(1..LONGEST_DELAY.as_millis() as Millis));
-            [Fate::Unsent, Fate::Unanswered(Some(0)), Fate::Unanswered(late), Fate::Unanswered(None)]
-                [self.rng.usize(..4)]
         } else {
-            Fate::Answered
+            usual
         }
     }
 
-    fn send(&mut self, request: Request) -> Result<(), Fault> {
+    fn chance_fate(&mut self) -> Fate {
+        if !self.chance(self.weather.failed_request) {
+            return Fate::Answered;
+        }
+        let late = Some(self.rng.u64(1..LONGEST_DELAY.as_millis() as Millis));
+        [Fate::Unsent, Fate::Unanswered(Some(0)), Fate::Unanswered(late), Fate::Unanswered(None)][self.rng.usize(..4)]
+    }
+
+    /// The items of a batch mostly share their fate, but Kafka answers for each.
+    fn send(&mut self, batch: Vec<Request>) -> Vec<Result<(), Fault>> {
         self.may_crash();
-        let fate = self.fate(&request);
+        self.reached.extend((batch.len() > 1).then(|| batch[0].batch_kind()).flatten());
+        let (shared, mut slowest) = (self.chance_fate(), 0);
+        let mut send = |request| {
+            let usual = if self.rng.u8(..4) == 0 { self.chance_fate() } else { shared };
+            let fate = self.fate(&request, usual);
+            slowest = slowest.max(if let Fate::Slow(time) = fate { time } else { 0 });
+            self.send_one(request, fate)
+        };
+        let replies = batch.into_iter().map(&mut send).collect();
+        self.pass(slowest);
+        self.may_crash();
+        self.may_be_slow();
+        replies
+    }
+
+    fn send_one(&mut self, request: Request, fate: Fate) -> Result<(), Fault> {
         self.trace(format_args!("{request:?}: {fate:?}"));
         let sent = self.referee.judge_sending(&self.kafka, self.journal.as_ref().expect("it runs"), &request, fate);
-        let reply = match fate {
-            Fate::Answered => self.land(&request, sent).map_err(|error| Fault::Refused(error.to_owned())),
-            Fate::Slow(time) => {
-                let reply = self.land(&request, sent);
-                self.pass(time);
-                reply.map_err(|error| Fault::Refused(error.to_owned()))
+        match fate {
+            Fate::Answered | Fate::Slow(_) => {
+                self.land(&request, sent).map_err(|error| Fault::Refused(error.to_owned()))
             }
             Fate::Refused => Err(Fault::Refused("CLUSTER_AUTHORIZATION_FAILED".to_owned())),
             Fate::Unsent => Err(Fault::Unavailable("connection refused".to_owned())),
             Fate::Unanswered(delay) => {
                 if let Some(delay) = delay {
                     self.reached.insert(if delay > 0 { "late request" } else { "lost reply" });
+                    self.reached.extend((delay > 30 * SECOND).then_some("request over 30 seconds late"));
                     self.after(delay, move |world| world.land_late(&request, sent));
                     self.pass(0);
                 }
                 Err(Fault::InDoubt("timed out".to_owned()))
             }
-        };
-        self.may_crash();
-        self.may_be_slow();
-        reply
+        }
     }
 
     fn land_late(&mut self, request: &Request, sent: crate::rules::Sent) {
@@ -156,35 +180,37 @@ impl World {
 pub(crate) struct Wire<'a, 'w>(pub &'a RefCell<&'w mut World>);
 
 impl Cluster for Wire<'_, '_> {
-    fn observe(&mut self, topics: Option<&[String]>) -> Result<Snapshot, Fault> {
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
         let world = &mut **self.0.borrow_mut();
         world.may_crash();
         world.may_be_slow();
-        world.pass(if topics.is_some() { world.look_time } else { 0 });
+        world.pass(if partitions.is_some() { world.look_time } else { 0 });
         if world.is_blind || world.chance(world.weather.failed_read) {
             (world.referee.guard_since, world.referee.cuts.hindered_at) = (Some(world.kafka.now), world.kafka.now);
             return Err(Fault::Unavailable("no broker answers".to_owned()));
         }
         let shown = world.lagging_time();
-        if topics.is_some() {
+        if partitions.is_some() {
             world.referee.note_look(&world.kafka, shown);
         }
-        Ok(world.kafka.view(topics, shown))
+        Ok(world.kafka.view(partitions, shown))
     }
 
-    fn reassign(&mut self, name: &TopicPartition, replicas: &[BrokerId], _: bool) -> Result<(), Fault> {
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
         let world = &mut **self.0.borrow_mut();
-        world.send(Request::Reassign(world.kafka.number(name), replicas.to_vec()))
+        world.send(
+            assignments.iter().map(|it| Request::Reassign(world.kafka.number(&it.name), it.replicas.clone())).collect(),
+        )
     }
 
-    fn cancel(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
         let world = &mut **self.0.borrow_mut();
-        world.send(Request::Cancel(world.kafka.number(name)))
+        world.send(names.iter().map(|name| Request::Cancel(world.kafka.number(name))).collect())
     }
 
-    fn elect(&mut self, name: &TopicPartition) -> Result<(), Fault> {
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
         let world = &mut **self.0.borrow_mut();
-        world.send(Request::Elect(world.kafka.number(name)))
+        world.send(names.iter().map(|name| Request::Elect(world.kafka.number(name))).collect())
     }
 
     fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
@@ -195,10 +221,13 @@ impl Cluster for Wire<'_, '_> {
         Ok(world.kafka.controller == Controller::ZooKeeper)
     }
 
-    fn pin(&mut self, name: &TopicPartition, place: &Place) -> Result<(), Fault> {
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
         let world = &mut **self.0.borrow_mut();
-        let dir = world.kafka.dir_number(place).ok_or(Fault::Refused("LOG_DIR_NOT_FOUND".to_owned()))?;
-        world.send(Request::Pin(world.kafka.number(name), place.broker, dir))
+        let pin = |(name, place): &(_, Place)| {
+            let dir = world.kafka.dir_number(place).expect("plans name only sketched log dirs");
+            Request::Pin(world.kafka.number(name), place.broker, dir)
+        };
+        world.send(pins.iter().map(pin).collect())
     }
 
     fn history(&mut self, name: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
@@ -220,7 +249,7 @@ impl Cluster for Wire<'_, '_> {
     fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
         let world = &mut **self.0.borrow_mut();
         let before = keep_from.get().try_into().expect("a negative offset would delete everything");
-        world.send(Request::Delete(world.kafka.number(name), before))
+        world.send(vec![Request::Delete(world.kafka.number(name), before)]).remove(0)
     }
 
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
@@ -239,18 +268,22 @@ impl Cluster for Wire<'_, '_> {
         owners.iter().map(&mut read).collect()
     }
 
-    fn write_setting(&mut self, setting: &Setting, value: Option<&str>) -> Result<(), Fault> {
-        self.0.borrow_mut().send(Request::Write(setting.clone(), value.map(str::to_owned)))
+    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+        self.0
+            .borrow_mut()
+            .send(writes.iter().cloned().map(|(setting, value)| Request::Write(setting, value)).collect())
     }
 }
 
 impl Journal for Wire<'_, '_> {
-    /// A crash before the record is whole leaves it torn, and so unread. After a failed sync it may be there or not.
-    fn append(&mut self, record: &Record) -> Result<(), String> {
+    /// A crash before the sync, or a failed one, may leave any number of the first records.
+    fn append(&mut self, records: &[Record]) -> Result<(), String> {
         let world = &mut **self.0.borrow_mut();
-        world.may_crash();
         let fails = world.journal_is_full || world.chance(world.weather.journal_failure);
-        if !fails || (!world.journal_is_full && world.rng.bool()) {
+        let kept =
+            if fails { world.rng.usize(..=records.len()) * usize::from(!world.journal_is_full) } else { records.len() };
+        for record in &records[..kept] {
+            world.may_crash();
             world.journal.as_mut().expect("it runs").apply(record);
         }
         world.may_crash();
@@ -275,11 +308,13 @@ impl Host for Wire<'_, '_> {
         world.commands.pop_front()
     }
 
-    fn tell(&mut self, record: &Record) {
+    fn tell(&mut self, records: &[Record]) {
         let world = &mut **self.0.borrow_mut();
-        world.trace(format_args!("    {record}"));
-        world.referee.judge_record(&world.kafka, world.journal.as_ref().expect("it runs"), record);
-        world.told.push((world.kafka.now, record.clone()));
+        for record in records {
+            world.trace(format_args!("    {record}"));
+            world.referee.judge_record(&world.kafka, world.journal.as_ref().expect("it runs"), record);
+            world.told.push((world.kafka.now, record.clone()));
+        }
     }
 
     fn show(&mut self, progress: &Progress) {

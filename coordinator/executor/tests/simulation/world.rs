@@ -148,7 +148,7 @@ impl World {
 
     /// Starts a journal for the plan, unless it is refused.
     pub(crate) fn approve(&mut self, plan: &Plan, options: &Options, limits: Limits) -> Option<Job> {
-        let owed = self.journal.iter().flat_map(State::owed).cloned().collect();
+        let owed = self.journal.as_ref().map(State::inheritance).unwrap_or_default();
         let preparation = prepare(&self.snapshot_for(options), plan, options, limits, owed);
         let job = preparation.refusals.is_empty().then_some(preparation.job)?;
         for task in &job.tasks {

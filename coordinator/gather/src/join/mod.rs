@@ -48,6 +48,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
         topics,
         elr_unknown: observed.elr_unknown,
         controller_silent: observed.silent_controller.is_some(),
+        hidden_topics: observed.metadata.refused.keys().cloned().collect(),
         follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };

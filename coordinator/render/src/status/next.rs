@@ -1,8 +1,9 @@
 //! What to do next, in words. Every command here was planned first, and comes with what it reaches.
 
-use ballast_diagnose::{Cure, DiskState, Findings, Relief, RepairAdvice};
+use ballast_diagnose::{Cure, DiskState, DiskStatus, Findings, Relief, RepairAdvice};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
+use ballast_model::wording::about_to_be_freed;
 use ballast_model::{BrokerId, Bytes, LogDir, Percent, Shortfall};
 use serde::Serialize;
 
@@ -110,7 +111,10 @@ impl Status<'_> {
         if let Some(RepairAdvice::Impossible(Some(first))) = &found.repair {
             steps.push(plain(&printable(&format!("No repair is possible now. {}: {}", first.name, first.reason))));
         }
-        if found.disks_in(DiskState::UnknownSize) > 0 {
+        let is_unsized = |it: &DiskStatus<'_>| {
+            it.state == DiskState::UnknownSize && !found.outage.silent_brokers.contains(&it.broker)
+        };
+        if found.disks.iter().any(is_unsized) {
             steps.push(plain(
                 "For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.",
             ));
@@ -119,8 +123,19 @@ impl Status<'_> {
             steps.push(plain("Decide on the throttles that are left over."));
         }
         let suggested = |it: &'_ Suggestion| format!("{} This changes nothing yet:", it.text);
+        let advice = &found.disk_advice;
+        // A disk in danger that no plan touches comes before a plan for other disks.
+        let is_untouched = |it: &&Shortfall| {
+            advice
+                .relief
+                .as_ref()
+                .is_some_and(|relief| relief.before_percent.0 <= self.hard_limit.0 && relief.disk != it.disk)
+        };
+        let (first, last): (Vec<_>, Vec<_>) = advice.stuck.iter().partition(is_untouched);
+        steps.extend(advice.freeing.map(|bytes| plain(&about_to_be_freed(bytes))));
+        steps.extend(first.into_iter().map(|it| plain(&stuck(it))));
         steps.extend(self.suggestions.iter().map(|it| Step { text: suggested(it), command: Some(&it.command) }));
-        steps.extend(found.disk_advice.stuck.as_ref().map(|it| plain(&stuck(it))));
+        steps.extend(last.into_iter().map(|it| plain(&stuck(it))));
         if found.disk_advice == Default::default() {
             steps.extend(self.without_a_plan().map(plain));
         }
@@ -144,6 +159,9 @@ impl Status<'_> {
             () if found.repair.is_some() => {
                 "Bring back what is down. A rebalance leaves its partitions alone until they are in sync."
             }
+            () if !found.outage.silent_brokers.is_empty() => {
+                "See to the brokers that do not answer. If they have died, Kafka shows that within seconds."
+            }
             () if found.healthy => return None,
             () if found.unhealthy_partitions.is_empty() => "What is down holds no replica, so it needs no repair.",
             () if comes_first => "Cure the unhealthy partitions as shown below. A rebalance leaves them alone.",
@@ -155,7 +173,7 @@ impl Status<'_> {
     fn without_a_plan(&self) -> Option<&'static str> {
         let found = &self.found;
         let over: Vec<_> = found.disks.iter().filter(|disk| disk.state == DiskState::AboveHardLimit).collect();
-        let comes_down = |disk: &&ballast_diagnose::DiskStatus<'_>| {
+        let comes_down = |disk: &&DiskStatus<'_>| {
             disk.used_bytes_after_moves.zip(disk.capacity_bytes).is_some_and(|(it, all)| it <= self.hard_limit.of(all))
         };
         Some(match () {

@@ -205,3 +205,10 @@ fn a_plan_for_a_shorter_horizon_says_which_disk_it_leaves_to_fill() {
     let said = words(&Cluster::new(snapshot).run("plan --horizon 24h --max-used 70").exits(3).stdout);
     assert!(said.contains("broker 2 /data/0 is full in 20h 13m, sooner than any disk is without it"), "{said}");
 }
+
+#[test]
+fn a_plan_that_lacks_room_says_what_is_about_to_be_freed() {
+    let sketch = brokers(3).partition("t", &[2, 1], 100 * GIB).other(3, 0, 600 * GIB);
+    let plan = Cluster::new(sketch.deleting(3, 0, 250 * GIB).build()).plan("drain 1");
+    assert!(text(&plan["notes"][0]).starts_with("Kafka is about to free 250.0 GiB"), "{plan}");
+}

@@ -146,8 +146,20 @@ impl Kafka {
         if bytes == behind {
             self.parts[part].meta.isr.push(follower);
             self.parts[part].meta.elr.retain(|&broker| broker != follower);
+            self.clean(part, follower);
         }
         (is_ballast && bytes > 0).then_some(Landing { part, broker: follower, dir })
+    }
+
+    /// A new replica of a compacted topic is written once more, and the old segments stay for the deletion delay.
+    fn clean(&mut self, part: usize, broker: BrokerId) {
+        let it = &self.parts[part];
+        let is_new = self.compacted.contains(&it.name.topic) && it.meta.adding.contains(&broker);
+        let Some(&log) = it.log(broker).filter(|_| is_new) else { return };
+        let now = self.now;
+        let dir = &mut self.node_mut(broker).dirs[log.dir];
+        (dir.foreign_bytes, dir.surprised_at) = (dir.foreign_bytes + log.bytes, now);
+        self.discard(broker, log.dir, log.bytes);
     }
 
     /// One partition at a time.

@@ -7,7 +7,7 @@ mod history;
 mod retention;
 mod view;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_executor::{Key, Owner, Setting};
 use ballast_model::{BrokerId, LogDir, Place, Snapshot, TopicPartition};
@@ -50,6 +50,9 @@ pub(crate) struct Kafka {
     pub hides_rates: bool,
     pub default_rate: Option<u64>,
     pub keeping: Keeping,
+    /// The topics that ACLs hide. The controller still lists their moves.
+    pub hidden: BTreeSet<String>,
+    pub compacted: BTreeSet<String>,
     /// Every value that each setting has had.
     settings: BTreeMap<Setting, Vec<(Millis, Option<String>)>>,
 }
@@ -164,6 +167,8 @@ impl Kafka {
             hides_rates: false,
             default_rate: None,
             keeping: Keeping::default(),
+            hidden: BTreeSet::new(),
+            compacted: BTreeSet::new(),
             settings: BTreeMap::new(),
         };
         sketch.partitions().for_each(|(topic, partition)| kafka.add_part(&topic.name, partition));

@@ -1,29 +1,30 @@
 //! What a client is told: moves and sizes as they are, and the rest as it was at `shown`.
 
 use ballast_executor::{Fault, Key, Owner, Reading, Setting, Value};
-use ballast_model::{Broker, BrokerId, Bytes, Disk, Partition, Replica, Snapshot, Topic};
+use ballast_model::{Broker, BrokerId, Bytes, Disk, Keeping, Partition, Replica, Snapshot, Topic, TopicPartition};
 use jiff::Timestamp;
 
 use super::retention::inherited;
 use super::{Kafka, Millis};
 
 impl Kafka {
-    pub(crate) fn view(&self, topics: Option<&[String]>, shown: Millis) -> Snapshot {
-        let is_wanted = |topic: &String| {
-            topics.is_none_or(|topics| topics.contains(topic))
-                || self.parts.iter().any(|part| part.meta.is_moving() && part.name.topic == *topic)
-        };
-        let mut found: Vec<Topic> = Vec::new();
+    pub(crate) fn view(&self, wanted: Option<&[TopicPartition]>, shown: Millis) -> Snapshot {
+        let (mut found, mut hidden_topics) = (Vec::<Topic>::new(), Vec::new());
         for (number, part) in self.parts.iter().enumerate() {
-            let Some(id) = part.meta_at(shown).topic_id else { continue };
-            if part.name.partition == 0 && is_wanted(&part.name.topic) {
+            let is_wanted = wanted.is_none_or(|wanted| wanted.contains(&part.name)) || part.meta.is_moving();
+            let Some(id) = part.meta_at(shown).topic_id.filter(|_| is_wanted) else { continue };
+            if self.hidden.contains(&part.name.topic) {
+                hidden_topics.extend(wanted.map(|_| part.name.topic.clone()));
+                continue;
+            }
+            if found.last().is_none_or(|topic| topic.name != part.name.topic) {
                 let (name, id, min_isr) = (part.name.topic.clone(), Some(id.to_string()), Some(part.min_isr));
-                found.push(Topic { name, id, min_isr, ..Topic::default() });
+                let keeping = self.compacted.contains(&name).then(|| Keeping { compacted: true, ..Keeping::default() });
+                found.push(Topic { name, id, min_isr, keeping, ..Topic::default() });
             }
-            if let Some(topic) = found.last_mut().filter(|topic| topic.name == part.name.topic) {
-                topic.partitions.push(self.partition(number, shown));
-            }
+            found.last_mut().expect("it was just added").partitions.push(self.partition(number, shown));
         }
+        hidden_topics.dedup();
         Snapshot {
             version: Snapshot::VERSION,
             cluster_id: Some("model".to_owned()),
@@ -32,6 +33,7 @@ impl Kafka {
             topics: found,
             elr_unknown: false,
             controller_silent: false,
+            hidden_topics,
             follower_watch: None,
             warnings: Vec::new(),
         }
@@ -42,6 +44,9 @@ impl Kafka {
         let keys: &[Key] = match owner {
             Owner::Broker(broker) if !self.is_up(*broker) => {
                 return Reading::Failed(Fault::Unavailable("connection refused".to_owned()));
+            }
+            Owner::Topic(name) if self.hidden.contains(name) => {
+                return Reading::Failed(Fault::Refused("TOPIC_AUTHORIZATION_FAILED".to_owned()));
             }
             Owner::Topic(name) if self.parts[self.parts_of(name)[0]].meta_at(shown).topic_id.is_none() => {
                 return Reading::Gone;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_executor::{CutStage, Job, Key, Outcome, Owner, Setting, State};
-use ballast_model::{Cut, CutMethod, PlanKind};
+use ballast_model::{Cut, CutMethod, PlanKind, TopicPartition};
 
 use super::{Referee, Sent, task_of};
 use crate::kafka::{Expiry, Kafka, Millis, SECOND, retention_of, without};
@@ -136,9 +136,15 @@ impl Referee {
         self.cuts.excused_losses += 1;
     }
 
-    pub(super) fn judge_cuts_are_over(&self, kafka: &Kafka, journal: &State) {
-        assert!(journal.cuts().all(|(_, stage)| matches!(stage, CutStage::Ended(_))), "a move starts during a cut");
-        for (setting, value) in kafka.settings().filter(|(setting, _)| setting.key.is_retention()) {
+    pub(super) fn judge_its_cut_is_over(&self, kafka: &Kafka, journal: &State, name: &TopicPartition) {
+        for (cut, stage) in journal.cuts().filter(|(cut, _)| cut.topic == name.topic) {
+            let spares_it = cut.method == CutMethod::DeleteRecords && cut.partition(name.partition).is_none();
+            assert!(spares_it || matches!(stage, CutStage::Ended(_)), "{name} starts during its cut");
+        }
+        let owner = Owner::Topic(name.topic.clone());
+        for (setting, value) in
+            kafka.settings().filter(|(setting, _)| setting.key.is_retention() && setting.owner == owner)
+        {
             assert!(self.ever_theirs.contains(value), "a move starts while {setting} is lowered");
         }
     }

@@ -106,7 +106,7 @@ impl Referee {
             }
             Request::Delete(part, before) => self.judge_deletion(kafka, journal, *part, *before),
             Request::Reassign(part, _) | Request::Cancel(part) | Request::Elect(part) | Request::Pin(part, ..) => {
-                self.judge_cuts_are_over(kafka, journal);
+                self.judge_its_cut_is_over(kafka, journal, &kafka.parts[*part].name);
                 self.judge_move_request(kafka, journal, *part, request, sent);
                 if !matches!(fate, Fate::Answered) {
                     self.parts[*part].hindered_at = kafka.now;
@@ -134,5 +134,5 @@ impl Referee {
 }
 
 fn task_of<'a>(journal: &'a State, kafka: &Kafka, part: usize) -> Option<(&'a Task, &'a Stage)> {
-    journal.tasks().find(|(task, _)| task.name == kafka.parts[part].name)
+    journal.move_of(&kafka.parts[part].name)
 }

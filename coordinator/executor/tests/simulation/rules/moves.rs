@@ -1,7 +1,7 @@
 //! The rules for starting, running and cancelling a move.
 
 use ballast_executor::{LONGEST_LAG, Stage, State, Task};
-use ballast_model::{BrokerId, Bytes, Place};
+use ballast_model::{BrokerId, Bytes, MoveLimits, Place, Rate};
 
 use super::{Referee, Sent, task_of};
 use crate::kafka::{Actor, Kafka, Landing, Millis, Part, SECOND, without};
@@ -32,7 +32,7 @@ impl Referee {
             let old = it.meta.isr.iter().filter(|&&broker| !it.meta.adding.contains(&broker));
             let answering = old.filter(|&&broker| kafka.serving(part, broker).is_some() && !kafka.node(broker).unseen);
             // Messages come before disks: a move that cannot be cancelled safely goes on.
-            if it.meta.is_moving() && answering.count() < it.min_isr {
+            if it.meta.is_moving() && (answering.count() < it.min_isr || kafka.hidden.contains(&it.name.topic)) {
                 notes.hindered_at = kafka.now;
             }
         }
@@ -209,6 +209,7 @@ impl Referee {
         let to_come = |(number, part): (usize, &Part)| match part.log(broker) {
             // No client can learn the size of a colleague's copy while its partition has no leader.
             _ if part.is_moved_by(Actor::Colleague) && part.meta.leader.is_none() => 0,
+            _ if part.is_moved_by(Actor::Colleague) && kafka.hidden.contains(&part.name.topic) => 0,
             _ if self.parts[number].is_raced || self.parts[number].meddled_at >= Some(sent.shown) => 0,
             Some(log) if log.dir == dir && part.meta.adding.contains(&broker) => part.size().saturating_sub(log.bytes),
             Some(log) => {
@@ -227,15 +228,24 @@ impl Referee {
     }
 
     fn fits_the_window(&self, kafka: &Kafka, journal: &State, new: &Part, added: &[BrokerId]) -> Verdict {
-        let limits = &journal.job().limits;
-        let running = || {
-            let steered = kafka.parts.iter().zip(&self.parts).filter(|(_, it)| !it.is_left_running && !it.is_raced);
-            steered.filter(|(part, _)| part.is_moved_by(Actor::Ballast) || part.changes_dirs_for(Actor::Ballast))
+        let given = journal.job().limits.moves;
+        // The run may have seen fewer writes than there are, and so have taken a move for small.
+        let counts = |part: &Part, limit: Option<usize>| {
+            let sizes = journal.move_of(&part.name).into_iter().flat_map(|(task, _)| &task.transfers);
+            limit.is_some() || sizes.into_iter().any(|transfer| !MoveLimits::is_small(transfer.bytes, Rate(0)))
         };
-        require(running().count() < limits.moves_in_cluster, "too many moves run in the cluster")?;
+        let running = |limit| {
+            let steered = kafka.parts.iter().zip(&self.parts).filter(|(_, it)| !it.is_left_running && !it.is_raced);
+            let ours = steered.filter(|(it, _)| it.is_moved_by(Actor::Ballast) || it.changes_dirs_for(Actor::Ballast));
+            ours.filter(move |(part, _)| counts(part, limit) && counts(new, limit))
+        };
+        let in_cluster = given.moves_in_cluster.unwrap_or(MoveLimits::LARGE_IN_CLUSTER);
+        require(running(given.moves_in_cluster).count() < in_cluster, "too many moves run in the cluster")?;
+        let (per_broker, running) =
+            (given.moves_per_broker.unwrap_or(MoveLimits::LARGE_PER_BROKER), || running(given.moves_per_broker));
         for broker in added {
             let receiving = running().filter(|(part, _)| part.meta.adding.contains(broker)).count();
-            require(receiving < limits.moves_per_broker, "a broker receives too many copies")?;
+            require(receiving < per_broker, "a broker receives too many copies")?;
         }
         let lately = kafka.now.saturating_sub(LONGEST_LAG.as_millis() as Millis * 2);
         let is_sent_by_leader = |part: &Part, sender| {
@@ -244,7 +254,7 @@ impl Referee {
         };
         let sending: usize =
             running().filter(|(part, it)| is_sent_by_leader(part, it.sender)).map(|(it, _)| it.meta.adding.len()).sum();
-        let fits = sending == 0 || added.is_empty() || sending + added.len() <= limits.moves_per_broker;
+        let fits = sending == 0 || added.is_empty() || sending + added.len() <= per_broker;
         require(fits, "a broker sends too many copies")
     }
 }

@@ -13,7 +13,7 @@ fn after_a_crash_at_any_call_resume_finishes_and_cancel_backs_out() {
     };
     let mut whole = start();
     whole.finish();
-    assert!(whole.calls > 50);
+    assert!(whole.calls > 40);
     for (call, cancels) in (1..=whole.calls).flat_map(|call| [(call, false), (call, true)]) {
         let world = start().crashed_and_finished(call, cancels);
         assert!(cancels || world.is_all_done(), "call {call}");
@@ -22,7 +22,7 @@ fn after_a_crash_at_any_call_resume_finishes_and_cancel_backs_out() {
 
 #[test]
 fn a_request_with_no_answer_is_settled_by_looking() {
-    for delay in [Some(0), Some(29 * SECOND), None] {
+    for delay in [Some(0), Some(59 * SECOND), None] {
         let mut world = one_partition();
         world.fates = vec![("reassign", Fate::Unanswered(delay))];
         world.apply(&[&[1, 4, 3]]);
@@ -44,7 +44,7 @@ fn a_write_that_lands_late_after_a_crash_is_still_taken_out() {
 #[test]
 fn with_no_journal_nothing_new_starts_but_cancels_and_restores_go_ahead() {
     let mut world = world_of(five_brokers().partition("t", &[1, 2, 3], 300 * MIB).partition("t", &[2, 3], 50 * MIB));
-    world.approve(&file(&[&[1, 4, 3], &[2, 5]]), &options(), Limits { moves_in_cluster: 1, ..limits() }).unwrap();
+    world.approve(&file(&[&[1, 4, 3], &[2, 5]]), &options(), at_most(1)).unwrap();
     world.at(5, |world| world.journal_is_full = true);
     world.at(10, |world| world.kafka.stall(0, BrokerId(4)));
     assert!(world.run().unwrap().failure.unwrap().contains("the journal cannot be written"));

@@ -272,7 +272,7 @@ fn a_setting_that_a_colleague_restores_stays_restored_and_the_moves_do_not_wait_
         world.at(15, move |world| world.set_by_hand(&retention_ms(), restored, restored));
         world.finish();
         world.assert_cut("unfinished", "did not stay");
-        assert!(world.starts() == [0, 0] && world.told_at("t-0 starts") < 60);
+        assert!(world.starts() == [0, 0] && world.told_at("t-0 starts") < 90);
     }
 }
 

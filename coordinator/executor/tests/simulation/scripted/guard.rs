@@ -3,15 +3,6 @@
 use super::*;
 
 #[test]
-fn a_move_is_cancelled_when_its_target_dies() {
-    let mut world = one_partition();
-    world.at(10, |world| world.kafka.kill(BrokerId(4)));
-    world.at(15, |world| world.kafka.restart(BrokerId(4)));
-    world.apply(&[&[1, 4, 3]]);
-    world.assert_outcome("cancelled", "broker 4, is down");
-}
-
-#[test]
 fn a_move_is_cancelled_well_before_outside_writes_take_its_target_past_the_hard_limit() {
     let mut world = world_of(five_brokers().partition("t", &[1, 2, 3], 2000 * MIB).other(4, 0, 6000 * MIB));
     world.at(10, |world| world.kafka.node_mut(BrokerId(4)).dirs[0].filling = 10 * MIB);

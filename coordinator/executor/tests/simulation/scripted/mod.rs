@@ -1,23 +1,27 @@
 //! One story for each trap and each promise. The simulation's rules are judged throughout each of them too.
 
+mod batches;
 mod crashes;
 mod cuts;
 mod drift;
 mod elections;
 mod guard;
+mod left_running;
 mod log_dirs;
 mod pace;
 mod rates;
 mod repairs;
+mod restarts;
 mod settings;
 mod stuck;
+mod timers;
 mod traps;
 
 use std::time::Duration;
 
 use ballast_executor::{Command, Key, Limits, Outcome, Owner, Record, Setting, Stage};
 use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Options, Plan, Rate, Reassignment, TopicPartition};
+use ballast_model::{BrokerId, MoveLimits, Options, Plan, Rate, Reassignment, TopicPartition};
 use fastrand::Rng;
 
 use crate::kafka::{MIB, Millis, SECOND};
@@ -52,6 +56,10 @@ fn limits() -> Limits {
     Limits { stall_timeout: Duration::from_secs(60), patience: Duration::from_secs(200), ..Limits::default() }
 }
 
+fn at_most(moves: usize) -> Limits {
+    Limits { moves: MoveLimits { moves_in_cluster: Some(moves), ..MoveLimits::default() }, ..limits() }
+}
+
 /// A target for each of the first partitions of `t`.
 fn file(targets: &[&[i32]]) -> Plan {
     let entry = |(target, id): (&&[i32], i32)| Reassignment::to_brokers(TopicPartition::new("t", id), ids(target));
@@ -74,7 +82,7 @@ impl World {
     /// Runs to the end, waits out any late request, and judges how all was left.
     fn finish(&mut self) {
         assert_eq!(self.run().expect("it does not crash").failure, None);
-        self.pass(40 * SECOND);
+        self.pass(70 * SECOND);
         self.referee.judge_the_end(&self.kafka, self.state());
     }
 

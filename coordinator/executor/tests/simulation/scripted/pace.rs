@@ -7,7 +7,7 @@ use crate::kafka::Actor;
 fn the_window_slides_past_a_slow_move() {
     let sketch = five_brokers().partition("t", &[1], 900 * MIB).partition("t", &[2], 100 * MIB);
     let mut world = world_of(sketch.partition("t", &[2], 90 * MIB));
-    world.approve(&file(&[&[4], &[5], &[5]]), &options(), Limits { moves_in_cluster: 2, ..limits() }).unwrap();
+    world.approve(&file(&[&[4], &[5], &[5]]), &options(), at_most(2)).unwrap();
     world.finish();
     assert!(world.told_at("t-1 done") <= world.told_at("t-2 starts"));
     assert!(world.told_at("t-2 done") < 30 && world.told_at("t-0 done") > 85);

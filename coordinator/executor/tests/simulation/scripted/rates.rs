@@ -89,8 +89,13 @@ fn a_target_that_passes_the_hard_limit_only_by_the_horizon_is_a_warning() {
     let mut world = tight_target();
     world.agents = |snapshot| (0..2).for_each(|partition| report(snapshot, partition, MIB / 8));
     let options = Options { horizon_seconds: Some(86_400), ..options() };
-    let prepared =
-        ballast_executor::prepare(&world.snapshot_for(&options), &file(&[&[1, 4]]), &options, limits(), Vec::new());
+    let prepared = ballast_executor::prepare(
+        &world.snapshot_for(&options),
+        &file(&[&[1, 4]]),
+        &options,
+        limits(),
+        Default::default(),
+    );
     assert!(!prepared.verdict.has_errors());
     assert!(prepared.verdict.warnings().any(|finding| finding.message.contains("within 1d 0h")));
 }
@@ -117,7 +122,7 @@ fn room_is_kept_for_the_growth_of_a_partition_that_the_run_has_already_brought()
     let mut plan = file(&[&[3, 4], &[1, 4]]);
     let later = plan.waves[0].split_off(1);
     plan.waves.push(later);
-    world.approve(&plan, &options(), Limits { moves_in_cluster: 1, ..limits() }).unwrap();
+    world.approve(&plan, &options(), at_most(1)).unwrap();
     world.finish();
     let outcomes = world.outcomes();
     assert!(outcomes[0].starts_with("done") && outcomes[1].starts_with("skipped"), "{outcomes:?}");

@@ -46,7 +46,7 @@ fn a_repair_starts_with_the_partition_nearest_to_losing_data() {
     let sketch = five_brokers().partition("t", &[4, 2, 3], 600 * MIB).partition("t", &[1, 2], 20 * MIB);
     let mut world = world_of(sketch);
     world.lose(2);
-    let one_at_a_time = Limits { moves_in_cluster: 1, ..limits() };
+    let one_at_a_time = at_most(1);
     world.approve(&world.plan_repair(), &options(), one_at_a_time).expect("it is not refused");
     world.finish();
     assert!(world.is_all_done() && world.told_at("t-1 starts") < world.told_at("t-0 starts"));

@@ -217,6 +217,16 @@ fn without_the_controller_nothing_is_to_be_cleared_or_deleted() {
 }
 
 #[test]
+fn a_broker_that_has_died_but_is_not_yet_fenced_opens_the_verdict() {
+    let mut snapshot = Sketch::brokers(&[""; 3], 100 * GIB).partition("t", &[1, 2], GIB).build();
+    let replicas = &mut snapshot.topics[0].partitions[0].replicas;
+    (replicas[0].log_bytes, replicas[1]) = (Some(Bytes::gib(1)), Replica::on(BrokerId(2)));
+    snapshot.brokers[1].disks.clear();
+    let text = status(&snapshot).text(Style::default());
+    assert!(text.starts_with("Broker 2 not answering.") && !text.contains("--capacity"), "{text}");
+}
+
+#[test]
 fn no_broker_counts_as_retired_while_a_topic_is_hidden() {
     let mut snapshot = Sketch::brokers(&[""; 3], 100 * GIB).partition("t", &[1, 2], GIB).build();
     snapshot.brokers[2].alive = false;
