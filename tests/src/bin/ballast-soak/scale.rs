@@ -22,6 +22,8 @@ pub(crate) struct Scale {
     pub(crate) retention_check: Duration,
     /// A little more than Kafka's deletion delay.
     pub(crate) deletion: Duration,
+    /// What the agents measure rates over.
+    pub(crate) rate_window: Duration,
     // These count from the soak's start, so that a late phase is cut short and does not delay the end.
     pub(crate) rebalance_slow_until: Duration,
     pub(crate) drain_slow_until: Duration,
@@ -37,6 +39,7 @@ impl Scale {
         timers: &[],
         retention_check: Duration::from_secs(300),
         deletion: Duration::from_secs(65),
+        rate_window: Duration::from_secs(60),
         rebalance_slow_until: Duration::from_secs(11 * 60),
         drain_slow_until: Duration::from_secs(17 * 60),
         refill_slow_until: Duration::from_secs(24 * 60),
@@ -56,6 +59,7 @@ impl Scale {
         ],
         retention_check: Duration::from_millis(37_500),
         deletion: Duration::from_secs(10),
+        rate_window: Duration::from_secs(10),
         rebalance_slow_until: Duration::from_secs(3 * 60),
         drain_slow_until: Duration::from_secs(4 * 60),
         refill_slow_until: Duration::from_secs(5 * 60),

@@ -69,6 +69,7 @@ impl<'a> Soak<'a> {
             acknowledged_before_run: 0,
         };
         soak.wait("the first records are written and read", SHORT_WAIT, |soak| Ok(soak.clients.is_loaded()))?;
+        let loaded = Instant::now();
         clock.say(format!("{partitions} partitions are loaded, and traffic goes on"));
 
         // Brokers that start together delete together, which those of a real cluster do not.
@@ -76,9 +77,11 @@ impl<'a> Soak<'a> {
         soak.cluster.restart(NEW_BROKER)?;
         soak.wait_until_in_sync()?;
         clock.say(format!("Broker {NEW_BROKER} has started afresh, so its timers run apart from the others'"));
-        // Started now, so that their rates are not those of the loading.
+        // The agents would otherwise take the loading for the partitions' usual rates.
+        soak.wait("the loading is long past", SHORT_WAIT, |_| Ok(loaded.elapsed() > scale.rate_window))?;
+        let window = format!("--rate-window={}s", scale.rate_window.as_secs());
         for broker in soak.cluster.brokers() {
-            let flags = ["--server-properties", &broker.server_properties().to_string_lossy(), "--rate-window=1m"];
+            let flags = ["--server-properties", &broker.server_properties().to_string_lossy(), &window];
             soak.agents.push(soak.cluster.start_agent_with(([127, 0, 0, 1], 0).into(), &flags)?);
         }
         soak.settings_at_first = soak.client.dynamic_configs()?;
