@@ -24,8 +24,11 @@ pub(crate) const LONGEST_DOUBT: Duration = LONGEST_DELAY.saturating_add(LONGEST_
 /// The pause between two looks at the cluster.
 pub(crate) const TICK: Duration = Duration::from_millis(500);
 
-/// The pause while a move waits only for its throttle to show.
+/// The pause while a move waits only for its throttle to show, or a change is expected at any moment.
 pub(crate) const SHORT_TICK: Duration = Duration::from_millis(100);
+
+/// For how long after a request that is so.
+pub(crate) const QUICK_CHANGE: Duration = Duration::from_secs(2);
 
 /// No move starts, and none is cancelled, on the strength of an older look than this.
 pub(crate) const FRESH: Duration = Duration::from_secs(2);

@@ -11,8 +11,9 @@ use ballast_store::RunFolder;
 use crate::link::Link;
 
 /// The broker that is asked may trail the one that showed the run its last move as done.
-const MOST_LOOKS: usize = 5;
-const PAUSE: Duration = Duration::from_secs(1);
+const MOST_LOOKS: u32 = 6;
+/// It doubles each time.
+const FIRST_PAUSE: Duration = Duration::from_millis(150);
 
 /// Adds what is left on the drained `sites`, if there are any and the run came to its end.
 pub(crate) fn prove_drained(
@@ -28,11 +29,11 @@ pub(crate) fn prove_drained(
     let look = || link.gather(settings).map(|snapshot| remains(&snapshot, sites));
     let may_trail = |drained: &[Remains]| summary.has_moved_any(drained.iter().flat_map(|it| &it.replicas));
     let mut found = look();
-    for _ in 1..MOST_LOOKS {
+    for pauses in 0..MOST_LOOKS - 1 {
         if !found.as_deref().is_ok_and(may_trail) {
             break;
         }
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(FIRST_PAUSE * 2_u32.pow(pauses));
         found = look();
     }
     match found {

@@ -26,10 +26,10 @@ use crate::landed::Landed;
 use crate::meter::Meters;
 use crate::overrides::{Needs, Overrides, is_reachable};
 use crate::space::Space;
-use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, SHORT_TICK, TICK, further_lag};
+use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, QUICK_CHANGE, SHORT_TICK, TICK, further_lag};
 use crate::trial::Trial;
 use crate::watch::Watch;
-use crate::window::{Knowledge, Window};
+use crate::window::{Knowledge, NEAR_EMPTY, Window};
 use crate::{Cluster, Command, Host, Journal, Progress, Record, State};
 
 /// How long to go on trying to restore a setting before it is left as owed. It outlasts any doubt about a write.
@@ -57,7 +57,7 @@ pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, h
                 run.give_up_settings_unseen();
                 TICK
             }
-            Ok(_) if run.gate.is_arming => SHORT_TICK,
+            Ok(_) if run.gate.is_arming || run.is_about_to_change() => SHORT_TICK,
             Ok(_) => TICK,
             Err(failure) => break Some(failure),
         };
@@ -267,6 +267,14 @@ impl<'a> Run<'a> {
     fn window<'w>(&'w self, view: &'w Snapshot) -> Window<'w> {
         let Self { watches, meters, overrides, landed, .. } = self;
         Window::new(&self.edge.state, view, Knowledge { watches, meters, overrides, landed }, self.space(view))
+    }
+
+    /// Whether a request has just been sent whose effect shows at once: a small move, an election or a restore.
+    fn is_about_to_change(&self) -> bool {
+        let is_recent = |time: Duration| self.now() < time + QUICK_CHANGE;
+        let is_quick = |watch: &Watch| watch.arrivals.iter().all(|arrival| arrival.size < NEAR_EMPTY);
+        self.cleaning_since.is_some_and(is_recent)
+            || self.watches.values().any(|it| is_quick(it) && is_recent(it.asked_at))
     }
 
     /// With moves of its own.

@@ -20,6 +20,9 @@ use crate::space::{Space, footprint};
 use crate::watch::Watch;
 use crate::{Key, State, Task, Transfer};
 
+/// A partition that holds less is not being written fast, so its move need not wait for its rate to be measured.
+pub(crate) const NEAR_EMPTY: Bytes = Bytes::mib(1);
+
 /// One of a broker's three throttles. The copies in a lane share its rate.
 pub(crate) type Lane = (BrokerId, Key);
 
@@ -168,11 +171,10 @@ impl<'a> Window<'a> {
         if let Some(reason) = self.overflow(number, &transfers, self.trust()) {
             return Some(Choice::Wait(format!("at the rates that the agents reported, {reason}")));
         }
-        let (size, is_measured) = (self.size(task, &transfers), self.meters.write_rate(&task.name).is_some());
-        if !(self.has_a_slot(size)
-            && self.has_lanes_for(&transfers, size, urgency)
-            && (is_measured || transfers.is_empty()))
-        {
+        let size = self.size(task, &transfers);
+        let is_measured =
+            self.meters.write_rate(&task.name).is_some() || transfers.iter().all(|it| it.bytes < NEAR_EMPTY);
+        if !(is_measured && self.has_a_slot(size) && self.has_lanes_for(&transfers, size, urgency)) {
             self.reserve(&transfers, urgency);
             return None;
         }

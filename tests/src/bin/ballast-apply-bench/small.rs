@@ -59,8 +59,16 @@ impl Job {
 
 pub(crate) fn compare(cluster: &Cluster, jobs: &[Job], partitions: usize, misses: &mut Misses) -> Result<()> {
     println!("\n{partitions} near-empty partitions");
+    warm_up(cluster, partitions)?;
     println!("Job      Moves     apply     Stock  Ratio  Estimate  Estimate/took  Connections by broker  Load");
     jobs.iter().try_for_each(|job| measure(cluster, *job, partitions, misses).context(job.name()))
+}
+
+/// Whoever went first would otherwise pay for the brokers' compiling of their code.
+fn warm_up(cluster: &Cluster, partitions: usize) -> Result<()> {
+    fill(&cluster.client()?, partitions, Job::Drain.partitions_of_a_topic())?;
+    stock_tools(cluster, Job::Drain, &Job::Drain.plan(cluster)?)?;
+    topics::delete_all(cluster)
 }
 
 fn measure(cluster: &Cluster, job: Job, partitions: usize, misses: &mut Misses) -> Result<()> {
