@@ -33,8 +33,12 @@ pub fn prepare(
     limits: Limits,
     inherited: Inheritance,
 ) -> Preparation {
-    let Inheritance { owed, mut left_running } = inherited;
-    left_running.retain(|task| task.may_still_run(snapshot));
+    let Inheritance { owed, left_running } = inherited;
+    // A move between the log dirs of a broker that is down may never end, so it gives way to this plan's.
+    let planned: BTreeSet<_> = plan.waves.iter().flatten().map(|entry| &entry.name).collect();
+    let is_replaced = |name| planned.contains(name) && snapshot.partition(name).is_some_and(|it| !it.is_moving());
+    let left_running =
+        left_running.iter().filter(|it| it.may_still_run(snapshot) && !is_replaced(&it.name)).cloned().collect();
     let plan = with_log_dirs_named(snapshot, plan);
     let verdict = judge(snapshot, &plan, options, limits.moves);
     // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.

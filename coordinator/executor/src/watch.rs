@@ -41,6 +41,8 @@ pub(crate) struct Watch {
     pub held_since: Option<Duration>,
     /// Since when a target's disk has been out of sight.
     pub unseen_since: Option<Duration>,
+    /// Whether it was left running, and would take a disk past the hard limit.
+    pub lacks_room: bool,
     pub pins: u32,
     /// When its election was last asked for.
     pub elected_at: Option<Duration>,
@@ -106,6 +108,7 @@ impl Watch {
             advanced_at: now,
             held_since: None,
             unseen_since: None,
+            lacks_room: false,
             pins: 0,
             elected_at: None,
             refusal: None,

@@ -63,13 +63,9 @@ impl Client {
 
     /// The same as each of a few brokers has them, leaving out those that do not answer. One broker can be wrong for
     /// good: after a restart it may show a deleted topic's settings on a later topic of that name.
-    pub async fn topic_configs_of_several(&self, topics: &[String], keys: &[&str]) -> Vec<TopicConfigs> {
+    pub async fn topic_configs_of_several(&self, topics: &[String], keys: &[&str]) -> Vec<Result<TopicConfigs, Error>> {
         let brokers = self.some_brokers(BROKERS_COMPARED).into_iter();
-        join_all(brokers.map(|id| self.topic_configs_by(Route::Broker(id), topics, keys)))
-            .await
-            .into_iter()
-            .flatten()
-            .collect()
+        join_all(brokers.map(|id| self.topic_configs_by(Route::Broker(id), topics, keys))).await
     }
 
     async fn topic_configs_by(&self, route: Route, topics: &[String], keys: &[&str]) -> Result<TopicConfigs, Error> {

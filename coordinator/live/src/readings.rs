@@ -30,12 +30,9 @@ impl Reader {
         let mut brokers = brokers.into_iter();
         let reading = |owner: &Owner| match owner {
             Owner::Broker(_) => brokers.next(),
-            Owner::Topic(name) if self.agreed.contains(name) => Some(match &known {
-                Ok(batch) => of_topic(batch, name),
-                Err(error) => Reading::Failed(fault::of_read(error)),
-            }),
+            Owner::Topic(name) if self.agreed.contains(name) => Some(of_answer(&known, name)),
             Owner::Topic(name) => {
-                let readings: Vec<_> = new.iter().map(|batch| of_topic(batch, name)).collect();
+                let readings: Vec<_> = new.iter().map(|answer| of_answer(answer, name)).collect();
                 if matches!(&readings[..], [first @ Reading::Values(_), others @ ..] if others.iter().all(|it| it == first))
                 {
                     self.agreed.insert(name.clone());
@@ -47,9 +44,10 @@ impl Reader {
     }
 }
 
+/// Of all that were asked, so that one broker alone is never believed where there are others.
 fn majority(readings: &[Reading]) -> Reading {
     let is_most = |reading: &&Reading| 2 * readings.iter().filter(|other| other == reading).count() > readings.len();
-    let cause = if readings.is_empty() { "no broker answers" } else { "the brokers disagree on a topic's settings" };
+    let cause = "too few brokers agree on a topic's settings";
     readings.iter().find(is_most).cloned().unwrap_or_else(|| Reading::Failed(Fault::Unavailable(cause.to_owned())))
 }
 
@@ -62,6 +60,10 @@ async fn of_broker(client: &Client, id: BrokerId) -> Reading {
 
 fn topic_keys() -> Vec<Key> {
     [&Key::OF_TOPICS[..], &Key::OF_RETENTION].concat()
+}
+
+fn of_answer(answer: &Result<TopicConfigs, Error>, name: &str) -> Reading {
+    answer.as_ref().map_or_else(|error| Reading::Failed(fault::of_read(error)), |batch| of_topic(batch, name))
 }
 
 fn of_topic(batch: &TopicConfigs, name: &str) -> Reading {
@@ -136,7 +138,8 @@ mod tests {
         let [unset, stale] = [vec![], vec![(Key::RetentionMs, Value::Set("5".to_owned()))]]
             .map(|it| Reading::Values(it.into_iter().collect()));
         assert_eq!(majority(&[stale.clone(), unset.clone(), unset.clone()]), unset);
-        for readings in [&[stale, unset][..], &[]] {
+        let silent = |cause: &str| Reading::Failed(Fault::Unavailable(cause.to_owned()));
+        for readings in [&[stale.clone(), unset][..], &[stale, silent("broker 2"), silent("broker 3")], &[]] {
             assert!(matches!(majority(readings), Reading::Failed(Fault::Unavailable(_))));
         }
     }

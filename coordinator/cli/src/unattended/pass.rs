@@ -24,6 +24,7 @@ const DEFAULT_KEEP: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// While a pass guards moves that were left running. A repair or an emergency waits no longer for it.
 const LOOK_FOR_OTHER_WORK: Duration = Duration::from_secs(10);
+const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(5 * 60);
 
 /// What stays the same from pass to pass.
 pub(crate) struct Pilot<'a> {
@@ -60,6 +61,10 @@ impl<'a> Pilot<'a> {
         self.flags.live.agents.settings(&self.flags.live.connection)
     }
 
+    fn settings_to_look(&self, may_act: bool) -> Settings {
+        Settings { watch_followers: (may_act && self.policy.repairs_stuck).then_some(DEFAULT_WATCH), ..self.settings() }
+    }
+
     pub(super) fn command_flags(&self) -> CommandFlags {
         self.flags.live.command_flags_for_log().with_limits_of(&self.policy.options)
     }
@@ -89,7 +94,7 @@ impl<'a> Pilot<'a> {
     fn has_other_work(&self, link: &Link, lock: &PassLock) -> bool {
         let decision = || -> Result<_> {
             let runs = past::since(&link.store, ago(self.policy.longest_look_back()))?;
-            let settings = self.settings();
+            let settings = self.settings_to_look(true);
             let snapshot = link.gather_quietly(&settings)?;
             let (mut snapshot, mut memory) = (self.with_history_to_cut(link, settings, snapshot)?, lock.memory()?);
             memory.observe(&mut snapshot);
@@ -138,21 +143,28 @@ impl Flight<'_> {
 
     fn fly(&mut self) -> Result<()> {
         self.lock.withdraw_proposal();
+        let mut look_every = LOOK_FOR_OTHER_WORK;
         loop {
+            let earlier_runs = self.outcome.summaries.len();
             self.finish_last_run()?;
             let has_repaired = self.step(true)? == Some(PlanKind::Repair);
             if has_repaired && self.outcome.summaries.iter().all(RunSummary::is_success) {
                 self.step(false)?;
             }
-            if !self.guard_what_was_left()? {
+            if self.outcome.summaries[earlier_runs..].iter().any(RunSummary::is_success) {
+                look_every = LOOK_FOR_OTHER_WORK;
+            }
+            if !self.guard_what_was_left(look_every)? {
                 return Ok(());
             }
+            // Work that cannot be done would otherwise make a run every few seconds.
+            look_every = (2 * look_every).min(LONGEST_BETWEEN_LOOKS);
         }
     }
 
     /// Stays with the moves that were left running, until they end or there is other work, which takes them over.
     /// Returns whether there is.
-    fn guard_what_was_left(&mut self) -> Result<bool> {
+    fn guard_what_was_left(&mut self, look_every: Duration) -> Result<bool> {
         let (pilot, link, lock) = (self.pilot, self.link, self.lock);
         let may_act = pilot.flags.apply && !pilot.stop.is_asked() && link.store.paused().is_none();
         if !may_act || link.store.holder().is_some() || !link.store.newest()?.as_ref().is_some_and(has_left_moves) {
@@ -174,7 +186,7 @@ impl Flight<'_> {
         control.queue(Command::Guard);
         let (release, (guarding, has_ended)) = (control.releaser(), mpsc::channel::<()>());
         let watch = move || {
-            let is_guarding = || has_ended.recv_timeout(LOOK_FOR_OTHER_WORK) == Err(RecvTimeoutError::Timeout);
+            let is_guarding = || has_ended.recv_timeout(look_every) == Err(RecvTimeoutError::Timeout);
             let mut looks = std::iter::from_fn(|| is_guarding().then(|| pilot.has_other_work(link, lock)));
             looks.any(|has_work| has_work).then(release).is_some()
         };
@@ -264,8 +276,7 @@ impl Flight<'_> {
 
     fn look(&mut self, may_act: bool) -> Result<Snapshot> {
         let policy = &self.pilot.policy;
-        let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
-        let settings = Settings { watch_followers, ..self.pilot.settings() };
+        let settings = self.pilot.settings_to_look(may_act);
         let mut snapshot = self.link.gather_quietly(&settings).inspect_err(|_| self.pilot.monitor.saw(None))?;
         self.pilot.monitor.saw(Some(&snapshot));
         if may_act {

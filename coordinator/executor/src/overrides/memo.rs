@@ -7,7 +7,7 @@ use ballast_model::{Rate, throttle};
 
 use crate::run::Edge;
 use crate::settings::{Decision, Want, decide, entry_set};
-use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};
+use crate::timing::{LONGEST_DOUBT, LONGEST_LAG, further_lag};
 use crate::{Claim, Fault, Record, Setting, State, Value};
 
 /// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
@@ -92,7 +92,7 @@ impl Memo {
                 // Unless we cleaned it ourselves, one broker that has yet to hear of the topic would read the same.
                 let is_our_doing = self.has_written && self.written.as_deref() == current.and_then(Value::own);
                 let since = *self.clean_since.insert(clean_since.unwrap_or(now));
-                let is_certain = now >= self.doubt_until && (is_our_doing || now >= since + LONGEST_LAG);
+                let is_certain = now >= self.doubt_until && (is_our_doing || now >= since + lag(&edge.state));
                 if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.held && is_certain).cloned() {
                     edge.record(Record::Claimed { claim: Claim { held: false, ..claim } });
                 }
@@ -173,7 +173,7 @@ impl Memo {
         // A late write of ours may have brought it back, so only an unbroken absence counts.
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
         let mut ours = claim.ours.clone();
-        let is_past = |since: &Duration| now >= (*since + LONGEST_LAG).max(self.doubt_until);
+        let is_past = |since: &Duration| now >= (*since + lag(&edge.state)).max(self.doubt_until);
         ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
         self.absent_since.retain(|entry, _| ours.contains(entry));
         for entry in ours
@@ -197,7 +197,8 @@ impl Memo {
         }
     }
 
-    pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), Fault>, now: Duration) {
+    pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), Fault>, edge: &Edge<'_>) {
+        let now = edge.now();
         match outcome {
             Err(Fault::Refused(_) | Fault::Unavailable(_)) => return self.was_turned_down = true,
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DOUBT,
@@ -207,8 +208,13 @@ impl Memo {
         let listed = entry_set(write.value.as_deref());
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
         (self.written, self.has_written) = (write.value.clone(), true);
-        self.unseen = Some((write.value, now + LONGEST_LAG));
+        self.unseen = Some((write.value, now + lag(&edge.state)));
     }
+}
+
+/// How long a write may take to show.
+fn lag(state: &State) -> Duration {
+    LONGEST_LAG + further_lag(state.started().len())
 }
 
 /// A negative limit is no limit, and does not parse.

@@ -128,7 +128,7 @@ impl Overrides {
         let values: Vec<_> = allowed.iter().map(|write| (write.claim.setting.clone(), write.value.clone())).collect();
         let outcomes = if values.is_empty() { Vec::new() } else { edge.cluster().write_settings(&values) };
         for ((write, (setting, _)), outcome) in allowed.into_iter().zip(&values).zip(outcomes) {
-            self.memo(setting).note_write(write, &outcome, edge.now());
+            self.memo(setting).note_write(write, &outcome, edge);
             if let Err(fault) = outcome {
                 self.note_fault(edge, setting, fault, needs);
             }

@@ -3,6 +3,8 @@
 //! They are guarded for as long as the run has work of its own, or has been told to stay for them. They take no place
 //! in the window, so nothing waits for them.
 
+use std::collections::BTreeMap;
+
 use ballast_model::Snapshot;
 
 use super::Run;
@@ -57,6 +59,26 @@ impl Run<'_> {
             self.released.insert(number);
             self.end(number, Outcome::LeftRunning(reason), view);
         }
+    }
+
+    /// Only a finished run gives way to another, and the moves that it guards may take hours.
+    pub(super) fn finish_before_guarding(&mut self) {
+        let state = &self.edge.state;
+        if !state.is_finished() && !state.adopted().is_empty() && !self.is_busy() && !self.has_work_left() {
+            self.edge.record(Record::Finished);
+        }
+    }
+
+    /// Notes which of them would take a disk past the hard limit.
+    pub(super) fn note_room_of_adopted(&mut self, view: &Snapshot) {
+        if self.edge.state.adopted().is_empty() {
+            return;
+        }
+        let (state, space) = (&self.edge.state, self.space(view));
+        let arrivals = |&number: &usize| Some((number, self.watches.get(&number)?.arrivals.as_slice()));
+        let short: BTreeMap<_, _> =
+            space.must_give_way(state.adopted().keys().filter_map(arrivals).collect()).into_iter().collect();
+        self.watches.iter_mut().for_each(|(number, watch)| watch.lacks_room = short.contains_key(number));
     }
 
     fn has_own_work(&self) -> bool {

@@ -239,6 +239,7 @@ impl<'a> Run<'a> {
         self.advance_cuts(view);
         let chosen = self.choose(view);
         self.release(view);
+        self.finish_before_guarding();
         let mut needs = self.needs_of_started(view);
         needs.extend(self.needs_of_cuts());
         for (setting, entries) in chosen.iter().flat_map(|it| &it.needs) {

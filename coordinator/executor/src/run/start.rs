@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ballast_model::{MoveLimits, Snapshot};
+use ballast_model::{BrokerId, MoveLimits, Snapshot};
 
 use super::Run;
 use crate::overrides::{Needs, add_needs};
 use crate::remedy::Rung;
-use crate::timing::{BURST, FRESH, LONGEST_LAG};
+use crate::timing::{BURST, FRESH, LONGEST_LAG, TICK};
 use crate::watch::Watch;
 use crate::window::Choice;
 use crate::{Assignment, Fault, Health, Outcome, Record, Task, Transfer};
@@ -26,6 +26,8 @@ pub(super) struct Gate {
     /// Why nothing at all may start.
     pub decline: Option<String>,
     idle_since: Duration,
+    /// After a request that Kafka took nothing of.
+    next_request: Duration,
     /// Whether a move waits only for the next look.
     pub is_arming: bool,
 }
@@ -37,9 +39,15 @@ pub(super) struct Chosen {
     pub needs: Needs,
 }
 
+impl Chosen {
+    fn pinned_brokers(&self) -> Vec<BrokerId> {
+        self.transfers.iter().filter(|it| it.pinned).map(|it| it.to.broker).collect()
+    }
+}
+
 impl Gate {
     pub(super) fn new(now: Duration) -> Self {
-        Self { health: None, next_survey: now, decline: None, idle_since: now, is_arming: false }
+        Self { health: None, next_survey: now, decline: None, idle_since: now, next_request: now, is_arming: false }
     }
 }
 
@@ -89,7 +97,12 @@ impl Run<'_> {
     /// One request a look, so that the guard never waits for more.
     pub(super) fn start(&mut self, mut chosen: Vec<Chosen>, view: &Snapshot) {
         chosen.retain(|it| self.overrides.is_in_force(&it.needs));
-        if self.may_start() && self.is_view_fresh() && !chosen.is_empty() {
+        let state = &self.edge.state;
+        // One slow target fails a whole batch, so a further try is for one target's moves alone.
+        if let Some(again) = chosen.first().filter(|it| state.attempts(it.number) > 0).map(Chosen::pinned_brokers) {
+            chosen.retain(|it| it.pinned_brokers() == again);
+        }
+        if self.may_start() && self.is_view_fresh() && self.now() >= self.gate.next_request && !chosen.is_empty() {
             self.gate.is_arming |= chosen.len() > MoveLimits::MOVES_PER_REQUEST;
             chosen.truncate(MoveLimits::MOVES_PER_REQUEST);
             self.submit(chosen, view);
@@ -162,6 +175,10 @@ impl Run<'_> {
         self.watches.extend(numbers.iter().map(|&number| (number, Watch::new(state.task(number), now))));
         let mut outcomes = self.pin_targets(&numbers);
         self.reassign(&numbers, &mut outcomes, view);
+        if outcomes.iter().all(|outcome| matches!(outcome, Err(Fault::Unavailable(_)))) {
+            let attempts = numbers.iter().map(|&number| self.edge.state.attempts(number)).min().unwrap_or(0);
+            self.gate.next_request = self.now() + TICK * 2_u32.pow(attempts.min(4));
+        }
         for (number, outcome) in numbers.into_iter().zip(outcomes) {
             self.note_request(number, &outcome);
             match outcome {

@@ -48,6 +48,7 @@ impl Run<'_> {
         }
         self.note_starvation(view);
         self.note_disks(view);
+        self.note_room_of_adopted(view);
         for (number, reason) in self.reasons_to_back_out(view) {
             self.back_out(number, reason, false);
         }
@@ -73,8 +74,9 @@ impl Run<'_> {
             let found = view.topic_and_partition(&task.name);
             // The lists would also hold back an old follower that falls behind, so they go once the copy is in sync.
             let has_caught_up = found.is_some_and(|(_, it)| task.added().all(|new| it.isr.contains(&new)));
-            // Producers are waiting for such a copy, which nothing can take back.
+            // Producers are waiting for such a copy. One that lacks room is slowed all the same, to be cancelled.
             let is_awaited = state.adopted().contains_key(&number)
+                && !watch.lacks_room
                 && found.is_none_or(|(topic, it)| surely_in_sync(it, view).count() < min_isr(task, topic));
             let is_throttled = watch.is_ours() && watch.sight != Sight::AtTarget && !has_caught_up && !is_awaited;
             add_needs(&mut needs, task, view, is_throttled);
@@ -159,13 +161,26 @@ impl Run<'_> {
             backing_out: backing_out.as_deref(),
             stopping: state.stopping().is_some(),
             is_adopted: state.adopted().contains_key(&number),
-            burst: self.fastest_rate(number).bytes_in(BURST + FRESH),
+            burst: self.burst(number, view),
             limits: &state.job().limits,
             now: self.look_began,
             watch,
             view,
         };
         course.next_step()
+    }
+
+    /// The most that a copy can gain between a look and a cancel. One that was left running may have no throttle.
+    fn burst(&self, number: usize, view: &Snapshot) -> Bytes {
+        let (state, mut throttle) = (&self.edge.state, Needs::new());
+        if state.adopted().contains_key(&number) {
+            add_needs(&mut throttle, state.task(number), view, true);
+        }
+        if self.overrides.shows(&throttle) {
+            self.fastest_rate(number).bytes_in(BURST + FRESH)
+        } else {
+            Bytes(u64::MAX)
+        }
     }
 
     fn fastest_rate(&self, number: usize) -> Rate {

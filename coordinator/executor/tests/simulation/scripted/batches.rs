@@ -38,3 +38,12 @@ fn one_refusal_in_a_batch_costs_only_its_own_move() {
     world.apply(&[&[1, 4][..]; 3]);
     assert_eq!(world.outcomes(), ["skipped: CLUSTER_AUTHORIZATION_FAILED", "done", "done"]);
 }
+
+#[test]
+fn a_controller_that_is_away_for_ten_seconds_costs_no_move() {
+    let mut world = world_of((0..3).fold(five_brokers(), |it, _| it.partition("t", &[1, 2], MIB / 100)));
+    world.fates = vec![("reassign", crate::wire::Fate::Unsent); 100];
+    world.at(10, |world| world.fates.clear());
+    world.apply(&[&[1, 4][..]; 3]);
+    assert_eq!(world.outcomes(), ["done"; 3]);
+}

@@ -51,3 +51,37 @@ fn a_later_run_guards_it_and_does_not_wait_for_it() {
     assert!(world.state().is_success() && world.kafka.now < began + 20 * SECOND);
     assert_eq!((world.state().left_running().count(), world.kafka.settings().count()), (1, 0));
 }
+
+#[test]
+fn a_resumed_run_is_finished_while_it_still_guards_so_that_another_may_take_over() {
+    let sketch = five_brokers().partition("t", &[1, 2], 3000 * MIB);
+    let mut world = world_of(sketch);
+    world.kafka.parts[0].min_isr = 2;
+    world.at(3, |world| world.kafka.stall(0, BrokerId(5)));
+    world.at(305, |world| world.kafka.stall(0, BrokerId(2)));
+    world.cancel_at(320);
+    world.commands.push_back(Command::Guard);
+    world.at(330, |world| world.commands.push_back(Command::Guard));
+    world.at(400, |world| assert!(world.state().is_finished() && world.state().left_running().count() == 1));
+    let limits = Limits { stall_timeout: Duration::from_secs(900), ..limits() };
+    world.approve(&file(&[&[1, 4, 5]]), &options(), limits).unwrap();
+    world.run().unwrap();
+    assert!(world.kafka.now > 400 * SECOND);
+}
+
+#[test]
+fn it_is_not_cancelled_while_it_has_no_throttle_however_far_behind_it_seems() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2], 3000 * MIB));
+    world.kafka.parts[0].min_isr = 2;
+    world.at(3, |world| world.kafka.stall(0, BrokerId(4)));
+    world.at(5, |world| world.kafka.stall(0, BrokerId(2)));
+    world.fates = vec![("cancel", crate::wire::Fate::Refused); 100];
+    world.cancel_at(20);
+    world.apply(&[&[1, 4]]);
+    world.assert_outcome("left running", "CLUSTER_AUTHORIZATION_FAILED");
+    world.fates.clear();
+    world.commands.push_back(Command::Guard);
+    world.run().unwrap();
+    world.assert_outcome("left running", "");
+    world.told_at("it would delete the copy on broker 4");
+}

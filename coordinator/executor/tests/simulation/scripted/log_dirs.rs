@@ -1,5 +1,7 @@
 //! Brokers with several disks.
 
+use ballast_model::{PlanInfo, PlanKind};
+
 use super::*;
 
 /// Broker 3 has two disks, and would itself choose the first.
@@ -118,4 +120,18 @@ fn a_cancel_that_arrives_just_after_the_copy_has_landed_leaves_no_copy_going_bac
     world.finish();
     world.assert_outcome("done", "");
     assert_eq!(dir_on_broker_3(&world), 1);
+}
+
+#[test]
+fn a_move_between_the_disks_of_a_broker_that_died_does_not_hold_up_its_partitions_repair() {
+    let mut world = two_disks(&[(1, 0), (3, 0)]);
+    world.at(10, |world| world.kafka.kill(BrokerId(3)));
+    world.accept(&onto_the_second_disk());
+    world.run().unwrap();
+    world.assert_outcome("left running", "may go on copying");
+    let mut repair = file(&[&[1, 2]]);
+    repair.info = Some(PlanInfo::new(PlanKind::Repair, options(), &world.snapshot_for(&options())));
+    world.accept(&repair);
+    world.run().unwrap();
+    assert_eq!((world.outcomes(), world.replicas(0)), (vec!["done".to_owned()], vec![1, 2]));
 }
