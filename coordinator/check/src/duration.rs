@@ -10,7 +10,8 @@ pub(crate) fn schedule(snapshot: &Snapshot, plan: &Plan, reading: &Reading<'_>, 
     let mut schedule = Schedule::default();
     for entry in copies.chunk_by(|a, b| a.partition == b.partition) {
         let partition = snapshot.partition(&entry[0].partition);
-        schedule.add_entry(entry.iter().map(|copy| copy.scheduled(partition)));
+        schedule
+            .add_entry(snapshot.topic(&entry[0].partition.topic), entry.iter().map(|copy| copy.scheduled(partition)));
     }
     schedule.add_entries_without_copies(reading.changes.iter().filter(|change| change.arrivals.is_empty()).count());
     // A list that is in place may still await its election, or the remedies for a stuck follower.

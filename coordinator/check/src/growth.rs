@@ -303,7 +303,7 @@ fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate, limits: MoveLimits)
     let time = |(bytes, writes): (Bytes, Rate)| left_for_copies(throttle, writes).time_to_copy(bytes);
     let copying = lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default();
     let mut schedule = Schedule::default();
-    batch.iter().for_each(|(race, _)| schedule.add_entry([race.scheduled()]));
+    batch.iter().for_each(|(race, _)| schedule.add_entry(None, [race.scheduled()]));
     schedule.work().time(copying, limits)
 }
 

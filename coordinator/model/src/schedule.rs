@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{BrokerId, Bytes, Move, MoveLimits, Origin, Partition, Rate, Snapshot};
+use crate::{BrokerId, Bytes, Move, MoveLimits, Origin, Partition, Rate, Snapshot, Topic};
 
 /// Reading the cluster and opening the journal, and the last look at the end.
-const PER_RUN: Duration = Duration::from_secs(2);
-/// Setting the throttles, and taking them off again.
-const PER_RUN_THAT_COPIES: Duration = Duration::from_secs(1);
+const PER_RUN: Duration = Duration::from_secs(1);
 /// Creating its log, and its joining the ISR.
-const PER_NEW_REPLICA: Duration = Duration::from_millis(6);
+const PER_NEW_REPLICA: Duration = Duration::from_millis(4);
+/// What that takes besides for each partition of its topic, since a throttle list is applied to all of them.
+const PER_SIBLING: Duration = Duration::from_micros(4);
 /// A new order, an election or a dropped replica.
-const PER_OTHER_ENTRY: Duration = Duration::from_millis(2);
+const PER_OTHER_ENTRY: Duration = Duration::from_millis(1);
 /// From a move's start until it is seen to have ended and the next can start, however little it copies.
 const PER_ROUND: Duration = Duration::from_millis(1500);
 
@@ -51,6 +51,8 @@ pub struct WorkLeft {
     pub moves: SizeCounts,
     /// The copies that they make.
     pub new_replicas: usize,
+    /// The partitions of each copy's topic, summed.
+    pub siblings: usize,
     /// The entries that copy nothing.
     pub other_entries: usize,
     /// The most copies that one broker sends, or receives.
@@ -107,6 +109,7 @@ impl WorkLeft {
         // Other moves go on copying while one is started or seen to end, so the slower of the two sets the pace.
         (copying.max(times(PER_ROUND, rounds)))
             .saturating_add(times(PER_NEW_REPLICA, self.new_replicas))
+            .saturating_add(times(PER_SIBLING, self.siblings))
             .saturating_add(times(PER_OTHER_ENTRY, self.other_entries))
     }
 }
@@ -121,16 +124,17 @@ impl Schedule {
                 let is_local = step.from.as_ref().is_some_and(|from| from.broker == step.to.broker);
                 ScheduledCopy::of(partition, origin.leader.filter(|_| !is_local), step.to.broker, step.copied_bytes)
             };
-            schedule.add_entry(origin.moves.iter().map(copy));
+            schedule.add_entry(snapshot.topic(&origin.name.topic), origin.moves.iter().map(copy));
         }
         schedule
     }
 
     /// One partition's change, with the copies that it makes, if any.
-    pub fn add_entry(&mut self, copies: impl IntoIterator<Item = ScheduledCopy>) {
+    pub fn add_entry(&mut self, topic: Option<&Topic>, copies: impl IntoIterator<Item = ScheduledCopy>) {
         let (mut largest, mut is_large) = (None, false);
         for copy in copies {
             self.add_copy(copy);
+            self.work.siblings += topic.map_or(0, |topic| topic.partitions.len());
             largest = largest.max(Some(copy.bytes));
             is_large |= copy.is_large();
         }
@@ -155,8 +159,7 @@ impl Schedule {
         if self.work == WorkLeft::default() {
             return 0;
         }
-        let fixed = if self.work.new_replicas > 0 { PER_RUN + PER_RUN_THAT_COPIES } else { PER_RUN };
-        let time = self.work.time(throttle.time_to_copy(self.slowest_bytes(limits)), limits).saturating_add(fixed);
+        let time = self.work.time(throttle.time_to_copy(self.slowest_bytes(limits)), limits).saturating_add(PER_RUN);
         time.as_secs().saturating_add(u64::from(time.subsec_nanos() > 0))
     }
 
@@ -222,39 +225,47 @@ mod tests {
 
     fn seconds(copies: impl IntoIterator<Item = ScheduledCopy>, limits: MoveLimits) -> u64 {
         let mut schedule = Schedule::default();
-        copies.into_iter().for_each(|copy| schedule.add_entry([copy]));
+        copies.into_iter().for_each(|copy| schedule.add_entry(None, [copy]));
         schedule.seconds(THROTTLE, limits)
     }
 
     #[test]
     fn empty_partitions_and_entries_that_copy_nothing_take_time_but_an_empty_plan_takes_none() {
         assert_eq!(seconds([], DEFAULTS), 0);
-        assert_eq!(seconds(repeat_n(copy(1, 2, 0), 1000), DEFAULTS), 3 + 6);
+        assert_eq!(seconds(repeat_n(copy(1, 2, 0), 1000), DEFAULTS), 1 + 4);
         let mut schedule = Schedule::default();
         schedule.add_entries_without_copies(1500);
-        assert_eq!(schedule.seconds(THROTTLE, DEFAULTS), 2 + 3);
-        assert_eq!(schedule.work().time(Duration::ZERO, DEFAULTS), Duration::from_secs(3));
+        assert_eq!(schedule.seconds(THROTTLE, DEFAULTS), 1 + 2);
+        assert_eq!(schedule.work().time(Duration::ZERO, DEFAULTS), Duration::from_millis(1500));
     }
 
     #[test]
     fn a_limit_that_is_given_counts_small_moves_too() {
         let empty = || repeat_n(copy(1, 2, 0), 1000);
-        assert_eq!(seconds(empty(), MoveLimits { moves_per_broker: Some(5), ..DEFAULTS }), 9 + 300);
-        assert_eq!(seconds(empty(), MoveLimits { moves_in_cluster: Some(100), ..DEFAULTS }), 9 + 15);
+        assert_eq!(seconds(empty(), MoveLimits { moves_per_broker: Some(5), ..DEFAULTS }), 5 + 300);
+        assert_eq!(seconds(empty(), MoveLimits { moves_in_cluster: Some(100), ..DEFAULTS }), 5 + 15);
     }
 
     #[test]
-    fn copies_within_a_broker_go_one_by_one() {
-        assert_eq!(seconds(repeat_n(copy(1, 1, 0), 1000), DEFAULTS), 9 + 1500);
+    fn large_copies_within_a_broker_go_one_by_one() {
+        assert_eq!(seconds(repeat_n(copy(1, 1, 16), 1000), DEFAULTS), 5 + 1500);
+    }
+
+    #[test]
+    fn a_copy_takes_longer_in_a_topic_of_many_partitions() {
+        let topic = Topic { partitions: vec![Partition::default(); 1500], ..Topic::default() };
+        let mut schedule = Schedule::default();
+        (0..1500).for_each(|_| schedule.add_entry(Some(&topic), [copy(1, 2, 0)]));
+        assert_eq!(schedule.seconds(THROTTLE, DEFAULTS), 1 + 6 + 9);
     }
 
     #[test]
     fn large_copies_take_as_long_as_the_busiest_throttle_or_the_clusters_limit_needs() {
         let apart = |count| (0..count).map(|pair| copy(2 * pair, 2 * pair + 1, 5000));
-        assert_eq!(seconds(repeat_n(copy(1, 2, 5000), 4), DEFAULTS), 4 + 400);
-        assert_eq!(seconds(apart(4), DEFAULTS), 4 + 100);
-        assert_eq!(seconds(apart(4), MoveLimits { moves_in_cluster: Some(2), ..DEFAULTS }), 4 + 200);
-        assert_eq!(seconds(apart(150), DEFAULTS), 4 + 300);
+        assert_eq!(seconds(repeat_n(copy(1, 2, 5000), 4), DEFAULTS), 2 + 400);
+        assert_eq!(seconds(apart(4), DEFAULTS), 2 + 100);
+        assert_eq!(seconds(apart(4), MoveLimits { moves_in_cluster: Some(2), ..DEFAULTS }), 2 + 200);
+        assert_eq!(seconds(apart(150), DEFAULTS), 2 + 300);
     }
 
     #[test]

@@ -127,8 +127,8 @@ fn damage_to_a_whole_line_is_named_with_its_cure() {
 #[test]
 fn a_newer_version_is_refused_whatever_else_it_holds() {
     let (_root, store, lock) = locked();
-    fs::write(begin(&lock, &[]).folder.journal(), "{\"version\":2,\"job\":[]}\nunknown\n").unwrap();
-    assert!(matches!(store.newest(), Err(Error::Newer { version: 2, .. })));
+    fs::write(begin(&lock, &[]).folder.journal(), "{\"version\":3,\"job\":[]}\nunknown\n").unwrap();
+    assert!(matches!(store.newest(), Err(Error::Newer { version: 3, .. })));
 }
 
 #[test]

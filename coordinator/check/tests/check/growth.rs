@@ -115,11 +115,11 @@ fn the_warning_and_the_estimate_go_by_the_limits_of_the_run() {
     };
     assert_eq!((rules(&with(None, &snapshot)), rules(&with(Some(1), &snapshot))), (vec![Rule::FillsFirst], vec![]));
     let empty = written(&[0; 5], 500, 0);
-    assert_eq!((with(None, &empty).estimated_seconds, with(Some(1), &empty).estimated_seconds), (4, 11));
+    assert_eq!((with(None, &empty).estimated_seconds, with(Some(1), &empty).estimated_seconds), (2, 9));
 }
 
 #[test]
 fn a_new_order_takes_time_and_an_entry_that_is_in_place_takes_none() {
     let seconds = |brokers| judge(&cluster().build(), &[entry("t-0", brokers)]).estimated_seconds;
-    assert_eq!((seconds(&[2, 1]), seconds(&[1, 2])), (3, 0));
+    assert_eq!((seconds(&[2, 1]), seconds(&[1, 2])), (2, 0));
 }

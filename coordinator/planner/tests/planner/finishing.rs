@@ -118,7 +118,7 @@ fn a_plan_states_its_bytes_the_floor_their_ratio_and_its_duration() {
     let snapshot = brokers(&["", ""]).each("t", &[1], &[120]).others(&[680]).build();
     let summary = rebalance(&snapshot, &max_used(70.0, Options { throttle: Rate(GB / 2), ..move_leaders() })).summary;
     assert_eq!((summary.copied_bytes, summary.floor_bytes), (Bytes(120 * GB), Bytes(100 * GB)));
-    assert_eq!((summary.ratio(), summary.estimated_seconds), (Some(1.2), 244));
+    assert_eq!((summary.ratio(), summary.estimated_seconds), (Some(1.2), 242));
 }
 
 #[test]
