@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ballast_formats::units::UnitError;
 use ballast_formats::units::parse_duration;
 use ballast_help::{Group, footer, grouped};
 use ballast_telemetry::{HostName, Listen, LogFormat};
@@ -83,7 +84,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
         log_format: LogFormat,
         #[command(flatten)]
-        security: SecurityFlags,
+        security: Box<SecurityFlags>,
     },
     #[command(flatten)]
     Describe(ballast_help::Describe),
@@ -144,15 +145,25 @@ impl Source {
     }
 }
 
-fn thread_count(input: &str) -> Result<u8, String> {
-    let count = input.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
-    count.ok_or_else(|| format!("{input:?} is not a count of threads; write 1 to {MOST_THREADS}"))
+#[derive(Debug, thiserror::Error)]
+enum ValueError {
+    #[error(transparent)]
+    Unit(#[from] UnitError),
+    #[error("{0:?} is not a count of threads; write 1 to {MOST_THREADS}")]
+    Threads(String),
+    #[error("every disk takes some time; write a duration above zero, such as 5s")]
+    NoTime,
 }
 
-fn positive_duration(input: &str) -> Result<Duration, String> {
+fn thread_count(input: &str) -> Result<u8, ValueError> {
+    let count = input.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
+    count.ok_or_else(|| ValueError::Threads(input.to_owned()))
+}
+
+fn positive_duration(input: &str) -> Result<Duration, ValueError> {
     match parse_duration(input) {
-        Ok(Duration::ZERO) => Err("every disk takes some time; write a duration above zero, such as 5s".to_owned()),
-        parsed => parsed.map_err(|error| error.to_string()),
+        Ok(Duration::ZERO) => Err(ValueError::NoTime),
+        parsed => Ok(parsed?),
     }
 }
 
@@ -164,6 +175,6 @@ mod tests {
 
     #[test]
     fn every_command_keeps_the_rules_of_help() {
-        assert_eq!(ballast_help::faults(Args::command(), GROUPS), [""; 0]);
+        assert_eq!(ballast_test_support::help_faults(Args::command(), GROUPS), [""; 0]);
     }
 }

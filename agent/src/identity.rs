@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ballast_formats::properties::{Properties, PropertiesError};
 use ballast_formats::text::ReadError;
@@ -22,33 +23,50 @@ pub(crate) struct Disagreement {
     second: String,
 }
 
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum IdentityError {
+    #[error(transparent)]
+    Unreadable(Arc<PropertiesError>),
+    #[error("{file} {flaw}; compare it with another log dir's")]
+    Flawed { file: PathBuf, flaw: Flaw },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Flaw {
+    #[error("has version {version:?} on line {line}, not 0 or 1")]
+    Version { version: String, line: usize },
+    #[error("has no {0}")]
+    Missing(&'static str),
+    #[error("has {key} {id:?} on line {line}, not a broker's id")]
+    BrokerId { key: &'static str, id: String, line: usize },
+}
+
 impl Identity {
     /// A dir that Kafka has not formatted yet has no such file, and belongs to nobody.
-    pub(crate) fn read(log_dir: &Path) -> Result<Self, String> {
+    pub(crate) fn read(log_dir: &Path) -> Result<Self, IdentityError> {
         let file = log_dir.join("meta.properties");
         match Properties::read(&file) {
-            Ok(properties) => Self::from_properties(&properties)
-                .map_err(|fault| format!("{} {fault}; compare it with another log dir's", file.display())),
+            Ok(properties) => Self::from_properties(&properties).map_err(|flaw| IdentityError::Flawed { file, flaw }),
             Err(PropertiesError::Read(ReadError::Io { cause, .. })) if cause.kind() == ErrorKind::NotFound => {
                 Ok(Self::default())
             }
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(IdentityError::Unreadable(Arc::new(error))),
         }
     }
 
-    fn from_properties(properties: &Properties) -> Result<Self, String> {
+    fn from_properties(properties: &Properties) -> Result<Self, Flaw> {
         let value = |key| properties.get(key).map(|property| property.value);
         let line = |key| properties.get(key).map_or(1, |property| property.line);
         let key = match value("version") {
             None | Some("0") => "broker.id",
             Some("1") => "node.id",
             Some(other) => {
-                return Err(format!("has version {other:?} on line {}, not 0 or 1", line("version")));
+                return Err(Flaw::Version { version: other.to_owned(), line: line("version") });
             }
         };
-        let id = value(key).ok_or_else(|| format!("has no {key}"))?;
+        let id = value(key).ok_or(Flaw::Missing(key))?;
         let broker = id.parse().ok().filter(|id| *id >= 0);
-        let broker = broker.ok_or_else(|| format!("has {key} {id:?} on line {}, not a broker's id", line(key)))?;
+        let broker = broker.ok_or_else(|| Flaw::BrokerId { key, id: id.to_owned(), line: line(key) })?;
         Ok(Self { broker: Some(broker), cluster: value("cluster.id").filter(|id| !id.is_empty()).map(str::to_owned) })
     }
 
@@ -79,6 +97,7 @@ mod tests {
 
     fn identity(text: &str) -> Result<Identity, String> {
         Identity::from_properties(&Properties::parse(text.as_bytes(), Path::new("meta.properties")).unwrap())
+            .map_err(|it| it.to_string())
     }
 
     #[test]

@@ -23,8 +23,7 @@ use crate::measure::{Effort, Scanner};
 use crate::outcome::{Failure, Outcome};
 
 fn main() -> ExitCode {
-    let words: Vec<_> = std::env::args_os().collect();
-    outcome::exit_code(run(ballast_help::or_exit(Args::try_parse_from(&words), Args::command, &words).command))
+    outcome::exit_code(run(ballast_help::or_exit(Args::try_parse()).command))
 }
 
 fn run(command: Command) -> Result<Outcome, Failure> {
@@ -49,7 +48,7 @@ fn run(command: Command) -> Result<Outcome, Failure> {
             outcome::start_log(log_format);
             let address = serve::listen_address(&listen, insecure || security.guard_the_port())?;
             let metrics = serve::metrics_endpoint(metrics_listen, insecure)?;
-            let security = serve::Security::start(security)?;
+            let security = serve::Security::start(*security)?;
             let scanner = scanner(&source, full_scan_interval)?;
             runtime.block_on(serve::run(scanner, rate_window.0, address, security, metrics, allow_host))
         }

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 use ballast_formats::folder::FolderName;
 use ballast_formats::units::Bytes;
 
-use crate::identity::Identity;
+use crate::identity::{Identity, IdentityError};
+use crate::measure::Unreadable;
 
 pub(crate) struct Report {
     pub(crate) identity: Identity,
@@ -21,7 +22,7 @@ pub(crate) struct DirReport {
     pub(crate) path: String,
     pub(crate) filesystem: Option<Filesystem>,
     /// The error says why `meta.properties` is of no use. The sizes hold all the same.
-    pub(crate) identity: Result<Identity, String>,
+    pub(crate) identity: Result<Identity, IdentityError>,
     /// `None` if only the disks were asked for.
     pub(crate) contents: Result<Option<Arc<Contents>>, DirError>,
     /// Of the topics that were asked about.
@@ -61,7 +62,7 @@ pub(crate) struct Contents {
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) is_folder: bool,
-    pub(crate) bytes: Result<Bytes, String>,
+    pub(crate) bytes: Result<Bytes, Unreadable>,
     /// `None` unless it is a folder with a segment.
     pub(crate) active: Option<ActiveSegment>,
     /// Since it was last renamed, or gained or lost an entry. `None` if it could not be read.
@@ -133,7 +134,7 @@ impl DirReport {
             0 => format!("{}: {first}", self.path),
             more => format!("{}: {first} (and {more} more)", self.path),
         });
-        [self.error(), self.identity.clone().err(), unreadable].into_iter().flatten()
+        [self.error(), self.identity.as_ref().err().map(ToString::to_string), unreadable].into_iter().flatten()
     }
 }
 

@@ -2,7 +2,7 @@
 
 pub mod folder;
 pub mod jaas;
-pub mod pasted;
 pub mod properties;
+pub mod terminal;
 pub mod text;
 pub mod units;

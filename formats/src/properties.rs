@@ -1,26 +1,22 @@
-//! Java properties files, such as `server.properties`, `meta.properties` and a client's settings.
+//! Properties files, read as the programs that they are written for read them: Kafka's, or librdkafka's.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
 use java_properties::{LineContent, PropertiesIter};
 
-use crate::pasted;
 use crate::text::{self, ReadError};
 use crate::units::Bytes;
 
 /// Room for an inline bundle of certificates, the largest thing that such a file holds.
-const LARGEST_FILE: Bytes = Bytes::mib(1);
+pub const LARGEST_FILE: Bytes = Bytes::mib(1);
 
 /// No message quotes the file, which may hold passwords.
 #[derive(Debug, thiserror::Error)]
 pub enum PropertiesError {
     #[error(transparent)]
     Read(#[from] ReadError),
-    #[error("{} is not a properties file: it holds binary data, or UTF-16 with no byte order mark; check that it is the right file, or save it as UTF-8", path.display())]
-    Binary { path: PathBuf },
     #[error("{}, line {line}: \\u is not followed by a character's four hex digits; write a backslash as \\\\", path.display())]
     BadEscape { path: PathBuf, line: usize },
 }
@@ -41,14 +37,25 @@ impl Properties {
         Self::parse(&text::read_bytes(path, LARGEST_FILE)?, path)
     }
 
-    /// `path` only names the file in errors.
+    /// As librdkafka's tools do: `KEY=VALUE` lines of UTF-8, in which a backslash is only a backslash.
+    pub fn parse_literal(bytes: &[u8]) -> Self {
+        let setting = |(number, line): (usize, &str)| {
+            let (key, value) = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'))?;
+            Some((key.trim().to_owned(), (value.to_owned(), number)))
+        };
+        Self((1..).zip(UTF_8.decode(bytes).0.lines()).filter_map(setting).collect())
+    }
+
+    /// As Java does, in Latin-1, unless a byte order mark says otherwise. `path` only names the file in errors.
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, PropertiesError> {
-        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let text = match Encoding::for_bom(bytes) {
+            Some((encoding, _)) => encoding.decode(bytes).0,
+            None => encoding_rs::mem::decode_latin1(bytes),
+        };
         if text.contains('\0') {
-            return Err(PropertiesError::Binary { path: path.to_owned() });
+            return Err(ReadError::NotText { path: path.to_owned() }.into());
         }
-        // Java takes these for settings that nothing reads, but a Windows path in one would be a bad escape.
-        let (text, _) = pasted::without_surroundings(&text, |it| pasted::is_prompt(it) || pasted::is_log_line(it));
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let is_comment: Vec<bool> = text.lines().map(|line| line.trim_start().starts_with(['#', '!'])).collect();
         // The parser drops a last line that ends in a backslash, unless another follows.
         let text = join_surrogates(&text) + "\n";
@@ -81,16 +88,6 @@ impl Properties {
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
-}
-
-/// A byte order mark names the encoding. Without one a line is UTF-8 if it can be, and else Java's Latin-1, so that
-/// an old comment does not change how the values read.
-fn decode(bytes: &[u8]) -> String {
-    if Encoding::for_bom(bytes).is_some() {
-        return UTF_8.decode(bytes).0.into_owned();
-    }
-    let lines = bytes.split_inclusive(|byte| b"\r\n".contains(byte));
-    lines.map(|line| str::from_utf8(line).map_or_else(|_| encoding_rs::mem::decode_latin1(line), Cow::from)).collect()
 }
 
 /// Java escapes a character above U+FFFF as two halves, each of which the parser would refuse.
@@ -138,11 +135,12 @@ mod tests {
 
     #[test]
     fn a_comment_may_hold_latin_1_or_a_windows_path() {
-        assert_eq!(value_of_key(b"# gr\xf6\xdfer\n# C:\\users\\kafka\nkey=\xc3\xa4"), "ä");
+        assert_eq!(value_of_key(b"# gr\xf6\xdfer\n# C:\\users\\kafka\nkey=a"), "a");
     }
 
     #[test]
-    fn values_may_be_latin_1_or_marked_unicode() {
+    fn values_are_latin_1_unless_a_byte_order_mark_says_otherwise() {
+        assert_eq!(value_of_key("key=€".as_bytes()), "\u{e2}\u{82}\u{ac}");
         assert_eq!(value_of_key(b"key=\xe4"), "ä");
         assert_eq!(value_of_key(b"\xef\xbb\xbfkey=\xc3\xa4"), "ä");
         assert_eq!(value_of_key(b"\xff\xfek\0e\0y\0=\0\xe4\0"), "ä");
@@ -161,14 +159,14 @@ mod tests {
     }
 
     #[test]
-    fn prompts_and_log_lines_around_the_settings_are_no_settings() {
-        let properties = parse(b"PS C:\\users\\me> type a\nSLF4J: no logger\nkey=a\nme@k1:~$ ").unwrap();
-        assert_eq!(properties.keys().collect::<Vec<_>>(), ["key"]);
-        assert_eq!(properties.get("key").unwrap().line, 3);
+    fn librdkafkas_form_has_no_escapes_and_no_continued_lines() {
+        let properties = Properties::parse_literal("# a=b\r\nkey=CORP\\ops\\u€=\\\r\nnext = 1".as_bytes());
+        assert_eq!(properties.keys().collect::<Vec<_>>(), ["key", "next"]);
+        assert_eq!(properties.get("key").map(|it| (it.value, it.line)), Some(("CORP\\ops\\u€=\\", 2)));
     }
 
     #[test]
     fn binary_data_is_refused() {
-        assert!(matches!(parse(b"\xfe\xed\xfe\xed\0\0\0\x02"), Err(PropertiesError::Binary { .. })));
+        assert!(matches!(parse(b"\xfe\xed\xfe\xed\0\0\0\x02"), Err(PropertiesError::Read(ReadError::NotText { .. }))));
     }
 }

@@ -13,10 +13,8 @@ pub enum ReadError {
     Io { path: PathBuf, cause: io::Error },
     #[error("{} is larger than {limit}, the limit for this kind of file; check that it is the right one", path.display())]
     TooLarge { path: PathBuf, limit: Bytes },
-    #[error("{} is not text: line {line} is not valid UTF-8; check that it is the right file, or save it as UTF-8", path.display())]
-    NotText { path: PathBuf, line: usize },
-    #[error("{} is binary, or UTF-16 that is damaged or has no byte order mark; check that it is the right file, or save it as UTF-8", path.display())]
-    Binary { path: PathBuf },
+    #[error("{} is not text; check that it is the right file, or save it as UTF-8", path.display())]
+    NotText { path: PathBuf },
 }
 
 /// Reads a file of at most `limit` bytes. Pipes work too.
@@ -35,23 +33,10 @@ pub fn read_bytes(path: &Path, limit: Bytes) -> Result<Vec<u8>, ReadError> {
 
 /// Reads a text file of at most `limit` bytes: UTF-8, or the encoding that its byte order mark names.
 pub fn read(path: &Path, limit: Bytes) -> Result<String, ReadError> {
-    let mut bytes = read_bytes(path, limit)?;
-    let binary = || ReadError::Binary { path: path.to_owned() };
-    match encoding_rs::Encoding::for_bom(&bytes) {
-        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => drop(bytes.drain(..mark)),
-        Some((encoding, mark)) => {
-            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-            bytes = text.ok_or_else(binary)?.into_owned().into_bytes();
-        }
-        None => {}
+    match encoding_rs::UTF_8.decode(&read_bytes(path, limit)?) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(ReadError::NotText { path: path.to_owned() }),
     }
-    if bytes.contains(&0) {
-        return Err(binary());
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        ReadError::NotText { path: path.to_owned(), line: 1 + valid.iter().filter(|&&byte| byte == b'\n').count() }
-    })
 }
 
 /// Spells out the characters that a terminal would act on, so that a name cannot move the cursor or fake a line.
@@ -98,16 +83,16 @@ mod tests {
 
     #[test]
     fn binary_and_oversized_files_are_refused() {
-        assert!(matches!(read_back(b"a\nb\xff", 99), Err(ReadError::NotText { line: 2, .. })));
+        assert!(matches!(read_back(b"a\nb\xff", 99), Err(ReadError::NotText { .. })));
         assert!(matches!(read_back(b"abcd", 3), Err(ReadError::TooLarge { .. })));
         assert!(matches!(read(Path::new("/dev/zero"), Bytes(1000)), Err(ReadError::TooLarge { .. })));
     }
 
     #[test]
-    fn a_byte_order_mark_does_not_hide_damage_and_a_missing_one_is_named() {
-        assert!(matches!(read_back(b"\xef\xbb\xbfa\n\xe4", 99), Err(ReadError::NotText { line: 2, .. })));
-        assert!(matches!(read_back(b"\xff\xfea\0b", 99), Err(ReadError::Binary { .. })));
-        assert!(matches!(read_back(b"a\0b\0", 99), Err(ReadError::Binary { .. })));
+    fn a_byte_order_mark_does_not_hide_damage_and_utf_16_needs_one() {
+        assert!(matches!(read_back(b"\xef\xbb\xbfa\n\xe4", 99), Err(ReadError::NotText { .. })));
+        assert!(matches!(read_back(b"\xff\xfea\0b", 99), Err(ReadError::NotText { .. })));
+        assert!(matches!(read_back(b"a\0b\0", 99), Err(ReadError::NotText { .. })));
     }
 
     #[test]

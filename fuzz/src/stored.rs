@@ -3,19 +3,21 @@
 use std::fs;
 use std::path::Path;
 
-use ballast_model::{Pasted, Plan, Snapshot};
+use ballast_model::{Plan, Snapshot, find_json};
 use ballast_store::Store;
 
 use crate::accepted;
 
 pub fn plan(bytes: &[u8]) {
-    let Some(read) = accepted(Pasted::read(&String::from_utf8_lossy(bytes), Plan::from_json)) else { return };
-    assert_eq!(Plan::from_json(&read.value.to_json().unwrap()).unwrap().waves, read.value.waves);
+    let text = String::from_utf8_lossy(bytes);
+    let Some(read) = accepted(find_json(&text).and_then(|(_, json)| Plan::from_json(json))) else { return };
+    assert_eq!(Plan::from_json(&read.to_json().unwrap()).unwrap().waves, read.waves);
 }
 
 pub fn snapshot(bytes: &[u8]) {
-    let Some(read) = accepted(Pasted::read(&String::from_utf8_lossy(bytes), Snapshot::from_json)) else { return };
-    assert_eq!(read.value.clone().validated(), Ok(read.value));
+    let text = String::from_utf8_lossy(bytes);
+    let Some(read) = accepted(find_json(&text).and_then(|(_, json)| Snapshot::from_json(json))) else { return };
+    assert_eq!(read.clone().validated(), Ok(read));
 }
 
 pub fn journal(bytes: &[u8]) {

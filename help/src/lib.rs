@@ -5,7 +5,6 @@ mod errors;
 mod layout;
 mod man;
 mod names;
-mod rules;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -14,7 +13,6 @@ pub use completions::Shell;
 pub use errors::or_exit;
 pub use layout::{Group, footer, grouped};
 pub use names::likeliest;
-pub use rules::faults;
 
 /// The commands that describe a program. They read no configuration and reach no cluster.
 #[derive(Debug, clap::Subcommand)]

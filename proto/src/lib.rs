@@ -1,8 +1,4 @@
 //! The agent's gRPC messages, client and server, generated from `ballast/agent/v1/agent.proto`.
-//! `dial` connects to an agent, and `secrets` reads the files that secure its port.
-
-pub mod dial;
-pub mod secrets;
 
 tonic::include_proto!("ballast.agent.v1");
 

@@ -13,12 +13,13 @@ use axum::http::{StatusCode, Uri};
 use axum::middleware::{map_request_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use ballast_transport::limiter::{ConnectionLimiter, Limits};
 use prometheus_client::encoding::prometheus_text;
 
-use crate::{Door, HostName, Limits, Sheet, hosts};
+use crate::{HostName, Sheet, hosts};
 
 /// A few scrapers and probes, each of which has given up long before its connection is closed.
-const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, probation: Duration::from_secs(30) };
+const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, time_limit: Duration::from_secs(30) };
 
 const NOT_FOUND: (StatusCode, &str) = (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n");
 const OTHER_HOST: (StatusCode, &str) = (
@@ -61,7 +62,9 @@ pub async fn serve<S: Subject>(listener: TcpListener, names: Vec<HostName>, subj
         // One request for each connection, so that its time cannot run out in the middle of a later one.
         .layer(map_response(async |response: Response| ([(CONNECTION, "close")], response)))
         .with_state(subject);
-    let serving = async { axum::serve(Door::new(tokio::net::TcpListener::from_std(listener)?, LIMITS), router).await };
+    let serving = async {
+        axum::serve(ConnectionLimiter::new(tokio::net::TcpListener::from_std(listener)?, LIMITS), router).await
+    };
     if let Err(cause) = serving.await {
         tracing::error!("stopped serving metrics: {cause}; restart to get them back");
     }

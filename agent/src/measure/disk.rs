@@ -7,7 +7,7 @@ use std::{fs, io, process};
 use ballast_formats::units::Bytes;
 use rustix::fs::{Mode, OFlags};
 
-use crate::identity::Identity;
+use crate::identity::{Identity, IdentityError};
 use crate::outcome::warn;
 use crate::report::Filesystem;
 
@@ -17,7 +17,7 @@ const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 #[derive(Clone)]
 pub(super) struct Probe {
     pub(super) filesystem: Filesystem,
-    pub(super) identity: Result<Identity, String>,
+    pub(super) identity: Result<Identity, IdentityError>,
 }
 
 pub(super) fn machine_id() -> String {

@@ -3,19 +3,17 @@
 //! Kafka writes in place only to the active segment and to files that belong to no segment. Whatever else it does
 //! adds, removes or renames a file, which shows in the folder's own timestamps.
 
-use std::ffi::{CString, OsStr};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use ballast_formats::units::Bytes;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, Stat, fstat, openat, statat};
-use rustix::io::Errno;
+use walkdir::Metadata;
+use walkdir::cursor::{Dir, ReadDirBuffer};
+use walkdir::os::unix::MetadataExt;
 
 use super::deleted::{DeletedFile, is_deleted};
 use super::segments::segment_file;
-use super::walk::BLOCK_BYTES;
 use super::worker::Pulse;
 use crate::report::ActiveSegment;
 
@@ -26,7 +24,8 @@ const BLOCKS_SETTLE_WITHIN: Duration = Duration::from_secs(10 * 60);
 const LARGEST_STEADY_FILE: Bytes = Bytes(16 << 10);
 /// Enough for hundreds of files. A folder that needs more is not worth remembering.
 const MOST_WATCHED_NAME_BYTES: usize = 16 << 10;
-const LISTING_BUFFER_BYTES: usize = 32 << 10;
+/// The unit of `st_blocks`, whatever the filesystem's own block size.
+pub(super) const BLOCK_BYTES: u64 = 512;
 
 #[derive(Default)]
 pub(super) struct Size {
@@ -64,42 +63,41 @@ pub(super) struct Remembered {
 }
 
 struct Listed {
-    inode: u64,
-    name: CString,
+    name: OsString,
     /// Its base offset, and whether it is the log, if it belongs to a segment.
     segment: Option<(i64, bool)>,
 }
 
 /// `None` for what takes the general walk: an error, a folder within, or a hard link.
-pub(super) fn read(
-    log_dir: BorrowedFd,
-    name: &OsStr,
-    moment: Moment,
-    pulse: &Pulse,
-) -> Option<(Size, Option<Remembered>)> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let folder = openat(log_dir, name, flags, Mode::empty()).ok()?;
+pub(super) fn read(log_dir: &Dir, name: &OsStr, moment: Moment, pulse: &Pulse) -> Option<(Size, Option<Remembered>)> {
+    let folder = log_dir.open_dir(name).ok()?;
     // Before the listing, so that a change during it is noticed next time.
-    let own = fstat(&folder).ok()?;
-    let files = list(folder.as_fd(), pulse)?;
+    let own = folder.self_metadata().ok()?;
+    let (mut listing, mut files) = (folder.read_dir(ReadDirBuffer::new()).ok()?, Vec::new());
+    while let Some(entry) = listing.next().transpose().ok()? {
+        pulse.beat();
+        let name = entry.file_name();
+        let segment = name.to_str().and_then(segment_file).map(|(offset, kind)| (offset, kind == "log"));
+        files.push(Listed { name: name.to_owned(), segment });
+    }
     let active_offset = files.iter().filter_map(Listed::log_offset).max();
     let mut size = Size::of_folder(&own);
     let (mut steady_bytes, mut watched) = (Bytes::ZERO, Vec::new());
     for listed in &files {
         pulse.beat();
         let is_active = active_offset.is_some() && listed.log_offset() == active_offset;
-        let file = match statat(&folder, &listed.name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(Errno::NOENT) if !is_active => continue,
+        let file = match listing.dir().symlink_metadata(&listed.name) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && !is_active => continue,
             file => file.ok().filter(is_plain)?,
         };
-        size.add(listed.name.to_bytes(), &file);
+        size.add(listed.name.as_bytes(), &file);
         if is_active {
             size.active = active_offset.map(|base_offset| active_segment(base_offset, &file));
-            watched.splice(..0, listed.name.to_bytes_with_nul().iter().copied());
+            watched.splice(..0, listed.name_with_nul());
         } else if listed.is_finished(active_offset) && has_settled(&file, moment) {
             steady_bytes += allocated(&file);
         } else {
-            watched.extend(listed.name.to_bytes_with_nul());
+            watched.extend(listed.name_with_nul());
         }
     }
     let stamp = Stamp::of(&own);
@@ -109,12 +107,12 @@ pub(super) fn read(
 }
 
 impl Size {
-    fn of_folder(own: &Stat) -> Self {
+    fn of_folder(own: &Metadata) -> Self {
         Self { bytes: allocated(own), changed: changed(own), ..Self::default() }
     }
 
     /// A `.deleted` file belongs to no segment, so a rescan sees each of them too.
-    fn add(&mut self, name: &[u8], file: &Stat) {
+    fn add(&mut self, name: &[u8], file: &Metadata) {
         self.bytes += allocated(file);
         if is_deleted(name) {
             self.deleted.push(DeletedFile { bytes: allocated(file), changed: changed(file) });
@@ -124,8 +122,8 @@ impl Size {
 
 impl Remembered {
     /// `None` if the folder must be read anew.
-    pub(super) fn refresh(&self, log_dir: BorrowedFd, name: &OsStr) -> Option<Size> {
-        let own = statat(log_dir, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(|own| Stamp::of(own) == self.stamp)?;
+    pub(super) fn refresh(&self, log_dir: &Dir, name: &OsStr) -> Option<Size> {
+        let own = log_dir.symlink_metadata(name).ok().filter(|own| Stamp::of(own) == self.stamp)?;
         let mut size = Size::of_folder(&own);
         size.bytes += self.steady_bytes;
         // For so few files, a path of two parts costs less than opening the folder.
@@ -133,7 +131,7 @@ impl Remembered {
         for file_name in self.watched.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
             path.truncate(name.len() + 1);
             path.extend(file_name);
-            let file = statat(log_dir, &path[..], AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_plain)?;
+            let file = log_dir.symlink_metadata(OsStr::from_bytes(&path)).ok().filter(is_plain)?;
             size.add(file_name, &file);
             size.active = size.active.or(self.active_offset.map(|base_offset| active_segment(base_offset, &file)));
         }
@@ -141,27 +139,11 @@ impl Remembered {
     }
 }
 
-/// In the order of their inodes, which is how they lie on the disk.
-fn list(folder: BorrowedFd, pulse: &Pulse) -> Option<Vec<Listed>> {
-    let mut buffer = [MaybeUninit::uninit(); LISTING_BUFFER_BYTES];
-    let mut listing = RawDir::new(folder, &mut buffer);
-    let mut files = Vec::new();
-    loop {
-        if listing.is_buffer_empty() {
-            pulse.beat();
-        }
-        let Some(entry) = listing.next().transpose().ok()? else { break };
-        let name = entry.file_name();
-        if name != c"." && name != c".." {
-            let segment = name.to_str().ok().and_then(segment_file).map(|(offset, kind)| (offset, kind == "log"));
-            files.push(Listed { inode: entry.ino(), name: name.to_owned(), segment });
-        }
-    }
-    files.sort_unstable_by_key(|file| file.inode);
-    Some(files)
-}
-
 impl Listed {
+    fn name_with_nul(&self) -> impl Iterator<Item = u8> {
+        self.name.as_bytes().iter().copied().chain([0])
+    }
+
     fn log_offset(&self) -> Option<i64> {
         self.segment.and_then(|(offset, is_log)| is_log.then_some(offset))
     }
@@ -169,34 +151,34 @@ impl Listed {
     /// Kafka is done with a sealed segment, and writes a snapshot or a topic's id only as it creates the file.
     fn is_finished(&self, active_offset: Option<i64>) -> bool {
         match self.segment {
-            Some((offset, _)) => Some(offset) < active_offset || self.name.to_bytes().ends_with(b".snapshot"),
-            None => self.name.as_c_str() == c"partition.metadata",
+            Some((offset, _)) => Some(offset) < active_offset || self.name.as_bytes().ends_with(b".snapshot"),
+            None => self.name == "partition.metadata",
         }
     }
 }
 
 impl Stamp {
-    fn of(folder: &Stat) -> Self {
-        Self { device: folder.st_dev, inode: folder.st_ino, changed: changed(folder) }
+    fn of(folder: &Metadata) -> Self {
+        Self { device: folder.dev(), inode: folder.ino(), changed: changed(folder) }
     }
 }
 
-fn has_settled(file: &Stat, moment: Moment) -> bool {
+fn has_settled(file: &Metadata, moment: Moment) -> bool {
     allocated(file) <= LARGEST_STEADY_FILE || moment.now.saturating_sub(changed(file)) > BLOCKS_SETTLE_WITHIN
 }
 
-fn is_plain(file: &Stat) -> bool {
-    file.st_nlink <= 1 && FileType::from_raw_mode(file.st_mode) != FileType::Directory
+fn is_plain(file: &Metadata) -> bool {
+    file.nlink() <= 1 && !file.is_dir()
 }
 
-fn changed(file: &Stat) -> Duration {
-    Duration::new(file.st_ctime.try_into().unwrap_or(0), file.st_ctime_nsec.try_into().unwrap_or(0))
+pub(super) fn changed(file: &Metadata) -> Duration {
+    Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0))
 }
 
-fn allocated(file: &Stat) -> Bytes {
-    Bytes(u64::try_from(file.st_blocks).unwrap_or(0).saturating_mul(BLOCK_BYTES))
+pub(super) fn allocated(file: &Metadata) -> Bytes {
+    Bytes(file.blocks().saturating_mul(BLOCK_BYTES))
 }
 
-fn active_segment(base_offset: i64, log: &Stat) -> ActiveSegment {
-    ActiveSegment { base_offset, length: log.st_size.try_into().unwrap_or(0), inode: log.st_ino }
+fn active_segment(base_offset: i64, log: &Metadata) -> ActiveSegment {
+    ActiveSegment { base_offset, length: log.len(), inode: log.ino() }
 }

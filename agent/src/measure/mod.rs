@@ -24,6 +24,7 @@ pub(crate) use self::segments::Topics;
 use self::segments::Wanted;
 pub(crate) use self::sizer::Effort;
 use self::sizer::Sizer;
+pub(crate) use self::walk::Unreadable;
 use self::worker::{Measured, Rest, Worker};
 use crate::identity::{Disagreement, Identity};
 use crate::log_dirs::LogDir;

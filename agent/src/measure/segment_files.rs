@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use super::walk::BLOCK_BYTES;
+use super::folder::BLOCK_BYTES;
 use super::worker::Pulse;
 
 /// The walk starts at the last indexed batch, so it is short unless the index is missing or very sparse.

@@ -12,8 +12,9 @@ use ballast_formats::units::Bytes;
 use rustix::fs::{Mode, OFlags};
 
 use super::deleted::is_deleted;
+use super::folder::BLOCK_BYTES;
 use super::segment_files::{self, Tail};
-use super::walk::{BLOCK_BYTES, list, unless_vanished};
+use super::walk::{list, unless_vanished};
 use super::worker::Pulse;
 use crate::report::{ReplicaLog, Segment};
 

@@ -12,13 +12,10 @@ use walkdir::cursor::{Cursor, Dir, ReadDirBuffer};
 use walkdir::os::unix::MetadataExt;
 
 use super::deleted::{DeletedFile, is_deleted};
-use super::folder::Size;
+use super::folder::{Size, allocated, changed};
 use super::segments::segment_file;
 use super::worker::Pulse;
 use crate::report::ActiveSegment;
-
-/// The unit of `st_blocks`, whatever the filesystem's own block size.
-pub(super) const BLOCK_BYTES: u64 = 512;
 
 /// Kafka's folders are flat. A deep tree left by someone else must not use up the agent's descriptors.
 const MOST_OPEN_FOLDERS: usize = 16;
@@ -97,7 +94,7 @@ pub(super) fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool
 }
 
 /// `None` if the entry has gone since it was listed.
-pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usage>, String> {
+pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usage>, Unreadable> {
     let parent = log_dir.try_clone().map_err(|cause| unreadable(name.as_ref(), &cause))?;
     let mut cursor = Cursor::builder().follow_root_links(false).max_open(MOST_OPEN_FOLDERS).build_at(parent, name);
     let mut usage = Usage::default();
@@ -111,7 +108,7 @@ pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<
                 }
                 Some(_) if error.path() == Some(name.as_ref()) => return Ok(None),
                 Some(_) => continue,
-                None => return Err(error.to_string()),
+                None => return Err(unreadable(name.as_ref(), &io::Error::other(error.to_string()))),
             },
         };
         let entry = step.dir_entry();
@@ -136,14 +133,6 @@ pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<
     Ok(Some(usage))
 }
 
-fn allocated(file: &Metadata) -> Bytes {
-    Bytes(file.blocks().saturating_mul(BLOCK_BYTES))
-}
-
-fn changed(file: &Metadata) -> Duration {
-    Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0))
-}
-
 /// Retention and compaction delete and rename files all the time.
 pub(super) fn unless_vanished<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -152,12 +141,20 @@ pub(super) fn unless_vanished<T>(result: io::Result<T>) -> io::Result<Option<T>>
     }
 }
 
-fn unreadable(path: &Path, cause: &io::Error) -> String {
-    let cure = match cause.kind() {
-        ErrorKind::PermissionDenied => "let the agent's user read it",
-        _ => "check the disk and the kernel's log",
-    };
-    format!("cannot read {:.LONGEST_QUOTED_PATH$}: {cause}; {cure}", path.to_string_lossy())
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("cannot read {path:.LONGEST_QUOTED_PATH$}: {cause}; let the agent's user read it")]
+    Denied { path: String, cause: String },
+    #[error("cannot read {path:.LONGEST_QUOTED_PATH$}: {cause}; check the disk and the kernel's log")]
+    Failing { path: String, cause: String },
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Unreadable {
+    let (path, cause) = (path.to_string_lossy().into_owned(), error.to_string());
+    match error.kind() {
+        ErrorKind::PermissionDenied => Unreadable::Denied { path, cause },
+        _ => Unreadable::Failing { path, cause },
+    }
 }
 
 #[cfg(test)]

@@ -29,15 +29,19 @@ impl Window {
     }
 }
 
-impl FromStr for WindowFlag {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("write a duration from 10s to 24h, such as 15m, or off")]
+pub(crate) struct NotAWindow;
 
-    fn from_str(input: &str) -> Result<Self, String> {
+impl FromStr for WindowFlag {
+    type Err = NotAWindow;
+
+    fn from_str(input: &str) -> Result<Self, NotAWindow> {
         if input == "off" {
             return Ok(Self(None));
         }
         let window = parse_duration(input).ok().filter(|window| (SHORTEST..=LONGEST).contains(window));
-        let window = window.ok_or("write a duration from 10s to 24h, such as 15m, or off")?;
+        let window = window.ok_or(NotAWindow)?;
         Ok(Self(Some(Window(window))))
     }
 }

@@ -52,7 +52,7 @@ struct EntryJson<'a> {
     label: Label<'a>,
     bytes: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a String>,
+    error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     write_bytes_per_second: Option<Rate>,
 }
@@ -116,7 +116,7 @@ fn entry<'a>(entry: &'a Entry, rates: &DirRates) -> EntryJson<'a> {
     EntryJson {
         label,
         bytes: entry.bytes.as_ref().ok().copied(),
-        error: entry.bytes.as_ref().err(),
+        error: entry.bytes.as_ref().err().map(ToString::to_string),
         write_bytes_per_second,
     }
 }

@@ -101,7 +101,7 @@ fn folder(entry: &Entry, rates: &DirRates) -> Folder {
         topic: topic.to_owned(),
         partition,
         bytes: entry.bytes.as_ref().ok().map(|bytes| bytes.0),
-        error: entry.bytes.as_ref().err().cloned(),
+        error: entry.bytes.as_ref().err().map(ToString::to_string),
         writes: rates.writes(entry).map(writes),
         age_ms: entry.age.filter(|_| kind == FolderKind::Delete).map(|age| age.as_millis() as u64),
         deleted_files: entry.deleted_files.iter().map(deleted_files).collect(),

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ballast_proto::FILE_DESCRIPTOR_SET;
 use ballast_proto::agent_server::AgentServer;
-use ballast_proto::secrets::Token;
-use ballast_telemetry::{Door, Limits, Pass};
+use ballast_transport::limiter::{ConnectionLimiter, KeepOpen, Limits};
+use ballast_transport::secrets::Token;
 use futures::{StreamExt, stream};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
@@ -19,9 +19,9 @@ use tonic::{Request, Status};
 use super::security::{Latest, Security};
 use super::service::Service;
 
-/// A coordinator holds one or two connections, and the usual limit on descriptors is 1,024. The probation covers the
+/// A coordinator holds one or two connections, and the usual limit on descriptors is 1,024. The time limit covers the
 /// handshake and the first accepted request.
-const LIMITS: Limits = Limits { connections: 256, connections_per_address: 64, probation: Duration::from_secs(10) };
+const LIMITS: Limits = Limits { connections: 256, connections_per_address: 64, time_limit: Duration::from_secs(10) };
 /// A coordinator uses one.
 const STREAMS_PER_CONNECTION: u32 = 4;
 /// Room for the most topics that a request may name, at 100 characters each.
@@ -54,12 +54,13 @@ pub(super) async fn serve(listener: TcpListener, routes: Routes, security: Secur
         .http2_max_header_list_size(u32::from(LARGEST_NOTE_BYTES))
         .layer(InterceptorLayer::new(move |request| admit(request, token.as_ref())))
         .add_routes(routes);
-    let guests =
-        stream::unfold(Door::new(listener, LIMITS), |mut door| async { Some((door.next_guest().await.0, door)) });
-    let Some(tls) = tls else { return router.serve_with_incoming(guests.map(Ok::<_, Infallible>)).await };
-    // Side by side, so that a slow handshake holds up no other. The door bounds their number. A failed one is not
+    let connections = stream::unfold(ConnectionLimiter::new(listener, LIMITS), |mut limiter| async {
+        Some((limiter.next_connection().await.0, limiter))
+    });
+    let Some(tls) = tls else { return router.serve_with_incoming(connections.map(Ok::<_, Infallible>)).await };
+    // Side by side, so that a slow handshake holds up no other. The limiter bounds their number. A failed one is not
     // logged: its client is told why, and a stranger must not be able to fill the broker's disk with log lines.
-    let handshakes = guests.map(move |guest| TlsAcceptor::from(tls.borrow().clone()).accept(guest));
+    let handshakes = connections.map(move |connection| TlsAcceptor::from(tls.borrow().clone()).accept(connection));
     let secured = handshakes.buffer_unordered(usize::MAX).filter_map(|done| async { done.ok() });
     router.serve_with_incoming(secured.map(Ok::<_, Infallible>)).await
 }
@@ -67,10 +68,11 @@ pub(super) async fn serve(listener: TcpListener, routes: Routes, security: Secur
 /// Sees every request's headers before its body is read.
 fn admit(request: Request<()>, token: Option<&Latest<Token>>) -> Result<Request<()>, Status> {
     if let Some(token) = token {
-        token.borrow().check(request.metadata()).map_err(Status::unauthenticated)?;
+        token.borrow().check(request.metadata())?;
     }
     let extensions = request.extensions();
-    let pass = extensions.get::<TlsConnectInfo<Pass>>().map(TlsConnectInfo::get_ref).or_else(|| extensions.get());
-    pass.inspect(|pass| pass.grant());
+    let keep_open =
+        extensions.get::<TlsConnectInfo<KeepOpen>>().map(TlsConnectInfo::get_ref).or_else(|| extensions.get());
+    keep_open.inspect(|keep_open| keep_open.allow());
     Ok(request)
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use ballast_formats::text::read_bytes;
-use ballast_proto::secrets::{self, Token};
+use ballast_transport::secrets::{self, Token};
 use tokio::sync::watch;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
@@ -49,15 +49,14 @@ impl Security {
     }
 }
 
-fn server_config(cert: &Path, key: &Path, client_ca: Option<&Path>) -> Result<Arc<ServerConfig>, String> {
+fn server_config(cert: &Path, key: &Path, client_ca: Option<&Path>) -> Result<Arc<ServerConfig>, secrets::Error> {
     let clients = match client_ca {
         Some(ca) => WebPkiClientVerifier::builder_with_provider(secrets::authorities(ca)?, secrets::provider()).build(),
         None => Ok(WebPkiClientVerifier::no_client_auth()),
     };
     let mut config = ServerConfig::builder_with_provider(secrets::provider())
-        .with_safe_default_protocol_versions()
-        .map_err(|cause| cause.to_string())?
-        .with_client_cert_verifier(clients.map_err(|cause| cause.to_string())?)
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(clients?)
         .with_cert_resolver(secrets::identity(cert, key)?);
     config.alpn_protocols = vec![secrets::ALPN.to_vec()];
     Ok(Arc::new(config))
@@ -67,11 +66,11 @@ fn server_config(cert: &Path, key: &Path, client_ca: Option<&Path>) -> Result<Ar
 fn follow<T: Send + Sync + 'static>(
     what: &'static str,
     files: Vec<PathBuf>,
-    load: impl Fn() -> Result<T, String> + Send + 'static,
+    load: impl Fn() -> Result<T, secrets::Error> + Send + 'static,
 ) -> Result<Latest<T>, Failure> {
     let contents = move || Vec::from_iter(files.iter().map(|file| read_bytes(file, secrets::LARGEST_FILE).ok()));
     let mut seen = contents();
-    let (publish, latest) = watch::channel(load().map_err(Failure::BadInput)?);
+    let (publish, latest) = watch::channel(load().map_err(Failure::bad_input)?);
     let renew = move || {
         let mut has_failed = false;
         loop {

@@ -58,7 +58,7 @@ impl Agent for Service {
         &self,
         request: Request<WatchUsageRequest>,
     ) -> Result<Response<Self::WatchUsageStream>, Status> {
-        check_topics(&request.get_ref().segment_topics).map_err(Status::invalid_argument)?;
+        check_topics(&request.get_ref().segment_topics)?;
         let place = Arc::clone(&self.streams).try_acquire_owned().map_err(|_| {
             Status::resource_exhausted(format!("{MOST_STREAMS} streams are open already; stop some of its clients"))
         })?;
@@ -77,11 +77,16 @@ impl Agent for Service {
     }
 }
 
-fn check_topics(topics: &[String]) -> Result<(), String> {
+fn check_topics(topics: &[String]) -> Result<(), Status> {
     if topics.len() > MOST_SEGMENT_TOPICS {
-        Err(format!("the segments of {} topics were asked for; name at most {MOST_SEGMENT_TOPICS}", topics.len()))
+        Err(Status::invalid_argument(format!(
+            "the segments of {} topics were asked for; name at most {MOST_SEGMENT_TOPICS}",
+            topics.len()
+        )))
     } else if topics.iter().any(|topic| topic.len() > LONGEST_TOPIC_BYTES) {
-        Err(format!("a name in segment_topics is too long; a topic has at most {LONGEST_TOPIC_BYTES} bytes"))
+        Err(Status::invalid_argument(format!(
+            "a name in segment_topics is too long; a topic has at most {LONGEST_TOPIC_BYTES} bytes"
+        )))
     } else {
         Ok(())
     }

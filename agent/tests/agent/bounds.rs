@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ballast_proto::WatchUsageRequest;
 use ballast_proto::agent_client::AgentClient;
-use ballast_proto::dial::Access;
+use ballast_transport::agent::Access;
 use tonic::Code;
 
 use crate::grpc::{connect, only_report};
@@ -36,7 +36,7 @@ async fn a_request_that_is_too_large_is_refused() {
     let server = Server::start(&["--log-dir", dir.path()]);
     for (count, length, cause) in [(10_001, 1, "at most 10000"), (1, 250, "249 bytes"), (5_000, 249, "too large")] {
         let refusal = Access::default().watch(&server.address, segments_of(vec!["t".repeat(length); count])).await;
-        assert!(refusal.as_ref().is_err_and(|refusal| refusal.contains(cause)), "{refusal:?}");
+        assert!(refusal.as_ref().is_err_and(|refusal| refusal.to_string().contains(cause)), "{refusal:?}");
     }
     only_report(&server, segments_of(vec!["t".repeat(100); 10_000])).await;
 }

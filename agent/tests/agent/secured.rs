@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 
 use ballast_proto::WatchUsageRequest;
-use ballast_proto::dial::Access;
+use ballast_transport::agent::Access;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig};
@@ -77,7 +77,10 @@ impl Site {
 }
 
 async fn ask(address: &str, access: &Access) -> Result<(), String> {
-    let mut stream = access.watch(address, WatchUsageRequest { disks_only: true, ..Default::default() }).await?;
+    let mut stream = access
+        .watch(address, WatchUsageRequest { disks_only: true, ..Default::default() })
+        .await
+        .map_err(|it| it.to_string())?;
     assert!(stream.message().await.unwrap().is_some());
     Ok(())
 }

@@ -84,7 +84,7 @@ fn has_filled(situation: Situation<'_>, broker: &Broker) -> bool {
     let is_unseen = (!broker.alive && broker.disks.is_empty()) || lost.any(|disk| disk.used_bytes.is_none());
     let was_full = || situation.memory.of(broker.id)?.used_percent.filter(|used| used.0 >= LIKELY_FILLED_FROM.0);
 
-    (broker.disks_lost_to_filling().next().is_some() || (is_unseen && was_full().is_some()))
+    (ballast_diagnose::disks_lost_to_filling(broker).next().is_some() || (is_unseen && was_full().is_some()))
         && situation.holds_any(broker.id)
 }
 

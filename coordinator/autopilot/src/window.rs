@@ -74,15 +74,18 @@ impl Window {
     }
 }
 
-impl FromStr for Window {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("{input:?} is not a window, since {cause}; write days, hours or both, such as \"Mon-Fri 22:00-06:00\"")]
+pub struct NotAWindow {
+    input: String,
+    cause: &'static str,
+}
 
-    fn from_str(input: &str) -> Result<Self, String> {
-        let fault = |what: &str| {
-            format!(
-                "{input:?} is not a window, since {what}; write days, hours or both, such as \"Mon-Fri 22:00-06:00\""
-            )
-        };
+impl FromStr for Window {
+    type Err = NotAWindow;
+
+    fn from_str(input: &str) -> Result<Self, NotAWindow> {
+        let fault = |cause| NotAWindow { input: input.to_owned(), cause };
         let (days, hours) = input.split_at(input.find(|letter: char| letter.is_ascii_digit()).unwrap_or(input.len()));
         let (days, hours) = (days.trim(), hours.trim());
         if days.is_empty() && hours.is_empty() {

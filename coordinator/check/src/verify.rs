@@ -120,7 +120,7 @@ fn replica_placement(snapshot: &Snapshot, partition: &Partition, id: BrokerId, n
 
 #[cfg(test)]
 mod tests {
-    use ballast_model::sketch::Sketch;
+    use ballast_test_support::Sketch;
 
     use super::*;
 

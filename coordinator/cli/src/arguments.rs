@@ -44,10 +44,10 @@ pub(crate) fn grammar() -> clap::Command {
 pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
     let root = grammar();
     let mut words = command_first(words, &root);
-    let matches = or_exit(Arguments::command().try_get_matches_from(&words), grammar, &words);
+    let matches = or_exit(Arguments::command().try_get_matches_from(&words));
     // A shell loads its completions at every start, whatever state the configuration is in.
     if matches.subcommand_name().is_some_and(ballast_help::Describe::has_subcommand) {
-        return Ok(or_exit(Arguments::try_parse_from(&words), grammar, &words).command);
+        return Ok(or_exit(Arguments::try_parse_from(&words)).command);
     }
     let (mut names, mut leaf, mut line) = (Vec::new(), &root, &matches);
     while let Some((name, inner)) = line.subcommand()
@@ -59,7 +59,7 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
     let config = Config::load(&root, line.try_get_one::<PathBuf>("config").ok().flatten().map(PathBuf::as_path))?;
     let after_names = 1 + names.len();
     words.splice(after_names..after_names, config.flags_for(&names.join(" "), leaf, line));
-    let mut command = or_exit(Arguments::try_parse_from(&words), grammar, &words).command;
+    let mut command = or_exit(Arguments::try_parse_from(&words)).command;
     let for_foreign_plans = || options(config.flags_for_foreign_plans(&PlanOptions::command()));
     // What is wrong with them is for a command that plans to say: `status` must still show the disks.
     let configured = || options(config.flags_for_a_rebalance(&PlanOptions::command())).unwrap_or_default();
@@ -76,7 +76,7 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
 
 fn options(flags: Vec<OsString>) -> Result<Options> {
     let words = std::iter::once("ballast".into()).chain(flags);
-    or_exit(PlanOptions::try_parse_from(words), grammar, &[]).flags.over(Options::default())
+    or_exit(PlanOptions::try_parse_from(words)).flags.over(Options::default())
 }
 
 /// Moves the command's words to the front. Clap's global flags would not do: of a flag that is repeated on both

@@ -1,13 +1,14 @@
 //! Reads the stored formats, and writes files so that a reader sees the old one or the new one, never a part.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
 use ballast_formats::text;
-use ballast_model::{Bytes, FormatError, Pasted, Plan};
+use ballast_model::{Bytes, FormatError, Plan, find_json};
 
 use crate::exit::{Failure, Result};
 use crate::output;
@@ -20,11 +21,14 @@ const MOST_UNKNOWN_KEYS: usize = 5;
 /// The file's text is freed on return, since a large snapshot's is hundreds of megabytes.
 pub(crate) fn read<T>(path: &Path, limit: Bytes, parse: fn(&str) -> std::result::Result<T, FormatError>) -> Result<T> {
     let text = text::read(path, limit).map_err(Failure::bad_input)?;
-    let read = Pasted::read(&text, parse).map_err(|error| Failure::bad_input(format!("{} {error}", path.display())))?;
-    if let Some(note) = read.note {
-        output::warning(&format!("{} {note}", path.display()));
-    }
-    Ok(read.value)
+    let pasted = |_| {
+        let (line, json) = find_json(&text)?;
+        // The line breaks make an error's line the file's own.
+        let value = parse(&("\n".repeat(line - 1) + json))?;
+        output::warning(&format!("{}: read the JSON from line {line}, and passed over the rest", path.display()));
+        Ok(value)
+    };
+    parse(&text).or_else(pasted).map_err(|error: FormatError| Failure::bad_input(format!("{} {error}", path.display())))
 }
 
 pub(crate) fn read_plan(path: &Path) -> Result<Plan> {
@@ -107,21 +111,9 @@ impl Destination {
 }
 
 fn replace(target: &Path, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
-    let folder = folder_of(target);
-    // The umask narrows this, as it does for any new file.
-    let ordinary = Permissions::from_mode(0o666);
-    let draft = tempfile::Builder::new().prefix(".ballast-").permissions(ordinary).tempfile_in(folder);
-    // The error would name the draft, of which the operator knows nothing.
-    let draft = draft.map_err(|error| error.kind())?;
-    if let Ok(old) = fs::metadata(target) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    write(draft.as_file().try_clone()?)?;
-    draft.as_file().sync_all()?;
-    draft.persist(target)?;
-    // The file is in place by now, and some filesystems cannot sync a folder.
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(())
+    let file = AtomicWriteFile::open(target)?;
+    write(file.as_file().try_clone()?)?;
+    file.commit()
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.

@@ -146,7 +146,7 @@ mod tests {
 
     #[test]
     fn every_command_keeps_the_rules_of_help() {
-        assert_eq!(ballast_help::faults(grammar(), GROUPS), [""; 0]);
+        assert_eq!(ballast_test_support::help_faults(grammar(), GROUPS), [""; 0]);
     }
 
     #[test]

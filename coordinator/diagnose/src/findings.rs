@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use ballast_model::{Band, BrokerId, Diagnosis, DiskTable, Options, Problem, Snapshot};
+use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Snapshot};
 use serde::Serialize;
 
 use crate::outage::retired_brokers;
+use crate::partitions::{Problem, diagnose};
 use crate::{
-    BusyPartition, DiskAdvice, DiskState, DiskStatus, GiantPartition, GrowingCompacted, MoveUnderWay, Outage,
-    OversizedReplica, RepairAdvice, Risk, SOON, Unhealthy, advise_on_disks, disks, growth, health, risks,
+    BusyPartition, CauseGroup, DiskAdvice, DiskState, DiskStatus, GiantPartition, GrowingCompacted, JudgedFolder,
+    MoveUnderWay, Outage, OversizedReplica, Recovery, RepairAdvice, Risk, SOON, Throttle, Unhealthy, advise_on_disks,
+    causes, disks, growth, health, leftovers, recovery, risks, throttles,
 };
 
 /// The names of the serialized fields are the JSON of `status`, on which scripts rely: add, but never rename.
@@ -34,7 +36,15 @@ pub struct Findings<'a> {
     #[serde(skip)]
     pub band: Band,
     #[serde(skip)]
-    pub diagnoses: Vec<Diagnosis<'a>>,
+    pub hard_limit: Percent,
+    #[serde(skip)]
+    pub causes: Vec<CauseGroup<'a>>,
+    #[serde(skip)]
+    pub recoveries: Vec<Recovery<'a>>,
+    #[serde(skip)]
+    pub leftovers: Vec<JudgedFolder<'a>>,
+    #[serde(skip)]
+    pub throttles: Vec<Throttle<'a>>,
     #[serde(skip)]
     pub risks: Vec<Risk<'a>>,
     /// None unless replicas are lost.
@@ -61,12 +71,13 @@ impl<'a> Findings<'a> {
 
     fn without_disk_advice(snapshot: &'a Snapshot, options: &Options, top: usize) -> Self {
         let whole = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };
-        let (table, diagnoses) = (DiskTable::new(snapshot), snapshot.diagnose());
+        let (table, diagnoses) = (DiskTable::new(snapshot), diagnose(snapshot));
         let (band, outage) = (Band::new(&table, &whole), Outage::from_diagnoses(snapshot, &diagnoses));
         let unhealthy_partitions = health::unhealthy(snapshot, &diagnoses);
         let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();
         let has_lost_replicas = !snapshot.topics.is_empty()
             && (!outage.dead_brokers.is_empty() || outage.offline_log_dirs > 0 && !unhealthy_partitions.is_empty());
+        let leftovers = leftovers::judge(snapshot, &diagnoses);
         let counted = || table.counted(&whole);
         Self {
             settled: counted().next().is_some() && counted().all(|(_, load)| band.is_settled(load, load.settled)),
@@ -85,7 +96,11 @@ impl<'a> Findings<'a> {
             dead_brokers,
             unhealthy_partitions,
             band,
-            diagnoses,
+            hard_limit: options.hard_limit,
+            causes: causes::survey(snapshot, &diagnoses),
+            recoveries: recovery::survey(snapshot, &leftovers),
+            throttles: throttles::survey(snapshot),
+            leftovers,
         }
     }
 

@@ -1,7 +1,9 @@
 //! The partitions that are short of replicas, and those that are moving.
 
-use ballast_model::{Ailment, BrokerId, Bytes, Diagnosis, LogDir, Partition, Problem, Snapshot, Topic};
+use ballast_model::{BrokerId, Bytes, LogDir, Partition, Snapshot, Topic};
 use serde::Serialize;
+
+use crate::partitions::{Ailment, Diagnosis, Problem};
 
 #[derive(Debug, Serialize)]
 pub struct Unhealthy<'a> {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ballast_model::{Broker, BrokerId, Diagnosis, Problem, Snapshot};
+use ballast_model::{Broker, BrokerId, Snapshot};
 use serde::Serialize;
+
+use crate::partitions::{Diagnosis, Problem, diagnose};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
 pub struct Outage {
@@ -21,7 +23,7 @@ pub struct Outage {
 
 impl Outage {
     pub fn of(snapshot: &Snapshot) -> Self {
-        Self::from_diagnoses(snapshot, &snapshot.diagnose())
+        Self::from_diagnoses(snapshot, &diagnose(snapshot))
     }
 
     /// `diagnoses` are the snapshot's own.

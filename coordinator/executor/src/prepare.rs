@@ -104,7 +104,7 @@ fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cu
             .map(|topic| review(cut, topic, ignored))
         {
             Some(Ok(fresh)) => *cut = fresh,
-            Some(Err(Objection::Unsafe(why))) => drop(withheld.insert(cut.topic.clone(), why)),
+            Some(Err(Objection::Unsafe(why))) => drop(withheld.insert(cut.topic.clone(), why.to_string())),
             Some(Err(Objection::NothingLeft)) => cut.partitions.clear(),
             None => {}
         }

@@ -11,8 +11,8 @@ use std::time::Duration;
 use ballast_formats::text::printable;
 use ballast_kafka::Address;
 use ballast_model::BrokerId;
-use ballast_proto::dial::{Access, refusal};
 use ballast_proto::{UsageChunk, WatchUsageRequest};
+use ballast_transport::agent::{self, Access};
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -22,7 +22,7 @@ use tonic::Streaming;
 pub(crate) use self::backoff::Backoff;
 use self::connections::Connections;
 pub(crate) use self::streams::{Pace, Streams};
-use crate::report::{Assembly, Report};
+use crate::report::{Assembly, Damage, Report};
 use crate::{AgentMode, Error, Settings};
 
 /// A whole report may take this many times the limit on silence, so that a trickle of chunks ends too.
@@ -40,7 +40,28 @@ pub(crate) enum Outcome {
     Stranger(String),
 }
 
-type Fetch = Shared<BoxFuture<'static, Result<Arc<Report>, String>>>;
+/// Why an address gave no report.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum AgentError {
+    #[error(transparent)]
+    Connection(#[from] ballast_transport::agent::Error),
+    #[error("its report is damaged: {0}")]
+    Damaged(#[from] Damage),
+    #[error("its report took over {0:?}")]
+    Slow(Duration),
+    #[error("its report was cut off")]
+    CutOff,
+    #[error("it sent nothing for {0:?}")]
+    Silent(Duration),
+    #[error("it was not asked")]
+    NotAsked,
+    #[error("it has not reported for over {0:?}")]
+    Stale(Duration),
+    #[error("it has yet to report")]
+    NotYet,
+}
+
+type Fetch = Shared<BoxFuture<'static, Result<Arc<Report>, AgentError>>>;
 
 pub(crate) struct Agents<'a> {
     settings: &'a Settings,
@@ -118,7 +139,7 @@ async fn one_report(
     connections: Connections,
     request: WatchUsageRequest,
     silence: Duration,
-) -> Result<Arc<Report>, String> {
+) -> Result<Arc<Report>, AgentError> {
     let mut opened = None;
     if let Some(mut kept) = connections.take(&address) {
         // It fails if the agent has restarted or has a new token, which a new connection mends.
@@ -135,14 +156,14 @@ async fn one_report(
 
 /// What an answer from this address means for this broker.
 pub(crate) fn identify(
-    answer: Result<Arc<Report>, String>,
+    answer: Result<Arc<Report>, AgentError>,
     cluster_id: Option<&str>,
     broker: BrokerId,
     address: &Address,
 ) -> Outcome {
     let report = match answer {
         Ok(report) => report,
-        Err(cause) => return Outcome::Missing(format!("{address}: {}", printable(&cause))),
+        Err(cause) => return Outcome::Missing(format!("{address}: {}", printable(&cause.to_string()))),
     };
     // Under ZooKeeper, meta.properties may have no cluster id.
     match (report.cluster_id.as_deref().zip(cluster_id), report.broker) {
@@ -175,31 +196,31 @@ impl Reports {
         access: &Access,
         request: WatchUsageRequest,
         silence: Duration,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, AgentError> {
         Ok(Self { chunks: within(silence, access.watch(&address.to_string(), request)).await??, silence })
     }
 
-    async fn next(&mut self) -> Result<Arc<Report>, String> {
+    async fn next(&mut self) -> Result<Arc<Report>, AgentError> {
         let whole = self.silence.saturating_mul(SILENCES_PER_REPORT);
-        timeout(whole, self.assemble()).await.map_err(|_| format!("its report took over {whole:?}"))?
+        timeout(whole, self.assemble()).await.map_err(|_| AgentError::Slow(whole))?
     }
 
-    async fn assemble(&mut self) -> Result<Arc<Report>, String> {
+    async fn assemble(&mut self) -> Result<Arc<Report>, AgentError> {
         let mut assembly = Assembly::default();
         loop {
             let chunk = within(self.silence, self.chunks.message()).await?;
-            let chunk = chunk.map_err(refusal)?.ok_or("its report was cut off")?;
+            let chunk = chunk.map_err(agent::Error::from)?.ok_or(AgentError::CutOff)?;
             // A part that this version does not know comes from a newer agent, and is passed over.
             let added = chunk.part.map_or(Ok(None), |part| assembly.add(part));
-            if let Some(report) = added.map_err(|fault| format!("its report is damaged: {fault}"))? {
+            if let Some(report) = added? {
                 return Ok(Arc::new(report));
             }
         }
     }
 }
 
-async fn within<T>(silence: Duration, answer: impl Future<Output = T>) -> Result<T, String> {
-    timeout(silence, answer).await.map_err(|_| format!("it sent nothing for {silence:?}"))
+async fn within<T>(silence: Duration, answer: impl Future<Output = T>) -> Result<T, AgentError> {
+    timeout(silence, answer).await.map_err(|_| AgentError::Silent(silence))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use ballast_model::{BrokerId, Bytes, Disk, LogDir, Measured, Pool, Snapshot};
 use rustc_hash::FxHashMap;
 
 use crate::collect::require_broker;
+use crate::error::ValueError;
 use crate::settings::split_broker;
 use crate::{Error, warnings};
 
@@ -26,12 +27,12 @@ impl Capacity {
 }
 
 impl FromStr for Capacity {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(input: &str) -> Result<Self, String> {
+    fn from_str(input: &str) -> Result<Self, ValueError> {
         let (broker, size) = split_broker(input)?;
-        match size.parse::<Bytes>().map_err(|error| error.to_string())? {
-            Bytes::ZERO => Err(format!("{input:?} leaves no room; write a size above zero, such as 500GiB")),
+        match size.parse::<Bytes>()? {
+            Bytes::ZERO => Err(ValueError::NoRoom { input: input.to_owned() }),
             size => Ok(Self { broker, size }),
         }
     }

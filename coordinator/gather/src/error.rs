@@ -1,13 +1,14 @@
 //! Why no snapshot could be taken.
 
-use ballast_model::BrokerId;
+use ballast_model::{BrokerId, Contradiction};
+use ballast_proto::DEFAULT_PORT;
 
 use crate::warnings::brokers;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
-    AgentAccess(&'static str),
+    #[error(transparent)]
+    AgentAccess(ballast_transport::agent::Error),
     #[error(transparent)]
     Kafka(#[from] ballast_kafka::Error),
     #[error("{flag} names broker {id}, but the cluster has {}; correct the id", brokers(known))]
@@ -21,7 +22,24 @@ pub enum Error {
     )]
     AgentsMissing { without: Vec<BrokerId>, cause: String },
     #[error("what the cluster reported cannot be used, since {0}; check the brokers' health, then try again")]
-    Inconsistent(String),
+    Inconsistent(Contradiction),
+}
+
+/// A flag's value that is not one.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error(transparent)]
+    Size(#[from] ballast_formats::units::UnitError),
+    #[error(
+        "{input:?} is not an agent's address; write [ID=]HOST[:PORT], such as 3=kafka-3 or {{host}}:{DEFAULT_PORT}"
+    )]
+    Address { input: String },
+    #[error("{input:?} is not a way to use agents; write auto, required or off")]
+    Mode { input: String },
+    #[error("{id:?} is not a broker's id; write its number before the =")]
+    Broker { id: String },
+    #[error("{input:?} leaves no room; write a size above zero, such as 500GiB")]
+    NoRoom { input: String },
 }
 
 impl Error {

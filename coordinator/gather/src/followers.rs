@@ -136,7 +136,7 @@ fn pace_if_still(topic: &Topic, partition: &Partition, replica: &Replica) -> Pac
 
 #[cfg(test)]
 mod tests {
-    use ballast_model::sketch::Sketch;
+    use ballast_test_support::Sketch;
 
     use super::*;
 

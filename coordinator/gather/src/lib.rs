@@ -15,7 +15,7 @@ mod settings;
 mod warnings;
 mod watch;
 
-pub use ballast_proto::dial::Access as AgentAccess;
+pub use ballast_transport::agent::Access as AgentAccess;
 pub use capacity::{Capacity, apply_capacities};
 pub use collect::{Progress, gather};
 pub use error::Error;

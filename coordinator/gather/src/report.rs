@@ -93,6 +93,24 @@ pub(crate) enum Kind {
     Other,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Damage {
+    #[error("it lists over a million folders")]
+    TooManyFolders,
+    #[error("it has folders of no log dir")]
+    FoldersOfNoDir,
+    #[error("it lists over two million segments")]
+    TooManySegments,
+    #[error("it has segments of no log dir")]
+    SegmentsOfNoDir,
+    #[error("some of its folders are missing")]
+    MissingFolders,
+    #[error("its parts came out of order")]
+    OutOfOrder,
+    #[error("it has a segment at a negative offset")]
+    NegativeOffset,
+}
+
 /// Takes the parts of one report in order.
 #[derive(Default)]
 pub(crate) struct Assembly {
@@ -103,39 +121,39 @@ pub(crate) struct Assembly {
 
 impl Assembly {
     /// Returns the report once it is whole, or what is wrong with it.
-    pub(crate) fn add(&mut self, part: Part) -> Result<Option<Report>, &'static str> {
+    pub(crate) fn add(&mut self, part: Part) -> Result<Option<Report>, Damage> {
         match (part, &mut self.report) {
             (Part::Start(start), None) => self.report = Some(start.into()),
             (Part::Folders(batch), Some(report)) => {
                 self.folders += batch.folders.len() as u64;
                 if self.folders > MOST_FOLDERS {
-                    return Err("it lists over a million folders");
+                    return Err(Damage::TooManyFolders);
                 }
-                let dir = report.dirs.get_mut(batch.log_dir as usize).ok_or("it has folders of no log dir")?;
+                let dir = report.dirs.get_mut(batch.log_dir as usize).ok_or(Damage::FoldersOfNoDir)?;
                 dir.folders.extend(batch.folders.into_iter().map(Folder::from));
             }
             (Part::Segments(batch), Some(report)) => {
                 self.segments += batch.segments.len().max(1);
                 if self.segments > MOST_SEGMENTS {
-                    return Err("it lists over two million segments");
+                    return Err(Damage::TooManySegments);
                 }
-                report.dirs.get_mut(batch.log_dir as usize).ok_or("it has segments of no log dir")?.add(batch)?;
+                report.dirs.get_mut(batch.log_dir as usize).ok_or(Damage::SegmentsOfNoDir)?.add(batch)?;
             }
             (Part::End(end), Some(report)) if end.folders == self.folders => {
                 report.dirs.iter_mut().for_each(|dir| dir.folders.shrink_to_fit());
                 return Ok(self.report.take());
             }
-            (Part::End(_), Some(_)) => return Err("some of its folders are missing"),
-            _ => return Err("its parts came out of order"),
+            (Part::End(_), Some(_)) => return Err(Damage::MissingFolders),
+            _ => return Err(Damage::OutOfOrder),
         }
         Ok(None)
     }
 }
 
 impl ScannedDir {
-    fn add(&mut self, batch: wire::SegmentBatch) -> Result<(), &'static str> {
+    fn add(&mut self, batch: wire::SegmentBatch) -> Result<(), Damage> {
         if batch.segments.iter().any(|segment| segment.base_offset < 0) {
-            return Err("it has a segment at a negative offset");
+            return Err(Damage::NegativeOffset);
         }
         let log = self.logs.entry(TopicPartition::new(batch.topic, batch.partition)).or_default();
         log.segments.extend(batch.segments.iter().map(|segment| Segment {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use ballast_kafka::Address;
 use ballast_model::{BrokerId, RetentionLimit, TopicPartition};
 use ballast_proto::DEFAULT_PORT;
-use ballast_proto::dial::Access;
+use ballast_transport::agent::Access;
 
 use crate::Capacity;
+use crate::error::ValueError;
 
 /// Long enough for a cold scan of a large broker, and short enough to wait out when a firewall drops the packets.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -113,35 +114,35 @@ impl AgentAddress {
 }
 
 impl FromStr for AgentAddress {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(input: &str) -> Result<Self, String> {
+    fn from_str(input: &str) -> Result<Self, ValueError> {
         let (broker, address) = split_broker(input)?;
         let parsed = Self { broker, template: address.strip_prefix("http://").unwrap_or(address).to_owned() };
-        parsed.expand(broker.unwrap_or(BrokerId(1)), Some("host")).map(|_| parsed).ok_or_else(|| {
-            format!("{input:?} is not an agent's address; write [ID=]HOST[:PORT], such as 3=kafka-3 or {{host}}:{DEFAULT_PORT}")
-        })
+        parsed
+            .expand(broker.unwrap_or(BrokerId(1)), Some("host"))
+            .map(|_| parsed)
+            .ok_or_else(|| ValueError::Address { input: input.to_owned() })
     }
 }
 
 impl FromStr for AgentMode {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(input: &str) -> Result<Self, String> {
+    fn from_str(input: &str) -> Result<Self, ValueError> {
         match input {
             "auto" => Ok(Self::Auto),
             "required" => Ok(Self::Required),
             "off" => Ok(Self::Off),
-            _ => Err(format!("{input:?} is not a way to use agents; write auto, required or off")),
+            _ => Err(ValueError::Mode { input: input.to_owned() }),
         }
     }
 }
 
 /// Splits `[ID=]VALUE`.
-pub(crate) fn split_broker(input: &str) -> Result<(Option<BrokerId>, &str), String> {
+pub(crate) fn split_broker(input: &str) -> Result<(Option<BrokerId>, &str), ValueError> {
     let Some((id, value)) = input.split_once('=') else { return Ok((None, input.trim())) };
-    let broker =
-        BrokerId::parse(id).ok_or_else(|| format!("{id:?} is not a broker's id; write its number before the ="))?;
+    let broker = BrokerId::parse(id).ok_or_else(|| ValueError::Broker { id: id.to_owned() })?;
     Ok((Some(broker), value.trim()))
 }
 

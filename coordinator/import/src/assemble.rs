@@ -30,7 +30,7 @@ pub enum Conflict {
     #[error("--capacity names broker {0}, which is in none of the files; check its id")]
     UnknownBroker(BrokerId),
     #[error("the files make no valid snapshot: {0}; save both outputs again")]
-    Invalid(String),
+    Invalid(ballast_model::Contradiction),
 }
 
 /// What the files leave unknown stays unknown, and is named in the snapshot's warnings.

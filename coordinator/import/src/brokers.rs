@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_formats::pasted::{is_log_line, is_prompt};
+use ballast_formats::terminal::{is_log_line, is_prompt};
 use ballast_model::{BrokerId, Bytes};
 use csv::StringRecord;
 
@@ -51,6 +51,26 @@ struct Heading {
     unit: Option<&'static str>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum RowError {
+    #[error("a quote is not closed; close it")]
+    OpenQuote,
+    #[error("{0}; {FORM}")]
+    Csv(csv::Error),
+    #[error(
+        "the row has {row} cells and the heading {heading}; give each column one cell, and quote any that holds {separator:?}"
+    )]
+    Cells { row: usize, heading: usize, separator: char },
+    #[error("{0} is not a broker id; write a whole number")]
+    Broker(String),
+    #[error("line {first} gives broker {id} another {what}; keep one")]
+    Differs { id: BrokerId, what: &'static str, first: usize },
+    #[error(
+        "{0} is not a capacity; write a number above zero and a unit, such as 500GiB or 1.5TB, or nothing if it is unknown"
+    )]
+    Capacity(String),
+}
+
 pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
     let text = plain(text);
     let mut skipped = Skipped::default();
@@ -77,7 +97,7 @@ pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
     for (lines_in, row) in records(&rows, heading.separator) {
         let line = heading_line + lines_in;
         let read = row.and_then(|row| heading.read_row(&row, line, &mut sheet));
-        read.map_err(|cause| ParseError::at(line, cause))?;
+        read.map_err(|cause| ParseError::at(line, cause.to_string()))?;
     }
     if sheet.brokers.is_empty() {
         return Err(ParseError::at(heading_line, format!("no rows follow the heading; {FORM}")));
@@ -125,7 +145,7 @@ fn single_spaced(line: &str) -> String {
 }
 
 /// Each with the number of the line on which it starts.
-fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<StringRecord, String>)> {
+fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<StringRecord, RowError>)> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8).buffer_capacity(256);
     let mut reader = builder.from_reader(text.as_bytes());
@@ -137,11 +157,9 @@ fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<S
         match found {
             Ok(false) => None,
             // It would swallow the rows below.
-            Ok(true) if raw.matches('"').count() % 2 == 1 => {
-                Some((line, Err("a quote is not closed; close it".into())))
-            }
+            Ok(true) if raw.matches('"').count() % 2 == 1 => Some((line, Err(RowError::OpenQuote))),
             Ok(true) => Some((line, Ok(record))),
-            Err(error) => Some((line, Err(format!("{error}; {FORM}")))),
+            Err(error) => Some((line, Err(RowError::Csv(error)))),
         }
     })
 }
@@ -190,20 +208,18 @@ impl Heading {
         Some(cell.trim_matches('"').trim()).filter(|cell| !cell.is_empty())
     }
 
-    fn read_row(&self, row: &StringRecord, line: usize, sheet: &mut BrokerSheet) -> Result<(), String> {
+    fn read_row(&self, row: &StringRecord, line: usize, sheet: &mut BrokerSheet) -> Result<(), RowError> {
         if row.iter().all(str::is_empty) || *row == self.names {
             return Ok(());
         }
         let has_extra = row.iter().skip(self.names.len()).any(|cell| !cell.is_empty());
         if has_extra || self.separator == ' ' && row.len() < self.names.len() {
-            let counts = format!("the row has {} cells and the heading {}", row.len(), self.names.len());
-            return Err(format!("{counts}; give each column one cell, and quote any that holds {:?}", self.separator));
+            return Err(RowError::Cells { row: row.len(), heading: self.names.len(), separator: self.separator });
         }
         let id = self.cell(row, Column::Broker).unwrap_or_default();
-        let id =
-            BrokerId::parse(id).ok_or_else(|| format!("{} is not a broker id; write a whole number", excerpt(id)))?;
+        let id = BrokerId::parse(id).ok_or_else(|| RowError::Broker(excerpt(id)))?;
         let entry = sheet.brokers.entry(id).or_default();
-        let differs = |what, first| format!("line {first} gives broker {id} another {what}; keep one");
+        let differs = |what, first| RowError::Differs { id, what, first };
         if let Some(rack) = self.cell(row, Column::Rack) {
             let first = entry.rack.get_or_insert_with(|| Stated { value: rack.to_owned(), line });
             if first.value != rack {
@@ -221,10 +237,9 @@ impl Heading {
         Ok(())
     }
 
-    fn size(&self, cell: &str) -> Result<Bytes, String> {
+    fn size(&self, cell: &str) -> Result<Bytes, RowError> {
         let unit = self.unit.filter(|_| !cell.contains(char::is_alphabetic)).unwrap_or_default();
         let size = format!("{}{unit}", single_spaced(cell)).parse().ok().filter(|&size| size > Bytes::ZERO);
-        let form = "write a number above zero and a unit, such as 500GiB or 1.5TB, or nothing if it is unknown";
-        size.ok_or_else(|| format!("{} is not a capacity; {form}", excerpt(cell)))
+        size.ok_or_else(|| RowError::Capacity(excerpt(cell)))
     }
 }

@@ -9,15 +9,43 @@ const MOST_FIELDS: usize = 32;
 const LONGEST_LIST: usize = 1000;
 const DELETION: &str = "MarkedForDeletion";
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LineError {
+    #[error("{0}: is one field too many, so lines have run together")]
+    ExtraField(String),
+    #[error("{0}: is missing, so the line is cut off or wrapped")]
+    MissingField(&'static str),
+    #[error("{key}: {value} is not {wanted}")]
+    Value { key: &'static str, value: String, wanted: &'static str },
+    #[error("{key}: names broker {id} twice")]
+    RepeatedBroker { key: &'static str, id: BrokerId },
+    #[error("{0} is not the name of a topic")]
+    TopicName(String),
+    #[error("a heading and a partition have run together")]
+    RunTogether,
+    #[error("the tool failed with {0}")]
+    ToolFailed(String),
+    #[error("{0} is part of a line that is cut off, wrapped or prefixed")]
+    Fragment(String),
+    #[error("min.insync.replicas={0} is not a number")]
+    MinIsr(String),
+    #[error("Replicas: is empty")]
+    NoReplicas,
+    #[error("{key}: names broker {id}, which is not among the Replicas")]
+    NoReplica { key: &'static str, id: BrokerId },
+    #[error("line {first_line} describes {what} differently, and there is no telling which is newer")]
+    DescribedTwice { what: String, first_line: usize },
+}
+
 pub(crate) struct Fields<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Fields<'a> {
-    pub(crate) fn of(line: &'a str) -> Result<Self, String> {
+    pub(crate) fn of(line: &'a str) -> Result<Self, LineError> {
         let mut fields = Self(Vec::new());
         let mut rest = line;
         while let Some((key, after)) = key_at(rest) {
             if fields.get(key).is_some() || fields.0.len() == MOST_FIELDS {
-                return Err(format!("{key}: is one field too many, so lines have run together"));
+                return Err(LineError::ExtraField(key.to_owned()));
             }
             // A setting's value may hold anything, so only one known key ends the settings.
             let end = if key == "Configs" { after.rfind(DELETION) } else { next_key(after) };
@@ -36,23 +64,27 @@ impl<'a> Fields<'a> {
         self.0.iter().find(|field| field.0 == key).map(|field| field.1)
     }
 
-    pub(crate) fn require(&self, key: &str) -> Result<&'a str, String> {
-        self.get(key).ok_or_else(|| format!("{key}: is missing, so the line is cut off or wrapped"))
+    pub(crate) fn require(&self, key: &'static str) -> Result<&'a str, LineError> {
+        self.get(key).ok_or(LineError::MissingField(key))
     }
 
-    pub(crate) fn number(&self, key: &str) -> Result<i32, String> {
+    pub(crate) fn number(&self, key: &'static str) -> Result<i32, LineError> {
         let value = self.require(key)?;
-        value.parse().ok().filter(|&it| it >= 0).ok_or_else(|| format!("{key}: {} is not a number", excerpt(value)))
+        value.parse().ok().filter(|&it| it >= 0).ok_or_else(|| LineError::Value {
+            key,
+            value: excerpt(value),
+            wanted: "a number",
+        })
     }
 
     /// Empty if the line lacks the key.
-    pub(crate) fn brokers(&self, key: &str) -> Result<Vec<BrokerId>, String> {
+    pub(crate) fn brokers(&self, key: &'static str) -> Result<Vec<BrokerId>, LineError> {
         let Some(value) = self.get(key).filter(|value| !matches!(*value, "" | "N/A")) else { return Ok(Vec::new()) };
         let ids: Option<Vec<_>> = value.split(',').take(LONGEST_LIST + 1).map(BrokerId::parse).collect();
         let ids = ids.filter(|ids| ids.len() <= LONGEST_LIST);
-        let ids = ids.ok_or_else(|| format!("{key}: {} is not a list of broker ids", excerpt(value)))?;
+        let ids = ids.ok_or_else(|| LineError::Value { key, value: excerpt(value), wanted: "a list of broker ids" })?;
         match ids.iter().enumerate().find(|(position, id)| ids[..*position].contains(id)) {
-            Some((_, id)) => Err(format!("{key}: names broker {id} twice")),
+            Some((_, id)) => Err(LineError::RepeatedBroker { key, id: *id }),
             None => Ok(ids),
         }
     }

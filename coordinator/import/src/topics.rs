@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_formats::pasted::is_prompt;
+use ballast_formats::terminal::is_prompt;
 use ballast_model::configs::{RETENTION_BYTES, RETENTION_MS};
 use ballast_model::{BrokerId, Bytes, Keeping, Partition, Replica, Topic};
 
-use crate::fields::Fields;
+use crate::fields::{Fields, LineError};
 use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
 
 const SAVE_AGAIN: &str = "save the output of `kafka-topics --describe` straight to a file";
@@ -87,7 +87,7 @@ struct Heading {
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, number: usize, line: &'a str) -> Result<(), String> {
+    fn read(&mut self, number: usize, line: &'a str) -> Result<(), LineError> {
         if !line.starts_with("Topic:") {
             return self.skip(number, line);
         }
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
         let fields = Fields::of(line)?;
         let name = fields.require("Topic")?;
         if !is_topic_name(name) {
-            return Err(format!("{} is not the name of a topic", excerpt(name)));
+            return Err(LineError::TopicName(excerpt(name)));
         }
         if let Some(key) = fields.keys().find(|key| !KNOWN_KEYS.contains(key)) {
             self.unknown_key.get_or_insert((number, key));
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         let draft = self.drafts.entry(name).or_default();
         draft.is_deleted |= fields.marks_deletion();
         if fields.get("Partition").is_some() && fields.get("PartitionCount").is_some() {
-            return Err("a heading and a partition have run together".to_owned());
+            return Err(LineError::RunTogether);
         }
         if fields.get("PartitionCount").is_none() {
             draft.partitions.push((number, partition(&fields)?));
@@ -112,16 +112,18 @@ impl<'a> Reader<'a> {
         }
         let heading = heading(&fields)?;
         match &draft.heading {
-            Some((first, other)) if *other != heading => return Err(described_twice(name, *first)),
+            Some((first, other)) if *other != heading => {
+                return Err(LineError::DescribedTwice { what: name.to_owned(), first_line: *first });
+            }
             Some(_) => {}
             None => draft.heading = Some((number, heading)),
         }
         Ok(())
     }
 
-    fn skip(&mut self, number: usize, line: &str) -> Result<(), String> {
+    fn skip(&mut self, number: usize, line: &str) -> Result<(), LineError> {
         if line.starts_with("Error while executing") {
-            return Err(format!("the tool failed with {}", excerpt(line)));
+            return Err(LineError::ToolFailed(excerpt(line)));
         }
         let keys_held = KNOWN_KEYS.iter().filter(|key| line.split(*key).skip(1).any(|rest| rest.starts_with(':')));
         let ends_a_value = !line.contains(char::is_whitespace)
@@ -130,7 +132,7 @@ impl<'a> Reader<'a> {
         let follows_data = self.last_data_line == Some(number - 1);
         let names_a_move = line.contains("Adding Replicas:") || line.contains("Removing Replicas:");
         if (keys_held.count() >= 2 || names_a_move) && !is_prompt(line) || follows_data && ends_a_value {
-            return Err(format!("{} is part of a line that is cut off, wrapped or prefixed", excerpt(line)));
+            return Err(LineError::Fragment(excerpt(line)));
         }
         self.skipped.add(number, line);
         Ok(())
@@ -164,7 +166,7 @@ impl Draft {
                 && one.id == other.id
                 && one != other
             {
-                let cause = described_twice(&format!("{name}-{}", one.id), *first);
+                let cause = LineError::DescribedTwice { what: format!("{name}-{}", one.id), first_line: *first };
                 return Err(ParseError::at(*second, format!("{cause}; {SAVE_AGAIN}")));
             }
         }
@@ -190,15 +192,10 @@ impl Draft {
     }
 }
 
-fn described_twice(what: &str, first_line: usize) -> String {
-    format!("line {first_line} describes {what} differently, and there is no telling which is newer")
-}
-
-fn heading(fields: &Fields) -> Result<Heading, String> {
+fn heading(fields: &Fields) -> Result<Heading, LineError> {
     fields.require("Configs")?;
     let min_isr = fields.setting("min.insync.replicas");
-    let min_isr =
-        min_isr.map(|it| it.parse().map_err(|_| format!("min.insync.replicas={} is not a number", excerpt(&it))));
+    let min_isr = min_isr.map(|it| it.parse().map_err(|_| LineError::MinIsr(excerpt(&it))));
     let throttles = Topic::THROTTLES.iter().filter_map(|&key| Some((key.to_owned(), fields.setting(key)?)));
     Ok(Heading {
         partition_count: fields.number("PartitionCount")?,
@@ -225,11 +222,15 @@ fn compacted(fields: &Fields) -> Option<Keeping> {
     })
 }
 
-fn partition(fields: &Fields) -> Result<Partition, String> {
+fn partition(fields: &Fields) -> Result<Partition, LineError> {
     let id = fields.number("Partition")?;
     let leader = match fields.require("Leader")? {
         "none" | "-1" => None,
-        id => Some(BrokerId::parse(id).ok_or_else(|| format!("Leader: {} is not a broker id", excerpt(id)))?),
+        id => Some(BrokerId::parse(id).ok_or_else(|| LineError::Value {
+            key: "Leader",
+            value: excerpt(id),
+            wanted: "a broker id",
+        })?),
     };
     fields.require("Replicas")?;
     fields.require("Isr")?;
@@ -238,10 +239,10 @@ fn partition(fields: &Fields) -> Result<Partition, String> {
     }
     let replicas = fields.brokers("Replicas")?;
     if replicas.is_empty() {
-        return Err("Replicas: is empty".to_owned());
+        return Err(LineError::NoReplicas);
     }
-    let among_replicas = |key: &str, ids: Vec<BrokerId>| match ids.iter().find(|id| !replicas.contains(id)) {
-        Some(id) => Err(format!("{key}: names broker {id}, which is not among the Replicas")),
+    let among_replicas = |key: &'static str, ids: Vec<BrokerId>| match ids.iter().find(|id| !replicas.contains(id)) {
+        Some(id) => Err(LineError::NoReplica { key, id: *id }),
         None => Ok(ids),
     };
     let list = |key| among_replicas(key, fields.brokers(key)?);

@@ -7,11 +7,11 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ballast_formats::properties::Properties;
-use ballast_formats::text::printable;
+use ballast_formats::properties::{LARGEST_FILE, PropertiesError};
+use ballast_formats::text::{printable, read_bytes};
 
 use crate::Error;
-use crate::security::{Security, Settings};
+use crate::security::{Problem, Security, Settings};
 
 /// What Kafka's own clients allow a request.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,20 +36,18 @@ impl ClientConfig {
     /// Takes the values of `--bootstrap-server` and `--command-config`.
     pub fn new(bootstrap: &str, command_config: Option<&Path>) -> Result<Self, Error> {
         let bootstrap = addresses(bootstrap)?;
-        let security = command_config.map(|path| Security::read(&settings(path)?).map_err(Error::Config));
+        let security = command_config.map(|path| Security::read(&settings(path)?).map_err(Error::from));
         Ok(Self { bootstrap, security: Arc::new(security.transpose()?.unwrap_or_default()), timeout: DEFAULT_TIMEOUT })
     }
 
     /// For a `--command-config` file that names the brokers too.
     pub fn from_file(path: &Path) -> Result<Self, Error> {
         let settings = settings(path)?;
-        let list = settings.get(&["bootstrap.servers", "metadata.broker.list"]).ok_or_else(|| {
-            Error::Config(settings.fault("sets no bootstrap.servers; give --bootstrap-server HOST:PORT"))
-        })?;
-        let bootstrap = addresses(list.text()).map_err(|_| {
-            Error::Config(list.fault("is not a list of HOST:PORT; mend it, or give --bootstrap-server"))
-        })?;
-        let security = Arc::new(Security::read(&settings).map_err(Error::Config)?);
+        let list = settings
+            .get(&["bootstrap.servers", "metadata.broker.list"])
+            .ok_or_else(|| settings.fault(Problem::NoBrokers))?;
+        let bootstrap = addresses(list.text()).map_err(|_| list.fault(Problem::BadBrokers))?;
+        let security = Arc::new(Security::read(&settings)?);
         Ok(Self { bootstrap, security, timeout: DEFAULT_TIMEOUT })
     }
 
@@ -60,14 +58,14 @@ impl ClientConfig {
 }
 
 fn settings(path: &Path) -> Result<Settings, Error> {
-    let properties = Properties::read(path).map_err(|error| Error::Config(error.to_string()))?;
-    Ok(Settings::new(&properties, path))
+    let bytes = read_bytes(path, LARGEST_FILE).map_err(PropertiesError::Read)?;
+    Ok(Settings::parse(&bytes, path)?)
 }
 
 fn addresses(list: &str) -> Result<Vec<Address>, Error> {
     let mut entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).peekable();
     if entries.peek().is_none() {
-        return Err(Error::Config("--bootstrap-server is empty; name a broker, such as kafka-1:9092".to_owned()));
+        return Err(Error::NoAddress);
     }
     entries.map(bootstrap_address).collect()
 }
@@ -78,7 +76,7 @@ fn bootstrap_address(entry: &str) -> Result<Address, Error> {
     address.parse().map_err(|()| {
         // Whatever comes before an `@` may be a password.
         let shown = entry.rsplit_once('@').map_or_else(|| entry.to_owned(), |(_, rest)| format!("...@{rest}"));
-        Error::Config(format!("--bootstrap-server: {shown:?} is not an address; write HOST:PORT, such as kafka-1:9092"))
+        Error::BadAddress(shown)
     })
 }
 

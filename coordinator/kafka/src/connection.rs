@@ -59,7 +59,9 @@ impl Connection {
         let greet = |stream| async move {
             timeout(limit, Self::greet_over(stream, &address.host, tls)).await.map_err(|_| Fault::Silent(limit))?
         };
-        ballast_dial::connect((address.host.clone(), address.port), limit, greet).await.map_err(Fault::Unreachable)?
+        ballast_transport::dial::connect((address.host.clone(), address.port), limit, greet)
+            .await
+            .map_err(Fault::Unreachable)?
     }
 
     async fn greet_over(stream: TcpStream, host: &str, tls: Option<&Tls>) -> Result<Self, Fault> {

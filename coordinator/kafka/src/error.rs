@@ -3,18 +3,26 @@
 use std::time::Duration;
 use std::{fmt, io};
 
+use ballast_formats::properties::PropertiesError;
 use ballast_formats::text::printable;
 use ballast_model::BrokerId;
 use kafka_protocol::ResponseError;
+use rdkafka::error::RDKafkaErrorCode;
 
 use crate::action::Action;
+use crate::security::SettingError;
 use crate::{Address, Controller, Denial};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// A flag or the `--command-config` file is wrong.
-    #[error("{0}")]
-    Config(String),
+    #[error("--bootstrap-server is empty; name a broker, such as kafka-1:9092")]
+    NoAddress,
+    #[error("--bootstrap-server: {0:?} is not an address; write HOST:PORT, such as kafka-1:9092")]
+    BadAddress(String),
+    #[error(transparent)]
+    File(#[from] PropertiesError),
+    #[error(transparent)]
+    Setting(#[from] SettingError),
     #[error("{address} {fault}")]
     Broker { address: Address, fault: Fault },
     #[error("none of {tried} brokers answered. The first, {address}, {fault}")]
@@ -30,8 +38,8 @@ pub enum Error {
     ControllerSilent(Controller),
     #[error("Kafka refused to {action}: {code}; {}", action.cure(*code))]
     Refused { action: Action, code: Code },
-    #[error("{what} cannot be read: {}; check this user's rights and the cluster's health", printable(cause))]
-    Unreadable { what: String, cause: String },
+    #[error("{what} cannot be read: {cause}; check this user's rights and the cluster's health")]
+    Unreadable { what: String, cause: ReadFailure },
     #[error(
         "a broker answered for cluster {found:?} after another answered for {expected:?}; \
          give --bootstrap-server the brokers of one cluster only"
@@ -69,6 +77,43 @@ pub enum Fault {
     Unencodable(String),
 }
 
+/// Why a read through librdkafka failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ReadFailure {
+    #[error("librdkafka refused the OAUTHBEARER token, as lapsed or for its extensions")]
+    Token,
+    #[error("no thread to ask on: {0}")]
+    NoThread(String),
+    #[error("no answer in {0:?}")]
+    NoAnswer(Duration),
+    #[error("librdkafka refused the value of {0}")]
+    Setting(String),
+    #[error("{0}, after {1}")]
+    AfterRefusal(Box<Self>, RDKafkaErrorCode),
+    #[error("{0}")]
+    Code(RDKafkaErrorCode),
+    #[error("{}", printable(.0))]
+    Other(String),
+    #[error("partition {0} did not look up a time")]
+    NoTime(i32),
+    #[error("partition {0} did not say where it starts and ends")]
+    NoBounds(i32),
+    #[error("its name is empty or starts with a space")]
+    GroupName,
+    #[error("this user lacks Describe on that group")]
+    HiddenGroup,
+    #[error("this user lacks Describe on topic __consumer_offsets")]
+    HiddenOffsetsTopic,
+    #[error("{0}")]
+    Refused(Code),
+    #[error("partition {0} of __consumer_offsets has no leader")]
+    NoCoordinator(i32),
+    #[error("the leaders of __consumer_offsets changed meanwhile")]
+    CoordinatorsChanged,
+    #[error("Kafka did not say who leads __consumer_offsets")]
+    CoordinatorsUnknown,
+}
+
 /// One of Kafka's error codes. Displays by its usual name, such as `NOT_CONTROLLER`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Code(pub(crate) ResponseError);
@@ -76,11 +121,13 @@ pub struct Code(pub(crate) ResponseError);
 impl Error {
     /// Whether the cure is to change the command rather than the cluster.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Config(_) | Self::OtherCluster { .. })
-            || matches!(
-                self.fault(),
-                Some(Fault::NotKafka(_) | Fault::Denied(_) | Fault::Controller | Fault::Unencodable(_))
-            )
+        matches!(
+            self,
+            Self::NoAddress | Self::BadAddress(_) | Self::File(_) | Self::Setting(_) | Self::OtherCluster { .. }
+        ) || matches!(
+            self.fault(),
+            Some(Fault::NotKafka(_) | Fault::Denied(_) | Fault::Controller | Fault::Unencodable(_))
+        )
     }
 
     /// Whether asking again will not help.

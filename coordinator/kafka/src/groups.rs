@@ -19,6 +19,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::action::Right;
 use crate::client::{Call, Route};
+use crate::error::ReadFailure;
 use crate::librdkafka::{self, Setup, cause, explained};
 use crate::members::Topics;
 use crate::metadata::topic_name;
@@ -157,10 +158,15 @@ impl Client {
 
 type Places = Vec<(TopicPartition, i64)>;
 
-fn committed(mut setup: Setup, group: &str, partitions: &[TopicPartition], limit: Duration) -> Result<Places, String> {
+fn committed(
+    mut setup: Setup,
+    group: &str,
+    partitions: &[TopicPartition],
+    limit: Duration,
+) -> Result<Places, ReadFailure> {
     // librdkafka would trim the name, and answer for another group.
     if group.is_empty() || group.starts_with(char::is_whitespace) {
-        return Err("its name is empty or starts with a space".to_owned());
+        return Err(ReadFailure::GroupName);
     }
     let mut asked = TopicPartitionList::new();
     for name in partitions {
@@ -186,19 +192,18 @@ fn committed(mut setup: Setup, group: &str, partitions: &[TopicPartition], limit
     Ok(places)
 }
 
-fn name_group_right(error: KafkaError) -> String {
+fn name_group_right(error: KafkaError) -> ReadFailure {
     match error.rdkafka_error_code() {
-        Some(RDKafkaErrorCode::GroupAuthorizationFailed) => "this user lacks Describe on that group".to_owned(),
+        Some(RDKafkaErrorCode::GroupAuthorizationFailed) => ReadFailure::HiddenGroup,
         _ => cause(error),
     }
 }
 
 fn name_offsets_topic(error: Error) -> Error {
     match error {
-        Error::Refused { code: Code(ResponseError::TopicAuthorizationFailed), .. } => Error::Unreadable {
-            what: "the list of groups".to_owned(),
-            cause: format!("this user lacks Describe on topic {OFFSETS_TOPIC}"),
-        },
+        Error::Refused { code: Code(ResponseError::TopicAuthorizationFailed), .. } => {
+            Error::Unreadable { what: "the list of groups".to_owned(), cause: ReadFailure::HiddenOffsetsTopic }
+        }
         error => error,
     }
 }
@@ -208,18 +213,18 @@ fn is_share_group(group: &ListedGroup) -> bool {
 }
 
 /// A broker lists only the groups whose partition of the offsets topic it leads at that moment.
-fn gap_in_listing(before: &Metadata, after: &Metadata, groups: usize) -> Option<String> {
+fn gap_in_listing(before: &Metadata, after: &Metadata, groups: usize) -> Option<ReadFailure> {
     let leaders = |metadata: &Metadata| -> BTreeMap<i32, Option<BrokerId>> {
         metadata.topics.iter().flat_map(|topic| &topic.partitions).map(|it| (it.id, it.leader)).collect()
     };
     let was_asked = |id: BrokerId| before.cluster.brokers.iter().any(|broker| broker.id == id);
     let coordinators = leaders(before);
     if let Some((id, _)) = coordinators.iter().find(|(_, leader)| !leader.is_some_and(was_asked)) {
-        Some(format!("partition {id} of {OFFSETS_TOPIC} has no leader"))
+        Some(ReadFailure::NoCoordinator(*id))
     } else if coordinators != leaders(after) {
-        Some(format!("the leaders of {OFFSETS_TOPIC} changed meanwhile"))
+        Some(ReadFailure::CoordinatorsChanged)
     } else if before.cluster.brokers.is_empty() || (coordinators.is_empty() && groups > 0) {
-        Some(format!("Kafka did not say who leads {OFFSETS_TOPIC}"))
+        Some(ReadFailure::CoordinatorsUnknown)
     } else {
         None
     }
@@ -284,7 +289,7 @@ mod tests {
         assert!(read(" g").is_err());
         let denied = RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         cluster.request_errors(RDKafkaApiKey::OffsetFetch, &[denied]);
-        assert!(read("g").unwrap_err().contains("lacks Describe on that group"));
+        assert!(read("g").unwrap_err().to_string().contains("lacks Describe on that group"));
     }
 
     #[tokio::test]

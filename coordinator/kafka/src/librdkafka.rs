@@ -12,6 +12,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{IsError, KafkaError, RDKafkaErrorCode};
 use tokio::sync::oneshot;
 
+use crate::error::ReadFailure;
 use crate::security::{Login, Security, Token};
 use crate::{Address, Error, Fault};
 
@@ -57,12 +58,12 @@ impl Setup {
     }
 
     /// `limit` is that of the call which it is for.
-    pub(crate) fn consumer(&self, limit: Duration) -> Result<Consumer, String> {
+    pub(crate) fn consumer(&self, limit: Duration) -> Result<Consumer, ReadFailure> {
         let consumer: Consumer = self.config_for(limit).create_with_context(Context::default()).map_err(cause)?;
         self.hand_token(consumer.client()).map(|()| consumer)
     }
 
-    pub(crate) fn admin(&self, limit: Duration) -> Result<Admin, String> {
+    pub(crate) fn admin(&self, limit: Duration) -> Result<Admin, ReadFailure> {
         let admin: Admin = self.config_for(limit).create_with_context(Context::default()).map_err(cause)?;
         self.hand_token(admin.inner()).map(|()| admin)
     }
@@ -77,9 +78,9 @@ impl Setup {
 
     /// The wrapper's token callback will not do: its admin client never polls for it, and it drops extensions.
     #[allow(unsafe_code)]
-    fn hand_token(&self, client: &rdkafka::client::Client<Context>) -> Result<(), String> {
+    fn hand_token(&self, client: &rdkafka::client::Client<Context>) -> Result<(), ReadFailure> {
         let Some(token) = &self.token else { return Ok(()) };
-        let refused = || "librdkafka refused the OAUTHBEARER token, as lapsed or for its extensions".to_owned();
+        let refused = || ReadFailure::Token;
         let c_string = |text: &str| CString::new(text).map_err(|_| refused());
         let value = c_string(token.value.expose())?;
         let words = token.extensions.iter().flat_map(|(key, value)| [key.as_str(), value.expose()]);
@@ -120,12 +121,12 @@ impl ClientContext for Context {
     }
 }
 
-/// A call that was refused at the door only times out. The reason waits in the client's queue.
-pub(crate) fn explained(consumer: &Consumer, cause: String) -> String {
+/// A call whose login or handshake was refused only times out. The reason waits in the client's queue.
+pub(crate) fn explained(consumer: &Consumer, cause: ReadFailure) -> ReadFailure {
     const MOST_EVENTS: usize = 100;
     (0..MOST_EVENTS).map_while(|_| consumer.poll(POLL_STEP)).for_each(drop);
     match consumer.context().refusal.get() {
-        Some(refusal) => format!("{cause}, after {refusal}"),
+        Some(refusal) => ReadFailure::AfterRefusal(Box::new(cause), *refusal),
         None => cause,
     }
 }
@@ -150,27 +151,29 @@ fn config(brokers: &[Address]) -> rdkafka::ClientConfig {
 pub(crate) async fn on_thread<T: Send + 'static>(
     limit: Duration,
     work: impl FnOnce(oneshot::Sender<T>) + Send + 'static,
-) -> Result<T, String> {
+) -> Result<T, ReadFailure> {
     let (sender, answer) = oneshot::channel();
-    std::thread::Builder::new().spawn(move || work(sender)).map_err(|cause| format!("no thread to ask on: {cause}"))?;
+    std::thread::Builder::new()
+        .spawn(move || work(sender))
+        .map_err(|cause| ReadFailure::NoThread(cause.to_string()))?;
     let answer = tokio::time::timeout(limit.saturating_add(GRACE), answer).await;
-    answer.ok().and_then(Result::ok).ok_or_else(|| format!("no answer in {limit:?}"))
+    answer.ok().and_then(Result::ok).ok_or(ReadFailure::NoAnswer(limit))
 }
 
 pub(crate) async fn read<T: Send + 'static>(
     what: String,
     limit: Duration,
-    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+    work: impl FnOnce() -> Result<T, ReadFailure> + Send + 'static,
 ) -> Result<T, Error> {
     let answer = on_thread(limit, |sender| drop(sender.send(work()))).await;
     answer.and_then(|answer| answer).map_err(|cause| Error::Unreadable { what, cause })
 }
 
 /// The wrapper's own words often name another call than the one that failed.
-pub(crate) fn cause(error: KafkaError) -> String {
+pub(crate) fn cause(error: KafkaError) -> ReadFailure {
     // Its words for this one repeat the value, which may be a password.
     if let KafkaError::ClientConfig(_, _, key, _) = error {
-        return format!("librdkafka refused the value of {key}");
+        return ReadFailure::Setting(key);
     }
-    error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string())
+    error.rdkafka_error_code().map_or_else(|| ReadFailure::Other(error.to_string()), ReadFailure::Code)
 }

@@ -15,6 +15,7 @@ use kafka_protocol::protocol::Decodable;
 
 use crate::action::Right;
 use crate::client::{Call, Route};
+use crate::error::ReadFailure;
 use crate::{Client, Code, Error, decode};
 
 /// None if it may read any.
@@ -61,7 +62,7 @@ fn judge(group: &GroupId, error_code: i16, topics: Topics) -> Result<(String, To
         Some(Code(GroupIdNotFound | TopicAuthorizationFailed)) => Ok((group.to_string(), None)),
         Some(code) => Err(Error::Unreadable {
             what: format!("the members of group {:?}", group.as_str()),
-            cause: code.to_string(),
+            cause: ReadFailure::Refused(code),
         }),
     }
 }

@@ -7,6 +7,7 @@ use ballast_model::{Mark, PartitionHistory};
 use rdkafka::consumer::Consumer;
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::error::ReadFailure;
 use crate::librdkafka::{self, cause, explained};
 use crate::{Client, Error};
 
@@ -36,7 +37,7 @@ struct Lookup {
 }
 
 impl Lookup {
-    fn all(&self, partitions: &[i32], marked: &[i32], times_ms: &[i64]) -> Result<Vec<PartitionHistory>, String> {
+    fn all(&self, partitions: &[i32], marked: &[i32], times_ms: &[i64]) -> Result<Vec<PartitionHistory>, ReadFailure> {
         // In this order, a start that advances meanwhile cannot pass the end.
         let (starts, ends) = (self.at(partitions, Offset::Beginning)?, self.at(partitions, Offset::End)?);
         let mut found = BTreeMap::new();
@@ -46,7 +47,7 @@ impl Lookup {
         // Kafka gives negative times other meanings.
         for &time_ms in times_ms.iter().filter(|&&time_ms| time_ms > 0) {
             for (id, answer) in self.at(marked, Offset::Offset(time_ms))? {
-                let mark = mark(time_ms, answer).ok_or_else(|| format!("partition {id} did not look up a time"))?;
+                let mark = mark(time_ms, answer).ok_or(ReadFailure::NoTime(id))?;
                 found.entry(id).and_modify(|partition| partition.marks.push(mark));
             }
         }
@@ -54,7 +55,7 @@ impl Lookup {
         Ok(found.into_values().collect())
     }
 
-    fn at(&self, partitions: &[i32], position: Offset) -> Result<BTreeMap<i32, Offset>, String> {
+    fn at(&self, partitions: &[i32], position: Offset) -> Result<BTreeMap<i32, Offset>, ReadFailure> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
@@ -69,12 +70,12 @@ impl Lookup {
     }
 }
 
-fn bounds(id: i32, start: Offset, end: Offset) -> Result<PartitionHistory, String> {
+fn bounds(id: i32, start: Offset, end: Offset) -> Result<PartitionHistory, ReadFailure> {
     match (start, end) {
         (Offset::Offset(start_offset), Offset::Offset(end_offset)) if (0..=end_offset).contains(&start_offset) => {
             Ok(PartitionHistory { id, start_offset, end_offset, ..PartitionHistory::default() })
         }
-        _ => Err(format!("partition {id} did not say where it starts and ends")),
+        _ => Err(ReadFailure::NoBounds(id)),
     }
 }
 

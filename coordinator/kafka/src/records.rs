@@ -55,7 +55,7 @@ fn judge(error: KafkaError) -> WriteError {
     verdict.unwrap_or_else(|| in_doubt(&cause(error)))
 }
 
-fn in_doubt(cause: &str) -> WriteError {
+fn in_doubt(cause: &impl std::fmt::Display) -> WriteError {
     WriteError::InDoubt(format!("Kafka was asked to {ACTION}, and may have: {cause}"))
 }
 

@@ -17,6 +17,7 @@ use kafka_protocol::protocol::{Request, StrBytes};
 use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::configs::{BROKER_RESOURCE, TOPIC_RESOURCE, TOPICS_PER_REQUEST};
+use crate::error::ReadFailure;
 use crate::{Client, Code, Error, Fault, metadata};
 
 /// In a topic's authorized operations.
@@ -79,7 +80,7 @@ impl Client {
             None => Ok(()),
             Some(hidden) => Err(Error::Unreadable {
                 what: format!("the offsets of group {:?}", hidden.group_id.as_str()),
-                cause: "this user lacks Describe on that group".to_owned(),
+                cause: ReadFailure::HiddenGroup,
             }),
         }
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_autopilot::Pass;
+use ballast_diagnose::{Problem, diagnose};
 use ballast_executor::Progress;
-use ballast_model::{Broker, DiskTable, Forecast, Place, PlanKind, Problem, Snapshot};
+use ballast_model::{Broker, DiskTable, Forecast, Place, PlanKind, Snapshot};
 use jiff::Timestamp;
 
 #[derive(Debug, Default, Clone)]
@@ -106,7 +107,7 @@ impl Board {
 impl Health {
     pub fn of(snapshot: &Snapshot) -> Self {
         let mut counts = BTreeMap::new();
-        for problem in snapshot.diagnose().iter().filter_map(|diagnosis| diagnosis.problem) {
+        for problem in diagnose(snapshot).iter().filter_map(|diagnosis| diagnosis.problem) {
             *counts.entry(problem).or_default() += 1;
         }
         Self(counts)

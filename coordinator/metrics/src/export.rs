@@ -1,7 +1,8 @@
 //! The board as metrics. No label names a topic or a partition, so their number follows the brokers' alone.
 
 use ballast_autopilot::Hold;
-use ballast_model::{Broker, Bytes, Disk, DiskSource, PlanKind, Problem};
+use ballast_diagnose::Problem;
+use ballast_model::{Broker, Bytes, Disk, DiskSource, PlanKind};
 use ballast_telemetry::{Labels, Sheet};
 use jiff::Timestamp;
 

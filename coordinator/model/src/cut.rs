@@ -84,11 +84,15 @@ impl CutOffset {
     }
 }
 
-impl TryFrom<i64> for CutOffset {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+#[error("a cut's offset is {0}, and may not be negative")]
+pub struct NegativeOffset(i64);
 
-    fn try_from(offset: i64) -> Result<Self, String> {
-        if offset < 0 { Err(format!("a cut's offset is {offset}, and may not be negative")) } else { Ok(Self(offset)) }
+impl TryFrom<i64> for CutOffset {
+    type Error = NegativeOffset;
+
+    fn try_from(offset: i64) -> Result<Self, NegativeOffset> {
+        if offset < 0 { Err(NegativeOffset(offset)) } else { Ok(Self(offset)) }
     }
 }
 

@@ -26,9 +26,7 @@ pub enum FormatError {
          with the proposed one, or to roll back, save that JSON alone in a file"
     )]
     Rollback { line: usize },
-    #[error("holds more than one JSON object, on {lines}; keep only the one that you mean")]
-    Several { lines: String },
-    #[error("has text on line {line} that is outside its JSON object; check the brackets there, or remove that text")]
+    #[error("has JSON on line {line} that is outside its one object; check the brackets there, or remove that text")]
     Outside { line: usize },
 }
 

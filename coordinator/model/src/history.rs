@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Flaw;
 use crate::{BrokerId, Bytes};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,7 +89,7 @@ impl History {
     }
 
     /// Sorts it, or names what is wrong with it.
-    pub(crate) fn validate(&mut self) -> Result<(), String> {
+    pub(crate) fn validate(&mut self) -> Result<(), Flaw> {
         self.partitions.sort_by_key(|partition| partition.id);
         for partition in &mut self.partitions {
             partition.marks.sort_by_key(|mark| mark.time_ms);
@@ -97,7 +98,7 @@ impl History {
             let bases = partition.logs.iter().flat_map(|log| &log.segments).map(|segment| segment.base_offset);
             let mut offsets = bases.chain(partition.marks.iter().filter_map(|mark| mark.offset));
             if !(0..=partition.end_offset).contains(&partition.start_offset) || offsets.any(|offset| offset < 0) {
-                return Err(format!("has impossible offsets in the history of partition {}", partition.id));
+                return Err(Flaw::Offsets(partition.id));
             }
         }
         Ok(())

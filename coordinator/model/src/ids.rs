@@ -59,14 +59,18 @@ impl fmt::Display for TopicPartition {
     }
 }
 
-impl FromStr for TopicPartition {
-    type Err = String;
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a partition; write its topic and number, such as orders-3")]
+pub struct NotAPartition(String);
 
-    fn from_str(input: &str) -> Result<Self, String> {
+impl FromStr for TopicPartition {
+    type Err = NotAPartition;
+
+    fn from_str(input: &str) -> Result<Self, NotAPartition> {
         let parts = input.rsplit_once('-').filter(|(topic, _)| !topic.is_empty());
         parts
             .and_then(|(topic, number)| Some(Self::new(topic, number.parse().ok()?)))
-            .ok_or_else(|| format!("{input:?} is not a partition; write its topic and number, such as orders-3"))
+            .ok_or_else(|| NotAPartition(input.to_owned()))
     }
 }
 

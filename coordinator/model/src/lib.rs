@@ -1,11 +1,9 @@
 //! The nouns that every stage shares: a snapshot of a cluster, a goal for its disks, a plan, and their file formats.
 
 mod after;
-mod cancel;
 pub mod configs;
 mod consistency;
 mod cut;
-mod diagnosis;
 mod disk;
 mod disk_table;
 mod file;
@@ -15,21 +13,19 @@ mod goal;
 mod history;
 mod ids;
 mod lag;
-pub mod leftovers;
 mod move_limits;
 mod pasted;
 mod plan;
 mod plan_file;
 mod schedule;
 mod shift;
-pub mod sketch;
 mod snapshot;
 pub mod throttle;
 pub mod wording;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
+pub use consistency::{Contradiction, Flaw};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
-pub use diagnosis::{Ailment, Diagnosis, Problem};
 pub use disk::{DeletedFiles, Disk, DiskSource, Leftover, LeftoverKind, Measured, Pool, Unassigned, UnlistedReplica};
 pub use disk_table::{DiskIndex, DiskLoad, DiskTable, Load};
 pub use file::FormatError;
@@ -40,7 +36,7 @@ pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering}
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
 pub use lag::{FollowerWatch, Laggard, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
-pub use pasted::Pasted;
+pub use pasted::find_json;
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };

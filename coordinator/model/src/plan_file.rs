@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::consistency::{MOST_REPLICAS, repeated};
 use crate::file::{Format, FormatError};
 use crate::{BrokerId, Bytes, LogDir, Plan, Reassignment, TopicPartition};
+use crate::{Contradiction, Flaw};
 
 const FORMAT: Format = Format { kind: "plan", version: 1, remake: "make a new one with `ballast plan -o FILE`" };
 /// A reader that passed over the cuts would copy far more than the plan says.
@@ -111,8 +112,8 @@ impl Plan {
             waves.insert(0, first);
         }
         let read_wave = |wave: Vec<Entry>| wave.into_iter().map(Reassignment::try_from).collect();
-        let waves = waves.into_iter().map(read_wave).collect::<Result<_, String>>();
-        let plan = Self { waves: waves.map_err(|fault| FORMAT.malformed(fault))?, info };
+        let waves = waves.into_iter().map(read_wave).collect::<Result<_, Contradiction>>();
+        let plan = Self { waves: waves.map_err(|fault| FORMAT.malformed(fault.to_string()))?, info };
         let mut topics: Vec<&String> = plan.cuts().iter().map(|cut| &cut.topic).collect();
         topics.sort();
         if let Some(topic) = repeated(topics) {
@@ -175,23 +176,23 @@ impl From<&Reassignment> for Entry {
 }
 
 impl TryFrom<Entry> for Reassignment {
-    type Error = String;
+    type Error = Contradiction;
 
     /// A broker named twice passes here: that is a placement rule, which `check` reports.
-    fn try_from(entry: Entry) -> Result<Self, String> {
+    fn try_from(entry: Entry) -> Result<Self, Contradiction> {
         let name = TopicPartition::new(entry.topic, entry.partition);
         let count = entry.replicas.len();
         if !(1..=MOST_REPLICAS).contains(&count) {
-            return Err(format!("{name} has {count} replicas, not 1 to {MOST_REPLICAS}"));
+            return Err(Contradiction::Partition(name, Flaw::ReplicaCount(count)));
         }
         let Some(log_dirs) = entry.log_dirs else { return Ok(Self::to_brokers(name, entry.replicas)) };
         if log_dirs.len() != count {
-            return Err(format!("{name} has {count} replicas but {} log dirs", log_dirs.len()));
+            return Err(Contradiction::Partition(name, Flaw::LogDirCount(count, log_dirs.len())));
         }
         let read = |log_dir: LogDir| match log_dir.as_str() {
             ANY_LOG_DIR => Ok(None),
             path if path.starts_with('/') => Ok(Some(log_dir)),
-            path => Err(format!("{name} names the log dir {path:?}, which is neither \"any\" nor an absolute path")),
+            path => Err(Contradiction::Partition(name.clone(), Flaw::RelativeLogDir(path.to_owned()))),
         };
         let log_dirs = log_dirs.into_iter().map(read).collect::<Result<_, _>>()?;
         Ok(Self { name, replicas: entry.replicas, log_dirs })

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Contradiction;
 use crate::file::{Format, FormatError};
 use crate::{
     BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs,
@@ -125,11 +126,11 @@ impl Snapshot {
     pub fn from_json(text: &str) -> Result<Self, FormatError> {
         let snapshot: Self = FORMAT.parse(text)?;
         FORMAT.accept_version(snapshot.version)?;
-        snapshot.validated().map_err(|contradiction| FORMAT.malformed(contradiction))
+        snapshot.validated().map_err(|contradiction| FORMAT.malformed(contradiction.to_string()))
     }
 
     /// Sorts it, so that the order of the input never reaches a plan, or names what it contradicts itself on.
-    pub fn validated(mut self) -> Result<Self, String> {
+    pub fn validated(mut self) -> Result<Self, Contradiction> {
         self.brokers.sort_by_key(|broker| broker.id);
         for broker in &mut self.brokers {
             broker.rack.take_if(|rack| rack.is_empty());
@@ -140,7 +141,7 @@ impl Snapshot {
         for topic in &mut self.topics {
             topic.partitions.sort_by_key(|partition| partition.id);
             if let Some(history) = &mut topic.history {
-                history.validate().map_err(|fault| format!("topic {:?} {fault}", topic.name))?;
+                history.validate().map_err(|fault| Contradiction::Topic(topic.name.clone(), fault))?;
             }
         }
         consistency::verify(&self)?;
@@ -179,6 +180,16 @@ impl Snapshot {
 
     pub fn broker(&self, id: BrokerId) -> Option<&Broker> {
         self.brokers.binary_search_by_key(&id, |broker| broker.id).ok().map(|index| &self.brokers[index])
+    }
+
+    /// The ISR, without the dead brokers that Kafka can still list in it.
+    pub fn in_sync(&self, partition: &Partition) -> impl Iterator<Item = BrokerId> {
+        partition.isr.iter().copied().filter(|&broker| self.is_alive(broker))
+    }
+
+    /// Whether Kafka may count on this replica to hold every acknowledged message.
+    pub fn may_rely_on(&self, partition: &Partition, broker: BrokerId) -> bool {
+        partition.isr.contains(&broker) || partition.elr.contains(&broker) || self.elr_unknown
     }
 
     pub fn is_alive(&self, id: BrokerId) -> bool {

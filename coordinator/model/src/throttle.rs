@@ -15,7 +15,7 @@ pub fn entries(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a list applies to a replica. `has` looks an entry up in it.
-pub(crate) fn covers(has: impl Fn(&str) -> bool, partition: &Partition, broker: Option<BrokerId>) -> bool {
+pub fn covers(has: impl Fn(&str) -> bool, partition: &Partition, broker: Option<BrokerId>) -> bool {
     has(EVERY_REPLICA) || broker.is_some_and(|broker| has(&entry(partition.id, broker)))
 }
 
@@ -27,7 +27,7 @@ impl Topic {
         sides.any(|(key, broker)| covers(|entry| self.throttled(key).any(|it| it == entry), partition, broker))
     }
 
-    pub(crate) fn throttled(&self, key: &str) -> impl Iterator<Item = &str> {
+    pub fn throttled(&self, key: &str) -> impl Iterator<Item = &str> {
         entries(self.throttles.get(key).map_or("", String::as_str))
     }
 }

@@ -1,7 +1,7 @@
 //! Snapshots and plans as files: what opens, and what the rest are told.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{Plan, PlanKind, Snapshot};
+use ballast_test_support::Sketch;
 
 const SNAPSHOT: &str = r#"{"version": 1, "cluster_id": null, "taken_at": "2026-01-01T00:00:00Z", "later": true,
  "brokers": [{"id": 2, "rack": null, "alive": false},

@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Partition, Rate, Shift, Snapshot, Writes,
 };
+use ballast_test_support::Sketch;
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -1,8 +1,8 @@
 //! Plans and snapshots with a terminal's text, or Kafka's headings, around them.
 #![allow(clippy::unwrap_used)]
 
-use ballast_model::sketch::Sketch;
-use ballast_model::{BrokerId, Pasted, Plan, Reassignment, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, FormatError, Plan, Reassignment, Snapshot, TopicPartition, find_json};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 const BEFORE: &str = r#"{"version":1,"partitions":[{"topic":"t","partition":0,"replicas":[1,2]}]}"#;
@@ -14,13 +14,12 @@ const ADVICE: &str = "Save this to use as the --reassignment-json-file option du
 #[test]
 fn of_generated_output_the_proposed_assignment_is_read_and_named() {
     let text = format!("$ reassign --generate\n{CURRENT}\n{BEFORE}\n\n{PROPOSED}\n{AFTER}\n");
-    let read = Pasted::read(&text, Plan::from_json).unwrap();
-    assert_eq!(read.value, Plan::from_json(AFTER).unwrap());
-    assert_eq!(
-        read.note.unwrap(),
-        "is the output of --generate: read the proposed assignment on line 6, not the current one on line 3; \
-         passed over the other text on line 1"
-    );
+    assert_eq!(find_json(&text).unwrap(), (6, AFTER));
+}
+
+fn plan_in(text: &str) -> Result<Plan, FormatError> {
+    let (line, json) = find_json(text)?;
+    Plan::from_json(&("\n".repeat(line - 1) + json))
 }
 
 #[test]
@@ -29,17 +28,17 @@ fn what_would_need_a_guess_is_refused_by_line() {
         (format!("{CURRENT}\n\n{BEFORE}\n\n{ADVICE}\nSuccessfully started"), "before a move, on line 3"),
         (format!("\x1b[1m{}\x1b[0m\n{BEFORE}", CURRENT.replace(' ', "\x1b[K\t")), "before a move, on line 2"),
         (format!("{BEFORE}\n\n{ADVICE}"), "before a move, on line 1"),
-        (format!("{CURRENT}\n{BEFORE}\n\n{PROPOSED}\n"), "before a move, on line 2"),
+        (format!("{CURRENT}\n{BEFORE}\n\n{PROPOSED}\n"), "not a valid plan"),
         (format!("{CURRENT}\n{BEFORE}\n\n{PROPOSED}\n{}", &AFTER[..30]), "is cut off at line 5"),
-        (format!("{BEFORE}\n\n{AFTER}"), "more than one JSON object, on lines 1, 3"),
-        (format!("{PROPOSED}\n{BEFORE}\n{PROPOSED}\n{AFTER}"), "more than one JSON object, on lines 2, 4"),
-        (format!("{AFTER}\n,{{\"topic\":\"u\"}}]}}"), "text on line 2 that is outside"),
-        (format!("\"topic\": \"u\"\n{AFTER}"), "text on line 1 that is outside"),
-        (format!("{AFTER}{AFTER}"), "text on line 1 that is outside"),
+        (format!("{BEFORE}\n\n{AFTER}"), "JSON on line 3 that is outside"),
+        (format!("{PROPOSED}\n{BEFORE}\n{PROPOSED}\n{AFTER}"), "JSON on line 4 that is outside"),
+        (format!("{AFTER}\n,{{\"topic\":\"u\"}}]}}"), "JSON on line 2 that is outside"),
+        (format!("\"topic\": \"u\"\n{AFTER}"), "JSON on line 1 that is outside"),
+        (format!("{AFTER}{AFTER}"), "JSON on line 1 that is outside"),
         (format!("$ cat a\n\n{}", AFTER.replace("[1,3]", "[1,x]")), "at line 3 column 69"),
     ];
     for (text, expected) in cases {
-        let message = Pasted::read(&text, Plan::from_json).unwrap_err().to_string();
+        let message = plan_in(&text).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
 }
@@ -70,10 +69,10 @@ fn any_plan_reads_the_same_when_pasted_and_is_refused_when_cut_short() {
         let rng = &mut Rng::with_seed(seed);
         let plan = any_plan(rng);
         let json = plan.to_json().unwrap();
-        assert_eq!(Pasted::read(&pasted(rng, &json), Plan::from_json).unwrap().value, plan, "seed {seed}");
+        assert_eq!(plan_in(&pasted(rng, &json)).unwrap(), plan, "seed {seed}");
         let (start, end) = json.split_at(json.floor_char_boundary(rng.usize(1..json.trim().len())));
         for part in [start, end] {
-            assert!(Pasted::read(&pasted(rng, part), Plan::from_json).is_err(), "seed {seed}");
+            assert!(plan_in(&pasted(rng, part)).is_err(), "seed {seed}");
         }
     }
 }
@@ -84,6 +83,6 @@ fn a_snapshot_reads_the_same_when_pasted() {
         let rng = &mut Rng::with_seed(seed);
         let snapshot = Sketch::brokers(&["a", ""], 1000).partition("t", &[2, 1], rng.u64(..1000)).build();
         let text = pasted(rng, &serde_json::to_string_pretty(&snapshot).unwrap());
-        assert_eq!(Pasted::read(&text, Snapshot::from_json).unwrap().value, snapshot, "seed {seed}");
+        assert_eq!(Snapshot::from_json(find_json(&text).unwrap().1).unwrap(), snapshot, "seed {seed}");
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{Bytes, Cut, Options, PartitionCut, Snapshot};
+use ballast_retention::Unsafe;
 use ballast_retention::{Ladder, has_no_known_reader, ladders};
 
 use crate::PlanError;
@@ -27,7 +28,7 @@ impl<'a> Offer<'a> {
         require_matches(&patterns, snapshot)?;
         for topic in snapshot.topics.iter().filter(|topic| patterns.iter().any(|glob| glob.is_match(&topic.name))) {
             let is_excluded = excluded.iter().any(|glob| glob.is_match(&topic.name));
-            match if is_excluded { Err("is excluded".to_owned()) } else { ladders(topic, retention) } {
+            match if is_excluded { Err(Unsafe::Excluded) } else { ladders(topic, retention) } {
                 Ok(ladders) => offer.ladders.extend(ladders),
                 Err(reason) => {
                     offer.refusals.push(format!("Topic {} is not cut: it {reason}.", printable(&topic.name)))

@@ -1,6 +1,5 @@
 //! The first lines of every view of a plan, which never let an outage or a gap pass for success.
 
-use ballast_diagnose::Outage;
 use ballast_model::typed_horizon;
 
 use crate::disks::share;
@@ -10,7 +9,7 @@ use crate::verdict::Judged;
 
 impl Judged<'_> {
     pub(crate) fn outage(self) -> Option<String> {
-        outage::sentence(&Outage::of(self.snapshot))
+        outage::sentence(&self.assessment.outage)
     }
 
     /// What is broken now comes before anything about the plan.

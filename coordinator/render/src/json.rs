@@ -1,7 +1,6 @@
 //! The JSON that a check, a plan and a preview share.
 
 use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Site};
-use ballast_diagnose::Outage;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
@@ -18,7 +17,7 @@ impl Judged<'_> {
             "cluster_id": snapshot.cluster_id,
             "kind": self.plan.kind(),
             "has_errors": verdict.has_errors(),
-            "outage": Outage::of(snapshot),
+            "outage": self.assessment.outage,
             "falls_short": verdict.gaps.falls_short,
             "above_hard_limit": verdict.gaps.above_hard_limit.iter().map(place_json).collect::<Value>(),
             "settled": verdict.is_settled(),

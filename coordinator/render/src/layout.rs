@@ -3,6 +3,8 @@
 use anstyle::AnsiColor;
 use ballast_model::Percent;
 pub(crate) use ballast_model::wording::count;
+use tabled::settings::object::Columns;
+use tabled::settings::{Alignment, Padding};
 use textwrap::core::{Word, display_width};
 
 use crate::command_flags::find_command;
@@ -133,8 +135,6 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    const GAP: &str = "  ";
-
     pub(crate) fn new(columns: &[Align]) -> Self {
         Self { columns: columns.to_vec(), rows: Vec::new() }
     }
@@ -156,27 +156,22 @@ impl Table {
 
     /// One line for each row, without its newline. A column that is empty throughout takes no room.
     pub(crate) fn lines(&self) -> Vec<String> {
-        let widest =
-            |column| self.rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| display_width(cell)).max();
-        let widths: Vec<usize> = (0..self.columns.len()).map(|column| widest(column).unwrap_or(0)).collect();
-        let line = |row: &Vec<String>| {
-            let cells = row.iter().zip(&self.columns).zip(&widths).filter(|(_, width)| **width > 0);
-            let cells: Vec<String> = cells.map(|((cell, &align), &width)| pad(cell, align, width)).collect();
-            cells.join(Self::GAP).trim_end().to_owned()
-        };
-        self.rows.iter().map(line).collect()
+        let mut builder = tabled::builder::Builder::default();
+        let is_used = |column: &usize| self.rows.iter().any(|row| row.get(*column).is_some_and(|it| !it.is_empty()));
+        let used: Vec<usize> = (0..self.columns.len()).filter(is_used).collect();
+        for row in &self.rows {
+            builder.push_record(used.iter().map(|&column| row.get(column).map_or("", String::as_str)));
+        }
+        let mut table = builder.build();
+        table.with(tabled::settings::Style::empty()).with(Padding::new(0, 2, 0, 0));
+        for (place, _) in used.iter().enumerate().filter(|&(_, &column)| self.columns[column] == Align::Right) {
+            table.modify(Columns::one(place), Alignment::right());
+        }
+        table.to_string().lines().map(|line| line.trim_end().to_owned()).collect()
     }
 
     pub(crate) fn render(&self, indent: &str) -> String {
         self.lines().iter().map(|line| format!("{indent}{line}\n")).collect()
-    }
-}
-
-fn pad(cell: &str, align: Align, width: usize) -> String {
-    let space = " ".repeat(width - display_width(cell));
-    match align {
-        Align::Left => format!("{cell}{space}"),
-        Align::Right => format!("{space}{cell}"),
     }
 }
 

@@ -104,8 +104,8 @@ pub(crate) fn differ_from_preferred(rows: &[&Leadership]) -> bool {
 }
 
 impl LeaderAdvice {
-    pub(crate) fn of(Judged { snapshot, plan, verdict, options }: Judged<'_>, files: &PlanFiles) -> Option<Self> {
-        let cure = LeaderCure::tried(snapshot, plan, verdict, options)?;
+    pub(crate) fn of(Judged { plan, assessment, .. }: Judged<'_>, files: &PlanFiles) -> Option<Self> {
+        let cure = assessment.leader_cure.clone()?;
         let helped: Vec<BrokerId> = cure.leads.keys().copied().collect();
         let title =
             format!("{} give {} leaders", if plan.is_empty() { "To" } else { "Afterwards, to" }, brokers(&helped));

@@ -29,7 +29,7 @@ pub use command_flags::{CANCEL_REASON, CommandFlags};
 pub use history::{Author, History, HistoryEntry, Paused, RunRecord, pause_notice};
 pub use layout::Style;
 pub use news::{MOST_MOVES_TOLD, news};
-pub use page::{ClusterPage, CurrentRun, Records, Service, ShownPlan, page_policy, report_page};
+pub use page::{ClusterPage, CurrentRun, Records, Service, page_policy, report_page};
 pub use plan::{plan_json, plan_text};
 pub use preview::{preview_json, preview_text};
 pub use progress::{connected, cut_notices, progress_line, run_notice};

@@ -1,8 +1,8 @@
 //! The view of a plan that Ballast has made: what it achieves, what it costs, what is left, and how to run it.
 
-use ballast_check::Verdict;
+use ballast_diagnose::Assessment;
 use ballast_formats::text::printable;
-use ballast_model::{Options, Plan, PlanKind, Snapshot, Summary};
+use ballast_model::{Plan, PlanKind, Summary};
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
@@ -12,12 +12,11 @@ use crate::shortfalls;
 use crate::stock::{self, PlanFiles};
 use crate::verdict::Judged;
 
-pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &PlanFiles, style: Style) -> String {
-    let options = options_of(plan);
-    let judged = Judged { snapshot, plan, verdict, options: &options };
+pub fn plan_text(assessment: &Assessment<'_>, files: &PlanFiles, style: Style) -> String {
+    let (judged, plan) = (Judged::of(assessment), assessment.plan);
     let (tone, outcome) = outcome(judged);
     let summary = plan.summary();
-    let cost = summary.filter(|_| !verdict.copies.is_empty()).map(|summary| cost(judged, summary, style));
+    let cost = summary.filter(|_| !judged.verdict.copies.is_empty()).map(|summary| cost(judged, summary, style));
     let top = judged.headline(style, tone, &outcome) + &cost.unwrap_or_default() + &judged.duration_line(style);
     let next_step = LeaderAdvice::of(judged, files).map(|advice| advice.text(style));
     let cuts = Cuts::of(judged);
@@ -32,9 +31,8 @@ pub fn plan_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
 }
 
 /// All that the JSON of a check holds, and what only the planner knows.
-pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &PlanFiles) -> Value {
-    let options = options_of(plan);
-    let judged = Judged { snapshot, plan, verdict, options: &options };
+pub fn plan_json(assessment: &Assessment<'_>, files: &PlanFiles) -> Value {
+    let (judged, plan) = (Judged::of(assessment), assessment.plan);
     let summary = plan.summary();
     let mut view = judged.json();
     if let Some(summary) = summary {
@@ -50,10 +48,6 @@ pub fn plan_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, files: &Pl
     view["leader_cure"] = json!(LeaderAdvice::of(judged, files).map(|advice| advice.json()));
     view["stock_commands"] = stock::json(judged, files);
     view
-}
-
-fn options_of(plan: &Plan) -> Options {
-    plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default()
 }
 
 fn is_hand_picked(plan: &Plan) -> bool {

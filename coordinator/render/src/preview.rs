@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use ballast_check::{Rule, Severity};
+use ballast_diagnose::Assessment;
 use ballast_executor::Preparation;
 use ballast_formats::units::rough_duration;
-use ballast_model::Snapshot;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;
@@ -15,15 +15,15 @@ use crate::verdict::Judged;
 /// Enough to recognise a colleague's work by.
 const MOST_FOREIGN: usize = 8;
 
-pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style) -> String {
-    let judged = judged(snapshot, preparation);
+pub fn preview_text(assessment: &Assessment<'_>, preparation: &Preparation, style: Style) -> String {
+    let judged = Judged::of(assessment);
     let (tone, ruling) = ruling(judged, preparation);
     let mut top = judged.headline(style, tone, &ruling);
     if preparation.plan.is_empty() && preparation.refusals.is_empty() {
         return top;
     }
     top += &judged.job_line(style);
-    if let Some(age) = age(snapshot, preparation) {
+    if let Some(age) = age(assessment) {
         top += &style.wrap("  Planned  ", &format!("{} ago", rough_duration(age)));
     }
     if !judged.verdict.copies.is_empty() {
@@ -53,22 +53,18 @@ pub fn preview_text(snapshot: &Snapshot, preparation: &Preparation, style: Style
 }
 
 /// All that the JSON of a check holds, and what speaks against the run.
-pub fn preview_json(snapshot: &Snapshot, preparation: &Preparation) -> Value {
-    let mut view = judged(snapshot, preparation).json();
-    view["age_seconds"] = json!(age(snapshot, preparation).map(|age| age.as_secs()));
+pub fn preview_json(assessment: &Assessment<'_>, preparation: &Preparation) -> Value {
+    let mut view = Judged::of(assessment).json();
+    view["age_seconds"] = json!(age(assessment).map(|age| age.as_secs()));
     view["refused"] = json!(!preparation.refusals.is_empty());
     view["foreign_moves"] = json!(preparation.foreign_moves);
     view["foreign_throttles"] = preparation.foreign_throttles.iter().map(ToString::to_string).collect();
     view
 }
 
-fn judged<'a>(snapshot: &'a Snapshot, preparation: &'a Preparation) -> Judged<'a> {
-    Judged { snapshot, plan: &preparation.plan, verdict: &preparation.verdict, options: &preparation.job.options }
-}
-
 /// None for a file from elsewhere, and for a plan from a clock that is ahead.
-fn age(snapshot: &Snapshot, preparation: &Preparation) -> Option<Duration> {
-    let planned_at = preparation.plan.info.as_ref()?.planned_at?;
+fn age(Assessment { snapshot, plan, .. }: &Assessment<'_>) -> Option<Duration> {
+    let planned_at = plan.info.as_ref()?.planned_at?;
     u64::try_from(snapshot.taken_at.as_second() - planned_at.as_second()).ok().map(Duration::from_secs)
 }
 

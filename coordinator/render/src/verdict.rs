@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Rule, Severity, Site, Standing, Verdict};
+use ballast_diagnose::Assessment;
 use ballast_formats::units::rough_duration;
 use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Snapshot, TopicPartition};
 use serde_json::Value;
@@ -19,20 +20,28 @@ const MOST_FINDINGS_OF_A_RULE: usize = 5;
 /// The list fits on one screen.
 const MOST_MOVES: usize = 20;
 
-/// A plan, with all that it was judged by.
+/// An assessment with its main parts at hand. The pieces of every view of a plan are its methods.
 #[derive(Clone, Copy)]
 pub(crate) struct Judged<'a> {
     pub snapshot: &'a Snapshot,
     pub plan: &'a Plan,
     pub verdict: &'a Verdict,
     pub options: &'a Options,
+    pub assessment: &'a Assessment<'a>,
 }
 
-pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options, style: Style) -> String {
-    let judged = Judged { snapshot, plan, verdict, options };
+impl<'a> Judged<'a> {
+    pub(crate) fn of(assessment: &'a Assessment<'a>) -> Self {
+        let &Assessment { snapshot, plan, verdict, options, .. } = assessment;
+        Self { snapshot, plan, verdict, options, assessment }
+    }
+}
+
+pub fn verdict_text(assessment: &Assessment<'_>, style: Style) -> String {
+    let judged = Judged::of(assessment);
     let (tone, ruling) = ruling(judged);
     let mut top = judged.headline(style, tone, &format!("{ruling} {}", effect(judged))) + &judged.job_line(style);
-    if !verdict.copies.is_empty() {
+    if !judged.verdict.copies.is_empty() {
         top += &(style.wrap("  Copies   ", &judged.copying()) + &judged.rack_line(style));
     }
     top += &judged.duration_line(style);
@@ -41,13 +50,13 @@ pub fn verdict_text(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options
     paragraphs([top, judged.sections(&cuts, style)])
 }
 
-pub fn verdict_json(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> Value {
-    Judged { snapshot, plan, verdict, options }.json()
+pub fn verdict_json(assessment: &Assessment<'_>) -> Value {
+    Judged::of(assessment).json()
 }
 
 /// What [`verdict_text`] opens with.
-pub fn verdict_ruling(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> String {
-    let judged = Judged { snapshot, plan, verdict, options };
+pub fn verdict_ruling(assessment: &Assessment<'_>) -> String {
+    let judged = Judged::of(assessment);
     judged.outage().into_iter().chain([ruling(judged).1]).collect::<Vec<_>>().join(" ")
 }
 

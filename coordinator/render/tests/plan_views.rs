@@ -1,12 +1,13 @@
 //! What an operator reads about a plan and about a check.
 
 use ballast_check::check;
-use ballast_model::sketch::Sketch;
+use ballast_diagnose::Assessment;
 use ballast_model::{
     BrokerId, Bytes, Cause, Move, Options, Origin, Percent, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment,
     Shortfall, Side, Snapshot, Summary,
 };
 use ballast_render::{PlanFiles, Style, plan_json, plan_text, verdict_json, verdict_text};
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 
 const GIB: u64 = 1 << 30;
@@ -84,13 +85,20 @@ fn files(written: &[&str]) -> PlanFiles {
     PlanFiles { written, bootstrap_server: Some("kafka-1:9092".to_owned()), ..PlanFiles::default() }
 }
 
+fn assessed<T>(snapshot: &Snapshot, plan: &Plan, view: impl Fn(&Assessment<'_>) -> T) -> T {
+    let verdict = check(snapshot, plan, &Options::default());
+    let options = plan.info.as_ref().map(|info| info.options.clone()).unwrap_or_default();
+    view(&Assessment::new(snapshot, plan, &verdict, &options).with_leader_cure())
+}
+
 fn show(snapshot: &Snapshot, plan: &Plan, files: &PlanFiles) -> String {
-    within_80_columns(plan_text(snapshot, plan, &check(snapshot, plan, &Options::default()), files, Style::default()))
+    within_80_columns(assessed(snapshot, plan, |it| plan_text(it, files, Style::default())))
 }
 
 fn show_check(snapshot: &Snapshot, plan: &Plan) -> String {
     let options = Options::default();
-    within_80_columns(verdict_text(snapshot, plan, &check(snapshot, plan, &options), &options, Style::default()))
+    let verdict = check(snapshot, plan, &options);
+    within_80_columns(verdict_text(&Assessment::new(snapshot, plan, &verdict, &options), Style::default()))
 }
 
 fn within_80_columns(text: String) -> String {
@@ -164,7 +172,10 @@ fn a_plan_with_an_error_gets_no_commands() {
     let plan = planned(&snapshot, vec![vec![entry("orders-0", &[3, 2], None)]], vec![]);
     let (text, verdict) = (show(&snapshot, &plan, &files(&["p"])), check(&snapshot, &plan, &Options::default()));
     assert!(text.starts_with("Do not run") && !text.contains("--execute"), "{text}");
-    assert_eq!(plan_json(&snapshot, &plan, &verdict, &files(&["p"]))["stock_commands"], serde_json::json!([]));
+    assert_eq!(
+        plan_json(&Assessment::new(&snapshot, &plan, &verdict, &Options::default()), &files(&["p"]))["stock_commands"],
+        serde_json::json!([])
+    );
 }
 
 #[test]
@@ -203,7 +214,11 @@ fn three_hundred_brokers_and_five_thousand_moves_are_capped_unless_all_is_asked_
     let plan = planned(&snapshot, vec![entries], (1..=100).map(|broker| only_leaders(broker, 50.0, 116)).collect());
     assert_snapshot!(show(&snapshot, &plan, &files(&["plan.json"])));
     let verdict = check(&snapshot, &plan, &Options::default());
-    let all = plan_text(&snapshot, &plan, &verdict, &files(&[]), Style { all: true, ..Style::default() });
+    let all = plan_text(
+        &Assessment::new(&snapshot, &plan, &verdict, &Options::default()).with_leader_cure(),
+        &files(&[]),
+        Style { all: true, ..Style::default() },
+    );
     assert!(all.lines().count() > 5400 && !all.contains("--all"));
 }
 
@@ -260,12 +275,15 @@ fn many_findings_of_one_rule_do_not_hide_another() {
 fn the_json_of_a_plan_keeps_its_names() {
     let snapshot = several_disks();
     let plan = in_two_waves(&snapshot);
-    let view = plan_json(&snapshot, &plan, &check(&snapshot, &plan, &Options::default()), &files(&["plan.json"]));
+    let view = assessed(&snapshot, &plan, |it| plan_json(it, &files(&["plan.json"])));
     assert_snapshot!(format!("{view:#}"));
 }
 
 #[test]
 fn the_json_of_a_check_keeps_its_names() {
     let (snapshot, plan, options) = (several_disks(), hand_written(), Options::default());
-    assert_snapshot!(format!("{:#}", verdict_json(&snapshot, &plan, &check(&snapshot, &plan, &options), &options)));
+    assert_snapshot!(format!(
+        "{:#}",
+        verdict_json(&Assessment::new(&snapshot, &plan, &check(&snapshot, &plan, &options), &options))
+    ));
 }

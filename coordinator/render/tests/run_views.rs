@@ -4,8 +4,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use ballast_diagnose::Assessment;
 use ballast_executor::{Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, Setting, State, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, Bytes, Cut, CutMethod, Freed, Leftover, LeftoverKind, Options, PartitionCut, Place, Plan, PlanInfo,
     PlanKind, Rate, Reassignment, RetentionLimit, Site, Snapshot, TopicPartition, Unassigned,
@@ -14,6 +14,7 @@ use ballast_render::{
     CommandFlags, EndTimes, RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, still_to_free,
     verification_json, verification_text,
 };
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 
 fn cluster() -> Snapshot {
@@ -32,6 +33,10 @@ fn plan() -> Plan {
 
 fn prepared(snapshot: &Snapshot, plan: &Plan) -> Preparation {
     prepare(snapshot, plan, &Options::default(), Limits::default(), Default::default())
+}
+
+fn preview(snapshot: &Snapshot, it: &Preparation) -> String {
+    preview_text(&Assessment::new(snapshot, &it.plan, &it.verdict, &it.job.options), it, Style::default())
 }
 
 fn ended(outcomes: [Outcome; 3], others: &[Record]) -> State {
@@ -62,14 +67,14 @@ fn a_preview_shows_age_drift_and_the_work_of_others() {
     });
     snapshot.topics[0].partitions[1].leader = Some(BrokerId(2));
     snapshot.brokers[0].throttles.insert(Key::LeaderRate.name().to_owned(), "1000".to_owned());
-    assert_snapshot!(preview_text(&snapshot, &prepared(&snapshot, &plan), Style::default()));
+    assert_snapshot!(preview(&snapshot, &prepared(&snapshot, &plan)));
 }
 
 #[test]
 fn a_preview_says_first_that_a_plan_is_refused_or_empty() {
     let mut snapshot = cluster();
     snapshot.brokers[2].alive = false;
-    let text = |plan| preview_text(&snapshot, &prepared(&snapshot, &plan), Style::default());
+    let text = |plan| preview(&snapshot, &prepared(&snapshot, &plan));
     assert!(text(plan()).starts_with("This plan is refused"));
     assert_eq!(text(Plan { waves: vec![], info: None }), "Nothing to do: the plan lists no partitions.\n");
 }
@@ -306,7 +311,7 @@ fn the_views_of_a_run_of_thousands_are_no_longer_than_those_of_hundreds() {
         }
         let verification = ballast_check::verify(&snapshot, &plan);
         let views = [
-            preview_text(&snapshot, &preparation, Style::default()),
+            preview(&snapshot, &preparation),
             RunSummary::new(1, &state, None).text(Style::default()),
             verification_text(&verification, &CommandFlags::default(), Style::default()),
         ];

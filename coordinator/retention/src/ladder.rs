@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Retention, RetentionLimit, Topic};
 
+use crate::Unsafe;
 use crate::readers::{Margin, Readers};
 use crate::subject::Subject;
 
@@ -27,8 +28,7 @@ enum Rungs {
     Settings(Vec<RetentionLimit>),
 }
 
-/// The error says why the topic is never cut, and reads on from its name.
-pub fn ladders<'a>(topic: &'a Topic, retention: &Retention) -> Result<Vec<Ladder<'a>>, String> {
+pub fn ladders<'a>(topic: &'a Topic, retention: &Retention) -> Result<Vec<Ladder<'a>>, Unsafe> {
     let subject = Rc::new(Subject::new(topic)?);
     let readers = Readers::of(&subject, &retention.ignore_groups);
     if retention.by_config || subject.is_tiered() {
@@ -68,11 +68,11 @@ fn by_setting<'a>(
     subject: Rc<Subject<'a>>,
     readers: &Readers<'_>,
     limit: RetentionLimit,
-) -> Result<Ladder<'a>, String> {
+) -> Result<Ladder<'a>, Unsafe> {
     subject.require_all_partitions()?;
     let present = subject.present(limit);
     if limit.value() >= present {
-        return Err(format!("already keeps no more than {}, and retention is never raised", limit.with_value(present)));
+        return Err(Unsafe::AlreadyLower(limit.with_value(present)));
     }
     let hindrance = readers.least_setting(&subject, limit, Margin::ToSet).filter(|&(least, _)| least > limit.value());
     let lowest = hindrance.map_or(limit.value(), |(least, _)| least);

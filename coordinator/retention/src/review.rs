@@ -1,8 +1,8 @@
 //! Judges a planned cut against the topic as it is now: before it is made, and while it takes effect.
 
-use ballast_formats::text::printable;
 use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Topic};
 
+use crate::Unsafe;
 use crate::log::log_bytes;
 use crate::readers::{Margin, Readers};
 use crate::subject::{Part, Subject};
@@ -20,8 +20,8 @@ pub enum Effect {
 /// Why none of a cut can be made. It reads on from the topic's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Objection {
-    #[error("{0}")]
-    Unsafe(String),
+    #[error(transparent)]
+    Unsafe(#[from] Unsafe),
     #[error("has nothing left that the cut would delete")]
     NothingLeft,
 }
@@ -29,9 +29,9 @@ pub enum Objection {
 /// The part of a planned cut that is still safe, with fresh figures. It never passes the planned offsets, nor sets a
 /// lower value.
 pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result<Cut, Objection> {
-    let subject = same_subject(planned, topic).map_err(Objection::Unsafe)?;
+    let subject = same_subject(planned, topic)?;
     if planned.partitions.iter().any(|lost| names_other_records(lost, planned, &subject)) {
-        return Err(Objection::Unsafe("no longer holds the records that the plan showed at those offsets".to_owned()));
+        return Err(Objection::Unsafe(Unsafe::OtherRecords));
     }
     let readers = Readers::of(&subject, ignored_groups);
     let mut hindrance = None;
@@ -48,7 +48,7 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
             subject.cut(planned.method, subject.parts.iter().filter_map(still_safe).collect())
         }
         CutMethod::Config(limit) | CutMethod::LocalConfig(limit) => {
-            subject.require_all_partitions().map_err(Objection::Unsafe)?;
+            subject.require_all_partitions()?;
             let least =
                 readers.least_setting(&subject, limit, Margin::ToSet).filter(|&(least, _)| least > limit.value());
             hindrance = least.map(|(_, group)| group);
@@ -59,7 +59,7 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
     };
     match hindrance {
         _ if !cut.partitions.is_empty() => Ok(cut),
-        Some(group) => Err(Objection::Unsafe(format!("has records that group {} has yet to read", printable(group)))),
+        Some(group) => Err(Objection::Unsafe(Unsafe::Unread(group.to_owned()))),
         None => Err(Objection::NothingLeft),
     }
 }
@@ -73,8 +73,8 @@ fn names_other_records(lost: &PartitionCut, planned: &Cut, subject: &Subject<'_>
     part.history.start_offset < lost.start_offset || is_newer
 }
 
-/// Why a setting that is in force must be restored now. It reads on from the topic's name.
-pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<String> {
+/// Why a setting that is in force must be restored now.
+pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<Unsafe> {
     let limit = made.method.limit()?;
     let subject = match same_subject(made, topic).and_then(|subject| subject.require_all_partitions().map(|()| subject))
     {
@@ -82,10 +82,10 @@ pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) ->
         Err(reason) => return Some(reason),
     };
     if subject.present(limit) < limit.value() {
-        return Some("has been given a lower retention by someone else".to_owned());
+        return Some(Unsafe::LoweredByOthers);
     }
     let (least, group) = Readers::of(&subject, ignored_groups).least_setting(&subject, limit, Margin::ToKeep)?;
-    (least > limit.value()).then(|| format!("is about to lose records that group {} has yet to read", printable(group)))
+    (least > limit.value()).then(|| Unsafe::Overtaking(group.to_owned()))
 }
 
 /// `before` is the topic as `review` saw it, or an empty one if that is no longer known.
@@ -126,13 +126,13 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
     made.partitions.iter().map(of_partition).min().unwrap_or(Effect::Gone)
 }
 
-fn same_subject<'a>(cut: &Cut, topic: &'a Topic) -> Result<Subject<'a>, String> {
+fn same_subject<'a>(cut: &Cut, topic: &'a Topic) -> Result<Subject<'a>, Unsafe> {
     if cut.topic_id.is_some() && cut.topic_id != topic.id {
-        return Err("was deleted and created again".to_owned());
+        return Err(Unsafe::Recreated);
     }
     let subject = Subject::new(topic)?;
     if subject.is_tiered() == cut.method.loses_records() {
-        return Err("has had tiered storage turned on or off".to_owned());
+        return Err(Unsafe::TieringChanged);
     }
     Ok(subject)
 }

@@ -1,12 +1,12 @@
 //! A topic that may be cut, with each partition's logs at hand.
 
-use ballast_formats::text::printable;
 use ballast_model::{
     Bytes, Cut, CutMethod, Freed, History, Partition, PartitionCut, PartitionHistory, Place, RetentionLimit, Segment,
     Tiering, Topic,
 };
 use jiff::Timestamp;
 
+use crate::Unsafe;
 use crate::log::{Log, log_bytes};
 
 pub(crate) struct Subject<'a> {
@@ -30,23 +30,21 @@ pub fn has_no_known_reader(topic: &Topic) -> bool {
 }
 
 impl<'a> Subject<'a> {
-    /// The error says why the topic is never cut, and reads on from its name.
-    pub(crate) fn new(topic: &'a Topic) -> Result<Self, String> {
+    pub(crate) fn new(topic: &'a Topic) -> Result<Self, Unsafe> {
         if topic.is_internal() {
-            return Err("is internal".to_owned());
+            return Err(Unsafe::Internal);
         }
-        let history =
-            topic.history.as_deref().ok_or("has no offsets in the snapshot; take one with --retention-topic")?;
+        let history = topic.history.as_deref().ok_or(Unsafe::NoOffsets)?;
         if let Some(cause) = &history.unreadable {
-            return Err(format!("may have readers that cannot be seen: {}", printable(cause)));
+            return Err(Unsafe::UnseenReaders(cause.clone()));
         }
         match history.cleanup_policy.trim() {
             "delete" => {}
-            policy if policy.contains("compact") => return Err("is compacted, and would lose its old keys".to_owned()),
-            _ => return Err("has a cleanup policy that keeps everything".to_owned()),
+            policy if policy.contains("compact") => return Err(Unsafe::Compacted),
+            _ => return Err(Unsafe::KeepsEverything),
         }
         if history.tiering == Tiering::Frozen {
-            return Err("is tiered, but no longer copied to remote storage".to_owned());
+            return Err(Unsafe::Frozen);
         }
         let parts = topic
             .partitions
@@ -72,14 +70,14 @@ impl<'a> Subject<'a> {
         present.unwrap_or(u64::MAX)
     }
 
-    /// A setting reaches every partition, so each must be in sight. The error reads on from the topic's name.
-    pub(crate) fn require_all_partitions(&self) -> Result<(), String> {
+    /// A setting reaches every partition, so each must be in sight.
+    pub(crate) fn require_all_partitions(&self) -> Result<(), Unsafe> {
         let unseen = self
             .topic
             .partitions
             .iter()
             .find(|it| self.parts.binary_search_by_key(&it.id, |part| part.partition.id).is_err());
-        unseen.map_or(Ok(()), |it| Err(format!("has a partition, {}, that is offline or cannot be measured", it.id)))
+        unseen.map_or(Ok(()), |it| Err(Unsafe::UnseenPartition(it.id)))
     }
 
     pub(crate) fn cut(&self, method: CutMethod, partitions: Vec<PartitionCut>) -> Cut {

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -182,12 +183,9 @@ pub(crate) fn pretty(value: &impl Serialize) -> io::Result<Vec<u8>> {
 
 /// If it fails, the file stays as it was.
 pub(crate) fn replace_file(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&pretty(value)?)?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    sync_folder(folder)
+    let mut file = AtomicWriteFile::options().mode(0o600).open(path)?;
+    file.write_all(&pretty(value)?)?;
+    file.commit()
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::fs;
 
 use ballast_autopilot::{Hold, Memory, Note, Pass, Step};
 use ballast_executor::{Limits, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Options, Plan};
 use ballast_store::{Error, Gathering, PassLock, Pause, Store};
+use ballast_test_support::Sketch;
 use jiff::Timestamp;
 use serde_json::json;
 use tempfile::TempDir;

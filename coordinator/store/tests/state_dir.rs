@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use ballast_executor::{Job, Journal, Limits, Record, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Options, Plan, Rate, Reassignment, TopicPartition};
 use ballast_store::{Error, Gathering, Lock, Reply, Request, Run, Store, default_root};
+use ballast_test_support::Sketch;
 use tempfile::TempDir;
 
 fn plan_and_job() -> (Plan, Job) {

@@ -6,8 +6,6 @@ mod tests;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -17,7 +15,7 @@ use walkdir::cursor::Dir;
 
 use super::deleted;
 use super::folder::{self, Moment, Remembered, Size};
-use super::walk::{self, HardLinks, Usage};
+use super::walk::{self, HardLinks, Unreadable, Usage};
 use super::worker::Pulse;
 use crate::report::{Contents, Entry};
 
@@ -48,13 +46,12 @@ struct Item {
     is_folder: bool,
     remembered: Option<Remembered>,
     /// `None` if it has gone since it was listed.
-    size: Option<Result<Size, String>>,
+    size: Option<Result<Size, Unreadable>>,
 }
 
 /// What the threads of one scan share.
 struct Scan<'a> {
     dir: Dir,
-    descriptor: File,
     moment: Moment,
     total: Mutex<Usage>,
     pulse: &'a Pulse,
@@ -107,11 +104,11 @@ impl<'a> Scan<'a> {
         let dir = Dir::open(path)?;
         let mut total = Usage::default();
         total.count(&dir.self_metadata()?);
-        Ok(Self { descriptor: dir.open_file(".")?, dir, moment, total: Mutex::new(total), pulse })
+        Ok(Self { dir, moment, total: Mutex::new(total), pulse })
     }
 
     /// Also adds it to the total.
-    fn size(&self, item: &mut Item) -> Option<Result<Size, String>> {
+    fn size(&self, item: &mut Item) -> Option<Result<Size, Unreadable>> {
         self.pulse.beat();
         let usage = match self.flat_size(item) {
             Some(size) => Ok(Usage::from(size)),
@@ -125,7 +122,8 @@ impl<'a> Scan<'a> {
     }
 
     fn flat_size(&self, item: &mut Item) -> Option<Size> {
-        let log_dir = self.descriptor.as_fd();
+        // A symlink to a folder is not followed.
+        let log_dir = item.is_folder.then_some(&self.dir)?;
         if let Some(size) = item.remembered.as_ref().and_then(|known| known.refresh(log_dir, &item.name)) {
             return Some(size);
         }
@@ -135,7 +133,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn entry(name: &OsStr, is_folder: bool, size: Result<Size, String>, now: Duration) -> Entry {
+fn entry(name: &OsStr, is_folder: bool, size: Result<Size, Unreadable>, now: Duration) -> Entry {
     let known = size.as_ref().ok();
     Entry {
         name: name.to_string_lossy().into_owned(),

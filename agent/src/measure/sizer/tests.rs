@@ -1,6 +1,7 @@
 //! Rescans of a log dir that changes as Kafka's do, against the real `du`. `TMPDIR` chooses the filesystem.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt};

@@ -1,6 +1,6 @@
 use ballast_autopilot::{Hold, Policy, emergencies, has_worsened};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, PlanKind, Rate, Retention, RetentionLimit, Snapshot};
+use ballast_test_support::Sketch;
 
 use crate::support::*;
 

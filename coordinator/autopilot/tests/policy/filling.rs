@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Cues, Hold, Policy};
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Keeping, PlanKind, Rate, Snapshot, Writes};
+use ballast_test_support::Sketch;
 
 use crate::emergencies::cutting;
 use crate::support::*;

@@ -1,6 +1,6 @@
 use ballast_autopilot::{Decision, Hold};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, FollowerWatch, Laggard, Pace, PlanKind, Snapshot, TopicPartition};
+use ballast_test_support::Sketch;
 
 use crate::support::*;
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Decision, Hold, Memory, PastRun, Policy, Situation, Windows, decide};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Plan, PlanKind, Snapshot};
+use ballast_test_support::Sketch;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 

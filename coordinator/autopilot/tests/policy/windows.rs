@@ -27,7 +27,7 @@ fn a_window_is_days_or_hours_or_both() {
     let faults = [(" ", "empty"), ("Mo", "its days"), ("Mon,", "its days"), ("é 01:00-02:00", "its days")];
     let hours = ["25:00-26:00", "01:00", "01:00-01:00", "1-5", "01:00-02:00 Mon"].map(|text| (text, "its hours"));
     for (text, fault) in faults.into_iter().chain(hours) {
-        let error = text.parse::<Window>().unwrap_err();
+        let error = text.parse::<Window>().unwrap_err().to_string();
         assert!(error.contains(fault) && error.contains("such as"), "{error}");
     }
 }

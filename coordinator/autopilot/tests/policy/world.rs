@@ -1,7 +1,7 @@
 //! A cluster that grows: brokers of one disk in three racks, and partitions with a replica in each rack.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Reassignment, Snapshot};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::support::{GIB, without};

@@ -9,8 +9,8 @@ mod placement;
 mod space;
 
 use ballast_check::{Rule, Severity, Verdict, check};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Options, Partition, Plan, PlanInfo, PlanKind, Reassignment, Snapshot};
+use ballast_test_support::Sketch;
 
 /// Racks a, b, c, a, b, c, with 1000 bytes each. `t-0` is 100 bytes, on brokers 1 and 2.
 fn cluster() -> Sketch {

@@ -1,7 +1,7 @@
 //! Seeded clusters of the shapes that rebalancing meets in practice.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Goal, Partition, Percent, Snapshot, Topic};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 const RACKS: [&str; 3] = ["a", "b", "c"];

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use ballast_diagnose::Assessment;
 use ballast_executor::{Inheritance, Limits, Preparation, prepare};
 use ballast_gather::Settings;
 use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
@@ -193,10 +194,12 @@ impl Apply {
             (false, _) => {
                 let proof = summary.drain_text(style);
                 let gap = if proof.is_empty() { "" } else { "\n" };
-                output::text(&(preview_text(snapshot, preparation, style) + gap + &proof))?;
+                output::text(&(preview_text(&assess(snapshot, preparation), preparation, style) + gap + &proof))?;
             }
             (true, Err(_)) => {}
-            (true, Ok(())) if self.dry_run || is_refused => output::json(&preview_json(snapshot, preparation))?,
+            (true, Ok(())) if self.dry_run || is_refused => {
+                output::json(&preview_json(&assess(snapshot, preparation), preparation))?
+            }
             (true, Ok(())) => output::json(&summary)?,
         }
         hindrance.map(|()| if is_refused { Exit::RuleBroken } else { running::exit(&summary) })
@@ -206,7 +209,7 @@ impl Apply {
     fn question(&self, snapshot: &Snapshot, preparation: &Preparation) -> impl FnOnce() -> Result<Answer> + use<> {
         let (ViewFlags { json, all }, yes) = (self.view, self.yes);
         let style = if json { Style { all, ..Style::default() } } else { output::style(all) };
-        let preview = preview_text(snapshot, preparation, style);
+        let preview = preview_text(&assess(snapshot, preparation), preparation, style);
         let question = if preparation.plan.cuts().iter().any(|cut| cut.method.loses_records()) {
             "Records will be deleted for good. Carry this plan out?"
         } else {
@@ -245,6 +248,10 @@ fn debts(link: &Link) -> Result<Inheritance> {
         ))),
         run => Ok(run.map(|run| run.state.inheritance()).unwrap_or_default()),
     }
+}
+
+fn assess<'a>(snapshot: &'a Snapshot, preparation: &'a Preparation) -> Assessment<'a> {
+    Assessment::new(snapshot, &preparation.plan, &preparation.verdict, &preparation.job.options)
 }
 
 fn named(what: &str, items: &[impl ToString]) -> Option<String> {

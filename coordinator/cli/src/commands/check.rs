@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use ballast_diagnose::Assessment;
 use ballast_model::Options;
 
 use crate::exit::{Exit, Result};
@@ -34,16 +35,11 @@ impl Check {
         let snapshot = self.source.load_with(history_to_judge(&plan), self.view.all)?;
         self.options.require_rates(&snapshot)?;
         let verdict = ballast_check::check(&snapshot, &plan, &options);
+        let assessment = Assessment::new(&snapshot, &plan, &verdict, &options);
         if self.view.json {
-            output::json(&ballast_render::verdict_json(&snapshot, &plan, &verdict, &options))?;
+            output::json(&ballast_render::verdict_json(&assessment))?;
         } else {
-            output::text(&ballast_render::verdict_text(
-                &snapshot,
-                &plan,
-                &verdict,
-                &options,
-                output::style(self.view.all),
-            ))?;
+            output::text(&ballast_render::verdict_text(&assessment, output::style(self.view.all)))?;
         }
         Ok(if verdict.has_errors() { Exit::RuleBroken } else { Exit::Done })
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ballast_check::{Severity, Verdict};
+use ballast_diagnose::Assessment;
 use ballast_gather::Settings;
 use ballast_model::{Options, Plan, Snapshot, Summary};
 use ballast_planner::PlanError;
@@ -142,18 +143,20 @@ impl PlanFlags {
         self.options.require_rates(&snapshot)?;
         let plan = ballast_diagnose::plan_with_fixes(&snapshot, options, |options| planner(&snapshot, options))
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
-        let verdict = checked(&snapshot, &plan, plan.info.as_ref().map_or(options, |info| &info.options))?;
+        let options = plan.info.as_ref().map_or(options, |info| &info.options);
+        let verdict = checked(&snapshot, &plan, options)?;
+        let assessment = Assessment::new(&snapshot, &plan, &verdict, options).with_leader_cure();
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
         let mut files = self.source.plan_files(if plan_is_on_stdout { Vec::new() } else { written });
         files.disk_flags.extend(self.state.pair());
         files.configured = self.configured.clone();
-        let text = |style| ballast_render::plan_text(&snapshot, &plan, &verdict, &files, style);
+        let text = |style| ballast_render::plan_text(&assessment, &files, style);
         if plan_is_on_stdout {
             output::aside(&text(Style { all: self.view.all, ..Style::default() }));
         } else if self.view.json {
-            output::json(&ballast_render::plan_json(&snapshot, &plan, &verdict, &files))?;
+            output::json(&ballast_render::plan_json(&assessment, &files))?;
         } else {
             output::text(&text(output::style(self.view.all)))?;
         }

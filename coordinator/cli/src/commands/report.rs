@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ballast_check::Verdict;
+use ballast_diagnose::Assessment;
 use ballast_formats::text::printable;
-use ballast_model::{Options, Snapshot};
-use ballast_render::{ClusterPage, ShownPlan, Status, report_page, verdict_json, verdict_ruling};
+use ballast_model::Options;
+use ballast_render::{ClusterPage, Status, report_page, verdict_json, verdict_ruling};
 
 use super::status::Survey;
 use crate::exit::{Exit, Result};
@@ -56,25 +57,26 @@ impl Report {
         let mut files = source.plan_files(Vec::from_iter(self.plan.clone()));
         files.disk_flags.extend(self.survey.state.pair());
         let judged = plan.as_ref().zip(verdict.as_ref());
-        let shown = judged.map(|(plan, verdict)| ShownPlan { plan, verdict, options: &options, files: &files });
-        let page = report_page(&snapshot, &status, shown, self.view.all);
+        let assessment =
+            judged.map(|(plan, verdict)| Assessment::new(&snapshot, plan, verdict, &options).with_leader_cure());
+        let page = report_page(&snapshot, &status, assessment.as_ref().map(|it| (it, &files)), self.view.all);
         destination.write(|out| out.write_all(page.as_bytes()))?;
         if !destination.is_stdout() {
-            self.tell(&snapshot, &status, shown)?;
+            self.tell(&status, assessment.as_ref())?;
         }
         Ok(if verdict.as_ref().is_some_and(Verdict::has_errors) { Exit::RuleBroken } else { Exit::Done })
     }
 
-    fn tell(&self, snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownPlan<'_>>) -> Result<()> {
+    fn tell(&self, status: &Status<'_>, plan: Option<&Assessment<'_>>) -> Result<()> {
         let file = self.output.to_string_lossy();
         if self.view.json {
-            let check = plan.map(|it| verdict_json(snapshot, it.plan, it.verdict, it.options));
+            let check = plan.map(verdict_json);
             return output::json(&serde_json::json!({"version": 1, "file": file, "status": status, "check": check}));
         }
         let mut lines = vec![format!("Wrote {file}.")];
-        if let Some(ShownPlan { plan, verdict, options, .. }) = plan {
-            lines.push(verdict_ruling(snapshot, plan, verdict, options));
-            lines.extend(verdict.errors().next().map(|first| format!("The first error: {}", first.message)));
+        if let Some(plan) = plan {
+            lines.push(verdict_ruling(plan));
+            lines.extend(plan.verdict.errors().next().map(|first| format!("The first error: {}", first.message)));
         }
         output::text(&lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>())
     }

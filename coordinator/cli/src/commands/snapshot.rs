@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_pattern_that_matches_no_topic_is_bad_input() {
-        let snapshot = ballast_model::sketch::Sketch::brokers(&["a"], 100).partition("logs-a", &[1], 1).build();
+        let snapshot = ballast_test_support::Sketch::brokers(&["a"], 100).partition("logs-a", &[1], 1).build();
         assert!(require_match("logs-*", &snapshot).is_ok());
         assert_eq!(require_match("logs", &snapshot).unwrap_err().exit, Exit::BadInput);
     }

@@ -70,7 +70,8 @@ impl Survey {
         let flags = self.flags();
         let notices =
             self.store(snapshot).map(|store| notices_of(&store, store.newest().as_ref().map(Option::as_ref), &flags));
-        ballast_render::Status::new(snapshot, options, top, &flags).with_notices(notices.unwrap_or_default())
+        ballast_render::Status::new(snapshot, ballast_diagnose::Findings::new(snapshot, options, top), &flags)
+            .with_notices(notices.unwrap_or_default())
     }
 
     fn store(&self, snapshot: &Snapshot) -> Option<Store> {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use ballast_formats::{pasted, text};
+use ballast_formats::{terminal, text};
 use ballast_model::Bytes;
 use clap::Arg;
 use toml::de::{DeTable, DeValue};
@@ -17,18 +17,23 @@ const LARGEST_FILE: Bytes = Bytes(256 << 10);
 
 pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
     let text = text::read(path, LARGEST_FILE).map_err(|error| error.to_string())?;
-    let (text, emptied) = pasted::without_surroundings(&text, |line| is_from_terminal(line, keys));
-    if !emptied.is_empty() {
-        let lines = pasted::name_lines(&emptied);
-        output::warning(&format!("{}: passed over shell prompts or log output on {lines}", path.display()));
+    let is_added = |line: &&str| is_from_terminal(line, keys);
+    if let Some(first) = text.lines().position(|line| is_added(&line)) {
+        output::warning(&format!(
+            "{}: passed over shell prompts or log output, first on line {}",
+            path.display(),
+            first + 1
+        ));
     }
-    parse(&text, path, keys)
+    // Emptied, so that the others keep their numbers.
+    let lines: Vec<&str> = text.lines().map(|line| if is_added(&line) { "" } else { line }).collect();
+    parse(&lines.join("\n"), path, keys)
 }
 
 /// A line that could be a mistyped setting, such as `> apply true`, stays and is refused.
 fn is_from_terminal(line: &str, keys: &Keys<'_>) -> bool {
     let names_key = || line.split_whitespace().nth(1).is_some_and(|word| keys.find(word.trim_matches(':')).is_ok());
-    pasted::is_log_line(line) || (pasted::is_prompt(line) && !line.contains('=') && !names_key())
+    terminal::is_log_line(line) || (terminal::is_prompt(line) && !line.contains('=') && !names_key())
 }
 
 pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {

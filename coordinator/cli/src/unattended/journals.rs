@@ -42,9 +42,9 @@ fn stamp(store: &Store, number: u32) -> Option<Stamp> {
 #[cfg(test)]
 mod tests {
     use ballast_executor::{Journal, Limits, Record, prepare};
-    use ballast_model::sketch::Sketch;
     use ballast_model::{Options, Plan};
     use ballast_store::Gathering;
+    use ballast_test_support::Sketch;
 
     use super::*;
 

@@ -102,7 +102,7 @@ fn live_brokers(snapshot: &Snapshot) -> BTreeSet<BrokerId> {
 
 #[cfg(test)]
 mod tests {
-    use ballast_model::sketch::Sketch;
+    use ballast_test_support::Sketch;
 
     use super::*;
 

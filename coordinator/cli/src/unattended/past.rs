@@ -78,9 +78,9 @@ fn is_untouched(outcome: &Outcome) -> bool {
 #[cfg(test)]
 mod tests {
     use ballast_executor::{Journal, Limits, Record, prepare};
-    use ballast_model::sketch::Sketch;
     use ballast_model::{Options, Plan};
     use ballast_store::Gathering;
+    use ballast_test_support::Sketch;
 
     use super::*;
 

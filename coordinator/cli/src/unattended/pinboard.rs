@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ballast_autopilot::Pass;
+use ballast_diagnose::Findings;
 use ballast_executor::Progress;
 use ballast_metrics::Board;
 use ballast_model::{Options, Snapshot};
@@ -57,7 +58,7 @@ impl Pinboard {
 
     /// It is drawn now, since a large snapshot is too much to keep.
     pub(super) fn pin_cluster(&self, snapshot: &Snapshot) {
-        let status = Status::new(snapshot, &self.options, ClusterPage::LARGEST, &self.flags);
+        let status = Status::new(snapshot, Findings::new(snapshot, &self.options, ClusterPage::LARGEST), &self.flags);
         let cluster = Arc::new(ClusterPage::new(snapshot, &status, false));
         self.pinned().cluster = Some(cluster);
     }
@@ -84,13 +85,13 @@ impl Pinboard {
 
     pub(super) fn page(&self, glance: &Glance, refreshes: bool) -> String {
         let Pinned { cluster, look, records } = self.pinned().clone();
+        let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &self.options, 0), &self.flags));
         let service = Service {
             now: Timestamp::now(),
             applies: glance.applies,
-            options: &self.options,
             is_reachable: glance.is_reachable,
             cluster: cluster.as_deref(),
-            look: look.as_deref(),
+            look: look.as_ref(),
             last_pass: glance.last_pass.as_ref(),
             records: records.as_deref(),
             progress: glance.progress.as_ref(),

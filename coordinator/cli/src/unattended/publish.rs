@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
 use ballast_formats::text::printable;
 use ballast_telemetry::{Endpoint, HostName, Listen};
 use tracing::{error, info};
@@ -80,8 +81,8 @@ impl MetricsFile {
 
 /// The collector runs as another user, and reads every `*.prom`, which the draft's name is not.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    let mut file = AtomicWriteFile::open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.set_permissions(Permissions::from_mode(0o644))?;
+    file.commit()
 }

@@ -1,8 +1,8 @@
 //! Plans that cut retention, on snapshots with history.
 #![allow(clippy::unwrap_used)]
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{History, Snapshot, Tiering};
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 //! No view of a plan leaves harm unsaid, or lets a plan that falls short pass for a success.
 #![allow(clippy::unwrap_used)]
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Plan, Snapshot};
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! `--horizon`
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{Rate, Writes};
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 
 use crate::Scratch;

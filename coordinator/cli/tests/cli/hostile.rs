@@ -3,10 +3,10 @@
 
 use ballast_autopilot::{Hold, Note, Pass, Step};
 use ballast_executor::{Journal, Limits, Outcome, Progress, Record, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Leftover, LeftoverKind, Options, Plan, Rate, Replica, Snapshot, Unassigned};
 use ballast_render::{RunSummary, Style, progress_line};
 use ballast_store::{Gathering, Pause, Store};
+use ballast_test_support::Sketch;
 use jiff::Timestamp;
 
 use crate::Scratch;

@@ -12,9 +12,9 @@ use std::time::Duration;
 use ballast_autopilot::{Hold, Memory, Note, Pass, Policy, Situation, Step, decide};
 use ballast_executor::{Claim, Journal, Key, Limits, Owner, Progress, Record, Setting, prepare};
 use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult, UntilFull};
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Options, Plan, Rate, Snapshot};
 use ballast_store::{Gathering, Store};
+use ballast_test_support::Sketch;
 use jiff::Timestamp;
 
 use crate::{Ran, Scratch};

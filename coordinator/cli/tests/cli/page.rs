@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use ballast_autopilot::Pass;
 use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, Bytes, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
 };
 use ballast_render::{ClusterPage, Service, Status, StatusFlags};
 use ballast_store::{Gathering, Store};
+use ballast_test_support::Sketch;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -330,14 +330,21 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     assert!(time_left.contains("h ") && rate.ends_with("MiB/s"), "{time_left} at {rate}");
 }
 
+fn status_of(snapshot: &ballast_model::Snapshot) -> Status<'_> {
+    Status::new(
+        snapshot,
+        ballast_diagnose::Findings::new(snapshot, &Options::default(), 1),
+        &StatusFlags::of_source(""),
+    )
+}
+
 #[test]
 fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled_cluster_well() {
-    let (snapshot, options) = (Sketch::brokers(&["a"], 100).build(), Options::default());
-    let cluster = ClusterPage::new(&snapshot, &Status::new(&snapshot, &options, 1, &StatusFlags::of_source("")), false);
+    let snapshot = Sketch::brokers(&["a"], 100).build();
+    let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
     let starting = Service {
         now: snapshot.taken_at + Duration::from_secs(90),
         applies: false,
-        options: &options,
         is_reachable: false,
         cluster: None,
         look: None,
@@ -358,10 +365,12 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled
     assert!(failing.page().contains("Last known") && !failing.page().contains("All is well"));
     let full = Snapshot { taken_at: starting.now, ..Sketch::brokers(&["a"], 100).other(1, 0, 95).build() };
     for last_pass in [Some(&pass), Some(&failed)] {
-        let page = Service { look: Some(&full), last_pass, ..failing }.page();
+        let page = Service { look: Some(&status_of(&full)), last_pass, ..failing }.page();
         assert!(page.contains("Needs action now") && page.contains("1 disk over the hard limit"), "{page}");
         assert!(!page.contains("All is well") && !page.contains("Nothing needs to move"), "{page}");
     }
     let older = Snapshot { taken_at: snapshot.taken_at - Duration::from_secs(1), ..full };
-    assert!(Service { look: Some(&older), last_pass: Some(&pass), ..failing }.page().contains("All is well"));
+    assert!(
+        Service { look: Some(&status_of(&older)), last_pass: Some(&pass), ..failing }.page().contains("All is well")
+    );
 }

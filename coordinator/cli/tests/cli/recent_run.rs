@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, DiskSource, Options, Plan, Reassignment, Snapshot, TopicPartition};
 use ballast_store::{Gathering, Store};
+use ballast_test_support::Sketch;
 
 use crate::Scratch;
 

@@ -1,7 +1,7 @@
 //! `plan repair --stuck`, from a saved snapshot.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, FollowerWatch, Laggard, Pace, Plan, TopicPartition};
+use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

@@ -5,9 +5,9 @@ use std::net::TcpListener;
 
 use ballast_autopilot::{Hold, Note, Pass, Step};
 use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Options, Plan, PlanKind, Reassignment, TopicPartition};
 use ballast_store::{Gathering, Store};
+use ballast_test_support::Sketch;
 use jiff::Timestamp;
 use serde_json::json;
 

@@ -10,11 +10,11 @@ use ballast_executor::{
     Assignment, Cluster, Command, Fault, Host, Inheritance, Journal, Key, Limits, Owner, Progress, Reading, Record,
     Setting, State, Value, prepare, run,
 };
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, CutOffset, MoveLimits, Options, Place, Plan, Reassignment, Replica, RetentionLimit, Snapshot, Topic,
     TopicPartition, throttle,
 };
+use ballast_test_support::Sketch;
 
 const LONGEST_VALUE: usize = 32_767;
 const COPY_TIME: Duration = Duration::from_secs(1);

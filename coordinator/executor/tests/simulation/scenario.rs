@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use ballast_executor::{Key, Limits, Owner, Setting};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, MoveLimits, Options, Plan, Rate, Reassignment};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::kafka::{Actor, Controller, MIB, SECOND, retention_of, without};

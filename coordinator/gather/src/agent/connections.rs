@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ballast_kafka::Address;
-use ballast_proto::dial::Connection;
+use ballast_transport::agent::Connection;
 
 /// Clones share them. One is taken out while in use, so one that fails or hangs is never used again.
 #[derive(Clone, Default)]

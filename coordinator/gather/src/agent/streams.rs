@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use ballast_kafka::Address;
 use ballast_proto::WatchUsageRequest;
-use ballast_proto::dial::Access;
+use ballast_transport::agent::Access;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::Reports;
+use super::{AgentError, Reports};
 use crate::report::Report;
 
 /// A report is too old to use once this many have failed to follow it.
@@ -21,7 +21,7 @@ const FIRST_REST: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(30);
 
 /// A report and when it came, or why there is none.
-type Latest = Result<(Arc<Report>, Instant), String>;
+type Latest = Result<(Arc<Report>, Instant), AgentError>;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Pace {
@@ -60,16 +60,16 @@ impl Streams {
         }
     }
 
-    pub(crate) fn latest(&self, address: &Address) -> Result<Arc<Report>, String> {
-        let (report, at) = self.feeds.get(address).ok_or("it was not asked")?.latest.borrow().clone()?;
+    pub(crate) fn latest(&self, address: &Address) -> Result<Arc<Report>, AgentError> {
+        let (report, at) = self.feeds.get(address).ok_or(AgentError::NotAsked)?.latest.borrow().clone()?;
         let limit = self.pace.interval * INTERVALS_UNTIL_STALE;
-        if at.elapsed() > limit { Err(format!("it has not reported for over {limit:?}")) } else { Ok(report) }
+        if at.elapsed() > limit { Err(AgentError::Stale(limit)) } else { Ok(report) }
     }
 }
 
 impl Feed {
     fn start(address: &Address, access: &Access, pace: Pace) -> Self {
-        let (publish, latest) = watch::channel(Err("it has yet to report".to_owned()));
+        let (publish, latest) = watch::channel(Err(AgentError::NotYet));
         Self { latest, task: tokio::spawn(keep_reading(address.clone(), access.clone(), pace, publish)) }
     }
 }
@@ -91,7 +91,7 @@ async fn keep_reading(address: Address, access: Access, pace: Pace, publish: wat
 }
 
 /// Until the stream fails. Returns how many reports it brought, and why it failed.
-async fn read(address: &Address, access: &Access, pace: Pace, publish: &watch::Sender<Latest>) -> (u64, String) {
+async fn read(address: &Address, access: &Access, pace: Pace, publish: &watch::Sender<Latest>) -> (u64, AgentError) {
     let interval_ms = u32::try_from(pace.interval.as_millis()).unwrap_or(u32::MAX);
     let request = WatchUsageRequest { interval_ms, disks_only: pace.disks_only, segment_topics: Vec::new() };
     let mut stream = match Reports::open(address, access, request, pace.interval.saturating_add(pace.patience)).await {

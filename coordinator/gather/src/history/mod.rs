@@ -12,6 +12,7 @@ use futures::{StreamExt, stream};
 use globset::Glob;
 use jiff::Timestamp;
 
+use self::rules::Unreadable;
 use crate::agent::Outcome;
 use crate::join::is_same;
 use crate::observed::{Observed, Reading};
@@ -42,10 +43,13 @@ pub(crate) async fn fill(client: &Client, settings: &Settings, observed: &Observ
     let topics: Vec<&mut Topic> = snapshot.topics.iter_mut().filter(|topic| matches(&topic.name)).collect();
     let names: Vec<_> = topics.iter().map(|topic| topic.name.clone()).collect();
     let configs = client.topic_configs(&names, &rules::KEYS).await;
-    let rules_of = |name: &str| match configs.as_ref().map_err(Error::to_string)?.get(name) {
+    let rules_of = |name: &str| match configs.as_ref().map_err(|error| Unreadable::Kafka(error.to_string()))?.get(name)
+    {
         Some(Ok(configs)) => rules::of(configs),
-        Some(&Err(code)) => Err(Error::Refused { action: Action::DESCRIBE_CONFIGS, code }.to_string()),
-        None => Err("Kafka did not tell its settings".to_owned()),
+        Some(&Err(code)) => {
+            Err(Unreadable::Kafka(Error::Refused { action: Action::DESCRIBE_CONFIGS, code }.to_string()))
+        }
+        None => Err(Unreadable::Untold("settings")),
     };
     let reads: Vec<_> =
         topics.iter().map(|it| without_readers(client, it, rules_of(&it.name), observed, request.limit)).collect();
@@ -59,7 +63,7 @@ pub(crate) async fn fill(client: &Client, settings: &Settings, observed: &Observ
 async fn without_readers(
     client: &Client,
     topic: &Topic,
-    rules: Result<History, String>,
+    rules: Result<History, Unreadable>,
     observed: &Observed,
     limit: Option<RetentionLimit>,
 ) -> History {
@@ -67,7 +71,7 @@ async fn without_readers(
     let seen_at = Timestamp::now();
     let mut history = match rules {
         Ok(rules) => History { seen_at, ..rules },
-        Err(cause) => return History { seen_at, unreadable: Some(cause), ..History::default() },
+        Err(cause) => return History { seen_at, unreadable: Some(cause.to_string()), ..History::default() },
     };
     if let Some(offline) = topic.partitions.iter().find(|partition| partition.leader.is_none()) {
         return History { unreadable: Some(format!("its partition {} has no leader", offline.id)), ..history };

@@ -14,11 +14,18 @@ pub(crate) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TI
 const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("Kafka did not tell its {0}")]
+    Untold(&'static str),
+    #[error("{0}")]
+    Kafka(String),
+}
+
 /// A history with its settings and nothing else.
-pub(crate) fn of(configs: &Configs) -> Result<History, String> {
+pub(crate) fn of(configs: &Configs) -> Result<History, Unreadable> {
     let text = |key: &str| configs.get(key).and_then(|config| config.value.as_deref()).map(str::trim);
-    let untold = |key: &str| format!("Kafka did not tell its {key}");
-    let number = |key: &str| text(key).and_then(|text| text.parse::<i64>().ok()).ok_or_else(|| untold(key));
+    let number = |key: &'static str| text(key).and_then(|text| text.parse::<i64>().ok()).ok_or(Unreadable::Untold(key));
     // A Kafka from before tiered storage has neither key.
     let is_on = |key: &str| text(key).is_some_and(|text| text.eq_ignore_ascii_case("true"));
     let tiering = match (is_on(TIERED), is_on(FROZEN)) {
@@ -26,13 +33,13 @@ pub(crate) fn of(configs: &Configs) -> Result<History, String> {
         (true, false) => Tiering::On,
         (true, true) => Tiering::Frozen,
     };
-    let limit = |[total, local]: [&str; 2]| {
+    let limit = |[total, local]: [&'static str; 2]| {
         let local = if tiering == Tiering::On { number(local)? } else { SAME_AS_TOTAL };
-        Ok::<_, String>(u64::try_from(if local == SAME_AS_TOTAL { number(total)? } else { local }).ok())
+        Ok::<_, Unreadable>(u64::try_from(if local == SAME_AS_TOTAL { number(total)? } else { local }).ok())
     };
     Ok(History {
         segment_bytes: Bytes(number(SEGMENT).map_or(DEFAULT_SEGMENT_BYTES, i64::unsigned_abs)),
-        cleanup_policy: text(POLICY).ok_or_else(|| untold(POLICY))?.to_owned(),
+        cleanup_policy: text(POLICY).ok_or(Unreadable::Untold(POLICY))?.to_owned(),
         tiering,
         retention_ms: limit(TIME)?,
         retention_bytes: limit(SIZE)?.map(Bytes),
@@ -46,7 +53,7 @@ mod tests {
 
     use super::*;
 
-    fn read(changes: &[(&str, &str)]) -> Result<(Tiering, Option<u64>, Option<Bytes>), String> {
+    fn read(changes: &[(&str, &str)]) -> Result<(Tiering, Option<u64>, Option<Bytes>), Unreadable> {
         let usual = [(POLICY, "delete"), (TIME[0], "900"), (TIME[1], "50"), (SIZE[0], "-1"), (SIZE[1], "-2")];
         let entry = |&(key, value): &(&str, &str)| {
             let value = Some(value.to_owned());

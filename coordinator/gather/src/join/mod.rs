@@ -12,6 +12,7 @@ mod unassigned;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ballast_model::Contradiction;
 use ballast_model::{Broker, BrokerId, Snapshot};
 use rayon::prelude::*;
 
@@ -22,7 +23,7 @@ use crate::observed::Observed;
 use crate::warnings::{self, Troubles};
 
 /// Fails only if no cluster could have given these answers, whenever they were asked for.
-pub(crate) fn join(observed: &Observed) -> Result<Snapshot, String> {
+pub(crate) fn join(observed: &Observed) -> Result<Snapshot, Contradiction> {
     let live: BTreeMap<_, _> = observed.metadata.cluster.brokers.iter().map(|broker| (broker.id, broker)).collect();
     let mut troubles = Troubles::default();
     let mut dirs: BTreeMap<BrokerId, BrokerDirs> = BTreeMap::new();

@@ -3,8 +3,9 @@
 use ballast_formats::jaas;
 
 use super::Secret;
+use super::error::{Problem, SettingError};
 use super::oauth::Issuer;
-use super::settings::{Setting, Settings, USE_IMPORT};
+use super::settings::{Setting, Settings};
 
 const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 /// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
@@ -31,7 +32,7 @@ pub(crate) enum Login {
 }
 
 impl Login {
-    pub(super) fn read(settings: &Settings) -> Result<Self, String> {
+    pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
         let line = settings.get(&["sasl.jaas.config"]);
         let mechanism = mechanism(settings, line)?;
         refuse_classes(settings)?;
@@ -40,17 +41,14 @@ impl Login {
             return Issuer::read(settings, &options).map(|issuer| Self::Token(Box::new(issuer)));
         }
         if options.flag("tokenauth")? == Some(true) {
-            return Err(settings.fault(format_args!("uses a delegation token, which Ballast cannot; {USE_IMPORT}")));
+            return Err(settings.fault(Problem::DelegationToken));
         }
         let find = |option, name| options.get(&[option]).or_else(|| settings.get(&[name])).map(Setting::secret);
         match (find("username", "sasl.username"), find("password", "sasl.password"), line) {
             (Some(user), Some(password), _) => Ok(Self::Password { mechanism, user, password }),
-            (None, _, Some(line)) => Err(line.fault("has no username; add username=\"NAME\"")),
-            (_, None, Some(line)) => Err(line.fault("has no password; add password=\"PASSWORD\"")),
-            _ => Err(settings.fault(
-                "has no sasl.jaas.config, and Ballast reads no separate JAAS file; \
-                 copy that file's KafkaClient entry into sasl.jaas.config, or set sasl.username and sasl.password",
-            )),
+            (None, _, Some(line)) => Err(line.fault(Problem::NoUser)),
+            (_, None, Some(line)) => Err(line.fault(Problem::NoPassword)),
+            _ => Err(settings.fault(Problem::NoJaasLine)),
         }
     }
 
@@ -62,44 +60,36 @@ impl Login {
     }
 }
 
-fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str, String> {
-    const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
-    let unsupported = |what| format!("asks for {what}, which Ballast does not support; {USE_IMPORT}");
+fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str, SettingError> {
     let Some(setting) = settings.get(&["sasl.mechanism", "sasl.mechanisms"]) else {
         return Err(match line.filter(|line| line.text().contains("Krb5LoginModule")) {
-            Some(line) => line.fault(unsupported("Kerberos (GSSAPI)")),
-            None => settings.fault(format_args!(
-                "sets no sasl.mechanism, which means Kerberos (GSSAPI), and Ballast does not support that; \
-                 set it to {CHOICES}, or {USE_IMPORT}"
-            )),
+            Some(line) => line.fault(Problem::Unsupported("Kerberos (GSSAPI)")),
+            None => settings.fault(Problem::NoMechanism),
         });
     };
     match setting.text().to_ascii_uppercase().as_str() {
-        "GSSAPI" => Err(setting.fault(unsupported("Kerberos (GSSAPI)"))),
-        "AWS_MSK_IAM" => Err(setting.fault(unsupported("MSK IAM"))),
+        "GSSAPI" => Err(setting.fault(Problem::Unsupported("Kerberos (GSSAPI)"))),
+        "AWS_MSK_IAM" => Err(setting.fault(Problem::Unsupported("MSK IAM"))),
         "OAUTHBEARER" => Ok("OAUTHBEARER"),
         name => PASSWORD_MECHANISMS
             .into_iter()
             .find(|&known| known == name)
-            .ok_or_else(|| setting.fault(format_args!("is not one that Ballast knows; write {CHOICES}"))),
+            .ok_or_else(|| setting.fault(Problem::UnknownMechanism)),
     }
 }
 
-fn refuse_classes(settings: &Settings) -> Result<(), String> {
+fn refuse_classes(settings: &Settings) -> Result<(), SettingError> {
     let mut classes = CLASS_SETTINGS.iter().filter_map(|name| settings.get(&[name]));
     let Some(class) = classes.find(|class| !KAFKAS_CLASSES.contains(&class.text())) else { return Ok(()) };
     let is_iam = class.text().starts_with("software.amazon.msk.");
     let what = if is_iam { "the Java callback class of MSK IAM" } else { "a Java callback class" };
-    Err(class.fault(format_args!("names {what}, which Ballast cannot run; {USE_IMPORT}")))
+    Err(class.fault(Problem::JavaClass(what)))
 }
 
-fn options(settings: &Settings, line: &Setting) -> Result<Settings, String> {
-    let login = jaas::parse(line.text()).map_err(|error| line.fault(error))?;
+fn options(settings: &Settings, line: &Setting) -> Result<Settings, SettingError> {
+    let login = jaas::parse(line.text()).map_err(|error| line.fault(Problem::Jaas(error)))?;
     if !KAFKAS_MODULES.iter().any(|module| login.module.ends_with(module)) {
-        return Err(line.fault(format_args!(
-            "names a Java login module other than Kafka's for PLAIN, SCRAM and OAUTHBEARER, which Ballast cannot run; \
-             {USE_IMPORT}"
-        )));
+        return Err(line.fault(Problem::OtherModule));
     }
     Ok(settings.within(line, login.options))
 }

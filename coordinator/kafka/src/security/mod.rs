@@ -1,6 +1,7 @@
 //! TLS and SASL: read once from the `--command-config` file, and used by both the admin client and librdkafka.
 
 mod denial;
+mod error;
 mod login;
 mod oauth;
 mod sasl;
@@ -14,6 +15,8 @@ mod trust;
 use std::fmt;
 
 pub use denial::Denial;
+pub(crate) use error::Problem;
+pub(crate) use error::SettingError;
 pub(crate) use login::Login;
 pub(crate) use oauth::Token;
 pub(crate) use sasl::{log_in, offered_mechanisms};
@@ -50,7 +53,7 @@ pub(crate) struct Security {
 
 impl Security {
     /// As in Kafka, the settings of a layer that `security.protocol` leaves out are ignored.
-    pub(crate) fn read(settings: &Settings) -> Result<Self, String> {
+    pub(crate) fn read(settings: &Settings) -> Result<Self, SettingError> {
         settings.refuse_providers()?;
         let (tls, sasl) = match settings.get(&["security.protocol"]) {
             None => (false, false),
@@ -59,7 +62,7 @@ impl Security {
                 "SSL" => (true, false),
                 "SASL_PLAINTEXT" => (false, true),
                 "SASL_SSL" => (true, true),
-                _ => return Err(protocol.fault("is not known; write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")),
+                _ => return Err(protocol.fault(Problem::UnknownProtocol)),
             },
         };
         // First, since mending a store is wasted on a login that cannot work.

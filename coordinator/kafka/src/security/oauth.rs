@@ -4,19 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use ballast_transport::root_cause;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::{Request, StatusCode, Uri, header};
-use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{StatusCode, Url, header};
 use serde_json::Value;
-use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
-use super::settings::{Setting, Settings, USE_IMPORT};
-use super::{Denial, Secret, Tls, Transport};
+use super::error::{Problem, SettingError};
+use super::settings::{Setting, Settings};
+use super::{Denial, Secret, Tls};
 use crate::Fault;
 
 /// Tokens take a few kilobytes.
@@ -31,7 +29,7 @@ const FORM_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remo
 type Extensions = Vec<(String, Secret)>;
 
 pub(crate) struct Issuer {
-    url: Uri,
+    url: Url,
     tls: Option<Tls>,
     authorization: Secret,
     form: String,
@@ -52,17 +50,12 @@ pub(crate) struct Token {
 
 impl Issuer {
     /// `options` are those of the JAAS line.
-    pub(super) fn read(settings: &Settings, options: &Settings) -> Result<Self, String> {
-        let missing = |what| {
-            settings.fault(format_args!(
-                "sets no {what}, and Ballast gets OAUTHBEARER tokens only with client credentials; \
-                 add it, or {USE_IMPORT}"
-            ))
-        };
+    pub(super) fn read(settings: &Settings, options: &Settings) -> Result<Self, SettingError> {
+        let missing = |what| settings.fault(Problem::NoClientCredentials { what });
         let endpoint = settings.get(&["sasl.oauthbearer.token.endpoint.url"]);
         let endpoint = endpoint.ok_or_else(|| missing("sasl.oauthbearer.token.endpoint.url"))?;
-        let url = endpoint.text().parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        let url = url.ok_or_else(|| endpoint.fault("is not an http:// or https:// URL; name the token endpoint"))?;
+        let url = endpoint.text().parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| endpoint.fault(Problem::NotAUrl))?;
         let find = |name: &str, option| {
             let names = [format!("sasl.oauthbearer.client.credentials.{name}"), format!("sasl.oauthbearer.{name}")];
             settings.get(&[&names[0], &names[1]]).or_else(|| options.get(&[option])).map(Setting::text)
@@ -77,7 +70,7 @@ impl Issuer {
         };
         let scope = find("scope", "scope").map(|scope| format!("&scope={}", encode(scope))).unwrap_or_default();
         Ok(Self {
-            tls: (url.scheme_str() == Some("https")).then(|| Tls::for_endpoint(settings, options)).transpose()?,
+            tls: (url.scheme() == "https").then(|| Tls::for_endpoint(settings, options)).transpose()?,
             url,
             authorization: Secret(format!("Basic {}", BASE64_STANDARD.encode(pair))),
             form: format!("grant_type=client_credentials{scope}"),
@@ -102,8 +95,7 @@ impl Issuer {
 
     async fn fetch(&self) -> Result<Token, Fault> {
         let asked = SystemTime::now();
-        let answer = self.post(self.dial().await?).await;
-        let (status, body) = answer.ok_or_else(|| Fault::NoToken("gave no whole HTTP answer".to_owned()))?;
+        let (status, body) = self.post().await.map_err(fault_of)?;
         // The body is never shown, since it may repeat the credentials.
         let lasting = |rest: &str| Fault::from(Denial::Endpoint(format!("answered {status}{rest}")));
         match status.as_u16() {
@@ -114,43 +106,39 @@ impl Issuer {
         }
     }
 
-    async fn dial(&self) -> Result<Box<dyn Transport>, Fault> {
-        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = self.url.port_u16().unwrap_or(if self.tls.is_some() { 443 } else { 80 });
-        let secure = |stream| self.secure(host, stream);
-        let dialled = ballast_dial::connect((host.to_owned(), port), LONGEST_WAIT, secure).await;
-        dialled.map_err(|cause| Fault::NoToken(format!("cannot be reached: {cause}")))?
-    }
-
-    async fn secure(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Transport>, Fault> {
-        let Some(tls) = &self.tls else { return Ok(Box::new(stream)) };
-        tls.connect(host, stream).await.map_err(|fault| match fault {
-            Fault::Denied(denial) => Denial::Endpoint(denial.to_string()).into(),
-            _ => Fault::NoToken("broke off the TLS handshake".to_owned()),
-        })
-    }
-
-    async fn post(&self, stream: Box<dyn Transport>) -> Option<(StatusCode, Bytes)> {
-        let request = Request::post(self.url.path_and_query()?.as_str())
-            .header(header::HOST, self.url.authority()?.as_str().rsplit('@').next()?)
+    /// Through the proxy that the environment names, if any. A redirect would take the credentials elsewhere.
+    async fn post(&self) -> reqwest::Result<(StatusCode, Vec<u8>)> {
+        let client = self.tls.as_ref().map_or_else(|| Ok(reqwest::Client::builder()), Tls::http_client)?;
+        let request = (client.redirect(reqwest::redirect::Policy::none()).build()?.post(self.url.clone()))
             .header(header::AUTHORIZATION, self.authorization.expose())
             .header(header::ACCEPT, "application/json")
-            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(Full::new(Bytes::from(self.form.clone())));
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
-        // It ends when the sender is dropped.
-        tokio::spawn(connection);
-        let (head, body) = sender.send_request(request.ok()?).await.ok()?.into_parts();
-        Some((head.status, Limited::new(body, LARGEST_REPLY_BYTES).collect().await.ok()?.to_bytes()))
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let (mut reply, mut body) = (request.body(self.form.clone()).send().await?, Vec::new());
+        while let Some(chunk) = reply.chunk().await?.filter(|_| body.len() < LARGEST_REPLY_BYTES) {
+            body.extend(chunk);
+        }
+        Ok((reply.status(), body))
     }
 }
 
-fn extensions(settings: &Settings, options: &Settings) -> Result<Extensions, String> {
+/// The error's own text has the URL, which may hold a password.
+fn fault_of(error: reqwest::Error) -> Fault {
+    match root_cause(&error).downcast_ref::<openssl::error::ErrorStack>().and_then(|it| it.errors().first()?.reason()) {
+        Some(reason) => Denial::Endpoint(format!(
+            "failed the TLS handshake ({reason}); check its host name, and that the trust store has its root CA"
+        ))
+        .into(),
+        None if error.is_connect() => Fault::NoToken(format!("cannot be reached: {}", root_cause(&error))),
+        None => Fault::NoToken("gave no whole HTTP answer".to_owned()),
+    }
+}
+
+fn extensions(settings: &Settings, options: &Settings) -> Result<Extensions, SettingError> {
     let mut all: Extensions =
         options.starting_with("extension_").map(|(key, it)| (key.to_owned(), it.secret())).collect();
     if let Some(list) = settings.get(&["sasl.oauthbearer.extensions"]) {
         for pair in list.text().split(',') {
-            let (key, value) = pair.trim().split_once('=').ok_or_else(|| list.fault("must be KEY=VALUE,KEY=VALUE"))?;
+            let (key, value) = pair.trim().split_once('=').ok_or_else(|| list.fault(Problem::NotPairs))?;
             all.push((key.to_owned(), Secret(value.to_owned())));
         }
     }

@@ -1,18 +1,29 @@
-//! Looks up a client's settings, and words what is wrong with them.
-//!
-//! No message repeats a value, not even a path: a stray backslash can join a password onto any of them.
+//! Looks up a client's settings.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::path::Path;
 
-use ballast_formats::properties::Properties;
+use ballast_formats::properties::{Properties, PropertiesError};
 use ballast_formats::text::printable;
 
 use super::Secret;
+use super::error::{Problem, SettingError};
 
-/// Completes a refusal of what only Kafka's own tools can do.
-pub(super) const USE_IMPORT: &str = "run Kafka's own tools with this file, and give their output to `ballast import`";
+/// Only librdkafka knows these, by name or by prefix.
+const OF_LIBRDKAFKA: [&str; 10] = [
+    "metadata.broker.list",
+    "sasl.mechanisms",
+    "sasl.username",
+    "sasl.password",
+    "sasl.oauthbearer.client.id",
+    "ssl.ca.",
+    "ssl.certificate.",
+    "ssl.key.location",
+    "ssl.key.pem",
+    "enable.ssl.",
+];
+/// Only Java knows these, and librdkafka refuses a file that has one.
+const OF_JAVA: [&str; 4] = ["sasl.jaas.config", "ssl.truststore.", "ssl.keystore.key", "ssl.keystore.type"];
 
 pub(crate) struct Settings {
     file: String,
@@ -23,18 +34,22 @@ pub(crate) struct Settings {
 pub(crate) struct Setting {
     value: Secret,
     /// The file, the line and the key.
-    place: String,
+    pub(super) place: String,
 }
 
 impl Settings {
-    pub(crate) fn new(properties: &Properties, path: &Path) -> Self {
+    /// Reads the file as the tools would whose names it uses, so that both get the same password from it.
+    pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, PropertiesError> {
+        let literal = Properties::parse_literal(bytes);
+        let has = |names: &[&str]| literal.keys().any(|key| names.iter().any(|name| key.starts_with(name)));
+        let properties = if has(&OF_LIBRDKAFKA) && !has(&OF_JAVA) { literal } else { Properties::parse(bytes, path)? };
         let file = printable(&path.to_string_lossy()).into_owned();
         let setting = |key: &str| {
             let property = properties.get(key)?;
             let place = format!("{file}, line {}: {}", property.line, printable(key));
             Some((key.to_owned(), Setting { value: Secret(property.value.to_owned()), place }))
         };
-        Self { values: properties.keys().filter_map(setting).collect(), file }
+        Ok(Self { values: properties.keys().filter_map(setting).collect(), file })
     }
 
     /// The options inside a JAAS line, as settings of their own.
@@ -64,24 +79,22 @@ impl Settings {
         self.values.iter().filter_map(move |(key, setting)| Some((key.strip_prefix(prefix)?, setting)))
     }
 
-    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, String> {
-        let parse = |it: &Setting| it.text().to_lowercase().parse().map_err(|_| it.fault("must be true or false"));
+    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, SettingError> {
+        let parse = |it: &Setting| it.text().to_lowercase().parse().map_err(|_| it.fault(Problem::NotASwitch));
         self.get(&[name]).map(parse).transpose()
     }
 
-    pub(crate) fn fault(&self, rest: impl Display) -> String {
-        format!("{} {rest}", self.file)
+    pub(crate) fn fault(&self, problem: Problem) -> SettingError {
+        SettingError { place: self.file.clone(), problem }
     }
 
     /// Otherwise the reference itself would be sent as a password.
-    pub(super) fn refuse_providers(&self) -> Result<(), String> {
+    pub(super) fn refuse_providers(&self) -> Result<(), SettingError> {
         let declared = self.get(&["config.providers"]).map_or("", Setting::text).split(',').map(str::trim);
         let marks: Vec<_> = declared.chain(["file", "env", "dir"]).map(|name| format!("${{{name}:")).collect();
         let mut read = ["security.", "ssl.", "sasl."].into_iter().flat_map(|prefix| self.starting_with(prefix));
         match read.find(|(_, setting)| marks.iter().any(|mark| setting.text().contains(mark))) {
-            Some((_, setting)) => Err(setting.fault(format_args!(
-                "refers to a config provider, which Ballast cannot run; write the value itself, or {USE_IMPORT}"
-            ))),
+            Some((_, setting)) => Err(setting.fault(Problem::Provider)),
             None => Ok(()),
         }
     }
@@ -96,7 +109,7 @@ impl Setting {
         self.value.clone()
     }
 
-    pub(crate) fn fault(&self, rest: impl Display) -> String {
-        format!("{} {rest}", self.place)
+    pub(crate) fn fault(&self, problem: Problem) -> SettingError {
+        SettingError { place: self.place.clone(), problem }
     }
 }

@@ -12,6 +12,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::provider::Provider;
 use openssl::x509::X509;
 
+use super::error::{Flaw, Problem, SettingError};
 use super::settings::Setting;
 
 /// Java's own store of every public CA takes a twentieth of this.
@@ -38,23 +39,6 @@ pub(super) enum Wanted<'a> {
     Key { password: Option<&'a str> },
 }
 
-/// Reads as the rest of a sentence that starts with the setting's name.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-enum Flaw {
-    #[error("is not JKS, PKCS12 or PEM; check that it is the right file, or convert it with keytool")]
-    Format,
-    #[error("is a JCEKS store, which Ballast cannot read; convert it to PKCS12 with keytool -importkeystore")]
-    Jceks,
-    #[error("is damaged or cut short; copy it again")]
-    Damaged,
-    #[error("cannot be opened: the store's password is wrong or missing; correct it")]
-    StorePassword,
-    #[error("holds a key that cannot be decrypted: ssl.key.password is wrong or missing; correct it")]
-    KeyPassword,
-    #[error("holds several private keys, and Ballast cannot choose; export the client's to a store of its own")]
-    SeveralKeys,
-}
-
 impl Source {
     pub(super) fn setting(&self) -> &Setting {
         let (Self::File(setting) | Self::Inline(setting)) = self;
@@ -65,17 +49,16 @@ impl Source {
         matches!(self, Self::File(_)).then(|| Path::new(self.setting().text()))
     }
 
-    pub(super) fn open(&self, password: Option<&Setting>, wanted: Wanted<'_>) -> Result<Contents, String> {
+    pub(super) fn open(&self, password: Option<&Setting>, wanted: Wanted<'_>) -> Result<Contents, SettingError> {
         let setting = self.setting();
         let bytes = match self.path() {
             None => setting.text().into(),
             Some(path) => text::read_bytes(path, LARGEST_STORE).map_err(|error| match error {
-                ReadError::Io { cause, .. } => setting
-                    .fault(format_args!("names a file that cannot be read: {cause}; check the path and its rights")),
-                _ => setting.fault(format_args!("names a file of over {LARGEST_STORE}; check that it is a store")),
+                ReadError::Io { cause, .. } => setting.fault(Problem::Unreadable(cause)),
+                _ => setting.fault(Problem::TooLarge(LARGEST_STORE)),
             })?,
         };
-        parse(&bytes, password.map(Setting::text), wanted).map_err(|flaw| setting.fault(flaw))
+        parse(&bytes, password.map(Setting::text), wanted).map_err(|flaw| setting.fault(Problem::Store(flaw)))
     }
 }
 

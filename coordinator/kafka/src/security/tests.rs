@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
 
-use ballast_formats::properties::Properties;
 use openssl::asn1::Asn1Time;
 use openssl::ec::{EcGroup, EcKey};
 use openssl::hash::MessageDigest;
@@ -24,7 +23,7 @@ const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARE
 
 fn read(text: &str) -> Result<Security, String> {
     let path = Path::new("c.properties");
-    Security::read(&Settings::new(&Properties::parse(text.as_bytes(), path).map_err(|it| it.to_string())?, path))
+    Security::read(&Settings::parse(text.as_bytes(), path).map_err(|it| it.to_string())?).map_err(|it| it.to_string())
 }
 
 fn self_signed(host: &str) -> (PKey<Private>, X509) {
@@ -212,4 +211,43 @@ async fn a_token_is_kept_until_it_ages_or_is_refused_and_a_wrong_secret_is_named
     assert!(matches!(issuer.token().await, Err(Fault::NoToken(_))));
     let message = issuer.token().await.unwrap_err().to_string();
     assert!(message.contains("wrong client id") && !message.contains("hunter2"), "{message}");
+}
+
+#[test]
+fn a_password_is_the_one_that_the_files_own_tools_would_send() {
+    let login = |lines: &str| match read(&format!("{PLAIN}{lines}")).unwrap().login {
+        Some(Login::Password { user, password, .. }) => [user, password].map(|it| it.expose().to_owned()),
+        _ => panic!("no password"),
+    };
+    assert_eq!(login("sasl.username=CORP\\ops\nsasl.password=ä\\u"), ["CORP\\ops", "ä\\u"]);
+    let line = r#"sasl.jaas.config=a.PlainLoginModule required username="\u00e4" password="ä";"#;
+    assert_eq!(login(line), ["ä", "Ã¤"]);
+}
+
+#[tokio::test]
+async fn an_https_token_endpoint_is_checked_against_the_trust_store() {
+    let (key, certificate) = self_signed("localhost");
+    let mut acceptor = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
+    acceptor.set_private_key(&key).unwrap();
+    acceptor.set_certificate(&certificate).unwrap();
+    let (acceptor, listener) = (acceptor.build(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().filter_map(|it| acceptor.accept(it.unwrap()).ok()) {
+            assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
+            write!(stream, "HTTP/1.1 200 X\r\ncontent-length: 20\r\n\r\n{{\"access_token\":\"a\"}}").unwrap();
+            let _ = stream.read_to_end(&mut Vec::new());
+        }
+    });
+    let token = async |trusted: &X509| {
+        let lines = format!(
+            "{OAUTH}sasl.oauthbearer.token.endpoint.url=https://localhost:{port}/t\nsasl.oauthbearer.client.id=i\n\
+             sasl.oauthbearer.client.secret=s\nhttps.ca.pem={}",
+            inline(trusted.to_pem().unwrap())
+        );
+        let Some(Login::Token(issuer)) = read(&lines).unwrap().login else { panic!("no issuer") };
+        issuer.token().await.map(|it| it.value.expose().to_owned()).map_err(|it| it.to_string())
+    };
+    assert!(token(&self_signed("other").1).await.unwrap_err().contains("that the trust store has its root CA"));
+    assert_eq!(token(&certificate).await.unwrap(), "a");
 }

@@ -12,6 +12,7 @@ use openssl::x509::X509VerifyResult;
 use tokio::net::TcpStream;
 use tokio_openssl::SslStream;
 
+use super::error::SettingError;
 use super::trust::{self, Loaded, Trust};
 use super::{Denial, Secret, Settings, Transport};
 use crate::Fault;
@@ -32,13 +33,13 @@ struct Kept {
 }
 
 impl Tls {
-    pub(super) fn read(settings: &Settings) -> Result<Self, String> {
+    pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
         Self::new(Trust::read(settings)?)
     }
 
     /// A token endpoint has TLS settings of its own: in the JAAS line, or under librdkafka's names. With none, it
     /// may be signed by a public CA or by the brokers'. Turning a check off for the brokers does not turn it off here.
-    pub(super) fn for_endpoint(settings: &Settings, options: &Settings) -> Result<Self, String> {
+    pub(super) fn for_endpoint(settings: &Settings, options: &Settings) -> Result<Self, SettingError> {
         let mut trust = Trust::read(options)?;
         if trust.authorities.is_none() {
             let (brokers, own) =
@@ -50,7 +51,7 @@ impl Tls {
         Self::new(trust)
     }
 
-    fn new(trust: Trust) -> Result<Self, String> {
+    fn new(trust: Trust) -> Result<Self, SettingError> {
         let kept = Kept { stamp: trust.stamp(), loaded: Arc::new(trust.load()?) };
         Ok(Self { trust, kept: Mutex::new(kept) })
     }
@@ -74,6 +75,20 @@ impl Tls {
         settings.push(("enable.ssl.certificate.verification", Secret(checks_certificate.to_string())));
         settings.push(("ssl.endpoint.identification.algorithm", Secret(algorithm.to_owned())));
         settings
+    }
+
+    pub(super) fn http_client(&self) -> reqwest::Result<reqwest::ClientBuilder> {
+        let loaded = self.current();
+        let pem = |name| loaded.pem.iter().find(|(key, _)| *key == name).map(|(_, pem)| pem.expose().as_bytes());
+        let roots = reqwest::Certificate::from_pem_bundle(pem("ssl.ca.pem").unwrap_or_default())?;
+        let mut client = reqwest::Client::builder().tls_version_min(reqwest::tls::Version::TLS_1_2);
+        client = if self.trust.trusts_system { client.tls_certs_merge(roots) } else { client.tls_certs_only(roots) };
+        if let Some((chain, key)) = pem("ssl.certificate.pem").zip(pem("ssl.key.pem")) {
+            client = client.identity(reqwest::Identity::from_pkcs8_pem(chain, key)?);
+        }
+        Ok(client
+            .tls_danger_accept_invalid_certs(!self.trust.checks_certificate)
+            .tls_danger_accept_invalid_hostnames(!self.trust.checks_host))
     }
 
     pub(crate) async fn connect(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Transport>, Fault> {

@@ -9,6 +9,7 @@ use openssl::x509::X509;
 use openssl::x509::verify::X509VerifyFlags;
 
 use super::Secret;
+use super::error::{Problem, SettingError};
 use super::settings::{Setting, Settings};
 use super::stores::{Source, Wanted};
 
@@ -39,12 +40,11 @@ struct Identity {
 }
 
 impl Trust {
-    pub(super) fn read(settings: &Settings) -> Result<Self, String> {
+    pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
         if let Some(class) =
             settings.get(&["ssl.engine.factory.class"]).filter(|it| !it.text().starts_with("org.apache.kafka."))
         {
-            return Err(class
-                .fault(format_args!("names a Java class, which Ballast cannot run; {}", super::settings::USE_IMPORT)));
+            return Err(class.fault(Problem::JavaClass("a Java class")));
         }
         let authorities = source(
             settings,
@@ -58,7 +58,7 @@ impl Trust {
             Some(setting) => match setting.text().to_ascii_lowercase().as_str() {
                 "https" => true,
                 "" | "none" | "\"\"" => false,
-                _ => return Err(setting.fault("is not known; write https, or nothing to skip the host name check")),
+                _ => return Err(setting.fault(Problem::UnknownAlgorithm)),
             },
         };
         Ok(Self {
@@ -93,38 +93,37 @@ impl Trust {
         paths.map(|path| path.metadata().ok().filter(|file| file.is_file())?.modified().ok()).collect()
     }
 
-    pub(super) fn load(&self) -> Result<Loaded, String> {
+    pub(super) fn load(&self) -> Result<Loaded, SettingError> {
         let (authorities, identity) = (self.authorities()?, self.identity()?);
         self.build(&authorities, identity.as_ref()).map_err(|errors| {
             let reason = errors.errors().first().and_then(|error| error.reason()).unwrap_or("no reason given");
-            let rest = format!("is refused by OpenSSL ({reason}); have the certificate issued anew");
-            self.key.as_ref().map_or_else(|| format!("the trust store {rest}"), |key| key.setting().fault(&rest))
+            let place = self.key.as_ref().map_or("the trust store", |key| &key.setting().place);
+            SettingError { place: place.to_owned(), problem: Problem::RefusedByOpenssl(reason) }
         })
     }
 
-    fn authorities(&self) -> Result<Vec<X509>, String> {
+    fn authorities(&self) -> Result<Vec<X509>, SettingError> {
         let Some(source) = &self.authorities else { return Ok(Vec::new()) };
         let certificates = source.open(self.authorities_password.as_ref(), Wanted::Certificates)?.certificates;
         if certificates.is_empty() {
-            return Err(source.setting().fault("holds no certificate; add that of the brokers' CA"));
+            return Err(source.setting().fault(Problem::NoCertificate));
         }
         Ok(certificates)
     }
 
-    fn identity(&self) -> Result<Option<Identity>, String> {
+    fn identity(&self) -> Result<Option<Identity>, SettingError> {
         let Some(source) = &self.key else {
-            let lone =
-                |chain: &Source| Err(chain.setting().fault("has no key; set ssl.keystore.key or ssl.key.location"));
+            let lone = |chain: &Source| Err(chain.setting().fault(Problem::ChainWithoutKey));
             return self.chain.as_ref().map_or(Ok(None), lone);
         };
         let chain = self.chain.as_ref().map(|chain| chain.open(None, Wanted::Certificates)).transpose()?;
         let wanted = Wanted::Key { password: self.key_password.as_ref().map(Setting::text) };
         let contents = source.open(self.store_password.as_ref(), wanted)?;
         let fault = |rest| source.setting().fault(rest);
-        let key = contents.key.ok_or_else(|| fault("holds no private key; check that it is not the trust store"))?;
+        let key = contents.key.ok_or_else(|| fault(Problem::NoKey))?;
         let mut issuers = chain.map_or(contents.certificates, |chain| chain.certificates);
         let own = issuers.iter().position(|it| it.public_key().is_ok_and(|public| public.public_eq(&key)));
-        let own = own.ok_or_else(|| fault("holds a key, but no certificate belongs to it; add the client's own"))?;
+        let own = own.ok_or_else(|| fault(Problem::KeyWithoutChain))?;
         Ok(Some(Identity { key, own: issuers.remove(own), issuers }))
     }
 
@@ -159,20 +158,20 @@ fn joined(blocks: impl Iterator<Item = Result<Vec<u8>, ErrorStack>>) -> Result<S
     Ok(Secret(String::from_utf8_lossy(&blocks.collect::<Result<Vec<_>, _>>()?.concat()).into_owned()))
 }
 
-pub(super) fn source(settings: &Settings, files: &[&str], inline: &[&str]) -> Result<Option<Source>, String> {
+pub(super) fn source(settings: &Settings, files: &[&str], inline: &[&str]) -> Result<Option<Source>, SettingError> {
     match (settings.get(files), settings.get(inline)) {
-        (Some(file), Some(_)) => Err(file.fault("names a file for what is also given inline; keep one of the two")),
+        (Some(file), Some(_)) => Err(file.fault(Problem::GivenTwice)),
         (file, inline) => Ok(file.cloned().map(Source::File).or_else(|| inline.cloned().map(Source::Inline))),
     }
 }
 
 /// The oldest and the newest.
-fn versions(settings: &Settings) -> Result<(SslVersion, SslVersion), String> {
+fn versions(settings: &Settings) -> Result<(SslVersion, SslVersion), SettingError> {
     let Some(list) = settings.get(&["ssl.enabled.protocols"]) else {
         return Ok((SslVersion::TLS1_2, SslVersion::TLS1_3));
     };
     let known = [("TLSv1.2", SslVersion::TLS1_2), ("TLSv1.3", SslVersion::TLS1_3)].into_iter();
     let enabled: Vec<_> = known.filter(|(name, _)| list.text().contains(name)).map(|(_, version)| version).collect();
     let ends = enabled.first().copied().zip(enabled.last().copied());
-    ends.ok_or_else(|| list.fault("lists neither TLSv1.2 nor TLSv1.3; add one, since older versions are not safe"))
+    ends.ok_or_else(|| list.fault(Problem::NoSafeVersion))
 }

@@ -1,8 +1,8 @@
 //! Figures that no real cluster has.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Rate};
 use ballast_planner::{PlanError, move_replicas};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::support::{Fill, brokers, for_each_seed, move_leaders, names, rebalance};

@@ -1,7 +1,7 @@
 //! What the person on call is told about each disk that stays outside the band.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Cause, Options, Snapshot};
+use ballast_test_support::Sketch;
 
 use crate::support::{Fill, brokers, max_used, move_leaders, partition_mut, rebalance, start_move};
 

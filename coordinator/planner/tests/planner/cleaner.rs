@@ -1,9 +1,9 @@
 //! The room that the log cleaner needs where a compacted replica lands.
 
 use ballast_check::{Rule, check};
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Options, Percent, Plan, Snapshot};
 use ballast_planner::{Effort, Repair, drain, rebalance_with, repair};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::jobs::{draining, lists, repaired, with_dead};

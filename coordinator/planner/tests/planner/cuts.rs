@@ -1,12 +1,12 @@
 //! Retention cuts, beside moves and alone. Each partition has ten segments, an hour apart.
 
 use ballast_check::{Rule, check};
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, Bytes, Cause, Cut, CutMethod, History, Mark, Options, Plan, Retention, RetentionLimit, Snapshot, Tiering,
     TopicPartition,
 };
 use ballast_planner::PlanError;
+use ballast_test_support::Sketch;
 
 use crate::support::{Fill, GB, Outcome, brokers, checked, max_used, rebalance};
 

@@ -1,7 +1,7 @@
 //! Which moves a plan picks, when nothing is wrong with the cluster but its balance.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{Bytes, Options, Rate};
+use ballast_test_support::Sketch;
 
 use crate::support::{Fill, GB, brokers, max_used, move_leaders, rebalance};
 

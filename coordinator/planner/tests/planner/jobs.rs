@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use ballast_check::{Rule, check};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Options, Plan, Site, Snapshot};
 use ballast_planner::{PlanError, Repair, drain, even_leaders, repair, replication};
+use ballast_test_support::Sketch;
 
 use crate::support::{Fill, GB, brokers};
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use ballast_check::check;
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Options, Plan, Snapshot, TopicPartition};
 use ballast_planner::{Repair, drain, repair, replication};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::jobs::{draining, lists, repaired, with_dead};

@@ -1,8 +1,8 @@
 //! Clusters in which only some brokers have a rack.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Cause, Options, Plan};
 use ballast_planner::{drain, even_leaders, move_replicas, replication, trim};
+use ballast_test_support::Sketch;
 
 use crate::jobs::{draining, lists, repaired, with_dead};
 use crate::support::{Fill, brokers, max_used, names, rebalance};

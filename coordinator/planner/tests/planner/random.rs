@@ -1,7 +1,7 @@
 //! Seeded random clusters and options, with a little of everything that a real cluster can have.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Goal, Keeping, Options, Partition, Percent, Pool, Snapshot};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::support::{GB, start_move};

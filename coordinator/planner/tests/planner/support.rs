@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ballast_check::{Standing, Verdict, check};
-use ballast_model::sketch::Sketch;
 use ballast_model::{
     BrokerId, Bytes, Cause, Disk, Goal, Options, Partition, Percent, Plan, Reassignment, Replica, Side, Snapshot,
     Summary, TopicPartition,
 };
+use ballast_test_support::Sketch;
 
 pub(crate) const GB: u64 = 1 << 30;
 

@@ -1,8 +1,8 @@
 //! Moves that a rebalance leaves out, since they change nothing or write far more than they free.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Cause, Options, Snapshot};
 use ballast_planner::{drain, move_replicas};
+use ballast_test_support::Sketch;
 
 use crate::jobs::draining;
 use crate::support::{Fill, GB, brokers, max_used, move_leaders, names, partition_mut, rebalance};

@@ -1,12 +1,13 @@
 //! The cuts, as an operator reads them before anything is deleted.
 
 use ballast_check::Site;
+use ballast_diagnose::{CutExtent, CutPreview};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Place, RetentionLimit, TopicPartition};
 use jiff::Timestamp;
 
-use super::{Cuts, Fate, Outlook};
+use super::Cuts;
 use crate::layout::{Align, Style, Table, Tone, count, paragraphs, section};
 
 /// With these a cut fits on one screen. No topic is ever left out, since each loses records.
@@ -16,7 +17,7 @@ const MOST_PARTITIONS: usize = 10;
 impl Cuts<'_> {
     /// For the top of a view.
     pub(crate) fn lines(&self, style: Style) -> String {
-        let cuts = || self.outlooks.iter().map(|outlook| &outlook.cut).filter(|cut| !cut.partitions.is_empty());
+        let cuts = || self.previews.iter().map(|preview| &preview.cut).filter(|cut| !cut.partitions.is_empty());
         if cuts().next().is_none() {
             return String::new();
         }
@@ -30,45 +31,45 @@ impl Cuts<'_> {
         let mut text = style.wrap("  Deletes  ", &loss)
             + &style.wrap("  Frees    ", &format!("{freed}{rough} over all replicas, until they grow back"));
         if self.saved_copying() > Bytes::ZERO {
-            let (bytes, time) = (self.saved_copying(), rough_duration(self.saved_time));
+            let (bytes, time) = (self.saved_copying(), rough_duration(self.judged.assessment.cuts.saved_time));
             text += &style.wrap("  Saves    ", &format!("{bytes}{rough} of copying, and about {time}"));
         }
         text
     }
 
     pub(crate) fn sections(&self, style: Style) -> String {
-        paragraphs(self.outlooks.iter().map(|outlook| {
-            section(style, &format!("Cut of {}", printable(&outlook.cut.topic)), &self.body(outlook, style))
+        paragraphs(self.previews.iter().map(|preview| {
+            section(style, &format!("Cut of {}", printable(&preview.cut.topic)), &self.body(preview, style))
         }))
     }
 
     /// Why the cut may not be the one that was planned.
-    pub(crate) fn caveat(&self, outlook: &Outlook) -> Option<String> {
+    pub(crate) fn caveat(&self, preview: &CutPreview) -> Option<String> {
         let stale = if self.judged.is_trim() { " The disks below count the whole cut." } else { "" };
-        match &outlook.fate {
-            Fate::Skipped(reason) => Some(format!("It will be skipped: the topic {reason}.{stale}")),
-            Fate::Reduced => Some(format!("It will be reduced to what is still safe, as shown here.{stale}")),
-            Fate::Unchecked => Some("Not checked: these are the plan's own figures.".to_owned()),
-            Fate::AsPlanned => None,
+        match &preview.extent {
+            CutExtent::Skipped(reason) => Some(format!("It will be skipped: the topic {reason}.{stale}")),
+            CutExtent::Reduced => Some(format!("It will be reduced to what is still safe, as shown here.{stale}")),
+            CutExtent::Unchecked => Some("Not checked: these are the plan's own figures.".to_owned()),
+            CutExtent::AsPlanned => None,
         }
     }
 
-    fn body(&self, outlook: &Outlook, style: Style) -> String {
-        let (cut, rough) = (&outlook.cut, roughly(outlook.cut.rough));
+    fn body(&self, preview: &CutPreview, style: Style) -> String {
+        let (cut, rough) = (&preview.cut, roughly(preview.cut.rough));
         let warn = |text: &str| style.wrap("  Now    ", &style.paint(Tone::Warning, text));
-        let mut text = self.caveat(outlook).map(|caveat| warn(&caveat)).unwrap_or_default();
-        if matches!(outlook.fate, Fate::Skipped(_)) {
+        let mut text = self.caveat(preview).map(|caveat| warn(&caveat)).unwrap_or_default();
+        if matches!(preview.extent, CutExtent::Skipped(_)) {
             return text;
         }
         text += &style.wrap("  How    ", &method(cut.method));
         if cut.rough && cut.method.loses_records() {
             text += &style.wrap("  Rough  ", "No agent reports some of its segments, so these are estimates.");
         }
-        if outlook.saved_copying > Bytes::ZERO {
-            text += &style.wrap("  Saves  ", &format!("{}{rough} of copying", outlook.saved_copying));
+        if preview.saved_copying > Bytes::ZERO {
+            text += &style.wrap("  Saves  ", &format!("{}{rough} of copying", preview.saved_copying));
         }
         text += &style.wrap("  Frees  ", &format!("{}{rough}", cut.freed_bytes()));
-        text + &self.disks(&outlook.freed(), style) + &losses(cut, style)
+        text + &self.disks(&preview.freed(), style) + &losses(cut, style)
     }
 
     fn disks(&self, freed: &[(&Place, Bytes)], style: Style) -> String {

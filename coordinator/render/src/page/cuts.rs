@@ -1,12 +1,13 @@
 //! What a plan deletes. None of it is folded, and no topic is left out.
 
 use ballast_check::Site;
+use ballast_diagnose::{CutExtent, CutPreview};
 use ballast_model::{Bytes, Cut, CutMethod, TopicPartition};
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, marked, more, table};
+use crate::cuts::Cuts;
 use crate::cuts::text::{method, roughly, span};
-use crate::cuts::{Cuts, Fate, Outlook};
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
 
@@ -14,7 +15,7 @@ const MOST_PARTITIONS: usize = 50;
 
 /// For the top of the page. A cut that would be skipped now counts too, since it may not be when the plan is run.
 pub(super) fn alarm(cuts: &Cuts<'_>) -> Markup {
-    let all = cuts.outlooks.iter().map(|outlook| &outlook.cut);
+    let all = cuts.previews.iter().map(|preview| &preview.cut);
     let losing: Vec<_> = all.filter(|cut| cut.method.loses_records()).collect();
     let partitions: usize = losing.iter().map(|cut| cut.partitions.len()).sum();
     let freed: Bytes = losing.iter().map(|cut| cut.freed_bytes()).sum();
@@ -40,8 +41,8 @@ pub(super) fn alarm(cuts: &Cuts<'_>) -> Markup {
 
 pub(super) fn list(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Markup {
     html! {
-        @for outlook in &cuts.outlooks {
-            @let cut = &outlook.cut;
+        @for preview in cuts.previews {
+            @let cut = &preview.cut;
             h3 {
                 @if cut.method.loses_records() {
                     (marked(Tone::Bad, "Deletes records of "))
@@ -50,14 +51,14 @@ pub(super) fn list(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Markup 
                 }
                 (cut.topic)
             }
-            @if let Some(caveat) = cuts.caveat(outlook) { p { (marked(Tone::Warning, caveat)) } }
-            @if !matches!(outlook.fate, Fate::Skipped(_)) { (figures(judged, outlook, style)) }
+            @if let Some(caveat) = cuts.caveat(preview) { p { (marked(Tone::Warning, caveat)) } }
+            @if !matches!(preview.extent, CutExtent::Skipped(_)) { (figures(judged, preview, style)) }
         }
     }
 }
 
-fn figures(judged: Judged<'_>, outlook: &Outlook, style: Style) -> Markup {
-    let (cut, freed) = (&outlook.cut, outlook.freed());
+fn figures(judged: Judged<'_>, preview: &CutPreview, style: Style) -> Markup {
+    let (cut, freed) = (&preview.cut, preview.freed());
     let (shown, left_out) = style.capped(&freed, MOST_LISTED);
     let disks = shown.iter().map(|(place, bytes)| {
         format!("{bytes} on {}", judged.site(&Site { broker: place.broker, log_dir: Some(place.log_dir.clone()) }))
@@ -70,7 +71,7 @@ fn figures(judged: Judged<'_>, outlook: &Outlook, style: Style) -> Markup {
             p { "It loses nothing: the topic is tiered, and its records stay in remote storage." }
         }
         p {
-            @if outlook.saved_copying > Bytes::ZERO { "It saves " (outlook.saved_copying) " of copying. " }
+            @if preview.saved_copying > Bytes::ZERO { "It saves " (preview.saved_copying) " of copying. " }
             "It frees " (cut.freed_bytes()) (roughly(cut.rough)) ", until the partitions grow back: "
             (disks.collect::<Vec<_>>().join(", ")) "."
         }

@@ -13,8 +13,8 @@ mod service;
 mod top;
 mod trouble;
 
-use ballast_check::Verdict;
-use ballast_model::{Options, Plan, Snapshot};
+use ballast_diagnose::Assessment;
+use ballast_model::Snapshot;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -44,15 +44,6 @@ pub struct ClusterPage {
     urgent: Vec<Section>,
     disks: Section,
     details: Vec<Section>,
-}
-
-/// A plan to show, with all that it was judged by.
-#[derive(Debug, Clone, Copy)]
-pub struct ShownPlan<'a> {
-    pub plan: &'a Plan,
-    pub verdict: &'a Verdict,
-    pub options: &'a Options,
-    pub files: &'a PlanFiles,
 }
 
 impl ClusterPage {
@@ -97,10 +88,15 @@ impl ClusterPage {
 }
 
 /// The page that `report` writes.
-pub fn report_page(snapshot: &Snapshot, status: &Status<'_>, plan: Option<ShownPlan<'_>>, all: bool) -> String {
+pub fn report_page(
+    snapshot: &Snapshot,
+    status: &Status<'_>,
+    plan: Option<(&Assessment<'_>, &PlanFiles)>,
+    all: bool,
+) -> String {
     let (cluster, style) = (ClusterPage::new(snapshot, status, all), Style { all, ..Style::default() });
-    let plan = plan.map(|ShownPlan { plan, verdict, options, files }| {
-        let judged = Judged { snapshot, plan, verdict, options };
+    let plan = plan.map(|(assessment, files)| {
+        let judged = Judged::of(assessment);
         let cuts = Cuts::of(judged);
         let needs_no_other = judged.needs_no_other(status.found.repair.is_some());
         (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), needs_no_other)

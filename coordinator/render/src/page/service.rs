@@ -6,7 +6,6 @@ use std::time::Duration;
 use ballast_autopilot::Pass;
 use ballast_executor::Progress;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Options, Snapshot};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -14,7 +13,7 @@ use super::document::Document;
 use super::parts::{Section, marked, tile, time};
 use super::{ClusterPage, CurrentRun, disks, top};
 use crate::layout::{Style, Tone};
-use crate::{Author, History, HistoryEntry, Status, StatusFlags};
+use crate::{Author, History, HistoryEntry, Status};
 
 /// A reload shuts what the reader has unfolded, so it is frequent only while a run moves the figures.
 const REFRESH: Duration = Duration::from_secs(30);
@@ -42,12 +41,11 @@ impl Records {
 pub struct Service<'a> {
     pub now: Timestamp,
     pub applies: bool,
-    pub options: &'a Options,
     /// Whether the cluster answered the latest look.
     pub is_reachable: bool,
     pub cluster: Option<&'a ClusterPage>,
     /// The disks alone, which are read far more often than a pass is made.
-    pub look: Option<&'a Snapshot>,
+    pub look: Option<&'a Status<'a>>,
     /// It may be on no record, if it could not connect.
     pub last_pass: Option<&'a Pass>,
     pub records: Option<&'a Records>,
@@ -60,10 +58,9 @@ pub struct Service<'a> {
 impl Service<'_> {
     pub fn page(self) -> String {
         let run = self.records.and_then(|records| records.run.as_ref());
-        let look = self.look.map(|look| Status::new(look, self.options, 0, &StatusFlags::of_source("")));
-        let worse = look.as_ref().filter(|look| self.is_worse_than_the_pass(look));
-        let fresh_disks = look
-            .as_ref()
+        let worse = self.look.filter(|look| self.is_worse_than_the_pass(look));
+        let fresh_disks = self
+            .look
             .filter(|_| worse.is_some() || self.has_moved_since_the_pass())
             .map(|look| disks::section(look, Some(&format!("As read {}.", self.ago(look.taken_at))), Style::default()));
         let history = self.records.and_then(|records| history(&records.history));
@@ -75,10 +72,10 @@ impl Service<'_> {
             @if let Some(cluster) = self.cluster { (self.verdict(cluster, worse)) }
             @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(run) = run { (run.card(self.progress)) }
-            (self.card(look.as_ref()))
+            (self.card(self.look))
         };
         let document = Document {
-            cluster_id: self.cluster.map_or(self.look.and_then(|it| it.cluster_id.as_deref()), |it| it.id.as_deref()),
+            cluster_id: self.cluster.map_or(self.look.and_then(|it| it.cluster_id), |it| it.id.as_deref()),
             facts: self.facts(refresh),
             top,
             sections: urgent.iter().chain(disks).chain(&history).chain(details).collect(),

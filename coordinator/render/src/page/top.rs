@@ -114,13 +114,12 @@ fn settled(status: &Status<'_>) -> Markup {
 
 /// Without `with_plan`, it leaves out the steps that make a plan.
 pub(super) fn advice(status: &Status<'_>, with_plan: bool) -> Markup {
-    let mut steps = status.steps(true);
-    steps.retain(|step| with_plan || step.command.is_none());
+    let steps: Vec<_> = status.steps(true).iter().filter(|step| with_plan || step.command.is_none()).collect();
     html! {
         @if !steps.is_empty() {
             div.next {
                 h3 { "What to do" }
-                @for step in steps { p { (step.text) } @if let Some(line) = step.command { (command(line)) } }
+                @for step in steps { p { (step.text) } @if let Some(line) = &step.command { (command(line)) } }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The sections that appear only when something is down, out of sync, moving, left behind or unseen.
 
-use ballast_model::{Ailment, BrokerId, Bytes, Problem, TopicPartition};
+use ballast_diagnose::{Ailment, Problem};
+use ballast_model::{BrokerId, Bytes, TopicPartition};
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, Section, ask_status, bullets, commands, marked, more, table};
@@ -30,17 +31,17 @@ pub(super) fn recoveries(status: &Status<'_>, style: Style) -> Option<Section> {
 pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
     let body = html! {
         p.note { (causes::problem_counts(status)) "." }
-        @for cause in status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay) {
+        @for cause in status.causes.iter().filter(|it| it.found.cause != Ailment::MoveUnderWay) {
             h3 { (causes::cause_title(cause, style)) }
             @if let Some(needed) = causes::must_return(cause, style) { p { (needed) } }
             p { (cause.cure) }
-            @if cause.cause != Ailment::LeftoverThrottle {
+            @if cause.found.cause != Ailment::LeftoverThrottle {
                 (commands(&cause.commands, MOST_LISTED, style))
             } @else if !cause.commands.is_empty() {
                 (ask_status("the commands"))
             }
             @if let Some(hint) = causes::unseen(cause, style) { p.note { (hint) } }
-            (partitions_of(status, cause.cause, style))
+            (partitions_of(status, cause.found.cause, style))
         }
     };
     section("unhealthy", "Unhealthy partitions", status.found.unhealthy_partitions.is_empty(), body)
@@ -109,7 +110,7 @@ fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
 }
 
 pub(super) fn risks(status: &Status<'_>, style: Style) -> Option<Section> {
-    let left_over = status.throttles.iter().filter(|throttle| throttle.left_over).count();
+    let left_over = status.throttles.iter().filter(|throttle| throttle.found.left_over).count();
     let body = html! {
         @for risk in &status.risks { p { (causes::risk(risk, style)) } (commands(&risk.commands, 1, style)) }
         @if let Some(sentence) = causes::retired_sentence(status, style) {

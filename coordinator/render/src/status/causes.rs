@@ -1,78 +1,35 @@
-//! The diagnoses gathered by cause, each with its cure.
+//! The cure for each cause of unhealthy partitions, in words.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use ballast_diagnose::{Findings, RepairAdvice};
-use ballast_model::{Ailment, BrokerId, Diagnosis, Problem, Snapshot};
+use ballast_diagnose::{Ailment, CauseGroup, RepairAdvice, ThrottleOwner};
 use serde::Serialize;
 
 use super::StatusFlags;
-use super::throttles::{Owner, ThrottleStatus};
+use super::throttles::ThrottleStatus;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct CauseStatus {
-    pub cause: Ailment,
-    pub brokers: BTreeSet<BrokerId>,
-    pub partition_count: usize,
-    /// Without these, some partition stays offline.
-    pub must_return: BTreeSet<BrokerId>,
-    /// Dead brokers of which a full disk cannot be ruled out, since no agent answered.
-    pub unseen_brokers: Vec<BrokerId>,
+pub(crate) struct CauseStatus<'a> {
+    #[serde(flatten)]
+    pub found: CauseGroup<'a>,
     pub cure: &'static str,
     pub commands: Vec<String>,
 }
 
-/// The cause of the worst problem comes first.
-pub(super) fn survey(
-    snapshot: &Snapshot,
-    found: &Findings<'_>,
-    throttles: &[ThrottleStatus<'_>],
-    flags: &StatusFlags,
-) -> Vec<CauseStatus> {
-    let mut groups: BTreeMap<Ailment, Vec<&Diagnosis<'_>>> = BTreeMap::new();
-    for diagnosis in &found.diagnoses {
-        groups.entry(diagnosis.cause).or_default().push(diagnosis);
-    }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_cached_key(|(_, group)| group.iter().map(|it| (it.problem.is_none(), it.problem)).min());
-    let is_unseen = |id: &BrokerId| snapshot.broker(*id).is_some_and(|it| !it.alive && it.disks.is_empty());
-    let describe = |(cause, group): (Ailment, Vec<&Diagnosis<'_>>)| {
-        let brokers: BTreeSet<_> = group.iter().flat_map(|it| it.brokers.iter().copied()).collect();
-        let offline = group.iter().filter(|it| it.problem == Some(Problem::Offline));
-        let must_return = offline.flat_map(|it| it.brokers.iter().copied()).filter(|_| cause != Ailment::NoElection);
-        let (cure, commands) = cure(cause, &group, found.repair.as_ref(), throttles, flags);
-        CauseStatus {
-            cause,
-            partition_count: group.len(),
-            must_return: must_return.collect(),
-            unseen_brokers: brokers.iter().copied().filter(is_unseen).collect(),
-            brokers,
-            cure,
-            commands,
-        }
-    };
-    groups.into_iter().map(describe).collect()
-}
-
-fn cure(
-    cause: Ailment,
-    group: &[&Diagnosis<'_>],
+pub(super) fn cure(
+    group: &CauseGroup<'_>,
     repair: Option<&RepairAdvice>,
     throttles: &[ThrottleStatus<'_>],
     flags: &StatusFlags,
 ) -> (&'static str, Vec<String>) {
-    // A repair copies from the leader.
-    let has_leaders = group.iter().any(|it| it.problem != Some(Problem::Offline));
     let repair = match repair {
-        Some(RepairAdvice::Repair(cure)) if has_leaders => vec![flags.plan(&cure.command)],
+        Some(RepairAdvice::Repair(cure)) if group.has_leaders => vec![flags.plan(&cure.command)],
         _ => Vec::new(),
     };
-    match cause {
+    match group.cause {
         Ailment::FullDisk => ("Follow the recovery steps.", Vec::new()),
         Ailment::DeadBroker if !repair.is_empty() => {
             ("Start what is down. If it will not be back soon, replace its replicas:", repair)
         }
-        Ailment::DeadBroker if has_leaders => ("Start what is down.", Vec::new()),
+        Ailment::DeadBroker if group.has_leaders => ("Start what is down.", Vec::new()),
         Ailment::DeadBroker => ("Start what is down: no repair can copy from a partition with no leader.", Vec::new()),
         Ailment::OfflineLogDir if !repair.is_empty() => {
             ("Mend the disk and restart its broker, or replace its replicas:", repair)
@@ -94,9 +51,12 @@ fn cure(
 }
 
 /// Without its topic's lists no rate applies to a replica, so one command for each topic is the whole cure.
-fn unthrottle(group: &[&Diagnosis<'_>], throttles: &[ThrottleStatus<'_>]) -> (&'static str, Vec<String>) {
-    let topics: BTreeSet<_> = group.iter().map(|it| it.topic.name.as_str()).collect();
-    let theirs = throttles.iter().filter(|it| matches!(it.owner, Owner::Topic(name) if topics.contains(name)));
+fn unthrottle(
+    CauseGroup { topics, .. }: &CauseGroup<'_>,
+    throttles: &[ThrottleStatus<'_>],
+) -> (&'static str, Vec<String>) {
+    let theirs =
+        throttles.iter().filter(|it| matches!(it.found.owner, ThrottleOwner::Topic(name) if topics.contains(name)));
     let commands: Vec<_> = theirs.filter_map(|throttle| throttle.command.clone()).collect();
     let cure = if commands.len() == topics.len() {
         "A throttle that no move is using holds them back. Clear it:"

@@ -13,15 +13,15 @@ mod throttles;
 
 use ballast_diagnose::{Findings, Risk, RiskKind};
 pub(crate) use ballast_model::wording::UNKNOWN_CONNECTION;
-use ballast_model::{Band, Options, Percent, Snapshot};
+use ballast_model::{Band, Percent, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use self::causes::CauseStatus;
 pub use self::commands::StatusFlags;
 use self::leftovers::LeftoverStatus;
-use self::next::Suggestion;
-use self::recovery::Recovery;
+use self::next::{Paragraph, Suggestion};
+use self::recovery::RecoveryStatus;
 use self::throttles::ThrottleStatus;
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
@@ -40,8 +40,8 @@ pub struct Status<'a> {
     pub(crate) partition_count: usize,
     #[serde(flatten)]
     pub found: Findings<'a>,
-    pub(crate) causes: Vec<CauseStatus>,
-    pub(crate) recoveries: Vec<Recovery<'a>>,
+    pub(crate) causes: Vec<CauseStatus<'a>>,
+    pub(crate) recoveries: Vec<RecoveryStatus<'a>>,
     pub(crate) risks: Vec<RiskStatus<'a>>,
     pub(crate) leftovers: Vec<LeftoverStatus<'a>>,
     pub(crate) throttles: Vec<ThrottleStatus<'a>>,
@@ -53,6 +53,9 @@ pub struct Status<'a> {
     /// In the order to run them.
     pub(crate) suggestions: Vec<Suggestion>,
     pub(crate) next_command: Option<String>,
+    /// For a view that ends with them, and for one that starts with them.
+    #[serde(skip)]
+    steps: [Vec<Paragraph>; 2],
 }
 
 #[derive(Debug, Serialize)]
@@ -79,13 +82,16 @@ struct BandInPercent {
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
 
-    /// `options` are those of a bare `ballast plan`. It lists the `top` largest partitions of each disk.
-    pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize, flags: &StatusFlags) -> Self {
-        let mut found = Findings::new(snapshot, options, top);
-        let rulings = ballast_model::leftovers::judge(snapshot, &found.diagnoses);
-        let throttles = throttles::survey(snapshot, &flags.stock);
-        let recoveries = recovery::survey(snapshot, &rulings, flags);
-        let suggestions = next::suggestions(&found, flags);
+    pub fn new(snapshot: &'a Snapshot, mut found: Findings<'a>, flags: &StatusFlags) -> Self {
+        let (summary, suggestions) = (summary::of(&found), next::suggestions(&found, flags));
+        let steps = [false, true].map(|comes_first| next::steps(&found, &suggestions, comes_first));
+        let throttles: Vec<_> = found.throttles.drain(..).map(|it| ThrottleStatus::new(it, &flags.stock)).collect();
+        let cause = |group| {
+            let (cure, commands) = causes::cure(&group, found.repair.as_ref(), &throttles, flags);
+            CauseStatus { found: group, cure, commands }
+        };
+        let recovery =
+            |it| RecoveryStatus { steps: recovery::steps(&it, snapshot.controller_silent, flags), found: it };
         let risk = |Risk { kind, cures }| RiskStatus {
             kind,
             commands: cures.iter().map(|cure| flags.plan(&cure.command)).collect(),
@@ -95,24 +101,29 @@ impl<'a> Status<'a> {
             version: Self::VERSION,
             cluster_id: snapshot.cluster_id.as_deref(),
             taken_at: snapshot.taken_at,
-            summary: summary::of(&found, &recoveries),
+            summary,
+            steps,
             band: found.band,
-            hard_limit: options.hard_limit,
+            hard_limit: found.hard_limit,
             broker_count: snapshot.brokers.len(),
             partition_count: snapshot.topics.iter().map(|topic| topic.partitions.len()).sum(),
-            causes: causes::survey(snapshot, &found, &throttles, flags),
+            causes: found.causes.drain(..).map(cause).collect(),
             risks: std::mem::take(&mut found.risks).into_iter().map(risk).collect(),
-            leftovers: rulings.iter().map(LeftoverStatus::of).collect(),
+            leftovers: found.leftovers.iter().map(LeftoverStatus::of).collect(),
             unregister_commands: found.retired_brokers.iter().map(|&id| flags.unregister(id)).collect(),
             notices: Vec::new(),
             warnings: &snapshot.warnings,
             // A script must not override the brake unawares.
             next_command: suggestions.iter().find(|it| !it.overrides_brake).map(|it| it.command.clone()),
             suggestions,
-            recoveries,
+            recoveries: found.recoveries.drain(..).map(recovery).collect(),
             throttles,
             found,
         }
+    }
+
+    pub(crate) fn steps(&self, comes_first: bool) -> &[Paragraph] {
+        &self.steps[usize::from(comes_first)]
     }
 
     /// Each is shown right under the verdict. Its later lines are kept whole, so they can hold commands.

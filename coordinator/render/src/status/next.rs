@@ -1,13 +1,13 @@
 //! What to do next, in words. Every command here was planned first, and comes with what it reaches.
 
-use ballast_diagnose::{Cure, DiskState, DiskStatus, Findings, Relief, RepairAdvice};
+use ballast_diagnose::{Cure, Findings, NextStep, Relief, RepairAdvice};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 use ballast_model::wording::about_to_be_freed;
 use ballast_model::{BrokerId, Bytes, LogDir, Percent, Shortfall};
 use serde::Serialize;
 
-use super::{Status, StatusFlags};
+use super::StatusFlags;
 use crate::layout::count;
 
 #[derive(Debug, Serialize)]
@@ -30,9 +30,10 @@ pub(crate) struct Reached {
 }
 
 /// One paragraph, and the command that it leads up to.
-pub(crate) struct Step<'s> {
+#[derive(Debug)]
+pub(crate) struct Paragraph {
     pub text: String,
-    pub command: Option<&'s str>,
+    pub command: Option<String>,
 }
 
 pub(super) fn suggestions(found: &Findings<'_>, flags: &StatusFlags) -> Vec<Suggestion> {
@@ -98,98 +99,64 @@ fn rebalance(relief: &Relief) -> String {
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-fn stuck(Shortfall { disk, used_percent, blocked_by, remedy, .. }: &Shortfall) -> String {
-    printable(&format!("No plan does better for {disk} than {used_percent}. Why: {blocked_by} Fix: {remedy}"))
-        .into_owned()
+/// Never empty.
+pub(super) fn steps(found: &Findings<'_>, suggestions: &[Suggestion], comes_first: bool) -> Vec<Paragraph> {
+    let mut steps = Vec::new();
+    for step in found.next_steps() {
+        let suggested = |it: &Suggestion| Paragraph {
+            text: format!("{} This changes nothing yet:", it.text),
+            command: Some(it.command.clone()),
+        };
+        match sentence(step, comes_first) {
+            Some(text) => steps.push(Paragraph { text, command: None }),
+            None => steps.extend(suggestions.iter().map(suggested)),
+        }
+    }
+    if steps.is_empty() {
+        let risks = if found.risks.is_empty() { "" } else { " for the disks' sake, but see the risks" };
+        steps.push(Paragraph { text: format!("Nothing needs to move{risks}."), command: None });
+    }
+    steps
 }
 
-impl Status<'_> {
-    /// Never empty. `comes_first` is whether the sections that it refers to follow it.
-    pub(crate) fn steps(&self, comes_first: bool) -> Vec<Step<'_>> {
-        let (found, plain) = (&self.found, |text: &str| Step { text: text.to_owned(), command: None });
-        let mut steps = Vec::from_iter(self.health_step(comes_first).map(plain));
-        if let Some(RepairAdvice::Impossible(Some(first))) = &found.repair {
-            steps.push(plain(&printable(&format!("No repair is possible now. {}: {}", first.name, first.reason))));
+/// None for the plans, which have their own. `comes_first` is whether the sections that it refers to follow it.
+fn sentence(step: NextStep<'_>, comes_first: bool) -> Option<String> {
+    let text = match step {
+        NextStep::RunPlans => return None,
+        NextStep::BringBackController => {
+            "Bring the controller back. Until then no leader is elected, and no replica can move."
         }
-        let is_unsized = |it: &DiskStatus<'_>| {
-            it.state == DiskState::UnknownSize && !found.outage.silent_brokers.contains(&it.broker)
-        };
-        if found.disks.iter().any(is_unsized) {
-            steps.push(plain(
-                "For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE.",
-            ));
+        NextStep::Recover if comes_first => "Get the recovery steps from `ballast status` before you restart anything.",
+        NextStep::Recover => "Follow the recovery steps at the top before you restart anything.",
+        NextStep::BringBackBrokers => {
+            "Bring back what is down. A rebalance leaves its partitions alone until they are in sync."
         }
-        if self.throttles.iter().any(|throttle| throttle.left_over) {
-            steps.push(plain("Decide on the throttles that are left over."));
+        NextStep::SeeToSilentBrokers => {
+            "See to the brokers that do not answer. If they have died, Kafka shows that within seconds."
         }
-        let suggested = |it: &'_ Suggestion| format!("{} This changes nothing yet:", it.text);
-        let advice = &found.disk_advice;
-        // A disk in danger that no plan touches comes before a plan for other disks.
-        let is_untouched = |it: &&Shortfall| {
-            advice
-                .relief
-                .as_ref()
-                .is_some_and(|relief| relief.before_percent.0 <= self.hard_limit.0 && relief.disk != it.disk)
-        };
-        let (first, last): (Vec<_>, Vec<_>) = advice.stuck.iter().partition(is_untouched);
-        steps.extend(advice.freeing.map(|bytes| plain(&about_to_be_freed(bytes))));
-        steps.extend(first.into_iter().map(|it| plain(&stuck(it))));
-        steps.extend(self.suggestions.iter().map(|it| Step { text: suggested(it), command: Some(&it.command) }));
-        steps.extend(last.into_iter().map(|it| plain(&stuck(it))));
-        if found.disk_advice == Default::default() {
-            steps.extend(self.without_a_plan().map(plain));
+        NextStep::NoRepairNeeded => "What is down holds no replica, so it needs no repair.",
+        NextStep::CurePartitions if comes_first => {
+            "Cure the unhealthy partitions as shown below. A rebalance leaves them alone."
         }
-        if steps.is_empty() {
-            let risks = if self.risks.is_empty() { "" } else { " for the disks' sake, but see the risks" };
-            steps.push(plain(&format!("Nothing needs to move{risks}.")));
+        NextStep::CurePartitions => "Cure the unhealthy partitions as shown above. A rebalance leaves them alone.",
+        NextStep::NoRepairPossible(first) => &format!("No repair is possible now. {}: {}", first.name, first.reason),
+        NextStep::GiveSizes => {
+            "For the disks of unknown size, run ballast-agent on their brokers or give --capacity [ID=]SIZE."
         }
-        steps
-    }
-
-    fn health_step(&self, comes_first: bool) -> Option<&'static str> {
-        let found = &self.found;
-        Some(match () {
-            () if found.outage.controller_silent => {
-                "Bring the controller back. Until then no leader is elected, and no replica can move."
-            }
-            () if !self.recoveries.is_empty() && comes_first => {
-                "Get the recovery steps from `ballast status` before you restart anything."
-            }
-            () if !self.recoveries.is_empty() => "Follow the recovery steps at the top before you restart anything.",
-            () if found.repair.is_some() => {
-                "Bring back what is down. A rebalance leaves its partitions alone until they are in sync."
-            }
-            () if !found.outage.silent_brokers.is_empty() => {
-                "See to the brokers that do not answer. If they have died, Kafka shows that within seconds."
-            }
-            () if found.healthy => return None,
-            () if found.unhealthy_partitions.is_empty() => "What is down holds no replica, so it needs no repair.",
-            () if comes_first => "Cure the unhealthy partitions as shown below. A rebalance leaves them alone.",
-            () => "Cure the unhealthy partitions as shown above. A rebalance leaves them alone.",
-        })
-    }
-
-    /// Why no rebalance is suggested, where a reader would expect one.
-    fn without_a_plan(&self) -> Option<&'static str> {
-        let found = &self.found;
-        let over: Vec<_> = found.disks.iter().filter(|disk| disk.state == DiskState::AboveHardLimit).collect();
-        let comes_down = |disk: &&DiskStatus<'_>| {
-            disk.used_bytes_after_moves.zip(disk.capacity_bytes).is_some_and(|(it, all)| it <= self.hard_limit.of(all))
-        };
-        Some(match () {
-            () if found.outage.controller_silent => return None,
-            () if !over.iter().all(comes_down) => {
-                "No plan that the settings allow relieves the disks over the hard limit. Add capacity."
-            }
-            () if !found.moves.is_empty() => "Wait for the moves under way; the disks need no others.",
-            () if !over.is_empty() => "Wait: Kafka frees what it has deleted after its delay, by default a minute.",
-            () if !found.filling_soon().is_empty() => {
-                "No move puts off the disks that are forecast to fill. Add capacity, or slow the writes."
-            }
-            () if !found.settled && !found.counted().is_empty() => {
-                "No plan that the settings allow evens the disks out."
-            }
-            () => return None,
-        })
-    }
+        NextStep::DecideOnThrottles => "Decide on the throttles that are left over.",
+        NextStep::AwaitFreeing(bytes) => &about_to_be_freed(bytes),
+        NextStep::Stuck(Shortfall { disk, used_percent, blocked_by, remedy, .. }) => {
+            &format!("No plan does better for {disk} than {used_percent}. Why: {blocked_by} Fix: {remedy}")
+        }
+        NextStep::AddCapacity => {
+            "No plan that the settings allow relieves the disks over the hard limit. Add capacity."
+        }
+        NextStep::AwaitMoves => "Wait for the moves under way; the disks need no others.",
+        NextStep::AwaitDeletions => "Wait: Kafka frees what it has deleted after its delay, by default a minute.",
+        NextStep::SlowWrites => {
+            "No move puts off the disks that are forecast to fill. Add capacity, or slow the writes."
+        }
+        NextStep::NoPlanEvensOut => "No plan that the settings allow evens the disks out.",
+    };
+    Some(printable(text).into_owned())
 }

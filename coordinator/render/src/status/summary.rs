@@ -1,15 +1,14 @@
 //! The verdict: what is down, then the disks as they are, then what is forecast.
 
+use ballast_diagnose::Problem;
 use ballast_diagnose::{DiskState, Findings};
 use ballast_formats::units::rough_duration;
-use ballast_model::Problem;
 
-use super::recovery::Recovery;
 use crate::layout::count;
 use crate::outage;
 
-pub(super) fn of(found: &Findings<'_>, recoveries: &[Recovery<'_>]) -> String {
-    let filled = recoveries.iter().filter(|it| !it.alive).count();
+pub(super) fn of(found: &Findings<'_>) -> String {
+    let filled = found.recoveries.iter().filter(|it| !it.alive).count();
     let filled = (filled > 0).then(|| format!("{} down with a full disk.", count(filled, "broker")));
     let sentences = [outage::sentence(&found.outage), filled, Some(disks(found)), forecast(found)];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")

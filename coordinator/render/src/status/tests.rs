@@ -1,7 +1,8 @@
-use ballast_model::sketch::Sketch;
+use ballast_diagnose::FolderAction;
+use ballast_model::Options;
 use ballast_model::{Broker, BrokerId, Bytes, DiskSource, Leftover, LeftoverKind, Replica, Topic, Unassigned};
+use ballast_test_support::Sketch;
 
-use super::leftovers::Action;
 use super::*;
 use crate::Style;
 
@@ -12,7 +13,11 @@ const GIB: u64 = 1 << 30;
 const FOLDER_ID: &str = "0123456789abcdef0123456789abcdef";
 
 fn status(snapshot: &Snapshot) -> Status<'_> {
-    Status::new(snapshot, &Options::default(), 2, &StatusFlags::of_source("--snapshot s.json"))
+    Status::new(
+        snapshot,
+        ballast_diagnose::Findings::new(snapshot, &Options::default(), 2),
+        &StatusFlags::of_source("--snapshot s.json"),
+    )
 }
 
 fn leave(snapshot: &mut Snapshot, broker: usize, kind: LeftoverKind, name: &str) {
@@ -53,7 +58,7 @@ fn troubled() -> Snapshot {
     snapshot
 }
 
-fn advice(mut snapshot: Snapshot, broker: usize, kind: LeftoverKind, name: &str) -> (Action, Option<String>) {
+fn advice(mut snapshot: Snapshot, broker: usize, kind: LeftoverKind, name: &str) -> (FolderAction, Option<String>) {
     leave(&mut snapshot, broker, kind, name);
     let status = status(&snapshot);
     let leftover = status.leftovers.iter().rfind(|leftover| leftover.name == name).unwrap();
@@ -94,13 +99,13 @@ fn three_hundred_brokers_show_both_ends_unless_all_is_given() {
 #[test]
 fn a_leftover_of_an_unhealthy_partition_is_never_offered_for_deletion() {
     for partition in ["orders-2", "orders-1", "logs-0"] {
-        assert_eq!(advice(troubled(), 5, LeftoverKind::Orphan, partition), (Action::Keep, None));
+        assert_eq!(advice(troubled(), 5, LeftoverKind::Orphan, partition), (FolderAction::Keep, None));
         let stray = format!("{partition}.{FOLDER_ID}-stray");
-        assert_eq!(advice(troubled(), 5, LeftoverKind::Stray, &stray).0, Action::Keep);
+        assert_eq!(advice(troubled(), 5, LeftoverKind::Stray, &stray).0, FolderAction::Keep);
     }
-    let expected = (Action::StopThenDelete, Some("rm -r /data/0/orders-0".to_owned()));
+    let expected = (FolderAction::StopThenDelete, Some("rm -r /data/0/orders-0".to_owned()));
     assert_eq!(advice(troubled(), 5, LeftoverKind::Orphan, "orders-0"), expected);
-    assert_eq!(advice(troubled(), 4, LeftoverKind::Orphan, "orders-0").0, Action::DeleteBeforeStart);
+    assert_eq!(advice(troubled(), 4, LeftoverKind::Orphan, "orders-0").0, FolderAction::DeleteBeforeStart);
 }
 
 #[test]
@@ -110,13 +115,13 @@ fn a_stray_whose_topic_was_cut_short_is_still_matched_to_it() {
     snapshot.topics[0].partitions[0].leader = None;
     let name = format!("{}-0.{FOLDER_ID}-stray", &topic[..214]);
     assert_eq!(name.len(), 255);
-    assert_eq!(advice(snapshot, 2, LeftoverKind::Stray, &name), (Action::Keep, None));
+    assert_eq!(advice(snapshot, 2, LeftoverKind::Stray, &name), (FolderAction::Keep, None));
 }
 
 #[test]
 fn no_command_is_offered_for_a_name_that_kafka_would_not_make() {
     for name in ["", "..", "orders-0", "t-0.a/b-stray", &format!("../x-0.{FOLDER_ID}-stray")] {
-        assert_eq!(advice(even(), 1, LeftoverKind::Stray, name), (Action::Investigate, None), "{name}");
+        assert_eq!(advice(even(), 1, LeftoverKind::Stray, name), (FolderAction::Investigate, None), "{name}");
     }
 }
 
@@ -151,7 +156,7 @@ fn throttles_with_nothing_moving_come_with_the_commands_that_clear_them() {
     snapshot.topics[0].name = "a $(b)".to_owned();
     let stock = "--bootstrap-server '[::1]:9092'".to_owned();
     let flags = StatusFlags { stock, ..StatusFlags::of_source("--snapshot s.json") };
-    let status = Status::new(&snapshot, &Options::default(), 2, &flags);
+    let status = Status::new(&snapshot, ballast_diagnose::Findings::new(&snapshot, &Options::default(), 2), &flags);
     let status = status.with_notices(vec!["A run is unfinished.\nballast resume".to_owned()]);
     insta::assert_snapshot!(status.text(Style::default()));
     let json = serde_json::to_value(&status).unwrap();

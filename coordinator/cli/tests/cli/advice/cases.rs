@@ -1,7 +1,7 @@
 //! One story for each kind of advice.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Keeping, Rate, Snapshot, Writes};
+use ballast_test_support::Sketch;
 use serde_json::json;
 
 use super::sick::kill;

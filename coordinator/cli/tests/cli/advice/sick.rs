@@ -1,7 +1,7 @@
 //! Small clusters in every kind of trouble, drawn from a seed.
 
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, Bytes, Keeping, Rate, Snapshot, Writes};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use super::GIB;

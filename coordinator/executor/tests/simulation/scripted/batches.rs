@@ -5,7 +5,7 @@ use super::*;
 /// How many start at once.
 fn first_batch(size: u64, limits: Limits) -> usize {
     let mut world = world_of((0..60).fold(five_brokers(), |it, _| it.partition("t", &[1, 2], size)));
-    world.approve(&file(&[&[1, 4][..]; 60]), &options(), limits).unwrap();
+    world.approve(&file(&[&[1, 4][..]; 60]), &options(), limits).expect("it is not refused");
     world.finish();
     assert!(world.is_all_done());
     let first_second = world.told_at("starts");

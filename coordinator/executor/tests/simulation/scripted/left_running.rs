@@ -12,8 +12,8 @@ fn left_running(min_isr: usize) -> World {
     world.cancel_at(320);
     world
         .approve(&file(&[&[1, 4, 5]]), &options(), Limits { stall_timeout: Duration::from_secs(900), ..limits() })
-        .unwrap();
-    world.run().unwrap();
+        .expect("it is not refused");
+    world.run().expect("it does not crash");
     world.assert_outcome("left running", "`ballast resume` guards it");
     world
 }

@@ -20,8 +20,8 @@ mod traps;
 use std::time::Duration;
 
 use ballast_executor::{Command, Key, Limits, Outcome, Owner, Record, Setting, Stage};
-use ballast_model::sketch::Sketch;
 use ballast_model::{BrokerId, MoveLimits, Options, Plan, Rate, Reassignment, TopicPartition};
+use ballast_test_support::Sketch;
 use fastrand::Rng;
 
 use crate::kafka::{MIB, Millis, SECOND};

@@ -103,11 +103,11 @@ async fn an_agent_that_hangs_up_or_garbles_loses_its_figures_at_once_and_is_call
     stage.report(&call, &streams, 1).await;
     drop(call);
     let call = stage.call().await;
-    assert!(streams.latest(&stage.address).unwrap_err().contains("cut off"));
+    assert!(streams.latest(&stage.address).unwrap_err().to_string().contains("cut off"));
     stage.report(&call, &streams, 2).await;
     call.send(Part::End(ReportEnd::default()));
     let call = stage.call().await;
-    assert!(streams.latest(&stage.address).unwrap_err().contains("out of order"));
+    assert!(streams.latest(&stage.address).unwrap_err().to_string().contains("out of order"));
     stage.report(&call, &streams, 3).await;
 }
 
@@ -118,7 +118,7 @@ async fn a_silent_agent_goes_stale_and_in_the_end_is_called_again() {
     let_pass(PACE.interval * 2).await;
     assert!(streams.latest(&stage.address).is_ok());
     let_pass(PACE.interval * 2).await;
-    assert!(streams.latest(&stage.address).unwrap_err().contains("has not reported"));
+    assert!(streams.latest(&stage.address).unwrap_err().to_string().contains("has not reported"));
     let_pass(PACE.patience).await;
     let again = stage.call().await;
     stage.report(&again, &streams, 2).await;

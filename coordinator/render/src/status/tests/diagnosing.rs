@@ -296,7 +296,11 @@ fn a_dead_broker_that_holds_nothing_only_wants_unregistering() {
     let mut snapshot = Sketch::brokers(&[""; 3], GIB).partition("t", &[1, 2], 1).build();
     (snapshot.brokers[2].alive, snapshot.brokers[2].disks) = (false, Vec::new());
     let stock = "--bootstrap-server k:9092 --command-config c.properties".to_owned();
-    let status = Status::new(&snapshot, &Options::default(), 0, &StatusFlags { stock, ..StatusFlags::of_source("") });
+    let status = Status::new(
+        &snapshot,
+        ballast_diagnose::Findings::new(&snapshot, &Options::default(), 0),
+        &StatusFlags { stock, ..StatusFlags::of_source("") },
+    );
     assert!(status.summary.starts_with("Balanced") && status.next_command.is_none(), "{}", status.summary);
     let command = "kafka-cluster.sh unregister --bootstrap-server k:9092 -c c.properties --id 3";
     assert!(status.text(Style::default()).contains(command));

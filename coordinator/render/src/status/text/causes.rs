@@ -1,13 +1,15 @@
 //! The unhealthy partitions by cause, the way back from a full disk, and the risks.
 
+use ballast_diagnose::Recovery;
+use ballast_diagnose::{Ailment, Problem};
 use ballast_diagnose::{RackLoss, RiskKind};
 use ballast_formats::text::printable;
-use ballast_model::{Ailment, BrokerId, LogDir, Problem, TopicPartition};
+use ballast_model::{BrokerId, LogDir, TopicPartition};
 
 use super::{heading, phrases};
 use crate::layout::{Align, Style, Table, Tone, count};
 use crate::status::causes::CauseStatus;
-use crate::status::recovery::Recovery;
+use crate::status::recovery::RecoveryStatus;
 use crate::status::{RiskStatus, Status, UNKNOWN_CONNECTION};
 
 /// Enough of one cause to see a pattern, with several causes on one screen.
@@ -21,7 +23,7 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
     if status.found.unhealthy_partitions.is_empty() {
         return String::new();
     }
-    let causes = status.causes.iter().filter(|it| it.cause != Ailment::MoveUnderWay);
+    let causes = status.causes.iter().filter(|it| it.found.cause != Ailment::MoveUnderWay);
     let groups: Vec<_> = causes.map(|cause| group(status, cause, style)).collect();
     heading(style, &format!("Unhealthy partitions: {}", problem_counts(status))) + &groups.join("\n")
 }
@@ -34,32 +36,32 @@ pub(crate) fn problem_counts(status: &Status<'_>) -> String {
     counts.join(", ")
 }
 
-fn group(status: &Status<'_>, cause: &CauseStatus, style: Style) -> String {
+fn group(status: &Status<'_>, cause: &CauseStatus<'_>, style: Style) -> String {
     const INDENT: &str = "    ";
     let mut text =
-        phrases(style, "  ", &cause_title(cause, style)) + &partitions_of(status, cause.cause, INDENT, style);
+        phrases(style, "  ", &cause_title(cause, style)) + &partitions_of(status, cause.found.cause, INDENT, style);
     text.extend(must_return(cause, style).map(|needed| phrases(style, INDENT, &needed)));
     text += &(style.wrap(INDENT, cause.cure) + &commands(&cause.commands, "      ", MOST_LISTED, style));
     text.extend(unseen(cause, style).map(|hint| phrases(style, INDENT, &hint)));
     text
 }
 
-pub(crate) fn cause_title(cause: &CauseStatus, style: Style) -> String {
-    let (name, partitions) = (cause_name(cause.cause), count(cause.partition_count, "partition"));
-    format!("Likely cause: {name} ({}), {partitions}", brokers(&cause.brokers, style))
+pub(crate) fn cause_title(cause: &CauseStatus<'_>, style: Style) -> String {
+    let (name, partitions) = (cause_name(cause.found.cause), count(cause.found.partition_count, "partition"));
+    format!("Likely cause: {name} ({}), {partitions}", brokers(&cause.found.brokers, style))
 }
 
-pub(crate) fn must_return(cause: &CauseStatus, style: Style) -> Option<String> {
-    let who = (!cause.must_return.is_empty()).then(|| brokers(&cause.must_return, style))?;
+pub(crate) fn must_return(cause: &CauseStatus<'_>, style: Style) -> Option<String> {
+    let who = (!cause.found.must_return.is_empty()).then(|| brokers(&cause.found.must_return, style))?;
     Some(format!("The offline ones need {who} back. Forcing another leader would lose messages."))
 }
 
-pub(crate) fn unseen(cause: &CauseStatus, style: Style) -> Option<String> {
-    let first = cause.unseen_brokers.first()?;
+pub(crate) fn unseen(cause: &CauseStatus<'_>, style: Style) -> Option<String> {
+    let first = cause.found.unseen_brokers.first()?;
     Some(format!(
         "A full disk is not ruled out: no agent answered for {}. If one runs there, give --agent {first}=HOST. \
          Before Kafka 4.0, {{host}} cannot find a dead broker.",
-        brokers(&cause.unseen_brokers, style)
+        brokers(&cause.found.unseen_brokers, style)
     ))
 }
 
@@ -87,14 +89,14 @@ pub(super) fn recoveries(status: &Status<'_>, style: Style) -> String {
 }
 
 /// Its title, and the space that is left.
-pub(crate) fn recovery_opening(recovery: &Recovery<'_>) -> (String, String) {
-    let Recovery { broker, free_bytes, .. } = recovery;
+pub(crate) fn recovery_opening(recovery: &RecoveryStatus<'_>) -> (String, String) {
+    let recovery @ Recovery { broker, free_bytes, .. } = &recovery.found;
     let dirs = recovery.log_dirs.iter().copied().map(LogDir::to_string).collect::<Vec<_>>().join(", ");
     let state = if recovery.alive { "has a log dir offline" } else { "is down" };
     (format!("Recovery: broker {broker} {state} with a full disk"), format!("{free_bytes} free for {dirs}"))
 }
 
-fn recovery(recovery: &Recovery<'_>, style: Style) -> String {
+fn recovery(recovery: &RecoveryStatus<'_>, style: Style) -> String {
     let (title, space) = recovery_opening(recovery);
     let mut text = heading(style, &title) + &phrases(style, "  ", &space);
     for (number, step) in (1..).zip(&recovery.steps) {

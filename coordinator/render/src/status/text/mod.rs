@@ -10,7 +10,7 @@ use ballast_diagnose::DiskState;
 use ballast_formats::text::printable;
 
 use super::Status;
-use super::next::Step;
+use super::next::Paragraph;
 use crate::layout::{Style, Tone, count};
 
 impl Status<'_> {
@@ -69,8 +69,9 @@ impl Status<'_> {
     }
 
     fn next_steps(&self, style: Style) -> String {
-        let step = |step: &Step<'_>| {
-            phrases(style, "  ", &step.text) + &step.command.map(|it| format!("    {it}\n")).unwrap_or_default()
+        let step = |step: &Paragraph| {
+            phrases(style, "  ", &step.text)
+                + &step.command.as_ref().map(|it| format!("    {it}\n")).unwrap_or_default()
         };
         heading(style, "Next") + &self.steps(false).iter().map(step).collect::<String>()
     }

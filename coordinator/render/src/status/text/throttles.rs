@@ -1,11 +1,12 @@
 //! The throttles that no move is using, and the commands that clear them.
 
+use ballast_diagnose::ThrottleOwner;
 use ballast_formats::text::shell_word;
 use ballast_model::Rate;
 
 use super::{heading, phrases};
 use crate::layout::{Style, count};
-use crate::status::throttles::{Owner, ThrottleStatus};
+use crate::status::throttles::ThrottleStatus;
 use crate::status::{Status, UNKNOWN_CONNECTION};
 
 /// The brokers of the largest clusters. A list that is cut short leaves throttles behind, so the cap is high.
@@ -14,8 +15,9 @@ const ADVICE: &str = "Nothing of theirs is moving, and they can hold back a repl
          stay, or a run is still at work, clear them.";
 
 pub(super) fn left_over(status: &Status<'_>, style: Style) -> String {
-    let left: Vec<_> = status.throttles.iter().filter(|throttle| throttle.left_over).collect();
-    let (brokers, topics) = left.split_at(left.partition_point(|it| matches!(it.owner, Owner::Broker(_))));
+    let left: Vec<_> = status.throttles.iter().filter(|throttle| throttle.found.left_over).collect();
+    let (brokers, topics) =
+        left.split_at(left.partition_point(|it| matches!(it.found.owner, ThrottleOwner::Broker(_))));
     let groups: Vec<_> =
         [(brokers, "broker"), (topics, "topic")].into_iter().filter(|(it, _)| !it.is_empty()).collect();
     if groups.is_empty() {
@@ -46,17 +48,17 @@ pub(super) fn left_over(status: &Status<'_>, style: Style) -> String {
 fn describe(throttle: &ThrottleStatus<'_>) -> String {
     let setting = |(key, value): (&&str, &&str)| {
         let side = ["leader", "follower"].into_iter().find(|side| key.starts_with(side)).unwrap_or("log dir");
-        match throttle.owner {
-            Owner::Broker(_) => {
+        match throttle.found.owner {
+            ThrottleOwner::Broker(_) => {
                 format!("{side} {}", value.parse().map_or("rate unknown".to_owned(), |rate| Rate(rate).to_string()))
             }
-            Owner::Topic(_) if value.trim() == "*" => format!("every {side}"),
-            Owner::Topic(_) => count(value.split(',').count(), side),
+            ThrottleOwner::Topic(_) if value.trim() == "*" => format!("every {side}"),
+            ThrottleOwner::Topic(_) => count(value.split(',').count(), side),
         }
     };
-    let settings = throttle.settings.iter().map(setting).collect::<Vec<_>>().join(", ");
-    match throttle.owner {
-        Owner::Broker(id) => format!("broker {id}: {settings}"),
-        Owner::Topic(name) => format!("topic {}: {settings}", shell_word(name)),
+    let settings = throttle.found.settings.iter().map(setting).collect::<Vec<_>>().join(", ");
+    match throttle.found.owner {
+        ThrottleOwner::Broker(id) => format!("broker {id}: {settings}"),
+        ThrottleOwner::Topic(name) => format!("topic {}: {settings}", shell_word(name)),
     }
 }

@@ -1,14 +1,16 @@
 //! The sections that appear only when something is down, out of sync, moving or left behind.
 
+use ballast_diagnose::Ailment;
+use ballast_diagnose::FolderAction;
 use ballast_diagnose::{DiskState, MoveUnderWay};
 use ballast_formats::text::printable;
-use ballast_model::{Ailment, Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
+use ballast_model::{Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
 
 use super::disks::first_log_dir;
 use super::heading;
 use crate::layout::{Align, Style, Table, count};
 use crate::status::Status;
-use crate::status::leftovers::{Action, LeftoverStatus};
+use crate::status::leftovers::LeftoverStatus;
 
 /// Enough to see a pattern, and few enough to keep the other sections on the screen.
 const MOST_LISTED: usize = 10;
@@ -53,8 +55,8 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
     }
     let title = format!("Moves under way: {}{}", status.found.moves.len(), throttling(status));
     let mut text = heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves");
-    if let Some(only) = status.causes.iter().find(|it| it.cause == Ailment::MoveUnderWay) {
-        let partitions = count(only.partition_count, "partition");
+    if let Some(only) = status.causes.iter().find(|it| it.found.cause == Ailment::MoveUnderWay) {
+        let partitions = count(only.found.partition_count, "partition");
         text += &style.wrap("  ", &format!("Monitoring may call {partitions} under-replicated only for that. Wait."));
     }
     text
@@ -70,8 +72,8 @@ pub(crate) fn route(moving: &MoveUnderWay<'_>) -> String {
 
 /// A move between brokers needs both a rate and its topic's list to be throttled, and one between log dirs a rate.
 pub(crate) fn throttling(status: &Status<'_>) -> &'static str {
-    let in_use = || status.throttles.iter().filter(|throttle| !throttle.left_over);
-    let has = |keys: &[&str]| in_use().any(|throttle| keys.iter().any(|key| throttle.settings.contains_key(key)));
+    let in_use = || status.throttles.iter().filter(|throttle| !throttle.found.left_over);
+    let has = |keys: &[&str]| in_use().any(|throttle| keys.iter().any(|key| throttle.found.settings.contains_key(key)));
     let [leader, follower, log_dir] = Broker::THROTTLES;
     let is_local = status.found.moves.iter().any(|moving| !moving.log_dir_moves.is_empty());
     let is_throttled = (has(&[leader, follower]) && has(&Topic::THROTTLES)) || (is_local && has(&[log_dir]));
@@ -102,7 +104,7 @@ fn folder(leftover: &LeftoverStatus<'_>) -> String {
     let place = format!("    {} on broker {}", size(leftover.bytes), leftover.broker);
     match (&leftover.command, leftover.action) {
         (Some(command), _) => format!("{place}:\n      {command}\n"),
-        (None, Action::Wait) => format!("{place} in {}\n", leftover.log_dir),
+        (None, FolderAction::Wait) => format!("{place} in {}\n", leftover.log_dir),
         (None, _) => format!("{place} in {}:\n      {}\n", leftover.log_dir, printable(leftover.name)),
     }
 }

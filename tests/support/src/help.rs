@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use clap::{Arg, Command};
 
-use crate::Group;
-use crate::names::family;
+use ballast_help::Group;
 
 /// One for each kind of value. Choices are spelled out in lower case instead, as in `text|json` and `ADDRESS|off`.
 const VALUE_NAMES: &[&str] = &[
@@ -34,7 +33,7 @@ const VALUE_NAMES: &[&str] = &[
 const WIDEST_EXAMPLE: usize = 100;
 
 /// Every breach, in words.
-pub fn faults(mut root: Command, groups: &[Group]) -> Vec<String> {
+pub fn help_faults(mut root: Command, groups: &[Group]) -> Vec<String> {
     root.build();
     let (mut faults, mut value_names) = (Vec::new(), BTreeMap::new());
     let commands = family(root.get_name(), &root);
@@ -57,6 +56,13 @@ pub fn faults(mut root: Command, groups: &[Group]) -> Vec<String> {
     let exists = |long| commands.iter().flat_map(|(_, it)| it.get_arguments()).any(|it| it.get_long() == Some(long));
     faults.extend(grouped.filter(|long| !exists(**long)).map(|long| format!("no command has the grouped --{long}")));
     faults
+}
+
+/// A command and all that are offered below it, each with the words that call it.
+fn family<'a>(words: &str, command: &'a Command) -> Vec<(String, &'a Command)> {
+    let offered = command.get_subcommands().filter(|inner| inner.get_name() != "help" && !inner.is_hide_set());
+    let below = offered.flat_map(|inner| family(&format!("{words} {}", inner.get_name()), inner));
+    std::iter::once((words.to_owned(), command)).chain(below).collect()
 }
 
 fn value_name(flag: &Arg) -> Option<&str> {
@@ -103,14 +109,14 @@ fn example_faults(root: &Command, name: &str, command: &Command) -> Vec<String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::footer;
+    use ballast_help::footer;
 
     #[test]
     fn each_kind_of_breach_is_found() {
         let wait = |value_name| Arg::new("wait").long("wait").value_name(value_name);
         let one = Command::new("one").about("One").arg(wait("TIME").help("Wait. By default: 5s"));
         let root = Command::new("b").about("B").after_help(footer(&["b --absent"], &[])).arg(wait("N")).subcommand(one);
-        let found = faults(root, &[("Group", &["gone"])]).join("\n");
+        let found = help_faults(root, &[("Group", &["gone"])]).join("\n");
         for fault in ["not parse", "is missing", "no example", "one sentence", "its kind", "elsewhere", "--gone"] {
             assert!(found.contains(fault), "{fault}: {found}");
         }

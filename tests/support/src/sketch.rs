@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{
+use ballast_model::{
     Broker, BrokerId, Bytes, Disk, History, Keeping, Leftover, LeftoverKind, Partition, PartitionHistory, Replica,
     ReplicaLog, Segment, Snapshot, Topic,
 };

@@ -1,16 +1,12 @@
-//! Why a partition is short of replicas, and which brokers a full disk has stopped. One snapshot shows no history,
-//! so every cause is the likely one.
+//! Why a partition is short of replicas. One snapshot shows no history, so every cause is the likely one.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
+use ballast_model::{Broker, BrokerId, Disk, Pace, Partition, Replica, Snapshot, Topic, throttle};
 use serde::Serialize;
 
-use crate::{Broker, BrokerId, Bytes, Disk, Pace, Partition, Percent, Replica, Snapshot, Topic, throttle};
-
-/// A broker that exits lets go of files that it had deleted, so a disk that filled may have a little room again:
-/// up to this share of it, and no more than two segments of the default size.
-const FULL_WITHIN: (Percent, Bytes) = (Percent(1.0), Bytes::gib(2));
+use crate::full_disks::{is_down_with_full_disk, is_full};
 
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -53,56 +49,17 @@ pub struct Diagnosis<'a> {
     pub brokers: Vec<BrokerId>,
 }
 
-impl Snapshot {
-    /// In the snapshot's order.
-    pub fn diagnose(&self) -> Vec<Diagnosis<'_>> {
-        let watched = self.follower_watch.iter().flat_map(|watch| &watch.followers);
-        let stuck = watched.filter(|it| it.pace == Pace::Stuck);
-        let stuck: BTreeSet<_> = stuck.map(|it| (it.name.topic.as_str(), it.name.partition, it.broker)).collect();
-        let mut found = Vec::new();
-        for topic in &self.topics {
-            let examiner = Examiner { snapshot: self, topic, stuck: &stuck, throttled: OnceCell::new() };
-            found.extend(topic.partitions.iter().filter_map(|partition| examiner.diagnose(partition)));
-        }
-        found
+/// In the snapshot's order.
+pub fn diagnose(snapshot: &Snapshot) -> Vec<Diagnosis<'_>> {
+    let watched = snapshot.follower_watch.iter().flat_map(|watch| &watch.followers);
+    let stuck = watched.filter(|it| it.pace == Pace::Stuck);
+    let stuck: BTreeSet<_> = stuck.map(|it| (it.name.topic.as_str(), it.name.partition, it.broker)).collect();
+    let mut found = Vec::new();
+    for topic in &snapshot.topics {
+        let examiner = Examiner { snapshot, topic, stuck: &stuck, throttled: OnceCell::new() };
+        found.extend(topic.partitions.iter().filter_map(|partition| examiner.diagnose(partition)));
     }
-
-    /// The ISR, without the dead brokers that Kafka can still list in it.
-    pub fn in_sync(&self, partition: &Partition) -> impl Iterator<Item = BrokerId> {
-        partition.isr.iter().copied().filter(|&broker| self.is_alive(broker))
-    }
-}
-
-impl Broker {
-    /// Kafka exits when the disk of its metadata log fills, or its last disk. Only an agent can see a dead broker's
-    /// disks, so without one this is false.
-    fn is_down_with_full_disk(&self) -> bool {
-        // Where the folders were not listed, any disk may be the one.
-        let is_vital = |disk: &Disk| disk.unassigned.as_ref().is_none_or(|it| it.metadata_log_bytes > Bytes::ZERO);
-        let full = || self.disks.iter().filter(|disk| disk.is_full());
-        !self.alive && (full().any(is_vital) || (!self.disks.is_empty() && full().count() == self.disks.len()))
-    }
-
-    /// The full disks that keep it down, or keep a log dir of it offline.
-    pub fn disks_lost_to_filling(&self) -> impl Iterator<Item = &Disk> {
-        let is_down = self.is_down_with_full_disk();
-        self.disks.iter().filter(move |disk| disk.is_full() && (is_down || !disk.offline_dirs.is_empty()))
-    }
-}
-
-impl Disk {
-    /// What the filesystem itself has left. Passing a `--capacity` stops no write.
-    pub fn writable_bytes(&self) -> Option<Bytes> {
-        let measured = self.measured.as_ref().and_then(|measured| measured.free_bytes);
-        measured.or_else(|| Some(self.capacity_bytes?.saturating_sub(self.used_bytes?)))
-    }
-
-    /// Whether it has so little room that a write has probably failed.
-    pub fn is_full(&self) -> bool {
-        let (share, most) = FULL_WITHIN;
-        let capacity = self.capacity_bytes.filter(|&capacity| capacity > Bytes::ZERO);
-        capacity.zip(self.writable_bytes()).is_some_and(|(capacity, free)| free <= share.of(capacity).min(most))
-    }
+    found
 }
 
 struct Examiner<'a, 's> {
@@ -166,7 +123,7 @@ impl<'a> Examiner<'a, '_> {
     fn outage(&self, replica: &Replica) -> Option<Ailment> {
         let Some(broker) = self.snapshot.broker(replica.broker) else { return Some(Ailment::DeadBroker) };
         if !broker.alive {
-            return Some(if broker.is_down_with_full_disk() { Ailment::FullDisk } else { Ailment::DeadBroker });
+            return Some(if is_down_with_full_disk(broker) { Ailment::FullDisk } else { Ailment::DeadBroker });
         }
         // Kafka lists nothing of an offline dir, so a replica that is nowhere to be seen is taken to be in one.
         let holds_it = |disk: &&Disk| match &replica.log_dir {
@@ -174,7 +131,7 @@ impl<'a> Examiner<'a, '_> {
             None => !disk.offline_dirs.is_empty(),
         };
         let disk = broker.disks.iter().find(holds_it)?;
-        Some(if disk.is_full() { Ailment::FullDisk } else { Ailment::OfflineLogDir })
+        Some(if is_full(disk) { Ailment::FullDisk } else { Ailment::OfflineLogDir })
     }
 
     /// A rate does nothing without a list, nor a list without a rate.

@@ -14,75 +14,76 @@ use tokio::time::{Sleep, sleep};
 use tonic::transport::server::Connected;
 
 /// A process that is out of descriptors fails to accept at once, and would otherwise spin.
-const REST_AFTER_FAILURE: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub connections: usize,
     /// Fewer, so that one machine cannot lock the others out.
     pub connections_per_address: usize,
-    /// How long a connection lasts unless its [`Pass`] is granted.
-    pub probation: Duration,
+    /// How long a connection lasts unless it is told to [`KeepOpen`].
+    pub time_limit: Duration,
 }
 
-pub struct Door {
+pub struct ConnectionLimiter {
     listener: TcpListener,
     limits: Limits,
-    guests: Vec<Weak<IpAddr>>,
+    connections: Vec<Weak<IpAddr>>,
 }
 
 /// A connection, which counts against the limits until it is dropped.
-pub struct Guest {
+pub struct Connection {
     stream: TcpStream,
-    _seat: Arc<IpAddr>,
-    probation: Pin<Box<Sleep>>,
-    pass: Pass,
+    _slot: Arc<IpAddr>,
+    time_limit: Pin<Box<Sleep>>,
+    keep_open: KeepOpen,
 }
 
 /// Lets a connection stay.
 #[derive(Clone, Default)]
-pub struct Pass(Arc<AtomicBool>);
+pub struct KeepOpen(Arc<AtomicBool>);
 
-impl Pass {
-    pub fn grant(&self) {
+impl KeepOpen {
+    pub fn allow(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 }
 
-impl Door {
+impl ConnectionLimiter {
     pub fn new(listener: TcpListener, limits: Limits) -> Self {
-        Self { listener, limits, guests: Vec::new() }
+        Self { listener, limits, connections: Vec::new() }
     }
 
     /// The next connection within the limits. Any other is closed at once.
-    pub async fn next_guest(&mut self) -> (Guest, SocketAddr) {
+    pub async fn next_connection(&mut self) -> (Connection, SocketAddr) {
         loop {
             let Ok((stream, peer)) = self.listener.accept().await else {
-                sleep(REST_AFTER_FAILURE).await;
+                sleep(PAUSE_AFTER_FAILURE).await;
                 continue;
             };
-            if let Some(seat) = self.seat(peer.ip()) {
+            if let Some(slot) = self.slot(peer.ip()) {
                 let _ = stream.set_nodelay(true);
-                let probation = Box::pin(sleep(self.limits.probation));
-                return (Guest { stream, _seat: seat, probation, pass: Pass::default() }, peer);
+                let time_limit = Box::pin(sleep(self.limits.time_limit));
+                return (Connection { stream, _slot: slot, time_limit, keep_open: KeepOpen::default() }, peer);
             }
         }
     }
 
-    fn seat(&mut self, address: IpAddr) -> Option<Arc<IpAddr>> {
-        self.guests.retain(|guest| guest.strong_count() > 0);
-        let same = self.guests.iter().filter_map(Weak::upgrade).filter(|guest| **guest == address).count();
-        let has_room = self.guests.len() < self.limits.connections && same < self.limits.connections_per_address;
-        has_room.then(|| Arc::new(address)).inspect(|seat| self.guests.push(Arc::downgrade(seat)))
+    fn slot(&mut self, address: IpAddr) -> Option<Arc<IpAddr>> {
+        self.connections.retain(|connection| connection.strong_count() > 0);
+        let same =
+            self.connections.iter().filter_map(Weak::upgrade).filter(|connection| **connection == address).count();
+        let has_room = self.connections.len() < self.limits.connections && same < self.limits.connections_per_address;
+        has_room.then(|| Arc::new(address)).inspect(|slot| self.connections.push(Arc::downgrade(slot)))
     }
 }
 
-impl axum::serve::Listener for Door {
-    type Io = Guest;
+impl axum::serve::Listener for ConnectionLimiter {
+    type Io = Connection;
     type Addr = SocketAddr;
 
-    async fn accept(&mut self) -> (Guest, SocketAddr) {
-        self.next_guest().await
+    async fn accept(&mut self) -> (Connection, SocketAddr) {
+        self.next_connection().await
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -90,30 +91,30 @@ impl axum::serve::Listener for Door {
     }
 }
 
-impl Guest {
+impl Connection {
     fn stream(&mut self, context: &mut Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
-        if !self.pass.0.load(Ordering::Relaxed) && self.probation.as_mut().poll(context).is_ready() {
+        if !self.keep_open.0.load(Ordering::Relaxed) && self.time_limit.as_mut().poll(context).is_ready() {
             return Err(io::ErrorKind::TimedOut.into());
         }
         Ok(Pin::new(&mut self.stream))
     }
 }
 
-impl Connected for Guest {
-    type ConnectInfo = Pass;
+impl Connected for Connection {
+    type ConnectInfo = KeepOpen;
 
-    fn connect_info(&self) -> Pass {
-        self.pass.clone()
+    fn connect_info(&self) -> KeepOpen {
+        self.keep_open.clone()
     }
 }
 
-impl AsyncRead for Guest {
+impl AsyncRead for Connection {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         self.get_mut().stream(context)?.poll_read(context, into)
     }
 }
 
-impl AsyncWrite for Guest {
+impl AsyncWrite for Connection {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.get_mut().stream(context)?.poll_write(context, bytes)
     }
@@ -132,13 +133,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn seats_are_limited_in_all_and_for_each_address_and_come_free() {
-        let limits = Limits { connections: 3, connections_per_address: 2, probation: Duration::ZERO };
-        let mut door = Door::new(TcpListener::bind("127.0.0.1:0").await.unwrap(), limits);
-        let mut seat = |host| door.seat([127, 0, 0, host].into());
-        let seats = [1, 1, 1, 2, 3].map(&mut seat);
-        assert_eq!(seats.each_ref().map(Option::is_some), [true, true, false, true, false]);
-        drop(seats);
-        assert!(seat(1).is_some());
+    async fn slots_are_limited_in_all_and_for_each_address_and_come_free() {
+        let limits = Limits { connections: 3, connections_per_address: 2, time_limit: Duration::ZERO };
+        let mut limiter = ConnectionLimiter::new(TcpListener::bind("127.0.0.1:0").await.unwrap(), limits);
+        let mut slot = |host| limiter.slot([127, 0, 0, host].into());
+        let slots = [1, 1, 1, 2, 3].map(&mut slot);
+        assert_eq!(slots.each_ref().map(Option::is_some), [true, true, false, true, false]);
+        drop(slots);
+        assert!(slot(1).is_some());
     }
 }

@@ -1,7 +1,8 @@
+use ballast_model::{Bytes, FollowerWatch, Laggard, Measured, TopicPartition, Unassigned};
+use ballast_test_support::Sketch;
+
 use super::Ailment::*;
 use super::*;
-use crate::sketch::Sketch;
-use crate::{FollowerWatch, Laggard, Measured, TopicPartition, Unassigned};
 
 const GIB: u64 = 1 << 30;
 
@@ -22,7 +23,7 @@ fn fill(disk: &mut Disk) {
 }
 
 fn cause(snapshot: &Snapshot) -> (Ailment, Vec<i32>) {
-    let found = snapshot.diagnose().remove(0);
+    let found = diagnose(snapshot).remove(0);
     (found.cause, found.brokers.iter().map(|id| id.0).collect())
 }
 
@@ -73,9 +74,9 @@ fn only_a_follower_that_was_seen_to_stand_still_is_stuck() {
 fn a_move_is_no_problem_until_its_target_dies() {
     let mut snapshot = lagging();
     partition(&mut snapshot).adding = vec![BrokerId(3)];
-    assert_eq!((cause(&snapshot).0, snapshot.diagnose()[0].problem), (MoveUnderWay, None));
+    assert_eq!((cause(&snapshot).0, diagnose(&snapshot)[0].problem), (MoveUnderWay, None));
     snapshot.brokers[2].alive = false;
-    assert_eq!((cause(&snapshot).0, snapshot.diagnose()[0].problem), (DeadBroker, Some(Problem::UnderReplicated)));
+    assert_eq!((cause(&snapshot).0, diagnose(&snapshot)[0].problem), (DeadBroker, Some(Problem::UnderReplicated)));
 }
 
 #[test]
@@ -95,21 +96,21 @@ fn a_full_disk_brings_a_broker_down_if_it_holds_the_metadata_log_or_is_the_last(
     broker.disks.iter_mut().for_each(|disk| disk.unassigned = Some(Unassigned::default()));
     broker.alive = false;
     fill(&mut broker.disks[0]);
-    assert!(!broker.is_down_with_full_disk());
+    assert!(!is_down_with_full_disk(&broker));
     let mut all_full = broker.clone();
     fill(&mut all_full.disks[1]);
-    assert!(all_full.is_down_with_full_disk());
+    assert!(is_down_with_full_disk(&all_full));
     broker.disks[0].unassigned.as_mut().unwrap().metadata_log_bytes = Bytes(1);
-    assert!(broker.is_down_with_full_disk());
-    assert!(!Broker { alive: true, ..broker.clone() }.is_down_with_full_disk());
-    assert!(!Broker { disks: Vec::new(), ..broker }.is_down_with_full_disk());
+    assert!(is_down_with_full_disk(&broker));
+    assert!(!is_down_with_full_disk(&Broker { alive: true, ..broker.clone() }));
+    assert!(!is_down_with_full_disk(&Broker { disks: Vec::new(), ..broker }));
 }
 
 #[test]
 fn a_large_disk_at_99_percent_is_not_full_and_nor_is_one_past_its_quota() {
     let disk = |capacity, used| Disk { capacity_bytes: Some(capacity), used_bytes: Some(used), ..Disk::default() };
-    assert!(!disk(Bytes::gib(10_000), Bytes::gib(9_950)).is_full());
-    assert!(disk(Bytes::gib(10_000), Bytes::gib(9_999)).is_full());
+    assert!(!is_full(&disk(Bytes::gib(10_000), Bytes::gib(9_950))));
+    assert!(is_full(&disk(Bytes::gib(10_000), Bytes::gib(9_999))));
     let measured = Some(Measured { free_bytes: Some(Bytes::gib(50)), ..Measured::default() });
-    assert!(!Disk { measured, ..disk(Bytes::gib(10), Bytes::gib(11)) }.is_full());
+    assert!(!is_full(&Disk { measured, ..disk(Bytes::gib(10), Bytes::gib(11)) }));
 }

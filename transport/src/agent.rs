@@ -1,4 +1,4 @@
-//! The client's end of the port: opens a stream, or says in an operator's words why it could not.
+//! Opens a stream of reports from an agent.
 
 use std::io;
 use std::net::SocketAddr;
@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ballast_proto::agent_client::AgentClient;
+use ballast_proto::{UsageChunk, WatchUsageRequest};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -15,9 +17,8 @@ use tokio_rustls::rustls::{AlertDescription, CertificateError, ClientConfig, Err
 use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Code, Request, Status, Streaming};
 
-use crate::agent_client::AgentClient;
+use crate::root_cause;
 use crate::secrets::{self, Token};
-use crate::{UsageChunk, WatchUsageRequest};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// How every TLS alert begins.
@@ -33,26 +34,65 @@ pub struct Access {
     pub token_file: Option<PathBuf>,
 }
 
+/// Each reads on from the agent's address.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("--agent-cert and --agent-key go together; give both")]
+    HalfAnIdentity,
+    #[error("a token is never sent without TLS; give --agent-ca with --agent-token-file")]
+    TokenWithoutTls,
+    #[error("a client certificate needs TLS; give --agent-ca with --agent-cert")]
+    CertificateWithoutTls,
+    /// From the system, or about a file of [`Access`].
+    #[error("{0}")]
+    Io(String),
+    #[error("it expects TLS, and got plaintext; give --agent-ca")]
+    ExpectsTls,
+    #[error("it speaks plaintext, not TLS; start it with --tls-cert, or leave out --agent-ca")]
+    SpeaksPlaintext,
+    #[error("its certificate is not for the host name {0}; reissue it, or give --agent a name that it has")]
+    OtherHost(String),
+    #[error("its certificate is not trusted; give --agent-ca the authority that issued it")]
+    Untrusted,
+    #[error("its certificate is not valid: {0}; renew it")]
+    Invalid(String),
+    #[error("it requires a client certificate; give --agent-cert and --agent-key")]
+    NeedsCertificate,
+    #[error("it finds --agent-cert expired; renew it")]
+    OursExpired,
+    #[error("it does not trust --agent-cert; give a client certificate that its --client-ca issued")]
+    OursUntrusted,
+    #[error("the TLS handshake failed: {0}")]
+    Handshake(String),
+    #[error("it hung up, or is not an agent: {0}")]
+    HungUp(String),
+    #[error("it is not a Ballast agent")]
+    NotAnAgent,
+    #[error("{0}; give the agent's token with --agent-token-file")]
+    Unauthenticated(String),
+    #[error("it failed: {0}")]
+    Failed(String),
+}
+
 impl Access {
     /// Whether the files go together. It reads none.
-    pub fn check(&self) -> Result<(), &'static str> {
+    pub fn check(&self) -> Result<(), Error> {
         if self.cert.is_some() != self.key.is_some() {
-            Err("--agent-cert and --agent-key go together; give both")
+            Err(Error::HalfAnIdentity)
         } else if self.ca.is_none() && self.token_file.is_some() {
-            Err("a token is never sent without TLS; give --agent-ca with --agent-token-file")
+            Err(Error::TokenWithoutTls)
         } else if self.ca.is_none() && self.cert.is_some() {
-            Err("a client certificate needs TLS; give --agent-ca with --agent-cert")
+            Err(Error::CertificateWithoutTls)
         } else {
             Ok(())
         }
     }
 
     /// None for plaintext.
-    fn load(&self) -> Result<Option<(ClientConfig, Option<Token>)>, String> {
-        self.check()?;
+    fn load(&self) -> Result<Option<(ClientConfig, Option<Token>)>, secrets::Error> {
         let Some(ca) = &self.ca else { return Ok(None) };
-        let builder = ClientConfig::builder_with_provider(secrets::provider()).with_safe_default_protocol_versions();
-        let builder = builder.map_err(|cause| cause.to_string())?.with_root_certificates(secrets::authorities(ca)?);
+        let builder = ClientConfig::builder_with_provider(secrets::provider()).with_safe_default_protocol_versions()?;
+        let builder = builder.with_root_certificates(secrets::authorities(ca)?);
         let mut config = match self.cert.as_ref().zip(self.key.as_ref()) {
             Some((cert, key)) => builder.with_client_cert_resolver(secrets::identity(cert, key)?),
             None => builder.with_no_client_auth(),
@@ -62,18 +102,19 @@ impl Access {
     }
 
     /// `address` is `HOST:PORT`. The caller limits the wait.
-    pub async fn watch(&self, address: &str, request: WatchUsageRequest) -> Result<Streaming<UsageChunk>, String> {
+    pub async fn watch(&self, address: &str, request: WatchUsageRequest) -> Result<Streaming<UsageChunk>, Error> {
         Ok(self.open(address, request).await?.1)
     }
 
     /// Like [`Access::watch`], for a caller that will ask again.
-    pub async fn open(&self, address: &str, request: WatchUsageRequest) -> Result<Opened, String> {
+    pub async fn open(&self, address: &str, request: WatchUsageRequest) -> Result<Opened, Error> {
+        self.check()?;
         let access = self.clone();
-        let tls = tokio::task::spawn_blocking(move || access.load()).await.map_err(|cause| cause.to_string())??;
+        let tls = tokio::task::spawn_blocking(move || access.load()).await.map_err(Error::io)?.map_err(Error::io)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let origin: Uri = format!("{scheme}://{address}").parse().map_err(|_| "it is not an address")?;
+        let origin: Uri = format!("{scheme}://{address}").parse().map_err(Error::io)?;
         let greet = |tcp| open_over(tcp, origin.clone(), tls.clone(), request.clone());
-        ballast_dial::connect(address.to_owned(), Duration::MAX, greet).await.map_err(|cause| cause.to_string())?
+        crate::dial::connect(address.to_owned(), Duration::MAX, greet).await.map_err(Error::io)?
     }
 }
 
@@ -101,19 +142,19 @@ async fn open_over(
     origin: Uri,
     tls: Option<(ClientConfig, Option<Token>)>,
     request: WatchUsageRequest,
-) -> Result<Opened, String> {
+) -> Result<Opened, Error> {
     let Some((config, token)) = tls else {
-        let peer = tcp.peer_addr().map_err(|cause| cause.to_string())?;
+        let peer = tcp.peer_addr().map_err(Error::io)?;
         return match call(tcp, origin, None, request).await {
             Err(status) if std::error::Error::source(&status).is_some() && speaks_tls(peer).await => {
-                Err("it expects TLS, and got plaintext; give --agent-ca".to_owned())
+                Err(Error::ExpectsTls)
             }
-            answer => answer.map_err(refusal),
+            answer => answer.map_err(Error::from),
         };
     };
     let host = origin.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
     let stream = handshake(tcp, config, &host).await.map_err(|cause| tls_fault(&cause, &host))?;
-    call(stream, origin, token, request).await.map_err(refusal)
+    call(stream, origin, token, request).await.map_err(Error::from)
 }
 
 async fn handshake(tcp: TcpStream, config: ClientConfig, host: &str) -> io::Result<impl Wire + use<>> {
@@ -154,45 +195,39 @@ async fn speaks_tls(address: SocketAddr) -> bool {
     answer.await.is_ok_and(|start| start == TLS_ALERT)
 }
 
-fn tls_fault(cause: &io::Error, host: &str) -> String {
+fn tls_fault(cause: &io::Error, host: &str) -> Error {
     use AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, CertificateUnknown};
     use AlertDescription::{DecryptError, UnknownCA, UnsupportedCertificate};
     use CertificateError::{BadSignature, NotValidForName, NotValidForNameContext, UnknownIssuer};
     match cause.get_ref().and_then(|inner| inner.downcast_ref::<TlsError>()) {
-        Some(TlsError::InvalidMessage(InvalidMessage::InvalidContentType)) => {
-            "it speaks plaintext, not TLS; start it with --tls-cert, or leave out --agent-ca".to_owned()
-        }
+        Some(TlsError::InvalidMessage(InvalidMessage::InvalidContentType)) => Error::SpeaksPlaintext,
         Some(TlsError::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => {
-            format!("its certificate is not for the host name {host}; reissue it, or give --agent a name that it has")
+            Error::OtherHost(host.to_owned())
         }
-        Some(TlsError::InvalidCertificate(UnknownIssuer | BadSignature)) => {
-            "its certificate is not trusted; give --agent-ca the authority that issued it".to_owned()
-        }
-        Some(TlsError::InvalidCertificate(fault)) => format!("its certificate is not valid: {fault}; renew it"),
-        Some(TlsError::AlertReceived(CertificateRequired)) => {
-            "it requires a client certificate; give --agent-cert and --agent-key".to_owned()
-        }
-        Some(TlsError::AlertReceived(CertificateExpired)) => "it finds --agent-cert expired; renew it".to_owned(),
+        Some(TlsError::InvalidCertificate(UnknownIssuer | BadSignature)) => Error::Untrusted,
+        Some(TlsError::InvalidCertificate(fault)) => Error::Invalid(fault.to_string()),
+        Some(TlsError::AlertReceived(CertificateRequired)) => Error::NeedsCertificate,
+        Some(TlsError::AlertReceived(CertificateExpired)) => Error::OursExpired,
         Some(TlsError::AlertReceived(
             UnknownCA | BadCertificate | DecryptError | CertificateUnknown | UnsupportedCertificate,
-        )) => "it does not trust --agent-cert; give a client certificate that its --client-ca issued".to_owned(),
-        _ => format!("the TLS handshake failed: {cause}"),
+        )) => Error::OursUntrusted,
+        _ => Error::Handshake(cause.to_string()),
     }
 }
 
-/// Why a call or a stream failed.
-pub fn refusal(status: Status) -> String {
-    match (std::error::Error::source(&status), status.code()) {
-        (Some(cause), _) => format!("it hung up, or is not an agent: {}", root_cause(cause)),
-        (None, Code::Unimplemented) => "it is not a Ballast agent".to_owned(),
-        (None, Code::Unauthenticated) => {
-            format!("{}; give the agent's token with --agent-token-file", status.message())
+impl Error {
+    fn io(cause: impl std::error::Error) -> Self {
+        Self::Io(cause.to_string())
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        match (std::error::Error::source(&status), status.code()) {
+            (Some(cause), _) => Self::HungUp(root_cause(cause).to_string()),
+            (None, Code::Unimplemented) => Self::NotAnAgent,
+            (None, Code::Unauthenticated) => Self::Unauthenticated(status.message().to_owned()),
+            (None, _) => Self::Failed(status.message().to_owned()),
         }
-        (None, _) => format!("it failed: {}", status.message()),
     }
-}
-
-/// The outer layers say only "transport error".
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

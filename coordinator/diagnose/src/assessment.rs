@@ -1,0 +1,31 @@
+//! A plan, with all that the views of it show.
+
+use ballast_check::Verdict;
+use ballast_model::{Options, Plan, Snapshot};
+
+use crate::{CutPreviews, LeaderCure, Outage};
+
+#[derive(Debug)]
+pub struct Assessment<'a> {
+    pub snapshot: &'a Snapshot,
+    pub plan: &'a Plan,
+    pub verdict: &'a Verdict,
+    /// Those that it was judged by.
+    pub options: &'a Options,
+    pub outage: Outage,
+    pub cuts: CutPreviews,
+    pub leader_cure: Option<LeaderCure>,
+}
+
+impl<'a> Assessment<'a> {
+    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, verdict: &'a Verdict, options: &'a Options) -> Self {
+        let (outage, cuts) = (Outage::of(snapshot), CutPreviews::of(snapshot, plan, verdict, options));
+        Self { snapshot, plan, verdict, options, outage, cuts, leader_cure: None }
+    }
+
+    /// It takes a further plan, so it is only for the views that advise.
+    #[must_use]
+    pub fn with_leader_cure(self) -> Self {
+        Self { leader_cure: LeaderCure::tried(self.snapshot, self.plan, self.verdict, self.options), ..self }
+    }
+}

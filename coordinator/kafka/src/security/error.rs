@@ -1,0 +1,110 @@
+//! What can be wrong with a client's settings.
+//!
+//! No message repeats a value, not even a path: a stray backslash can join a password onto any of them.
+
+use std::io;
+
+use ballast_formats::jaas::JaasError;
+use ballast_formats::units::Bytes;
+
+const USE_IMPORT: &str = "run Kafka's own tools with this file, and give their output to `ballast import`";
+const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place} {problem}")]
+pub struct SettingError {
+    /// The file, and the line and the key if it is one setting's.
+    pub place: String,
+    pub problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("sets no bootstrap.servers; give --bootstrap-server HOST:PORT")]
+    NoBrokers,
+    #[error("is not a list of HOST:PORT; mend it, or give --bootstrap-server")]
+    BadBrokers,
+    #[error("is not known; write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")]
+    UnknownProtocol,
+    #[error("must be true or false")]
+    NotASwitch,
+    #[error("refers to a config provider, which Ballast cannot run; write the value itself, or {USE_IMPORT}")]
+    Provider,
+    #[error("uses a delegation token, which Ballast cannot; {USE_IMPORT}")]
+    DelegationToken,
+    #[error("has no username; add username=\"NAME\"")]
+    NoUser,
+    #[error("has no password; add password=\"PASSWORD\"")]
+    NoPassword,
+    #[error(
+        "has no sasl.jaas.config, and Ballast reads no separate JAAS file; \
+                 copy that file's KafkaClient entry into sasl.jaas.config, or set sasl.username and sasl.password"
+    )]
+    NoJaasLine,
+    #[error("asks for {0}, which Ballast does not support; {USE_IMPORT}")]
+    Unsupported(&'static str),
+    #[error(
+        "sets no sasl.mechanism, which means Kerberos (GSSAPI), and Ballast does not support that; \
+                 set it to {CHOICES}, or {USE_IMPORT}"
+    )]
+    NoMechanism,
+    #[error("is not one that Ballast knows; write {CHOICES}")]
+    UnknownMechanism,
+    #[error(
+        "names a Java login module other than Kafka's for PLAIN, SCRAM and OAUTHBEARER, which Ballast cannot run; \
+             {USE_IMPORT}"
+    )]
+    OtherModule,
+    #[error("names {0}, which Ballast cannot run; {USE_IMPORT}")]
+    JavaClass(&'static str),
+    #[error(transparent)]
+    Jaas(JaasError),
+    #[error(
+        "sets no {what}, and Ballast gets OAUTHBEARER tokens only with client credentials; \
+                 add it, or {USE_IMPORT}"
+    )]
+    NoClientCredentials { what: &'static str },
+    #[error("is not an http:// or https:// URL; name the token endpoint")]
+    NotAUrl,
+    #[error("must be KEY=VALUE,KEY=VALUE")]
+    NotPairs,
+    #[error("is not known; write https, or nothing to skip the host name check")]
+    UnknownAlgorithm,
+    #[error("is refused by OpenSSL ({0}); have the certificate issued anew")]
+    RefusedByOpenssl(&'static str),
+    #[error("holds no certificate; add that of the brokers' CA")]
+    NoCertificate,
+    #[error("has no key; set ssl.keystore.key or ssl.key.location")]
+    ChainWithoutKey,
+    #[error("holds no private key; check that it is not the trust store")]
+    NoKey,
+    #[error("holds a key, but no certificate belongs to it; add the client's own")]
+    KeyWithoutChain,
+    #[error("names a file for what is also given inline; keep one of the two")]
+    GivenTwice,
+    #[error("lists neither TLSv1.2 nor TLSv1.3; add one, since older versions are not safe")]
+    NoSafeVersion,
+    #[error("names a file that cannot be read: {0}; check the path and its rights")]
+    Unreadable(io::Error),
+    #[error("names a file of over {0}; check that it is a store")]
+    TooLarge(Bytes),
+    #[error(transparent)]
+    Store(Flaw),
+}
+
+/// What is wrong with a key store or a trust store.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Flaw {
+    #[error("is not JKS, PKCS12 or PEM; check that it is the right file, or convert it with keytool")]
+    Format,
+    #[error("is a JCEKS store, which Ballast cannot read; convert it to PKCS12 with keytool -importkeystore")]
+    Jceks,
+    #[error("is damaged or cut short; copy it again")]
+    Damaged,
+    #[error("cannot be opened: the store's password is wrong or missing; correct it")]
+    StorePassword,
+    #[error("holds a key that cannot be decrypted: ssl.key.password is wrong or missing; correct it")]
+    KeyPassword,
+    #[error("holds several private keys, and Ballast cannot choose; export the client's to a store of its own")]
+    SeveralKeys,
+}
