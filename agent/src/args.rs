@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ballast_formats::units::UnitError;
+use ballast_formats::units::BadValue;
 use ballast_formats::units::parse_duration;
 use ballast_help::{Group, footer, grouped};
 use ballast_telemetry::{HostName, Listen, LogFormat};
@@ -148,7 +148,7 @@ impl Source {
 #[derive(Debug, thiserror::Error)]
 enum ValueError {
     #[error(transparent)]
-    Unit(#[from] UnitError),
+    Unit(#[from] BadValue),
     #[error("{0:?} is not a count of threads; write 1 to {MOST_THREADS}")]
     Threads(String),
     #[error("every disk takes some time; write a duration above zero, such as 5s")]

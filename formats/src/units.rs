@@ -8,12 +8,24 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Something that a person typed, and what to type instead.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{input:?} is not {kind}; write {form}")]
-pub struct UnitError {
+#[error("{input:?} {fault}; write {form}")]
+pub struct BadValue {
     input: String,
-    kind: &'static str,
+    fault: &'static str,
     form: &'static str,
+}
+
+impl BadValue {
+    /// `fault` follows the input: "is not a count".
+    pub fn new(input: &str, fault: &'static str, form: &'static str) -> Self {
+        Self { input: input.to_owned(), fault, form }
+    }
+}
+
+pub fn parse_count(input: &str) -> Result<usize, BadValue> {
+    input.trim().parse().map_err(|_| BadValue::new(input, "is not a count", "a whole number, such as 10"))
 }
 
 /// A size. Sums saturate, since the figures come from files and brokers.
@@ -69,12 +81,12 @@ impl fmt::Display for Bytes {
 }
 
 impl FromStr for Bytes {
-    type Err = UnitError;
+    type Err = BadValue;
 
-    fn from_str(input: &str) -> Result<Self, UnitError> {
-        size_with_unit(input).ok_or_else(|| UnitError {
+    fn from_str(input: &str) -> Result<Self, BadValue> {
+        size_with_unit(input).ok_or_else(|| BadValue {
             input: input.to_owned(),
-            kind: "a size",
+            fault: "is not a size",
             form: "a number and a unit, such as 500GiB or 2TB",
         })
     }
@@ -109,15 +121,15 @@ impl fmt::Display for Rate {
 }
 
 impl FromStr for Rate {
-    type Err = UnitError;
+    type Err = BadValue;
 
     /// A bare number is bytes a second, as it is for Kafka's own tool.
-    fn from_str(input: &str) -> Result<Self, UnitError> {
+    fn from_str(input: &str) -> Result<Self, BadValue> {
         let text = input.trim();
         let per_second = text.parse().ok().or_else(|| Some(size_with_unit(text.strip_suffix("/s")?)?.0));
-        per_second.filter(|rate| (1..1 << 62).contains(rate)).map(Self).ok_or_else(|| UnitError {
+        per_second.filter(|rate| (1..1 << 62).contains(rate)).map(Self).ok_or_else(|| BadValue {
             input: input.to_owned(),
-            kind: "a rate",
+            fault: "is not a rate",
             form: "a size per second above zero, such as 50MiB/s",
         })
     }
@@ -141,13 +153,13 @@ impl fmt::Display for Percent {
 }
 
 impl FromStr for Percent {
-    type Err = UnitError;
+    type Err = BadValue;
 
-    fn from_str(input: &str) -> Result<Self, UnitError> {
+    fn from_str(input: &str) -> Result<Self, BadValue> {
         let number = input.trim().trim_end_matches('%').parse().ok();
-        number.filter(|points| (0.0..=100.0).contains(points)).map(Self).ok_or_else(|| UnitError {
+        number.filter(|points| (0.0..=100.0).contains(points)).map(Self).ok_or_else(|| BadValue {
             input: input.to_owned(),
-            kind: "a percentage",
+            fault: "is not a percentage",
             form: "a number from 0 to 100, such as 85",
         })
     }
@@ -157,13 +169,13 @@ impl FromStr for Percent {
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 86_400);
 
 /// Reads `90s`, `1h30m` or `7d`. A day is 24 hours.
-pub fn parse_duration(input: &str) -> Result<Duration, UnitError> {
+pub fn parse_duration(input: &str) -> Result<Duration, BadValue> {
     let span = input.trim().parse::<jiff::Span>().ok();
     let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
     let duration = signed.and_then(|signed| Duration::try_from(signed).ok());
-    duration.filter(|duration| *duration <= LONGEST_DURATION).ok_or_else(|| UnitError {
+    duration.filter(|duration| *duration <= LONGEST_DURATION).ok_or_else(|| BadValue {
         input: input.to_owned(),
-        kind: "a duration",
+        fault: "is not a duration",
         form: "a number and a unit, such as 30s, 12h or 7d",
     })
 }

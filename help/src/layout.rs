@@ -3,10 +3,10 @@
 use clap::Command;
 
 /// A heading, and the long names of its flags in the order shown.
-pub type Group = (&'static str, &'static [&'static str]);
+pub type Group<'a> = (&'static str, &'a [&'static str]);
 
 /// Flags that no group names are the command's own, and come first.
-pub fn grouped(command: Command, groups: &[Group]) -> Command {
+pub fn grouped(command: Command, groups: &[Group<'_>]) -> Command {
     let mut command = command.mut_args(|flag| flag.help_heading(None));
     let places = groups.iter().flat_map(|&(heading, names)| names.iter().map(move |&name| (heading, name)));
     for (order, (heading, name)) in places.enumerate() {

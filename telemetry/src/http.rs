@@ -16,7 +16,7 @@ use axum::routing::get;
 use ballast_transport::limiter::{ConnectionLimiter, Limits};
 use prometheus_client::encoding::prometheus_text;
 
-use crate::{HostName, Sheet, hosts};
+use crate::{Exposition, HostName, hosts};
 
 /// A few scrapers and probes, each of which has given up long before its connection is closed.
 const LIMITS: Limits = Limits { connections: 64, connections_per_address: 16, time_limit: Duration::from_secs(30) };
@@ -34,12 +34,18 @@ pub struct Page {
     pub policy: &'static str,
 }
 
+pub enum Readiness {
+    Ready,
+    /// With the body of the answer.
+    NotReady(String),
+}
+
 /// The program that is being watched.
 pub trait Subject: Clone + Send + Sync + 'static {
-    fn metrics(&self) -> impl Future<Output = Sheet> + Send;
+    fn metrics(&self) -> impl Future<Output = Exposition> + Send;
 
     /// The error says why it cannot do its work.
-    fn readiness(&self) -> impl Future<Output = Result<(), String>> + Send;
+    fn readiness(&self) -> impl Future<Output = Readiness> + Send;
 
     /// None if it has no page. `refreshes` is whether the page is to reload itself, which `/?still` turns off.
     fn page(&self, _refreshes: bool) -> impl Future<Output = Option<Page>> + Send {
@@ -101,7 +107,7 @@ async fn metrics<S: Subject>(State(subject): State<S>) -> impl IntoResponse {
 
 async fn readiness<S: Subject>(State(subject): State<S>) -> (StatusCode, String) {
     match subject.readiness().await {
-        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
-        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+        Readiness::Ready => (StatusCode::OK, "ok\n".to_owned()),
+        Readiness::NotReady(why) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
     }
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use ballast_autopilot::Pass;
-use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult, UntilFull};
 use ballast_model::{PlanKind, Snapshot};
+use ballast_runner::metrics::{ActiveRun, Health, LastPass, LastRun, Metrics, RunResult, UntilFull};
 use ballast_tests::interface::{Names, agent_metrics, flags, json_keys, metrics, run};
 
 use crate::files::read;
@@ -89,7 +89,7 @@ fn both_programs_keep_their_metrics_and_labels() -> Result<()> {
         // As `serve` stood when it was recorded: after a pass, and in a rebalance.
         let snapshot = Snapshot::from_json(&fs::read_to_string(release.join("snapshots/live.json"))?)?;
         let (now, kind, result) = (snapshot.taken_at, Some(PlanKind::Rebalance), RunResult::Unfinished);
-        let mut board = Board {
+        let mut board = Metrics {
             expects_agents: true,
             health: Some(Health::of(&snapshot)),
             until_full: UntilFull::of(&snapshot),
@@ -98,9 +98,9 @@ fn both_programs_keep_their_metrics_and_labels() -> Result<()> {
             active_run: Some(ActiveRun::new(now)),
             last_run: Some(LastRun { kind, result, written_at: now, owed_settings: 1, cuts_in_force: 0 }),
             is_state_readable: Some(true),
-            ..Board::default()
+            ..Metrics::default()
         };
         board.see_disks(&snapshot);
-        ensure_kept(recorded(release, "metrics.txt")?, &metrics(&board.sheet().into_text()))
+        ensure_kept(recorded(release, "metrics.txt")?, &metrics(&board.exposition().into_text()))
     })
 }

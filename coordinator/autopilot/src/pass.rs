@@ -76,6 +76,11 @@ impl Pass {
 }
 
 impl Step {
+    /// Taking up an earlier run.
+    pub fn resumed(kind: Option<PlanKind>, why: &str, partitions: usize, planned_bytes: Bytes) -> Self {
+        Self { kind, resumes: true, why: why.to_owned(), is_emergency: false, partitions, planned_bytes, run: None }
+    }
+
     pub fn planned(action: &Action) -> Self {
         Self {
             kind: action.plan.kind(),

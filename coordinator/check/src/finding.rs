@@ -11,6 +11,9 @@ pub struct Finding {
     pub partition: Option<TopicPartition>,
     /// The fault and its cure. It needs no context, and is safe for a terminal.
     pub message: String,
+    /// The same, to read on from the partition's name, where the message starts with that.
+    #[serde(skip)]
+    pub fault: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -135,10 +138,14 @@ impl Findings {
     }
 
     pub(crate) fn add(&mut self, rule: Rule, partition: Option<&TopicPartition>, message: String) {
-        if self.kind.is_some_and(|kind| rule.is_job_of(kind)) {
-            return;
+        self.push(rule, partition, message, None);
+    }
+
+    fn push(&mut self, rule: Rule, partition: Option<&TopicPartition>, message: String, fault: Option<String>) {
+        if !self.kind.is_some_and(|kind| rule.is_job_of(kind)) {
+            let (severity, partition) = (rule.severity(self.kind), partition.cloned());
+            self.found.push(Finding { severity, rule, partition, message, fault });
         }
-        self.found.push(Finding { severity: rule.severity(self.kind), rule, partition: partition.cloned(), message });
     }
 
     /// Whether the planner breaks this rule on purpose, where no better place is left. "Choose another" is no cure then.
@@ -148,7 +155,7 @@ impl Findings {
 
     /// `fault` reads on from the partition's name.
     pub(crate) fn about(&mut self, name: &TopicPartition, rule: Rule, fault: impl AsRef<str>) {
-        self.add(rule, Some(name), format!("{name} {}", fault.as_ref()));
+        self.push(rule, Some(name), format!("{name} {}", fault.as_ref()), Some(fault.as_ref().to_owned()));
     }
 
     pub(crate) fn errors_first(mut self) -> Vec<Finding> {

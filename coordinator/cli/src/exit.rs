@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use ballast_render::CommandFlags;
+use ballast_render::{CommandFlags, RunSummary};
 
 /// The exit statuses, on which scripts rely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,5 +47,22 @@ impl Failure {
 impl From<ballast_store::Error> for Failure {
     fn from(error: ballast_store::Error) -> Self {
         Self::failed(error)
+    }
+}
+
+impl From<ballast_runner::Error> for Failure {
+    fn from(error: ballast_runner::Error) -> Self {
+        Self::either(error.is_bad_input(), error)
+    }
+}
+
+/// For `apply` and `resume`.
+impl From<&RunSummary> for Exit {
+    fn from(summary: &RunSummary) -> Self {
+        match (summary.has_failed(), summary.is_success()) {
+            (true, _) => Self::Failed,
+            (false, true) => Self::Done,
+            (false, false) => Self::Partial,
+        }
     }
 }

@@ -1,51 +1,65 @@
 //! Every command's help, side by side: where each flag is listed, the examples, and the exit statuses.
 
+use std::sync::LazyLock;
+
 use ballast_help::{Group, footer, grouped};
+use ballast_model::{Heading, PLAN_OPTIONS};
 use clap::Command;
 
+/// The plan options under a heading, and then these flags.
+fn plan_options(heading: Heading, others: &[&'static str]) -> Vec<&'static str> {
+    let options = PLAN_OPTIONS.iter().filter(|option| option.heading == heading);
+    options.map(|option| option.name).chain(others.iter().copied()).collect()
+}
+
+static GOAL: LazyLock<Vec<&str>> = LazyLock::new(|| plan_options(Heading::Goal, &[]));
+static WHAT_MAY_MOVE: LazyLock<Vec<&str>> = LazyLock::new(|| plan_options(Heading::WhatMayMove, &[]));
+static HOW_MUCH: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    plan_options(Heading::HowMuch, &["max-bytes-per-day", "max-moves-per-broker", "max-moves-in-cluster"])
+});
+
 /// What matters most comes first.
-const GROUPS: &[Group] = &[
-    ("Cluster", &["bootstrap-server", "command-config", "snapshot", "cluster-id", "state-dir", "config"]),
-    ("Output", &["output", "split-waves", "all", "json"]),
-    (
-        "When to act",
-        &[
-            "trigger",
-            "window",
-            "time-zone",
-            "emergency",
-            "emergency-within",
-            "dead-after",
-            "repair-stuck",
-            "calm-after-restart",
-            "cool-down",
-        ],
-    ),
-    ("Goal", &["tolerance", "max-used", "hard-limit", "horizon"]),
-    ("What may move", &["include-topic", "exclude-topic", "exclude-broker", "same-rack", "move-leaders"]),
-    (
-        "How much, and how fast",
-        &["throttle", "max-bytes", "max-moves", "max-bytes-per-day", "max-moves-per-broker", "max-moves-in-cluster"],
-    ),
-    (
-        "Retention cuts",
-        &[
-            "retention-topic",
-            "retention-time",
-            "retention-size",
-            "ignore-group",
-            "retention-by-config",
-            "cut-topic",
-            "cut-keep-time",
-            "cut-keep-size",
-            "allow-deleting-data",
-        ],
-    ),
-    ("Measuring the disks", &["capacity", "agents", "agent"]),
-    ("Monitoring", &["listen", "allow-host", "insecure", "metrics-file", "log-format", "keep-history"]),
-    ("Agent security", &["agent-ca", "agent-cert", "agent-key", "agent-token-file"]),
-    ("Timeouts", &["timeout", "stall-timeout", "patience", "cut-timeout"]),
-];
+fn groups() -> Vec<Group<'static>> {
+    vec![
+        ("Cluster", &["bootstrap-server", "command-config", "snapshot", "cluster-id", "state-dir", "config"]),
+        ("Output", &["output", "split-waves", "all", "json"]),
+        (
+            "When to act",
+            &[
+                "trigger",
+                "window",
+                "time-zone",
+                "emergency",
+                "emergency-within",
+                "dead-after",
+                "repair-stuck",
+                "calm-after-restart",
+                "cool-down",
+            ],
+        ),
+        ("Goal", &GOAL),
+        ("What may move", &WHAT_MAY_MOVE),
+        ("How much, and how fast", &HOW_MUCH),
+        (
+            "Retention cuts",
+            &[
+                "retention-topic",
+                "retention-time",
+                "retention-size",
+                "ignore-group",
+                "retention-by-config",
+                "cut-topic",
+                "cut-keep-time",
+                "cut-keep-size",
+                "allow-deleting-data",
+            ],
+        ),
+        ("Measuring the disks", &["capacity", "agents", "agent"]),
+        ("Monitoring", &["listen", "allow-host", "insecure", "metrics-file", "log-format", "keep-history"]),
+        ("Agent security", &["agent-ca", "agent-cert", "agent-key", "agent-token-file"]),
+        ("Timeouts", &["timeout", "stall-timeout", "patience", "cut-timeout"]),
+    ]
+}
 
 pub(crate) fn overview() -> String {
     let statuses =
@@ -60,7 +74,7 @@ pub(crate) fn overview() -> String {
 }
 
 pub(crate) fn arranged(command: Command) -> Command {
-    let command = grouped(command, GROUPS).mut_subcommands(arranged);
+    let command = grouped(command, &groups()).mut_subcommands(arranged);
     match (examples(command.get_name()), statuses(command.get_name())) {
         ([], _) => command,
         (examples, statuses) => command.after_help(footer(examples, statuses)),
@@ -146,14 +160,14 @@ mod tests {
 
     #[test]
     fn every_command_keeps_the_rules_of_help() {
-        assert_eq!(ballast_test_support::help_faults(grammar(), GROUPS), [""; 0]);
+        assert_eq!(ballast_test_support::help_faults(grammar(), &groups()), [""; 0]);
     }
 
     #[test]
     fn headings_come_in_one_order_whichever_order_the_flags_are_declared_in() {
         for command in grammar().get_subcommands_mut().filter(|command| command.get_name() != "help") {
             let help = command.render_help().to_string();
-            let places = GROUPS.iter().filter_map(|(heading, _)| help.find(&format!("\n{heading}:\n")));
+            let places = groups().into_iter().filter_map(|(heading, _)| help.find(&format!("\n{heading}:\n")));
             assert!(places.chain(help.find("\nExamples:\n")).is_sorted(), "{help}");
         }
     }

@@ -6,13 +6,10 @@ mod config;
 mod exit;
 mod files;
 mod flags;
-mod freeing;
 mod help;
-mod link;
 mod output;
 mod plan_files;
-mod running;
-mod unattended;
+mod terminal;
 
 use std::process::ExitCode;
 

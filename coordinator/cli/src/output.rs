@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use ballast_formats::text::printable;
+use ballast_gather::{Progress, Settings};
 use ballast_render::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -67,13 +68,21 @@ pub(crate) fn error(message: &str) {
 }
 
 /// Drawn only if standard error is a terminal, and wiped when dropped.
-pub(crate) fn progress_bar(message: &'static str) -> ProgressBar {
+pub(crate) fn gathering_bar(settings: &Settings) -> Box<dyn Fn(Progress) + Sync> {
     if !io::stderr().is_terminal() {
-        return ProgressBar::hidden();
+        return no_bar(settings);
     }
+    let message = if settings.watch_followers.is_some() { "Watching the followers" } else { "Reading the cluster" };
     let style = ProgressStyle::with_template("{msg} [{bar:24}] {percent}% {elapsed}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("#.");
     let bar = ProgressBar::new(1).with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(200));
-    bar
+    Box::new(move |Progress { done, total }| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    })
+}
+
+pub(crate) fn no_bar(_: &Settings) -> Box<dyn Fn(Progress) + Sync> {
+    Box::new(drop)
 }

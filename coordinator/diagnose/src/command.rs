@@ -1,7 +1,7 @@
 //! A `ballast plan` command that advice may name.
 
 use ballast_formats::text::shell_word;
-use ballast_model::{BrokerId, Fix, Goal, Options, Plan, PlanKind, Snapshot, typed_horizon};
+use ballast_model::{Fix, Options, Plan, PlanKind, Snapshot};
 use ballast_planner::{PlanError, Repair};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,19 +23,14 @@ pub struct PlanCommand {
 impl Job {
     /// Those of a rebalance's options that this job goes by.
     fn takes(&self, options: &Options) -> Options {
-        let Options { hard_limit, throttle, same_rack, .. } = *options;
-        let brokers = Options { exclude_brokers: options.exclude_brokers.clone(), ..Options::default() };
-        let (include_topics, exclude_topics) = (options.include_topics.clone(), options.exclude_topics.clone());
         match self {
             Self::Rebalance => Options { retention: None, ..options.clone() },
-            Self::Repair { .. } => {
-                Options { hard_limit, throttle, same_rack, include_topics, exclude_topics, ..brokers }
-            }
+            Self::Repair { .. } => options.limits_for(PlanKind::Repair),
             Self::SpreadRacks => {
-                Options { hard_limit, throttle, spread_racks: true, include_topics, exclude_topics, ..brokers }
+                Options { same_rack: false, spread_racks: true, ..options.limits_for(PlanKind::Repair) }
             }
-            Self::Replication { .. } => Options { hard_limit, throttle, ..brokers },
-            Self::Leaders => Options { include_topics, exclude_topics, ..brokers },
+            Self::Replication { .. } => options.limits_for(PlanKind::Replication),
+            Self::Leaders => options.limits_for(PlanKind::Leaders),
         }
     }
 
@@ -102,35 +97,6 @@ impl PlanCommand {
 
     /// The job, and each option that is not the default or not as `configured`.
     fn words(&self, configured: &Options) -> Vec<String> {
-        let all = [Options::default(), self.job.takes(configured), self.options.clone()];
-        let [default, configured, own] = all.each_ref().map(flags);
-        let is_implied = |flag: &(&str, Option<String>)| default.contains(flag) && configured.contains(flag);
-        let needed = own.into_iter().filter(|flag| !is_implied(flag));
-        let words = needed.flat_map(|(flag, value)| match value {
-            // It would be read as a flag.
-            Some(value) if value.starts_with('-') => vec![format!("{flag}={value}")],
-            value => [flag.to_owned()].into_iter().chain(value).collect(),
-        });
-        self.job.words().into_iter().chain(words).collect()
+        [self.job.words(), self.options.flags(&self.job.takes(configured)).concat()].concat()
     }
-}
-
-fn flags(options: &Options) -> Vec<(&'static str, Option<String>)> {
-    let goal = match options.goal {
-        Goal::Tolerance(points) => ("--tolerance", points.0.to_string()),
-        Goal::MaxUsed(most) => ("--max-used", most.0.to_string()),
-    };
-    let mut values = vec![goal];
-    values.extend(options.horizon_seconds.map(|seconds| ("--horizon", typed_horizon(seconds))));
-    values.push(("--hard-limit", options.hard_limit.0.to_string()));
-    values.push(("--throttle", options.throttle.0.to_string()));
-    values.extend(options.max_bytes.map(|most| ("--max-bytes", format!("{}B", most.0))));
-    values.extend(options.max_moves.map(|most| ("--max-moves", most.to_string())));
-    values.extend(options.include_topics.iter().map(|glob| ("--include-topic", glob.clone())));
-    values.extend(options.exclude_topics.iter().map(|glob| ("--exclude-topic", glob.clone())));
-    let excluded = &options.exclude_brokers;
-    values.extend((!excluded.is_empty()).then(|| ("--exclude-broker", BrokerId::list(excluded))));
-    let switches = [("--move-leaders", options.move_leaders), ("--same-rack", options.same_rack)];
-    let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| (flag, None));
-    switches.chain(values.into_iter().map(|(flag, value)| (flag, Some(value)))).collect()
 }

@@ -54,7 +54,9 @@ pub(crate) fn admit(state: &State, number: usize, view: &Snapshot, disks: &DiskT
         return Admission::Wait(doubt);
     }
     let findings = || verdict.findings.iter().map(|finding| (weight(finding, task, view), finding));
-    let said = |finding: &Finding| finding.message.replacen(&format!("{} ", task.name), "it ", 1);
+    let said = |finding: &Finding| {
+        finding.fault.as_ref().map_or_else(|| finding.message.clone(), |fault| format!("it {fault}"))
+    };
     if let Some((_, finding)) = findings().find(|(weight, _)| *weight == Weight::Skip) {
         return Admission::Skip(said(finding));
     }

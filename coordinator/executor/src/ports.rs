@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, CutOffset, Place, Rate, RetentionLimit, Snapshot, Topic, TopicPartition};
 
-use crate::{Key, Owner, Progress, Record, Setting, Value};
+use crate::{Key, Owner, Progress, Record, Setting, StopReason, Value};
 
 /// Each message names the cause and is safe for a terminal.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -74,13 +74,13 @@ pub trait Cluster {
 
 pub trait Journal {
     /// Returns once the records would survive a power cut. After a failure it is not called again.
-    fn append(&mut self, records: &[Record]) -> Result<(), String>;
+    fn append(&mut self, records: &[Record]) -> std::io::Result<()>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
-    /// Back out. The text says who asked, such as "interrupted".
-    Cancel(String),
+    /// Back out.
+    Cancel(StopReason),
     Throttle(Rate),
     /// Stay for the moves that were left running, even with no other work.
     Guard,

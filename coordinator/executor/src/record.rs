@@ -6,7 +6,7 @@ use ballast_formats::text::printable;
 use ballast_model::{Bytes, Cut, Rate, TopicPartition};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claim, Effect, Remedy, Transfer};
+use crate::{Claim, Effect, Outcome, Remedy, StopReason, Transfer, Warning};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -76,57 +76,16 @@ pub enum Record {
     },
     /// Nothing more starts, and what runs is cancelled.
     Stopping {
-        reason: String,
+        reason: StopReason,
     },
     /// Something that the operator should know now, and that may pass.
     Notice {
         text: String,
     },
     /// Something that the operator should still know when the run has ended.
-    Warning {
-        text: String,
-    },
+    Warning(Warning),
     /// Every move has ended. Settings may still be owed.
     Finished,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "result", content = "reason", rename_all = "snake_case")]
-pub enum Outcome {
-    /// The metadata shows exactly the target, in sync and in the named log dirs.
-    Done,
-    /// Its stuck followers are in sync, by the remedy that this names, and nothing was moved.
-    Freed(String),
-    /// It was so already.
-    InPlace,
-    /// The run changed nothing of it, or the partition is gone.
-    Skipped(String),
-    /// It is back as it was.
-    Cancelled(String),
-    /// It is neither as it was nor as planned.
-    Unfinished(String),
-    /// Kafka is still moving it, because a cancel would be unsafe or cannot be sent.
-    LeftRunning(String),
-}
-
-impl Outcome {
-    pub fn is_success(&self) -> bool {
-        matches!(self, Self::Done | Self::Freed(_) | Self::InPlace)
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Done => f.write_str("done"),
-            Self::Freed(remedy) => write!(f, "done: {}", printable(remedy)),
-            Self::InPlace => f.write_str("already in place"),
-            Self::Skipped(reason) => write!(f, "skipped: {}", printable(reason)),
-            Self::Cancelled(reason) => write!(f, "cancelled: {}", printable(reason)),
-            Self::Unfinished(reason) => write!(f, "unfinished: {}", printable(reason)),
-            Self::LeftRunning(reason) => write!(f, "left running: {}", printable(reason)),
-        }
-    }
 }
 
 impl Record {
@@ -174,9 +133,9 @@ impl fmt::Display for Record {
             Self::Adopted { name } => write!(f, "{name} was left running, and is guarded for now"),
             Self::Ended { name, outcome } => write!(f, "{name} {outcome}"),
             Self::Throttle { rate } => write!(f, "the throttle is now {rate}"),
-            Self::Stopping { reason } => write!(f, "stopping: {}", printable(reason)),
+            Self::Stopping { reason } => write!(f, "stopping: {}", printable(&reason.to_string())),
             Self::Notice { text } => f.write_str(&printable(text)),
-            Self::Warning { text } => write!(f, "warning: {}", printable(text)),
+            Self::Warning(warning) => f.write_str(&printable(&warning.to_string())),
             Self::Finished => f.write_str("the run has ended"),
         }
     }

@@ -5,36 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, TopicPartition};
 
 use crate::tally::Tally;
-use crate::{Claim, Effect, Inheritance, Job, Outcome, Record, Remedy, Setting, Task, Transfer};
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Stage {
-    Waiting,
-    /// A remedy for a stuck follower. Once it has an effect, it is being undone.
-    Trying {
-        remedy: Remedy,
-        effect: Option<Effect>,
-    },
-    Started {
-        accepted: bool,
-        backing_out: Option<String>,
-    },
-    Ended(Outcome),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum CutStage {
-    Waiting,
-    Made,
-    Ended(Outcome),
-}
+use crate::{Claim, CutStage, Inheritance, Job, Outcome, Record, Setting, Stage, StopReason, Task, Transfer, Warning};
 
 /// A move gets one further try after a cancel for its target's restart.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Retry {
     Offered,
-    /// With the reason for that cancel.
-    Taken(String),
+    Taken,
 }
 
 #[derive(Debug, Clone)]
@@ -61,8 +38,8 @@ pub struct State {
     claims: BTreeMap<Setting, Claim>,
     /// Those whose claims are held.
     owed: BTreeSet<Setting>,
-    stopping: Option<String>,
-    warnings: Vec<String>,
+    stopping: Option<StopReason>,
+    warnings: Vec<Warning>,
     finished: bool,
 }
 
@@ -140,8 +117,8 @@ impl State {
                 }
             }
             Record::Retrying { name } => {
-                if let Some((number, Stage::Started { backing_out: Some(reason), .. })) = self.find(name) {
-                    self.retries.insert(number, Retry::Taken(reason.clone()));
+                if let Some((number, Stage::Started { backing_out: Some(_), .. })) = self.find(name) {
+                    self.retries.insert(number, Retry::Taken);
                     self.set_stage(name, Stage::Waiting);
                 }
             }
@@ -157,7 +134,7 @@ impl State {
             Record::Throttle { rate } => self.job.limits.throttle = Some(*rate),
             Record::Stopping { reason } => self.stopping = Some(reason.clone()),
             Record::Notice { .. } => {}
-            Record::Warning { text } => self.warnings.push(text.clone()),
+            Record::Warning(warning) => self.warnings.push(warning.clone()),
             Record::Finished => self.finished = true,
         }
     }
@@ -219,11 +196,11 @@ impl State {
     }
 
     /// Why the run was told, or decided, to back out.
-    pub fn stopping(&self) -> Option<&str> {
-        self.stopping.as_deref()
+    pub fn stopping(&self) -> Option<&StopReason> {
+        self.stopping.as_ref()
     }
 
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 

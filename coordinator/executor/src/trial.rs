@@ -10,7 +10,7 @@ use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
 use crate::headway::{Headway, Sizes};
 use crate::remedy::{Effect, Remedy};
 use crate::timing::{BURST, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG};
-use crate::{Fault, Outcome, Task};
+use crate::{Fault, Outcome, StopReason, Task, Warning};
 
 /// A fetcher that has restarted shows it within this time, even if a throttle pauses it.
 const LONGEST_STILLNESS: Duration = BURST.saturating_add(LONGEST_LAG);
@@ -28,7 +28,7 @@ pub(crate) enum Step {
     /// The partition is back as it was, or as near as can be.
     Leave(Effect),
     /// The same, with something that the operator should know.
-    LeaveWarning(Effect, String),
+    LeaveWarning(Effect, Warning),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -142,7 +142,7 @@ pub(crate) struct Case<'a> {
     pub remedy: Remedy,
     /// Known once it is being undone.
     pub effect: Option<&'a Effect>,
-    pub stopping: Option<&'a str>,
+    pub stopping: Option<&'a StopReason>,
     pub stall_timeout: Duration,
     pub trial: &'a Trial,
     pub view: &'a Snapshot,
@@ -183,7 +183,7 @@ impl Case<'_> {
         match (is_freed(self.task, partition), self.stopping, &trial.refusal) {
             (true, ..) if trial.is_applied => Some(Effect::Freed),
             (true, ..) => Some(Effect::Over(Outcome::Skipped(format!("its follower on {followers} is back in sync")))),
-            (_, Some(reason), _) => Some(Effect::Over(Outcome::Cancelled(reason.to_owned()))),
+            (_, Some(reason), _) => Some(Effect::Over(Outcome::Cancelled(reason.to_string()))),
             _ if self.task.stuck.iter().any(|it| !self.view.is_alive(it.broker)) => Some(self.failed("was cut short")),
             (_, _, Some(refusal)) => Some(self.failed(&format!("was refused ({refusal})"))),
             _ if !trial.is_applied => {
@@ -242,8 +242,8 @@ impl Case<'_> {
         match obstacle.or_else(|| (!partition.isr.contains(&leader)).then(|| "it is not in sync".to_owned())) {
             None => self.ask(Request::Elect),
             Some(obstacle) => {
-                let text = format!("broker {leader} no longer leads {}: {obstacle}", self.task.name);
-                self.once_certain(Step::LeaveWarning(effect, text))
+                let warning = Warning::LeaderLost { broker: leader, name: self.task.name.clone(), cause: obstacle };
+                self.once_certain(Step::LeaveWarning(effect, warning))
             }
         }
     }
@@ -253,7 +253,7 @@ impl Case<'_> {
         let is_proven = self.trial.probation.as_ref().is_some_and(|it| it.is_passed(self.task, self.now));
         match self.stopping {
             _ if effect != Effect::Freed || is_proven => self.once_certain(Step::Leave(effect)),
-            Some(reason) => self.once_certain(Step::Leave(Effect::Over(Outcome::Cancelled(reason.to_owned())))),
+            Some(reason) => self.once_certain(Step::Leave(Effect::Over(Outcome::Cancelled(reason.to_string())))),
             None => Step::Wait,
         }
     }

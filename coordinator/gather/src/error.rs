@@ -29,7 +29,7 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 pub enum ValueError {
     #[error(transparent)]
-    Size(#[from] ballast_formats::units::UnitError),
+    Size(#[from] ballast_formats::units::BadValue),
     #[error(
         "{input:?} is not an agent's address; write [ID=]HOST[:PORT], such as 3=kafka-3 or {{host}}:{DEFAULT_PORT}"
     )]

@@ -12,6 +12,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::{AgentMode, Error, Settings, Watcher};
 
+/// As long as Kafka itself waits before it takes a follower to be out of sync.
+pub const DEFAULT_WATCH: Duration = Duration::from_secs(30);
 /// A throttle can hold a healthy follower still for 11 seconds.
 pub const SHORTEST_WATCH: Duration = Duration::from_secs(12);
 /// Retention shrinks a log, so growth shows only between looks that are close together.

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ballast_kafka::Address;
-use ballast_model::{BrokerId, RetentionLimit, TopicPartition};
+use ballast_model::{BrokerId, Plan, Retention, RetentionLimit, TopicPartition};
 use ballast_proto::DEFAULT_PORT;
 use ballast_transport::agent::Access;
 
@@ -42,6 +42,20 @@ pub struct HistoryRequest {
     pub topics: Vec<String>,
     /// The limit that the cut will be judged by.
     pub limit: Option<RetentionLimit>,
+}
+
+impl HistoryRequest {
+    /// What it takes to plan cuts.
+    pub fn to_plan(retention: &Retention) -> Self {
+        Self { topics: retention.topics.clone(), limit: Some(retention.limit) }
+    }
+
+    /// What it takes to judge a plan's cuts.
+    pub fn to_judge(plan: &Plan) -> Option<Self> {
+        let topics: Vec<String> = plan.cuts().iter().map(|cut| globset::escape(&cut.topic)).collect();
+        let limit = plan.info.as_ref()?.options.retention.as_ref().map(|retention| retention.limit);
+        (!topics.is_empty()).then_some(Self { topics, limit })
+    }
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]

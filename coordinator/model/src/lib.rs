@@ -17,6 +17,7 @@ mod move_limits;
 mod pasted;
 mod plan;
 mod plan_file;
+mod plan_options;
 mod schedule;
 mod shift;
 mod snapshot;
@@ -41,6 +42,7 @@ pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
 };
 pub use plan_file::UnknownKeys;
+pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob};
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
 pub use snapshot::{Broker, DELETION_DELAY, Partition, Replica, Snapshot, Topic};

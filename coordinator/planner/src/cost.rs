@@ -1,8 +1,7 @@
 //! What a layout costs, in bytes copied. The weights put the goal's aims in their order.
 
-use ballast_model::Band;
-
-use crate::problem::{DiskSlot, Problem, bytes};
+use crate::ledger::Fill;
+use crate::problem::{DiskSlot, Problem};
 
 /// A byte outside the band is worth copying this many. Beyond it, a plan would copy terabytes for a rounding error.
 const OUTSIDE: f64 = 200.0;
@@ -25,70 +24,7 @@ const CROWDING: f64 = 0.1;
 const BRIM: f64 = 0.01;
 const BRIM_WIDTH: f64 = 0.005;
 
-/// How full a disk is in a layout.
-#[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct Fill {
-    pub used: f64,
-    /// By how much the replicas that it receives are smaller, or larger, than those that they replace.
-    pub shrunk: f64,
-    pub grown: f64,
-    pub arrivals: i32,
-    pub arriving: f64,
-    /// The most that the log cleaner needs for one of the arrivals. It counts for the hard limit alone.
-    pub cleaner_room: f64,
-}
-
 impl Fill {
-    /// `sign` is 1 to make a move and -1 to take it back.
-    pub(crate) fn giving(self, freed: f64, sign: f64) -> Self {
-        Self { used: self.used - sign * freed, ..self }
-    }
-
-    pub(crate) fn taking(self, freed: f64, copied: f64, sign: f64) -> Self {
-        Self {
-            used: self.used + sign * copied,
-            shrunk: self.shrunk + sign * (freed - copied).max(0.0),
-            grown: self.grown + sign * (copied - freed).max(0.0),
-            arrivals: self.arrivals + sign as i32,
-            arriving: self.arriving + sign * copied,
-            ..self
-        }
-    }
-
-    pub(crate) fn cleaning(self, room: f64) -> Self {
-        Self { cleaner_room: self.cleaner_room.max(room), ..self }
-    }
-
-    pub(crate) fn above(&self, disk: &DiskSlot) -> f64 {
-        (self.used - disk.high).max(0.0)
-    }
-
-    pub(crate) fn below(&self, disk: &DiskSlot) -> f64 {
-        (disk.low - self.used).max(0.0)
-    }
-
-    pub(crate) fn outside(&self, disk: &DiskSlot) -> f64 {
-        self.above(disk) + self.below(disk)
-    }
-
-    pub(crate) fn is_settled(&self, disk: &DiskSlot) -> bool {
-        bytes(self.outside(disk)) <= Band::SETTLED_WITHIN.of(bytes(disk.capacity))
-    }
-
-    pub(crate) fn above_limit(&self, disk: &DiskSlot) -> f64 {
-        (self.used - disk.limit).max(0.0)
-    }
-
-    /// It receives a copy and ends past the hard limit, or too near it for the log cleaner.
-    pub(crate) fn is_overfull(&self, disk: &DiskSlot) -> bool {
-        self.arrivals > 0 && self.used + disk.in_flight + self.cleaner_room > disk.limit
-    }
-
-    /// It cannot take all of its copies until some of its own replicas have left.
-    pub(crate) fn is_tight(&self, disk: &DiskSlot) -> bool {
-        self.arrivals > 0 && disk.used + disk.in_flight + self.arriving + self.cleaner_room > disk.limit
-    }
-
     /// Replicas of one partition differ a little in size. A disk outside the band gets no credit for that, or the
     /// search would shuffle replicas between full disks to harvest the difference.
     pub(crate) fn penalty(&self, disk: &DiskSlot) -> f64 {

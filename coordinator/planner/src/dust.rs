@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::cost::Fill;
 use crate::layout::{Layout, Step};
+use crate::ledger::Fill;
 use crate::problem::{DiskId, ItemId};
 
 /// Less than this share of a disk does not show in any figure that a plan prints.

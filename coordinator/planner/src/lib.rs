@@ -12,6 +12,7 @@ mod explain;
 mod horizon;
 mod layout;
 mod leaders;
+mod ledger;
 mod notes;
 mod pins;
 mod problem;

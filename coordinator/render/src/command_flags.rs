@@ -3,62 +3,91 @@
 //! The executor, the checker and old journals know nothing of the command line, so they write only
 //! `` `ballast resume` ``. The flags are those of whoever prints that.
 
+use ballast_diagnose::PlanCommand;
+use ballast_executor::StopReason;
 use ballast_formats::text::shell_word;
-use ballast_model::Options;
+use ballast_model::wording::UNKNOWN_CONNECTION;
+use ballast_model::{BrokerId, Options, PlanKind};
 
-use crate::progress::connected;
-use crate::status::UNKNOWN_CONNECTION;
-
-/// Why a run stopped, as its journal stores it. It tells of a command, and suggests none.
-pub const CANCEL_REASON: &str = "`ballast cancel` was run";
 const OPENING: &str = "`ballast ";
+pub(crate) const SERVER: &str = "--bootstrap-server";
+pub(crate) const CLIENT_FILE: &str = "--command-config";
+pub(crate) const SNAPSHOT: &str = "--snapshot";
 
-/// Each flag with its value, if it takes one.
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
-pub struct CommandFlags(Vec<(String, Option<String>)>);
+/// What a command hands on to the commands that it prints.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct CommandFlags {
+    /// How the cluster, its disks and its state dir are reached.
+    pub(crate) given: Vec<(&'static str, String)>,
+    limits: Option<Options>,
+    configured: Options,
+}
 
 impl CommandFlags {
     /// Adds flags with their values. One that is there already keeps its values.
-    pub fn with(mut self, flags: impl IntoIterator<Item = (impl Into<String>, String)>) -> Self {
-        let flags = flags.into_iter().map(|(name, value)| (name.into(), Some(value)));
-        let new: Vec<_> = flags.filter(|(name, _)| !self.has(name)).collect();
-        self.0.extend(new);
+    pub fn with(mut self, flags: impl IntoIterator<Item = (&'static str, impl Into<String>)>) -> Self {
+        let new = flags.into_iter().filter(|(name, _)| self.value(name).is_none());
+        let new: Vec<_> = new.map(|(name, value)| (name, value.into())).collect();
+        self.given.extend(new);
         self
     }
 
     /// Adds what a further plan must respect, so that no advice lifts an exclusion or a limit.
     pub fn with_limits_of(self, options: &Options) -> Self {
-        let defaults = Options::default();
-        let mut limits = Vec::new();
-        limits.extend(options.include_topics.iter().map(|glob| ("--include-topic", glob.clone())));
-        limits.extend(options.exclude_topics.iter().map(|glob| ("--exclude-topic", glob.clone())));
-        limits.extend(options.exclude_brokers.iter().map(|broker| ("--exclude-broker", broker.to_string())));
-        if options.hard_limit != defaults.hard_limit {
-            limits.push(("--hard-limit", options.hard_limit.0.to_string()));
-        }
-        if options.throttle != defaults.throttle {
-            limits.push(("--throttle", options.throttle.0.to_string()));
-        }
-        let mut flags = self.with(limits);
-        flags.0.extend(options.same_rack.then(|| ("--same-rack".to_owned(), None)));
-        flags
+        Self { limits: self.limits.or_else(|| Some(options.clone())), ..self }
+    }
+
+    /// Adds the options that the configuration gives a bare `ballast plan`.
+    pub fn with_configured(self, options: &Options) -> Self {
+        Self { configured: options.clone(), ..self }
     }
 
     /// `command` is what follows `ballast`, quoted for a shell. The flags that it has already stay as they are.
     pub fn line(&self, command: &str) -> String {
         let words: Vec<&str> = command.split(' ').collect();
-        let missing = self.0.iter().filter(|(name, _)| takes(&words, name) && !words.contains(&name.as_str()));
-        let mut line: Vec<String> = [format!("ballast {command}")].into_iter().chain(missing.map(spelled)).collect();
-        let names_cluster = |name: &&str| self.has(name) || words.contains(name);
-        if !needs_only_state_dir(&words)
-            && !["--bootstrap-server", "--command-config", "--snapshot"].iter().any(names_cluster)
-        {
-            line.insert(1, UNKNOWN_CONNECTION.to_owned());
+        let given = self.given.iter().filter(|(name, _)| takes(&words, name));
+        let mut flags: Vec<_> = given.map(|(name, value)| vec![name.to_string(), value.clone()]).collect();
+        if let Some((limits, kind)) = self.limits.as_ref().zip(kind_of_plan(&words)) {
+            let limits = Options { same_rack: limits.same_rack && !words.contains(&"--racks"), ..limits.clone() };
+            flags.extend(limits.limits_for(kind).flags(&Options::default()));
         }
-        if words[0] == "plan" && !words.contains(&"-o") {
-            line.push("-o plan.json".to_owned());
-        }
+        let names_cluster = |name| words.contains(&name) || flags.iter().any(|flag| flag[0] == name);
+        let needs_address =
+            !needs_only_state_dir(&words) && ![SERVER, CLIENT_FILE, SNAPSHOT].into_iter().any(names_cluster);
+        let mut line = vec![format!("ballast {command}")];
+        line.extend(needs_address.then(|| UNKNOWN_CONNECTION.to_owned()));
+        let is_new =
+            |flag: &&Vec<String>| !words.iter().any(|word| word.split('=').next() == flag[0].split('=').next());
+        line.extend(flags.iter().filter(is_new).flatten().map(|word| shell_word(word)));
+        line.extend((words[0] == "plan" && !words.contains(&"-o")).then(|| "-o plan.json".to_owned()));
         line.join(" ")
+    }
+
+    /// The same for a command that must see the cluster as it is then, which a snapshot cannot stand in for.
+    pub(crate) fn live_line(&self, command: &str) -> String {
+        let given = self.given.iter().filter(|(name, _)| *name != SNAPSHOT).cloned().collect();
+        Self { given, ..self.clone() }.line(command)
+    }
+
+    pub(crate) fn plan(&self, command: &PlanCommand) -> String {
+        let source = self.given.iter().map(|(name, value)| format!("{name} {}", shell_word(value)));
+        command.line(&self.configured, &source.collect::<Vec<_>>().join(" "))
+    }
+
+    /// How Kafka's own tools reach the cluster.
+    pub(crate) fn stock(&self) -> String {
+        self.stock_with(CLIENT_FILE)
+    }
+
+    /// That tool's long name for `--command-config` depends on its release, and the short one does not.
+    pub(crate) fn unregister(&self, broker: BrokerId) -> String {
+        format!("kafka-cluster.sh unregister {} --id {broker}", self.stock_with("-c"))
+    }
+
+    fn stock_with(&self, file_flag: &str) -> String {
+        let spelled = |flag, name| self.value(name).map(|value| format!("{flag} {}", shell_word(value)));
+        let server = spelled(SERVER, SERVER).unwrap_or_else(|| UNKNOWN_CONNECTION.to_owned());
+        [server].into_iter().chain(spelled(file_flag, CLIENT_FILE)).collect::<Vec<_>>().join(" ")
     }
 
     /// Completes Ballast's commands, which stand in backticks, and those of Kafka's tools. Doing it twice changes nothing.
@@ -66,7 +95,7 @@ impl CommandFlags {
         let (mut completed, mut rest) = (String::new(), text);
         while let Some((start, end)) = find_command(rest) {
             let command = &rest[start + OPENING.len()..end - 1];
-            if is_whole(command) && !rest[start..].starts_with(CANCEL_REASON) {
+            if is_whole(command) && !rest[start..].starts_with(&StopReason::Cancel.to_string()) {
                 completed += &format!("{}`{}`", &rest[..start], self.line(command));
             } else {
                 completed += &rest[..end];
@@ -74,20 +103,12 @@ impl CommandFlags {
             rest = &rest[end..];
         }
         completed += rest;
-        if !self.has("--bootstrap-server") {
-            return completed;
-        }
-        let stock = self.0.iter().filter(|(name, _)| name == "--bootstrap-server" || name == "--command-config");
-        connected(&completed, &stock.map(spelled).collect::<Vec<_>>().join(" "))
+        if self.value(SERVER).is_some() { completed.replace(UNKNOWN_CONNECTION, &self.stock()) } else { completed }
     }
 
-    fn has(&self, flag: &str) -> bool {
-        self.0.iter().any(|(name, _)| name == flag)
+    pub(crate) fn value(&self, flag: &str) -> Option<&str> {
+        self.given.iter().find_map(|(name, value)| (*name == flag).then_some(value.as_str()))
     }
-}
-
-fn spelled((name, value): &(String, Option<String>)) -> String {
-    value.as_ref().map_or_else(|| name.clone(), |value| format!("{name} {}", shell_word(value)))
 }
 
 /// Where the first command starts and ends, with its backticks. One in a quoted word does not end it.
@@ -118,18 +139,22 @@ fn needs_only_state_dir(words: &[&str]) -> bool {
     matches!(words, ["pause" | "unpause" | "history", ..])
 }
 
+fn kind_of_plan(words: &[&str]) -> Option<PlanKind> {
+    Some(match words.strip_prefix(&["plan"])? {
+        ["drain", ..] => PlanKind::Drain,
+        ["repair", ..] => PlanKind::Repair,
+        ["replication", ..] => PlanKind::Replication,
+        ["leaders", ..] => PlanKind::Leaders,
+        ["trim", ..] => PlanKind::Trim,
+        _ => PlanKind::Rebalance,
+    })
+}
+
 fn takes(words: &[&str], flag: &str) -> bool {
-    let job = match words {
-        ["plan", rest @ ..] => Some(rest.first().copied().unwrap_or_default()),
-        _ => None,
-    };
     match flag {
-        "--config" | "--bootstrap-server" | "--command-config" | "--timeout" | "--state-dir" => true,
+        "--config" | SERVER | CLIENT_FILE | "--timeout" | "--state-dir" => true,
         "--cluster-id" => needs_only_state_dir(words),
-        "--exclude-broker" => job.is_some(),
-        "--include-topic" | "--exclude-topic" => !matches!(job, None | Some("drain" | "replication")),
-        "--hard-limit" | "--throttle" => !matches!(job, None | Some("leaders")),
-        "--same-rack" => !matches!(job, None | Some("leaders" | "replication")) && !words.contains(&"--racks"),
+        SNAPSHOT => matches!(words[0], "status" | "plan" | "verify"),
         // The rest say how the disks are measured.
         _ => !needs_only_state_dir(words),
     }
@@ -151,7 +176,7 @@ mod tests {
             same_rack: true,
             ..Options::default()
         };
-        CommandFlags::default().with(given.map(|(name, value)| (name, value.to_owned()))).with_limits_of(&options)
+        CommandFlags::default().with(given).with_limits_of(&options)
     }
 
     #[test]
@@ -173,7 +198,12 @@ mod tests {
 
     #[test]
     fn a_command_that_is_only_named_stays_as_it_is() {
-        for text in [CANCEL_REASON, "`ballast apply` has not begun", "see `ballast serve --help`", "`ballast resume"] {
+        for text in [
+            &*StopReason::Cancel.to_string(),
+            "`ballast apply` has not begun",
+            "see `ballast serve --help`",
+            "`ballast resume",
+        ] {
             assert_eq!(flags().complete(text), text);
         }
     }

@@ -1,11 +1,10 @@
 //! A command that a view of a plan prints, with the flags that lead it to the same cluster.
 
-use std::path::PathBuf;
-
 use ballast_formats::text::shell_word;
+use ballast_model::Options;
 
+use crate::command_flags::{CLIENT_FILE, CommandFlags, SERVER, SNAPSHOT};
 use crate::layout::Style;
-use crate::stock::PlanFiles;
 
 /// A snapshot does not hold its cluster's address.
 pub(crate) const SOME_SERVER: &str = "HOST:PORT";
@@ -33,34 +32,37 @@ impl CommandLine {
         self
     }
 
-    pub(crate) fn path(self, flag: &str, path: Option<&PathBuf>) -> Self {
-        self.flags(flag, path.map(|path| path.display()))
+    pub(crate) fn options(mut self, options: &Options) -> Self {
+        self.0.extend(options.flags(&Options::default()));
+        self
     }
 
-    pub(crate) fn server(self, files: &PlanFiles) -> Self {
-        self.flags("--bootstrap-server", [files.bootstrap_server.as_deref().unwrap_or(SOME_SERVER)])
+    pub(crate) fn server(self, flags: &CommandFlags) -> Self {
+        self.flags(SERVER, [flags.value(SERVER).unwrap_or(SOME_SERVER)])
     }
 
     /// The flags that Kafka's own tools take too.
-    pub(crate) fn connecting(self, files: &PlanFiles) -> Self {
-        self.server(files).path("--command-config", files.command_config.as_ref())
+    pub(crate) fn connecting(self, flags: &CommandFlags) -> Self {
+        self.server(flags).flags(CLIENT_FILE, flags.value(CLIENT_FILE))
     }
 
     /// For a command of Ballast's that needs the live cluster.
-    pub(crate) fn reaching(self, files: &PlanFiles) -> Self {
-        self.connecting(files).measuring(files)
+    pub(crate) fn reaching(self, flags: &CommandFlags) -> Self {
+        self.connecting(flags).measuring(flags)
     }
 
     /// For one that reads what the plan was made from, which may be a file.
-    pub(crate) fn reading(self, files: &PlanFiles) -> Self {
-        match &files.snapshot {
-            Some(file) => self.path("--snapshot", Some(file)).measuring(files),
-            None => self.reaching(files),
+    pub(crate) fn reading(self, flags: &CommandFlags) -> Self {
+        match flags.value(SNAPSHOT) {
+            Some(file) => self.flags(SNAPSHOT, [file]).measuring(flags),
+            None => self.reaching(flags),
         }
     }
 
-    fn measuring(self, files: &PlanFiles) -> Self {
-        files.disk_flags.iter().fold(self, |line, (flag, value)| line.flags(flag, [value]))
+    /// `apply` must see the disks as the plan did.
+    fn measuring(self, flags: &CommandFlags) -> Self {
+        let own = flags.given.iter().filter(|(flag, _)| ![SERVER, CLIENT_FILE, SNAPSHOT].contains(flag));
+        own.fold(self, |line, (flag, value)| line.flags(flag, [value]))
     }
 
     pub(crate) fn words(&self) -> Vec<String> {

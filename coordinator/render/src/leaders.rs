@@ -116,14 +116,10 @@ impl LeaderAdvice {
         let who = if helped.len() == 1 { "It" } else { "Each" };
         let reach = format!("{who} would lead {leads} by the plan below, which copies nothing:");
 
-        let limits = &cure.options;
-        let excluded = (!limits.exclude_brokers.is_empty()).then(|| BrokerId::list(&limits.exclude_brokers));
         let line = CommandLine::new(&["ballast", "plan", "leaders"]);
         // After a plan has run, a saved snapshot is out of date.
-        let command = if plan.is_empty() { line.reading(files) } else { line.reaching(files) }
-            .flags("--include-topic", &limits.include_topics)
-            .flags("--exclude-topic", &limits.exclude_topics)
-            .flags("--exclude-broker", excluded)
+        let command = if plan.is_empty() { line.reading(&files.flags) } else { line.reaching(&files.flags) }
+            .options(&cure.options.limits_for(ballast_model::PlanKind::Leaders))
             .flags("-o", ["leaders.json"]);
         Some(Self { cure, title, reach, command })
     }

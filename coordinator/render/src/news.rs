@@ -8,8 +8,36 @@ pub const MOST_MOVES_TOLD: usize = 100;
 /// More moves than this that meet the same fate at once share a line.
 const MOST_ALIKE: usize = 5;
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct News {
+    pub text: String,
+    pub is_warning: bool,
+}
+
+impl News {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_warning: false }
+    }
+
+    pub fn warning(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_warning: true }
+    }
+}
+
+impl From<&Record> for News {
+    fn from(record: &Record) -> Self {
+        Self { text: record.to_string(), is_warning: matches!(record, Record::Warning(_)) }
+    }
+}
+
+impl std::fmt::Display for News {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", if self.is_warning { "warning: " } else { "" }, self.text)
+    }
+}
+
 /// `records` were written together. `is_large` is whether the run has over [`MOST_MOVES_TOLD`] moves.
-pub fn news(records: &[Record], is_large: bool) -> Vec<String> {
+pub fn news(records: &[Record], is_large: bool) -> Vec<News> {
     let mut groups: Vec<(Option<Fate>, Vec<&Record>)> = Vec::new();
     for record in records.iter().filter(|record| record.is_news() && !(is_large && is_routine(record))) {
         let fate = fate(record);
@@ -19,8 +47,8 @@ pub fn news(records: &[Record], is_large: bool) -> Vec<String> {
         }
     }
     let lines = groups.into_iter().flat_map(|(_, group)| match group.len() {
-        0..=MOST_ALIKE => group.iter().map(ToString::to_string).collect(),
-        all => vec![format!("{}; and {} more like it", group[0], all - 1)],
+        0..=MOST_ALIKE => group.into_iter().map(News::from).collect(),
+        all => vec![News::plain(format!("{}; and {} more like it", group[0], all - 1))],
     });
     lines.collect()
 }
@@ -51,6 +79,10 @@ mod tests {
     use ballast_model::TopicPartition;
 
     use super::*;
+
+    fn news(records: &[Record], is_large: bool) -> Vec<String> {
+        super::news(records, is_large).iter().map(News::to_string).collect()
+    }
 
     fn ended(count: i32, outcome: &Outcome) -> Vec<Record> {
         (0..count).map(|id| Record::Ended { name: TopicPartition::new("t", id), outcome: outcome.clone() }).collect()

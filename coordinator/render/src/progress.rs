@@ -4,8 +4,8 @@ use ballast_executor::{Claim, CutStage, Key, Progress, Stage, State};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 
+use crate::CommandFlags;
 use crate::layout::count;
-use crate::status::UNKNOWN_CONNECTION;
 
 /// Such as `1.0 GiB of 4.0 GiB, 50.0 MiB/s, 1m 1s left, 2 of 9 moves ended`.
 pub fn progress_line(progress: &Progress) -> String {
@@ -25,8 +25,8 @@ pub fn progress_line(progress: &Progress) -> String {
     parts.join(", ")
 }
 
-/// What `status` says of the newest run. `holder` is the process that has the lock, and `flags` reach the cluster.
-pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str) -> Option<String> {
+/// What `status` says of the newest run. `holder` is the process that has the lock.
+pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &CommandFlags) -> Option<String> {
     let ended = state.tasks().filter(|(_, stage)| matches!(stage, Stage::Ended(_))).count();
     let cuts_ended = state.cuts().filter(|(_, stage)| matches!(stage, CutStage::Ended(_))).count();
     let (job, tally) = (state.job(), |ended, all, noun| format!("{ended} of {}", count(all, noun)));
@@ -36,7 +36,7 @@ pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str)
         (_, 0) => (format!("{cuts} ended"), "its cuts"),
         _ => (format!("{cuts} and {tasks} ended"), "them"),
     };
-    let (resume, cancel) = (format!("\nballast resume {flags}"), format!("\nballast cancel {flags}"));
+    let [resume, cancel] = ["resume", "cancel"].map(|command| format!("\n{}", flags.line(command)));
     let left = state.left_running().count();
     let news = match (state.is_finished(), holder) {
         (false, Some(holder)) => format!("is under way in {holder}, with {moves}. To back out:{cancel}"),
@@ -62,9 +62,9 @@ pub fn run_notice(number: u32, state: &State, holder: Option<&str>, flags: &str)
 }
 
 /// What `status` says first: each retention setting that a run has lowered and not yet restored.
-pub fn cut_notices(state: &State, is_alive: bool, connection: &str) -> Vec<String> {
+pub fn cut_notices(state: &State, is_alive: bool, flags: &CommandFlags) -> Vec<String> {
     let notice = |claim: &Claim| {
-        let command = connected(&claim.restore_command()?, connection);
+        let command = flags.complete(&claim.restore_command()?);
         let harm = match claim.setting.key {
             Key::LocalRetentionMs | Key::LocalRetentionBytes => "dropping local copies",
             _ => "deleting records",
@@ -80,9 +80,4 @@ pub fn cut_notices(state: &State, is_alive: bool, connection: &str) -> Vec<Strin
         ))
     };
     state.owed().filter_map(notice).collect()
-}
-
-/// Points the stock commands in a text at a cluster. `connection` is their flags for it, quoted for a shell.
-pub fn connected(text: &str, connection: &str) -> String {
-    text.replace(UNKNOWN_CONNECTION, connection)
 }

@@ -5,7 +5,6 @@ use ballast_formats::text::printable;
 use ballast_model::{Plan, Shortfall, Side};
 use serde_json::{Value, json};
 
-use crate::command_line::CommandLine;
 use crate::layout::{Style, paragraphs, section};
 use crate::stock::PlanFiles;
 
@@ -48,7 +47,7 @@ fn shortfall_group(group: &[&Shortfall], style: Style) -> String {
 
 pub(crate) fn fix_command(plan: &Plan, shortfall: &Shortfall, files: &PlanFiles) -> Option<String> {
     let command = PlanCommand::for_fix(plan, shortfall.fix?)?;
-    Some(command.line(&files.configured, &CommandLine::new(&[]).reading(files).line()))
+    Some(files.flags.plan(&command))
 }
 
 pub(crate) fn json(plan: &Plan, shortfall: &Shortfall, files: &PlanFiles) -> Value {

@@ -6,6 +6,8 @@ use ballast_formats::text::shell_word;
 use ballast_model::Options;
 use serde_json::{Value, json};
 
+use crate::CommandFlags;
+use crate::command_flags::{CLIENT_FILE, SERVER};
 use crate::command_line::{CommandLine, SOME_SERVER};
 use crate::job::Job;
 use crate::layout::{Style, count, paragraphs, section};
@@ -20,14 +22,7 @@ const SOME_FILE: &str = "plan.json";
 pub struct PlanFiles {
     /// None; the plan; or the plan and a file for each later wave.
     pub written: Vec<PathBuf>,
-    pub bootstrap_server: Option<String>,
-    pub command_config: Option<PathBuf>,
-    /// The file that stood in for the cluster.
-    pub snapshot: Option<PathBuf>,
-    /// Ballast's own flags by which the cluster was read, each with its value. `apply` must see the disks the same way.
-    pub disk_flags: Vec<(&'static str, String)>,
-    /// The options that the configuration gives a bare `ballast plan`.
-    pub configured: Options,
+    pub flags: CommandFlags,
 }
 
 struct Commands {
@@ -65,7 +60,7 @@ pub(crate) fn apply_line(judged: Judged<'_>, files: &PlanFiles) -> Option<String
 
 pub(crate) fn missing_address(files: &PlanFiles) -> Option<String> {
     let note = || format!("A snapshot holds no address, so put a broker's in place of {SOME_SERVER}.");
-    files.bootstrap_server.is_none().then(note)
+    files.flags.value(SERVER).is_none().then(note)
 }
 
 /// What a plan says of an outage that it does not repair.
@@ -73,7 +68,7 @@ pub(crate) fn about_outage(judged: Judged<'_>, files: &PlanFiles, style: Style) 
     if judged.job() == Some(Job::Repair) || judged.outage().is_none() {
         return String::new();
     }
-    let status = CommandLine::new(&["ballast", "status"]).reading(files);
+    let status = CommandLine::new(&["ballast", "status"]).reading(&files.flags);
     section(style, "To see the outage's cause and cure", &status.lines("  ", style))
 }
 
@@ -147,7 +142,8 @@ pub(crate) fn apply_json(judged: Judged<'_>, files: &PlanFiles) -> Value {
 
 impl Commands {
     fn new(judged: Judged<'_>, files: &PlanFiles, file: &Path) -> Self {
-        let tool = || CommandLine::new(&[TOOL]).connecting(files).flags("--reassignment-json-file", [file.display()]);
+        let tool =
+            || CommandLine::new(&[TOOL]).connecting(&files.flags).flags("--reassignment-json-file", [file.display()]);
         let rate = judged.options.throttle.0;
         // A copy that starts on the wrong disk goes on as a move between log dirs, so it needs this throttle too.
         let has_log_dir_moves = judged.verdict.copies.iter().any(|copy| judged.has_several_log_dirs(copy.to.broker));
@@ -166,7 +162,7 @@ fn apply(Judged { plan, options, .. }: Judged<'_>, files: &PlanFiles, file: &Pat
     // A report may have judged the plan by another limit than the one that `apply` would take.
     let stored_limit = plan.info.as_ref().map_or(Options::default().hard_limit, |info| info.options.hard_limit);
     CommandLine::new(&["ballast", "apply", &file.to_string_lossy()])
-        .reaching(files)
+        .reaching(&files.flags)
         .flags("--hard-limit", (options.hard_limit != stored_limit).then_some(options.hard_limit.0))
         .switches((!plan.cuts().is_empty()).then_some("--allow-deleting-data"))
 }
@@ -174,8 +170,8 @@ fn apply(Judged { plan, options, .. }: Judged<'_>, files: &PlanFiles, file: &Pat
 /// This tool takes `--command-config` only from Kafka 4.2 on, and the older name in every version.
 fn election(files: &PlanFiles) -> CommandLine {
     CommandLine::new(&["kafka-leader-election.sh"])
-        .server(files)
-        .path("--admin.config", files.command_config.as_ref())
+        .server(&files.flags)
+        .flags("--admin.config", files.flags.value(CLIENT_FILE))
         .flags("--election-type", ["preferred"])
         .switches(["--all-topic-partitions"])
 }

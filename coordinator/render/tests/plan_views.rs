@@ -6,7 +6,7 @@ use ballast_model::{
     BrokerId, Bytes, Cause, Move, Options, Origin, Percent, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment,
     Shortfall, Side, Snapshot, Summary,
 };
-use ballast_render::{PlanFiles, Style, plan_json, plan_text, verdict_json, verdict_text};
+use ballast_render::{CommandFlags, PlanFiles, Style, plan_json, plan_text, verdict_json, verdict_text};
 use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 
@@ -82,7 +82,7 @@ fn only_leaders(broker: i32, used: f64, gib: u64) -> Shortfall {
 
 fn files(written: &[&str]) -> PlanFiles {
     let written = written.iter().map(Into::into).collect();
-    PlanFiles { written, bootstrap_server: Some("kafka-1:9092".to_owned()), ..PlanFiles::default() }
+    PlanFiles { written, flags: CommandFlags::default().with([("--bootstrap-server", "kafka-1:9092")]) }
 }
 
 fn assessed<T>(snapshot: &Snapshot, plan: &Plan, view: impl Fn(&Assessment<'_>) -> T) -> T {
@@ -153,7 +153,8 @@ fn a_partial_plan_in_waves_says_what_is_left_and_what_to_beware_of() {
 #[test]
 fn split_waves_are_run_in_turn_and_paths_are_quoted() {
     let snapshot = several_disks();
-    let files = PlanFiles { command_config: Some("a;b".into()), ..files(&["my plan.json", "plan-2.json"]) };
+    let mut files = files(&["my plan.json", "plan-2.json"]);
+    files.flags = files.flags.with([("--command-config", "a;b")]);
     let text = show(&snapshot, &in_two_waves(&snapshot), &files);
     assert_snapshot!(text[text.find("Wrote").unwrap()..]);
 }

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use ballast_diagnose::Assessment;
-use ballast_executor::{Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, Setting, State, prepare};
+use ballast_executor::{
+    Claim, Key, Limits, Outcome, Owner, Preparation, Progress, Record, RunFailure, Setting, State, prepare,
+};
 use ballast_model::{
     BrokerId, Bytes, Cut, CutMethod, Freed, Leftover, LeftoverKind, Options, PartitionCut, Place, Plan, PlanInfo,
     PlanKind, Rate, Reassignment, RetentionLimit, Site, Snapshot, TopicPartition, Unassigned,
@@ -83,7 +85,10 @@ fn a_preview_says_first_that_a_plan_is_refused_or_empty() {
 fn a_summary_gives_each_reason_and_each_debt() {
     let outcomes =
         [Outcome::Done, Outcome::Cancelled("broker 3 is down".into()), Outcome::Skipped("it is \x1b[2Jgone".into())];
-    let state = ended(outcomes, &[owed(), Record::Warning { text: "a copy is left on broker 3".into() }]);
+    let state = ended(
+        outcomes,
+        &[owed(), Record::Warning(ballast_executor::Warning::Text { text: "a copy is left on broker 3".into() })],
+    );
     let summary = RunSummary::new(7, &state, None)
         .with_files(Some(Path::new("/my state/record.txt")), Some(Path::new("/my state/rollback.json")));
     let json = serde_json::to_string_pretty(&summary).unwrap();
@@ -95,7 +100,7 @@ fn a_summary_gives_each_reason_and_each_debt() {
 fn only_a_run_that_leaves_nothing_behind_is_clean() {
     let judge = |last: Outcome, others: &[Record], failure: Option<&str>| {
         let state = ended([Outcome::Done, Outcome::InPlace, last], others);
-        let summary = RunSummary::new(1, &state, failure.map(str::to_owned));
+        let summary = RunSummary::new(1, &state, failure.map(|cause| RunFailure::Journal(cause.to_owned())).as_ref());
         (summary.is_success(), summary.is_clean())
     };
     assert_eq!(judge(Outcome::Done, &[], None), (true, true));
@@ -109,7 +114,7 @@ fn only_a_run_that_leaves_nothing_behind_is_clean() {
 #[test]
 fn status_hears_of_a_run_until_it_has_ended_and_owes_nothing() {
     let (fresh, done) = (State::new(prepared(&cluster(), &plan()).job), [const { Outcome::Done }; 3]);
-    let notice = |state: &State, holder| run_notice(2, state, holder, "--bootstrap-server k:9092");
+    let notice = |state: &State, holder| run_notice(2, state, holder, &flags());
     assert_eq!(notice(&ended(done.clone(), &[]), None), None);
     let notices = [notice(&fresh, Some("process 9")), notice(&fresh, None), notice(&ended(done, &[owed()]), None)];
     assert_snapshot!(notices.map(Option::unwrap).join("\n\n"));
@@ -138,7 +143,11 @@ fn verify_lists_what_runs_and_what_differs() {
 
 #[test]
 fn a_run_that_ended_without_its_journal_is_not_said_to_be_stuck() {
-    let summary = RunSummary::new(1, &ended([const { Outcome::Done }; 3], &[]), Some("no journal".to_owned()));
+    let summary = RunSummary::new(
+        1,
+        &ended([const { Outcome::Done }; 3], &[]),
+        Some(&RunFailure::Journal("the disk is full".to_owned())),
+    );
     assert!(summary.text(Style::default()).starts_with("Run 1 has ended, but could not record that."));
 }
 
@@ -173,7 +182,7 @@ fn end_cuts(state: &mut State, first: Outcome) {
 
 #[test]
 fn status_warns_of_a_cut_in_force_whether_or_not_its_run_lives() {
-    let (mut state, flags) = (cutting(), "--bootstrap-server k:9092");
+    let (mut state, flags) = (cutting(), &flags());
     let mut notices = [cut_notices(&state, true, flags), cut_notices(&state, false, flags)].concat();
     notices.extend(run_notice(2, &state, None, flags));
     assert_snapshot!(notices.join("\n\n"));
@@ -211,7 +220,8 @@ fn paying_a_debt_succeeds_once_nothing_is_owed_and_repeats_no_old_news() {
         let state = ended([Outcome::Done, Outcome::Done, Outcome::Cancelled("old reason".into())], others);
         RunSummary::new(1, &state, None).only_restored(1)
     };
-    let [old, new] = ["old warning", "new warning"].map(|text| Record::Warning { text: text.into() });
+    let [old, new] = ["old warning", "new warning"]
+        .map(|text| Record::Warning(ballast_executor::Warning::Text { text: text.into() }));
     let paid = summary(&[old.clone(), new]);
     let text = paid.text(Style::default());
     assert!(paid.is_success() && text.contains("new warning") && !text.contains("old"), "{text}");
@@ -307,7 +317,7 @@ fn the_views_of_a_run_of_thousands_are_no_longer_than_those_of_hundreds() {
             let why = format!("reason {id}");
             let outcomes = [Outcome::Done, Outcome::Skipped(why.clone()), Outcome::Cancelled(why.clone())];
             state.apply(&Record::Ended { name: name(id), outcome: outcomes[id as usize % 3].clone() });
-            state.apply(&Record::Warning { text: why });
+            state.apply(&Record::Warning(ballast_executor::Warning::Text { text: why }));
         }
         let verification = ballast_check::verify(&snapshot, &plan);
         let views = [

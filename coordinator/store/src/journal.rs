@@ -11,27 +11,10 @@ use ballast_model::TopicPartition;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Gathering};
 
 /// Version 1 reads as it is. It has no batches, retries or adopted moves, and its limits are always given.
 const VERSION: u64 = 2;
-
-/// How a run was told to see the cluster and its disks: its flags' values, as they were typed.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Gathering {
-    pub agents: Option<String>,
-    pub agent: Vec<String>,
-    pub capacity: Vec<String>,
-    /// These four are absolute paths, and never what the files hold.
-    pub agent_ca: Option<String>,
-    pub agent_cert: Option<String>,
-    pub agent_key: Option<String>,
-    pub agent_token_file: Option<String>,
-    /// For the commands that `pause` and `history` print. The second is an absolute path too.
-    pub bootstrap_server: Option<String>,
-    pub command_config: Option<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Head<J> {
@@ -140,11 +123,11 @@ fn is_one_batch(rest: &[u8], position: usize) -> bool {
 
 /// A journal to append to. One that could not be opened fails each append, so that a cancel can go ahead without it.
 #[derive(Debug)]
-pub struct JournalFile(Result<File, String>);
+pub struct JournalFile(io::Result<File>);
 
 impl JournalFile {
     pub(crate) fn open(path: &Path, sound_bytes: u64) -> Self {
-        Self(open_at(path, sound_bytes).map_err(|error| format!("{}: {error}", path.display())))
+        Self(open_at(path, sound_bytes).map_err(|error| io::Error::other(format!("{}: {error}", path.display()))))
     }
 }
 
@@ -171,9 +154,10 @@ fn append(file: &mut File, records: &[Record]) -> io::Result<()> {
 }
 
 impl Journal for JournalFile {
-    fn append(&mut self, records: &[Record]) -> Result<(), String> {
-        let file = self.0.as_mut().map_err(|fault| fault.clone())?;
+    fn append(&mut self, records: &[Record]) -> io::Result<()> {
+        let copy = |fault: &io::Error| io::Error::other(fault.to_string());
+        let file = self.0.as_mut().map_err(|fault| copy(fault))?;
         // Whatever followed half a line would turn a torn end into damage.
-        append(file, records).map_err(|error| error.to_string()).inspect_err(|fault| self.0 = Err(fault.clone()))
+        append(file, records).inspect_err(|fault| self.0 = Err(copy(fault)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod control;
 mod error;
+mod gathering;
 mod journal;
 mod lock;
 mod passes;
@@ -10,7 +11,8 @@ mod store;
 
 pub use control::{Call, Caller, Listener, Reply, Request};
 pub use error::Error;
-pub use journal::{Gathering, JournalFile};
+pub use gathering::Gathering;
+pub use journal::JournalFile;
 pub use lock::{Holder, Lock};
 pub use passes::{PassLock, Pause};
 pub use run::{Run, RunFolder};

@@ -29,7 +29,8 @@ pub struct Run {
     pub moves_ended_at: BTreeMap<TopicPartition, Timestamp>,
     /// By topic.
     pub cuts_ended_at: BTreeMap<String, Timestamp>,
-    sound_bytes: u64,
+    /// The journal's length without a torn end.
+    pub sound_bytes: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -44,7 +45,12 @@ impl Run {
         !self.state.is_finished() || self.state.owed().next().is_some()
     }
 
-    /// The same, or moves that Kafka may still be making because they could not be cancelled.
+    /// Whether it has ended, and left moves running because they could not be cancelled.
+    pub fn has_left_moves(&self) -> bool {
+        self.state.is_finished() && self.state.left_running().next().is_some()
+    }
+
+    /// Work, or moves that Kafka may still be making because they could not be cancelled.
     pub fn has_work_or_moves_left(&self) -> bool {
         self.has_work_left() || self.state.left_running().next().is_some()
     }

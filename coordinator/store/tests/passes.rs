@@ -165,7 +165,7 @@ fn trying_again_to_restore_a_setting_does_not_make_a_run_newer() {
     };
     let finished_at = append(Record::Finished);
     assert!(finished_at > at(1));
-    assert_eq!(append(Record::Warning { text: "still owed".to_owned() }), finished_at);
+    assert_eq!(append(Record::Warning(ballast_executor::Warning::Text { text: "still owed".to_owned() })), finished_at);
 }
 
 #[test]

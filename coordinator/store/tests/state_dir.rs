@@ -30,7 +30,7 @@ fn locked() -> (TempDir, Store, Lock) {
 }
 
 fn warning(text: &str) -> Record {
-    Record::Warning { text: text.to_owned() }
+    Record::Warning(ballast_executor::Warning::Text { text: text.to_owned() })
 }
 
 fn begin(lock: &Lock, warnings: &[&str]) -> Run {
@@ -39,6 +39,10 @@ fn begin(lock: &Lock, warnings: &[&str]) -> Run {
     let mut journal = lock.journal(&run);
     warnings.iter().for_each(|text| journal.append(&[warning(text)]).unwrap());
     run
+}
+
+fn warnings(store: &Store) -> Vec<String> {
+    newest(store).state.warnings().iter().map(ToString::to_string).collect()
 }
 
 fn newest(store: &Store) -> Run {
@@ -79,7 +83,7 @@ fn a_journal_torn_at_any_byte_keeps_its_whole_records_and_takes_more() {
             continue;
         };
         lock.journal(&newest(&store)).append(&[warning("next")]).unwrap();
-        assert_eq!(newest(&store).state.warnings(), [&texts[..kept], &["next"]].concat(), "{length}");
+        assert_eq!(warnings(&store), [&texts[..kept], &["next"]].concat(), "{length}");
     }
 }
 
@@ -91,7 +95,7 @@ fn zeros_from_a_power_cut_are_a_torn_end() {
     for tail in [&b"\0\0\0\0"[..], b"\0\0\0\0ed\"}\n"] {
         fs::write(&path, [&whole, tail].concat()).unwrap();
         lock.journal(&newest(&store)).append(&[warning("next")]).unwrap();
-        assert_eq!(newest(&store).state.warnings(), ["one", "next"]);
+        assert_eq!(warnings(&store), ["one", "next"]);
     }
 }
 
@@ -107,7 +111,7 @@ fn a_power_cut_may_tear_the_middle_of_the_last_batch_but_of_no_other() {
     fs::write(&path, zeroed()).unwrap();
     assert!(matches!(store.newest(), Err(Error::Damaged { line: 4, .. })));
     fs::write(&path, unsynced).unwrap();
-    assert_eq!(newest(&store).state.warnings(), ["before", "first"]);
+    assert_eq!(warnings(&store), ["before", "first"]);
 }
 
 #[test]
@@ -136,7 +140,7 @@ fn a_journal_that_cannot_be_opened_fails_each_append() {
     let (_root, _store, lock) = locked();
     let run = begin(&lock, &[]);
     fs::remove_file(run.folder.journal()).unwrap();
-    assert!(lock.journal(&run).append(&[Record::Finished]).unwrap_err().contains("journal.jsonl"));
+    assert!(lock.journal(&run).append(&[Record::Finished]).unwrap_err().to_string().contains("journal.jsonl"));
 }
 
 #[test]
@@ -150,7 +154,7 @@ fn a_half_made_run_and_strange_folders_are_not_runs() {
     }
     assert_eq!(newest(&store).folder.number(), 1);
     begin(&lock, &["new"]);
-    assert_eq!((newest(&store).folder.number(), newest(&store).state.warnings()), (2, &["new".to_owned()][..]));
+    assert_eq!((newest(&store).folder.number(), warnings(&store)), (2, vec!["new".to_owned()]));
 }
 
 #[test]

@@ -33,7 +33,7 @@ const VALUE_NAMES: &[&str] = &[
 const WIDEST_EXAMPLE: usize = 100;
 
 /// Every breach, in words.
-pub fn help_faults(mut root: Command, groups: &[Group]) -> Vec<String> {
+pub fn help_faults(mut root: Command, groups: &[Group<'_>]) -> Vec<String> {
     root.build();
     let (mut faults, mut value_names) = (Vec::new(), BTreeMap::new());
     let commands = family(root.get_name(), &root);

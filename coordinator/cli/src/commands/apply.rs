@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use ballast_diagnose::Assessment;
 use ballast_executor::{Inheritance, Limits, Preparation, prepare};
+use ballast_gather::HistoryRequest;
 use ballast_gather::Settings;
 use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
 use ballast_render::{CommandFlags, RunSummary, Style, preview_json, preview_text};
+use ballast_runner::{ClusterLink, Runner, StateStore};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, history_to_judge, warn_of};
-use crate::link::Link;
-use crate::running::{self, Answer, Control, Start};
-use crate::{files, output};
+use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, warn_of};
+use crate::{files, output, terminal};
 
 /// After a longer prompt, a colleague may have started something.
 const LONGEST_FRESH_PROMPT: Duration = Duration::from_secs(60);
@@ -86,63 +86,57 @@ impl Apply {
             return Err(Failure::bad_input("a snapshot cannot be changed; give --bootstrap-server, or add --dry-run"));
         }
         let plan = files::read_plan(&self.file)?;
-        self.require_leave_to_cut(&plan)?;
+        self.require_consent_to_cut(&plan)?;
         if self.source.is_file() {
             let snapshot = self.source.load(self.view.all)?;
             return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Inheritance::default()));
         }
-        let link = Link::open(&self.source.connection, &self.state)?;
+        let runner = self.source.open(&self.state)?;
         if self.dry_run || plan.is_empty() {
-            if let Some(holder) = link.store.holder().filter(|_| !plan.is_empty()) {
+            if let Some(holder) = runner.state.holder().filter(|_| !plan.is_empty()) {
                 return Err(ballast_store::Error::Held(holder).into());
             }
-            let owed = if plan.is_empty() { Inheritance::default() } else { debts(&link)? };
-            let snapshot = self.gather(&link, &plan)?;
+            let owed = if plan.is_empty() { Inheritance::default() } else { runner.inheritance()? };
+            let snapshot = self.gather(&runner, &plan)?;
             let preparation = self.prepare(&snapshot, &plan, owed);
             // Someone who may only look can still see what would happen.
-            if let Err(failure) = link.require_rights(&preparation.job) {
-                output::warning(&failure.message);
+            if let Err(error) = runner.cluster.require_rights(&preparation.job) {
+                output::warning(&error.to_string());
             }
             return self.only_show(&snapshot, &preparation);
         }
-        self.carry_out(&link, &plan)
+        self.carry_out(&runner, &plan)
     }
 
-    fn carry_out(&self, link: &Link, plan: &Plan) -> Result<Exit> {
-        let control = Control::take_for_new_run(&link.store)?;
+    fn carry_out(&self, runner: &Runner, plan: &Plan) -> Result<Exit> {
+        let control = runner.state.take_control()?;
         control.require_socket()?;
-        let owed = debts(link)?;
-        let snapshot = self.gather(link, plan)?;
+        let owed = runner.inheritance()?;
+        let snapshot = self.gather(runner, plan)?;
         let preparation = self.prepare(&snapshot, plan, owed.clone());
         if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
             drop(control);
             return self.only_show(&snapshot, &preparation);
         }
-        let mut start = Start::new(link, self.source.settings(), &snapshot, preparation)?;
+        let preparation = runner.admit(&snapshot, preparation)?;
 
         let asked_at = Instant::now();
-        if control.await_answer(self.question(&snapshot, &start.preparation))? == Answer::No {
+        if !control.await_answer(self.question(&snapshot, &preparation))?.unwrap_or(Ok(false))? {
             drop(control);
             output::aside("\nNothing was changed.\n");
             return Ok(Exit::Partial);
         }
         drop(snapshot);
         if asked_at.elapsed() > LONGEST_FRESH_PROMPT && !self.additional {
-            let snapshot = link.gather(&self.source.settings())?;
+            let snapshot = runner.cluster.snapshot(&self.source.settings()?)?;
             self.require_no_foreign_work(&self.prepare(&snapshot, plan, owed))?;
         }
-        let flags = self.flags().with_limits_of(&start.preparation.job.options);
-        let screen = control.catch_signals(link.runtime, &flags)?;
-        let (run, cluster) = start.begin(&control, self.source.agents.gathering())?;
-        let folder = run.folder.clone();
-        let summary = control.drive(run, cluster, screen, &flags);
-        let drain = &start.preparation.job.options.drain;
-        let summary = running::prove_drained(summary, &folder, drain, link, &self.source.settings());
-        running::show(&summary, &self.view);
-        Ok(running::exit(&summary))
+        let summary = runner.apply(control, &preparation, terminal::operator(&runner.flags)?)?;
+        terminal::show(&summary, self.view.json, self.view.all);
+        Ok(Exit::from(&summary))
     }
 
-    fn require_leave_to_cut(&self, plan: &Plan) -> Result<()> {
+    fn require_consent_to_cut(&self, plan: &Plan) -> Result<()> {
         let topics: Vec<&String> = plan.cuts().iter().map(|cut| &cut.topic).collect();
         match named("cuts retention", &topics) {
             Some(cuts) if !self.allow_deleting_data && !self.dry_run => Err(Failure::bad_input(format!(
@@ -153,9 +147,9 @@ impl Apply {
         }
     }
 
-    fn gather(&self, link: &Link, plan: &Plan) -> Result<Snapshot> {
-        let settings = Settings { history: history_to_judge(plan), ..self.source.settings() };
-        link.gather(&settings).inspect(|snapshot| warn_of(snapshot, self.view.all))
+    fn gather(&self, runner: &Runner, plan: &Plan) -> Result<Snapshot> {
+        let settings = Settings { history: HistoryRequest::to_judge(plan), ..self.source.settings()? };
+        Ok(runner.cluster.snapshot(&settings).inspect(|snapshot| warn_of(snapshot, self.view.all))?)
     }
 
     fn prepare(&self, snapshot: &Snapshot, plan: &Plan, owed: Inheritance) -> Preparation {
@@ -202,11 +196,11 @@ impl Apply {
             }
             (true, Ok(())) => output::json(&summary)?,
         }
-        hindrance.map(|()| if is_refused { Exit::RuleBroken } else { running::exit(&summary) })
+        hindrance.map(|()| if is_refused { Exit::RuleBroken } else { Exit::from(&summary) })
     }
 
     /// With `--json`, standard output is kept for the summary.
-    fn question(&self, snapshot: &Snapshot, preparation: &Preparation) -> impl FnOnce() -> Result<Answer> + use<> {
+    fn question(&self, snapshot: &Snapshot, preparation: &Preparation) -> impl FnOnce() -> Result<bool> + use<> {
         let (ViewFlags { json, all }, yes) = (self.view, self.yes);
         let style = if json { Style { all, ..Style::default() } } else { output::style(all) };
         let preview = preview_text(&assess(snapshot, preparation), preparation, style);
@@ -221,7 +215,7 @@ impl Apply {
             } else {
                 output::text(&(preview + if yes { "\n" } else { "" }))?;
             }
-            if yes { Ok(Answer::Yes) } else { Answer::from_terminal(question) }
+            if yes { Ok(true) } else { terminal::confirm(question) }
         }
     }
 
@@ -236,17 +230,6 @@ impl Apply {
              --additional to run beside them (`ballast status` shows how to clear throttles that are left over)",
             found.join(" and ")
         )))
-    }
-}
-
-/// What the last run still owes, and has left running. It must have ended.
-fn debts(link: &Link) -> Result<Inheritance> {
-    match link.store.newest()? {
-        Some(run) if !run.state.is_finished() => Err(Failure::failed(format!(
-            "run {} on this cluster is unfinished; finish it with `ballast resume`, or back out with `ballast cancel`",
-            run.folder.number()
-        ))),
-        run => Ok(run.map(|run| run.state.inheritance()).unwrap_or_default()),
     }
 }
 

@@ -7,9 +7,6 @@ mod history;
 mod import;
 mod pause;
 mod plan;
-mod plan_jobs;
-mod plan_move;
-mod plan_trim;
 mod report;
 mod resume;
 mod run;
@@ -19,8 +16,6 @@ mod status;
 mod throttle;
 mod verify;
 
-pub(crate) use self::history::history_of;
-pub(crate) use self::status::notices_of;
 use crate::exit::{Exit, Failure, Result};
 
 #[derive(Debug, clap::Subcommand)]

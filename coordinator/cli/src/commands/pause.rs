@@ -1,7 +1,9 @@
 //! `ballast pause` and `ballast unpause`
 
 use ballast_formats::text::printable;
+use ballast_formats::units::BadValue;
 use ballast_render::Paused;
+use ballast_runner::paused;
 use ballast_store::Store;
 use jiff::Timestamp;
 
@@ -89,10 +91,6 @@ fn show(store: &Store, was_paused: bool, text: &str, as_json: bool) -> Result<()
     )
 }
 
-pub(super) fn paused(store: &Store) -> Option<Paused> {
-    store.paused().map(|pause| Paused { since: pause.since, reason: pause.reason })
-}
-
 fn warn_if_unused(store: &Store, consequence: &str) {
     if !store.has_passes() {
         output::warning(&format!(
@@ -103,10 +101,14 @@ fn warn_if_unused(store: &Store, consequence: &str) {
     }
 }
 
-fn reason(input: &str) -> std::result::Result<String, String> {
+fn reason(input: &str) -> std::result::Result<String, BadValue> {
     match input.trim().chars().count() {
-        0 => Err("it is empty; write a few words, or leave the flag out".to_owned()),
+        0 => Err(BadValue::new(input, "is empty", "a few words, or leave the flag out")),
         1..=LONGEST_REASON => Ok(printable(input.trim()).into_owned()),
-        length => Err(format!("it has {length} characters; write at most {LONGEST_REASON}")),
+        _ => Err(BadValue::new(
+            &input.chars().take(20).collect::<String>(),
+            "starts too long a reason",
+            "at most 500 characters",
+        )),
     }
 }

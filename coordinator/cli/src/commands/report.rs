@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use ballast_check::Verdict;
 use ballast_diagnose::Assessment;
 use ballast_formats::text::printable;
+use ballast_gather::HistoryRequest;
 use ballast_model::Options;
-use ballast_render::{ClusterPage, Status, report_page, verdict_json, verdict_ruling};
+use ballast_render::{ClusterPage, PlanFiles, Status, report_page, verdict_json, verdict_ruling};
 
 use super::status::Survey;
 use crate::exit::{Exit, Result};
 use crate::files::{self, Destination};
-use crate::flags::{ViewFlags, history_to_judge};
+use crate::flags::ViewFlags;
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -45,17 +46,17 @@ impl Report {
         let stored = plan.as_ref().and_then(|plan| plan.info.as_ref()).map(|info| &info.options);
         let options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
         let mut snapshot = match &plan {
-            Some(plan) => source.load_with(history_to_judge(plan), self.view.all)?,
+            Some(plan) => source.load_with(HistoryRequest::to_judge(plan), self.view.all)?,
             None => source.load_to_show(self.view.all)?,
         };
-        crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
+        self.survey.state.warn_of_recent_runs(&mut snapshot);
 
         // The cluster is shown whole, whatever the plan leaves out.
         let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..self.survey.configured.clone() };
         let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
         let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
-        let mut files = source.plan_files(Vec::from_iter(self.plan.clone()));
-        files.disk_flags.extend(self.survey.state.pair());
+        let files =
+            PlanFiles { written: Vec::from_iter(self.plan.clone()), flags: source.command_flags(&self.survey.state) };
         let judged = plan.as_ref().zip(verdict.as_ref());
         let assessment =
             judged.map(|(plan, verdict)| Assessment::new(&snapshot, plan, verdict, &options).with_leader_cure());

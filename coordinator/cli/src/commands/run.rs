@@ -2,12 +2,12 @@
 
 use ballast_autopilot::Pass;
 use ballast_render::RunSummary;
+use ballast_runner::metrics::PassResult;
 use serde::Serialize;
 
 use crate::exit::{Exit, Result};
-use crate::flags::PassFlags;
+use crate::flags::{MetricsFile, PassFlags};
 use crate::output;
-use crate::unattended::{MetricsFile, Pilot};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct RunOnce {
@@ -31,16 +31,19 @@ struct Json<'a> {
 
 impl RunOnce {
     pub(super) fn run(&self) -> Result<Exit> {
-        let pilot = Pilot::new(&self.flags)?;
-        let outcome = match self.flags.live.connect() {
-            Ok(link) => self.metrics.pass(&pilot, &link),
-            Err(failure) if failure.exit == Exit::BadInput => return Err(failure),
-            Err(failure) => pilot.miss(&failure),
+        let service = self.flags.service()?;
+        let report = match self.flags.open(&service)? {
+            Ok(runner) => self.metrics.pass(&service, &runner)?,
+            Err(report) => report,
         };
-        let has_metrics = self.metrics.write(&pilot);
+        let has_metrics = self.metrics.write(&service);
         if self.json {
-            output::json(&Json { version: 1, pass: &outcome.pass, runs: &outcome.summaries })?;
+            output::json(&Json { version: 1, pass: &report.pass, runs: &report.summaries })?;
         }
-        Ok(if has_metrics { outcome.exit() } else { Exit::Failed })
+        Ok(match report.result() {
+            PassResult::Done if has_metrics => Exit::Done,
+            PassResult::Partial if has_metrics => Exit::Partial,
+            _ => Exit::Failed,
+        })
     }
 }

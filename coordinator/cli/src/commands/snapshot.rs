@@ -53,7 +53,7 @@ impl SaveSnapshot {
             history: history.clone(),
             watch_followers: self.stuck.watch(),
             allows_silent_controller: true,
-            ..self.source.settings()
+            ..self.source.settings()?
         };
         let snapshot = self.source.load_by(settings, false)?;
         history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;

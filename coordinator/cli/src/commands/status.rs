@@ -1,12 +1,11 @@
 //! `ballast status`
 
-use ballast_formats::text::printable;
 use ballast_model::{Options, Snapshot};
-use ballast_render::StatusFlags;
-use ballast_store::{Run, Store};
+use ballast_runner::notices_of;
+use ballast_store::Store;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{GoalFlags, Source, StateFlag, ViewFlags, count, shell_words};
+use crate::flags::{GoalFlags, Source, StateFlag, ViewFlags};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -18,7 +17,7 @@ pub(crate) struct Status {
     view: ViewFlags,
 
     /// How many of each disk's largest partitions to list
-    #[arg(long, value_name = "N", default_value = "3", value_parser = count, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", default_value = "3", value_parser = ballast_formats::units::parse_count, allow_negative_numbers = true)]
     top: usize,
 
     /// Exit with 3 if a partition is offline or under its minimum, a disk is over the hard limit, or a setting is owed
@@ -47,7 +46,7 @@ impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
         let options = self.survey.goal.over(self.survey.configured.clone())?;
         let mut snapshot = self.survey.source.load_to_show(self.view.all)?;
-        crate::freeing::warn_of_recent_runs(&mut snapshot, &self.survey.state);
+        self.survey.state.warn_of_recent_runs(&mut snapshot);
         let status = self.survey.status(&snapshot, &options, self.top);
         if self.view.json {
             output::json(&status)?;
@@ -67,7 +66,7 @@ impl Survey {
         options: &Options,
         top: usize,
     ) -> ballast_render::Status<'a> {
-        let flags = self.flags();
+        let flags = self.source.command_flags(&self.state).with_configured(&self.configured);
         let notices =
             self.store(snapshot).map(|store| notices_of(&store, store.newest().as_ref().map(Option::as_ref), &flags));
         ballast_render::Status::new(snapshot, ballast_diagnose::Findings::new(snapshot, options, top), &flags)
@@ -84,38 +83,4 @@ impl Survey {
             self.store(snapshot).filter(|store| store.holder().is_none()).and_then(|store| store.newest().ok()?);
         run.is_some_and(|run| run.state.owed().next().is_some())
     }
-
-    fn flags(&self) -> StatusFlags {
-        let flags = StatusFlags::of_source(&shell_words(self.source.words()));
-        let flags = StatusFlags { configured: self.configured.clone(), ..flags };
-        if self.source.is_file() {
-            return flags;
-        }
-        let connection = &self.source.connection;
-        let state = self.state.pair().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
-        let source = shell_words(self.source.words().into_iter().chain(state));
-        StatusFlags { source, stock: connection.stock_flags(), run: self.state.flags_with(connection), ..flags }
-    }
-}
-
-/// What the state dir has to say: a cut in force, a run that is unfinished, a pause.
-pub(crate) fn notices_of(
-    store: &Store,
-    newest: std::result::Result<Option<&Run>, &ballast_store::Error>,
-    flags: &StatusFlags,
-) -> Vec<String> {
-    // In a folder that cannot be read at all, a pause that cannot be read may not exist.
-    let paused = super::pause::paused(store).filter(|paused| paused.since.is_some() || newest.is_ok());
-    let mut notices = match newest {
-        Ok(None) => Vec::new(),
-        Ok(Some(run)) => {
-            let holder = store.holder().map(|holder| holder.to_string());
-            let mut notices = ballast_render::cut_notices(&run.state, holder.is_some(), &flags.stock);
-            notices.extend(ballast_render::run_notice(run.folder.number(), &run.state, holder.as_deref(), &flags.run));
-            notices
-        }
-        Err(error) => vec![format!("The last run is unknown: {}.", printable(&error.to_string()))],
-    };
-    notices.extend(paused.map(|paused| ballast_render::pause_notice(&paused, &flags.run)));
-    notices
 }

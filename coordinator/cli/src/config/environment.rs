@@ -4,14 +4,15 @@ use std::ffi::{OsStr, OsString};
 
 use clap::Arg;
 
-use super::Setting;
+use super::error::{Error, Fault};
 use super::keys::{self, CONSENT, Keys, Shape};
+use super::setting::Setting;
 use crate::output;
 
 /// Between a list's values. Commas and spaces occur within windows and globs.
 const SEPARATOR: char = ';';
 
-pub(super) fn read(keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
+pub(super) fn read(keys: &Keys<'_>) -> Result<Vec<Setting>, Error> {
     for key in CONSENT.into_iter().filter(|key| std::env::var_os(variable(key)).is_some()) {
         output::warning(&format!("{} is ignored, since consent is taken only from the flag --{key}", variable(key)));
     }
@@ -19,7 +20,7 @@ pub(super) fn read(keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
         let origin = variable(key);
         Some(match values(flag, &std::env::var_os(&origin)?) {
             Ok(values) => Ok(Setting { key: key.to_owned(), values, origin }),
-            Err(fault) => Err(format!("{origin}: {fault}")),
+            Err(fault) => Err(Error::At { origin, fault }),
         })
     };
     keys.all().into_iter().filter_map(setting).collect()
@@ -29,7 +30,7 @@ fn variable(key: &str) -> String {
     format!("BALLAST_{}", key.to_uppercase().replace('-', "_"))
 }
 
-fn values(flag: &Arg, value: &OsStr) -> Result<Vec<OsString>, String> {
+fn values(flag: &Arg, value: &OsStr) -> Result<Vec<OsString>, Fault> {
     let checked = |value: &OsStr| keys::check(flag, value).map(|()| value.to_owned());
     let text = value.to_string_lossy();
     match keys::shape(flag) {
@@ -39,7 +40,7 @@ fn values(flag: &Arg, value: &OsStr) -> Result<Vec<OsString>, String> {
         Shape::Switch => match text.to_lowercase().as_str() {
             "true" | "1" => Ok(vec![OsString::new()]),
             "false" | "0" => Ok(Vec::new()),
-            _ => Err(format!("{text:?} is neither on nor off; write true or false")),
+            _ => Err(Fault::NotOnOrOff { text: text.into_owned() }),
         },
     }
 }

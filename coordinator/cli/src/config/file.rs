@@ -8,15 +8,16 @@ use ballast_model::Bytes;
 use clap::Arg;
 use toml::de::{DeTable, DeValue};
 
-use super::Setting;
+use super::error::{Error, Fault};
 use super::keys::{self, Keys, Shape};
+use super::setting::Setting;
 use crate::output;
 
 /// Room for a thousand brokers' addresses and sizes.
 const LARGEST_FILE: Bytes = Bytes(256 << 10);
 
-pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
-    let text = text::read(path, LARGEST_FILE).map_err(|error| error.to_string())?;
+pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, Error> {
+    let text = text::read(path, LARGEST_FILE)?;
     let is_added = |line: &&str| is_from_terminal(line, keys);
     if let Some(first) = text.lines().position(|line| is_added(&line)) {
         output::warning(&format!(
@@ -36,13 +37,13 @@ fn is_from_terminal(line: &str, keys: &Keys<'_>) -> bool {
     terminal::is_log_line(line) || (terminal::is_prompt(line) && !line.contains('=') && !names_key())
 }
 
-pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, String> {
+pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, Error> {
     let place = |offset: usize| {
         format!("{}, line {}", path.display(), 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     };
     let table = DeTable::parse(text).map_err(|error| {
         let place = error.span().map_or_else(|| path.display().to_string(), |span| place(span.start));
-        format!("{place}: not valid TOML ({}); write each key once, as key = \"value\"", error.message())
+        Error::At { origin: place, fault: Fault::NotToml(error.message().to_owned()) }
     })?;
     let whole_path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let folder = whole_path.parent().unwrap_or(&whole_path);
@@ -51,39 +52,38 @@ pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Sett
     let setting = |(key, value): (&toml::Spanned<_>, &toml::Spanned<DeValue<'_>>)| {
         let (origin, key, value) = (place(key.span().start), format!("{}", key.get_ref()), value.get_ref());
         if value.is_table() {
-            return Err(format!(
-                "{origin}: {key:?} is a section, and this file has none; put its keys at the top level"
-            ));
+            return Err(Error::At { origin, fault: Fault::Section { key } });
         }
-        let flag = keys.find(&key).map_err(|fault| format!("{origin}: {fault}"))?;
-        let values = values(flag, value, folder).map_err(|fault| format!("{origin}: {key}: {fault}"))?;
+        let flag = keys.find(&key).map_err(|fault| Error::At { origin: origin.clone(), fault })?;
+        let values =
+            values(flag, value, folder).map_err(|fault| Error::At { origin: format!("{origin}: {key}"), fault })?;
         Ok(Setting { key, values, origin })
     };
     entries.into_iter().map(setting).collect()
 }
 
-fn values(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<Vec<OsString>, String> {
+fn values(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<Vec<OsString>, Fault> {
     match (keys::shape(flag), value) {
         (Shape::Switch, DeValue::Boolean(is_on)) => Ok(is_on.then(OsString::new).into_iter().collect()),
-        (Shape::Switch, _) => Err("this is a switch; write true or false, without quotes".to_owned()),
+        (Shape::Switch, _) => Err(Fault::NotASwitch),
         (Shape::List, DeValue::Array(items)) => items.iter().map(|item| one(flag, item.get_ref(), folder)).collect(),
         (Shape::List | Shape::One, _) => Ok(vec![one(flag, value, folder)?]),
     }
 }
 
-fn one(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<OsString, String> {
+fn one(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<OsString, Fault> {
     let text = match value {
         DeValue::String(text) => text.to_string(),
         DeValue::Integer(number) => number.to_string(),
         DeValue::Float(number) => number.to_string(),
         other => {
             let form = flag.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name.as_str());
-            return Err(format!("a TOML {} does not fit here; write \"{form}\"", other.type_str()));
+            return Err(Fault::WrongType { found: other.type_str(), form: form.to_owned() });
         }
     };
     keys::check(flag, text.as_ref())?;
     match keys::is_path(flag) {
-        true if text.starts_with('~') => Err("~ would differ from user to user; write the whole path".to_owned()),
+        true if text.starts_with('~') => Err(Fault::Tilde),
         true => Ok(folder.join(text).into()),
         false => Ok(text.into()),
     }

@@ -6,6 +6,8 @@ use std::ffi::OsStr;
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Command};
 
+use super::error::Fault;
+
 /// Their flags are the keys, since whatever is worth keeping in a file is a setting of a pass.
 const UNATTENDED: [&str; 2] = ["run", "serve"];
 pub(super) const CONSENT: [&str; 3] = ["yes", "force", "allow-deleting-data"];
@@ -36,21 +38,21 @@ impl<'a> Keys<'a> {
         named.filter(|(key, _)| !CONSENT.contains(key) && !FOR_ONE_COMMAND.contains(key)).collect()
     }
 
-    pub(super) fn find(&self, key: &str) -> Result<&'a Arg, String> {
+    pub(super) fn find(&self, key: &str) -> Result<&'a Arg, Fault> {
         let all = self.all();
         if let Some(flag) = all.get(key) {
             return Ok(flag);
         }
         let spelled = key.trim_start_matches('-').replace('_', "-").to_lowercase();
         if CONSENT.contains(&spelled.as_str()) {
-            return Err(format!("{key} is consent, which is never taken from a file; give --{spelled} as a flag"));
+            return Err(Fault::Consent { key: key.to_owned(), spelled });
         }
         if !all.contains_key(spelled.as_str()) && has_flag(self.root, &spelled) {
-            return Err(format!("{key} is a choice for one command, not a setting; give --{spelled} as a flag"));
+            return Err(Fault::ForOneCommand { key: key.to_owned(), spelled });
         }
         Err(match ballast_help::likeliest(&spelled, all.into_keys()) {
-            Some(known) => format!("{key:?} is not a key; did you mean {known}?"),
-            None => format!("{key:?} is not a key; the keys are the flags in `ballast serve --help`"),
+            Some(known) => Fault::Mistyped { key: key.to_owned(), known: known.to_string() },
+            None => Fault::Unknown { key: key.to_owned() },
         })
     }
 
@@ -86,16 +88,16 @@ pub(super) fn is_path(flag: &Arg) -> bool {
 }
 
 /// Runs the flag's own parser.
-pub(super) fn check(flag: &Arg, value: &OsStr) -> Result<(), String> {
+pub(super) fn check(flag: &Arg, value: &OsStr) -> Result<(), Fault> {
     if value.is_empty() {
-        return Err("the value is empty; write one, or leave it out".to_owned());
+        return Err(Fault::Empty);
     }
     let alone =
         Arg::new("value").value_parser(flag.get_value_parser().clone()).value_delimiter(flag.get_value_delimiter());
     let parsed = Command::new("ballast").arg(alone).try_get_matches_from(["ballast".as_ref(), "--".as_ref(), value]);
     parsed.map(drop).map_err(|error| match (error.source(), error.get(ContextKind::ValidValue)) {
-        (Some(cause), _) => cause.to_string(),
-        (None, Some(choices)) => format!("{value:?} is not a choice; write one of {choices}"),
-        (None, None) => format!("{value:?} is not valid; see `ballast serve --help`"),
+        (Some(cause), _) => Fault::Refused(cause.to_string()),
+        (None, Some(choices)) => Fault::NoChoice { value: value.to_owned(), choices: choices.to_string() },
+        (None, None) => Fault::Invalid { value: value.to_owned() },
     })
 }

@@ -1,9 +1,11 @@
 //! Settings from the configuration file and the environment. They become flags, so that both have one parser.
 
 mod environment;
+mod error;
 mod file;
 mod keys;
 mod scope;
+mod setting;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,18 +14,11 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
 use crate::exit::{Failure, Result};
-use crate::output;
+use error::Error;
 use keys::Keys;
+use setting::Setting;
 
 const DEFAULT_FILE: &str = "/etc/ballast/ballast.toml";
-
-/// One key's values, each of which its flag accepts. With none, it only overrides a weaker setting.
-struct Setting {
-    key: String,
-    values: Vec<OsString>,
-    /// The file and line, or the variable.
-    origin: String,
-}
 
 /// The settings in force, one for each key.
 pub(crate) struct Config(Vec<Setting>);
@@ -38,17 +33,14 @@ impl Config {
         Self::layered(&keys, from_environment, from_file.unwrap_or_default()).map_err(Failure::bad_input)
     }
 
-    fn layered(keys: &Keys<'_>, mut strong: Vec<Setting>, mut weak: Vec<Setting>) -> std::result::Result<Self, String> {
+    fn layered(keys: &Keys<'_>, mut strong: Vec<Setting>, mut weak: Vec<Setting>) -> std::result::Result<Self, Error> {
         let clash = |one: &Setting, other: &Setting| {
             !one.values.is_empty() && !other.values.is_empty() && keys.conflict(&one.key, &other.key)
         };
         for layer in [&strong, &weak] {
             let mut pairs = layer.iter().flat_map(|one| layer.iter().map(move |other| (one, other)));
             if let Some((one, other)) = pairs.find(|(one, other)| clash(one, other)) {
-                return Err(format!(
-                    "{} ({}) and {} ({}) exclude each other; keep one",
-                    one.key, one.origin, other.key, other.origin
-                ));
+                return Err(Error::Clash([one, other].map(|it| (it.key.clone(), it.origin.clone()))));
             }
         }
         weak.retain(|weak| !strong.iter().any(|strong| strong.key == weak.key || clash(strong, weak)));
@@ -75,7 +67,7 @@ impl Config {
 
     /// The flags that judge and pace a reassignment file which stores none of its own.
     pub(crate) fn flags_for_foreign_plans(&self, options: &Command) -> Vec<OsString> {
-        self.flags_among(options, |key| scope::FOR_FOREIGN_PLANS.contains(&key))
+        self.flags_among(options, scope::is_for_foreign_plans)
     }
 
     /// The flags that a bare `ballast plan` gets.
@@ -86,33 +78,6 @@ impl Config {
     fn flags_among(&self, command: &Command, is_wanted: impl Fn(&str) -> bool) -> Vec<OsString> {
         let settings = self.0.iter().filter(|setting| is_wanted(&setting.key));
         settings.filter_map(|setting| Some(setting.words(keys::flag(command, &setting.key)?))).flatten().collect()
-    }
-}
-
-impl Setting {
-    fn words(&self, flag: &Arg) -> Vec<OsString> {
-        let word = |value: &OsString| {
-            let mut word = OsString::from(format!("--{}", self.key));
-            if flag.get_action().takes_values() {
-                word.push("=");
-                word.push(value);
-            }
-            word
-        };
-        self.values.iter().map(word).collect()
-    }
-
-    /// Whoever excludes one more broker rarely means to let the configured ones go.
-    fn warn_if_lifted(&self, given: Vec<&std::ffi::OsStr>) {
-        let Self { key, values, origin } = self;
-        let lifted = values.iter().filter(|value| !given.contains(&value.as_os_str()));
-        let lifted: Vec<_> = lifted.map(|value| value.to_string_lossy()).collect();
-        if key.starts_with("exclude-") && !lifted.is_empty() {
-            output::warning(&format!(
-                "--{key} replaces the list from {origin}; to go on excluding {}, give that too",
-                lifted.join(", ")
-            ));
-        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! Where a setting must not stand in for its flag. A flag is an order for one command; a setting is only a default.
 
-/// For a reassignment file that stores no options. They replace the built-in defaults, and override nothing.
-pub(super) const FOR_FOREIGN_PLANS: [&str; 4] = ["tolerance", "max-used", "hard-limit", "throttle"];
+use ballast_model::{PlanOption, Scope};
+
+/// For a reassignment file that stores no options. Such a key replaces the built-in default, and overrides nothing.
+pub(super) fn is_for_foreign_plans(key: &str) -> bool {
+    PlanOption::named(key).is_some_and(|option| option.scope == Scope::NewPlansAndForeignFiles)
+}
 
 /// `command` is its words, such as `plan repair`, and `given` names the flags on its command line.
 pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
@@ -11,17 +15,16 @@ pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
     match key {
         // No records are deleted on the strength of a forecast.
         "horizon" if given.contains(&"retention-topic") => false,
-        // A repair or a drain that stopped at the budget or the forecast for rebalancing would be left half done.
-        "max-bytes" | "max-moves" | "horizon" => is_rebalance,
         // A trim would delete records to reach a level that was chosen for moves.
         "max-used" if command == "plan trim" => false,
-        // A plan and a run keep what they were made with, and the flag would override a colleague's rate.
-        "tolerance" | "max-used" | "hard-limit" | "throttle" | "include-topic" | "exclude-topic" | "exclude-broker"
-        | "same-rack" | "move-leaders" => !reads_a_plan && !takes_over_a_run,
         // Imported files may be of any cluster.
         "capacity" if command == "import" => false,
         // A snapshot has the sizes that it was saved with, and may be of another cluster.
         "agents" | "agent" | "capacity" => !takes_over_a_run && !given.contains(&"snapshot"),
-        _ => true,
+        _ => match PlanOption::named(key).map(|option| option.scope) {
+            Some(Scope::Rebalances) => is_rebalance,
+            Some(Scope::NewPlans | Scope::NewPlansAndForeignFiles) => !reads_a_plan && !takes_over_a_run,
+            None => true,
+        },
     }
 }

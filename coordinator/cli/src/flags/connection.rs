@@ -1,17 +1,17 @@
 //! How to reach a live cluster.
 
-use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use ballast_formats::text::shell_word;
-use ballast_kafka::{Client, ClientConfig};
-use tokio::runtime::Runtime;
+use ballast_kafka::ClientConfig;
+use ballast_render::CommandFlags;
+use ballast_runner::{Error, KafkaLink, ShowProgress};
 
-use super::positive_duration;
+use super::values::positive_duration;
 use crate::exit::{Failure, Result};
 
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Default, Clone, clap::Args)]
 pub(crate) struct Connection {
     /// A TOML file of defaults for the flags [default: $BALLAST_CONFIG, or /etc/ballast/ballast.toml if it exists]
     #[arg(long, value_name = "FILE")]
@@ -35,16 +35,16 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) async fn connect(&self) -> Result<Client> {
+    pub(super) fn connect(&self, show_progress: ShowProgress) -> Result<KafkaLink> {
         let config = match (&self.bootstrap_server, self.command_config.as_deref()) {
             (Some(bootstrap), file) => ClientConfig::new(bootstrap, file),
             (None, Some(file)) => ClientConfig::from_file(file),
             (None, None) => return Err(Failure::bad_input("no cluster is named; give --bootstrap-server HOST:PORT")),
         };
-        let mut config = config.map_err(|error| Failure::either(error.is_bad_input(), error))?;
+        let mut config = config.map_err(Error::from)?;
         self.servers_in_file.get_or_init(|| config.bootstrap_servers());
         config.timeout = self.timeout.unwrap_or(config.timeout);
-        Client::connect(config).await.map_err(|error| Failure::either(error.is_bad_input(), error))
+        Ok(KafkaLink::connect(config, show_progress)?)
     }
 
     /// A `--command-config` file may name the brokers.
@@ -57,37 +57,14 @@ impl Connection {
         self.bootstrap_server.clone().or_else(|| self.servers_in_file.get().cloned())
     }
 
-    /// These flags again, for a command that Ballast suggests.
-    pub(crate) fn words(&self) -> Vec<String> {
-        let timeout = self.timeout.iter().flat_map(|timeout| ["--timeout".to_owned(), format!("{timeout:?}")]);
-        let config = self.config_pair().into_iter().flat_map(|(flag, file)| [flag.to_owned(), file]);
-        config.chain(self.stock_words()).chain(timeout).collect()
+    /// Adds these flags. A suggested command needs `--config` too, for the state dir and the exclusions.
+    pub(super) fn add_to(&self, flags: CommandFlags, path: fn(&Path) -> String) -> CommandFlags {
+        let given = [
+            ("--config", self.config.as_deref().map(path)),
+            ("--bootstrap-server", self.servers()),
+            ("--command-config", self.command_config.as_deref().map(path)),
+            ("--timeout", self.timeout.map(|timeout| format!("{timeout:?}"))),
+        ];
+        flags.with(given.into_iter().filter_map(|(flag, value)| Some((flag, value?))))
     }
-
-    /// A suggested command needs the file too, for the state dir and the exclusions.
-    pub(crate) fn config_pair(&self) -> Option<(&'static str, String)> {
-        self.config.as_ref().map(|file| ("--config", file.to_string_lossy().into_owned()))
-    }
-
-    /// [`Self::stock_words`], quoted for a shell.
-    pub(crate) fn stock_flags(&self) -> String {
-        self.stock_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-    }
-
-    /// Those that Kafka's own tools take too.
-    pub(crate) fn stock_words(&self) -> Vec<String> {
-        let config = self.command_config.as_ref().map(|file| file.to_string_lossy().into_owned());
-        let flags = [("--bootstrap-server", self.servers()), ("--command-config", config)];
-        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
-    }
-}
-
-/// Never shut down, since that would wait for a name look-up that hangs. Commands that read only files never start it.
-pub(crate) fn runtime() -> Result<&'static Runtime> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
-    RUNTIME.as_ref().map_err(|error| {
-        Failure::failed(format!(
-            "cannot start the network threads: {error}; raise the limits on threads and open files"
-        ))
-    })
 }

@@ -3,16 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ballast_formats::text::shell_word;
 use ballast_render::CommandFlags;
 use ballast_store::{Run, Store};
 
-use super::StateFlag;
 use super::connection::Connection;
-use super::printed::pairs;
-use super::source::AgentFlags;
+use super::state::StateFlag;
+use super::values::{quoted, text};
 use crate::exit::{Exit, Failure, Result};
-use crate::link::Link;
 use crate::output;
 
 /// The cluster is asked only for its id, and a pause in an outage must not wait long for that.
@@ -41,24 +38,24 @@ impl FolderFlags {
             return self.only_store(Failure::bad_input("no cluster is named"));
         }
         let hurried = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };
-        match Link::open(&hurried, &self.state) {
+        match hurried.connect(output::no_bar).and_then(|cluster| self.state.store(cluster.pin_cluster_id()?)) {
             Err(failure) if failure.exit != Exit::BadInput => {
                 output::warning(&failure.message);
                 self.only_store(Failure::failed("the cluster does not answer"))
             }
-            link => Ok(link?.store),
+            store => store,
         }
     }
 
     /// What this command was not told of the cluster and its agents, the newest run may have been.
     pub(crate) fn command_flags(&self, newest: Option<&Run>) -> CommandFlags {
-        let mut flags = CommandFlags::default().with(pairs(self.connection.words()));
+        let mut flags = self.connection.add_to(CommandFlags::default(), text);
         if let Some(Run { gathering, .. }) = newest {
             let connection =
                 [("--bootstrap-server", &gathering.bootstrap_server), ("--command-config", &gathering.command_config)];
             let connection = connection.into_iter().filter_map(|(flag, value)| Some((flag, value.clone()?)));
             flags = flags.with(connection.filter(|_| !self.connection.may_name_cluster()));
-            flags = flags.with(AgentFlags::default().or(gathering).iter().flat_map(AgentFlags::pairs));
+            flags = flags.with(gathering.disk_flags());
         }
         flags.with(self.state.pair()).with(self.cluster_id.clone().map(|id| ("--cluster-id", id)))
     }
@@ -80,8 +77,4 @@ impl FolderFlags {
         };
         Err(Failure { exit, message: format!("{why}, and {} {problem}", quoted(&root)) })
     }
-}
-
-pub(crate) fn quoted(path: &Path) -> String {
-    shell_word(&path.to_string_lossy()).to_string()
 }

@@ -1,21 +1,14 @@
-//! The flags of the commands that change a cluster.
+//! The flags of the commands that need a live cluster and its state dir.
 
-use std::path::PathBuf;
+use ballast_render::CommandFlags;
+use ballast_runner::{Runner, ShowProgress};
 
-use ballast_formats::text::shell_word;
-use ballast_store::Store;
-
+use super::agents::AgentFlags;
 use super::connection::Connection;
-use super::source::AgentFlags;
-use crate::exit::{Failure, Result};
-use crate::link::Link;
-
-#[derive(Debug, clap::Args)]
-pub(crate) struct StateFlag {
-    /// Where runs keep their journals [default: $STATE_DIRECTORY, $XDG_STATE_HOME/ballast or ~/.local/state/ballast]
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
-}
+use super::state::StateFlag;
+use super::values::{absolute, text};
+use crate::exit::Result;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct LiveFlags {
@@ -29,36 +22,49 @@ pub(crate) struct LiveFlags {
     pub state: StateFlag,
 }
 
-impl StateFlag {
-    pub(crate) fn store(&self, cluster_id: Option<&str>) -> Result<Store> {
-        Ok(Store::new(&self.root()?, cluster_id))
+impl LiveFlags {
+    pub(crate) fn open(&self) -> Result<Runner> {
+        open(&self.connection, &self.agents, &self.state, output::gathering_bar, || self.command_flags())
     }
 
-    pub(crate) fn root(&self) -> Result<PathBuf> {
-        let root = self.state_dir.clone().or_else(|| ballast_store::default_root(|name| std::env::var_os(name)));
-        let root =
-            root.ok_or_else(|| Failure::bad_input("there is no home folder for the state; give --state-dir DIR"))?;
-        Ok(std::path::absolute(&root).unwrap_or(root))
+    /// None, with a warning, if the cluster has no folder: whoever looks for a run in the wrong place must not be told
+    /// only that all is well.
+    pub(crate) fn open_if_used(&self) -> Result<Option<Runner>> {
+        let runner = self.open()?;
+        let is_missing = matches!(runner.state.folder().try_exists(), Ok(false));
+        if is_missing {
+            output::warning(&format!(
+                "{} does not exist; a run that was started elsewhere needs the same machine, user and --state-dir",
+                runner.state.folder().display()
+            ));
+        }
+        Ok((!is_missing).then_some(runner))
     }
 
-    pub(crate) fn is_named(&self) -> bool {
-        self.state_dir.is_some()
+    pub(crate) fn command_flags(&self) -> CommandFlags {
+        self.flags_with(text).with(self.state.pair())
     }
 
-    /// This flag again, for a command that Ballast suggests.
-    pub(crate) fn pair(&self) -> Option<(&'static str, String)> {
-        self.state_dir.as_ref().map(|dir| ("--state-dir", dir.to_string_lossy().into_owned()))
+    /// A service's log is read in another folder, and without its environment.
+    pub(super) fn command_flags_for_log(&self) -> CommandFlags {
+        self.flags_with(absolute).with(self.state.root().ok().map(|root| ("--state-dir", text(&root))))
     }
 
-    /// The flags that lead another command to the same run.
-    pub(crate) fn flags_with(&self, connection: &Connection) -> String {
-        let own = self.pair().into_iter().flat_map(|(flag, dir)| [flag.to_owned(), dir]);
-        connection.words().into_iter().chain(own).map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+    fn flags_with(&self, path: fn(&std::path::Path) -> String) -> CommandFlags {
+        let access = self.agents.access(&self.connection);
+        self.connection.add_to(CommandFlags::default(), path).with(access.gathering.disk_flags())
     }
 }
 
-impl LiveFlags {
-    pub(crate) fn connect(&self) -> Result<Link> {
-        Link::open(&self.connection, &self.state)
-    }
+/// `flags` is asked once the brokers are known, which a `--command-config` file may name.
+pub(super) fn open(
+    connection: &Connection,
+    agents: &AgentFlags,
+    state: &StateFlag,
+    show_progress: ShowProgress,
+    flags: impl FnOnce() -> CommandFlags,
+) -> Result<Runner> {
+    let cluster = connection.connect(show_progress)?;
+    let state = state.store(cluster.pin_cluster_id()?)?;
+    Ok(Runner { cluster, state, access: agents.access(connection), flags: flags() })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ballast_executor::Limits;
 use ballast_model::MoveLimits;
 
-use super::{positive_count, positive_duration};
+use super::values::{positive_count, positive_duration};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct PaceFlags {

@@ -1,18 +1,15 @@
 //! The flags that let a plan delete old records, and the history that must be gathered for them.
 
-use ballast_formats::units::parse_duration;
+use ballast_formats::units::{BadValue, parse_duration};
 use ballast_gather::HistoryRequest;
-use ballast_model::{Bytes, Plan, Retention, RetentionLimit};
+use ballast_model::{Bytes, Retention, RetentionLimit, parse_glob};
 
-use super::options::glob;
 use crate::exit::{Failure, Result};
-
-const ZERO_LIMIT: &str = "would keep no records at all; write how much to keep, such as";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct RetentionFlags {
     /// Let the plan delete old records of the topics that match; may be repeated
-    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    #[arg(long, value_name = "GLOB", value_parser = parse_glob)]
     retention_topic: Vec<String>,
 
     /// Keep at least the records younger than this, such as 12h
@@ -35,7 +32,7 @@ pub(crate) struct RetentionFlags {
 #[derive(Debug, clap::Args)]
 pub(crate) struct HistoryFlags {
     /// Also save what a plan needs to cut the topics that match; may be repeated
-    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    #[arg(long, value_name = "GLOB", value_parser = parse_glob)]
     retention_topic: Vec<String>,
 
     /// The limit that the plan will have, which sharpens the estimate where no agent runs
@@ -44,15 +41,15 @@ pub(crate) struct HistoryFlags {
 }
 
 impl RetentionFlags {
-    /// Each flag, and whether it was given.
-    pub(crate) fn given(&self) -> [(&'static str, bool); 5] {
-        [
-            ("--retention-topic", !self.retention_topic.is_empty()),
-            ("--retention-time", self.retention_time.is_some()),
-            ("--retention-size", self.retention_size.is_some()),
-            ("--ignore-group", !self.ignore_group.is_empty()),
-            ("--retention-by-config", self.retention_by_config),
-        ]
+    pub(crate) const NAMES: [&str; 5] =
+        ["retention-topic", "retention-time", "retention-size", "ignore-group", "retention-by-config"];
+
+    pub(crate) fn given(&self) -> impl Iterator<Item = &'static str> {
+        let Self { retention_topic: topics, retention_time: time, retention_size: size, ignore_group: groups, .. } =
+            self;
+        let is_given =
+            [!topics.is_empty(), time.is_some(), size.is_some(), !groups.is_empty(), self.retention_by_config];
+        Self::NAMES.into_iter().zip(is_given).filter_map(|(name, is_given)| is_given.then_some(name))
     }
 
     pub(crate) fn resolve(&self) -> Result<Option<Retention>> {
@@ -89,29 +86,17 @@ impl HistoryFlags {
     }
 }
 
-/// What it takes to plan cuts.
-pub(crate) fn history_to_plan(retention: &Retention) -> HistoryRequest {
-    HistoryRequest { topics: retention.topics.clone(), limit: Some(retention.limit) }
-}
-
-/// What it takes to judge a plan's cuts.
-pub(crate) fn history_to_judge(plan: &Plan) -> Option<HistoryRequest> {
-    let topics: Vec<String> = plan.cuts().iter().map(|cut| globset::escape(&cut.topic)).collect();
-    let limit = plan.info.as_ref()?.options.retention.as_ref().map(|retention| retention.limit);
-    (!topics.is_empty()).then_some(HistoryRequest { topics, limit })
-}
-
-pub(super) fn time_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
-    match i64::try_from(parse_duration(input).map_err(|error| error.to_string())?.as_millis()) {
-        Ok(0) => Err(format!("{input:?} {ZERO_LIMIT} 12h")),
+pub(super) fn time_limit(input: &str) -> std::result::Result<RetentionLimit, BadValue> {
+    match i64::try_from(parse_duration(input)?.as_millis()) {
+        Ok(0) => Err(BadValue::new(input, "would keep no records at all", "how much to keep, such as 12h")),
         Ok(ms) => Ok(RetentionLimit::Ms(ms.unsigned_abs())),
-        Err(_) => Err(format!("{input:?} is longer than Kafka can count; write a shorter time, such as 12h")),
+        Err(_) => Err(BadValue::new(input, "is longer than Kafka can count", "a shorter time, such as 12h")),
     }
 }
 
-pub(super) fn size_limit(input: &str) -> std::result::Result<RetentionLimit, String> {
-    match input.parse::<Bytes>().map_err(|error| error.to_string())? {
-        Bytes::ZERO => Err(format!("{input:?} {ZERO_LIMIT} 50GiB")),
+pub(super) fn size_limit(input: &str) -> std::result::Result<RetentionLimit, BadValue> {
+    match input.parse()? {
+        Bytes::ZERO => Err(BadValue::new(input, "would keep no records at all", "how much to keep, such as 50GiB")),
         size => Ok(RetentionLimit::Bytes(size)),
     }
 }

@@ -3,17 +3,21 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Policy, Window, Windows};
-use ballast_formats::units::parse_duration;
-use ballast_model::{Bytes, Options, Percent, Retention, RetentionLimit};
-use ballast_render::StatusFlags;
+use ballast_formats::units::{BadValue, parse_duration};
+use ballast_model::{Bytes, Options, Percent, Retention, RetentionLimit, parse_glob};
+use ballast_render::CommandFlags;
+use ballast_runner::{Monitor, PassReport, PassSettings, Runner, Service};
+use ballast_telemetry::LogFormat;
 use jiff::tz::TimeZone;
+use tracing::{info, warn};
 
-use super::options::glob;
+use super::live::{LiveFlags, open};
+use super::options::OptionFlags;
+use super::pace::PaceFlags;
 use super::retention::{size_limit, time_limit};
-use super::shell_words;
-use super::{LiveFlags, OptionFlags, PaceFlags};
-use crate::exit::{Failure, Result};
-use crate::unattended::LogFormat;
+use crate::exit::{Exit, Failure, Result};
+use crate::output;
+use crate::terminal::signals;
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("throttle", |flag| flag.help("The copy rate of each broker that has none already [default: 50MiB/s]")))]
@@ -92,15 +96,15 @@ pub(crate) struct ScheduleFlags {
     #[arg(long)]
     repair_stuck: bool,
 
-    /// How long to keep the records of passes and runs [default: 90d]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    pub keep_history: Option<Duration>,
+    /// How long to keep the records of passes and runs
+    #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = parse_duration)]
+    keep_history: Duration,
 }
 
 #[derive(Debug, clap::Args)]
 struct CutFlags {
     /// Cut the topics that match in an emergency that no move relieves; may be repeated
-    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    #[arg(long, value_name = "GLOB", value_parser = parse_glob)]
     cut_topic: Vec<String>,
 
     /// Keep at least the records younger than this, such as 12h
@@ -113,19 +117,37 @@ struct CutFlags {
 }
 
 impl PassFlags {
-    /// For the commands that the page of `serve` offers.
-    pub(crate) fn status_flags(&self) -> StatusFlags {
+    /// Starts the log and catches signals too.
+    pub(crate) fn service(&self) -> Result<Service> {
+        let (policy, applies) = (self.policy()?, self.apply);
+        self.log_format.install();
+        if !applies {
+            info!("only planning and reporting; set apply in the configuration, or give --apply, to carry plans out");
+        } else if self.lacks_consent_to_cut() {
+            warn!("no records will be deleted, since cut-topic needs --allow-deleting-data on the command line too");
+        }
+        let monitor = Monitor::new(applies, &self.live.agents.access(&self.live.connection).settings()?);
+        let settings =
+            PassSettings { policy, applies, limits: self.pace.limits(), keep_history: self.schedule.keep_history };
+        Ok(Service { settings, monitor, stop: signals::for_a_service()? })
+    }
+
+    /// A cluster that does not answer makes a pass that failed. Only bad input is an error.
+    pub(crate) fn open(&self, service: &Service) -> Result<std::result::Result<Runner, PassReport>> {
         let LiveFlags { connection, agents, state } = &self.live;
-        let agents = agents.pairs().into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]);
-        StatusFlags {
-            source: shell_words(connection.words().into_iter().chain(agents)),
-            configured: Options::default(),
-            stock: connection.stock_flags(),
-            run: state.flags_with(connection),
+        match open(connection, agents, state, output::no_bar, || self.command_flags(service)) {
+            Err(failure) if failure.exit != Exit::BadInput => {
+                Ok(Err(service.miss(failure.message, state.root().ok().as_deref())))
+            }
+            runner => runner.map(Ok),
         }
     }
 
-    pub(crate) fn policy(&self) -> Result<Policy> {
+    pub(crate) fn command_flags(&self, service: &Service) -> CommandFlags {
+        self.live.command_flags_for_log().with_limits_of(&service.settings.policy.options)
+    }
+
+    fn policy(&self) -> Result<Policy> {
         let (flags, defaults) = (&self.schedule, Policy::default());
         if self.apply && !self.live.state.is_named() {
             return Err(Failure::bad_input(
@@ -154,12 +176,12 @@ impl PassFlags {
             dead_after: flags.dead_after.unwrap_or(defaults.dead_after),
             calm_after_restart: flags.calm_after_restart.unwrap_or(defaults.calm_after_restart),
             cool_down: flags.cool_down.unwrap_or(defaults.cool_down),
-            cuts: self.cuts.resolve()?.filter(|_| !self.lacks_leave_to_cut()),
+            cuts: self.cuts.resolve()?.filter(|_| !self.lacks_consent_to_cut()),
         })
     }
 
     /// Naming topics is not consent to delete their records. A pass that only reports needs none.
-    pub(crate) fn lacks_leave_to_cut(&self) -> bool {
+    pub(crate) fn lacks_consent_to_cut(&self) -> bool {
         self.apply && !self.allow_deleting_data && !self.cuts.cut_topic.is_empty()
     }
 }
@@ -178,10 +200,7 @@ impl CutFlags {
     }
 }
 
-fn time_zone(name: &str) -> std::result::Result<TimeZone, String> {
-    TimeZone::get(name).map_err(|_| {
-        format!(
-            "{name:?} is not a time zone known here; write one such as Europe/Berlin, and see that tzdata is installed"
-        )
-    })
+fn time_zone(name: &str) -> std::result::Result<TimeZone, BadValue> {
+    let form = "one such as Europe/Berlin, and see that tzdata is installed";
+    TimeZone::get(name).map_err(|_| BadValue::new(name, "is not a time zone known here", form))
 }

@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use ballast_formats::units::{parse_duration, rough_duration};
-use ballast_gather::SHORTEST_WATCH;
-
-/// As long as Kafka itself waits before it takes a follower to be out of sync.
-pub(crate) const DEFAULT_WATCH: Duration = Duration::from_secs(30);
+use ballast_formats::units::{BadValue, parse_duration};
+use ballast_gather::{DEFAULT_WATCH, SHORTEST_WATCH};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct StuckFlags {
@@ -25,12 +22,12 @@ impl StuckFlags {
     }
 }
 
-fn watch_time(input: &str) -> Result<Duration, String> {
-    match parse_duration(input).map_err(|error| error.to_string())? {
-        time if time < SHORTEST_WATCH => Err(format!(
-            "a healthy follower can stand still for as long as {input:?}; write {} or more",
-            rough_duration(SHORTEST_WATCH)
-        )),
+fn watch_time(input: &str) -> Result<Duration, BadValue> {
+    const { assert!(SHORTEST_WATCH.as_secs() == 12) };
+    match parse_duration(input)? {
+        time if time < SHORTEST_WATCH => {
+            Err(BadValue::new(input, "is no longer than a healthy follower can stand still", "12s or more"))
+        }
         time => Ok(time),
     }
 }

@@ -80,10 +80,10 @@ pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan,
         .iter()
         .map(|task| Record::Ended { name: task.name.clone(), outcome: Outcome::Cancelled(text.into()) });
     ended
-        .chain([Record::Warning { text: text.to_owned() }, Record::Finished])
+        .chain([Record::Warning(ballast_executor::Warning::Text { text: text.to_owned() }), Record::Finished])
         .for_each(|it| journal.append(&[it]).unwrap());
     lock.begin(&job, &Gathering::default(), plan).unwrap();
-    RunSummary::new(1, &store.run(1).unwrap().state, Some(text.to_owned()))
+    RunSummary::new(1, &store.run(1).unwrap().state, Some(&ballast_executor::RunFailure::Journal(text.to_owned())))
 }
 
 #[track_caller]

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use ballast_autopilot::{Hold, Memory, Note, Pass, Policy, Situation, Step, decide};
 use ballast_executor::{Claim, Journal, Key, Limits, Owner, Progress, Record, Setting, prepare};
-use ballast_metrics::{ActiveRun, Board, Health, LastPass, LastRun, RunResult, UntilFull};
 use ballast_model::{Bytes, Options, Plan, Rate, Snapshot};
+use ballast_runner::metrics::{ActiveRun, Health, LastPass, LastRun, Metrics, RunResult, UntilFull};
 use ballast_store::{Gathering, Store};
 use ballast_test_support::Sketch;
 use jiff::Timestamp;
@@ -61,9 +61,9 @@ fn cluster() -> Snapshot {
     snapshot
 }
 
-fn full_board(snapshot: &Snapshot) -> Board {
+fn full_board(snapshot: &Snapshot) -> Metrics {
     let now = Timestamp::UNIX_EPOCH;
-    let mut board = Board {
+    let mut board = Metrics {
         expects_agents: true,
         health: Some(Health::of(snapshot)),
         until_full: UntilFull::of(snapshot),
@@ -77,7 +77,7 @@ fn full_board(snapshot: &Snapshot) -> Board {
             cuts_in_force: 0,
         }),
         is_state_readable: Some(true),
-        ..Board::default()
+        ..Metrics::default()
     };
     board.see_disks(snapshot);
     let notes = vec![Note { hold: Hold::Brake, text: "orders-0 is offline.".to_owned() }];
@@ -98,7 +98,7 @@ fn every_metric_that_an_alert_names_is_exported() {
     let words = rules.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
     // The agent's tests see to its own.
     let named: Vec<_> = words.filter(|it| it.starts_with("ballast_") && !it.starts_with("ballast_agent_")).collect();
-    let metrics = full_board(&cluster()).sheet().into_text();
+    let metrics = full_board(&cluster()).exposition().into_text();
     assert!(named.len() > 10);
     named.iter().for_each(|name| assert!(metrics.contains(&format!("# TYPE {name} ")), "{name}"));
 }
@@ -108,7 +108,7 @@ fn metrics_escape_a_log_dir_and_name_no_topic() {
     let mut snapshot = cluster();
     snapshot.brokers[0].disks[0].log_dirs = vec!["/a\"\\\nb".into()];
     snapshot.topics[0].partitions[0].isr.pop();
-    let metrics = full_board(&snapshot).sheet().into_text();
+    let metrics = full_board(&snapshot).exposition().into_text();
     let lines = [
         r#"ballast_disk_used_bytes{broker="1",log_dir="/a\"\\\\nb"} 100"#,
         r#"ballast_disk_until_full_seconds{broker="2",log_dir="/data/0"} 300"#,
@@ -133,8 +133,8 @@ fn needs_person_after(mut snapshot: Snapshot, run: Option<u32>) -> String {
     let store = Store::new(&scratch.path("state"), None);
     let pass = Pass { steps, notes: decision.notes, ..Pass::new(snapshot.taken_at) };
     store.lock_passes().unwrap().unwrap().record(&pass, Timestamp::MIN).unwrap();
-    let board = Board { last_pass: store.passes().unwrap().pop().map(LastPass::recalled), ..Board::default() };
-    let metrics = board.sheet().into_text();
+    let board = Metrics { last_pass: store.passes().unwrap().pop().map(LastPass::recalled), ..Metrics::default() };
+    let metrics = board.exposition().into_text();
     metrics.lines().find_map(|line| line.strip_prefix("ballast_needs_person ")).unwrap().to_owned()
 }
 

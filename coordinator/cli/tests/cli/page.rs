@@ -10,7 +10,7 @@ use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
 use ballast_model::{
     BrokerId, Bytes, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
 };
-use ballast_render::{ClusterPage, Service, Status, StatusFlags};
+use ballast_render::{ClusterPage, CommandFlags, ServicePage, Status};
 use ballast_store::{Gathering, Store};
 use ballast_test_support::Sketch;
 use jiff::Timestamp;
@@ -331,18 +331,14 @@ fn serve_shows_the_progress_of_someone_elses_run() {
 }
 
 fn status_of(snapshot: &ballast_model::Snapshot) -> Status<'_> {
-    Status::new(
-        snapshot,
-        ballast_diagnose::Findings::new(snapshot, &Options::default(), 1),
-        &StatusFlags::of_source(""),
-    )
+    Status::new(snapshot, ballast_diagnose::Findings::new(snapshot, &Options::default(), 1), &CommandFlags::default())
 }
 
 #[test]
 fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled_cluster_well() {
     let snapshot = Sketch::brokers(&["a"], 100).build();
     let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
-    let starting = Service {
+    let starting = ServicePage {
         now: snapshot.taken_at + Duration::from_secs(90),
         applies: false,
         is_reachable: false,
@@ -355,22 +351,24 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled
     };
     assert!(starting.page().contains("No pass has read the cluster yet."));
     let pass = Pass::new(snapshot.taken_at);
-    let silent = Service { cluster: Some(&cluster), last_pass: Some(&pass), ..starting };
-    let (down, up) = (silent.page(), Service { is_reachable: true, ..silent }.page());
+    let silent = ServicePage { cluster: Some(&cluster), last_pass: Some(&pass), ..starting };
+    let (down, up) = (silent.page(), ServicePage { is_reachable: true, ..silent }.page());
     assert!(up.contains("All is well") && up.contains("read it 1m 30s ago") && !up.contains("could not be read"));
     assert!(down.contains("could not be read") && down.contains("read it 1m 30s ago") && !down.contains("All is well"));
 
     let failed = Pass { failure: Some("an agent is down".to_owned()), ..pass.clone() };
-    let failing = Service { is_reachable: true, last_pass: Some(&failed), ..silent };
+    let failing = ServicePage { is_reachable: true, last_pass: Some(&failed), ..silent };
     assert!(failing.page().contains("Last known") && !failing.page().contains("All is well"));
     let full = Snapshot { taken_at: starting.now, ..Sketch::brokers(&["a"], 100).other(1, 0, 95).build() };
     for last_pass in [Some(&pass), Some(&failed)] {
-        let page = Service { look: Some(&status_of(&full)), last_pass, ..failing }.page();
+        let page = ServicePage { look: Some(&status_of(&full)), last_pass, ..failing }.page();
         assert!(page.contains("Needs action now") && page.contains("1 disk over the hard limit"), "{page}");
         assert!(!page.contains("All is well") && !page.contains("Nothing needs to move"), "{page}");
     }
     let older = Snapshot { taken_at: snapshot.taken_at - Duration::from_secs(1), ..full };
     assert!(
-        Service { look: Some(&status_of(&older)), last_pass: Some(&pass), ..failing }.page().contains("All is well")
+        ServicePage { look: Some(&status_of(&older)), last_pass: Some(&pass), ..failing }
+            .page()
+            .contains("All is well")
     );
 }

@@ -1,17 +1,22 @@
 //! What this process knows of one setting, and what it does about each reading of it.
+//!
+//! ```text
+//! Written:  Never ──► Refused ──► Pending ◄──► Shown     a write makes it pending, until a reading shows it
+//! Seen:     Unknown ◄──► InForce, or Clean               each reading that is new enough sets it afresh
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_model::{Rate, throttle};
 
-use crate::run::Edge;
+use crate::recorder::Edge;
 use crate::settings::{Decision, Want, decide, entry_set};
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG, further_lag};
-use crate::{Claim, Fault, Record, Setting, State, Value};
+use crate::{Claim, Fault, Record, Setting, State, StopReason, Value, Warning};
 
 /// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
-const MOST_REVERTS: u32 = 3;
+const MOST_REVERTS: usize = 3;
 
 /// A change to make. The claim must be in the journal first.
 pub(super) struct Write {
@@ -21,27 +26,55 @@ pub(super) struct Write {
     kept: Option<Want>,
 }
 
+/// This process's last write.
+#[derive(Debug, Default)]
+enum Written {
+    #[default]
+    Never,
+    /// It has tried, and that surely did not happen.
+    Refused,
+    /// Until it shows, or until then, a reading is too old to act on.
+    Pending {
+        value: Option<String>,
+        until: Duration,
+    },
+    Shown {
+        value: Option<String>,
+    },
+}
+
+/// What the last reading amounted to.
+#[derive(Debug, Default)]
+enum Seen {
+    #[default]
+    Unknown,
+    /// It provides this.
+    InForce(Want),
+    /// Nothing needs it, and it has held nothing of ours since then.
+    Clean { since: Duration },
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Memo {
-    /// A write that has yet to show, and until when to wait for it. Until then a read is too old to act on.
-    unseen: Option<(Option<String>, Duration)>,
-    /// Since when it has read as free of each of our list entries, and of everything of ours.
+    written: Written,
+    seen: Seen,
+    /// Since when it has read as free of each of our list entries.
     absent_since: BTreeMap<String, Duration>,
-    clean_since: Option<Duration>,
-    /// What this process last wrote.
-    written: Option<String>,
-    has_written: bool,
-    has_warned: bool,
-    /// Whether a write of this process surely did not happen.
-    was_turned_down: bool,
     /// Until then an unanswered write may still land.
     pub doubt_until: Duration,
-    /// What it was last seen to provide.
-    pub in_force: Option<Want>,
     pub rate: Option<Rate>,
     /// Someone else has set it during the run, and their value stands.
     pub yielded: bool,
-    reverts: u32,
+}
+
+impl Written {
+    /// None if nothing was written, and then what was: a value, or its removal.
+    fn value(&self) -> Option<Option<&str>> {
+        match self {
+            Self::Never | Self::Refused => None,
+            Self::Pending { value, .. } | Self::Shown { value } => Some(value.as_deref()),
+        }
+    }
 }
 
 impl Memo {
@@ -49,19 +82,30 @@ impl Memo {
         Self { doubt_until, ..Self::default() }
     }
 
+    pub(super) fn in_force(&self) -> Option<&Want> {
+        if let Seen::InForce(want) = &self.seen { Some(want) } else { None }
+    }
+
+    /// It can no longer be relied on to provide anything.
+    pub(super) fn distrust(&mut self) {
+        if self.in_force().is_some() {
+            self.seen = Seen::Unknown;
+        }
+    }
+
     /// Whether a reading is new enough to act on. While it `may_be_stale`, only our own value is believed.
     pub(super) fn accept_reading(&mut self, current: Option<&Value>, now: Duration, may_be_stale: bool) -> bool {
         let own = current.and_then(Value::own);
-        if may_be_stale && own.is_some_and(|own| Some(own) != self.written.as_deref()) {
-            self.in_force = None;
+        if may_be_stale && own.is_some() && own != self.written.value().flatten() {
+            self.distrust();
             return false;
         }
-        if let Some((written, until)) = &self.unseen {
-            let shows = written.as_deref() == own || (written.is_some() && current == Some(&Value::Hidden));
+        if let Written::Pending { value, until } = &mut self.written {
+            let shows = value.as_deref() == own || (value.is_some() && current == Some(&Value::Hidden));
             if !shows && now < *until {
                 return false;
             }
-            self.unseen = None;
+            self.written = Written::Shown { value: value.take() };
         }
         true
     }
@@ -78,7 +122,7 @@ impl Memo {
         self.yield_if_overwritten(edge, setting, current);
         self.disown_removed_entries(edge, setting, current, now);
         let want = needed.map(|needed| self.want(&edge.state, setting, needed));
-        let (provided, clean_since) = (self.in_force.take(), self.clean_since.take());
+        let before = std::mem::take(&mut self.seen);
         let lowers_retention = setting.key.is_retention() && want.is_some();
         if lowers_retention && self.yielded {
             return None;
@@ -86,12 +130,13 @@ impl Memo {
         match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
                 self.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
-                self.in_force = want;
+                self.seen = want.map_or(Seen::Unknown, Seen::InForce);
             }
             Decision::Clean => {
                 // Unless we cleaned it ourselves, one broker that has yet to hear of the topic would read the same.
-                let is_our_doing = self.has_written && self.written.as_deref() == current.and_then(Value::own);
-                let since = *self.clean_since.insert(clean_since.unwrap_or(now));
+                let is_our_doing = self.written.value() == Some(current.and_then(Value::own));
+                let since = if let Seen::Clean { since } = before { since } else { now };
+                self.seen = Seen::Clean { since };
                 let is_certain = now >= self.doubt_until && (is_our_doing || now >= since + lag(&edge.state));
                 if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.held && is_certain).cloned() {
                     edge.record(Record::Claimed { claim: Claim { held: false, ..claim } });
@@ -102,8 +147,8 @@ impl Memo {
                 if lowers_retention
                     && (self.may_have_lowered(edge, setting) || would_raise(current, value.as_deref())) => {}
             Decision::Write { claim, value } => {
-                if now >= self.doubt_until && was_reverted(provided.as_ref(), want.as_ref(), current) {
-                    self.note_revert(edge, setting);
+                if now >= self.doubt_until && was_reverted(&before, want.as_ref(), current) {
+                    note_revert(edge, setting);
                 }
                 let listed = entry_set(current.and_then(Value::own));
                 let kept = needed.filter(|_| setting.key.is_list()).map(|needed| {
@@ -117,23 +162,28 @@ impl Memo {
 
     /// After a read or a write that failed.
     pub(super) fn note_fault(&mut self, edge: &mut Edge<'_>, setting: &Setting, fault: &Fault, is_needed: bool) {
-        self.in_force = None;
+        self.distrust();
         if !matches!(fault, Fault::Refused(_)) {
             return;
         }
         if is_needed {
-            edge.stop(format!("{setting} cannot be set: {fault}"));
+            edge.stop(StopReason::Fault(format!("{setting} cannot be set: {fault}")));
         }
-        if setting.key.is_retention() && self.has_written && !std::mem::replace(&mut self.has_warned, true) {
+        let is_told = |it: &Warning| matches!(it, Warning::StillDeleting { setting: told, .. } if told == setting);
+        if setting.key.is_retention() && self.written.value().is_some() && !edge.state.warnings().iter().any(is_told) {
             let command = edge.state.claim(setting).and_then(Claim::restore_command).unwrap_or_default();
-            edge.record(Record::Warning {
-                text: format!("{setting} cannot be restored ({fault}), and goes on deleting; run: {command}"),
-            });
+            let warning = Warning::StillDeleting { setting: setting.clone(), cause: fault.to_string(), command };
+            edge.record(Record::Warning(warning));
         }
     }
 
     pub(super) fn may_have_lowered(&self, edge: &Edge<'_>, setting: &Setting) -> bool {
-        self.has_written || (!self.was_turned_down && edge.state.claim(setting).is_some())
+        match self.written {
+            // An earlier process may have.
+            Written::Never => edge.state.claim(setting).is_some(),
+            Written::Refused => false,
+            Written::Pending { .. } | Written::Shown { .. } => true,
+        }
     }
 
     fn want(&self, state: &State, setting: &Setting, needed: &BTreeSet<String>) -> Want {
@@ -151,9 +201,7 @@ impl Memo {
         if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.is_overwritten_by(current)).cloned() {
             let value = current.and_then(Value::own).unwrap_or_default();
             edge.record(Record::Claimed { claim: Claim { original: Some(value.to_owned()), ..claim } });
-            edge.record(Record::Warning {
-                text: format!("someone else has set {setting} to {value}, and that is left as it is"),
-            });
+            edge.record(Record::Warning(Warning::Overwritten { setting: setting.clone(), value: value.to_owned() }));
             self.yielded = true;
         }
     }
@@ -169,17 +217,16 @@ impl Memo {
         let Some(claim) = edge.state.claim(setting).filter(|_| setting.key.is_list()) else {
             return;
         };
-        let (listed, written) = (entry_set(current.and_then(Value::own)), entry_set(self.written.as_deref()));
+        let (listed, written) = (entry_set(current.and_then(Value::own)), self.written.value().map(entry_set));
         // A late write of ours may have brought it back, so only an unbroken absence counts.
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
         let mut ours = claim.ours.clone();
         let is_past = |since: &Duration| now >= (*since + lag(&edge.state)).max(self.doubt_until);
         ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
         self.absent_since.retain(|entry, _| ours.contains(entry));
-        for entry in ours
-            .iter()
-            .filter(|entry| self.has_written && !listed.contains(entry.as_str()) && !written.contains(entry.as_str()))
-        {
+        for entry in ours.iter().filter(|entry| {
+            !listed.contains(entry.as_str()) && written.as_ref().is_some_and(|it| !it.contains(entry.as_str()))
+        }) {
             self.absent_since.entry(entry.clone()).or_insert(now);
         }
         if ours != claim.ours {
@@ -187,28 +234,28 @@ impl Memo {
         }
     }
 
-    fn note_revert(&mut self, edge: &mut Edge<'_>, setting: &Setting) {
-        self.reverts += 1;
-        edge.record(Record::Warning { text: format!("something else removed {setting} during a move") });
-        if self.reverts >= MOST_REVERTS {
-            edge.stop(format!(
-                "something keeps removing {setting}; pause whatever manages this cluster's settings, then apply again"
-            ));
-        }
-    }
-
     pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), Fault>, edge: &Edge<'_>) {
         let now = edge.now();
         match outcome {
-            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return self.was_turned_down = true,
+            Err(Fault::Refused(_) | Fault::Unavailable(_)) if self.written.value().is_some() => return,
+            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return self.written = Written::Refused,
             Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DOUBT,
             // A busy list changes at every look, and the moves that it covers already must not wait for it to rest.
-            Ok(()) => self.in_force = write.kept,
+            Ok(()) => self.seen = write.kept.map_or(Seen::Unknown, Seen::InForce),
         }
         let listed = entry_set(write.value.as_deref());
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
-        (self.written, self.has_written) = (write.value.clone(), true);
-        self.unseen = Some((write.value, now + lag(&edge.state)));
+        self.written = Written::Pending { value: write.value, until: now + lag(&edge.state) };
+    }
+}
+
+fn note_revert(edge: &mut Edge<'_>, setting: &Setting) {
+    let warning = Warning::Removed { setting: setting.clone() };
+    edge.record(Record::Warning(warning.clone()));
+    if edge.state.warnings().iter().filter(|it| **it == warning).count() >= MOST_REVERTS {
+        edge.stop(StopReason::Fault(format!(
+            "something keeps removing {setting}; pause whatever manages this cluster's settings, then apply again"
+        )));
     }
 }
 
@@ -224,13 +271,14 @@ fn would_raise(current: Option<&Value>, new: Option<&str>) -> bool {
 }
 
 /// Whether something that the setting provided, and that is still needed, has gone.
-fn was_reverted(provided: Option<&Want>, want: Option<&Want>, current: Option<&Value>) -> bool {
+fn was_reverted(before: &Seen, want: Option<&Want>, current: Option<&Value>) -> bool {
+    let Seen::InForce(provided) = before else { return false };
     match (provided, want) {
-        (Some(Want::Entries(before)), Some(Want::Entries(needed))) => {
+        (Want::Entries(before), Some(Want::Entries(needed))) => {
             let listed = entry_set(current.and_then(Value::own));
             !listed.contains(throttle::EVERY_REPLICA)
                 && before.intersection(needed).any(|entry| !listed.contains(entry.as_str()))
         }
-        _ => provided.is_some() && provided == want,
+        _ => Some(provided) == want,
     }
 }

@@ -10,7 +10,7 @@ use ballast_model::{BrokerId, Rate, Snapshot};
 
 use self::memo::{Memo, Write};
 pub(crate) use self::needs::{Needs, add_needs};
-use crate::run::Edge;
+use crate::recorder::Edge;
 use crate::settings::Want;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};
 use crate::{Claim, Fault, Key, Owner, Reading, Record, Setting, State, Value};
@@ -61,7 +61,7 @@ impl Overrides {
     }
 
     pub(crate) fn shows(&self, needs: &Needs) -> bool {
-        needs.iter().all(|(setting, needed)| match self.memos.get(setting).and_then(|memo| memo.in_force.as_ref()) {
+        needs.iter().all(|(setting, needed)| match self.memos.get(setting).and_then(Memo::in_force) {
             Some(Want::Entries(listed)) => needed.is_subset(listed),
             provided => provided.is_some(),
         })
@@ -75,7 +75,8 @@ impl Overrides {
         let settings: BTreeSet<Setting> = needs.keys().chain(owed).filter(is_due).cloned().collect();
         for setting in std::mem::take(&mut self.active).difference(&settings) {
             let memo = self.memo(setting);
-            (memo.in_force, memo.rate) = (None, None);
+            memo.distrust();
+            memo.rate = None;
         }
         let mut owners: Vec<Owner> = settings.iter().map(|setting| setting.owner.clone()).collect();
         owners.dedup();

@@ -123,7 +123,7 @@ impl Run<'_> {
             })
         };
         if let Some(reason) = self.edge.state.stopping() {
-            return given_up(reason.to_owned());
+            return given_up(reason.to_string());
         }
         if let Some(why) = self.edge.state.job().withheld_cuts.get(&cut.topic) {
             return given_up(format!("the topic {why}"));

@@ -6,7 +6,7 @@ use ballast_model::wording::broker_list;
 use super::Run;
 use crate::remedy::{Effect, Remedy, Rung};
 use crate::trial::{Case, Request, Step, Trial};
-use crate::{Assignment, Outcome, Record, Stage};
+use crate::{Assignment, Outcome, Record, Stage, StopReason};
 
 impl Run<'_> {
     pub(super) fn climb(&mut self, number: usize, rung: Rung, view: &Snapshot) {
@@ -43,7 +43,9 @@ impl Run<'_> {
             };
             let (task, remedy, now) = (state.task(number), *remedy, self.look_began);
             trial.see(task, remedy, view, now);
-            let stopping = state.stopping().or(self.edge.journal_fault().map(|_| "the journal cannot be written"));
+            let no_journal =
+                self.edge.journal_fault().map(|_| StopReason::Fault("the journal cannot be written".to_owned()));
+            let stopping = state.stopping().or(no_journal.as_ref());
             let stall_timeout = state.job().limits.stall_timeout;
             let case = Case { task, remedy, effect: effect.as_ref(), stopping, stall_timeout, trial, view, now };
             let step = case.next_step();
@@ -74,8 +76,8 @@ impl Run<'_> {
                 self.trials.entry(number).and_modify(|trial| trial.begin_undoing(now));
             }
             Step::Leave(effect) => self.leave_trial(number, remedy, effect, view),
-            Step::LeaveWarning(effect, text) => {
-                self.edge.record(Record::Warning { text });
+            Step::LeaveWarning(effect, warning) => {
+                self.edge.record(Record::Warning(warning));
                 self.leave_trial(number, remedy, effect, view);
             }
         }

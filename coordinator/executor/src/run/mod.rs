@@ -2,7 +2,6 @@
 
 mod adopt;
 mod cut;
-mod edge;
 mod free;
 mod progress;
 mod queue;
@@ -18,19 +17,19 @@ use ballast_model::{Bytes, Place, Rate, Snapshot, TopicPartition};
 
 use self::adopt::Stay;
 use self::cut::CutWatch;
-pub(crate) use self::edge::Edge;
 pub(crate) use self::queue::FRONT;
 use self::queue::Queue;
 use self::start::Gate;
 use crate::landed::Landed;
 use crate::meter::Meters;
 use crate::overrides::{Needs, Overrides, is_reachable};
+use crate::recorder::Edge;
 use crate::space::Space;
 use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, QUICK_CHANGE, SHORT_TICK, TICK, further_lag};
 use crate::trial::Trial;
 use crate::watch::Watch;
 use crate::window::{Knowledge, NEAR_EMPTY, Window};
-use crate::{Cluster, Command, Host, Journal, Progress, Record, State};
+use crate::{Cluster, Command, Fault, Host, Journal, Progress, Record, State, Warning};
 
 /// How long to go on trying to restore a setting before it is left as owed. It outlasts any doubt about a write.
 const LONGEST_CLEAN_UP: Duration = LONGEST_DOUBT.saturating_add(Duration::from_secs(55));
@@ -39,8 +38,22 @@ const LONGEST_CLEAN_UP: Duration = LONGEST_DOUBT.saturating_add(Duration::from_s
 #[derive(Debug)]
 pub struct Report {
     pub state: State,
-    /// Why it could not go on, and the cure. It can then be resumed or cancelled.
-    pub failure: Option<String>,
+    /// It can then be resumed or cancelled.
+    pub failure: Option<RunFailure>,
+}
+
+/// Why a run could not go on.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RunFailure {
+    #[error("the journal cannot be written ({0}); make room for it, then run `ballast resume` or `ballast cancel`")]
+    Journal(String),
+    #[error(
+        "the cluster has not answered for {} ({cause}); once it does, run `ballast resume` or `ballast cancel`",
+        rough_duration(*silence)
+    )]
+    NoAnswer { silence: Duration, cause: Fault },
+    #[error("the new rate has not reached every broker; check the cluster, then try again")]
+    RateNotShown,
 }
 
 /// Carries on from `state` until every move has ended and every setting is restored or owed by a broker that is down.
@@ -79,7 +92,7 @@ pub fn retune(
     run.change_rate(rate);
     let failure = loop {
         if let Some(fault) = run.edge.journal_fault() {
-            break Some(format!("the journal cannot be written ({fault}); make room for it, then try again"));
+            break Some(RunFailure::Journal(fault.to_string()));
         }
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
@@ -89,7 +102,7 @@ pub fn retune(
             }
         }
         if run.now() >= deadline {
-            break Some("the new rate has not reached every broker; check the cluster, then try again".to_owned());
+            break Some(RunFailure::RateNotShown);
         }
         run.obey(TICK);
     };
@@ -187,7 +200,7 @@ impl<'a> Run<'a> {
     }
 
     /// None if the cluster did not answer, and an error once it has not for too long.
-    fn look(&mut self) -> Result<Option<Snapshot>, String> {
+    fn look(&mut self) -> Result<Option<Snapshot>, RunFailure> {
         self.watched = self.partitions_to_watch();
         let (began, view, now) = (self.now(), self.edge.cluster().observe(Some(&self.watched)), self.now());
         let was_blind = std::mem::replace(&mut self.is_blind, view.is_err());
@@ -203,10 +216,7 @@ impl<'a> Run<'a> {
             Err(fault) => fault,
         };
         if now - self.looked_at >= self.edge.state.job().limits.patience {
-            let time = rough_duration(now - self.looked_at);
-            return Err(format!(
-                "the cluster has not answered for {time} ({fault}); once it does, run `ballast resume` or `ballast cancel`"
-            ));
+            return Err(RunFailure::NoAnswer { silence: now - self.looked_at, cause: fault });
         }
         let text = format!("the cluster cannot be read, so all waits: {fault}");
         if !was_blind {
@@ -298,18 +308,16 @@ impl<'a> Run<'a> {
         has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, view))
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Option<RunFailure> {
         let owes = self.edge.state.owed().next().is_some();
         if let Some(fault) = self.overrides.trouble.take().filter(|_| owes) {
-            self.edge.record(Record::Warning { text: format!("a setting could not be restored: {fault}") });
+            self.edge.record(Record::Warning(Warning::NotRestored { cause: fault.to_string() }));
         }
         if !self.edge.state.is_finished() && !self.has_work_left() {
             self.edge.record(Record::Finished);
         }
         self.edge.flush();
-        self.edge.journal_fault().map(|fault| {
-            format!("the journal cannot be written ({fault}); make room for it, then run `ballast resume` or `ballast cancel`")
-        })
+        self.edge.journal_fault().map(|fault| RunFailure::Journal(fault.to_string()))
     }
 }
 

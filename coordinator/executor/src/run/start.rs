@@ -69,7 +69,7 @@ impl Run<'_> {
 
     /// Ends the tasks that will never start, and returns those whose turn it is.
     pub(super) fn choose(&mut self, view: &Snapshot) -> Vec<Chosen> {
-        if let Some(reason) = self.edge.state.stopping().map(str::to_owned) {
+        if let Some(reason) = self.edge.state.stopping().map(ToString::to_string) {
             self.skip_all(&reason, view);
         }
         let (state, now) = (&self.edge.state, self.looked_at);

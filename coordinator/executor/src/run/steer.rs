@@ -17,7 +17,7 @@ use crate::state::Retry;
 use crate::timing::{BURST, FRESH};
 use crate::watch::{Sight, sight};
 use crate::window::lanes;
-use crate::{Key, Outcome, Record, Stage};
+use crate::{Key, Outcome, Record, Stage, Warning};
 
 /// A submission that Kafka fails to take this often will not go through.
 const MOST_ATTEMPTS: u32 = 5;
@@ -91,7 +91,7 @@ impl Run<'_> {
             .iter()
             .filter(|&(&number, _)| matches!(state.stage(number), Stage::Started { backing_out: None, .. }));
         if let Some(reason) = state.stopping() {
-            return going.map(|(&number, _)| (number, reason.to_owned())).collect();
+            return going.map(|(&number, _)| (number, reason.to_string())).collect();
         }
         let copying = going.filter(|&(&number, watch)| watch.is_copying(state.task(number), view));
         // A copy that may not be cancelled goes on arriving, so the others must make room for it.
@@ -256,10 +256,9 @@ impl Run<'_> {
             }
         }
         let outcome = match (outcome, state.retry(number)) {
-            (Outcome::Skipped(why), Some(Retry::Taken(reason))) if watch.is_none() && why != *reason => {
-                Outcome::Cancelled(format!("{reason}, and it was not tried again: {why}"))
+            (Outcome::Skipped(why), Some(Retry::Taken)) if watch.is_none() => {
+                Outcome::Cancelled(format!("its target went down, and it was not tried again: {why}"))
             }
-            (Outcome::Skipped(why), Some(Retry::Taken(_))) if watch.is_none() => Outcome::Cancelled(why),
             (outcome, _) => outcome,
         };
         self.edge.record(Record::Ended { name: task.name.clone(), outcome });
@@ -271,15 +270,10 @@ impl Run<'_> {
         let name = task.name.clone();
         for broker in dropped.into_iter().filter(|&broker| !view.is_alive(broker)) {
             // Once for each broker, since a repair takes thousands of replicas off one.
-            let opening = format!("broker {broker} is down and keeps a copy of ");
-            if self.edge.state.warnings().iter().any(|warning| warning.starts_with(&opening)) {
-                continue;
+            let is_told = |warning: &Warning| matches!(warning, Warning::CopyKept { broker: it, .. } if *it == broker);
+            if !self.edge.state.warnings().iter().any(is_told) {
+                self.edge.record(Record::Warning(Warning::CopyKept { broker, name: name.clone() }));
             }
-            let text = format!(
-                "{opening}{name}, and of any other replica that this run takes off it; once it is back, `ballast status` \
-                 shows how to free them"
-            );
-            self.edge.record(Record::Warning { text });
         }
     }
 }

@@ -184,7 +184,7 @@ impl Cluster for Port<'_> {
 }
 
 impl Journal for Port<'_> {
-    fn append(&mut self, _: &[Record]) -> Result<(), String> {
+    fn append(&mut self, _: &[Record]) -> std::io::Result<()> {
         self.0.borrow_mut().cost.syncs += 1;
         Ok(())
     }

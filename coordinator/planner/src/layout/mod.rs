@@ -5,7 +5,8 @@ mod totals;
 
 use self::disk_set::DiskSet;
 pub(crate) use self::totals::Totals;
-use crate::cost::{Fill, Prices};
+use crate::cost::Prices;
+use crate::ledger::{Fill, Ledger};
 use crate::problem::{DiskId, Item, ItemId, Problem};
 use crate::rules::TopicShares;
 
@@ -42,7 +43,7 @@ pub(crate) struct Layout<'a> {
     steps: Vec<Step>,
     /// For each replica slot, its position in `steps`.
     step_of: Vec<u32>,
-    fills: Vec<Fill>,
+    ledger: Ledger,
     /// For each disk, its items that have not moved, smallest first.
     stock: Vec<Vec<ItemId>>,
     /// For each disk, the items that leave it or arrive on it.
@@ -50,9 +51,6 @@ pub(crate) struct Layout<'a> {
     above: DiskSet,
     below: DiskSet,
     traffic: Vec<Traffic>,
-    pool_room: Vec<f64>,
-    /// For each pool, the most that any of its disks keeps for the log cleaner.
-    pool_cleaner_room: Vec<f64>,
     /// Steps made (true) and taken back (false) since the last `commit`.
     changes: Vec<(Step, bool)>,
     /// The number of replicas for each byte of capacity, over the cluster.
@@ -73,14 +71,12 @@ impl<'a> Layout<'a> {
             totals: Totals::default(),
             steps: Vec::new(),
             step_of: vec![NOWHERE; problem.homes.len()],
-            fills: problem.disks.iter().map(|disk| Fill { used: disk.used, ..Fill::default() }).collect(),
+            ledger: Ledger::new(problem),
             stock: problem.disks.iter().map(|disk| disk.items.clone().collect()).collect(),
             touching: vec![Vec::new(); disks],
             above: DiskSet::new(disks),
             below: DiskSet::new(disks),
             traffic: traffic.collect(),
-            pool_room: problem.pool_room.clone(),
-            pool_cleaner_room: vec![0.0; problem.pool_room.len()],
             changes: Vec::new(),
             replica_density: replicas as f64 / problem.live_capacity as f64,
         };
@@ -101,16 +97,16 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn fill(&self, disk: DiskId) -> Fill {
-        self.fills[disk]
+        self.ledger.fill(disk)
     }
 
     pub(crate) fn outside(&self, disk: DiskId) -> f64 {
-        self.fills[disk].outside(&self.problem.disks[disk])
+        self.ledger.fill(disk).outside(&self.problem.disks[disk])
     }
 
     /// The share of the disk that is used.
     pub(crate) fn fullness(&self, disk: DiskId) -> f64 {
-        self.fills[disk].used / self.problem.disks[disk].capacity.max(1.0)
+        self.ledger.fill(disk).used / self.problem.disks[disk].capacity.max(1.0)
     }
 
     pub(crate) fn stock(&self, disk: DiskId) -> &[ItemId] {
@@ -132,17 +128,16 @@ impl<'a> Layout<'a> {
     /// How `target` would stand with `item` on it.
     #[inline]
     pub(crate) fn fill_with(&self, item: &Item, target: DiskId) -> Fill {
-        let took = self.fills[target].taking(item.freed, self.problem.copy_size(item, target), 1.0);
+        let took = self.ledger.fill(target).taking(item.freed, self.problem.copy_size(item, target), 1.0);
         took.cleaning(self.problem.cleaner_room(item, target))
     }
 
     /// Whether the pool that `target` is in, if any, has room for `item`.
     pub(crate) fn pool_takes(&self, item: &Item, target: DiskId) -> bool {
         let problem = self.problem;
-        problem.disks[target].pool.is_none_or(|pool| {
-            let cleaner_room = self.pool_cleaner_room[pool].max(problem.cleaner_room(item, target));
-            problem.copy_size(item, target) + cleaner_room <= self.pool_room[pool]
-        })
+        let takes =
+            |pool| self.ledger.pool_takes(pool, problem.copy_size(item, target), problem.cleaner_room(item, target));
+        problem.disks[target].pool.is_none_or(takes)
     }
 
     pub(crate) fn step_at(&self, slot: u32) -> Option<Step> {
@@ -156,7 +151,7 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn is_disk_settled(&self, disk: DiskId) -> bool {
-        self.fills[disk].is_settled(&self.problem.disks[disk])
+        self.ledger.fill(disk).is_settled(&self.problem.disks[disk])
     }
 
     pub(crate) fn is_settled(&self) -> bool {
@@ -280,11 +275,8 @@ impl<'a> Layout<'a> {
         let room = problem.copy_size(item, target);
         self.totals.cost += sign * step.price + self.traffic_price(item, target, sign);
         self.totals.copied += sign * copied;
-        self.refill(source, self.fills[source].giving(item.freed, sign));
-        self.refill(target, self.fills[target].taking(item.freed, room, sign));
-        if let Some(pool) = problem.disks[target].pool {
-            self.pool_room[pool] -= sign * room;
-        }
+        self.refill(source, self.ledger.fill(source).giving(item.freed, sign));
+        self.refill(target, self.ledger.fill(target).taking(item.freed, room, sign));
         let (from, to, part) = (problem.disks[source].broker, problem.disks[target].broker, problem.part_of(item));
         if from != to {
             self.traffic[part.sender as usize].sent += sign * copied;
@@ -304,7 +296,7 @@ impl<'a> Layout<'a> {
 
     /// After a move onto `disk` that needs this much for the log cleaner was made, or taken back.
     fn keep_cleaner_room(&mut self, disk: DiskId, needed: f64, made: bool) {
-        let (problem, fill) = (self.problem, self.fills[disk]);
+        let (problem, fill) = (self.problem, self.ledger.fill(disk));
         if needed == 0.0 || needed < fill.cleaner_room {
             return;
         }
@@ -312,10 +304,6 @@ impl<'a> Layout<'a> {
         let others = items.filter(|item| item.disk as usize != disk).map(|item| problem.cleaner_room(item, disk));
         let cleaner_room = if made { needed } else { others.fold(0.0, f64::max) };
         self.refill(disk, Fill { cleaner_room, ..fill });
-        if let Some(pool) = problem.disks[disk].pool {
-            let members = problem.disks.iter().zip(&self.fills).filter(|(slot, _)| slot.pool == Some(pool));
-            self.pool_cleaner_room[pool] = members.map(|(_, fill)| fill.cleaner_room).fold(0.0, f64::max);
-        }
     }
 
     fn list(&mut self, step: Step, item: &Item) {
@@ -346,13 +334,13 @@ impl<'a> Layout<'a> {
 
     fn refill(&mut self, disk: DiskId, fill: Fill) {
         self.count(disk, -1.0);
-        self.fills[disk] = fill;
+        self.ledger.set(self.problem, disk, fill);
         self.count(disk, 1.0);
     }
 
     /// Adds a disk to the totals, or takes it out of them.
     fn count(&mut self, disk: DiskId, sign: f64) {
-        let (fill, slot) = (&self.fills[disk], &self.problem.disks[disk]);
+        let (fill, slot) = (&self.ledger.fill(disk), &self.problem.disks[disk]);
         self.totals.count(fill, slot, sign);
         if sign > 0.0 {
             self.above.set(disk, fill.above(slot) > 0.0);

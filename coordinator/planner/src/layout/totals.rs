@@ -1,6 +1,6 @@
 //! The sums over all disks by which layouts are compared.
 
-use crate::cost::Fill;
+use crate::ledger::Fill;
 use crate::problem::DiskSlot;
 
 #[derive(Debug, Default, Clone, Copy)]

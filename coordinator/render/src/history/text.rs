@@ -9,13 +9,14 @@ use ballast_model::PlanKind;
 use jiff::Timestamp;
 
 use super::{Author, History, HistoryEntry, Paused, RunRecord};
+use crate::CommandFlags;
 use crate::layout::{Style, Tone, headline, paragraphs};
 
 const INDENT: &str = "    ";
 
 /// What `status` says of a pause. `flags` reach the cluster and its state dir.
-pub fn pause_notice(paused: &Paused, flags: &str) -> String {
-    format!("{} To let them act again:\n{}", paused.sentence(), format!("ballast unpause {flags}").trim_end())
+pub fn pause_notice(paused: &Paused, flags: &CommandFlags) -> String {
+    format!("{} To let them act again:\n{}", paused.sentence(), flags.line("unpause"))
 }
 
 impl Paused {

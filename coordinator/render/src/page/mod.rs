@@ -22,7 +22,7 @@ use self::document::Document;
 pub use self::document::page_policy;
 use self::parts::Section;
 pub use self::run::CurrentRun;
-pub use self::service::{Records, Service};
+pub use self::service::{Records, ServicePage};
 use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;

@@ -38,7 +38,7 @@ impl Records {
 
 /// All that `serve` knows at one moment.
 #[derive(Debug, Clone, Copy)]
-pub struct Service<'a> {
+pub struct ServicePage<'a> {
     pub now: Timestamp,
     pub applies: bool,
     /// Whether the cluster answered the latest look.
@@ -55,7 +55,7 @@ pub struct Service<'a> {
     pub refreshes: bool,
 }
 
-impl Service<'_> {
+impl ServicePage<'_> {
     pub fn page(self) -> String {
         let run = self.records.and_then(|records| records.run.as_ref());
         let worse = self.look.filter(|look| self.is_worse_than_the_pass(look));

@@ -3,8 +3,8 @@
 use ballast_diagnose::{Ailment, CauseGroup, RepairAdvice, ThrottleOwner};
 use serde::Serialize;
 
-use super::StatusFlags;
 use super::throttles::ThrottleStatus;
+use crate::CommandFlags;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct CauseStatus<'a> {
@@ -18,7 +18,7 @@ pub(super) fn cure(
     group: &CauseGroup<'_>,
     repair: Option<&RepairAdvice>,
     throttles: &[ThrottleStatus<'_>],
-    flags: &StatusFlags,
+    flags: &CommandFlags,
 ) -> (&'static str, Vec<String>) {
     let repair = match repair {
         Some(RepairAdvice::Repair(cure)) if group.has_leaders => vec![flags.plan(&cure.command)],
@@ -39,10 +39,12 @@ pub(super) fn cure(
         Ailment::NoElection => {
             ("An election should follow at once. If a fresh status still says so, check the controller.", Vec::new())
         }
-        Ailment::StuckFollower => ("They are alive, but fetch nothing. Free them:", vec![flags.free_stuck(true)]),
+        Ailment::StuckFollower => {
+            ("They are alive, but fetch nothing. Free them:", vec![flags.line("plan repair --stuck")])
+        }
         Ailment::LaggingFollower => (
             "After a restart or a burst of writes, a follower catches up by itself. This frees one that does not:",
-            vec![flags.free_stuck(false)],
+            vec![flags.live_line("plan repair --stuck")],
         ),
         Ailment::MoveUnderWay => {
             ("Nothing is wrong, though monitoring may count a move as under-replicated. Wait.", Vec::new())

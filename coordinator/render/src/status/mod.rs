@@ -1,7 +1,6 @@
 //! What `ballast status` knows. The field names here are its JSON, on which scripts rely: add, but never rename.
 
 pub(crate) mod causes;
-mod commands;
 pub(crate) mod leftovers;
 pub(crate) mod next;
 pub(crate) mod recovery;
@@ -18,11 +17,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::causes::CauseStatus;
-pub use self::commands::StatusFlags;
 use self::leftovers::LeftoverStatus;
 use self::next::{Paragraph, Suggestion};
 use self::recovery::RecoveryStatus;
 use self::throttles::ThrottleStatus;
+use crate::CommandFlags;
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
 #[derive(Debug, Serialize)]
@@ -82,10 +81,10 @@ struct BandInPercent {
 impl<'a> Status<'a> {
     const VERSION: u64 = 1;
 
-    pub fn new(snapshot: &'a Snapshot, mut found: Findings<'a>, flags: &StatusFlags) -> Self {
+    pub fn new(snapshot: &'a Snapshot, mut found: Findings<'a>, flags: &CommandFlags) -> Self {
         let (summary, suggestions) = (summary::of(&found), next::suggestions(&found, flags));
         let steps = [false, true].map(|comes_first| next::steps(&found, &suggestions, comes_first));
-        let throttles: Vec<_> = found.throttles.drain(..).map(|it| ThrottleStatus::new(it, &flags.stock)).collect();
+        let throttles: Vec<_> = found.throttles.drain(..).map(|it| ThrottleStatus::new(it, &flags.stock())).collect();
         let cause = |group| {
             let (cure, commands) = causes::cure(&group, found.repair.as_ref(), &throttles, flags);
             CauseStatus { found: group, cure, commands }

@@ -7,7 +7,7 @@ use ballast_model::wording::about_to_be_freed;
 use ballast_model::{BrokerId, Bytes, LogDir, Percent, Shortfall};
 use serde::Serialize;
 
-use super::StatusFlags;
+use crate::CommandFlags;
 use crate::layout::count;
 
 #[derive(Debug, Serialize)]
@@ -36,7 +36,7 @@ pub(crate) struct Paragraph {
     pub command: Option<String>,
 }
 
-pub(super) fn suggestions(found: &Findings<'_>, flags: &StatusFlags) -> Vec<Suggestion> {
+pub(super) fn suggestions(found: &Findings<'_>, flags: &CommandFlags) -> Vec<Suggestion> {
     let repair = found.repair.as_ref().and_then(|advice| {
         let (cure, overrides_brake) = (advice.cure()?, matches!(advice, RepairAdvice::Braked(..)));
         Some(Suggestion { command: flags.plan(&cure.command), text: repair(advice)?, overrides_brake, disk: None })

@@ -5,8 +5,8 @@ use ballast_formats::text::shell_word;
 use ballast_model::{BrokerId, Bytes, Disk, LogDir};
 use serde::Serialize;
 
-use super::StatusFlags;
 use super::leftovers::LeftoverStatus;
+use crate::CommandFlags;
 use crate::layout::count;
 
 /// Enough to act on. The JSON has them all.
@@ -28,7 +28,7 @@ pub(crate) struct RecoveryStep {
     pub commands: Vec<String>,
 }
 
-pub(super) fn steps(recovery: &Recovery<'_>, is_controller_silent: bool, flags: &StatusFlags) -> Vec<RecoveryStep> {
+pub(super) fn steps(recovery: &Recovery<'_>, is_controller_silent: bool, flags: &CommandFlags) -> Vec<RecoveryStep> {
     if is_controller_silent {
         return vec![controller_first(flags)];
     }
@@ -47,13 +47,13 @@ pub(super) fn steps(recovery: &Recovery<'_>, is_controller_silent: bool, flags: 
     steps.into_iter().flatten().collect()
 }
 
-fn controller_first(flags: &StatusFlags) -> RecoveryStep {
+fn controller_first(flags: &CommandFlags) -> RecoveryStep {
     let text = "Bring the controller back first, since a move that cannot be seen now would fill the disk again. \
                 Then this gives the other steps:";
-    RecoveryStep { text: text.to_owned(), commands: vec![flags.status()] }
+    RecoveryStep { text: text.to_owned(), commands: vec![flags.live_line("status")] }
 }
 
-fn cancel(moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<RecoveryStep> {
+fn cancel(moves: &[PendingMove<'_>], flags: &CommandFlags) -> Option<RecoveryStep> {
     let (safe, unsafe_moves): (Vec<_>, Vec<_>) = moves.iter().partition(|it| it.safe_to_cancel);
     let mut sentences = Vec::new();
     let mut commands = Vec::new();
@@ -69,18 +69,18 @@ fn cancel(moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<RecoveryStep
              arrived can be deleted.",
             named(&safe)
         ));
-        commands.push(format!("ballast cancel {}", flags.run));
+        commands.push(flags.live_line("cancel"));
         commands.push(format!(
             "kafka-reassign-partitions.sh {} --cancel --preserve-throttles --reassignment-json-file FILE",
-            flags.stock
+            flags.stock()
         ));
         commands.push(execute("ORIGINAL", flags));
     }
     (!moves.is_empty()).then(|| RecoveryStep { text: sentences.join(" "), commands })
 }
 
-fn execute(file: &str, flags: &StatusFlags) -> String {
-    format!("kafka-reassign-partitions.sh {} --execute --additional --reassignment-json-file {file}", flags.stock)
+fn execute(file: &str, flags: &CommandFlags) -> String {
+    format!("kafka-reassign-partitions.sh {} --execute --additional --reassignment-json-file {file}", flags.stock())
 }
 
 /// Only a running broker takes a cancel, and by then it is copying again.
@@ -98,7 +98,7 @@ fn end_local_moves(broker: BrokerId, moves: &[PendingMove<'_>]) -> Option<Recove
     (!safe.is_empty()).then(|| RecoveryStep { text, commands: safe.iter().filter_map(remove).collect() })
 }
 
-fn keep_local_moves(broker: BrokerId, moves: &[PendingMove<'_>], flags: &StatusFlags) -> Option<RecoveryStep> {
+fn keep_local_moves(broker: BrokerId, moves: &[PendingMove<'_>], flags: &CommandFlags) -> Option<RecoveryStep> {
     let kept: Vec<_> = moves.iter().filter(|it| !it.safe_to_cancel).collect();
     let text = format!(
         "Do NOT delete the -future folder of {}: it may be the last copy. That move between log dirs goes on when \
@@ -163,10 +163,10 @@ fn delete(broker: BrokerId, spare: &[LeftoverStatus<'_>]) -> Option<RecoveryStep
         .then(|| RecoveryStep { text, commands: spare.iter().filter_map(|it| it.command.clone()).collect() })
 }
 
-fn start(broker: BrokerId, flags: &StatusFlags) -> RecoveryStep {
+fn start(broker: BrokerId, flags: &CommandFlags) -> RecoveryStep {
     let text = format!(
         "Start broker {broker}; it needs room for all that it has missed. Once it is in sync, this says how to \
          move data off it:"
     );
-    RecoveryStep { text, commands: vec![flags.status()] }
+    RecoveryStep { text, commands: vec![flags.live_line("status")] }
 }

@@ -16,7 +16,7 @@ fn status(snapshot: &Snapshot) -> Status<'_> {
     Status::new(
         snapshot,
         ballast_diagnose::Findings::new(snapshot, &Options::default(), 2),
-        &StatusFlags::of_source("--snapshot s.json"),
+        &CommandFlags::default().with([("--snapshot", "s.json")]),
     )
 }
 
@@ -154,8 +154,7 @@ fn throttled(mut snapshot: Snapshot) -> Snapshot {
 fn throttles_with_nothing_moving_come_with_the_commands_that_clear_them() {
     let mut snapshot = throttled(even());
     snapshot.topics[0].name = "a $(b)".to_owned();
-    let stock = "--bootstrap-server '[::1]:9092'".to_owned();
-    let flags = StatusFlags { stock, ..StatusFlags::of_source("--snapshot s.json") };
+    let flags = CommandFlags::default().with([("--bootstrap-server", "[::1]:9092")]);
     let status = Status::new(&snapshot, ballast_diagnose::Findings::new(&snapshot, &Options::default(), 2), &flags);
     let status = status.with_notices(vec!["A run is unfinished.\nballast resume".to_owned()]);
     insta::assert_snapshot!(status.text(Style::default()));

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ballast_check::{LeftReplica, Remains};
-use ballast_executor::{Outcome, Stage, State};
+use ballast_executor::{Outcome, RunFailure, Stage, State};
 use ballast_model::{BrokerId, Bytes};
 use serde::{Deserialize, Serialize};
 
@@ -84,7 +84,7 @@ struct Owed {
 }
 
 impl RunSummary {
-    pub fn new(number: u32, state: &State, failure: Option<String>) -> Self {
+    pub fn new(number: u32, state: &State, failure: Option<&RunFailure>) -> Self {
         let moves = state.tasks().map(|(task, stage)| {
             let (result, reason) = Ending::of(stage);
             let (topic, partition) = (task.name.topic.clone(), task.name.partition);
@@ -111,12 +111,12 @@ impl RunSummary {
             run: Some(number),
             success: state.is_success() && failure.is_none(),
             finished: state.is_finished(),
-            stopped: state.stopping().map(str::to_owned),
+            stopped: state.stopping().map(ToString::to_string),
             copied_bytes: moves.iter().filter(|it| it.result == Ending::Done).map(|it| it.bytes).sum(),
-            warnings: state.warnings().to_vec(),
+            warnings: state.warnings().iter().map(ToString::to_string).collect(),
             owed: owed.collect(),
             cuts: cuts.collect(),
-            failure,
+            failure: failure.map(ToString::to_string),
             moves,
             ..Self::of_no_run()
         }

@@ -7,7 +7,7 @@ mod target;
 use std::collections::BTreeSet;
 
 use ballast_model::{
-    BrokerId, Bytes, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site,
+    BrokerId, Bytes, DiskIndex, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site,
     StuckFollower, Summary, TopicPartition, Unplanned,
 };
 
@@ -15,6 +15,7 @@ use self::leadership::Changed;
 use self::order::Wanted;
 use crate::assemble::{estimated_seconds, has_several_dirs, landing};
 use crate::cuts::{Offer, Savings};
+use crate::ledger::Ledger;
 use crate::problem::{DiskId, Problem, bytes};
 use crate::racks;
 use crate::rules::TopicShares;
@@ -50,13 +51,7 @@ pub(super) struct Placer<'a> {
     policy: Policy,
     savings: Savings,
     shares: TopicShares,
-    /// What each disk receives and gives up, and what each pool may still take.
-    arriving: Vec<f64>,
-    leaving: Vec<f64>,
-    pool_room: Vec<f64>,
-    /// The most that the log cleaner needs for one copy, on each disk and in each pool.
-    cleaner_room: Vec<f64>,
-    pool_cleaner_room: Vec<f64>,
+    ledger: Ledger,
     /// For each broker, the partitions that list it first.
     pub firsts: Vec<usize>,
     entries: Vec<(Reassignment, Origin)>,
@@ -82,11 +77,7 @@ impl<'a> Placer<'a> {
         let firsts = problem.count_firsts();
         Self {
             shares: TopicShares::new(problem),
-            arriving: vec![0.0; problem.disks.len()],
-            leaving: vec![0.0; problem.disks.len()],
-            pool_room: problem.pool_room.clone(),
-            cleaner_room: vec![0.0; problem.disks.len()],
-            pool_cleaner_room: vec![0.0; problem.pool_room.len()],
+            ledger: Ledger::new(problem),
             entries: Vec::new(),
             changed: Vec::new(),
             other_targets: Vec::new(),
@@ -190,7 +181,7 @@ impl<'a> Placer<'a> {
             band: problem.band,
             moves: self.moves,
             copied_bytes: bytes(self.copied),
-            floor_bytes: bytes(self.arriving.iter().sum()),
+            floor_bytes: bytes((0..problem.disks.len()).map(|disk| self.ledger.fill(disk).arriving).sum()),
             estimated_seconds: estimated_seconds(problem, self.entries.iter().map(|(_, origin)| origin)),
             shortfalls: Vec::new(),
             unplanned: self.unplanned,
@@ -286,16 +277,10 @@ impl<'a> Placer<'a> {
         let copied = (size - saved(&self.savings, &self.name(request.topic, partition))).max(0.0);
         let gain = self.gain(request);
         let freed = old.map(|old| old.bytes.unwrap_or_default() + bytes(gain)).unwrap_or_default();
-        self.arriving[target] += size + gain;
-        let cleaner_room = self.cleaner_room_for(request, size + gain);
-        self.cleaner_room[target] = self.cleaner_room[target].max(cleaner_room);
-        if let Some(pool) = problem.disks[target].pool {
-            self.pool_room[pool] -= size + gain;
-            self.pool_cleaner_room[pool] = self.pool_cleaner_room[pool].max(cleaner_room);
+        self.ledger.set(problem, target, self.fill_with(request, target, size + gain));
+        if let Some(DiskIndex(source)) = old.and_then(|old| problem.table.holding(old)) {
+            self.ledger.set(problem, source, self.ledger.fill(source).giving(freed.0 as f64, 1.0));
         }
-        old.and_then(|old| problem.table.holding(old))
-            .into_iter()
-            .for_each(|disk| self.leaving[disk.0] += freed.0 as f64);
         (self.copied, self.moves) = (self.copied + copied, self.moves + 1);
         if local.is_none() {
             self.shares.of(problem, request.topic as u32)[to].held += 1;

@@ -111,7 +111,7 @@ impl<'a> Placer<'a> {
 
     fn fullest_for_leaders(&self) -> f64 {
         let problem = self.problem;
-        let targets = (0..problem.disks.len()).filter(|&disk| self.arriving[disk] > 0.0);
+        let targets = (0..problem.disks.len()).filter(|&disk| self.ledger.fill(disk).arriving > 0.0);
         let fullest = targets.map(|disk| self.fullness(disk, 0.0)).fold(0.0, f64::max);
         (fullest + LEEWAY).max(problem.band.high.0 / 100.0).min(problem.options.hard_limit.0 / 100.0 - LEEWAY)
     }

@@ -3,6 +3,7 @@
 use ballast_model::{BrokerId, Partition, Reason};
 
 use super::{Draft, Placer, Policy, Request, saved};
+use crate::ledger::Fill;
 use crate::problem::{BrokerSlot, DiskId};
 use crate::racks;
 use crate::rules::spread;
@@ -140,22 +141,23 @@ impl Placer<'_> {
                     < racks::named(problem, partition.brokers()))
     }
 
+    pub(super) fn fill_with(&self, request: &Request<'_>, target: DiskId, size: f64) -> Fill {
+        self.ledger.fill(target).taking(size, size, 1.0).cleaning(self.cleaner_room_for(request, size))
+    }
+
     /// Nothing that the plan frees is counted, so all of its moves may run at once.
     fn has_room(&self, request: &Request<'_>, target: DiskId, size: f64, draft: &Draft) -> bool {
         let disks = &self.problem.disks;
-        let (disk, cleaner_room) = (&disks[target], self.cleaner_room_for(request, size));
         let pool_takes = |pool: usize| {
             let siblings =
                 draft.iter().filter(|(_, other)| other.is_some_and(|other| disks[other].pool == Some(pool))).count();
-            size * (siblings + 1) as f64 + cleaner_room.max(self.pool_cleaner_room[pool]) <= self.pool_room[pool]
+            self.ledger.pool_takes(pool, size * (siblings + 1) as f64, self.cleaner_room_for(request, size))
         };
-        let needed = self.arriving[target] + size + cleaner_room.max(self.cleaner_room[target]);
-        disk.used + disk.in_flight + needed <= disk.limit && disk.pool.is_none_or(pool_takes)
+        !self.fill_with(request, target, size).is_tight(&disks[target]) && disks[target].pool.is_none_or(pool_takes)
     }
 
     pub(super) fn fullness(&self, disk: DiskId, more: f64) -> f64 {
-        let slot = &self.problem.disks[disk];
-        ((slot.used + self.arriving[disk] - self.leaving[disk] + more) / slot.capacity.max(1.0)).max(0.0)
+        ((self.ledger.fill(disk).used + more) / self.problem.disks[disk].capacity.max(1.0)).max(0.0)
     }
 
     /// Lower is better. The byte keeps empty partitions from all going to one disk.
@@ -163,7 +165,7 @@ impl Placer<'_> {
         let disk = &self.problem.disks[target];
         match self.policy {
             Policy::ShareOut => {
-                (self.arriving[target] + size + 1.0) / (disk.limit - disk.used - disk.in_flight).max(1.0)
+                (self.ledger.fill(target).arriving + size + 1.0) / (disk.limit - disk.used - disk.in_flight).max(1.0)
             }
             Policy::Strict | Policy::Level => self.fullness(target, size),
         }

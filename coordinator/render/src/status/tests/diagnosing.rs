@@ -295,11 +295,10 @@ fn brokers_without_a_rack_are_named_only_where_others_have_one() {
 fn a_dead_broker_that_holds_nothing_only_wants_unregistering() {
     let mut snapshot = Sketch::brokers(&[""; 3], GIB).partition("t", &[1, 2], 1).build();
     (snapshot.brokers[2].alive, snapshot.brokers[2].disks) = (false, Vec::new());
-    let stock = "--bootstrap-server k:9092 --command-config c.properties".to_owned();
     let status = Status::new(
         &snapshot,
         ballast_diagnose::Findings::new(&snapshot, &Options::default(), 0),
-        &StatusFlags { stock, ..StatusFlags::of_source("") },
+        &CommandFlags::default().with([("--bootstrap-server", "k:9092"), ("--command-config", "c.properties")]),
     );
     assert!(status.summary.starts_with("Balanced") && status.next_command.is_none(), "{}", status.summary);
     let command = "kafka-cluster.sh unregister --bootstrap-server k:9092 -c c.properties --id 3";

@@ -1,0 +1,296 @@
+//! Every option of a plan, declared once. Flags, help, settings and printed commands are all made from this table.
+
+use ballast_formats::units::{BadValue, parse_count, parse_duration};
+
+use crate::PlanKind::{Drain, Leaders, Repair, Replication, Trim};
+use crate::{BrokerId, Goal, LONGEST_FORECAST, Options, PlanKind, typed_horizon};
+
+pub struct PlanOption {
+    /// The flag without its dashes, which is the key in the configuration too.
+    pub name: &'static str,
+    pub takes: Takes,
+    pub heading: Heading,
+    pub help: &'static str,
+    pub scope: Scope,
+    /// Whether it restricts every further plan that Ballast suggests.
+    pub is_limit: bool,
+    /// The kinds of plan that have no use for it, and why.
+    pub unused_by: &'static [(PlanKind, &'static str)],
+    /// The values that give these options, as they are typed. A switch that is on has one, which is empty.
+    pub get: fn(&Options) -> Vec<String>,
+    /// There is at least one value.
+    pub set: fn(&mut Options, &[String]) -> Result<(), BadValue>,
+}
+
+/// Each with its value's name in the help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    One(&'static str),
+    Several(&'static str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Heading {
+    Goal,
+    WhatMayMove,
+    HowMuch,
+}
+
+/// What a configured value is the default for. A flag always applies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// A repair or a drain that stopped at the budget or the forecast for rebalancing would be left half done.
+    Rebalances,
+    /// A plan and a run keep what they were made with.
+    NewPlans,
+    /// New plans, and reassignment files that store no options.
+    NewPlansAndForeignFiles,
+}
+
+const COPIES_NOTHING: (PlanKind, &str) = (Leaders, "evening out leaders copies nothing");
+const MOVES_NOTHING: (PlanKind, &str) = (Trim, "a trim makes no moves");
+const EVERY_TOPIC: (PlanKind, &str) = (Drain, "a drain takes every topic");
+const ONE_TOPIC: (PlanKind, &str) = (Replication, "a change of replication factor is for the one topic named");
+const ADDS_OR_DROPS: (PlanKind, &str) = (Replication, "a change of replication factor only adds or drops replicas");
+
+/// In the order of the help.
+pub static PLAN_OPTIONS: &[PlanOption] = &[
+    PlanOption {
+        name: "tolerance",
+        takes: Takes::One("POINTS"),
+        heading: Heading::Goal,
+        help: "Keep every disk within this many points of the mean [default: 5]",
+        scope: Scope::NewPlansAndForeignFiles,
+        is_limit: false,
+        unused_by: &[COPIES_NOTHING, (Trim, "a trim cannot even disks out, but only bring them down to --max-used")],
+        get: |it| typed(if let Goal::Tolerance(points) = it.goal { Some(points.0) } else { None }),
+        set: |it, values| values[0].parse().map(|points| it.goal = Goal::Tolerance(points)),
+    },
+    PlanOption {
+        name: "max-used",
+        takes: Takes::One("PERCENT"),
+        heading: Heading::Goal,
+        help: "Only bring disks down to this percentage, instead of evening them out",
+        scope: Scope::NewPlansAndForeignFiles,
+        is_limit: false,
+        unused_by: &[COPIES_NOTHING],
+        get: |it| typed(if let Goal::MaxUsed(most) = it.goal { Some(most.0) } else { None }),
+        set: |it, values| values[0].parse().map(|most| it.goal = Goal::MaxUsed(most)),
+    },
+    PlanOption {
+        name: "hard-limit",
+        takes: Takes::One("PERCENT"),
+        heading: Heading::Goal,
+        help: "Never fill a disk past this percentage, even during a move [default: 90]",
+        scope: Scope::NewPlansAndForeignFiles,
+        is_limit: true,
+        unused_by: &[COPIES_NOTHING],
+        get: |it| typed([it.hard_limit.0]),
+        set: |it, values| values[0].parse().map(|limit| it.hard_limit = limit),
+    },
+    PlanOption {
+        name: "horizon",
+        takes: Takes::One("DURATION"),
+        heading: Heading::Goal,
+        help: "Judge the disks by the sizes expected this far ahead, such as 24h; needs agents",
+        scope: Scope::Rebalances,
+        is_limit: false,
+        unused_by: &[
+            COPIES_NOTHING,
+            (Repair, "a lost replica is replaced wherever there is room today"),
+            (Trim, "no records are deleted on the strength of a forecast"),
+        ],
+        get: |it| typed(it.horizon_seconds.map(typed_horizon)),
+        set: |it, values| parse_horizon(&values[0]).map(|seconds| it.horizon_seconds = Some(seconds)),
+    },
+    PlanOption {
+        name: "include-topic",
+        takes: Takes::Several("GLOB"),
+        heading: Heading::WhatMayMove,
+        help: "Move only the topics that match; may be repeated",
+        scope: Scope::NewPlans,
+        is_limit: true,
+        unused_by: &[EVERY_TOPIC, ONE_TOPIC, MOVES_NOTHING],
+        get: |it| it.include_topics.clone(),
+        set: |it, values| globs(values).map(|globs| it.include_topics = globs),
+    },
+    PlanOption {
+        name: "exclude-topic",
+        takes: Takes::Several("GLOB"),
+        heading: Heading::WhatMayMove,
+        help: "Leave the topics that match alone; may be repeated",
+        scope: Scope::NewPlans,
+        is_limit: true,
+        unused_by: &[EVERY_TOPIC, ONE_TOPIC],
+        get: |it| it.exclude_topics.clone(),
+        set: |it, values| globs(values).map(|globs| it.exclude_topics = globs),
+    },
+    PlanOption {
+        name: "exclude-broker",
+        takes: Takes::Several("ID,..."),
+        heading: Heading::WhatMayMove,
+        help: "Move nothing to or from these brokers, and leave their disks out of the mean; may be repeated",
+        scope: Scope::NewPlans,
+        is_limit: true,
+        unused_by: &[],
+        get: |it| typed((!it.exclude_brokers.is_empty()).then(|| BrokerId::list(&it.exclude_brokers))),
+        set: |it, values| {
+            let ids = values.iter().flat_map(|list| list.split(',')).map(parse_broker_id);
+            ids.collect::<Result<_, _>>().map(|ids| it.exclude_brokers = ids)
+        },
+    },
+    PlanOption {
+        name: "same-rack",
+        takes: Takes::Nothing,
+        heading: Heading::WhatMayMove,
+        help: "Keep each replica in its rack; its copy still comes from the leader, which may be in another",
+        scope: Scope::NewPlans,
+        is_limit: true,
+        unused_by: &[COPIES_NOTHING, ADDS_OR_DROPS, MOVES_NOTHING],
+        get: |it| typed(it.same_rack.then_some("")),
+        set: |it, _| turn_on(&mut it.same_rack),
+    },
+    PlanOption {
+        name: "move-leaders",
+        takes: Takes::Nothing,
+        heading: Heading::WhatMayMove,
+        help: "Move leaders too, and partitions with a single replica",
+        scope: Scope::NewPlans,
+        is_limit: false,
+        unused_by: &[
+            COPIES_NOTHING,
+            ADDS_OR_DROPS,
+            MOVES_NOTHING,
+            (Repair, "a repair moves whichever replicas it must"),
+            (Drain, "a drain always moves leaders"),
+        ],
+        get: |it| typed(it.move_leaders.then_some("")),
+        set: |it, _| turn_on(&mut it.move_leaders),
+    },
+    PlanOption {
+        name: "throttle",
+        takes: Takes::One("RATE"),
+        heading: Heading::HowMuch,
+        help: "The copy rate of each broker, for the estimate and the printed commands [default: 50MiB/s]",
+        scope: Scope::NewPlansAndForeignFiles,
+        is_limit: true,
+        unused_by: &[COPIES_NOTHING],
+        get: |it| typed([it.throttle.0]),
+        set: |it, values| values[0].parse().map(|rate| it.throttle = rate),
+    },
+    PlanOption {
+        name: "max-bytes",
+        takes: Takes::One("SIZE"),
+        heading: Heading::HowMuch,
+        help: "Copy at most this much, such as 2TB",
+        scope: Scope::Rebalances,
+        is_limit: false,
+        unused_by: &[COPIES_NOTHING, MOVES_NOTHING],
+        get: |it| typed(it.max_bytes.map(|most| format!("{}B", most.0))),
+        set: |it, values| values[0].parse().map(|most| it.max_bytes = Some(most)),
+    },
+    PlanOption {
+        name: "max-moves",
+        takes: Takes::One("N"),
+        heading: Heading::HowMuch,
+        help: "Move at most this many replicas",
+        scope: Scope::Rebalances,
+        is_limit: false,
+        unused_by: &[COPIES_NOTHING, MOVES_NOTHING],
+        get: |it| typed(it.max_moves),
+        set: |it, values| parse_count(&values[0]).map(|most| it.max_moves = Some(most)),
+    },
+];
+
+impl PlanOption {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PLAN_OPTIONS.iter().find(|option| option.name == name)
+    }
+
+    pub fn why_unused_by(&self, kind: PlanKind) -> Option<&'static str> {
+        self.unused_by.iter().find_map(|&(other, why)| (other == kind).then_some(why))
+    }
+
+    /// The flag once for each of its values, not yet quoted for a shell.
+    pub fn words(&self, options: &Options) -> Vec<Vec<String>> {
+        let flag = || format!("--{}", self.name);
+        let spelled = |value: String| match self.takes {
+            Takes::Nothing => vec![flag()],
+            // On its own it would be read as a flag.
+            _ if value.starts_with('-') => vec![format!("{}={value}", flag())],
+            _ => vec![flag(), value],
+        };
+        (self.get)(options).into_iter().map(spelled).collect()
+    }
+}
+
+impl Options {
+    /// The defaults, with those of these limits that a plan of this kind goes by.
+    pub fn limits_for(&self, kind: PlanKind) -> Self {
+        let mut limits = Self::default();
+        for option in PLAN_OPTIONS.iter().filter(|it| it.is_limit && it.why_unused_by(kind).is_none()) {
+            let values = (option.get)(self);
+            // Only a file that was edited by hand can hold a value that no flag takes.
+            let _ = (!values.is_empty()).then(|| (option.set)(&mut limits, &values));
+        }
+        limits
+    }
+
+    /// The flags that give these options, less those that neither the defaults nor `configured` call for.
+    pub fn flags(&self, configured: &Self) -> Vec<Vec<String>> {
+        let is_implied = |it: &PlanOption| [&Self::default(), configured].map(it.get) == [self, self].map(it.get);
+        PLAN_OPTIONS.iter().filter(|option| !is_implied(option)).flat_map(|option| option.words(self)).collect()
+    }
+}
+
+pub fn parse_glob(input: &str) -> Result<String, BadValue> {
+    let fault = |_| BadValue::new(input, "is not a pattern", "a glob with its brackets closed, such as 'logs-*'");
+    globset::Glob::new(input).map(|_| input.to_owned()).map_err(fault)
+}
+
+pub fn parse_broker_id(input: &str) -> Result<BrokerId, BadValue> {
+    BrokerId::parse(input).ok_or_else(|| BadValue::new(input, "is not a broker id", "its number, such as 3"))
+}
+
+fn parse_horizon(input: &str) -> Result<u64, BadValue> {
+    match parse_duration(input)? {
+        time if time.as_secs() > 0 && time <= LONGEST_FORECAST => Ok(time.as_secs()),
+        _ => Err(BadValue::new(input, "is not a horizon", "a time from 1s to 365d, such as 24h")),
+    }
+}
+
+fn globs(values: &[String]) -> Result<Vec<String>, BadValue> {
+    values.iter().map(|value| parse_glob(value)).collect()
+}
+
+fn typed(values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}
+
+fn turn_on(switch: &mut bool) -> Result<(), BadValue> {
+    *switch = true;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_option_prints_values_that_set_it_again() {
+        for option in PLAN_OPTIONS {
+            let value = match option.takes {
+                Takes::One("DURATION") => "90m",
+                Takes::One("SIZE" | "RATE") => "3MiB",
+                _ => "7",
+            };
+            let value = if option.takes == Takes::One("RATE") { format!("{value}/s") } else { value.to_owned() };
+            let (mut given, mut again) = (Options::default(), Options::default());
+            (option.set)(&mut given, &[value]).unwrap();
+            (option.set)(&mut again, &(option.get)(&given)).unwrap();
+            assert!(given == again && given != Options::default(), "{}", option.name);
+            assert_eq!(given.flags(&Options::default()), option.words(&given));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A real Kafka cluster.
+
+mod fault;
+mod intent;
+mod readings;
+mod session;
+mod writes;
+
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use ballast_executor::{Cluster, Job};
+use ballast_gather::{DiskWatcher, Progress, Settings};
+use ballast_kafka::{Client, ClientConfig};
+use ballast_model::configs::FOLDER_DELETE_DELAY;
+use ballast_model::{BrokerId, Snapshot};
+use futures::future::join_all;
+use tokio::runtime::Runtime;
+
+use self::session::{LONGEST_SILENCE, Session};
+use crate::{ClusterLink, Error, Result};
+
+/// Called as a snapshot is begun. What it returns takes the progress, and is dropped at the end.
+pub type ShowProgress = fn(&Settings) -> Box<dyn Fn(Progress) + Sync>;
+
+/// An open connection. Its calls block, so they must come from a thread outside the runtime.
+pub struct KafkaLink {
+    pub runtime: &'static Runtime,
+    client: Client,
+    cluster_id: OnceLock<Option<String>>,
+    show_progress: ShowProgress,
+}
+
+/// Never shut down, since that would wait for a name look-up that hangs. Commands that read only files never start it.
+pub fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(Runtime::new);
+    RUNTIME.as_ref().map_err(Error::Runtime)
+}
+
+impl KafkaLink {
+    pub fn connect(config: ClientConfig, show_progress: ShowProgress) -> Result<Self> {
+        let runtime = runtime()?;
+        let client = runtime.block_on(Client::connect(config))?;
+        Ok(Self { runtime, client, cluster_id: OnceLock::new(), show_progress })
+    }
+
+    /// From now on a snapshot of any other cluster is refused, since an address may come to lead elsewhere.
+    pub fn pin_cluster_id(&self) -> Result<Option<&str>> {
+        let id = self.runtime.block_on(self.client.cluster())?.id;
+        Ok(self.cluster_id.get_or_init(|| id).as_deref())
+    }
+
+    pub fn disk_watcher(&self, settings: Settings) -> DiskWatcher {
+        DiskWatcher::new(self.client.clone(), settings)
+    }
+}
+
+impl ClusterLink for KafkaLink {
+    type Session = Box<dyn Cluster>;
+
+    fn snapshot(&self, settings: &Settings) -> Result<Snapshot> {
+        let progress = (self.show_progress)(settings);
+        let snapshot = self.runtime.block_on(ballast_gather::gather(&self.client, settings, &*progress))?;
+        match self.cluster_id.get() {
+            Some(id) if *id != snapshot.cluster_id => Err(Error::OtherCluster),
+            _ => Ok(snapshot),
+        }
+    }
+
+    fn live_brokers(&self) -> Result<Vec<BrokerId>> {
+        let brokers = self.runtime.block_on(self.client.cluster())?.brokers;
+        Ok(brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect())
+    }
+
+    fn require_rights(&self, job: &Job) -> Result<()> {
+        let lacks = self.runtime.block_on(self.client.lacks(&intent::intent_of(job))).map_err(Error::RightsUnknown)?;
+        if lacks.is_empty() { Ok(()) } else { Err(Error::LacksRights(lacks)) }
+    }
+
+    fn deletion_delay(&self, snapshot: &Snapshot) -> Option<Duration> {
+        let client = self.client.hurried(LONGEST_SILENCE);
+        let delays = snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| async {
+            let mut configs = client.broker_configs(broker.id, &[FOLDER_DELETE_DELAY]).await.ok()?;
+            configs.remove(FOLDER_DELETE_DELAY)?.value?.parse().ok().map(Duration::from_millis)
+        });
+        self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
+    }
+
+    fn session(&self, settings: Settings) -> Self::Session {
+        Box::new(Session::new(self.runtime.handle().clone(), self.client.clone(), settings))
+    }
+}

@@ -1,0 +1,84 @@
+//! Kafka, as the executor sees it during one run.
+
+use std::time::Duration;
+
+use ballast_executor::{Assignment, Cluster, Fault, Owner, Reading, Setting};
+use ballast_gather::{Settings, Watcher};
+use ballast_kafka::Client;
+use ballast_model::{CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
+use tokio::runtime::Handle;
+
+use super::readings::Reader;
+use super::{fault, writes};
+
+/// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(2);
+
+/// Its calls block, so they must come from a thread outside the runtime.
+pub(super) struct Session {
+    runtime: Handle,
+    client: Client,
+    watcher: Watcher,
+    reader: Reader,
+    /// The last narrow look, on which the executor decides.
+    view: Option<Snapshot>,
+}
+
+impl Session {
+    /// The runtime must have worker threads, since a handle alone drives neither sockets nor timers.
+    pub(super) fn new(runtime: Handle, client: Client, settings: Settings) -> Self {
+        let (hurried, watcher) = (client.hurried(LONGEST_SILENCE), Watcher::new(client, settings));
+        Self { runtime, client: hurried, watcher, reader: Reader::default(), view: None }
+    }
+}
+
+impl Cluster for Session {
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
+        let snapshot = match partitions {
+            Some(partitions) => self.runtime.block_on(self.watcher.glance_at(partitions)),
+            None => self.runtime.block_on(self.watcher.survey()),
+        };
+        let snapshot = snapshot.map_err(|error| fault::of_gathering(&error))?;
+        if partitions.is_some() {
+            self.view = Some(snapshot.clone());
+        }
+        Ok(snapshot)
+    }
+
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::reassign(&self.client, self.view.as_ref(), assignments))
+    }
+
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::cancel(&self.client, self.view.as_ref(), names))
+    }
+
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+        let replies = self.runtime.block_on(self.client.elect_preferred(names));
+        replies.into_iter().map(|reply| reply.map_err(fault::of_write)).collect()
+    }
+
+    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+        self.runtime.block_on(self.client.uses_zookeeper()).map_err(|error| fault::of_read(&error))
+    }
+
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::pin(&self.client, pins))
+    }
+
+    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+        self.runtime.block_on(self.watcher.history(topic, limit)).map_err(|error| fault::of_gathering(&error))
+    }
+
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
+        self.runtime.block_on(self.client.delete_records(name, keep_from)).map_err(fault::of_write)
+    }
+
+    fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
+        self.runtime.block_on(self.reader.read(&self.client, owners))
+    }
+
+    fn write_settings(&mut self, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+        self.runtime.block_on(writes::set(&self.client, changes))
+    }
+}

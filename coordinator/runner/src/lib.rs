@@ -1,0 +1,30 @@
+//! The one path that starts, resumes and cancels runs and makes passes, whoever asks for them.
+//!
+//! It reaches outside through two traits, [`ClusterLink`] and [`StateStore`], so whole passes run in the simulation.
+
+mod access;
+mod control;
+mod error;
+mod freeing;
+mod kafka;
+mod monitor;
+mod passes;
+mod ports;
+mod proof;
+mod records;
+mod runs;
+mod screen;
+mod stop;
+
+pub use access::Access;
+pub use control::Control;
+pub use error::{Error, Result};
+pub use freeing::recent_run_warning;
+pub use kafka::{KafkaLink, ShowProgress, runtime};
+pub use monitor::{Monitor, PageCache, metrics};
+pub use passes::{PassReport, PassSettings, Service};
+pub use ports::{ClusterLink, Operator, OtherWork, StateStore};
+pub use records::{history_of, notices_of, paused};
+pub use runs::Runner;
+pub use screen::{Screen, ScreenHandle, Update, Updates, stamped};
+pub use stop::Stop;

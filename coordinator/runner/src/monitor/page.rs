@@ -1,0 +1,84 @@
+//! What the page of `serve` is drawn from. Passes and looks fill it in, and a request only takes copies.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ballast_diagnose::Findings;
+use ballast_executor::Progress;
+use ballast_model::{Options, Snapshot};
+use ballast_render::{ClusterPage, CommandFlags, CurrentRun, Records, ServicePage, Status};
+use ballast_store::{Error, Store};
+use jiff::Timestamp;
+
+use super::journals::Runs;
+use super::metrics::Metrics;
+use crate::records::{history_of, notices_of};
+
+pub struct PageCache {
+    options: Options,
+    flags: CommandFlags,
+    cached: Mutex<Cached>,
+}
+
+#[derive(Default, Clone)]
+struct Cached {
+    cluster: Option<Arc<ClusterPage>>,
+    look: Option<Arc<Snapshot>>,
+    records: Option<Arc<Records>>,
+}
+
+impl PageCache {
+    /// The journals that the page's history can name: a pass may resume, repair and rebalance.
+    pub(super) const RUNS: usize = 3 * Records::MOST_ENTRIES;
+
+    pub fn new(options: Options, flags: CommandFlags) -> Self {
+        Self { options, flags, cached: Mutex::default() }
+    }
+
+    /// It is drawn now, since a large snapshot is too much to keep.
+    pub(super) fn set_cluster(&self, snapshot: &Snapshot) {
+        let status = Status::new(snapshot, Findings::new(snapshot, &self.options, ClusterPage::LARGEST), &self.flags);
+        let cluster = Arc::new(ClusterPage::new(snapshot, &status, false));
+        self.cached().cluster = Some(cluster);
+    }
+
+    pub(super) fn set_look(&self, look: Snapshot) {
+        self.cached().look = Some(Arc::new(look));
+    }
+
+    pub(super) fn set_records(&self, store: &Store, runs: &Result<Runs, Error>) {
+        let runs: Vec<_> = match runs {
+            Ok(runs) => runs.iter().map(Result::as_deref).collect(),
+            Err(error) => vec![Err(error)],
+        };
+        let newest = runs.last().copied().transpose();
+        let holder = store.holder().map(|holder| holder.to_string());
+        let run = newest.ok().flatten();
+        let records = Records {
+            run: run.and_then(|run| CurrentRun::of(run.folder.number(), &run.state, run.written_at, holder)),
+            notices: notices_of(store, newest, &self.flags),
+            history: history_of(store, runs, usize::MAX).with_flags(&self.flags),
+        };
+        self.cached().records = Some(Arc::new(records));
+    }
+
+    pub(super) fn draw(&self, metrics: &Metrics, refreshes: bool) -> String {
+        let Cached { cluster, look, records } = self.cached().clone();
+        let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &self.options, 0), &self.flags));
+        let service = ServicePage {
+            now: Timestamp::now(),
+            applies: metrics.applies,
+            is_reachable: metrics.is_reachable,
+            cluster: cluster.as_deref(),
+            look: look.as_ref(),
+            last_pass: metrics.last_pass.as_ref().map(|last| &last.pass),
+            records: records.as_deref(),
+            progress: metrics.active_run.as_ref().map(|run| &run.progress).filter(|it| **it != Progress::default()),
+            refreshes,
+        };
+        service.page()
+    }
+
+    fn cached(&self) -> MutexGuard<'_, Cached> {
+        self.cached.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
