@@ -20,13 +20,13 @@ use clap::{CommandFactory, Parser};
 
 use crate::args::{Args, Command, Source};
 use crate::measure::{Effort, Scanner};
-use crate::outcome::{Failure, Outcome};
+use crate::outcome::{Exit, Failure};
 
 fn main() -> ExitCode {
     outcome::exit_code(run(ballast_help::or_exit(Args::try_parse()).command))
 }
 
-fn run(command: Command) -> Result<Outcome, Failure> {
+fn run(command: Command) -> Result<Exit, Failure> {
     // One thread is enough: whatever touches a disk has a thread of its own.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Failure::cannot_start)?;
@@ -53,7 +53,7 @@ fn run(command: Command) -> Result<Outcome, Failure> {
             runtime.block_on(serve::run(scanner, rate_window.0, address, security, metrics, allow_host))
         }
         Command::Describe(command) => {
-            command.run(Args::command()).map(|()| Outcome::Done).map_err(|error| Failure::Failed(error.to_string()))
+            command.run(Args::command()).map(|()| Exit::Done).map_err(|error| Failure::Failed(error.to_string()))
         }
     }
 }

@@ -11,7 +11,7 @@ use ballast_telemetry::LogFormat;
 /// Set by `serve`. A person reads what `scan` says, so that stays plain.
 static LOG: OnceLock<LogFormat> = OnceLock::new();
 
-pub(crate) enum Outcome {
+pub(crate) enum Exit {
     Done,
     /// Something could not be read, and the output says what.
     Partial,
@@ -33,10 +33,10 @@ impl Failure {
     }
 }
 
-pub(crate) fn exit_code(result: Result<Outcome, Failure>) -> ExitCode {
+pub(crate) fn exit_code(result: Result<Exit, Failure>) -> ExitCode {
     let (code, message) = match result {
-        Ok(Outcome::Done) => return ExitCode::SUCCESS,
-        Ok(Outcome::Partial) => return ExitCode::from(3),
+        Ok(Exit::Done) => return ExitCode::SUCCESS,
+        Ok(Exit::Partial) => return ExitCode::from(3),
         Err(Failure::Failed(message)) => (1, message),
         Err(Failure::BadInput(message)) => (2, message),
     };

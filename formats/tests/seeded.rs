@@ -61,11 +61,11 @@ fn escaped(rng: &mut Rng, value: &str) -> String {
 }
 
 #[test]
-fn any_value_reads_back_however_it_is_escaped_saved_and_pasted() {
+fn any_value_reads_back_however_it_is_escaped_and_saved() {
     for (seed, mut rng) in seeds() {
         let value = format!("x{}x", text_of(&mut rng, "uD8 \\=:#!$@ä東😀"));
-        let above = pick(&mut rng, &["", "\n\n", "me@k1:~$ cat a\n", "C:\\users>type a\n", "12:00:01 INFO key=1\n"]);
-        let (separator, below) = (pick(&mut rng, &["=", " : ", "\t", " "]), pick(&mut rng, &["", "\n", "\n$ "]));
+        let above = pick(&mut rng, &["", "\n\n", "# C:\\users\n", "! key=1\n"]);
+        let (separator, below) = (pick(&mut rng, &["=", " : ", "\t", " "]), pick(&mut rng, &["", "\n"]));
         let text = format!("{above}key{separator}{}{below}", escaped(&mut rng, &value));
         let text = text.replace('\n', pick(&mut rng, &["\n", "\r\n", "\r"]));
         let marked = format!("\u{feff}{text}");
@@ -73,7 +73,8 @@ fn any_value_reads_back_however_it_is_escaped_saved_and_pasted() {
             0 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             1 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             2 => marked.into_bytes(),
-            _ => text.into_bytes(),
+            // Without a mark a file is Latin-1.
+            _ => text.chars().map(u8::try_from).collect::<Result<_, _>>().unwrap_or(marked.into_bytes()),
         };
         let properties = Properties::parse(&bytes, Path::new("a")).unwrap();
         assert_eq!(properties.keys().collect::<Vec<_>>(), ["key"], "seed {seed}");

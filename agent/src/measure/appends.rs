@@ -8,7 +8,7 @@ use std::path::Path;
 use super::segment_files;
 use super::segments::{Files, segment_file};
 use super::walk::list;
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 
 /// Bounds the reading for one estimate, which then covers less time.
 const MOST_RECENT_SEGMENTS: usize = 64;
@@ -41,17 +41,17 @@ pub(crate) struct Recent {
 /// Every answer is `None` if a file has gone, or cannot be read or understood: the next look may do better.
 pub(crate) struct LogReader<'a> {
     folder: &'a Path,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 }
 
 impl<'a> LogReader<'a> {
     pub(crate) fn new(folder: &'a Path) -> Self {
-        Self { folder, pulse: Pulse::new() }
+        Self { folder, heartbeat: Heartbeat::new() }
     }
 
     pub(crate) fn end(&self, base_offset: i64) -> Option<LogEnd> {
         let log = self.open(base_offset, "log")?;
-        let tail = found(self.files(base_offset).active(&log, &self.pulse))?;
+        let tail = found(self.files(base_offset).active(&log, &self.heartbeat))?;
         Some(LogEnd { base_offset, inode: inode(&log)?, position: tail.log_bytes })
     }
 
@@ -98,7 +98,7 @@ impl<'a> LogReader<'a> {
     /// Goes by record timestamps alone, since a copy's files are all new.
     pub(crate) fn since(&self, cutoff_ms: i64, end: LogEnd) -> Option<Recent> {
         let active = self.open(end.base_offset, "log")?;
-        let newest_ms = found(self.files(end.base_offset).active(&active, &self.pulse))?.newest_ms;
+        let newest_ms = found(self.files(end.base_offset).active(&active, &self.heartbeat))?.newest_ms;
         let mut recent = Recent { bytes: 0, since_ms: cutoff_ms, newest_ms };
         if (0..cutoff_ms).contains(&newest_ms) {
             return Some(recent);
@@ -130,7 +130,7 @@ impl<'a> LogReader<'a> {
 
     /// Ascending.
     fn base_offsets(&self) -> Option<Vec<i64>> {
-        let names = list(self.folder, &self.pulse).ok()?;
+        let names = list(self.folder, &self.heartbeat).ok()?;
         let files = names.iter().filter_map(|(name, _)| segment_file(name.to_str()?));
         let mut bases: Vec<_> = files.filter(|(_, extension)| *extension == "log").map(|(base, _)| base).collect();
         bases.sort_unstable();

@@ -14,7 +14,7 @@ use walkdir::os::unix::MetadataExt;
 
 use super::deleted::{DeletedFile, is_deleted};
 use super::segments::segment_file;
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 use crate::report::ActiveSegment;
 
 /// A filesystem may change a file's blocks long after the last write, and leave its timestamps alone: ext4 adds an
@@ -69,13 +69,18 @@ struct Listed {
 }
 
 /// `None` for what takes the general walk: an error, a folder within, or a hard link.
-pub(super) fn read(log_dir: &Dir, name: &OsStr, moment: Moment, pulse: &Pulse) -> Option<(Size, Option<Remembered>)> {
+pub(super) fn read(
+    log_dir: &Dir,
+    name: &OsStr,
+    moment: Moment,
+    heartbeat: &Heartbeat,
+) -> Option<(Size, Option<Remembered>)> {
     let folder = log_dir.open_dir(name).ok()?;
     // Before the listing, so that a change during it is noticed next time.
     let own = folder.self_metadata().ok()?;
     let (mut listing, mut files) = (folder.read_dir(ReadDirBuffer::new()).ok()?, Vec::new());
     while let Some(entry) = listing.next().transpose().ok()? {
-        pulse.beat();
+        heartbeat.beat();
         let name = entry.file_name();
         let segment = name.to_str().and_then(segment_file).map(|(offset, kind)| (offset, kind == "log"));
         files.push(Listed { name: name.to_owned(), segment });
@@ -84,7 +89,7 @@ pub(super) fn read(log_dir: &Dir, name: &OsStr, moment: Moment, pulse: &Pulse) -
     let mut size = Size::of_folder(&own);
     let (mut steady_bytes, mut watched) = (Bytes::ZERO, Vec::new());
     for listed in &files {
-        pulse.beat();
+        heartbeat.beat();
         let is_active = active_offset.is_some() && listed.log_offset() == active_offset;
         let file = match listing.dir().symlink_metadata(&listed.name) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && !is_active => continue,

@@ -106,12 +106,12 @@ impl DirScanner {
         })?;
         let path = dir.local_path.clone();
         let mut sizer = Sizer::new(path.clone(), effort);
-        let walker = Worker::start("walk", SCAN_REST, move |pulse| {
-            sizer.measure(pulse).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
+        let walker = Worker::start("walk", SCAN_REST, move |heartbeat| {
+            sizer.measure(heartbeat).map(Arc::new).map_err(|cause| dir_error(&path, &cause))
         })?;
         let path = dir.local_path.clone();
         let segment_reader =
-            Worker::start("segments", SCAN_REST, move |pulse| segments::log_dir(&path, &wanted.all(), pulse))?;
+            Worker::start("segments", SCAN_REST, move |heartbeat| segments::log_dir(&path, &wanted.all(), heartbeat))?;
         Ok(Self { dir, stall_timeout, prober, walker, segment_reader })
     }
 

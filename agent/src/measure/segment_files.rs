@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::folder::BLOCK_BYTES;
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 
 /// The walk starts at the last indexed batch, so it is short unless the index is missing or very sparse.
 const MOST_WALKED_BATCHES: usize = 100_000;
@@ -107,11 +107,11 @@ pub(super) fn last_indexed_position(index: &File, log: &File, base_offset: i64) 
 }
 
 /// `None` if the end is out of reach. A last batch that is still being written does not count.
-pub(super) fn walk(log: &File, from: u64, pulse: &Pulse) -> io::Result<Option<Tail>> {
+pub(super) fn walk(log: &File, from: u64, heartbeat: &Heartbeat) -> io::Result<Option<Tail>> {
     let length = log.metadata()?.len();
     let mut tail = Tail { log_bytes: from, newest_ms: -1 };
     for _ in 0..MOST_WALKED_BATCHES {
-        pulse.beat();
+        heartbeat.beat();
         match batch_at(log, tail.log_bytes)? {
             Found::Batch(batch) if tail.log_bytes + batch.bytes <= length => {
                 tail = Tail { log_bytes: tail.log_bytes + batch.bytes, newest_ms: tail.newest_ms.max(batch.newest_ms) };
@@ -202,7 +202,7 @@ mod tests {
             let unfinished = if rng.bool() { batch(rng, 99, i64::MAX) } else { vec![0; 500] };
             bytes.extend(&unfinished[..rng.usize(..unfinished.len())]);
             let log = file_of(&bytes);
-            let tail = walk(&log, 0, &Pulse::new()).unwrap().unwrap();
+            let tail = walk(&log, 0, &Heartbeat::new()).unwrap().unwrap();
             assert_eq!((tail.log_bytes, tail.newest_ms), expected, "seed {seed}");
             assert_eq!(first_ms(&log).unwrap(), Some(times[0]), "seed {seed}");
 
@@ -210,7 +210,7 @@ mod tests {
             let (log, index) =
                 (file_of(&bytes), file_of(&[rng.u32(..), rng.u32(..300)].map(u32::to_be_bytes).concat()));
             let from = last_indexed_position(&index, &log, rng.i64(-1..2)).unwrap();
-            let tail = walk(&log, from, &Pulse::new()).unwrap();
+            let tail = walk(&log, from, &Heartbeat::new()).unwrap();
             assert!(tail.is_none_or(|tail| tail.log_bytes <= bytes.len() as u64), "seed {seed}");
         }
     }

@@ -15,7 +15,7 @@ use super::deleted::is_deleted;
 use super::folder::BLOCK_BYTES;
 use super::segment_files::{self, Tail};
 use super::walk::{list, unless_vanished};
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 use crate::report::{ReplicaLog, Segment};
 
 /// Kafka deletes these along with the log of the same base offset.
@@ -45,12 +45,12 @@ impl Wanted {
 }
 
 /// Leaves out a replica that cannot be read. Paths come from the listing alone, never from `topics`.
-pub(super) fn log_dir(path: &Path, topics: &Topics, pulse: &Pulse) -> Vec<Arc<ReplicaLog>> {
-    let mut names = list(path, pulse).unwrap_or_default();
+pub(super) fn log_dir(path: &Path, topics: &Topics, heartbeat: &Heartbeat) -> Vec<Arc<ReplicaLog>> {
+    let mut names = list(path, heartbeat).unwrap_or_default();
     names.sort_unstable();
     let replicas = names.iter().filter_map(|(name, is_folder)| match FolderName::parse(name.to_str()?) {
         FolderName::Partition { topic, partition } if *is_folder && topics.contains(topic) => {
-            let (segments, deleted_bytes) = replica(&path.join(name), pulse).ok()?;
+            let (segments, deleted_bytes) = replica(&path.join(name), heartbeat).ok()?;
             (!segments.is_empty()).then(|| ReplicaLog { topic: topic.to_owned(), partition, segments, deleted_bytes })
         }
         _ => None,
@@ -59,10 +59,10 @@ pub(super) fn log_dir(path: &Path, topics: &Topics, pulse: &Pulse) -> Vec<Arc<Re
 }
 
 /// Its segments, and the size of its `.deleted` files.
-fn replica(folder: &Path, pulse: &Pulse) -> io::Result<(Vec<Segment>, Bytes)> {
+fn replica(folder: &Path, heartbeat: &Heartbeat) -> io::Result<(Vec<Segment>, Bytes)> {
     let (mut logs, mut sizes, mut deleted) = (BTreeSet::new(), BTreeMap::<i64, Bytes>::new(), Bytes::ZERO);
-    for (name, _) in list(folder, pulse)? {
-        pulse.beat();
+    for (name, _) in list(folder, heartbeat)? {
+        heartbeat.beat();
         let Some(file) = unless_vanished(fs::symlink_metadata(folder.join(&name)))? else { continue };
         let Some(name) = name.to_str().filter(|_| file.is_file()) else { continue };
         let bytes = Bytes(file.blocks().saturating_mul(BLOCK_BYTES));
@@ -75,9 +75,9 @@ fn replica(folder: &Path, pulse: &Pulse) -> io::Result<(Vec<Segment>, Bytes)> {
     }
     let mut segments = Vec::new();
     for (base_offset, disk_bytes) in sizes.into_iter().filter(|(base_offset, _)| logs.contains(base_offset)) {
-        pulse.beat();
+        heartbeat.beat();
         let files = Files { folder, base_offset };
-        segments.extend(files.segment(disk_bytes, logs.last() == Some(&base_offset), pulse)?);
+        segments.extend(files.segment(disk_bytes, logs.last() == Some(&base_offset), heartbeat)?);
     }
     Ok((segments, deleted))
 }
@@ -95,10 +95,10 @@ pub(super) struct Files<'a> {
 
 impl Files<'_> {
     /// `None` if the segment has gone since it was listed.
-    fn segment(&self, disk_bytes: Bytes, is_active: bool, pulse: &Pulse) -> io::Result<Option<Segment>> {
+    fn segment(&self, disk_bytes: Bytes, is_active: bool, heartbeat: &Heartbeat) -> io::Result<Option<Segment>> {
         let Some(log) = self.open("log")? else { return Ok(None) };
         let file = log.metadata()?;
-        let tail = if is_active { self.active(&log, pulse)? } else { self.rolled(&log, pulse)? };
+        let tail = if is_active { self.active(&log, heartbeat)? } else { self.rolled(&log, heartbeat)? };
         let log_bytes = Bytes(tail.as_ref().map_or(file.len(), |tail| tail.log_bytes));
         let modified_ms = file.mtime().saturating_mul(1000).saturating_add(file.mtime_nsec() / 1_000_000);
         let newest_ms = tail.filter(|tail| tail.log_bytes > 0).map(|tail| tail.newest_ms);
@@ -107,23 +107,23 @@ impl Files<'_> {
         Ok(Some(Segment { base_offset: self.base_offset, log_bytes, disk_bytes, first_ms, newest_ms }))
     }
 
-    fn rolled(&self, log: &File, pulse: &Pulse) -> io::Result<Option<Tail>> {
-        let Some(time_index) = self.open("timeindex")? else { return segment_files::walk(log, 0, pulse) };
+    fn rolled(&self, log: &File, heartbeat: &Heartbeat) -> io::Result<Option<Tail>> {
+        let Some(time_index) = self.open("timeindex")? else { return segment_files::walk(log, 0, heartbeat) };
         let newest_ms = segment_files::last_indexed_ms(&time_index)?.unwrap_or(-1);
         Ok(Some(Tail { log_bytes: log.metadata()?.len(), newest_ms }))
     }
 
     /// Its indexes trail its log, so the batches after their last entries are walked.
-    pub(super) fn active(&self, log: &File, pulse: &Pulse) -> io::Result<Option<Tail>> {
+    pub(super) fn active(&self, log: &File, heartbeat: &Heartbeat) -> io::Result<Option<Tail>> {
         let (Some(index), Some(time_index)) = (self.open("index")?, self.open("timeindex")?) else {
-            return segment_files::walk(log, 0, pulse);
+            return segment_files::walk(log, 0, heartbeat);
         };
         let position = segment_files::last_indexed_position(&index, log, self.base_offset)?;
         let (from, indexed_ms) = match segment_files::last_indexed_ms(&time_index)? {
             Some(ms) if position > 0 => (position, ms),
             _ => (0, -1),
         };
-        let tail = segment_files::walk(log, from, pulse)?;
+        let tail = segment_files::walk(log, from, heartbeat)?;
         Ok(tail.map(|tail| Tail { newest_ms: tail.newest_ms.max(indexed_ms), ..tail }))
     }
 
@@ -143,6 +143,6 @@ mod tests {
     fn a_segment_that_has_gone_since_the_listing_is_left_out() {
         let folder = tempfile::tempdir().unwrap();
         let files = Files { folder: folder.path(), base_offset: 7 };
-        assert!(matches!(files.segment(Bytes::ZERO, false, &Pulse::new()), Ok(None)));
+        assert!(matches!(files.segment(Bytes::ZERO, false, &Heartbeat::new()), Ok(None)));
     }
 }

@@ -14,7 +14,7 @@ use walkdir::os::unix::MetadataExt;
 use super::deleted::{DeletedFile, is_deleted};
 use super::folder::{Size, allocated, changed};
 use super::segments::segment_file;
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 use crate::report::ActiveSegment;
 
 /// Kafka's folders are flat. A deep tree left by someone else must not use up the agent's descriptors.
@@ -81,11 +81,11 @@ impl Usage {
 }
 
 /// The names in a dir, each with whether it is a folder.
-pub(super) fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool)>> {
+pub(super) fn list(path: &Path, heartbeat: &Heartbeat) -> io::Result<Vec<(OsString, bool)>> {
     let mut listing = Dir::open(path)?.read_dir(ReadDirBuffer::new())?;
     let mut names = Vec::new();
     while let Some(entry) = listing.next() {
-        pulse.beat();
+        heartbeat.beat();
         if let Some(entry) = unless_vanished(entry)? {
             names.push((entry.file_name().to_owned(), entry.file_type().is_dir()));
         }
@@ -94,12 +94,12 @@ pub(super) fn list(path: &Path, pulse: &Pulse) -> io::Result<Vec<(OsString, bool
 }
 
 /// `None` if the entry has gone since it was listed.
-pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, pulse: &Pulse) -> Result<Option<Usage>, Unreadable> {
+pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, heartbeat: &Heartbeat) -> Result<Option<Usage>, Unreadable> {
     let parent = log_dir.try_clone().map_err(|cause| unreadable(name.as_ref(), &cause))?;
     let mut cursor = Cursor::builder().follow_root_links(false).max_open(MOST_OPEN_FOLDERS).build_at(parent, name);
     let mut usage = Usage::default();
     while let Some(step) = cursor.next() {
-        pulse.beat();
+        heartbeat.beat();
         let step = match step {
             Ok(step) => step,
             Err(error) => match error.io_error() {
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn a_folder_that_has_gone_since_the_listing_is_left_out() {
         let dir = tempfile::tempdir().unwrap();
-        let usage = entry_usage(&Dir::open(dir.path()).unwrap(), "gone-0".as_ref(), &Pulse::new());
+        let usage = entry_usage(&Dir::open(dir.path()).unwrap(), "gone-0".as_ref(), &Heartbeat::new());
         assert!(matches!(usage, Ok(None)));
     }
 }

@@ -29,26 +29,30 @@ pub(super) struct Worker<T> {
     wanted: watch::Sender<Instant>,
     wake: mpsc::SyncSender<()>,
     latest: watch::Receiver<Option<Measured<T>>>,
-    pulse: Arc<Pulse>,
+    heartbeat: Arc<Heartbeat>,
 }
 
 impl<T: Clone + Send + Sync + 'static> Worker<T> {
-    /// `job` must beat the pulse as it goes. It may keep state from one run to the next.
-    pub(super) fn start(name: &str, rest: Rest, mut job: impl FnMut(&Pulse) -> T + Send + 'static) -> io::Result<Self> {
+    /// `job` must renew the heartbeat as it goes. It may keep state from one run to the next.
+    pub(super) fn start(
+        name: &str,
+        rest: Rest,
+        mut job: impl FnMut(&Heartbeat) -> T + Send + 'static,
+    ) -> io::Result<Self> {
         let (wanted, wish) = watch::channel(Instant::now());
         let (wake, wakings) = mpsc::sync_channel(1);
         let (publish, latest) = watch::channel(None);
-        let pulse = Arc::new(Pulse::new());
-        let worker = Self { wanted, wake, latest, pulse: Arc::clone(&pulse) };
+        let heartbeat = Arc::new(Heartbeat::new());
+        let worker = Self { wanted, wake, latest, heartbeat: Arc::clone(&heartbeat) };
         thread::Builder::new().name(name.to_owned()).spawn(move || {
             for () in wakings {
                 if began_since(&publish.borrow(), *wish.borrow()) {
                     continue;
                 }
                 let began = Instant::now();
-                pulse.beat();
-                let value = job(&pulse);
-                pulse.rest();
+                heartbeat.beat();
+                let value = job(&heartbeat);
+                heartbeat.rest();
                 publish.send_replace(Some(Measured { began, value }));
                 thread::sleep(began.elapsed().clamp(rest.shortest, rest.longest));
             }
@@ -64,7 +68,7 @@ impl<T: Clone + Send + Sync + 'static> Worker<T> {
         let _ = self.wake.try_send(());
         let mut latest = self.latest.clone();
         loop {
-            let patience = stall_timeout.checked_sub(self.pulse.stillness())?;
+            let patience = stall_timeout.checked_sub(self.heartbeat.stillness())?;
             if let Ok(answer) = tokio::time::timeout(patience, latest.wait_for(|m| began_since(m, since))).await {
                 return answer.ok()?.clone();
             }
@@ -77,12 +81,12 @@ fn began_since<T>(measured: &Option<Measured<T>>, since: Instant) -> bool {
 }
 
 /// When a job last made progress. It tells a large dir from a hung one.
-pub(super) struct Pulse {
+pub(super) struct Heartbeat {
     origin: Instant,
     last_beat_ms: AtomicU64,
 }
 
-impl Pulse {
+impl Heartbeat {
     /// A beat that is always in the future: a thread with nothing to do is not stuck.
     const RESTING: u64 = u64::MAX;
 
@@ -121,7 +125,7 @@ mod tests {
     fn gated() -> (Worker<u32>, mpsc::Receiver<()>, mpsc::Sender<()>) {
         let ((begin, begun), (permit, gate)) = (mpsc::channel(), mpsc::channel());
         let mut runs = 0;
-        let job = move |_: &Pulse| {
+        let job = move |_: &Heartbeat| {
             let _ = begin.send(());
             let _ = gate.recv();
             runs += 1;
@@ -162,10 +166,10 @@ mod tests {
     #[tokio::test]
     async fn a_long_job_that_makes_progress_is_not_hung() {
         let limit = Duration::from_secs(1);
-        let job = move |pulse: &Pulse| {
+        let job = move |heartbeat: &Heartbeat| {
             for _ in 0..150 {
                 thread::sleep(limit / 100);
-                pulse.beat();
+                heartbeat.beat();
             }
         };
         assert!(Worker::start("slow", REST, job).unwrap().measure(Instant::now(), limit).await.is_some());

@@ -42,7 +42,7 @@ pub(super) struct Pace {
     lag_ms: Option<i64>,
     was_written: bool,
     old_records_rate: Rate,
-    teeth: Teeth,
+    cycle: SizeCycle,
 }
 
 impl Pace {
@@ -55,7 +55,7 @@ impl Pace {
             lag_ms: None,
             was_written: false,
             old_records_rate: Rate(0),
-            teeth: Teeth { size, ..Teeth::default() },
+            cycle: SizeCycle { size, ..SizeCycle::default() },
         }
     }
 
@@ -72,7 +72,7 @@ impl Pace {
         match appended {
             Some(Appended { bytes, .. }) if bytes == 0 || is_timely => {
                 self.written.add(bytes as f64, seconds, window);
-                self.teeth.unshrunk += Bytes(bytes);
+                self.cycle.unshrunk += Bytes(bytes);
             }
             Some(Appended { bytes, .. }) => {
                 self.old_records_rate = Rate((bytes as f64 / seconds).ceil() as u64);
@@ -83,7 +83,7 @@ impl Pace {
             }
             None => self.wants_estimate |= self.unwatched_seconds(window) > 0.0,
         }
-        self.teeth.note(size, now.seconds, window);
+        self.cycle.note(size, now.seconds, window);
         (self.last_look, self.lag_ms, self.was_written) = (now, lag_ms, is_timely);
     }
 
@@ -122,8 +122,8 @@ impl Pace {
             rate,
             estimated: unwatched > 0.0,
             old_records_rate: self.old_records_rate,
-            unshrunk_bytes: self.teeth.unshrunk,
-            net_rate: self.teeth.trend().min(rate),
+            unshrunk_bytes: self.cycle.unshrunk,
+            net_rate: self.cycle.trend().min(rate),
         }
     }
 
@@ -136,46 +136,46 @@ fn slack_ms(window: Window) -> i64 {
     (window.between_looks().as_millis() as i64).max(LEAST_SLACK_MS)
 }
 
-/// The saw-tooth of a replica's size. Its trend runs from one trough to a later one, so no tooth is part of it.
+/// The saw-tooth of a replica's size. Its trend runs from one minimum to a later one, so no single rise or fall is part of it.
 #[derive(Default)]
-struct Teeth {
+struct SizeCycle {
     size: Bytes,
     unshrunk: Bytes,
     tallest: Bytes,
     /// Boxed, since most replicas never shrink within an agent's sight.
-    troughs: Option<Box<Troughs>>,
+    minima: Option<Box<Minima>>,
 }
 
-struct Troughs {
-    start: Trough,
+struct Minima {
+    start: Minimum,
     /// Takes the start's place once it is a window old.
-    next_start: Trough,
-    last: Trough,
+    next_start: Minimum,
+    last: Minimum,
 }
 
 #[derive(Clone, Copy)]
-struct Trough {
+struct Minimum {
     seconds: f64,
     size: Bytes,
 }
 
-impl Teeth {
+impl SizeCycle {
     fn note(&mut self, size: Bytes, seconds: f64, window: Window) {
         if std::mem::replace(&mut self.size, size) <= size + LEAST_SHRINKING {
             return;
         }
         self.tallest = self.tallest.max(std::mem::take(&mut self.unshrunk));
-        let last = Trough { seconds, size };
-        let troughs = self.troughs.get_or_insert_with(|| Box::new(Troughs { start: last, next_start: last, last }));
-        troughs.last = last;
-        if seconds - troughs.next_start.seconds >= window.seconds() {
-            (troughs.start, troughs.next_start) = (troughs.next_start, last);
+        let last = Minimum { seconds, size };
+        let minima = self.minima.get_or_insert_with(|| Box::new(Minima { start: last, next_start: last, last }));
+        minima.last = last;
+        if seconds - minima.next_start.seconds >= window.seconds() {
+            (minima.start, minima.next_start) = (minima.next_start, last);
         }
     }
 
     fn trend(&self) -> Option<Rate> {
-        let Troughs { start, last, .. } = self.troughs.as_deref()?;
-        // After two teeth's worth without a fall, the cleaner may have died.
+        let Minima { start, last, .. } = self.minima.as_deref()?;
+        // After two cycles without a fall, the cleaner may have died.
         let is_still_shrinking = self.unshrunk <= self.tallest + self.tallest;
         let (gain, seconds) = (last.size.saturating_sub(start.size), last.seconds - start.seconds);
         (is_still_shrinking && seconds > 0.0).then(|| Rate((gain.0 as f64 / seconds) as u64))

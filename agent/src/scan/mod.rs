@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::measure::{Depth, Scanner};
-use crate::outcome::{Failure, Outcome, warn};
+use crate::outcome::{Exit, Failure, warn};
 use crate::rates::{Rates, Window};
 use crate::report::{DirError, Report};
 
 /// Only a mount that hangs just after the walk takes this long. Its partitions then have no rates.
 const LONGEST_ESTIMATE: Duration = Duration::from_secs(300);
 
-pub(crate) async fn run(scanner: &Scanner, as_json: bool, with_rates: bool) -> Result<Outcome, Failure> {
+pub(crate) async fn run(scanner: &Scanner, as_json: bool, with_rates: bool) -> Result<Exit, Failure> {
     let report = scanner.report(Depth::Folders { since: Instant::now() }).await.map_err(Failure::bad_input)?;
     let problems = report.problems();
     if report.dirs.iter().all(|dir| matches!(dir.contents, Err(DirError::Missing(_)))) {
@@ -38,7 +38,7 @@ pub(crate) async fn run(scanner: &Scanner, as_json: bool, with_rates: bool) -> R
     if report.dirs.iter().all(|dir| dir.contents.is_err()) {
         return Err(Failure::Failed("no log dir could be read".to_owned()));
     }
-    Ok(if problems.is_empty() { Outcome::Done } else { Outcome::Partial })
+    Ok(if problems.is_empty() { Exit::Done } else { Exit::Partial })
 }
 
 fn all_missing(report: &Report) -> String {

@@ -20,7 +20,7 @@ use self::metrics::Metrics;
 pub(crate) use self::security::Security;
 use self::service::Service;
 use crate::measure::{Depth, Scanner};
-use crate::outcome::{Failure, Outcome, warn};
+use crate::outcome::{Exit, Failure, warn};
 use crate::rates::{Rates, Window};
 
 const DEFAULT_METRICS_PORT: u16 = 7647;
@@ -53,7 +53,7 @@ pub(crate) async fn run(
     security: Security,
     metrics: Option<Endpoint>,
     host_names: Vec<HostName>,
-) -> Result<Outcome, Failure> {
+) -> Result<Exit, Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot_start)?;
     // A stop waits for nothing: a stream may never end, and its client can tell a cut report by the missing end.
@@ -63,7 +63,7 @@ pub(crate) async fn run(
         _ = interrupt.recv() => {}
     }
     notify(NotifyState::Stopping);
-    Ok(Outcome::Done)
+    Ok(Exit::Done)
 }
 
 async fn serve(

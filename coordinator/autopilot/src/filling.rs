@@ -22,10 +22,10 @@ const FORECAST_LASTS: Duration = Duration::from_secs(3 * 60 * 60);
 
 /// The disks whose trend has called for a pass. A trend knows nothing of retention or copies, so it decides nothing.
 #[derive(Debug, Default)]
-pub struct Cues(BTreeMap<Place, Cue>);
+pub struct FillAlarms(BTreeMap<Place, FillAlarm>);
 
 #[derive(Debug)]
-struct Cue {
+struct FillAlarm {
     at: Timestamp,
     full_in: Duration,
 }
@@ -55,7 +55,7 @@ pub(crate) struct Outlook<'a> {
     forecast: Forecast,
 }
 
-impl Cues {
+impl FillAlarms {
     /// Whether this look calls for a pass, which it then takes as made. The snapshot need have no topics.
     pub fn call_for_a_pass(&mut self, snapshot: &Snapshot, policy: &Policy) -> bool {
         let (now, disks) = (snapshot.taken_at, DiskTable::new(snapshot));
@@ -69,7 +69,7 @@ impl Cues {
             let full_in = Rate(trend.unsigned_abs()).time_to_copy(load.capacity.saturating_sub(load.used));
             let place = disks[disk].place();
             if full_in < policy.emergency_within && self.0.get(&place).is_none_or(|cue| full_in < cue.full_in / 2) {
-                self.0.insert(place, Cue { at: now, full_in });
+                self.0.insert(place, FillAlarm { at: now, full_in });
                 is_called_for = true;
             }
         }

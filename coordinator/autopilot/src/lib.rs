@@ -10,13 +10,15 @@ mod policy;
 mod pressure;
 mod rebalance;
 mod repair;
+mod situation;
 mod window;
 
-pub use decide::{Situation, decide};
+pub use decide::decide;
 pub use decision::{Action, Decision, Hold, Note};
-pub use filling::Cues;
+pub use filling::FillAlarms;
 pub use memory::Memory;
 pub use pass::{Pass, PastRun, Step};
 pub use policy::Policy;
 pub use pressure::{Emergency, emergencies, has_worsened};
+pub use situation::Situation;
 pub use window::{Window, Windows};

@@ -20,7 +20,7 @@ use crate::{ReplicaCopy, Rule};
 const FASTEST_THROTTLE: Bytes = Bytes::gib(2);
 
 /// A copy, with the writes that it has to outrun.
-struct Race<'a> {
+struct GrowingCopy<'a> {
     copy: &'a ReplicaCopy,
     bytes: Bytes,
     growth: Growth,
@@ -40,17 +40,17 @@ enum Source {
 }
 
 /// One disk while the copies onto it and off it run.
-struct Course<'a> {
+struct Projection<'a> {
     forecast: &'a Forecast,
     disk: DiskIndex,
     load: Load,
     limits: MoveLimits,
     deletion_delay: Duration,
     /// In the order that they run, each with whether it arrives here.
-    races: Vec<(&'a Race<'a>, bool)>,
+    growing: Vec<(&'a GrowingCopy<'a>, bool)>,
 }
 
-/// Copies that run together, as positions in a course's order.
+/// Copies that run together, as positions in a projection's order.
 struct Batch {
     first: usize,
     end: usize,
@@ -87,18 +87,19 @@ pub(crate) fn judge(
     if copies.is_empty() || !has_rates(snapshot) {
         return;
     }
-    let races: Vec<Race<'_>> = copies.iter().filter_map(|copy| Race::of(copy, snapshot, disks, options)).collect();
-    for of_partition in races.chunk_by(|a, b| a.copy.partition == b.copy.partition) {
+    let growing: Vec<GrowingCopy<'_>> =
+        copies.iter().filter_map(|copy| GrowingCopy::of(copy, snapshot, disks, options)).collect();
+    for of_partition in growing.chunk_by(|a, b| a.copy.partition == b.copy.partition) {
         outruns_throttle(of_partition, options.throttle, findings);
     }
     let forecast = Forecast::new(snapshot, disks);
     let cuttable = LazyCell::new(|| cuttable_topics(snapshot, disks));
-    for (disk, races) in by_disk(disks, &races) {
+    for (disk, growing) in by_disk(disks, &growing) {
         let Some(load) = disks[disk].load else { continue };
-        let (races, deletion_delay) = (in_running_order(races, options), disks[disk].broker.deletion_delay());
-        let course = Course { forecast: &forecast, disk, load, limits, deletion_delay, races };
-        let Some(full_in) = course.time_until_full(options.throttle).map(rough_duration) else { continue };
-        let cure = match course.fast_enough(options.throttle) {
+        let (growing, deletion_delay) = (in_running_order(growing, options), disks[disk].broker.deletion_delay());
+        let projection = Projection { forecast: &forecast, disk, load, limits, deletion_delay, growing };
+        let Some(full_in) = projection.time_until_full(options.throttle).map(rough_duration) else { continue };
+        let cure = match projection.fast_enough(options.throttle) {
             Some(rate) => format!("give {}, or slow its producers", throttle_flag(rate)),
             None => cure_without_throttle(cuttable.get(&disk).map(|&(_, topic)| topic)),
         };
@@ -148,16 +149,16 @@ fn starves(taken: Rate, throttle: Rate) -> bool {
     taken.0 > 0 && is_starved(throttle, taken)
 }
 
-fn outruns_throttle(races: &[Race<'_>], throttle: Rate, findings: &mut Findings) {
-    let Some(taken) = lanes(races.iter()).into_values().map(|(_, writes)| writes).max() else { return };
+fn outruns_throttle(growing: &[GrowingCopy<'_>], throttle: Rate, findings: &mut Findings) {
+    let Some(taken) = lanes(growing.iter()).into_values().map(|(_, writes)| writes).max() else { return };
     if starves(taken, throttle) {
-        let writes = races[0].writes;
+        let writes = growing[0].writes;
         let share = if taken > writes { format!(", which with its followers takes {taken}") } else { String::new() };
         let fault = format!(
             "is written at {writes}{share}, so at a throttle of {throttle} its move may never end; give {}",
             throttle_flag(enough_for(taken))
         );
-        findings.about(&races[0].copy.partition, Rule::OutrunsThrottle, fault);
+        findings.about(&growing[0].copy.partition, Rule::OutrunsThrottle, fault);
     }
 }
 
@@ -165,13 +166,16 @@ fn throttle_flag(rate: Rate) -> String {
     format!("--throttle {}", as_typed(rate))
 }
 
-fn by_disk<'a>(disks: &DiskTable<'_>, races: &'a [Race<'a>]) -> BTreeMap<DiskIndex, Vec<(&'a Race<'a>, bool)>> {
+fn by_disk<'a>(
+    disks: &DiskTable<'_>,
+    growing: &'a [GrowingCopy<'a>],
+) -> BTreeMap<DiskIndex, Vec<(&'a GrowingCopy<'a>, bool)>> {
     let find = |site: &Site| disks.find(site.broker, site.log_dir.as_ref()?);
     let mut found = BTreeMap::<_, Vec<_>>::new();
-    for race in races {
-        for (disk, arrives) in [(race.copy.from.as_ref().and_then(find), false), (find(&race.copy.to), true)] {
+    for growing in growing {
+        for (disk, arrives) in [(growing.copy.from.as_ref().and_then(find), false), (find(&growing.copy.to), true)] {
             if let Some(disk) = disk {
-                found.entry(disk).or_default().push((race, arrives));
+                found.entry(disk).or_default().push((growing, arrives));
             }
         }
     }
@@ -179,22 +183,22 @@ fn by_disk<'a>(disks: &DiskTable<'_>, races: &'a [Race<'a>]) -> BTreeMap<DiskInd
 }
 
 /// What each lane has to copy, and what new writes take of it.
-fn lanes<'a>(races: impl Iterator<Item = &'a Race<'a>>) -> BTreeMap<Lane, (Bytes, Rate)> {
+fn lanes<'a>(growing: impl Iterator<Item = &'a GrowingCopy<'a>>) -> BTreeMap<Lane, (Bytes, Rate)> {
     let mut lanes = BTreeMap::<Lane, (Bytes, Rate)>::new();
     let mut last = None;
-    for race in races {
+    for growing in growing {
         let mut charge = |lane, streams: u64| {
             let (bytes, writes) = lanes.entry(lane).or_default();
-            *bytes += race.bytes;
-            writes.0 = writes.0.saturating_add(race.writes.0.saturating_mul(streams));
+            *bytes += growing.bytes;
+            writes.0 = writes.0.saturating_add(growing.writes.0.saturating_mul(streams));
         };
-        let Some(sender) = race.copy.sender else {
-            charge(Lane::Local(race.copy.to.broker), 1);
+        let Some(sender) = growing.copy.sender else {
+            charge(Lane::Local(growing.copy.to.broker), 1);
             continue;
         };
-        let is_first = last.replace(&race.copy.partition) != Some(&race.copy.partition);
-        charge(Lane::Sending(sender), 1 + if is_first { race.in_sync_followers } else { 0 });
-        charge(Lane::Receiving(race.copy.to.broker), 1);
+        let is_first = last.replace(&growing.copy.partition) != Some(&growing.copy.partition);
+        charge(Lane::Sending(sender), 1 + if is_first { growing.in_sync_followers } else { 0 });
+        charge(Lane::Receiving(growing.copy.to.broker), 1);
     }
     lanes
 }
@@ -209,7 +213,7 @@ impl Source {
     }
 }
 
-impl<'a> Race<'a> {
+impl<'a> GrowingCopy<'a> {
     fn of(copy: &'a ReplicaCopy, snapshot: &Snapshot, disks: &DiskTable<'_>, options: &Options) -> Option<Self> {
         let (topic, partition) = snapshot.topic_and_partition(&copy.partition)?;
         Some(Self {
@@ -228,21 +232,24 @@ impl<'a> Race<'a> {
 }
 
 /// `apply` makes urgent moves smallest first. Otherwise the largest go first. Unless the source is above the hard
-/// limit, those in haste come before either.
-fn in_running_order<'a>(mut races: Vec<(&'a Race<'a>, bool)>, options: &Options) -> Vec<(&'a Race<'a>, bool)> {
-    races.sort_by_key(|(race, _)| {
-        let haste = race.growth.haste(race.bytes, options.horizon());
-        let order = match race.source {
-            Source::OverLimit => (0, race.bytes.0),
-            Source::Filling => (!haste, race.bytes.0),
-            Source::Calm => (!haste, !race.bytes.0),
+/// limit, those that grow fast come before either.
+fn in_running_order<'a>(
+    mut growing: Vec<(&'a GrowingCopy<'a>, bool)>,
+    options: &Options,
+) -> Vec<(&'a GrowingCopy<'a>, bool)> {
+    growing.sort_by_key(|(growing, _)| {
+        let growth_urgency = growing.growth.growth_urgency(growing.bytes, options.horizon());
+        let order = match growing.source {
+            Source::OverLimit => (0, growing.bytes.0),
+            Source::Filling => (!growth_urgency, growing.bytes.0),
+            Source::Calm => (!growth_urgency, !growing.bytes.0),
         };
-        (race.copy.wave, race.source, order)
+        (growing.copy.wave, growing.source, order)
     });
-    races
+    growing
 }
 
-impl Course<'_> {
+impl Projection<'_> {
     /// A higher throttle at which its moves finish in time.
     fn fast_enough(&self, throttle: Rate) -> Option<Rate> {
         let faster = std::iter::successors(Some(throttle.0.max(1)), |rate| rate.checked_mul(2)).skip(1);
@@ -257,9 +264,9 @@ impl Course<'_> {
 
     fn batches(&self, throttle: Rate) -> Vec<Batch> {
         let (mut batches, mut copying) = (Vec::<Batch>::new(), Duration::ZERO);
-        for mut group in self.races.chunk_by(|(a, _), (b, _)| (a.copy.wave, a.source) == (b.copy.wave, b.source)) {
+        for mut group in self.growing.chunk_by(|(a, _), (b, _)| (a.copy.wave, a.source) == (b.copy.wave, b.source)) {
             while let Some((next, _)) = group.first() {
-                let copies = group.iter().map(|(race, _)| race.scheduled());
+                let copies = group.iter().map(|(growing, _)| growing.scheduled());
                 let size = self.limits.batch_size(copies, throttle, next.source != Source::Calm);
                 copying = copying.saturating_add(time_to_copy(&group[..size], throttle, self.limits));
                 let (first, from) = batches.last().map_or((0, Duration::ZERO), |last| (last.end, last.until));
@@ -287,11 +294,13 @@ impl Course<'_> {
 
     /// With so many of its copies ended, and so many begun. A disk that does not grow is left to rule 5.
     fn is_full(&self, ended: usize, begun: usize, time: Duration) -> bool {
-        let sum = |races: &[(&Race<'_>, bool)], arrives: bool, size: &dyn Fn(&Race<'_>) -> Bytes| -> Bytes {
-            races.iter().filter(|it| it.1 == arrives).map(|it| size(it.0)).sum()
-        };
-        let (arrived, left) = (&self.races[..begun], &self.races[..ended]);
-        let (size, growth) = (|race: &Race<'_>| race.bytes, |race: &Race<'_>| race.growth.within(time));
+        let sum = |growing: &[(&GrowingCopy<'_>, bool)],
+                   arrives: bool,
+                   size: &dyn Fn(&GrowingCopy<'_>) -> Bytes|
+         -> Bytes { growing.iter().filter(|it| it.1 == arrives).map(|it| size(it.0)).sum() };
+        let (arrived, left) = (&self.growing[..begun], &self.growing[..ended]);
+        let (size, growth) =
+            (|growing: &GrowingCopy<'_>| growing.bytes, |growing: &GrowingCopy<'_>| growing.growth.within(time));
         let held = (self.load.used + sum(arrived, true, &size)).saturating_sub(sum(left, false, &size));
         let gained = (self.forecast.gain(self.disk, time) + sum(arrived, true, &growth))
             .saturating_sub(sum(left, false, &growth));
@@ -299,11 +308,11 @@ impl Course<'_> {
     }
 }
 
-fn time_to_copy(batch: &[(&Race<'_>, bool)], throttle: Rate, limits: MoveLimits) -> Duration {
+fn time_to_copy(batch: &[(&GrowingCopy<'_>, bool)], throttle: Rate, limits: MoveLimits) -> Duration {
     let time = |(bytes, writes): (Bytes, Rate)| left_for_copies(throttle, writes).time_to_copy(bytes);
     let copying = lanes(batch.iter().map(|it| it.0)).into_values().map(time).max().unwrap_or_default();
     let mut schedule = Schedule::default();
-    batch.iter().for_each(|(race, _)| schedule.add_entry(None, [race.scheduled()]));
+    batch.iter().for_each(|(growing, _)| schedule.add_entry(None, [growing.scheduled()]));
     schedule.work().time(copying, limits)
 }
 

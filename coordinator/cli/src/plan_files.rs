@@ -54,7 +54,7 @@ impl<'a> PlanWriter<'a> {
         Ok(written)
     }
 
-    /// Only `--split-waves` gives leave to touch any file but the one named.
+    /// Only `--split-waves` allows touching any file but the one named.
     fn retire(&self, stale: &Path) -> Result<()> {
         let name = stale.display();
         if !self.split_waves {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_model::{BrokerId, Snapshot};
 use serde::Serialize;
 
-use crate::partitions::{Ailment, Diagnosis, Problem};
+use crate::partitions::{Diagnosis, PartitionCause, Problem};
 
 #[derive(Debug, Serialize)]
 pub struct CauseGroup<'a> {
-    pub cause: Ailment,
+    pub cause: PartitionCause,
     pub brokers: BTreeSet<BrokerId>,
     pub partition_count: usize,
     /// Without these, some partition stays offline.
@@ -25,17 +25,18 @@ pub struct CauseGroup<'a> {
 
 /// The cause of the worst problem comes first.
 pub(crate) fn survey<'a>(snapshot: &Snapshot, diagnoses: &[Diagnosis<'a>]) -> Vec<CauseGroup<'a>> {
-    let mut groups: BTreeMap<Ailment, Vec<&Diagnosis<'a>>> = BTreeMap::new();
+    let mut groups: BTreeMap<PartitionCause, Vec<&Diagnosis<'a>>> = BTreeMap::new();
     for diagnosis in diagnoses {
         groups.entry(diagnosis.cause).or_default().push(diagnosis);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_cached_key(|(_, group)| group.iter().map(|it| (it.problem.is_none(), it.problem)).min());
     let is_unseen = |id: &BrokerId| snapshot.broker(*id).is_some_and(|it| !it.alive && it.disks.is_empty());
-    let describe = |(cause, group): (Ailment, Vec<&Diagnosis<'a>>)| {
+    let describe = |(cause, group): (PartitionCause, Vec<&Diagnosis<'a>>)| {
         let brokers: BTreeSet<_> = group.iter().flat_map(|it| it.brokers.iter().copied()).collect();
         let offline = group.iter().filter(|it| it.problem == Some(Problem::Offline));
-        let must_return = offline.flat_map(|it| it.brokers.iter().copied()).filter(|_| cause != Ailment::NoElection);
+        let must_return =
+            offline.flat_map(|it| it.brokers.iter().copied()).filter(|_| cause != PartitionCause::NoElection);
         CauseGroup {
             cause,
             partition_count: group.len(),

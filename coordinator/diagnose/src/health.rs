@@ -3,7 +3,7 @@
 use ballast_model::{BrokerId, Bytes, LogDir, Partition, Snapshot, Topic};
 use serde::Serialize;
 
-use crate::partitions::{Ailment, Diagnosis, Problem};
+use crate::partitions::{Diagnosis, PartitionCause, Problem};
 
 #[derive(Debug, Serialize)]
 pub struct Unhealthy<'a> {
@@ -15,7 +15,7 @@ pub struct Unhealthy<'a> {
     /// Without the dead brokers that Kafka's ISR can still list.
     pub in_sync: Vec<BrokerId>,
     pub min_isr: Option<usize>,
-    pub cause: Ailment,
+    pub cause: PartitionCause,
     pub cause_brokers: Vec<BrokerId>,
 }
 

@@ -47,7 +47,7 @@ pub use leadership::Leadership;
 pub use leftovers::{FolderAction, JudgedFolder};
 pub use next::NextStep;
 pub use outage::Outage;
-pub use partitions::{Ailment, Diagnosis, Problem, diagnose};
+pub use partitions::{Diagnosis, PartitionCause, Problem, diagnose};
 pub use racks::RackLoss;
 pub use recovery::{PendingMove, Recovery};
 pub use relief::{DiskAdvice, Relief, advise_on_disks};

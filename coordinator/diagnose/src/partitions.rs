@@ -20,7 +20,7 @@ pub enum Problem {
 /// Why a replica is not in sync. Gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ailment {
+pub enum PartitionCause {
     /// It has stopped the broker, or taken the log dir offline.
     FullDisk,
     DeadBroker,
@@ -44,8 +44,8 @@ pub struct Diagnosis<'a> {
     /// None if the cause is only a move under way.
     pub problem: Option<Problem>,
     /// The gravest of its replicas' ailments.
-    pub cause: Ailment,
-    /// Those whose replicas have that ailment. With no leader, those of them that hold every acknowledged message.
+    pub cause: PartitionCause,
+    /// Those whose replicas have that cause. With no leader, those of them that hold every acknowledged message.
     pub brokers: Vec<BrokerId>,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Examiner<'a, '_> {
         let cause = ailing.iter().map(|&(ailment, _)| ailment).min()?;
         let problem = match leader {
             None => Some(Problem::Offline),
-            Some(_) if cause == Ailment::MoveUnderWay => None,
+            Some(_) if cause == PartitionCause::MoveUnderWay => None,
             Some(_) if self.topic.min_isr.is_some_and(|least| in_sync < least) => Some(Problem::UnderMinIsr),
             Some(_) => Some(Problem::UnderReplicated),
         };
@@ -92,20 +92,20 @@ impl<'a> Examiner<'a, '_> {
         Some(Diagnosis { topic: self.topic, partition, problem, cause, brokers })
     }
 
-    fn followers_behind(&self, partition: &Partition, leader: BrokerId) -> Vec<(Ailment, BrokerId)> {
+    fn followers_behind(&self, partition: &Partition, leader: BrokerId) -> Vec<(PartitionCause, BrokerId)> {
         let is_behind = |it: &&Replica| !partition.isr.contains(&it.broker) || !self.snapshot.is_alive(it.broker);
         let slowness = |follower| {
             if partition.adding.contains(&follower) {
-                Ailment::MoveUnderWay
+                PartitionCause::MoveUnderWay
             } else if !partition.is_reassigning()
                 && !self.snapshot.controller_silent
                 && self.is_throttled(partition, leader, follower)
             {
-                Ailment::LeftoverThrottle
+                PartitionCause::LeftoverThrottle
             } else if self.stuck.contains(&(self.topic.name.as_str(), partition.id, follower)) {
-                Ailment::StuckFollower
+                PartitionCause::StuckFollower
             } else {
-                Ailment::LaggingFollower
+                PartitionCause::LaggingFollower
             }
         };
         let behind = partition.replicas.iter().filter(is_behind);
@@ -113,17 +113,21 @@ impl<'a> Examiner<'a, '_> {
     }
 
     /// Bringing back a replica that had fallen behind gives the partition no leader.
-    fn would_be_leaders(&self, partition: &Partition) -> Vec<(Ailment, BrokerId)> {
+    fn would_be_leaders(&self, partition: &Partition) -> Vec<(PartitionCause, BrokerId)> {
         let is_whole = |it: &Replica| partition.isr.contains(&it.broker) || partition.elr.contains(&it.broker);
         let none_is_known = !partition.replicas.iter().any(is_whole);
         let candidates = partition.replicas.iter().filter(|it| none_is_known || is_whole(it));
-        candidates.map(|it| (self.outage(it).unwrap_or(Ailment::NoElection), it.broker)).collect()
+        candidates.map(|it| (self.outage(it).unwrap_or(PartitionCause::NoElection), it.broker)).collect()
     }
 
-    fn outage(&self, replica: &Replica) -> Option<Ailment> {
-        let Some(broker) = self.snapshot.broker(replica.broker) else { return Some(Ailment::DeadBroker) };
+    fn outage(&self, replica: &Replica) -> Option<PartitionCause> {
+        let Some(broker) = self.snapshot.broker(replica.broker) else { return Some(PartitionCause::DeadBroker) };
         if !broker.alive {
-            return Some(if is_down_with_full_disk(broker) { Ailment::FullDisk } else { Ailment::DeadBroker });
+            return Some(if is_down_with_full_disk(broker) {
+                PartitionCause::FullDisk
+            } else {
+                PartitionCause::DeadBroker
+            });
         }
         // Kafka lists nothing of an offline dir, so a replica that is nowhere to be seen is taken to be in one.
         let holds_it = |disk: &&Disk| match &replica.log_dir {
@@ -131,7 +135,7 @@ impl<'a> Examiner<'a, '_> {
             None => !disk.offline_dirs.is_empty(),
         };
         let disk = broker.disks.iter().find(holds_it)?;
-        Some(if is_full(disk) { Ailment::FullDisk } else { Ailment::OfflineLogDir })
+        Some(if is_full(disk) { PartitionCause::FullDisk } else { PartitionCause::OfflineLogDir })
     }
 
     /// A rate does nothing without a list, nor a list without a rate.

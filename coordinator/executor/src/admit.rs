@@ -8,6 +8,7 @@ use ballast_model::{
 };
 
 use crate::job::replaced_for;
+use crate::remedy::surely_in_sync;
 use crate::{Job, State, Task, Transfer};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,13 +69,6 @@ pub(crate) fn admit(state: &State, number: usize, view: &Snapshot, disks: &DiskT
     }
     let transfers = verdict.copies.iter().map(|copy| Transfer::of(copy, view)).collect::<Option<_>>();
     transfers.map_or_else(|| Admission::Wait("its target's log dirs cannot be seen".to_owned()), Admission::Start)
-}
-
-/// The replicas that are in sync and have just answered. The metadata alone may trail a death by seconds.
-pub(crate) fn surely_in_sync<'a>(partition: &'a Partition, view: &'a Snapshot) -> impl Iterator<Item = BrokerId> + 'a {
-    let answered =
-        partition.replicas.iter().filter(|replica| replica.log_bytes.is_some() && view.is_alive(replica.broker));
-    answered.map(|replica| replica.broker).filter(|broker| partition.isr.contains(broker))
 }
 
 /// If the topic's minimum cannot be read, every replica is taken to be needed.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_check::{DELETION_DELAY, ReplicaCopy};
+use ballast_model::Lane;
 use ballast_model::wording::broker_list;
 use ballast_model::{
     Band, BrokerId, Bytes, Cut, LogDir, Move, MoveLimits, Options, Partition, Place, PlanKind, Rate, Reason,
@@ -172,6 +173,10 @@ pub(crate) fn replaced_for(loss: Reason, moves: &[Move]) -> impl Iterator<Item =
 }
 
 impl Transfer {
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
+        Lane::of_copy(self.sender, self.to.broker)
+    }
+
     /// None if its target's log dir or its size is unknown.
     pub(crate) fn of(copy: &ReplicaCopy, snapshot: &Snapshot) -> Option<Self> {
         Some(Self {

@@ -4,8 +4,7 @@
 //! acts. It remembers nothing that matters outside the journal, so resuming and cancelling are the same loop.
 
 mod admit;
-mod course;
-mod headway;
+mod copy_progress;
 mod job;
 mod landed;
 mod landing;
@@ -24,6 +23,7 @@ mod run;
 mod settings;
 mod space;
 mod stage;
+mod started_move;
 mod state;
 mod tally;
 mod timing;
@@ -31,17 +31,17 @@ mod trial;
 mod watch;
 mod window;
 
+pub use ballast_model::RequestError;
 pub use job::{Health, Inheritance, Job, Limits, Task, Transfer};
 pub use outcome::Outcome;
 pub use outlook::Outlook;
-pub use ports::{Assignment, Cluster, Command, Fault, Host, Journal, Reading};
+pub use ports::{Assignment, Cluster, Command, Host, Journal, Reading};
 pub use prepare::{Preparation, prepare};
 pub use progress::{MoveProgress, Progress};
 pub use reasons::{StopReason, Warning};
 pub use record::Record;
-pub use remedy::{Effect, Remedy};
 pub use run::{Report, RunFailure, retune, run};
 pub use settings::{Claim, Key, Owner, Setting, Value};
-pub use stage::{CutStage, Stage};
+pub use stage::{CutStage, Effect, Remedy, Stage};
 pub use state::State;
 pub use timing::{LONGEST_DELAY, LONGEST_LAG};

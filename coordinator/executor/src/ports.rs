@@ -5,21 +5,8 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, CutOffset, Place, Rate, RetentionLimit, Snapshot, Topic, TopicPartition};
 
+use crate::RequestError;
 use crate::{Key, Owner, Progress, Record, Setting, StopReason, Value};
-
-/// Each message names the cause and is safe for a terminal.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
-    /// It did not happen, and asking again will not help.
-    #[error("{0}")]
-    Refused(String),
-    /// It did not happen, but may if asked again: no connection could be made, or the controller has changed.
-    #[error("{0}")]
-    Unavailable(String),
-    /// It may have happened, or may yet.
-    #[error("{0}")]
-    InDoubt(String),
-}
 
 /// One owner's throttle and retention settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,7 +15,7 @@ pub enum Reading {
     Values(BTreeMap<Key, Value>),
     /// The topic does not exist.
     Gone,
-    Failed(Fault),
+    Failed(RequestError),
 }
 
 /// A partition's new list of replicas.
@@ -43,33 +30,33 @@ pub struct Assignment {
 pub trait Cluster {
     /// Every broker and disk, with these partitions, which are sorted, and all that are being reassigned; or with all.
     /// The running moves come from the controller, and the sizes from each broker. The rest may lag.
-    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault>;
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, RequestError>;
 
-    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>>;
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), RequestError>>;
 
     /// Succeeds where nothing was running, too.
-    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>>;
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>>;
 
     /// Makes each first replica lead, if it is in sync. Succeeds where it leads already, too.
-    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>>;
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>>;
 
     /// False under KRaft.
-    fn uses_zookeeper(&mut self) -> Result<bool, Fault>;
+    fn uses_zookeeper(&mut self) -> Result<bool, RequestError>;
 
-    /// Moves brokers' replicas to log dirs. For a replica that does not exist yet, the broker notes the wish.
-    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>>;
+    /// Moves brokers' replicas to log dirs. For a replica that does not exist yet, the broker remembers the log dir.
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), RequestError>>;
 
     /// A topic with its sizes and its history, marked for this limit. None if it does not exist.
-    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault>;
+    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, RequestError>;
 
     /// Deletes a partition's records before an offset, for good.
-    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault>;
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), RequestError>;
 
     /// One reading for each owner, in order.
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading>;
 
     /// None removes the override. No other setting of the owner is touched.
-    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>>;
+    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), RequestError>>;
 }
 
 pub trait Journal {
@@ -82,9 +69,9 @@ pub enum Command {
     /// Back out.
     Cancel(StopReason),
     Throttle(Rate),
-    /// Stay for the moves that were left running, even with no other work.
+    /// LeftRunningMode for the moves that were left running, even with no other work.
     Guard,
-    /// Stay for them no longer.
+    /// LeftRunningMode for them no longer.
     Release,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::{Cluster, Command, Host, Journal, Progress, Record, State, StopReason};
 
-pub(crate) struct Edge<'a> {
+pub(crate) struct Recorder<'a> {
     pub state: State,
     cluster: &'a mut dyn Cluster,
     host: &'a mut dyn Host,
@@ -17,7 +17,7 @@ pub(crate) struct Edge<'a> {
     journal_fault: Option<std::io::Error>,
 }
 
-impl<'a> Edge<'a> {
+impl<'a> Recorder<'a> {
     pub(crate) fn new(
         state: State,
         cluster: &'a mut dyn Cluster,

@@ -1,51 +1,25 @@
 //! Decides how to free a stuck follower without copying. A follower's fetcher restarts on a new leader epoch, so
 //! each remedy brings one about. Only when all have failed does the task's own move replace the replica.
 
-use std::fmt;
-
 use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, StuckFollower};
-use serde::{Deserialize, Serialize};
 
-use crate::admit::surely_in_sync;
 use crate::space::{Space, with_indexes};
-use crate::{Outcome, Task};
+use crate::{Outcome, Remedy, Task};
 
 /// Resubmitting, then an election.
 const FREE_REMEDIES: usize = 2;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Remedy {
-    Resubmit,
-    /// `stand_in` is put first and elected in place of `leader`.
-    Election {
-        leader: BrokerId,
-        stand_in: BrokerId,
-    },
-}
-
-/// What came of a remedy. It takes effect once the partition is back as it was.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    Freed,
-    /// The next remedy is due.
-    Failed(String),
-    /// No other remedy is to be tried.
-    Over(Outcome),
-}
-
 /// What a task with stuck followers does when its turn comes.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Rung {
+pub(crate) enum NextRemedy {
     Try(Remedy),
     PassOver(String),
     End(Outcome),
 }
 
 /// None once only the task's own move is left. `failures` has one entry for each remedy that is behind it.
-pub(crate) fn next_rung(task: &Task, failures: &[String], view: &Snapshot) -> Option<Rung> {
-    let skip = |reason: String| Some(Rung::End(Outcome::Skipped(reason)));
+pub(crate) fn next_remedy(task: &Task, failures: &[String], view: &Snapshot) -> Option<NextRemedy> {
+    let skip = |reason: String| Some(NextRemedy::End(Outcome::Skipped(reason)));
     let first = task.stuck.first()?.broker;
     let Some(partition) = task.partition_in(view) else { return skip("its topic was deleted".to_owned()) };
     let (out, back): (Vec<&StuckFollower>, Vec<_>) =
@@ -64,17 +38,24 @@ pub(crate) fn next_rung(task: &Task, failures: &[String], view: &Snapshot) -> Op
     if failures.len() >= FREE_REMEDIES {
         let reason =
             || format!("broker {first} is still stuck, and the plan has no replacement: {}", failures.join("; "));
-        return (task.to == task.from).then(|| Rung::End(Outcome::Skipped(reason())));
+        return (task.to == task.from).then(|| NextRemedy::End(Outcome::Skipped(reason())));
     }
     if failures.is_empty() {
-        return Some(Rung::Try(Remedy::Resubmit));
+        return Some(NextRemedy::Try(Remedy::Resubmit));
     }
     // In the list's order, so the first replica stands in if it can, and nothing is reordered.
     let stand_in = surely_in_sync(partition, view).find(|&broker| Some(broker) != partition.leader);
     Some(match partition.leader.zip(stand_in) {
-        Some((leader, stand_in)) => Rung::Try(Remedy::Election { leader, stand_in }),
-        None => Rung::PassOver("an election is not tried, since no follower is in sync".to_owned()),
+        Some((leader, stand_in)) => NextRemedy::Try(Remedy::Election { leader, stand_in }),
+        None => NextRemedy::PassOver("an election is not tried, since no follower is in sync".to_owned()),
     })
+}
+
+/// The replicas that are in sync and have just answered. The metadata alone may trail a death by seconds.
+pub(crate) fn surely_in_sync<'a>(partition: &'a Partition, view: &'a Snapshot) -> impl Iterator<Item = BrokerId> + 'a {
+    let answered =
+        partition.replicas.iter().filter(|replica| replica.log_bytes.is_some() && view.is_alive(replica.broker));
+    answered.map(|replica| replica.broker).filter(|broker| partition.isr.contains(broker))
 }
 
 fn not_stuck(
@@ -140,24 +121,4 @@ fn backlogs(task: &Task, view: &Snapshot) -> impl Iterator<Item = (BrokerId, Opt
         let lacking = partition.copy_bytes().zip(replica.copy_bytes()).map(|(all, held)| all.saturating_sub(held));
         Some((broker, replica.log_dir.clone().map(|log_dir| Place { broker, log_dir }), lacking.map(with_indexes)))
     })
-}
-
-impl Remedy {
-    /// The replica list that it needs.
-    pub fn list(self, task: &Task) -> Vec<BrokerId> {
-        let mut list = task.from.clone();
-        if let Self::Election { stand_in, .. } = self {
-            list.sort_by_key(|&broker| broker != stand_in);
-        }
-        list
-    }
-}
-
-impl fmt::Display for Remedy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Resubmit => f.write_str("resubmitting its list"),
-            Self::Election { stand_in, .. } => write!(f, "an election of broker {stand_in}"),
-        }
-    }
 }

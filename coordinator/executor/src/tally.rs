@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{Bytes, Place};
+use ballast_model::{Bytes, Lane, Place};
 
-use crate::window::{Lane, lanes};
 use crate::{Outcome, Stage, Task};
 
 #[derive(Debug, Default, Clone)]
@@ -28,7 +27,7 @@ impl Tally {
         for transfer in task.transfers.iter().filter(|_| *stage == Stage::Waiting) {
             self.waiting_bytes += transfer.bytes;
             self.waiting_copies += 1;
-            lanes(transfer).for_each(|lane| *self.backlog.entry(lane).or_default() += transfer.bytes);
+            transfer.lanes().for_each(|lane| *self.backlog.entry(lane).or_default() += transfer.bytes);
             *self.waves.entry(transfer.to.clone()).or_default().entry(task.wave).or_default() += 1;
         }
     }
@@ -41,7 +40,7 @@ impl Tally {
         for transfer in task.transfers.iter().filter(|_| *stage == Stage::Waiting) {
             self.waiting_bytes = self.waiting_bytes.saturating_sub(transfer.bytes);
             self.waiting_copies -= 1;
-            for lane in lanes(transfer) {
+            for lane in transfer.lanes() {
                 self.backlog.entry(lane).and_modify(|bytes| *bytes = bytes.saturating_sub(transfer.bytes));
             }
             if let Some(waves) = self.waves.get_mut(&transfer.to) {

@@ -35,3 +35,6 @@ pub(crate) const FRESH: Duration = Duration::from_secs(2);
 
 /// Kafka's throttle averages over 11 seconds, so a copy may get that much at once and then nothing for as long.
 pub(crate) const BURST: Duration = Duration::from_secs(11);
+
+/// The most waiting moves that one look is about, however large the plan.
+pub(crate) const FRONT: usize = 2000;

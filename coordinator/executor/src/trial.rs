@@ -7,10 +7,10 @@ use ballast_formats::units::rough_duration;
 use ballast_model::wording::broker_list;
 use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
 
-use crate::headway::{Headway, Sizes};
-use crate::remedy::{Effect, Remedy};
+use crate::copy_progress::{CopyProgress, Sizes};
 use crate::timing::{BURST, LONGEST_DELAY, LONGEST_DOUBT, LONGEST_LAG};
-use crate::{Fault, Outcome, StopReason, Task, Warning};
+use crate::{Effect, Remedy};
+use crate::{Outcome, RequestError, StopReason, Task, Warning};
 
 /// A fetcher that has restarted shows it within this time, even if a throttle pauses it.
 const LONGEST_STILLNESS: Duration = BURST.saturating_add(LONGEST_LAG);
@@ -21,7 +21,7 @@ const LONGEST_REQUEST: Duration = LONGEST_DOUBT.saturating_add(Duration::from_se
 const LONGEST_STAY_IN_ISR: Duration = Duration::from_secs(45);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum RemedyAction {
     Wait,
     Ask(Request),
     Conclude(Effect),
@@ -50,20 +50,20 @@ pub(crate) struct Trial {
     held: Option<Bytes>,
     /// When the followers last grew, or were not known to stand still.
     stirred_at: Duration,
-    headway: Headway,
+    copy_progress: CopyProgress,
     gained_at: Duration,
-    probation: Option<Probation>,
+    fetch_check: Option<FetchCheck>,
 }
 
 /// The followers are in the ISR, and the leader under which they were stuck leads again.
 #[derive(Debug, Default)]
-struct Probation {
+struct FetchCheck {
     since: Duration,
     sizes: BTreeMap<BrokerId, Bytes>,
     fetching: BTreeSet<BrokerId>,
 }
 
-impl Probation {
+impl FetchCheck {
     fn see(&mut self, task: &Task, partition: &Partition, now: Duration) {
         // Until every broker knows of the election, what arrives may come from the stand-in.
         if now < self.since + LONGEST_LAG {
@@ -97,14 +97,20 @@ impl Trial {
     }
 
     pub(crate) fn begin_undoing(&mut self, now: Duration) {
-        (self.since, self.asked, self.refusal, self.probation) = (now, None, None, None);
+        (self.since, self.asked, self.refusal, self.fetch_check) = (now, None, None, None);
     }
 
-    pub(crate) fn note_request(&mut self, remedy: Remedy, request: Request, reply: Result<(), Fault>, now: Duration) {
-        let delay = if matches!(reply, Err(Fault::InDoubt(_))) { LONGEST_DELAY } else { Duration::ZERO };
+    pub(crate) fn note_request(
+        &mut self,
+        remedy: Remedy,
+        request: Request,
+        reply: Result<(), RequestError>,
+        now: Duration,
+    ) {
+        let delay = if matches!(reply, Err(RequestError::InDoubt(_))) { LONGEST_DELAY } else { Duration::ZERO };
         (self.doubt_until, self.asked) = (self.doubt_until.max(now + delay + LONGEST_LAG), Some((request, now)));
         self.is_applied |= remedy == Remedy::Resubmit && reply.is_ok();
-        if let Err(Fault::Refused(refusal)) = reply {
+        if let Err(RequestError::Refused(refusal)) = reply {
             self.refusal = Some(refusal);
         }
     }
@@ -118,26 +124,26 @@ impl Trial {
             self.stirred_at = now;
         }
         if !self.is_applied {
-            self.headway = Headway::default();
+            self.copy_progress = CopyProgress::default();
         }
         let sizes = whole.zip(held).map(|(whole, held)| Sizes { leader: partition.leader, copies: 1, whole, held });
-        if sizes.is_some_and(|sizes| self.headway.see(sizes)) || !self.is_applied {
+        if sizes.is_some_and(|sizes| self.copy_progress.see(sizes)) || !self.is_applied {
             self.gained_at = now;
         }
         self.held = held;
         self.is_applied |= matches!(remedy, Remedy::Election { stand_in, .. } if partition.leader == Some(stand_in));
         let leads_again = matches!(remedy, Remedy::Election { leader, .. } if partition.leader == Some(leader));
         if leads_again && is_freed(task, partition) {
-            let begun = || Probation { since: now, ..Probation::default() };
-            self.probation.get_or_insert_with(begun).see(task, partition, now);
+            let begun = || FetchCheck { since: now, ..FetchCheck::default() };
+            self.fetch_check.get_or_insert_with(begun).see(task, partition, now);
         } else {
-            self.probation = None;
+            self.fetch_check = None;
         }
     }
 }
 
 /// One remedy under way and all that is known about it.
-pub(crate) struct Case<'a> {
+pub(crate) struct ActiveRemedy<'a> {
     pub task: &'a Task,
     pub remedy: Remedy,
     /// Known once it is being undone.
@@ -149,9 +155,10 @@ pub(crate) struct Case<'a> {
     pub now: Duration,
 }
 
-impl Case<'_> {
-    pub(crate) fn next_step(&self) -> Step {
-        let give_up = |reason: &str| self.once_certain(Step::Leave(Effect::Over(Outcome::Skipped(reason.to_owned()))));
+impl ActiveRemedy<'_> {
+    pub(crate) fn next_step(&self) -> RemedyAction {
+        let give_up =
+            |reason: &str| self.once_certain(RemedyAction::Leave(Effect::Over(Outcome::Skipped(reason.to_owned()))));
         let Some(partition) = self.task.partition_in(self.view) else {
             let is_hidden = self.view.hides(&self.task.name.topic);
             return give_up(if is_hidden { "its topic cannot be read" } else { "its topic was deleted" });
@@ -162,7 +169,7 @@ impl Case<'_> {
         }
         match self.effect {
             Some(effect) => self.undo(effect, partition, &list),
-            None => self.effect(partition).map_or_else(|| self.apply(partition, &list), Step::Conclude),
+            None => self.effect(partition).map_or_else(|| self.apply(partition, &list), RemedyAction::Conclude),
         }
     }
 
@@ -202,12 +209,12 @@ impl Case<'_> {
         }
     }
 
-    fn apply(&self, partition: &Partition, list: &[BrokerId]) -> Step {
+    fn apply(&self, partition: &Partition, list: &[BrokerId]) -> RemedyAction {
         let needed = self.remedy.list(self.task);
         match self.remedy {
-            _ if self.trial.is_applied => Step::Wait,
+            _ if self.trial.is_applied => RemedyAction::Wait,
             Remedy::Election { stand_in, .. } if !partition.isr.contains(&stand_in) => {
-                Step::Conclude(self.failed("was given up, since that broker fell out of sync"))
+                RemedyAction::Conclude(self.failed("was given up, since that broker fell out of sync"))
             }
             Remedy::Election { .. } if list == needed => self.ask(Request::Elect),
             _ => self.ask(Request::Assign(needed)),
@@ -215,7 +222,7 @@ impl Case<'_> {
     }
 
     /// Leadership goes back only to a first replica that had it.
-    fn undo(&self, effect: &Effect, partition: &Partition, list: &[BrokerId]) -> Step {
+    fn undo(&self, effect: &Effect, partition: &Partition, list: &[BrokerId]) -> RemedyAction {
         let from = &self.task.from;
         let timeout = || self.has_lasted(self.trial.since, LONGEST_REQUEST).then(|| "Kafka did not do it".to_owned());
         let obstacle = self.trial.refusal.clone().or_else(timeout);
@@ -223,7 +230,7 @@ impl Case<'_> {
             let Some(obstacle) = obstacle else { return self.ask(Request::Assign(from.clone())) };
             let reason =
                 format!("its replicas could not be put back in the order {}: {obstacle}", BrokerId::list(from));
-            return self.once_certain(Step::Leave(Effect::Over(Outcome::Unfinished(reason))));
+            return self.once_certain(RemedyAction::Leave(Effect::Over(Outcome::Unfinished(reason))));
         }
         let effect = match effect {
             Effect::Freed if !is_freed(self.task, partition) => {
@@ -235,7 +242,7 @@ impl Case<'_> {
             Remedy::Election { leader, .. } if from.first() == Some(&leader) => Some(leader),
             _ => None,
         };
-        let Some(leader) = deposed else { return self.once_certain(Step::Leave(effect)) };
+        let Some(leader) = deposed else { return self.once_certain(RemedyAction::Leave(effect)) };
         if partition.leader == Some(leader) {
             return self.leave_restored(effect);
         }
@@ -243,29 +250,31 @@ impl Case<'_> {
             None => self.ask(Request::Elect),
             Some(obstacle) => {
                 let warning = Warning::LeaderLost { broker: leader, name: self.task.name.clone(), cause: obstacle };
-                self.once_certain(Step::LeaveWarning(effect, warning))
+                self.once_certain(RemedyAction::LeaveWarning(effect, warning))
             }
         }
     }
 
     /// It may be this leader in particular that the followers cannot fetch from, which the ISR shows only later.
-    fn leave_restored(&self, effect: Effect) -> Step {
-        let is_proven = self.trial.probation.as_ref().is_some_and(|it| it.is_passed(self.task, self.now));
+    fn leave_restored(&self, effect: Effect) -> RemedyAction {
+        let is_proven = self.trial.fetch_check.as_ref().is_some_and(|it| it.is_passed(self.task, self.now));
         match self.stopping {
-            _ if effect != Effect::Freed || is_proven => self.once_certain(Step::Leave(effect)),
-            Some(reason) => self.once_certain(Step::Leave(Effect::Over(Outcome::Cancelled(reason.to_string())))),
-            None => Step::Wait,
+            _ if effect != Effect::Freed || is_proven => self.once_certain(RemedyAction::Leave(effect)),
+            Some(reason) => {
+                self.once_certain(RemedyAction::Leave(Effect::Over(Outcome::Cancelled(reason.to_string()))))
+            }
+            None => RemedyAction::Wait,
         }
     }
 
     /// A request is repeated only once it should have shown.
-    fn ask(&self, request: Request) -> Step {
+    fn ask(&self, request: Request) -> RemedyAction {
         let asked = self.trial.asked.as_ref();
         let may_yet_show = asked.is_some_and(|(last, at)| *last == request && !self.has_lasted(*at, LONGEST_LAG));
-        if may_yet_show { Step::Wait } else { Step::Ask(request) }
+        if may_yet_show { RemedyAction::Wait } else { RemedyAction::Ask(request) }
     }
 
-    fn once_certain(&self, step: Step) -> Step {
-        if self.now >= self.trial.doubt_until { step } else { Step::Wait }
+    fn once_certain(&self, step: RemedyAction) -> RemedyAction {
+        if self.now >= self.trial.doubt_until { step } else { RemedyAction::Wait }
     }
 }

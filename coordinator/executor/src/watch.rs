@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, Partition, Snapshot};
 
-use crate::headway::{Headway, Sizes};
+use crate::copy_progress::{CopyProgress, Sizes};
 use crate::landing::off_their_dirs;
 use crate::meter::Arrival;
 use crate::timing::LONGEST_LAG;
@@ -12,7 +12,7 @@ use crate::{Task, Transfer};
 
 /// Where a partition stands, as far as a view tells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sight {
+pub(crate) enum Observed {
     Gone,
     /// Kafka refuses to describe its topic.
     Hidden,
@@ -29,14 +29,14 @@ pub(crate) enum Sight {
 /// What the run has seen of one move. It is not stored, so after a crash the clocks start again.
 #[derive(Debug, Clone)]
 pub(crate) struct Watch {
-    pub sight: Sight,
+    pub sight: Observed,
     since: Duration,
     /// Until then, a request may take effect or show late.
     doubt_until: Duration,
     /// How far a view may trail what is so.
     pub lag: Duration,
     pub arrivals: Vec<Arrival>,
-    headway: Headway,
+    copy_progress: CopyProgress,
     advanced_at: Duration,
     pub held_since: Option<Duration>,
     /// Since when a target's disk has been out of sight.
@@ -55,9 +55,9 @@ pub(crate) struct Watch {
     pub asked_at: Duration,
 }
 
-pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
+pub(crate) fn sight(task: &Task, view: &Snapshot) -> Observed {
     let Some(partition) = task.partition_in(view) else {
-        return if view.hides(&task.name.topic) { Sight::Hidden } else { Sight::Gone };
+        return if view.hides(&task.name.topic) { Observed::Hidden } else { Observed::Gone };
     };
     let settled: Vec<BrokerId> = partition.settled_brokers().collect();
     let has_only =
@@ -66,15 +66,15 @@ pub(crate) fn sight(task: &Task, view: &Snapshot) -> Sight {
         let is_ours = settled == task.to
             && has_only(&partition.adding, &task.added().collect::<Vec<_>>())
             && has_only(&partition.removing, &task.removed().collect::<Vec<_>>());
-        if is_ours { Sight::Running } else { Sight::Elsewhere }
+        if is_ours { Observed::Running } else { Observed::Elsewhere }
     } else if settled == task.to {
-        Sight::AtTarget
+        Observed::AtTarget
     } else if settled == task.from {
-        Sight::AtOrigin
+        Observed::AtOrigin
     } else if has_only(&settled, &task.from) && is_as_a_cancel_leaves_it(task, &settled) {
-        Sight::Reordered
+        Observed::Reordered
     } else {
-        Sight::Elsewhere
+        Observed::Elsewhere
     }
 }
 
@@ -83,8 +83,8 @@ impl Task {
     pub fn may_still_run(&self, view: &Snapshot) -> bool {
         let is_unseen = |transfer: &Transfer| transfer.is_local() && !view.is_alive(transfer.to.broker);
         match sight(self, view) {
-            Sight::Running | Sight::Hidden => true,
-            Sight::Gone | Sight::Elsewhere => false,
+            Observed::Running | Observed::Hidden => true,
+            Observed::Gone | Observed::Elsewhere => false,
             _ => view.partition(&self.name).is_some_and(Partition::is_moving) || self.transfers.iter().any(is_unseen),
         }
     }
@@ -99,11 +99,11 @@ fn is_as_a_cancel_leaves_it(task: &Task, replicas: &[BrokerId]) -> bool {
 impl Watch {
     pub(crate) fn new(task: &Task, now: Duration) -> Self {
         Self {
-            sight: Sight::AtOrigin,
+            sight: Observed::AtOrigin,
             since: now,
             doubt_until: now + LONGEST_LAG,
             arrivals: task.transfers.iter().map(Arrival::begun).collect(),
-            headway: Headway::default(),
+            copy_progress: CopyProgress::default(),
             lag: LONGEST_LAG,
             advanced_at: now,
             held_since: None,
@@ -118,12 +118,12 @@ impl Watch {
         }
     }
 
-    pub(crate) fn see(&mut self, now: Duration, sight: Sight, leader: Option<BrokerId>, arrivals: Vec<Arrival>) {
+    pub(crate) fn see(&mut self, now: Duration, sight: Observed, leader: Option<BrokerId>, arrivals: Vec<Arrival>) {
         let (whole, held) = (arrivals.iter().map(|it| it.size).sum(), arrivals.iter().map(|it| it.arrived).sum());
         if sight != self.sight {
-            self.headway = Headway::default();
+            self.copy_progress = CopyProgress::default();
         }
-        if self.headway.see(Sizes { leader, copies: arrivals.len(), whole, held }) {
+        if self.copy_progress.see(Sizes { leader, copies: arrivals.len(), whole, held }) {
             self.advanced_at = now;
         }
         if sight != self.sight {
@@ -149,12 +149,12 @@ impl Watch {
     }
 
     pub(crate) fn is_ours(&self) -> bool {
-        !matches!(self.sight, Sight::Gone | Sight::Elsewhere)
+        !matches!(self.sight, Observed::Gone | Observed::Elsewhere)
     }
 
     /// Whether cancelling it would spare a disk anything.
     pub(crate) fn is_copying(&self, task: &Task, view: &Snapshot) -> bool {
         let moves_dirs = || view.partition(&task.name).is_some_and(|it| off_their_dirs(task, it).next().is_some());
-        self.sight == Sight::Running || (self.sight == Sight::AtTarget && moves_dirs())
+        self.sight == Observed::Running || (self.sight == Observed::AtTarget && moves_dirs())
     }
 }

@@ -30,7 +30,7 @@ const SILENCES_PER_REPORT: u32 = 20;
 
 /// What came of looking for one broker's agent.
 #[derive(Debug, Default, Clone)]
-pub(crate) enum Outcome {
+pub(crate) enum AgentAnswer {
     #[default]
     NotAsked,
     Report(Arc<Report>),
@@ -96,9 +96,9 @@ impl<'a> Agents<'a> {
         self.settings.agents != AgentMode::Off
     }
 
-    pub(crate) async fn ask(&self, broker: BrokerId, host: Option<&str>) -> Result<Outcome, Error> {
+    pub(crate) async fn ask(&self, broker: BrokerId, host: Option<&str>) -> Result<AgentAnswer, Error> {
         if !self.are_wanted() {
-            return Ok(Outcome::NotAsked);
+            return Ok(AgentAnswer::NotAsked);
         }
         self.settings.agent_access.check().map_err(Error::AgentAccess)?;
         let candidates = self.settings.agent_candidates(broker, host);
@@ -111,8 +111,8 @@ impl<'a> Agents<'a> {
         while let Some((position, answer)) = answers.next().await {
             let outcome = identify(answer, self.cluster_id.as_deref(), broker, &candidates[position]);
             match outcome {
-                Outcome::Report(_) => return Ok(outcome),
-                Outcome::Stranger(cause) if self.settings.agent_given_for(broker).is_some() => {
+                AgentAnswer::Report(_) => return Ok(outcome),
+                AgentAnswer::Stranger(cause) if self.settings.agent_given_for(broker).is_some() => {
                     return Err(Error::WrongAgent { broker, cause });
                 }
                 _ => failures.push((position, outcome)),
@@ -160,28 +160,30 @@ pub(crate) fn identify(
     cluster_id: Option<&str>,
     broker: BrokerId,
     address: &Address,
-) -> Outcome {
+) -> AgentAnswer {
     let report = match answer {
         Ok(report) => report,
-        Err(cause) => return Outcome::Missing(format!("{address}: {}", printable(&cause.to_string()))),
+        Err(cause) => return AgentAnswer::Missing(format!("{address}: {}", printable(&cause.to_string()))),
     };
     // Under ZooKeeper, meta.properties may have no cluster id.
     match (report.cluster_id.as_deref().zip(cluster_id), report.broker) {
         (Some((theirs, ours)), _) if theirs != ours => {
-            Outcome::Stranger(format!("{address} answers for cluster {theirs:?}, not {ours:?}"))
+            AgentAnswer::Stranger(format!("{address} answers for cluster {theirs:?}, not {ours:?}"))
         }
-        (_, Some(theirs)) if theirs != broker => Outcome::Stranger(format!("{address} answers for broker {theirs}")),
-        (_, Some(_)) => Outcome::Report(report),
-        (_, None) => Outcome::Missing(format!("{address}: it can read no meta.properties to tell its broker by")),
+        (_, Some(theirs)) if theirs != broker => {
+            AgentAnswer::Stranger(format!("{address} answers for broker {theirs}"))
+        }
+        (_, Some(_)) => AgentAnswer::Report(report),
+        (_, None) => AgentAnswer::Missing(format!("{address}: it can read no meta.properties to tell its broker by")),
     }
 }
 
 /// Of the outcomes at a broker's addresses, each with its position: a report, or else the likeliest cause.
-pub(crate) fn choose(outcomes: impl IntoIterator<Item = (usize, Outcome)>) -> Outcome {
+pub(crate) fn choose(outcomes: impl IntoIterator<Item = (usize, AgentAnswer)>) -> AgentAnswer {
     // In a list of addresses most belong to other brokers, so the one that failed is the likelier cause.
-    let rank = |it: &Outcome| (!matches!(it, Outcome::Report(_)), matches!(it, Outcome::Stranger(_)));
+    let rank = |it: &AgentAnswer| (!matches!(it, AgentAnswer::Report(_)), matches!(it, AgentAnswer::Stranger(_)));
     let best = outcomes.into_iter().min_by_key(|(position, it)| (rank(it), *position));
-    best.map_or_else(|| Outcome::Missing("its address is unknown".to_owned()), |(_, outcome)| outcome)
+    best.map_or_else(|| AgentAnswer::Missing("its address is unknown".to_owned()), |(_, outcome)| outcome)
 }
 
 /// An open stream, on which the agent may be silent for only so long.

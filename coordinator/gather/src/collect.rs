@@ -8,7 +8,7 @@ use ballast_model::{BrokerId, Snapshot, TopicPartition};
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 
-use crate::agent::{Agents, Backoff, Outcome};
+use crate::agent::{AgentAnswer, Agents, Backoff};
 use crate::join::join;
 use crate::observed::{Moves, Observed, Reading};
 use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history};
@@ -191,7 +191,7 @@ impl Reader<'_> {
         }
         // A retired broker's address may since have gone to another, so a stranger there is no error.
         let readings = join_all(unread.into_iter().map(|id| self.read(id, None))).await.into_iter().flatten();
-        Ok(readings.filter(|(_, reading)| matches!(reading.agent, Outcome::Report(_))).collect())
+        Ok(readings.filter(|(_, reading)| matches!(reading.agent, AgentAnswer::Report(_))).collect())
     }
 }
 
@@ -260,7 +260,7 @@ pub(crate) fn require_broker(snapshot: &Snapshot, flag: &'static str, id: Broker
 /// A dead broker's machine may be down too, so only live brokers must have an agent.
 fn require_agents(observed: &Observed, snapshot: &Snapshot) -> Result<(), Error> {
     let failures = observed.brokers.iter().filter_map(|(&id, reading)| match &reading.agent {
-        Outcome::Missing(cause) | Outcome::Stranger(cause) if snapshot.is_alive(id) => Some((id, cause)),
+        AgentAnswer::Missing(cause) | AgentAnswer::Stranger(cause) if snapshot.is_alive(id) => Some((id, cause)),
         _ => None,
     });
     let (without, causes): (Vec<_>, Vec<_>) = failures.unzip();

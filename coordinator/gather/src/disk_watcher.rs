@@ -10,7 +10,7 @@ use futures::lock::Mutex;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::agent::{Outcome, Pace, Streams, choose, identify};
+use crate::agent::{AgentAnswer, Pace, Streams, choose, identify};
 use crate::collect::apply_known_capacities;
 use crate::join::{is_same, join};
 use crate::observed::{Observed, Reading};
@@ -56,7 +56,7 @@ impl DiskWatcher {
         let streams =
             Streams::new(Pace { interval, patience: settings.timeout, disks_only }, settings.agent_access.clone());
         let held = Mutex::new(Held { streams, answers: BTreeMap::new() });
-        Self { client: client.hurried(LONGEST_SURVEY), settings, held }
+        Self { client: client.with_short_timeout(LONGEST_SURVEY), settings, held }
     }
 
     /// Every broker and disk, with no topics, cordons or throttles. It waits for no agent.
@@ -89,17 +89,17 @@ impl DiskWatcher {
         Ok(snapshot)
     }
 
-    fn agent_of(&self, broker: &BrokerInfo, cluster_id: Option<&str>, streams: &Streams) -> Outcome {
+    fn agent_of(&self, broker: &BrokerInfo, cluster_id: Option<&str>, streams: &Streams) -> AgentAnswer {
         if self.settings.agents == AgentMode::Off {
-            return Outcome::NotAsked;
+            return AgentAnswer::NotAsked;
         }
         let candidates = self.settings.agent_candidates(broker.id, Some(&broker.address.host));
         choose(candidates.iter().map(|it| identify(streams.latest(it), cluster_id, broker.id, it)).enumerate())
     }
 
-    async fn read(&self, broker: &BrokerInfo, agent: Outcome, last: Option<Answer>) -> (Reading, Option<Answer>) {
+    async fn read(&self, broker: &BrokerInfo, agent: AgentAnswer, last: Option<Answer>) -> (Reading, Option<Answer>) {
         let needs_sizes = !self.settings.skims_disks();
-        let scanned = if let Outcome::Report(report) = &agent { report.dirs.as_slice() } else { &[] };
+        let scanned = if let AgentAnswer::Report(report) = &agent { report.dirs.as_slice() } else { &[] };
         let answer = match last {
             _ if !broker.alive => None,
             Some(last) if last.still_serves(scanned, needs_sizes) => Some(last),

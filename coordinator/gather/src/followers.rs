@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_kafka::{Client, TopicInfo};
 use ballast_model::{
-    BrokerId, Bytes, FollowerWatch, Laggard, Pace, Partition, Replica, Snapshot, Topic, TopicPartition,
+    BrokerId, Bytes, FollowerWatch, LaggingFollower, Pace, Partition, Replica, Snapshot, Topic, TopicPartition,
 };
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
@@ -93,7 +93,7 @@ impl Tracker {
         let followers = resting.map(|((name, broker), sample)| {
             let is_queued = self.served_at.get(&(sample.leader, broker)).is_some_and(|&at| at >= queue_ended_by);
             let pace = if sample.pace == Pace::Stuck && is_queued { Pace::Fetching } else { sample.pace };
-            Laggard { name, broker, pace }
+            LaggingFollower { name, broker, pace }
         });
         FollowerWatch { seconds: self.time.as_secs(), followers: followers.collect() }
     }

@@ -8,7 +8,7 @@ use ballast_model::{BrokerId, Keeping, TopicPartition};
 use jiff::Timestamp;
 
 use crate::Capacity;
-use crate::agent::Outcome;
+use crate::agent::AgentAnswer;
 
 /// Values by Kafka's names.
 pub(crate) type Throttles = BTreeMap<String, String>;
@@ -48,7 +48,7 @@ pub(crate) struct Observed {
 pub(crate) struct Reading {
     pub(crate) host: Option<String>,
     pub(crate) rack: Option<String>,
-    pub(crate) agent: Outcome,
+    pub(crate) agent: AgentAnswer,
     /// Read after the agent's report, and so the newer of the two.
     pub(crate) log_dirs: Option<Result<Vec<LogDirInfo>, String>>,
     /// The value of `cordoned.log.dirs`.

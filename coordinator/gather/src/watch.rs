@@ -31,7 +31,7 @@ impl Watcher {
         let limit = if settings.capacities.is_empty() { LONGEST_GLANCE } else { LONGEST_SURVEY };
         let (backoff, segment_backoff) = (Backoff::new(limit), Backoff::new(LONGEST_SURVEY));
         Self {
-            client: client.hurried(limit),
+            client: client.with_short_timeout(limit),
             backoff,
             segment_backoff,
             settings: Settings { history: None, allows_silent_controller: false, ..settings },
@@ -47,7 +47,7 @@ impl Watcher {
     }
 
     /// Every broker and disk, with these partitions and all that are being reassigned.
-    pub async fn glance_at(&self, partitions: &[TopicPartition]) -> Result<Snapshot, Error> {
+    pub async fn look_at(&self, partitions: &[TopicPartition]) -> Result<Snapshot, Error> {
         let moving = self.client.reassignments().await?.into_keys();
         let partitions: BTreeSet<TopicPartition> = moving.chain(partitions.iter().cloned()).collect();
         let mut topics: Vec<&String> = partitions.iter().map(|name| &name.topic).collect();
@@ -60,7 +60,7 @@ impl Watcher {
     /// All topics, through Kafka alone.
     pub async fn survey(&self) -> Result<Snapshot, Error> {
         let settings = Settings { topics: None, agents: AgentMode::Off, ..self.settings.clone() };
-        self.take(&self.client.hurried(LONGEST_SURVEY), &settings).await
+        self.take(&self.client.with_short_timeout(LONGEST_SURVEY), &settings).await
     }
 
     /// One topic with its sizes and its history, for which no folder is walked. None if it does not exist.
@@ -74,7 +74,7 @@ impl Watcher {
         let observed = observe(&self.client, &settings, Some(&self.segment_backoff), &|_| {}).await?;
         observed.metadata.refusal().map_or(Ok(()), Err)?;
         let mut snapshot = join(&observed).map_err(Error::Inconsistent)?;
-        history::fill(&self.client.hurried(LONGEST_SURVEY), &settings, &observed, &mut snapshot).await;
+        history::fill(&self.client.with_short_timeout(LONGEST_SURVEY), &settings, &observed, &mut snapshot).await;
         Ok(snapshot.topics.into_iter().find(|found| found.name == topic))
     }
 

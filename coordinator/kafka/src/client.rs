@@ -13,7 +13,7 @@ use kafka_protocol::protocol::Request;
 
 use crate::action::{Action, Right};
 use crate::connection::Connection;
-use crate::{Address, ClientConfig, Code, Error, Fault, WriteError, librdkafka, metadata};
+use crate::{Address, ClientConfig, Code, Error, Fault, RequestError, librdkafka, metadata, write};
 
 /// The waits before a read's second, third and fourth try. Together they outlast a usual change of controller.
 const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
@@ -27,7 +27,7 @@ const MOST_KEPT_FOR_A_BROKER: usize = 4;
 pub struct Client {
     config: Arc<ClientConfig>,
     state: Arc<Mutex<State>>,
-    /// See [`Client::hurried`].
+    /// See [`Client::with_short_timeout`].
     hurry: Option<Duration>,
 }
 
@@ -72,7 +72,7 @@ impl Client {
 
     /// A clone for callers that poll. It gives a greeting or a read no more than `limit`, and asks a named broker
     /// only once. A write that has been sent still gets its whole time, since giving up would leave it in doubt.
-    pub fn hurried(&self, limit: Duration) -> Self {
+    pub fn with_short_timeout(&self, limit: Duration) -> Self {
         Self { hurry: Some(limit), ..self.clone() }
     }
 
@@ -127,14 +127,14 @@ impl Client {
     ///
     /// It first greets the broker again. A kept connection may have been closed unnoticed, or the broker may hang:
     /// either would otherwise leave a write in doubt that was never made.
-    pub(crate) async fn write<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, WriteError> {
-        let address = self.address_of(call.route).await.map_err(|error| WriteError::unsent(&error))?;
+    pub(crate) async fn write<R: Request>(&self, call: Call<'_, R>) -> Result<R::Response, RequestError> {
+        let address = self.address_of(call.route).await.map_err(|error| write::unsent(&error))?;
         let failure = |fault| self.failure(call.route, &address, fault);
-        let connection = self.proven_connection(&address).await.map_err(|fault| WriteError::unsent(&failure(fault)))?;
+        let connection = self.proven_connection(&address).await.map_err(|fault| write::unsent(&failure(fault)))?;
         let reply = self.exchange_over(connection, &address, &call, self.config.timeout).await;
         let reply = reply.map_err(|fault| match fault {
-            Fault::Unsupported(_) | Fault::Controller | Fault::Unencodable(_) => WriteError::unsent(&failure(fault)),
-            _ => WriteError::InDoubt(format!("Kafka was asked to {}, and may have: {}", call.action, failure(fault))),
+            Fault::Unsupported(_) | Fault::Controller | Fault::Unencodable(_) => write::unsent(&failure(fault)),
+            _ => RequestError::InDoubt(format!("Kafka was asked to {}, and may have: {}", call.action, failure(fault))),
         })?;
         self.note_code(call.route, (call.error_code)(&reply));
         Ok(reply)

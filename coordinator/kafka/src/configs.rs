@@ -12,7 +12,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use crate::action::{Action, Right};
 use crate::client::{Call, Route};
-use crate::{Client, Code, Error, WriteError};
+use crate::{Client, Code, Error, RequestError, write};
 
 /// A broker works out every setting of each topic before it picks the wanted ones, so one request must stay short.
 pub(crate) const TOPICS_PER_REQUEST: usize = 1000;
@@ -94,7 +94,7 @@ impl Client {
     }
 
     /// Answers for each change, in order.
-    pub async fn set_topic_configs(&self, changes: &[ConfigChange<'_>]) -> Vec<Result<(), WriteError>> {
+    pub async fn set_topic_configs(&self, changes: &[ConfigChange<'_>]) -> Vec<Result<(), RequestError>> {
         self.alter_configs(Route::Any, TOPIC_RESOURCE, changes).await
     }
 
@@ -103,11 +103,16 @@ impl Client {
         &self,
         broker: BrokerId,
         changes: &[ConfigChange<'_>],
-    ) -> Vec<Result<(), WriteError>> {
+    ) -> Vec<Result<(), RequestError>> {
         self.alter_configs(Route::Broker(broker), BROKER_RESOURCE, changes).await
     }
 
-    async fn alter_configs(&self, route: Route, kind: i8, changes: &[ConfigChange<'_>]) -> Vec<Result<(), WriteError>> {
+    async fn alter_configs(
+        &self,
+        route: Route,
+        kind: i8,
+        changes: &[ConfigChange<'_>],
+    ) -> Vec<Result<(), RequestError>> {
         let action = Right::AlterConfigs.to("change the setting");
         let request = |_| {
             let mut resources = BTreeMap::<&str, Vec<AlterableConfig>>::new();
@@ -134,9 +139,9 @@ impl Client {
         let check = |change: &ConfigChange<'_>| {
             let answer = answers.get(change.resource).copied();
             let has_gone = answer.and_then(|(code, _)| Code::new(code)).is_some_and(Code::means_no_topic);
-            match WriteError::check(action, answer, None) {
+            match write::check(action, answer, None) {
                 // The next reading shows that the topic has gone, and nothing is then owed.
-                Err(WriteError::Refused(text)) if has_gone => Err(WriteError::Unavailable(text)),
+                Err(RequestError::Refused(text)) if has_gone => Err(RequestError::Unavailable(text)),
                 outcome => outcome,
             }
         };

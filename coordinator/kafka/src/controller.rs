@@ -39,7 +39,7 @@ pub enum Controller {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Pulse {
+enum Liveness {
     Absent,
     /// Kafka has no way to ask, as under ZooKeeper, or does not let this user.
     Unknown,
@@ -57,7 +57,7 @@ impl Client {
             },
             () = self.controller_stays_silent() => {}
         }
-        Err(Error::ControllerSilent(self.hurried(LONGEST_NAMING).controller().await))
+        Err(Error::ControllerSilent(self.with_short_timeout(LONGEST_NAMING).controller().await))
     }
 
     async fn is_controllers_fault(&self, error: &Error) -> bool {
@@ -78,12 +78,12 @@ impl Client {
             return std::future::pending().await;
         }
         let asking = patience / 3 * 2;
-        match timeout(asking, self.pulse()).await {
+        match timeout(asking, self.liveness()).await {
             Err(_) => {}
-            Ok(Pulse::Absent) => sleep(asking).await,
-            Ok(Pulse::Unknown) => sleep(asking + patience).await,
+            Ok(Liveness::Absent) => sleep(asking).await,
+            Ok(Liveness::Unknown) => sleep(asking + patience).await,
             // The read outlasts its first try, in case it is the forwarding broker that hangs.
-            Ok(Pulse::Present) => sleep(limit.saturating_add(asking)).await,
+            Ok(Liveness::Present) => sleep(limit.saturating_add(asking)).await,
         }
     }
 
@@ -92,19 +92,19 @@ impl Client {
     }
 
     /// The quorum's leader describes it without queueing behind the controller's work, however much that is.
-    async fn pulse(&self) -> Pulse {
-        let unhurried = self.hurried(self.write_limit());
+    async fn liveness(&self) -> Liveness {
+        let unhurried = self.with_short_timeout(self.write_limit());
         let brokers = self.some_brokers(BROKERS_ASKED).into_iter();
         let mut replies: FuturesUnordered<_> = brokers.map(|broker| unhurried.pulse_through(broker)).collect();
-        while let Some(pulse) = replies.next().await {
-            if pulse != Pulse::Absent {
-                return pulse;
+        while let Some(liveness) = replies.next().await {
+            if liveness != Liveness::Absent {
+                return liveness;
             }
         }
-        Pulse::Absent
+        Liveness::Absent
     }
 
-    async fn pulse_through(&self, broker: BrokerId) -> Pulse {
+    async fn pulse_through(&self, broker: BrokerId) -> Liveness {
         let request = |_| {
             let log = TopicData::default().with_topic_name(topic_name(METADATA_LOG));
             DescribeQuorumRequest::default().with_topics(vec![log.with_partitions(vec![PartitionData::default()])])
@@ -113,10 +113,10 @@ impl Client {
         let call = Call { action, route: Route::Broker(broker), request: &request, error_code: |it| it.error_code };
         match self.send_once(&call).await {
             Ok(reply) if reply.topics.iter().flat_map(|it| &it.partitions).any(|it| it.error_code == 0) => {
-                Pulse::Present
+                Liveness::Present
             }
-            Err(error) if error.is_lasting() => Pulse::Unknown,
-            _ => Pulse::Absent,
+            Err(error) if error.is_lasting() => Liveness::Unknown,
+            _ => Liveness::Absent,
         }
     }
 

@@ -9,20 +9,19 @@ use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
 use crate::write::by_topic;
-use crate::{Client, WriteError};
+use crate::{Client, RequestError, write};
 
 /// The other type of election is unclean, and loses messages.
 const PREFERRED: i8 = 0;
 
 impl Client {
     /// Kafka refuses where the first replica is not in sync. Succeeds where it leads already, too.
-    pub async fn elect_preferred(&self, names: &[TopicPartition]) -> Vec<Result<(), WriteError>> {
+    pub async fn elect_preferred(&self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         let action = Right::Alter.to("elect the preferred leader");
         let request = |_| request(names, self.timeout_ms());
         let call = Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code };
         let reply = self.write(call).await;
-        let reply =
-            reply.and_then(|reply| WriteError::check(action, Some((reply.error_code, None)), None).map(|()| reply));
+        let reply = reply.and_then(|reply| write::check(action, Some((reply.error_code, None)), None).map(|()| reply));
         let answers = reply.as_ref().map(|reply| {
             let topics = reply.replica_election_results.iter();
             let all = topics.flat_map(|topic| topic.partition_result.iter().map(move |it| (topic, it)));
@@ -31,7 +30,7 @@ impl Client {
             all.map(|(topic, it)| ((topic.topic.as_str(), it.partition_id), (it.error_code, it.error_message.as_ref())))
                 .collect()
         });
-        WriteError::check_each(action, names.iter(), answers, Some(ResponseError::ElectionNotNeeded))
+        write::check_each(action, names.iter(), answers, Some(ResponseError::ElectionNotNeeded))
     }
 }
 

@@ -26,6 +26,7 @@ mod write;
 mod zookeeper;
 
 pub use action::Action;
+pub use ballast_model::RequestError;
 pub use client::Client;
 pub use config::{Address, ClientConfig};
 pub use configs::{ConfigChange, ConfigSource, ConfigValue, Configs, TopicConfigs};
@@ -37,4 +38,3 @@ pub use metadata::{BrokerInfo, Cluster, Metadata, PartitionInfo, TopicInfo};
 pub use reassignments::RunningMove;
 pub use rights::{Intent, Lacks};
 pub use security::Denial;
-pub use write::WriteError;

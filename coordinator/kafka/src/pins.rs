@@ -12,15 +12,15 @@ use crate::action::Right;
 use crate::client::{Call, Route};
 use crate::metadata::topic_name;
 use crate::write::by_topic;
-use crate::{Client, WriteError};
+use crate::{Client, RequestError, write};
 
 impl Client {
-    /// Moves a broker's replicas to log dirs. For a replica that it does not have yet, the broker notes the wish.
+    /// Moves a broker's replicas to log dirs. For a replica that it does not have yet, the broker remembers the log dir.
     pub async fn pin_log_dirs(
         &self,
         broker: BrokerId,
         pins: &[(&TopicPartition, &LogDir)],
-    ) -> Vec<Result<(), WriteError>> {
+    ) -> Vec<Result<(), RequestError>> {
         let action = Right::Alter.to("put the replica in that log dir");
         let dir = |log_dir: &LogDir| {
             let names = pins.iter().filter(|(_, wanted)| *wanted == log_dir).map(|&(name, _)| (name, name.partition));
@@ -40,11 +40,6 @@ impl Client {
                 .map(|(topic, it)| ((topic.topic_name.as_str(), it.partition_index), (it.error_code, None)))
                 .collect::<BTreeMap<_, _>>()
         });
-        WriteError::check_each(
-            action,
-            pins.iter().map(|&(name, _)| name),
-            answers,
-            Some(ResponseError::ReplicaNotAvailable),
-        )
+        write::check_each(action, pins.iter().map(|&(name, _)| name), answers, Some(ResponseError::ReplicaNotAvailable))
     }
 }

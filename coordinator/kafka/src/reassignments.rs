@@ -11,7 +11,7 @@ use crate::action::{Action, Right};
 use crate::client::{Call, Route};
 use crate::metadata::{broker_ids, topic_name};
 use crate::write::by_topic;
-use crate::{Client, Error, WriteError};
+use crate::{Client, Error, RequestError, write};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RunningMove {
@@ -49,13 +49,13 @@ impl Client {
         &self,
         targets: &[(&TopicPartition, &[BrokerId])],
         changes_factor: bool,
-    ) -> Vec<Result<(), WriteError>> {
+    ) -> Vec<Result<(), RequestError>> {
         let targets: Vec<_> = targets.iter().map(|&(name, replicas)| (name, Some(replicas))).collect();
         self.alter_reassignments(Right::Alter.to("start the move"), &targets, changes_factor, None).await
     }
 
     /// Succeeds where nothing was running, too: the move may then have finished.
-    pub async fn cancel_reassignments(&self, names: &[&TopicPartition]) -> Vec<Result<(), WriteError>> {
+    pub async fn cancel_reassignments(&self, names: &[&TopicPartition]) -> Vec<Result<(), RequestError>> {
         let targets: Vec<_> = names.iter().map(|&name| (name, None)).collect();
         let harmless = Some(ResponseError::NoReassignmentInProgress);
         self.alter_reassignments(Right::Alter.to("cancel the move"), &targets, true, harmless).await
@@ -67,7 +67,7 @@ impl Client {
         targets: &[(&TopicPartition, Option<&[BrokerId]>)],
         changes_factor: bool,
         harmless: Option<ResponseError>,
-    ) -> Vec<Result<(), WriteError>> {
+    ) -> Vec<Result<(), RequestError>> {
         if targets.is_empty() {
             return Vec::new();
         }
@@ -87,7 +87,7 @@ impl Client {
         };
         let call = Call { action, route: Route::Controller, request: &request, error_code: |it| it.error_code };
         let reply = self.write(call).await.and_then(|reply| {
-            WriteError::check(action, Some((reply.error_code, reply.error_message.as_ref())), None).map(|()| reply)
+            write::check(action, Some((reply.error_code, reply.error_message.as_ref())), None).map(|()| reply)
         });
         let answers = reply.as_ref().map(|reply| {
             let all = reply.responses.iter().flat_map(|topic| topic.partitions.iter().map(move |it| (topic, it)));
@@ -96,6 +96,6 @@ impl Client {
             })
             .collect()
         });
-        WriteError::check_each(action, targets.iter().map(|&(name, _)| name), answers, harmless)
+        write::check_each(action, targets.iter().map(|&(name, _)| name), answers, harmless)
     }
 }

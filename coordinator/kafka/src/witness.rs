@@ -11,7 +11,7 @@ use futures::stream::FuturesUnordered;
 
 use crate::action::Right;
 use crate::client::{Call, Route};
-use crate::{Client, PartitionInfo, WriteError, metadata};
+use crate::{Client, PartitionInfo, RequestError, metadata};
 
 /// Enough that some of them answer, even if another hangs.
 const MOST_WITNESSES: usize = 3;
@@ -19,7 +19,7 @@ const MOST_WITNESSES: usize = 3;
 const HEAD_START: Duration = Duration::from_millis(500);
 
 /// What one broker shows of some topics.
-struct Testimony {
+struct IsrReport {
     broker: BrokerId,
     partitions: BTreeMap<TopicPartition, PartitionInfo>,
     /// Empty too if they cannot be read.
@@ -29,20 +29,20 @@ struct Testimony {
 impl Client {
     /// Fails for each partition of which another broker now shows a different leader or ISR, or a further eligible
     /// leader replica, and then reads metadata from that broker. If none answers, there is only the first one's word.
-    pub async fn confirm(&self, seen: &[(&TopicPartition, &Partition)]) -> Vec<Result<(), WriteError>> {
+    pub async fn confirm(&self, seen: &[(&TopicPartition, &Partition)]) -> Vec<Result<(), RequestError>> {
         let topics: BTreeSet<&String> = seen.iter().map(|(name, _)| &name.topic).collect();
         let topics: Vec<String> = topics.into_iter().cloned().collect();
         let (witnesses, needed) = self.witnesses(MOST_WITNESSES);
         let ask = async |(position, broker): (usize, BrokerId)| {
             tokio::time::sleep(HEAD_START * (position + 1).saturating_sub(needed) as u32).await;
-            self.testimony(broker, &topics).await
+            self.report(broker, &topics).await
         };
         let answers: FuturesUnordered<_> = witnesses.into_iter().enumerate().map(ask).collect();
-        let heard: Vec<Testimony> = answers.filter_map(std::future::ready).take(needed).collect().await;
+        let heard: Vec<IsrReport> = answers.filter_map(std::future::ready).take(needed).collect().await;
         let judge = |&(name, partition): &(&TopicPartition, &Partition)| {
             let Some(other) = heard.iter().find(|it| !it.bears_out(name, partition)) else { return Ok(()) };
             self.make_usual(other.broker);
-            Err(WriteError::Unavailable(format!(
+            Err(RequestError::Unavailable(format!(
                 "broker {} sees another leader, ISR or eligible leader replica for {name}",
                 other.broker
             )))
@@ -50,7 +50,7 @@ impl Client {
         seen.iter().map(judge).collect()
     }
 
-    async fn testimony(&self, broker: BrokerId, topics: &[String]) -> Option<Testimony> {
+    async fn report(&self, broker: BrokerId, topics: &[String]) -> Option<IsrReport> {
         let (action, route) = (Right::Describe.to("describe topics"), Route::Broker(broker));
         let request = |_| metadata::request(Some(topics));
         let reply = self.send_once(&Call { action, route, request: &request, error_code: |it| it.error_code }).await;
@@ -59,11 +59,11 @@ impl Client {
             partitions.extend(topic.partitions.into_iter().map(|it| (TopicPartition::new(&topic.name, it.id), it)));
         }
         let elr = self.eligible_leaders_by(route, topics).await.unwrap_or_default();
-        Some(Testimony { broker, partitions, elr })
+        Some(IsrReport { broker, partitions, elr })
     }
 }
 
-impl Testimony {
+impl IsrReport {
     fn bears_out(&self, name: &TopicPartition, seen: &Partition) -> bool {
         let is_alike = |it: &PartitionInfo| {
             it.leader == seen.leader && BTreeSet::from_iter(&it.isr) == BTreeSet::from_iter(&seen.isr)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use ballast_kafka::{Client, ClientConfig, ConfigChange, Error, WriteError};
+use ballast_kafka::{Client, ClientConfig, ConfigChange, Error, RequestError};
 use ballast_model::{BrokerId, Bytes, Partition, TopicPartition};
 use kafka_protocol::messages::describe_log_dirs_response::DescribeLogDirsResult;
 use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
@@ -230,7 +230,7 @@ fn reassigned(to: &RequestHeader, error_code: i16) -> Option<Vec<u8>> {
 }
 
 /// Also checks that the move was sent exactly once.
-async fn reassign(script: Script) -> Result<(), WriteError> {
+async fn reassign(script: Script) -> Result<(), RequestError> {
     let (address, counts) = broker(WRITES, script).await;
     let outcome = connect(&address).await.unwrap().reassign(&[(&partition(), &[BrokerId(1)])], false).await.remove(0);
     assert_eq!(counts.scripted.load(SeqCst), 1);
@@ -249,26 +249,26 @@ async fn a_write_with_no_clear_answer_is_in_doubt_and_never_repeated() {
     ];
     for script in scripts {
         let outcome = reassign(script).await;
-        assert!(matches!(outcome, Err(WriteError::InDoubt(_))), "{outcome:?}");
+        assert!(matches!(outcome, Err(RequestError::InDoubt(_))), "{outcome:?}");
     }
 }
 
 #[tokio::test]
 async fn a_refusal_is_certain_and_carries_kafkas_message_as_text() {
     assert_eq!(reassign(|to, _| reassigned(to, 0)).await, Ok(()));
-    let Err(WriteError::Refused(text)) = reassign(|to, _| reassigned(to, 39)).await else { panic!("not refused") };
+    let Err(RequestError::Refused(text)) = reassign(|to, _| reassigned(to, 39)).await else { panic!("not refused") };
     assert!(text.contains("INVALID_REPLICA_ASSIGNMENT (no") && !text.contains('\x1b'), "{text}");
-    assert!(matches!(reassign(|to, _| reassigned(to, 3)).await, Err(WriteError::Refused(_))));
+    assert!(matches!(reassign(|to, _| reassigned(to, 3)).await, Err(RequestError::Refused(_))));
     let moved = reassign(|to, _| frame(to, AlterPartitionReassignmentsResponse::default().with_error_code(41))).await;
-    assert!(matches!(moved, Err(WriteError::Unavailable(_))), "{moved:?}");
+    assert!(matches!(moved, Err(RequestError::Unavailable(_))), "{moved:?}");
 }
 
 #[tokio::test]
 async fn a_write_that_never_left_is_not_in_doubt() {
     let (address, counts) = broker(OLD, |_, _| None).await;
     let client = connect(&address).await.unwrap();
-    assert!(matches!(client.set_broker_configs(BrokerId(2), &[UNSET]).await[..], [Err(WriteError::Unavailable(_))]));
-    assert!(matches!(client.set_topic_configs(&[UNSET]).await[..], [Err(WriteError::Refused(_))]));
+    assert!(matches!(client.set_broker_configs(BrokerId(2), &[UNSET]).await[..], [Err(RequestError::Unavailable(_))]));
+    assert!(matches!(client.set_topic_configs(&[UNSET]).await[..], [Err(RequestError::Refused(_))]));
     assert_eq!(counts.scripted.load(SeqCst), 0);
 }
 
@@ -284,7 +284,7 @@ async fn each_partition_of_a_batch_gets_its_own_answer() {
     let (address, _) = broker(WRITES, |to, _| reassigned(to, 0)).await;
     let (answered, omitted) = (partition(), TopicPartition::new("t", 7));
     let replies = connect(&address).await.unwrap().cancel_reassignments(&[&omitted, &answered]).await;
-    assert!(matches!(replies[..], [Err(WriteError::InDoubt(_)), Ok(())]), "{replies:?}");
+    assert!(matches!(replies[..], [Err(RequestError::InDoubt(_)), Ok(())]), "{replies:?}");
 }
 
 #[tokio::test]
@@ -309,7 +309,7 @@ async fn cancelling_nothing_and_pinning_a_replica_to_come_both_succeed() {
 #[tokio::test]
 async fn a_hurried_client_asks_a_named_broker_once() {
     let (address, counts) = broker(OLD, |_, _| None).await;
-    let client = connect(&address).await.unwrap().hurried(Duration::from_secs(1));
+    let client = connect(&address).await.unwrap().with_short_timeout(Duration::from_secs(1));
     assert!(client.log_dirs(BrokerId(1), None).await.is_err());
     assert_eq!(counts.scripted.load(SeqCst), 1);
 }
@@ -340,7 +340,7 @@ async fn a_setting_for_a_topic_that_has_gone_is_no_lasting_refusal() {
     })
     .await;
     let outcome = connect(&address).await.unwrap().set_topic_configs(&[UNSET]).await.remove(0);
-    assert!(matches!(outcome, Err(WriteError::Unavailable(_))), "{outcome:?}");
+    assert!(matches!(outcome, Err(RequestError::Unavailable(_))), "{outcome:?}");
 }
 
 /// Answers metadata for a cluster of these ports, showing this ISR for partition `t-0`.
@@ -386,7 +386,7 @@ async fn a_broker_whose_metadata_is_frozen_is_contradicted_and_then_passed_over(
         let isr = async || client.metadata(None).await.unwrap().topics.remove(0).partitions.remove(0).isr;
         let stale = Partition { leader: Some(BrokerId(1)), isr: isr().await, ..Partition::default() };
         let replies = client.confirm(&[(&TopicPartition::new("t", 0), &stale)]).await;
-        assert!(matches!(replies[..], [Err(WriteError::Unavailable(_))]), "{host}: {replies:?}");
+        assert!(matches!(replies[..], [Err(RequestError::Unavailable(_))]), "{host}: {replies:?}");
         assert_eq!(isr().await, [4, 1].map(BrokerId));
     }
 }
@@ -453,7 +453,7 @@ async fn a_count_that_the_reply_cannot_hold_is_damage_in_old_and_flexible_versio
     let old = broker(OLD, |to, _| raw(to, b"\0\0\0\0\x7f\xff\xff\xff")).await;
     let flexible = broker(FLEXIBLE, |to, _| raw(to, b"\0\0\0\0\0\xff\xff\xff\xff\x0f")).await;
     for (address, _) in [old, flexible] {
-        let client = connect(&address).await.unwrap().hurried(Duration::from_secs(2));
+        let client = connect(&address).await.unwrap().with_short_timeout(Duration::from_secs(2));
         let error = client.log_dirs(BrokerId(1), None).await.unwrap_err();
         assert!(error.to_string().contains("sent a damaged reply"), "{error}");
     }

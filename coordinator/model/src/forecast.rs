@@ -1,7 +1,7 @@
 //! What the replicas and disks will hold, if writes go on at the rates that the agents report.
 //!
 //! A replica grows at its partition's write rate until retention levels it off. The level is the top of retention's
-//! saw-tooth, so neither a tooth's rise nor its fall is taken for a trend.
+//! saw-tooth, so neither one rise nor one fall is taken for a trend.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -78,7 +78,7 @@ impl Growth {
 
     /// How many times over a replica soon gains its size. With a horizon, the moves with most of this start first,
     /// since they relieve most growth for each byte copied.
-    pub fn haste(self, size: Bytes, horizon: Option<Duration>) -> u64 {
+    pub fn growth_urgency(self, size: Bytes, horizon: Option<Duration>) -> u64 {
         horizon.map_or(0, |horizon| self.within(horizon.min(DOUBLING_TIME)).0 / size.0.max(1))
     }
 }

@@ -9,11 +9,11 @@ pub struct FollowerWatch {
     /// How long a follower had to stand still to count as stuck.
     pub seconds: u64,
     /// Every live follower that is out of sync, of a partition that has a leader and is not moving.
-    pub followers: Vec<Laggard>,
+    pub followers: Vec<LaggingFollower>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Laggard {
+pub struct LaggingFollower {
     #[serde(flatten)]
     pub name: TopicPartition,
     pub broker: BrokerId,

@@ -18,6 +18,7 @@ mod pasted;
 mod plan;
 mod plan_file;
 mod plan_options;
+mod request_error;
 mod schedule;
 mod shift;
 mod snapshot;
@@ -35,7 +36,7 @@ pub use forecast::{Forecast, Growth, Keeping, LONGEST_FORECAST, Writes};
 pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
-pub use lag::{FollowerWatch, Laggard, Pace, StuckFollower};
+pub use lag::{FollowerWatch, LaggingFollower, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
 pub use pasted::find_json;
 pub use plan::{
@@ -43,6 +44,7 @@ pub use plan::{
 };
 pub use plan_file::UnknownKeys;
 pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob};
+pub use request_error::RequestError;
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
 pub use snapshot::{Broker, DELETION_DELAY, Partition, Replica, Snapshot, Topic};

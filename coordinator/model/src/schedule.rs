@@ -19,7 +19,7 @@ const PER_ROUND: Duration = Duration::from_millis(1500);
 /// Copies between one broker's own log dirs that run at a time, besides small ones.
 const LOCAL_PER_BROKER: usize = 1;
 
-/// One of a broker's three throttles.
+/// One of a broker's three throttles. The copies in a lane share its rate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     Sending(BrokerId),
@@ -71,6 +71,19 @@ pub struct Schedule {
     large_move_bytes: Bytes,
 }
 
+impl Lane {
+    /// A copy between one broker's log dirs has no sender.
+    pub fn of_copy(sender: Option<BrokerId>, receiver: BrokerId) -> impl Iterator<Item = Self> {
+        let own = if sender.is_some() { Self::Receiving(receiver) } else { Self::Local(receiver) };
+        sender.map(Self::Sending).into_iter().chain([own])
+    }
+
+    pub fn broker(self) -> BrokerId {
+        let (Self::Sending(broker) | Self::Receiving(broker) | Self::Local(broker)) = self;
+        broker
+    }
+}
+
 impl ScheduledCopy {
     pub fn of(partition: Option<&Partition>, sender: Option<BrokerId>, receiver: BrokerId, bytes: Bytes) -> Self {
         let writes = partition.and_then(|it| it.writes.as_ref()).map(|writes| writes.rate).unwrap_or_default();
@@ -82,8 +95,7 @@ impl ScheduledCopy {
     }
 
     fn lanes(self) -> impl Iterator<Item = Lane> {
-        let own = if self.sender.is_some() { Lane::Receiving(self.receiver) } else { Lane::Local(self.receiver) };
-        self.sender.map(Lane::Sending).into_iter().chain([own])
+        Lane::of_copy(self.sender, self.receiver)
     }
 }
 

@@ -192,6 +192,13 @@ impl Snapshot {
         partition.isr.contains(&broker) || partition.elr.contains(&broker) || self.elr_unknown
     }
 
+    /// The live brokers without a rack, if another has one. A dead broker's rack is unknown before Kafka 4.0.
+    pub fn brokers_without_a_rack(&self) -> Vec<BrokerId> {
+        let live = || self.brokers.iter().filter(|broker| broker.alive);
+        let any_has_one = live().any(|broker| broker.rack.is_some());
+        live().filter(|broker| any_has_one && broker.rack.is_none()).map(|broker| broker.id).collect()
+    }
+
     pub fn is_alive(&self, id: BrokerId) -> bool {
         self.broker(id).is_some_and(|broker| broker.alive)
     }

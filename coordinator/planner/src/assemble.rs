@@ -7,19 +7,19 @@ use ballast_model::{
     Summary,
 };
 
-use crate::cuts::Offer;
-use crate::layout::{Layout, Step};
+use crate::cuts::AllowedCuts;
+use crate::layout::{Layout, PlannedMove};
 use crate::problem::{DiskId, Part, Problem, bytes};
 use crate::{leaders, racks, waves};
 
 /// What a rebalance says besides its moves.
-pub(crate) struct Draft {
+pub(crate) struct Explanation {
     pub shortfalls: Vec<Shortfall>,
     pub notes: Vec<String>,
 }
 
-impl Draft {
-    pub(crate) fn assemble(mut self, layout: &Layout<'_>, offer: &Offer<'_>) -> Plan {
+impl Explanation {
+    pub(crate) fn assemble(mut self, layout: &Layout<'_>, allowed: &AllowedCuts<'_>) -> Plan {
         let problem = layout.problem;
         let firsts = leaders::new_firsts(layout);
         let part_of = |entry: &waves::Entry| problem.item(entry[0].item).part as usize;
@@ -29,7 +29,7 @@ impl Draft {
             let stays = |&part: &usize| problem.parts[part].slots.clone().all(|slot| layout.step_at(slot).is_none());
             last.extend(firsts.keys().copied().filter(stays));
         }
-        let cuts = self.add_cuts(layout, offer, &mut parts);
+        let cuts = self.add_cuts(layout, allowed, &mut parts);
         let origins: Vec<Origin> = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
         let waves: Vec<Vec<Reassignment>> = parts.iter().map(|wave| wave.iter().map(entry).collect()).collect();
@@ -62,12 +62,12 @@ impl Draft {
     }
 
     /// The first wave is for Kafka's own tool too, so moves that wait for a cut get a wave of their own after it.
-    fn add_cuts(&mut self, layout: &Layout<'_>, offer: &Offer<'_>, waves: &mut Vec<Vec<usize>>) -> Vec<Cut> {
+    fn add_cuts(&mut self, layout: &Layout<'_>, allowed: &AllowedCuts<'_>, waves: &mut Vec<Vec<usize>>) -> Vec<Cut> {
         let problem = layout.problem;
         let items = || layout.steps().iter().map(|step| problem.item(step.item));
         let name = |part: &Part<'_>| (problem.topic_of(part).name.as_str(), part.partition.id);
         let copied: BTreeSet<_> = items().map(|item| name(problem.part_of(item))).collect();
-        let (cuts, notes) = offer.for_moves(|topic, partition| copied.contains(&(topic, partition)));
+        let (cuts, notes) = allowed.for_moves(|topic, partition| copied.contains(&(topic, partition)));
         self.notes.extend(notes);
         let shrunk: BTreeSet<usize> = items().filter(|item| item.is_cut).map(|item| item.part as usize).collect();
         let waiting: Vec<usize> = waves
@@ -111,7 +111,8 @@ impl Draft {
 fn reassignment(layout: &Layout<'_>, part: usize, first: usize) -> Reassignment {
     let problem = layout.problem;
     let part = &problem.parts[part];
-    let named_dir = |step: Step| has_several_dirs(problem, step.target).then(|| landing(problem, step.target).log_dir);
+    let named_dir =
+        |step: PlannedMove| has_several_dirs(problem, step.target).then(|| landing(problem, step.target).log_dir);
     let mut slots: Vec<u32> = part.slots.clone().collect();
     slots[..=first].rotate_right(1);
     Reassignment {
@@ -137,7 +138,7 @@ pub(crate) fn landing(problem: &Problem<'_>, disk: DiskId) -> Place {
         .map_or_else(|| disk.place(), |dir| Place { broker: disk.broker.id, log_dir: dir.clone() })
 }
 
-fn reason(layout: &Layout<'_>, step: Step) -> Reason {
+fn reason(layout: &Layout<'_>, step: PlannedMove) -> Reason {
     let problem = layout.problem;
     let from = problem.item(step.item).disk as usize;
     let (source, target) = (&problem.disks[from], &problem.disks[step.target]);

@@ -21,12 +21,12 @@ const BUSY: f64 = 0.002;
 const CROWDING: f64 = 0.1;
 /// The surcharge on a byte that lands this close to the hard limit, as a share of the disk. Any growth before the
 /// plan runs would leave no room for it.
-const BRIM: f64 = 0.01;
-const BRIM_WIDTH: f64 = 0.005;
+const NEAR_LIMIT: f64 = 0.01;
+const NEAR_LIMIT_WIDTH: f64 = 0.005;
 
 impl Fill {
     /// Replicas of one partition differ a little in size. A disk outside the band gets no credit for that, or the
-    /// search would shuffle replicas between full disks to harvest the difference.
+    /// search would shuffle replicas between full disks to gain the difference.
     pub(crate) fn penalty(&self, disk: &DiskSlot) -> f64 {
         let (above, below) = (self.above(disk), self.below(disk));
         if above > 0.0 {
@@ -35,7 +35,7 @@ impl Fill {
         } else if below > 0.0 {
             OUTSIDE * (below + self.grown)
         } else if self.arrivals > 0 {
-            BRIM * (self.used + disk.in_flight + BRIM_WIDTH * disk.capacity - disk.limit).max(0.0)
+            NEAR_LIMIT * (self.used + disk.in_flight + NEAR_LIMIT_WIDTH * disk.capacity - disk.limit).max(0.0)
         } else {
             0.0
         }
@@ -65,7 +65,7 @@ impl Prices {
     }
 
     /// What it costs to add `change` to the bytes that one broker sends, or receives.
-    pub(crate) fn of_traffic(&self, traffic: f64, change: f64) -> f64 {
-        self.busy * change * (2.0 * traffic + change)
+    pub(crate) fn of_copying(&self, copied: f64, change: f64) -> f64 {
+        self.busy * change * (2.0 * copied + change)
     }
 }

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_formats::text::{printable, shell_word};
 use ballast_model::{Bytes, Cut, Options, PartitionCut, Snapshot};
 use ballast_retention::Unsafe;
-use ballast_retention::{Ladder, has_no_known_reader, ladders};
+use ballast_retention::{CutLevels, cut_levels, has_no_known_reader};
 
 use crate::PlanError;
 use crate::pins::{compile, require_matches};
 
 #[derive(Default)]
-pub(crate) struct Offer<'a> {
-    pub ladders: Vec<Ladder<'a>>,
+pub(crate) struct AllowedCuts<'a> {
+    pub targets: Vec<CutLevels<'a>>,
     /// Why some of the topics named are never cut.
     refusals: Vec<String>,
 }
@@ -20,27 +20,27 @@ pub(crate) struct Offer<'a> {
 /// By how much each partition's copy can shrink, by topic and number.
 pub(crate) type Savings = BTreeMap<String, BTreeMap<i32, Bytes>>;
 
-impl<'a> Offer<'a> {
+impl<'a> AllowedCuts<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &Options) -> Result<Self, PlanError> {
-        let mut offer = Self::default();
-        let Some(retention) = &options.retention else { return Ok(offer) };
+        let mut allowed = Self::default();
+        let Some(retention) = &options.retention else { return Ok(allowed) };
         let (patterns, excluded) = (compile(&retention.topics)?, compile(&options.exclude_topics)?);
         require_matches(&patterns, snapshot)?;
         for topic in snapshot.topics.iter().filter(|topic| patterns.iter().any(|glob| glob.is_match(&topic.name))) {
             let is_excluded = excluded.iter().any(|glob| glob.is_match(&topic.name));
-            match if is_excluded { Err(Unsafe::Excluded) } else { ladders(topic, retention) } {
-                Ok(ladders) => offer.ladders.extend(ladders),
+            match if is_excluded { Err(Unsafe::Excluded) } else { cut_levels(topic, retention) } {
+                Ok(targets) => allowed.targets.extend(targets),
                 Err(reason) => {
-                    offer.refusals.push(format!("Topic {} is not cut: it {reason}.", printable(&topic.name)))
+                    allowed.refusals.push(format!("Topic {} is not cut: it {reason}.", printable(&topic.name)))
                 }
             }
         }
-        Ok(offer)
+        Ok(allowed)
     }
 
     pub(crate) fn savings(&self) -> Savings {
         let mut savings = Savings::new();
-        for cut in self.ladders.iter().filter_map(Ladder::deepest) {
+        for cut in self.targets.iter().filter_map(CutLevels::deepest) {
             savings
                 .entry(cut.topic)
                 .or_default()
@@ -55,7 +55,7 @@ impl<'a> Offer<'a> {
             let copied = |lost: &&PartitionCut| is_copied(&cut.topic, lost.partition);
             cut.partitions.iter().filter(copied).map(|lost| lost.saved_bytes).sum()
         };
-        let cuts = self.ladders.iter().filter_map(Ladder::deepest).filter(|cut| saves(cut) > Bytes::ZERO);
+        let cuts = self.targets.iter().filter_map(CutLevels::deepest).filter(|cut| saves(cut) > Bytes::ZERO);
         self.conclude(cuts, saves, "more to copy")
     }
 
@@ -87,7 +87,7 @@ impl<'a> Offer<'a> {
             )
         }));
         let is_cut = |name: &str| cuts.iter().any(|cut| cut.topic == name && cut.method.loses_records());
-        let topics: BTreeMap<&str, _> = self.ladders.iter().map(|it| (it.topic().name.as_str(), it.topic())).collect();
+        let topics: BTreeMap<&str, _> = self.targets.iter().map(|it| (it.topic().name.as_str(), it.topic())).collect();
         let unread: BTreeSet<_> = topics
             .into_iter()
             .filter(|(name, topic)| is_cut(name) && has_no_known_reader(topic))
@@ -106,11 +106,11 @@ impl<'a> Offer<'a> {
     /// What each group costs the plan on each topic.
     fn held_back(&self, worth: impl Fn(&Cut) -> Bytes) -> BTreeMap<(&str, &str), Bytes> {
         let mut costs = BTreeMap::<_, Bytes>::new();
-        for (ladder, held) in self.ladders.iter().filter_map(|ladder| Some((ladder, ladder.held_back.as_ref()?))) {
+        for (target, held) in self.targets.iter().filter_map(|target| Some((target, target.held_back.as_ref()?))) {
             let cost =
-                worth(&held.unhindered).saturating_sub(ladder.deepest().as_ref().map(&worth).unwrap_or_default());
+                worth(&held.unhindered).saturating_sub(target.deepest().as_ref().map(&worth).unwrap_or_default());
             if cost > Bytes::ZERO {
-                *costs.entry((held.group.as_str(), ladder.topic().name.as_str())).or_default() += cost;
+                *costs.entry((held.group.as_str(), target.topic().name.as_str())).or_default() += cost;
             }
         }
         costs

@@ -37,8 +37,8 @@ pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Sho
         return (Vec::new(), notes);
     }
     disks.sort_by(|&a, &b| layout.fullness(b).total_cmp(&layout.fullness(a)));
-    let mut examiner = Examiner::new(layout.clone());
-    let shortfalls: Vec<Shortfall> = disks.into_iter().map(|disk| examiner.shortfall(disk, short_of_budget)).collect();
+    let mut explainer = Explainer::new(layout.clone());
+    let shortfalls: Vec<Shortfall> = disks.into_iter().map(|disk| explainer.shortfall(disk, short_of_budget)).collect();
     let no_move_helps = |shortfall: &Shortfall| {
         shortfall.side == Side::Above
             && matches!(shortfall.cause, Cause::EveryBrokerHoldsEverything | Cause::ClusterTooFull)
@@ -50,17 +50,17 @@ pub(crate) fn shortfalls(layout: &Layout<'_>, short_of_budget: bool) -> (Vec<Sho
     (shortfalls, notes)
 }
 
-struct Examiner<'a> {
+struct Explainer<'a> {
     layout: Layout<'a>,
     /// The disks with the most room in the band, and with the most to spare, first.
     roomiest: Vec<DiskId>,
-    richest: Vec<DiskId>,
+    most_to_spare: Vec<DiskId>,
     /// Whether any disk is far enough under the top of the band for more moves to be worth a thought.
     has_room_left: bool,
     everything_is_everywhere: bool,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> Explainer<'a> {
     fn new(layout: Layout<'a>) -> Self {
         let problem = layout.problem;
         let ranked = |amount: &dyn Fn(DiskId) -> f64| {
@@ -68,7 +68,7 @@ impl<'a> Examiner<'a> {
             disks.sort_by(|&a, &b| amount(b).total_cmp(&amount(a)));
             disks
         };
-        let (roomiest, richest) = (ranked(&|disk| room(&layout, disk)), ranked(&|disk| spare(&layout, disk)));
+        let (roomiest, most_to_spare) = (ranked(&|disk| room(&layout, disk)), ranked(&|disk| spare(&layout, disk)));
         let slack = |disk: DiskId| Band::SETTLED_WITHIN.of(bytes(problem.disks[disk].capacity));
         let has_room_left = roomiest.iter().any(|&disk| bytes(room(&layout, disk)) > slack(disk));
         let live: Vec<_> = problem.snapshot.brokers.iter().filter(|broker| broker.alive).collect();
@@ -79,14 +79,14 @@ impl<'a> Examiner<'a> {
                 live.iter()
                     .all(|broker| partition.replica(broker.id).is_some() && !partition.removing.contains(&broker.id))
             });
-        Self { layout, roomiest, richest, has_room_left, everything_is_everywhere }
+        Self { layout, roomiest, most_to_spare, has_room_left, everything_is_everywhere }
     }
 
     fn shortfall(&mut self, disk: DiskId, short_of_budget: bool) -> Shortfall {
         let problem = self.layout.problem;
         let side = if self.layout.fill(disk).above(&problem.disks[disk]) > 0.0 { Side::Above } else { Side::Below };
         // A larger budget does nothing for a disk that has no replica free to leave.
-        let could_go_on = side == Side::Below || !self.layout.stock(disk).is_empty();
+        let could_go_on = side == Side::Below || !self.layout.unmoved(disk).is_empty();
         let Obstacle { cause, blocked_by, remedy } =
             if short_of_budget && could_go_on { spent_budget(problem) } else { self.obstacle(disk, side) };
         Shortfall {
@@ -105,7 +105,7 @@ impl<'a> Examiner<'a> {
         let problem = self.layout.problem;
         let (slot, outside) = (&problem.disks[disk], self.layout.outside(disk));
         let other_files = other_files(problem, disk);
-        let movable = |disk: DiskId| self.layout.stock(disk).iter().map(|&id| problem.item(id).freed).sum::<f64>();
+        let movable = |disk: DiskId| self.layout.unmoved(disk).iter().map(|&id| problem.item(id).freed).sum::<f64>();
         let free_other_files = || {
             obstacle(
                 Cause::OtherFiles,
@@ -130,7 +130,7 @@ impl<'a> Examiner<'a> {
         if too_full && !self.has_room_left {
             return cluster_too_full(problem);
         }
-        let sources = if side == Side::Above { vec![disk] } else { sample(&self.richest, PARTNERS_TO_SAMPLE) };
+        let sources = if side == Side::Above { vec![disk] } else { sample(&self.most_to_spare, PARTNERS_TO_SAMPLE) };
         if sources.iter().map(|&source| movable(source)).sum::<f64>() < outside {
             let held = |pin: Pin| sources.iter().map(|&source| problem.disks[source].pinned[pin as usize]).sum::<f64>();
             let pin = Pin::ALL.into_iter().rev().max_by(|&a, &b| held(a).total_cmp(&held(b))).unwrap_or(Pin::Leader);
@@ -195,8 +195,10 @@ impl<'a> Examiner<'a> {
         let problem = self.layout.problem;
         let mut stopped: BTreeMap<Option<Refusal>, f64> = BTreeMap::new();
         let mut smallest: Option<ItemId> = None;
-        for id in
-            sources.iter().flat_map(|&source| sample(self.layout.stock(source), REPLICAS_TO_SAMPLE)).collect::<Vec<_>>()
+        for id in sources
+            .iter()
+            .flat_map(|&source| sample(self.layout.unmoved(source), REPLICAS_TO_SAMPLE))
+            .collect::<Vec<_>>()
         {
             let item = problem.item(id);
             let can_go = item.freed <= spare(&self.layout, item.disk as usize);

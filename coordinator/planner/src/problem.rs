@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::PlanError;
 use crate::cuts::Savings;
+use crate::error::LARGEST_DISK;
 use crate::pins::{Pin, Pins, is_bloated, leads};
-use crate::racks;
 
 /// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
 pub(crate) type DiskId = usize;
@@ -22,9 +22,6 @@ pub(crate) type ItemId = u32;
 
 /// Kafka cannot name the `-future` folder of a move between log dirs if the topic's name is longer than this.
 const LONGEST_LOCAL_TOPIC: usize = 255 - "-2147483647.0123456789abcdef0123456789abcdef-future".len();
-
-/// Beyond this an `f64` skips whole numbers, and the hard limit could be missed by a rounding error.
-pub(crate) const LARGEST_DISK: Bytes = Bytes(1 << f64::MANTISSA_DIGITS);
 
 pub(crate) struct Problem<'a> {
     pub snapshot: &'a Snapshot,
@@ -83,7 +80,7 @@ pub(crate) struct DiskSlot {
     /// The racks that any of its items may go to.
     pub racks: u64,
     /// Whether any of them copies less than it shifts.
-    pub has_bargains: bool,
+    pub has_cheap_copies: bool,
     /// The most room that the log cleaner needs for a copy of one of them.
     pub most_cleaner_room: f64,
     /// The bytes that each kind of [`Pin`] holds on it.
@@ -157,7 +154,7 @@ impl<'a> Problem<'a> {
             broker_index: brokers.iter().enumerate().map(|(index, broker)| (broker.id, index)).collect(),
             live_capacity: brokers.iter().map(|broker| broker.capacity).sum(),
             racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
-            some_lack_racks: !racks::brokers_without(snapshot).is_empty(),
+            some_lack_racks: !snapshot.brokers_without_a_rack().is_empty(),
             least_share: 1.0,
             disks: Vec::new(),
             pool_room: Vec::new(),
@@ -283,7 +280,7 @@ impl<'a> Problem<'a> {
             items.sort_unstable_by_key(|item| (item.freed.to_bits(), item.slot));
             disk.racks = items.iter().fold(0, |racks, item| racks | item.racks);
             for item in items.iter().filter(|item| item.saved > 0.0) {
-                disk.has_bargains = true;
+                disk.has_cheap_copies = true;
                 self.least_share = self.least_share.min((1.0 - item.saved / item.remote.max(1.0)).max(0.0));
             }
             let first = self.items.len() as ItemId;

@@ -11,7 +11,7 @@ use crate::problem::{DiskId, Item, ItemId};
 
 /// How one run of proposals chooses. The search varies it, so that rebuilding a part of a plan gives something new.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Taste {
+pub(crate) struct SearchParameters {
     /// How many other disks to try. With as many as there are disks, all are tried.
     pub partners: usize,
     /// How many replicas to pass over in search of one that may move.
@@ -21,7 +21,7 @@ pub(crate) struct Taste {
     /// How much chance adds to a move's score.
     pub noise: f64,
     /// Also try a replica of any size.
-    pub wild: bool,
+    pub any_size: bool,
     /// Allow a move that makes things worse for now, as the first of a swap or a chain does.
     pub detour: bool,
     /// Judge a move by its progress alone, for when moves are scarcer than bytes.
@@ -53,23 +53,28 @@ pub(crate) struct Proposer {
 const WORK_TO_SCORE: u64 = 10;
 
 /// How many replicas to pass over in search of one that copies less than it shifts.
-const BARGAIN_REACH: usize = 500;
+const CHEAP_REACH: usize = 500;
 
 impl Proposer {
     pub(crate) fn new(seed: u64) -> Self {
         Self { rng: Rng::with_seed(seed), work: 0, spent: 0.0, best: None }
     }
 
-    pub(crate) fn propose(&mut self, layout: &mut Layout<'_>, focus: DiskId, taste: &Taste) -> Option<Proposal> {
+    pub(crate) fn propose(
+        &mut self,
+        layout: &mut Layout<'_>,
+        focus: DiskId,
+        parameters: &SearchParameters,
+    ) -> Option<Proposal> {
         let disks = &layout.problem.disks;
         let sheds = layout.fill(focus).above(&disks[focus]) > 0.0;
         self.spent = layout.totals().cost - layout.totals().penalty;
         let first = self.rng.usize(..disks.len());
-        for turn in 0..taste.partners.min(disks.len()) {
+        for turn in 0..parameters.partners.min(disks.len()) {
             let needy = if sheds { layout.disks_below() } else { layout.disks_above() };
-            let partner = if taste.partners >= disks.len() {
+            let partner = if parameters.partners >= disks.len() {
                 (first + turn) % disks.len()
-            } else if turn < needy.len().min(taste.partners / 2) {
+            } else if turn < needy.len().min(parameters.partners / 2) {
                 needy[(first + turn) % needy.len()]
             } else if turn % 4 == 3 {
                 self.sibling(layout, focus).unwrap_or_else(|| self.rng.usize(..disks.len()))
@@ -77,7 +82,7 @@ impl Proposer {
                 self.rng.usize(..disks.len())
             };
             let (source, target) = if sheds { (focus, partner) } else { (partner, focus) };
-            self.try_pair(layout, Pair { source, target, sheds }, taste);
+            self.try_pair(layout, Pair { source, target, sheds }, parameters);
         }
         self.best.take()
     }
@@ -90,7 +95,7 @@ impl Proposer {
         siblings.nth(self.rng.usize(..count)).filter(|_| count > 1).map(|sibling| sibling.0)
     }
 
-    fn try_pair(&mut self, layout: &mut Layout<'_>, pair: Pair, taste: &Taste) {
+    fn try_pair(&mut self, layout: &mut Layout<'_>, pair: Pair, parameters: &SearchParameters) {
         let problem = layout.problem;
         let (source, target) = (&problem.disks[pair.source], &problem.disks[pair.target]);
         self.work += 1;
@@ -108,53 +113,53 @@ impl Proposer {
             let room = below_limit + taker.cleaner_room;
             let largest = (room - source.most_cleaner_room).max(room / 2.0);
             if largest < need.min(fit.max(giver.above_limit(source))) {
-                self.try_size(layout, pair, largest, taste);
+                self.try_size(layout, pair, largest, parameters);
             }
         }
         if giver.above_limit(source) > 0.0 && fit < giver.above_limit(source) {
             // Getting under the hard limit is worth pushing another disk out of the band.
-            self.try_size(layout, pair, giver.above_limit(source).min(below_limit), taste);
+            self.try_size(layout, pair, giver.above_limit(source).min(below_limit), parameters);
         }
-        if taste.detour && (fit <= 0.0 || self.rng.bool()) {
+        if parameters.detour && (fit <= 0.0 || self.rng.bool()) {
             fit = f64::MAX;
         }
         if fit <= 0.0 {
             return;
         }
         let size = need.min(fit);
-        self.try_size(layout, pair, size, taste);
+        self.try_size(layout, pair, size, parameters);
         if other_need > 0.0 && other_need < size {
-            self.try_size(layout, pair, other_need, taste);
+            self.try_size(layout, pair, other_need, parameters);
         }
-        if taste.wild {
-            let top = position(layout, pair.source, if taste.detour { fit } else { size });
+        if parameters.any_size {
+            let top = position(layout, pair.source, if parameters.detour { fit } else { size });
             // Large replicas make for few moves, so chance leans towards them.
             let depth = self.rng.f64() * self.rng.f64() * self.rng.f64();
             let start = top - (depth * top as f64) as usize;
-            self.try_first(layout, pair, (0..start).rev(), taste, |_| true);
+            self.try_first(layout, pair, (0..start).rev(), parameters, |_| true);
         }
     }
 
     /// Tries the largest replica that is no larger than `size`, and the smallest that is no smaller.
-    fn try_size(&mut self, layout: &mut Layout<'_>, pair: Pair, size: f64, taste: &Taste) {
+    fn try_size(&mut self, layout: &mut Layout<'_>, pair: Pair, size: f64, parameters: &SearchParameters) {
         if size <= 0.0 {
             return;
         }
-        let (problem, size) = (layout.problem, size.min(taste.most_bytes));
-        let (start, end) = (position(layout, pair.source, size), layout.stock(pair.source).len());
+        let (problem, size) = (layout.problem, size.min(parameters.most_bytes));
+        let (start, end) = (position(layout, pair.source, size), layout.unmoved(pair.source).len());
         self.work += WORK_TO_SCORE;
         let measure = |item: &Item| if pair.sheds { item.freed } else { problem.copy_size(item, pair.target) };
-        self.try_first(layout, pair, (0..start).rev(), taste, |item| problem.copy_size(item, pair.target) <= size);
-        self.try_first(layout, pair, start..end, taste, |item| measure(item) >= size);
-        if problem.disks[pair.source].has_bargains {
-            // A replica that a cut shrinks, or that has yet to grow, is a bargain wherever it lies among the sizes.
-            let is_bargain = |&position: &usize| problem.item(layout.stock(pair.source)[position]).saved > 0.0;
+        self.try_first(layout, pair, (0..start).rev(), parameters, |item| problem.copy_size(item, pair.target) <= size);
+        self.try_first(layout, pair, start..end, parameters, |item| measure(item) >= size);
+        if problem.disks[pair.source].has_cheap_copies {
+            // A replica that a cut shrinks, or that has yet to grow, is cheap to move wherever it lies among the sizes.
+            let is_cheap = |&position: &usize| problem.item(layout.unmoved(pair.source)[position]).saved > 0.0;
             let smaller: Vec<usize> =
-                (0..start).rev().take(BARGAIN_REACH).filter(is_bargain).take(taste.reach).collect();
-            let larger: Vec<usize> = (start..end).take(BARGAIN_REACH).filter(is_bargain).take(taste.reach).collect();
-            self.work += end.min(BARGAIN_REACH) as u64;
-            self.try_first(layout, pair, smaller.into_iter(), taste, |_| true);
-            self.try_first(layout, pair, larger.into_iter(), taste, |_| true);
+                (0..start).rev().take(CHEAP_REACH).filter(is_cheap).take(parameters.reach).collect();
+            let larger: Vec<usize> = (start..end).take(CHEAP_REACH).filter(is_cheap).take(parameters.reach).collect();
+            self.work += end.min(CHEAP_REACH) as u64;
+            self.try_first(layout, pair, smaller.into_iter(), parameters, |_| true);
+            self.try_first(layout, pair, larger.into_iter(), parameters, |_| true);
         }
     }
 
@@ -163,13 +168,13 @@ impl Proposer {
         layout: &mut Layout<'_>,
         pair: Pair,
         positions: impl Iterator<Item = usize>,
-        taste: &Taste,
+        parameters: &SearchParameters,
         suits: impl Fn(&Item) -> bool,
     ) {
         let problem = layout.problem;
         let rack = problem.brokers[problem.disks[pair.target].broker].rack_bit;
-        for position in positions.take(taste.reach) {
-            let id = layout.stock(pair.source)[position];
+        for position in positions.take(parameters.reach) {
+            let id = layout.unmoved(pair.source)[position];
             let item = problem.item(id);
             self.work += 1;
             if item.racks & rack == 0 {
@@ -177,7 +182,7 @@ impl Proposer {
             }
             self.work += 2;
             if layout.refusal(item, pair.target).is_none() {
-                self.score(layout, pair, id, taste);
+                self.score(layout, pair, id, parameters);
                 if suits(item) {
                     return;
                 }
@@ -185,7 +190,7 @@ impl Proposer {
         }
     }
 
-    fn score(&mut self, layout: &mut Layout<'_>, pair: Pair, id: ItemId, taste: &Taste) {
+    fn score(&mut self, layout: &mut Layout<'_>, pair: Pair, id: ItemId, parameters: &SearchParameters) {
         self.work += WORK_TO_SCORE;
         let problem = layout.problem;
         let (item, source, target) = (problem.item(id), &problem.disks[pair.source], &problem.disks[pair.target]);
@@ -198,29 +203,29 @@ impl Proposer {
             taker.below(target) - took.below(target)
         };
         let overfills = took.is_overfull(target);
-        if progress <= 0.0 || copied > taste.most_bytes || (overfills && !taste.detour) {
+        if progress <= 0.0 || copied > parameters.most_bytes || (overfills && !parameters.detour) {
             return;
         }
         let totals = *layout.totals();
         let above = totals.above + gave.above(source) + took.above(target) - giver.above(source) - taker.above(target);
         let below = totals.below + gave.below(source) + took.below(target) - giver.below(source) - taker.below(target);
         let per_move = layout.prices.per_move;
-        if self.spent + copied + per_move + LEAST_COPY * problem.least_share * above.max(below) > taste.ceiling {
+        if self.spent + copied + per_move + LEAST_COPY * problem.least_share * above.max(below) > parameters.ceiling {
             return;
         }
         let price = layout.quote(item, pair.target);
         let relief = giver.penalty(source) + taker.penalty(target) - gave.penalty(source) - took.penalty(target);
         let is_detour = overfills || relief <= price;
-        if is_detour && !taste.detour {
+        if is_detour && !parameters.detour {
             return;
         }
-        let to_go = |above: f64, below: f64| above.max(below) + taste.lesser_side * above.min(below);
+        let to_go = |above: f64, below: f64| above.max(below) + parameters.lesser_side * above.min(below);
         let unfinished = |a: f64, b: f64| f64::from(u8::from(a > 0.0) + u8::from(b > 0.0));
         let finished = unfinished(giver.outside(source), taker.outside(target))
             - unfinished(gave.outside(source), took.outside(target));
         let saved = to_go(totals.above, totals.below) - to_go(above, below) + finished * per_move;
-        let waste = if taste.few_moves { (price - relief) / per_move } else { (price - saved) / progress };
-        let score = waste + taste.noise * self.rng.f64();
+        let waste = if parameters.few_moves { (price - relief) / per_move } else { (price - saved) / progress };
+        let score = waste + parameters.noise * self.rng.f64();
         if self.best.is_none_or(|best| score < best.score) {
             self.best = Some(Proposal { item: id, target: pair.target, is_detour, score });
         }
@@ -240,5 +245,5 @@ struct Pair {
 
 /// Where `size` falls among a disk's replicas.
 fn position(layout: &Layout<'_>, disk: DiskId, size: f64) -> usize {
-    layout.stock(disk).partition_point(|&id| layout.problem.item(id).freed <= size)
+    layout.unmoved(disk).partition_point(|&id| layout.problem.item(id).freed <= size)
 }

@@ -35,8 +35,8 @@ pub(crate) fn next(layout: &mut Layout<'_>, disk: DiskId, most_bytes: f64) -> Op
     }
     let mut targets: Vec<DiskId> = (0..problem.disks.len()).filter(|&it| problem.disks[it].receives).collect();
     targets.sort_by(|&a, &b| layout.fullness(a).total_cmp(&layout.fullness(b)));
-    let stock = layout.stock(disk).to_vec();
-    let (smaller, larger) = stock.split_at(stock.partition_point(|&id| problem.item(id).freed < need));
+    let unmoved = layout.unmoved(disk).to_vec();
+    let (smaller, larger) = unmoved.split_at(unmoved.partition_point(|&id| problem.item(id).freed < need));
     let mut place = |&id: &ItemId| {
         let item = problem.item(id);
         let open = targets.iter().filter_map(|&target| {

@@ -1,20 +1,12 @@
-//! Clusters in which only some brokers have a rack.
+//! How replicas are spread over racks.
 //!
-//! One without may stand in any rack, so a partition that trades a named rack for it may end with two replicas in one.
+//! A broker without one may stand in any rack, so a partition that trades a named rack for it may end with two replicas in one.
 
 use ballast_model::{BrokerId, Reassignment, Snapshot};
 
 use crate::problem::Problem;
-use crate::rules::spread;
 
 const PARTITIONS_TO_NAME: usize = 5;
-
-/// The live brokers without a rack, if another has one. A dead broker's rack is unknown before Kafka 4.0.
-pub(crate) fn brokers_without(snapshot: &Snapshot) -> Vec<BrokerId> {
-    let live = || snapshot.brokers.iter().filter(|broker| broker.alive);
-    let any_has_one = live().any(|broker| broker.rack.is_some());
-    live().filter(|broker| any_has_one && broker.rack.is_none()).map(|broker| broker.id).collect()
-}
 
 /// How many named racks these brokers are in.
 pub(crate) fn named(problem: &Problem<'_>, brokers: impl Iterator<Item = BrokerId>) -> usize {
@@ -29,7 +21,7 @@ pub(crate) fn named_at(problem: &Problem<'_>, brokers: impl Iterator<Item = usiz
 }
 
 pub(crate) fn warning(snapshot: &Snapshot) -> Option<String> {
-    let brokers = brokers_without(snapshot);
+    let brokers = snapshot.brokers_without_a_rack();
     let (subject, them) = match brokers.as_slice() {
         [] => return None,
         [only] => (format!("Broker {only} has"), "it"),
@@ -62,4 +54,19 @@ pub(crate) fn traded_note<'a>(
         (count, names) => format!("{names} and {} more partitions trade", count - PARTITIONS_TO_NAME),
     };
     Some(format!("{subject} a named rack for a broker without one, since {why}."))
+}
+
+pub(crate) struct Spread {
+    pub racks: usize,
+    pub most_in_one: usize,
+}
+
+pub(crate) fn spread(racks: impl Iterator<Item = usize> + Clone) -> Spread {
+    let mut spread = Spread { racks: 0, most_in_one: 0 };
+    for (position, rack) in racks.clone().enumerate() {
+        let earlier = racks.clone().take(position).filter(|&other| other == rack).count();
+        spread.racks += usize::from(earlier == 0);
+        spread.most_in_one = spread.most_in_one.max(earlier + 1);
+    }
+    spread
 }

@@ -1,8 +1,9 @@
 //! The placement rules that depend on where a replica goes. The hard limit is in `waves`.
 
 use crate::layout::Layout;
-use crate::problem::{BrokerSlot, DiskId, Item, Problem};
+use crate::problem::{BrokerSlot, DiskId, Item};
 use crate::racks;
+use crate::racks::spread;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Refusal {
@@ -14,40 +15,6 @@ pub(crate) enum Refusal {
     TopicSpread,
     /// Nothing but that the partition would end in fewer named racks.
     NamedRack,
-}
-
-/// How many of one topic's replicas a broker holds, and may hold.
-#[derive(Debug, Default, Clone, Copy)]
-pub(crate) struct Share {
-    pub held: i32,
-    pub most: i32,
-}
-
-/// Each topic's share of each broker, worked out when the search first looks at the topic.
-#[derive(Clone)]
-pub(crate) struct TopicShares(Vec<Option<Box<[Share]>>>);
-
-impl TopicShares {
-    pub(crate) fn new(problem: &Problem<'_>) -> Self {
-        Self(vec![None; problem.snapshot.topics.len()])
-    }
-
-    pub(crate) fn of(&mut self, problem: &Problem<'_>, topic: u32) -> &mut [Share] {
-        self.0[topic as usize].get_or_insert_with(|| {
-            let mut shares = vec![Share::default(); problem.brokers.len()].into_boxed_slice();
-            for partition in &problem.snapshot.topics[topic as usize].partitions {
-                for broker in partition.settled_brokers() {
-                    shares[problem.broker_index[&broker]].held += 1;
-                }
-            }
-            let replicas: u128 = shares.iter().map(|share| share.held as u128).sum();
-            for (share, broker) in shares.iter_mut().zip(&problem.brokers) {
-                let twice_fair = (2 * replicas * broker.capacity).div_ceil(problem.live_capacity.max(1));
-                share.most = share.held.max(twice_fair as i32);
-            }
-            shares
-        })
-    }
 }
 
 impl Layout<'_> {
@@ -109,19 +76,4 @@ impl Layout<'_> {
         let (before, after) = (spread(slots.clone().map(old_rack)), spread(slots.map(rack)));
         after.racks >= before.racks && after.most_in_one <= before.most_in_one
     }
-}
-
-pub(crate) struct Spread {
-    pub racks: usize,
-    pub most_in_one: usize,
-}
-
-pub(crate) fn spread(racks: impl Iterator<Item = usize> + Clone) -> Spread {
-    let mut spread = Spread { racks: 0, most_in_one: 0 };
-    for (position, rack) in racks.clone().enumerate() {
-        let earlier = racks.clone().take(position).filter(|&other| other == rack).count();
-        spread.racks += usize::from(earlier == 0);
-        spread.most_in_one = spread.most_in_one.max(earlier + 1);
-    }
-    spread
 }

@@ -1,9 +1,17 @@
-//! Finds a cheap layout: builds one greedily, then tears out a few related moves and rebuilds them, again and again.
+//! Finds a cheap layout: builds one greedily, then takes back a few related moves and rebuilds them, again and again.
 
-use crate::layout::{Layout, Mark, Step, Totals};
+use crate::layout::{Checkpoint, Layout, PlannedMove, Totals};
 use crate::problem::DiskId;
-use crate::propose::{Proposer, Taste};
-use crate::{Effort, dust, rack_trades, waves};
+use crate::propose::{Proposer, SearchParameters};
+use crate::{negligible, rack_trades, waves};
+
+/// How long the search goes on improving a plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Enough to tell roughly what can be reached.
+    Quick,
+    Full,
+}
 
 /// The work that improving a plan may take, in the units of [`Proposer::work`]: about a third of a second.
 const MOST_WORK: u64 = 60_000_000;
@@ -17,25 +25,25 @@ const WORK_FOR_EACH_MOVE: u64 = 8_000;
 /// A quick search gets this fraction of the work.
 const QUICK_SHARE: u64 = 32;
 /// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
-const LANES: u64 = 2;
-/// After each round, all lanes go on from the best layout, and take smaller steps backwards.
+const WORKERS: u64 = 2;
+/// After each round, all workers go on from the best layout, and take smaller steps backwards.
 const ROUNDS: u32 = 8;
 
-const CAREFUL: Taste = Taste {
+const CAREFUL: SearchParameters = SearchParameters {
     partners: 48,
     reach: 200,
     lesser_side: 0.3,
     noise: 0.0,
-    wild: false,
+    any_size: false,
     detour: false,
     few_moves: false,
     most_bytes: f64::MAX,
     ceiling: f64::MAX,
 };
-const GLANCE: Taste = Taste { partners: 12, ..CAREFUL };
+const QUICK: SearchParameters = SearchParameters { partners: 12, ..CAREFUL };
 const FAR_IN_MOVES: f64 = 20.0;
 /// The last look before a disk is given up.
-const THOROUGH: Taste = Taste { partners: usize::MAX, reach: 2000, ..CAREFUL };
+const THOROUGH: SearchParameters = SearchParameters { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
 /// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
 pub(crate) fn solve(mut layout: Layout<'_>, effort: Effort) -> (Layout<'_>, bool) {
@@ -43,7 +51,7 @@ pub(crate) fn solve(mut layout: Layout<'_>, effort: Effort) -> (Layout<'_>, bool
     build(&mut layout, Order::NeediestFirst, &[], &[]);
     let mut layout = improve(layout, effort);
     let may_trade = rack_trades::relieve_all(&mut layout);
-    dust::sweep(&mut layout);
+    negligible::take_back(&mut layout);
     let options = layout.problem.options;
     let over_budget = options.max_bytes.is_some_and(|most| layout.copied() > most.0 as f64)
         || options.max_moves.is_some_and(|most| layout.steps().len() > most);
@@ -72,7 +80,7 @@ fn build_within_budget(layout: &mut Layout<'_>, may_trade: &[DiskId]) {
     loop {
         build(layout, Order::FullestWithinBudget, &given_up, may_trade);
         let count = given_up.len();
-        for step in dust::sweep(layout) {
+        for step in negligible::take_back(layout) {
             let source = problem.item(step.item).disk as usize;
             let sheds = layout.fill(source).above(&problem.disks[source]) > 0.0 && !given_up[..count].contains(&source);
             let disk = if sheds { source } else { step.target };
@@ -97,15 +105,18 @@ fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: 
         let Some(budget) = budget_left(layout, order) else { break };
         let is_far = layout.outside(focus) > FAR_IN_MOVES * last_move;
         let one_sided = layout.disks_above().is_empty() || layout.disks_below().is_empty();
-        let mut propose = |taste, must_help_both: bool| {
-            let proposal =
-                proposer.propose(layout, focus, &Taste { most_bytes: budget.0, few_moves: budget.1, ..taste })?;
+        let mut propose = |parameters, must_help_both: bool| {
+            let proposal = proposer.propose(
+                layout,
+                focus,
+                &SearchParameters { most_bytes: budget.0, few_moves: budget.1, ..parameters },
+            )?;
             let ends = [layout.problem.item(proposal.item).disk as usize, proposal.target];
             (!must_help_both || ends.iter().all(|&disk| layout.outside(disk) > 0.0)).then_some(proposal)
         };
-        // Far from the band any large replica will do, and a glance mostly finds one.
-        let glanced = if is_far { propose(GLANCE, !one_sided) } else { None };
-        let proposal = glanced.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false));
+        // Far from the band any large replica will do, and a quick look mostly finds one.
+        let quick = if is_far { propose(QUICK, !one_sided) } else { None };
+        let proposal = quick.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false));
         let trade = || may_trade.contains(&focus).then(|| rack_trades::next(layout, focus, budget.0))?;
         match proposal.map(|proposal| (proposal.item, proposal.target)).or_else(trade) {
             Some((item, target)) => {
@@ -152,21 +163,21 @@ fn improve(layout: Layout<'_>, effort: Effort) -> Layout<'_> {
     // A large plan has too little work for each of its moves to recover from steps backwards.
     let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;
     let mut slack = typical_move * (20.0 / (moves * moves).max(1) as f64).min(0.5);
-    let mut lanes: Vec<Lane<'_>> = (1..=LANES).map(|seed| Lane::new(layout.clone(), seed)).collect();
+    let mut workers: Vec<Worker<'_>> = (1..=WORKERS).map(|seed| Worker::new(layout.clone(), seed)).collect();
     drop(layout);
     for round in 1..=ROUNDS {
         let until = work * u64::from(round) / u64::from(ROUNDS);
         std::thread::scope(|scope| {
-            for lane in &mut lanes {
-                scope.spawn(move || lane.wander(until, slack));
+            for worker in &mut workers {
+                scope.spawn(move || worker.search(until, slack));
             }
         });
-        let winner = (0..lanes.len()).reduce(|a, b| if lanes[b].best.beats(&lanes[a].best) { b } else { a });
-        let steps = lanes[winner.unwrap_or_default()].best_steps().to_vec();
-        lanes.iter_mut().for_each(|lane| lane.restart_from(&steps));
+        let winner = (0..workers.len()).reduce(|a, b| if workers[b].best.beats(&workers[a].best) { b } else { a });
+        let steps = workers[winner.unwrap_or_default()].best_steps().to_vec();
+        workers.iter_mut().for_each(|worker| worker.restart_from(&steps));
         slack *= 0.5;
     }
-    lanes.swap_remove(0).layout
+    workers.swap_remove(0).layout
 }
 
 fn work_allowed(items: u64, disks: u64, moves: u64) -> u64 {
@@ -175,38 +186,38 @@ fn work_allowed(items: u64, disks: u64, moves: u64) -> u64 {
     in_time.max((moves * WORK_FOR_EACH_MOVE).min(MOST_WORK / 3)).min(to_try_all)
 }
 
-struct Lane<'a> {
+struct Worker<'a> {
     layout: Layout<'a>,
     proposer: Proposer,
     best: Totals,
-    /// The best layout's steps, once the lane has wandered away from it.
-    left_behind: Option<Vec<Step>>,
+    /// The best layout's steps, once the worker has moved on from it.
+    saved_best: Option<Vec<PlannedMove>>,
     /// The disks that the current attempt has disturbed and not given up on.
     open: Vec<DiskId>,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Worker<'a> {
     fn new(layout: Layout<'a>, seed: u64) -> Self {
-        Self { best: *layout.totals(), layout, proposer: Proposer::new(seed), left_behind: None, open: Vec::new() }
+        Self { best: *layout.totals(), layout, proposer: Proposer::new(seed), saved_best: None, open: Vec::new() }
     }
 
-    fn best_steps(&self) -> &[Step] {
-        self.left_behind.as_deref().unwrap_or(self.layout.steps())
+    fn best_steps(&self) -> &[PlannedMove] {
+        self.saved_best.as_deref().unwrap_or(self.layout.steps())
     }
 
-    fn restart_from(&mut self, steps: &[Step]) {
+    fn restart_from(&mut self, steps: &[PlannedMove]) {
         self.layout.reset_to(steps);
-        (self.best, self.left_behind) = (*self.layout.totals(), None);
+        (self.best, self.saved_best) = (*self.layout.totals(), None);
     }
 
     /// Keeps every attempt that costs at most `slack` more than the layout before it.
-    fn wander(&mut self, until_work: u64, slack: f64) {
+    fn search(&mut self, until_work: u64, slack: f64) {
         while self.proposer.work < until_work {
             let before = self.layout.mark();
             let ceiling = before.totals.cost + slack * self.proposer.rng.f64() * self.proposer.rng.f64();
-            let torn = self.tear();
-            let reached = self.rebuild(torn, if self.best.is_in_band() { ceiling } else { f64::MAX });
-            let acceptable = |mark: &Mark| mark.totals.cost < ceiling || mark.totals.beats(&self.best);
+            let removed = self.remove_moves();
+            let reached = self.rebuild(removed, if self.best.is_in_band() { ceiling } else { f64::MAX });
+            let acceptable = |mark: &Checkpoint| mark.totals.cost < ceiling || mark.totals.beats(&self.best);
             match reached.filter(acceptable) {
                 Some(mark) => self.keep_if_it_can_run(before, mark),
                 None => self.layout.roll_back(before),
@@ -214,7 +225,7 @@ impl<'a> Lane<'a> {
         }
     }
 
-    fn keep_if_it_can_run(&mut self, before: Mark, after: Mark) {
+    fn keep_if_it_can_run(&mut self, before: Checkpoint, after: Checkpoint) {
         self.layout.roll_back(after);
         if after.totals.tight_disks > 0 {
             self.proposer.work += 10 * self.layout.steps().len() as u64;
@@ -223,19 +234,19 @@ impl<'a> Lane<'a> {
             }
         }
         if after.totals.beats(&self.best) {
-            (self.best, self.left_behind) = (after.totals, None);
-        } else if self.left_behind.is_none() {
+            (self.best, self.saved_best) = (after.totals, None);
+        } else if self.saved_best.is_none() {
             self.proposer.work += self.layout.steps().len() as u64;
-            self.left_behind = Some(self.layout.committed_steps());
+            self.saved_best = Some(self.layout.committed_steps());
         }
         self.layout.commit();
     }
 
     /// Takes back a few moves that share disks, and says how many.
-    fn tear(&mut self) -> usize {
+    fn remove_moves(&mut self) -> usize {
         let (layout, rng) = (&mut self.layout, &mut self.proposer.rng);
         let problem = layout.problem;
-        let ends = |step: Step| [problem.item(step.item).disk as usize, step.target];
+        let ends = |step: PlannedMove| [problem.item(step.item).disk as usize, step.target];
         let (above, below) = (layout.disks_above(), layout.disks_below());
         let pick = rng.usize(..(above.len() + below.len()).max(1));
         let needy = above.get(pick).or_else(|| below.get(pick - above.len())).copied();
@@ -254,15 +265,15 @@ impl<'a> Lane<'a> {
         }
         self.open.clear();
         self.open.extend(needy.into_iter().chain(layout.changed().flat_map(ends)));
-        let torn = layout.changed().count();
-        self.proposer.work += 20 * (1 + torn as u64);
-        torn
+        let removed = layout.changed().count();
+        self.proposer.work += 20 * (1 + removed as u64);
+        removed
     }
 
     /// Makes moves for the disturbed disks, and returns the best state on the way that overfills none.
-    fn rebuild(&mut self, torn: usize, ceiling: f64) -> Option<Mark> {
+    fn rebuild(&mut self, removed: usize, ceiling: f64) -> Option<Checkpoint> {
         let rng = &mut self.proposer.rng;
-        let mut taste = Taste {
+        let mut parameters = SearchParameters {
             partners: [3, 6, 6, 12][rng.usize(..4)],
             reach: 40,
             lesser_side: [0.0, 0.01, 0.1, 0.3, 1.0][rng.usize(..5)],
@@ -272,19 +283,19 @@ impl<'a> Lane<'a> {
         };
         let mut detours = [0, 1, 1, 3][rng.usize(..4)];
         let neediest_first = rng.bool();
-        let mut best = Some(self.layout.mark()).filter(|mark| torn > 0 && mark.totals.overfull_disks == 0);
-        for _ in 0..2 * torn + 8 {
+        let mut best = Some(self.layout.mark()).filter(|mark| removed > 0 && mark.totals.overfull_disks == 0);
+        for _ in 0..2 * removed + 8 {
             let layout = &mut self.layout;
             self.open.retain(|&disk| layout.outside(disk) > 0.0);
             let neediest = self.open.iter().max_by(|&&a, &&b| layout.outside(a).total_cmp(&layout.outside(b)));
             let Some(&focus) = (if neediest_first { neediest } else { self.proposer.rng.choice(&self.open) }) else {
                 break;
             };
-            taste.wild = self.proposer.rng.bool();
-            taste.detour = detours > 0 && self.proposer.rng.u8(..3) == 0;
-            let second_look = Taste { partners: 2 * taste.partners, detour: detours > 0, ..taste };
-            let mut propose = |taste| self.proposer.propose(layout, focus, taste);
-            let Some(proposal) = propose(&taste).or_else(|| propose(&second_look)) else {
+            parameters.any_size = self.proposer.rng.bool();
+            parameters.detour = detours > 0 && self.proposer.rng.u8(..3) == 0;
+            let second_look = SearchParameters { partners: 2 * parameters.partners, detour: detours > 0, ..parameters };
+            let mut propose = |parameters| self.proposer.propose(layout, focus, parameters);
+            let Some(proposal) = propose(&parameters).or_else(|| propose(&second_look)) else {
                 if ceiling < f64::MAX {
                     break;
                 }

@@ -7,18 +7,18 @@ use ballast_model::{
     Band, Bytes, Cause, Cut, DiskIndex, DiskTable, Goal, Load, Options, Place, Plan, PlanInfo, PlanKind, Shortfall,
     Side, Snapshot, Summary,
 };
-use ballast_retention::Ladder;
+use ballast_retention::CutLevels;
 
 use crate::PlanError;
-use crate::cuts::Offer;
+use crate::cuts::AllowedCuts;
 
 /// What a cut frees on each disk that is above the band.
-type Relief = BTreeMap<DiskIndex, Bytes>;
+type FreedByDisk = BTreeMap<DiskIndex, Bytes>;
 
 pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]>) -> Result<Plan, PlanError> {
     let most = if let Goal::MaxUsed(most) = options.goal { most } else { options.hard_limit };
     let options = Options { goal: Goal::MaxUsed(most), horizon_seconds: None, ..options.clone() };
-    let (offer, disks) = (Offer::new(snapshot, &options)?, DiskTable::new(snapshot));
+    let (allowed, disks) = (AllowedCuts::new(snapshot, &options)?, DiskTable::new(snapshot));
     let band = Band::new(&disks, &options);
     let mut full: Vec<(DiskIndex, Load)> = disks.counted(&options).map(|(disk, &load)| (disk, load)).collect();
     if full.is_empty() {
@@ -31,7 +31,7 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]
 
     let needs = full.iter().map(|(disk, load)| (*disk, band.above(load, load.settled))).collect();
     let mut trimmer =
-        Trimmer { ladders: &offer.ladders, disks: &disks, needs, freed: Relief::new(), rungs: BTreeMap::new() };
+        Trimmer { targets: &allowed.targets, disks: &disks, needs, freed: FreedByDisk::new(), levels: BTreeMap::new() };
     trimmer.deepen(full.iter().map(|&(disk, _)| disk));
     trimmer.ease();
 
@@ -39,10 +39,10 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]
     let unsettled = full.iter().map(left).filter(|(_, load, used)| !band.is_settled(load, *used));
     let shortfalls: Vec<Shortfall> =
         unsettled.map(|(disk, load, used)| shortfall(&disks, disk, &load, used, &band)).collect();
-    let chosen = trimmer.rungs.iter().filter_map(|(&ladder, &rung)| offer.ladders[ladder].cut(rung));
+    let chosen = trimmer.levels.iter().filter_map(|(&target, &level)| allowed.targets[target].cut(level));
     let for_disks_left =
         |cut: &Cut| trimmer.relief(cut).into_iter().filter(|&(disk, _)| !trimmer.is_met(disk)).map(|it| it.1).sum();
-    let (cuts, mut notes) = offer.conclude(chosen, for_disks_left, "stay on the disks that are too full");
+    let (cuts, mut notes) = allowed.conclude(chosen, for_disks_left, "stay on the disks that are too full");
     if !cuts.is_empty() {
         notes.push(
             "The space grows back. Lower these topics' retention for good, or add capacity, before it does.".to_owned(),
@@ -66,71 +66,71 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]
 }
 
 struct Trimmer<'a> {
-    ladders: &'a [Ladder<'a>],
+    targets: &'a [CutLevels<'a>],
     disks: &'a DiskTable<'a>,
-    needs: Relief,
-    freed: Relief,
-    /// How deep each ladder is cut.
-    rungs: BTreeMap<usize, usize>,
+    needs: FreedByDisk,
+    freed: FreedByDisk,
+    /// How deep each partition or topic is cut.
+    levels: BTreeMap<usize, usize>,
 }
 
 impl Trimmer<'_> {
-    /// For each disk, takes from the ladders that can free most first, so that few partitions lose anything.
+    /// For each disk, takes from the targets that can free most first, so that few partitions lose anything.
     fn deepen(&mut self, fullest_first: impl Iterator<Item = DiskIndex>) {
-        let deepest: Vec<Relief> =
-            (0..self.ladders.len()).map(|it| self.relief_at(it, self.ladders[it].depth())).collect();
+        let deepest: Vec<FreedByDisk> =
+            (0..self.targets.len()).map(|it| self.relief_at(it, self.targets[it].depth())).collect();
         for disk in fullest_first {
-            let mut ladders: Vec<usize> =
-                (0..self.ladders.len()).filter(|&it| deepest[it].contains_key(&disk)).collect();
-            ladders.sort_by_key(|&it| Reverse(deepest[it][&disk]));
-            for ladder in ladders {
+            let mut targets: Vec<usize> =
+                (0..self.targets.len()).filter(|&it| deepest[it].contains_key(&disk)).collect();
+            targets.sort_by_key(|&it| Reverse(deepest[it][&disk]));
+            for target in targets {
                 if self.is_met(disk) {
                     break;
                 }
-                let shallowest = self.rungs.get(&ladder).copied().unwrap_or_default();
-                self.shallowest_where(ladder, shallowest, self.ladders[ladder].depth(), |trimmer| trimmer.is_met(disk));
+                let shallowest = self.levels.get(&target).copied().unwrap_or_default();
+                self.shallowest_where(target, shallowest, self.targets[target].depth(), |trimmer| trimmer.is_met(disk));
             }
         }
     }
 
     /// A cut made for one disk frees space on others too, which may make earlier ones needless.
     fn ease(&mut self) {
-        for (ladder, rung) in self.rungs.clone() {
+        for (target, level) in self.levels.clone() {
             let useful = |trimmer: &Self, disk: DiskIndex| trimmer.freed_on(disk).min(trimmer.needs[&disk]);
-            let reached: Relief =
-                self.relief_at(ladder, rung).into_keys().map(|disk| (disk, useful(self, disk))).collect();
-            self.shallowest_where(ladder, 0, rung, |trimmer| {
+            let reached: FreedByDisk =
+                self.relief_at(target, level).into_keys().map(|disk| (disk, useful(self, disk))).collect();
+            self.shallowest_where(target, 0, level, |trimmer| {
                 reached.iter().all(|(&disk, &bytes)| useful(trimmer, disk) >= bytes)
             });
         }
     }
 
-    /// Leaves a ladder at the first rung of a range that is enough, or else at its last.
-    fn shallowest_where(&mut self, ladder: usize, mut low: usize, mut high: usize, is_enough: impl Fn(&Self) -> bool) {
+    /// Leaves a target at the first level of a range that is enough, or else at its last.
+    fn shallowest_where(&mut self, target: usize, mut low: usize, mut high: usize, is_enough: impl Fn(&Self) -> bool) {
         while low < high {
             let middle = low.midpoint(high);
-            self.set(ladder, middle);
+            self.set(target, middle);
             if is_enough(self) { high = middle } else { low = middle + 1 }
         }
-        self.set(ladder, high);
+        self.set(target, high);
     }
 
-    fn set(&mut self, ladder: usize, rung: usize) {
-        let earlier = self.rungs.insert(ladder, rung).unwrap_or_default();
-        for (disk, bytes) in self.relief_at(ladder, earlier) {
+    fn set(&mut self, target: usize, level: usize) {
+        let earlier = self.levels.insert(target, level).unwrap_or_default();
+        for (disk, bytes) in self.relief_at(target, earlier) {
             self.freed.insert(disk, self.freed_on(disk).saturating_sub(bytes));
         }
-        for (disk, bytes) in self.relief_at(ladder, rung) {
+        for (disk, bytes) in self.relief_at(target, level) {
             *self.freed.entry(disk).or_default() += bytes;
         }
     }
 
-    fn relief_at(&self, ladder: usize, rung: usize) -> Relief {
-        self.ladders[ladder].cut(rung).map(|cut| self.relief(&cut)).unwrap_or_default()
+    fn relief_at(&self, target: usize, level: usize) -> FreedByDisk {
+        self.targets[target].cut(level).map(|cut| self.relief(&cut)).unwrap_or_default()
     }
 
-    fn relief(&self, cut: &Cut) -> Relief {
-        let mut relief = Relief::new();
+    fn relief(&self, cut: &Cut) -> FreedByDisk {
+        let mut relief = FreedByDisk::new();
         for freed in cut.freed() {
             if let Some(disk) = self.disks.at(&freed.place).filter(|it| self.needs.contains_key(it)) {
                 *relief.entry(disk).or_default() += freed.bytes;

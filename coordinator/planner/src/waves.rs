@@ -1,10 +1,10 @@
 //! Orders moves into waves, so that no disk passes the hard limit even if all of a wave's copies arrive before
 //! any of its sources is freed, and the log cleaner then works on the largest of them.
 
-use crate::layout::{Layout, Step};
+use crate::layout::{Layout, PlannedMove};
 
 /// All the moves of one partition. They start together, since a partition appears in a plan once.
-pub(crate) type Entry = Vec<Step>;
+pub(crate) type Entry = Vec<PlannedMove>;
 
 pub(crate) struct Schedule {
     pub waves: Vec<Vec<Entry>>,
@@ -14,9 +14,9 @@ pub(crate) struct Schedule {
 
 pub(crate) fn schedule(layout: &Layout<'_>) -> Schedule {
     let problem = layout.problem;
-    let source = |step: &Step| problem.item(step.item).disk as usize;
-    let size = |step: &Step| problem.copy_size(problem.item(step.item), step.target);
-    let cleaner_room = |step: &Step| problem.cleaner_room(problem.item(step.item), step.target);
+    let source = |step: &PlannedMove| problem.item(step.item).disk as usize;
+    let size = |step: &PlannedMove| problem.copy_size(problem.item(step.item), step.target);
+    let cleaner_room = |step: &PlannedMove| problem.cleaner_room(problem.item(step.item), step.target);
     let mut room: Vec<f64> = problem.disks.iter().map(|disk| disk.limit - disk.used - disk.in_flight).collect();
     let mut waiting = entries(layout);
     // Moves that others wait for get the room first. Then come the fullest sources and the largest replicas.
@@ -30,7 +30,7 @@ pub(crate) fn schedule(layout: &Layout<'_>) -> Schedule {
     loop {
         let mut kept = vec![0.0; room.len()];
         let takes_room = |entry: &mut Entry| {
-            let needs = |step: &Step| size(step) + cleaner_room(step).max(kept[step.target]);
+            let needs = |step: &PlannedMove| size(step) + cleaner_room(step).max(kept[step.target]);
             let fits = entry.iter().all(|step| needs(step) <= room[step.target]);
             for step in entry.iter().filter(|_| fits) {
                 room[step.target] -= size(step);
@@ -60,8 +60,8 @@ pub(crate) fn drop_what_cannot_start(layout: &mut Layout<'_>) {
 
 /// In an order that does not depend on the order in which the moves were made.
 fn entries(layout: &Layout<'_>) -> Vec<Entry> {
-    let item = |step: &Step| layout.problem.item(step.item);
+    let item = |step: &PlannedMove| layout.problem.item(step.item);
     let mut steps = layout.steps().to_vec();
     steps.sort_unstable_by_key(|step| item(step).slot);
-    steps.chunk_by(|a, b| item(a).part == item(b).part).map(<[Step]>::to_vec).collect()
+    steps.chunk_by(|a, b| item(a).part == item(b).part).map(<[PlannedMove]>::to_vec).collect()
 }

@@ -14,23 +14,9 @@ use crate::verdict::Judged;
 const MOST_REASONS: usize = 5;
 const MOST_PARTITIONS_OF_A_REASON: usize = 8;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Job {
-    Repair,
-    Drain,
-    Replication,
-    Leaders,
-}
-
 impl<'a> Judged<'a> {
-    pub(crate) fn job(self) -> Option<Job> {
-        match self.plan.kind()? {
-            PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => None,
-            PlanKind::Repair => Some(Job::Repair),
-            PlanKind::Drain => Some(Job::Drain),
-            PlanKind::Replication => Some(Job::Replication),
-            PlanKind::Leaders => Some(Job::Leaders),
-        }
+    pub(crate) fn job(self) -> Option<PlanKind> {
+        self.plan.kind().filter(|kind| !matches!(kind, PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim))
     }
 
     pub(crate) fn unplanned(self) -> &'a [Unplanned] {
@@ -58,7 +44,7 @@ impl<'a> Judged<'a> {
             0 => String::new(),
             left => format!(", but leaves out {}", count(left, "partition")),
         };
-        Some(job.deed(self) + &left)
+        Some(achievement(job, self) + &left)
     }
 
     /// Every partition that is left out, grouped by reason, the largest group first.
@@ -86,79 +72,78 @@ impl<'a> Judged<'a> {
     }
 }
 
-impl Job {
-    /// The headline of a plan, without its full stop. `steps` is such as `3 moves`.
-    pub(crate) fn outcome(self, judged: Judged<'_>, steps: &str) -> (Tone, String) {
-        let means = match () {
-            () if judged.verdict.copies.is_empty() && judged.plan.cuts().is_empty() => ", and copies nothing".into(),
-            () if judged.has_stuck() => format!(" with at most {steps}"),
-            () => format!(" with {steps}"),
-        };
-        let left = count(judged.unplanned().len(), "partition");
-        let it = judged.subject();
-        match (judged.plan.is_empty(), judged.unplanned().is_empty()) {
-            (true, true) => (Tone::Good, judged.nothing_to_do(&self.why_empty(judged))),
-            (true, false) => (Tone::Warning, format!("{it} is empty: it had to leave out {left}")),
-            (false, true) => (Tone::Good, format!("{it} {}{means}", self.deed(judged))),
-            (false, false) => (Tone::Warning, format!("{it} falls short by {left}. It {}{means}", self.deed(judged))),
+/// The headline of a plan, without its full stop. `steps` is such as `3 moves`.
+pub(crate) fn outcome(job: PlanKind, judged: Judged<'_>, steps: &str) -> (Tone, String) {
+    let means = match () {
+        () if judged.verdict.copies.is_empty() && judged.plan.cuts().is_empty() => ", and copies nothing".into(),
+        () if judged.has_stuck() => format!(" with at most {steps}"),
+        () => format!(" with {steps}"),
+    };
+    let left = count(judged.unplanned().len(), "partition");
+    let it = judged.subject();
+    match (judged.plan.is_empty(), judged.unplanned().is_empty()) {
+        (true, true) => (Tone::Good, judged.nothing_to_do(&why_empty(job, judged))),
+        (true, false) => (Tone::Warning, format!("{it} is empty: it had to leave out {left}")),
+        (false, true) => (Tone::Good, format!("{it} {}{means}", achievement(job, judged))),
+        (false, false) => {
+            (Tone::Warning, format!("{it} falls short by {left}. It {}{means}", achievement(job, judged)))
         }
     }
+}
 
-    fn deed(self, judged: Judged<'_>) -> String {
-        let partitions = count(judged.plan.reassignments().count(), "partition");
-        match self {
-            Self::Repair => {
-                let origins = || judged.plan.origins().iter();
-                let spread = origins().filter(|it| it.moves.iter().any(|it| it.reason == Reason::RackSpread)).count();
-                let stuck = origins().filter(|it| !it.stuck.is_empty()).count();
-                let others = match (origins().count().saturating_sub(spread + stuck), spread) {
-                    (0, 0) if stuck > 0 => None,
-                    (lost, 0) => Some(format!("replaces the lost replicas of {}", count(lost, "partition"))),
-                    (0, _) => Some(format!("spreads {} over the racks", count(spread, "partition"))),
-                    (lost, _) => Some(format!(
-                        "replaces the lost replicas of {} and spreads {spread} more over the racks",
-                        count(lost, "partition")
-                    )),
-                };
-                let frees = (stuck > 0).then(|| format!("frees the stuck followers of {}", count(stuck, "partition")));
-                others.into_iter().chain(frees).collect::<Vec<_>>().join(", and ")
-            }
-            Self::Drain if judged.unplanned().is_empty() => format!("empties {}", drained(judged)),
-            Self::Drain => format!("takes {partitions} off {}", drained(judged)),
-            Self::Replication => match judged.plan.reassignments().next() {
-                Some(entry) => format!(
-                    "gives {partitions} of {} a replication factor of {}",
-                    printable(&entry.name.topic),
-                    entry.replicas.len()
-                ),
-                None => "changes no replication factor".to_owned(),
-            },
-            Self::Leaders => format!("evens out the leaders by changing {partitions}"),
+fn achievement(job: PlanKind, judged: Judged<'_>) -> String {
+    let partitions = count(judged.plan.reassignments().count(), "partition");
+    match job {
+        PlanKind::Repair => {
+            let origins = || judged.plan.origins().iter();
+            let spread = origins().filter(|it| it.moves.iter().any(|it| it.reason == Reason::RackSpread)).count();
+            let stuck = origins().filter(|it| !it.stuck.is_empty()).count();
+            let others = match (origins().count().saturating_sub(spread + stuck), spread) {
+                (0, 0) if stuck > 0 => None,
+                (lost, 0) => Some(format!("replaces the lost replicas of {}", count(lost, "partition"))),
+                (0, _) => Some(format!("spreads {} over the racks", count(spread, "partition"))),
+                (lost, _) => Some(format!(
+                    "replaces the lost replicas of {} and spreads {spread} more over the racks",
+                    count(lost, "partition")
+                )),
+            };
+            let frees = (stuck > 0).then(|| format!("frees the stuck followers of {}", count(stuck, "partition")));
+            others.into_iter().chain(frees).collect::<Vec<_>>().join(", and ")
         }
-    }
-
-    fn why_empty(self, judged: Judged<'_>) -> String {
-        let options = judged.options;
-        let is_narrowed = !(options.include_topics.is_empty()
-            && options.exclude_topics.is_empty()
-            && options.exclude_brokers.is_empty());
-        let scope = if is_narrowed { ", apart from what is excluded" } else { "" };
-        match self {
-            Self::Repair if options.spread_racks => {
-                let racks = if judged.snapshot.brokers.iter().any(|broker| broker.rack.is_some()) {
-                    "every partition that is in sync and at rest is spread as well as the usable racks allow"
-                } else {
-                    "no broker names a rack to spread over"
-                };
-                format!("{racks}, and no replica is on a dead broker or a failed disk{scope}")
-            }
-            Self::Repair => format!("no replica is on a dead broker or a failed disk{scope}"),
-            Self::Drain => format!("no replica is on {}", drained(judged)),
-            Self::Replication => "every partition has that many replicas, or is moving to that many".to_owned(),
-            Self::Leaders => format!(
-                "no reordering or election of the partitions that are in sync and at rest makes the leaders more even{scope}"
+        PlanKind::Drain if judged.unplanned().is_empty() => format!("empties {}", drained(judged)),
+        PlanKind::Drain => format!("takes {partitions} off {}", drained(judged)),
+        PlanKind::Replication => match judged.plan.reassignments().next() {
+            Some(entry) => format!(
+                "gives {partitions} of {} a replication factor of {}",
+                printable(&entry.name.topic),
+                entry.replicas.len()
             ),
+            None => "changes no replication factor".to_owned(),
+        },
+        _ => format!("evens out the leaders by changing {partitions}"),
+    }
+}
+
+fn why_empty(job: PlanKind, judged: Judged<'_>) -> String {
+    let options = judged.options;
+    let is_narrowed =
+        !(options.include_topics.is_empty() && options.exclude_topics.is_empty() && options.exclude_brokers.is_empty());
+    let scope = if is_narrowed { ", apart from what is excluded" } else { "" };
+    match job {
+        PlanKind::Repair if options.spread_racks => {
+            let racks = if judged.snapshot.brokers.iter().any(|broker| broker.rack.is_some()) {
+                "every partition that is in sync and at rest is spread as well as the usable racks allow"
+            } else {
+                "no broker names a rack to spread over"
+            };
+            format!("{racks}, and no replica is on a dead broker or a failed disk{scope}")
         }
+        PlanKind::Repair => format!("no replica is on a dead broker or a failed disk{scope}"),
+        PlanKind::Drain => format!("no replica is on {}", drained(judged)),
+        PlanKind::Replication => "every partition has that many replicas, or is moving to that many".to_owned(),
+        _ => format!(
+            "no reordering or election of the partitions that are in sync and at rest makes the leaders more even{scope}"
+        ),
     }
 }
 

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use ballast_check::{Count, Leadership, Role};
 use ballast_diagnose::LeaderCure;
 use ballast_model::BrokerId;
+use ballast_model::PlanKind;
 use ballast_model::wording::brokers;
 use serde_json::{Value, json};
 
 use crate::command_line::CommandLine;
-use crate::job::Job;
 use crate::layout::{Align, Style, Table, count, section};
 use crate::stock::PlanFiles;
 use crate::verdict::Judged;
@@ -54,7 +54,8 @@ impl<'a> Judged<'a> {
     /// By broker, and how many a cap left out. None are shown unless there is something to see.
     pub(crate) fn leader_counts(self, most: usize, style: Style) -> (Vec<&'a Leadership>, usize) {
         let verdict = self.verdict;
-        if !(verdict.changes_leaders() || !verdict.only_following().is_empty() || self.job() == Some(Job::Leaders)) {
+        if !(verdict.changes_leaders() || !verdict.only_following().is_empty() || self.job() == Some(PlanKind::Leaders))
+        {
             return (Vec::new(), 0);
         }
         let mut rows: Vec<_> = verdict.leaders.iter().collect();
@@ -95,7 +96,7 @@ impl<'a> Judged<'a> {
         });
         let preferred =
             |it: &Leadership| json!({"broker": it.broker, "before": it.preferred.before, "after": it.preferred.after});
-        view["preferred_leaders"] = json!((self.job() == Some(Job::Leaders)).then(|| all(preferred)));
+        view["preferred_leaders"] = json!((self.job() == Some(PlanKind::Leaders)).then(|| all(preferred)));
     }
 }
 
@@ -119,7 +120,7 @@ impl LeaderAdvice {
         let line = CommandLine::new(&["ballast", "plan", "leaders"]);
         // After a plan has run, a saved snapshot is out of date.
         let command = if plan.is_empty() { line.reading(&files.flags) } else { line.reaching(&files.flags) }
-            .options(&cure.options.limits_for(ballast_model::PlanKind::Leaders))
+            .options(&cure.options.limits_for(PlanKind::Leaders))
             .flags("-o", ["leaders.json"]);
         Some(Self { cure, title, reach, command })
     }

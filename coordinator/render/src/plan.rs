@@ -58,7 +58,8 @@ fn outcome(judged: Judged<'_>) -> (Tone, String) {
     if let errors @ 1.. = judged.verdict.errors().count() {
         return (Tone::Bad, format!("Do not run this plan: its check found {}.", count(errors, "error")));
     }
-    let (tone, claim) = judged.job().map_or_else(|| claim(judged), |job| job.outcome(judged, &steps(judged)));
+    let (tone, claim) =
+        judged.job().map_or_else(|| claim(judged), |job| crate::job::outcome(job, judged, &steps(judged)));
     judged.qualified(tone, claim, None)
 }
 

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use ballast_formats::text::shell_word;
 use ballast_model::Options;
+use ballast_model::PlanKind;
 use serde_json::{Value, json};
 
 use crate::CommandFlags;
 use crate::command_flags::{CLIENT_FILE, SERVER};
 use crate::command_line::{CommandLine, SOME_SERVER};
-use crate::job::Job;
 use crate::layout::{Style, count, paragraphs, section};
 use crate::verdict::Judged;
 
@@ -65,7 +65,7 @@ pub(crate) fn missing_address(files: &PlanFiles) -> Option<String> {
 
 /// What a plan says of an outage that it does not repair.
 pub(crate) fn about_outage(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String {
-    if judged.job() == Some(Job::Repair) || judged.outage().is_none() {
+    if judged.job() == Some(PlanKind::Repair) || judged.outage().is_none() {
         return String::new();
     }
     let status = CommandLine::new(&["ballast", "status"]).reading(&files.flags);
@@ -82,7 +82,7 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
                     one. --split-waves writes files that it can run, copying each partition in full.";
         return style.wrap("", text);
     }
-    if judged.job() == Some(Job::Leaders) {
+    if judged.job() == Some(PlanKind::Leaders) {
         let text = "Kafka's own reassignment tool would reorder the lists, but it runs no election, so no leader would \
                     change. After it, this elects the preferred leaders of all topics:";
         return style.wrap("", text) + &election(files).lines("  ", style);

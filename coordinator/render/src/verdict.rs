@@ -11,7 +11,6 @@ use serde_json::Value;
 
 use crate::cuts::Cuts;
 use crate::disks::share;
-use crate::job::Job;
 use crate::layout::{Align, Style, Table, Tone, count, paragraphs, section};
 use crate::leaders::role_name;
 
@@ -190,7 +189,7 @@ impl<'a> Judged<'a> {
         });
         let horizon = horizon.unwrap_or_default();
         match self.job() {
-            Some(Job::Leaders) => return String::new(),
+            Some(PlanKind::Leaders) => return String::new(),
             Some(_) => {
                 return horizon
                     + &style.wrap("  Fullest  ", &format!("{change} (hard limit {})", self.options.hard_limit));

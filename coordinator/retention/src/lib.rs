@@ -1,14 +1,14 @@
 //! Predicts what lowering a topic's retention deletes, and whom that would hurt. No I/O, no clock.
 
 mod error;
-mod ladder;
+mod levels;
 mod log;
 mod readers;
 mod review;
-mod subject;
+mod topic_logs;
 
 pub use error::Unsafe;
-pub use ladder::{HeldBack, Ladder, ladders};
+pub use levels::{CutLevels, HeldBack, cut_levels};
 pub use readers::ages_to_mark;
 pub use review::{Effect, Objection, effect, endangered_group, review};
-pub use subject::has_no_known_reader;
+pub use topic_logs::has_no_known_reader;

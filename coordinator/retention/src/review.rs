@@ -5,7 +5,7 @@ use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Topic};
 use crate::Unsafe;
 use crate::log::log_bytes;
 use crate::readers::{Margin, Readers};
-use crate::subject::{Part, Subject};
+use crate::topic_logs::{PartitionLogs, TopicLogs};
 
 /// How far a cut that was made has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,15 +29,15 @@ pub enum Objection {
 /// The part of a planned cut that is still safe, with fresh figures. It never passes the planned offsets, nor sets a
 /// lower value.
 pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result<Cut, Objection> {
-    let subject = same_subject(planned, topic)?;
-    if planned.partitions.iter().any(|lost| names_other_records(lost, planned, &subject)) {
+    let topic_logs = same_subject(planned, topic)?;
+    if planned.partitions.iter().any(|lost| names_other_records(lost, planned, &topic_logs)) {
         return Err(Objection::Unsafe(Unsafe::OtherRecords));
     }
-    let readers = Readers::of(&subject, ignored_groups);
+    let readers = Readers::of(&topic_logs, ignored_groups);
     let mut hindrance = None;
     let cut = match planned.method {
         CutMethod::DeleteRecords => {
-            let still_safe = |part: &Part<'_>| {
+            let still_safe = |part: &PartitionLogs<'_>| {
                 // An end before the planned offset means that the log was truncated, and the offsets name other records.
                 let offset = planned.partition(part.partition.id)?.keep_from.get();
                 let offset = Some(offset).filter(|&offset| offset <= part.history.end_offset)?;
@@ -45,16 +45,16 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
                 hindrance = slowest.map(|(_, group)| group).or(hindrance);
                 part.cut_before(slowest.map_or(offset, |(next, _)| next))
             };
-            subject.cut(planned.method, subject.parts.iter().filter_map(still_safe).collect())
+            topic_logs.cut(planned.method, topic_logs.parts.iter().filter_map(still_safe).collect())
         }
         CutMethod::Config(limit) | CutMethod::LocalConfig(limit) => {
-            subject.require_all_partitions()?;
+            topic_logs.require_all_partitions()?;
             let least =
-                readers.least_setting(&subject, limit, Margin::ToSet).filter(|&(least, _)| least > limit.value());
+                readers.least_setting(&topic_logs, limit, Margin::ToSet).filter(|&(least, _)| least > limit.value());
             hindrance = least.map(|(_, group)| group);
             let value = least.map_or(limit.value(), |(least, _)| least);
-            let cut = subject.cut_by_setting(limit.with_value(value));
-            if value < subject.present(limit) { cut } else { Cut { partitions: Vec::new(), ..cut } }
+            let cut = topic_logs.cut_by_setting(limit.with_value(value));
+            if value < topic_logs.present(limit) { cut } else { Cut { partitions: Vec::new(), ..cut } }
         }
     };
     match hindrance {
@@ -65,8 +65,8 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
 }
 
 /// Before Kafka 2.8 a topic has no id, and only its records tell that it was created again.
-fn names_other_records(lost: &PartitionCut, planned: &Cut, subject: &Subject<'_>) -> bool {
-    let Some(part) = subject.parts.iter().find(|part| part.partition.id == lost.partition) else { return false };
+fn names_other_records(lost: &PartitionCut, planned: &Cut, topic_logs: &TopicLogs<'_>) -> bool {
+    let Some(part) = topic_logs.parts.iter().find(|part| part.partition.id == lost.partition) else { return false };
     let newest = part.cut_before(lost.keep_from.get()).and_then(|fresh| fresh.newest);
     let is_newer =
         planned.topic_id.is_none() && !part.logs[0].is_rough && lost.newest.is_some() && newest > lost.newest;
@@ -76,23 +76,24 @@ fn names_other_records(lost: &PartitionCut, planned: &Cut, subject: &Subject<'_>
 /// Why a setting that is in force must be restored now.
 pub fn endangered_group(made: &Cut, topic: &Topic, ignored_groups: &[String]) -> Option<Unsafe> {
     let limit = made.method.limit()?;
-    let subject = match same_subject(made, topic).and_then(|subject| subject.require_all_partitions().map(|()| subject))
+    let topic_logs = match same_subject(made, topic)
+        .and_then(|topic_logs| topic_logs.require_all_partitions().map(|()| topic_logs))
     {
-        Ok(subject) => subject,
+        Ok(topic_logs) => topic_logs,
         Err(reason) => return Some(reason),
     };
-    if subject.present(limit) < limit.value() {
+    if topic_logs.present(limit) < limit.value() {
         return Some(Unsafe::LoweredByOthers);
     }
-    let (least, group) = Readers::of(&subject, ignored_groups).least_setting(&subject, limit, Margin::ToKeep)?;
+    let (least, group) = Readers::of(&topic_logs, ignored_groups).least_setting(&topic_logs, limit, Margin::ToKeep)?;
     (least > limit.value()).then(|| Unsafe::Overtaking(group.to_owned()))
 }
 
 /// `before` is the topic as `review` saw it, or an empty one if that is no longer known.
 pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
-    let Ok(subject) = same_subject(made, topic) else { return Effect::Pending };
+    let Ok(topic_logs) = same_subject(made, topic) else { return Effect::Pending };
     let of_partition = |cut: &PartitionCut| {
-        let Some(part) = subject.parts.iter().find(|part| part.partition.id == cut.partition) else {
+        let Some(part) = topic_logs.parts.iter().find(|part| part.partition.id == cut.partition) else {
             return Effect::Pending;
         };
         let keep_from = cut.keep_from.get();
@@ -112,11 +113,10 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
         let is_estimate = part.logs[0].is_rough && made.method != CutMethod::DeleteRecords;
         let has_new_start = part.history.start_offset >= if is_estimate { cut.start_offset + 1 } else { keep_from };
         // A new record can keep alive an active segment that was expected to expire.
-        let has_nothing_expired =
-            matches!(made.method, CutMethod::Config(limit) if part.logs[0].expired(limit, subject.now_ms()).is_empty());
+        let has_nothing_expired = matches!(made.method, CutMethod::Config(limit) if part.logs[0].expired(limit, topic_logs.now_ms()).is_empty());
         let has_new_start = has_new_start || (has_nothing_expired && !is_estimate);
         // A tiered topic's start stays where it is, so each replica must apply the setting itself.
-        let is_taken = if subject.is_tiered() { in_sync.clone().all(is_clear) } else { has_new_start };
+        let is_taken = if topic_logs.is_tiered() { in_sync.clone().all(is_clear) } else { has_new_start };
         match (is_taken, is_unlinked && in_sync.clone().all(is_clear)) {
             (false, _) => Effect::Pending,
             (true, false) => Effect::Taken,
@@ -126,13 +126,13 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
     made.partitions.iter().map(of_partition).min().unwrap_or(Effect::Gone)
 }
 
-fn same_subject<'a>(cut: &Cut, topic: &'a Topic) -> Result<Subject<'a>, Unsafe> {
+fn same_subject<'a>(cut: &Cut, topic: &'a Topic) -> Result<TopicLogs<'a>, Unsafe> {
     if cut.topic_id.is_some() && cut.topic_id != topic.id {
         return Err(Unsafe::Recreated);
     }
-    let subject = Subject::new(topic)?;
-    if subject.is_tiered() == cut.method.loses_records() {
+    let topic_logs = TopicLogs::new(topic)?;
+    if topic_logs.is_tiered() == cut.method.loses_records() {
         return Err(Unsafe::TieringChanged);
     }
-    Ok(subject)
+    Ok(topic_logs)
 }

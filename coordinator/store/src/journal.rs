@@ -7,11 +7,10 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use ballast_executor::{Job, Journal, Record, State};
-use ballast_model::TopicPartition;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Gathering};
+use crate::{Error, Gathering, Run, RunFolder};
 
 /// Version 1 reads as it is. It has no batches, retries or adopted moves, and its limits are always given.
 const VERSION: u64 = 2;
@@ -39,16 +38,6 @@ struct Line<R> {
     record: R,
 }
 
-pub(crate) struct Contents {
-    pub state: State,
-    pub gathering: Gathering,
-    pub written_at: Timestamp,
-    pub moves_ended_at: BTreeMap<TopicPartition, Timestamp>,
-    pub cuts_ended_at: BTreeMap<String, Timestamp>,
-    /// The length without a torn end.
-    pub sound_bytes: u64,
-}
-
 pub(crate) fn first_line(job: &Job, gathering: &Gathering) -> io::Result<Vec<u8>> {
     let line = json_line(&Head { version: VERSION, gathering: gathering.clone(), job })?;
     // A run that could not be resumed must not start.
@@ -62,8 +51,8 @@ pub(crate) fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// `path` is for errors.
-pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
+pub(crate) fn parse(bytes: &[u8], folder: RunFolder) -> Result<Run, Error> {
+    let path = &folder.journal();
     let damaged = |line, error: serde_json::Error| {
         let problem = error.to_string();
         let problem = problem.rsplit_once(" at line ").map_or(&*problem, |(problem, _)| problem).to_owned();
@@ -98,7 +87,8 @@ pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents, Error> {
         }
         sound += line.len();
     }
-    Ok(Contents {
+    Ok(Run {
+        folder,
         state,
         gathering: head.gathering,
         written_at,

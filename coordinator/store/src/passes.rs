@@ -149,7 +149,7 @@ impl PassLock {
         let _ = fs::remove_file(self.proposal());
     }
 
-    /// Removes the runs that ended before then. The newest stays, since it carries the numbering and the debts.
+    /// Removes the runs that ended before then. The newest stays, since it carries the numbering and the settings still owed.
     pub fn prune_runs(&self, before: Timestamp) -> Result<(), Error> {
         let numbers = self.store.run_numbers()?;
         for &number in numbers.split_last().map_or(&[][..], |(_, older)| older) {

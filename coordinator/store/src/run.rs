@@ -94,9 +94,7 @@ impl RunFolder {
             }
             bytes => bytes.map_err(Error::io("read", &path))?,
         };
-        let journal::Contents { state, gathering, written_at, moves_ended_at, cuts_ended_at, sound_bytes } =
-            journal::parse(&bytes, &path)?;
-        Ok(Run { folder: self, state, gathering, written_at, moves_ended_at, cuts_ended_at, sound_bytes })
+        journal::parse(&bytes, self)
     }
 
     pub fn number(&self) -> u32 {

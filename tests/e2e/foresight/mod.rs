@@ -44,11 +44,11 @@ fn a_steady_producers_rate_is_measured_its_full_disk_foreseen_and_its_partition_
     })?;
     wait_until("the agents have watched for a window", || Ok(began.elapsed() > WINDOW))?;
 
-    let snapshot = within_attempts(10, || the_rates_are_true(&cluster, &flags, &appended, &used))?;
+    let snapshot = the_rates_are_true(&cluster, &flags, &appended, &used)?;
     let keeping = &find(&snapshot.json["topics"], "name", "hot")?["keeping"];
     assert_eq!([&keeping["ms"], &keeping["segment_bytes"]], [3_600_000, 1_048_576]);
     only_a_horizon_moves_a_hot_partition(&cluster)?;
-    within_attempts(3, || the_time_until_full_comes_true(&cluster, &flags, &used))?;
+    the_time_until_full_comes_true(&cluster, &flags, &used)?;
     a_copy_that_now_leads_is_not_taken_for_writes(&cluster, &flags)?;
     producer.stop()
 }
@@ -59,36 +59,33 @@ pub(crate) fn watchful_agent(cluster: &Cluster, broker: &Broker) -> Result<Agent
     cluster.start_agent_with((Ipv4Addr::LOCALHOST, 0).into(), &flags)
 }
 
-/// A machine that stalls at either end of a span upsets one measurement. A wrong method misses every time.
-fn within_attempts<T>(attempts: usize, mut measure: impl FnMut() -> Result<T>) -> Result<T> {
-    for _ in 1..attempts {
-        match measure() {
-            Ok(found) => return Ok(found),
-            Err(miss) => eprintln!("measuring again: {miss:#}"),
-        }
-        std::thread::sleep(WINDOW / 10);
-    }
-    measure()
-}
-
 fn rate(snapshot: &Snapshot, partition: &str) -> Result<f64> {
     snapshot.partition(partition)?["writes"]["rate"].as_f64().with_context(|| format!("{partition} has no rate"))
 }
 
-fn ensure_near(what: &str, reported: f64, truth: f64, tolerance: f64) -> Result<()> {
-    let comparison = format!("{what}: {reported:.1} reported, {truth:.1} true");
-    ensure!((reported - truth).abs() <= truth * tolerance, comparison);
+/// Each is what was reported over the truth. A machine that stalls upsets one measurement, and a wrong method most.
+fn ensure_median_is_near_one(what: &str, mut ratios: Vec<f64>, tolerance: f64) -> Result<()> {
+    ratios.sort_by(f64::total_cmp);
+    let comparison = format!("{what}, over the truth: {ratios:.2?}");
+    ensure!((ratios[ratios.len() / 2] - 1.0).abs() <= tolerance, comparison);
     println!("{comparison}");
     Ok(())
 }
 
 fn the_rates_are_true(cluster: &Cluster, flags: &[String], appended: &Gauge, used: &Gauge) -> Result<Snapshot> {
+    let (mut writes, mut growths) = (Vec::new(), Vec::new());
+    for _ in 0..5 {
+        std::thread::sleep(WINDOW / 10);
+        let snapshot = Snapshot::take(cluster, flags)?;
+        writes.push(rate(&snapshot, "hot-0")? / appended.rate_over(WINDOW));
+        growths
+            .push(snapshot.disk(1)?["net_growth"].as_f64().context("the disk has no growth")? / used.rate_over(WINDOW));
+        ensure!(rate(&snapshot, "idle-0")? == 0.0, "an idle partition has a rate");
+    }
+    ensure_median_is_near_one("the write rate", writes, 0.1)?;
+    ensure_median_is_near_one("the disk's growth", growths, 0.1)?;
     let snapshot = Snapshot::take(cluster, flags)?;
     ensure!(snapshot.partition("hot-0")?["writes"]["estimated"].is_null(), "it is still an estimate");
-    ensure_near("the write rate", rate(&snapshot, "hot-0")?, appended.rate_over(WINDOW), 0.1)?;
-    let net_growth = snapshot.disk(1)?["net_growth"].as_f64().context("the disk has no growth")?;
-    ensure_near("the disk's growth", net_growth, used.rate_over(WINDOW), 0.1)?;
-    ensure!(rate(&snapshot, "idle-0")? == 0.0, "an idle partition has a rate");
     Ok(snapshot)
 }
 
@@ -113,14 +110,24 @@ fn only_a_horizon_moves_a_hot_partition(cluster: &Cluster) -> Result<()> {
 }
 
 fn the_time_until_full_comes_true(cluster: &Cluster, flags: &[String], used: &Gauge) -> Result<()> {
-    let level = used.latest() + 3 * RATE.bytes_in(UNTIL_FULL).0;
-    let snapshot = Snapshot::take(cluster, &[flags, &[format!("--capacity=1={level}B")]].concat())?;
-    let status: Value = serde_json::from_str(&offline(cluster, &["status", "--json"])?)?;
-    let foreseen = find(&status["disks"], "broker", 1)?["seconds_until_full"].as_f64().context("no time is given")?;
-    let start = snapshot.disk(1)?["used_bytes"].as_u64().context("its use is unknown")?;
-    wait_until("the disk reaches the level", || Ok(used.reached(level).is_some()))?;
-    let (Some(start), Some(end)) = (used.reached(start), used.reached(level)) else { bail!("it never held {start}") };
-    ensure_near("the seconds until full", foreseen, (end - start).as_secs_f64(), 0.2)
+    let foresee = |_| -> Result<(u64, u64, f64)> {
+        std::thread::sleep(WINDOW / 10);
+        let level = used.latest() + 3 * RATE.bytes_in(UNTIL_FULL).0;
+        let snapshot = Snapshot::take(cluster, &[flags, &[format!("--capacity=1={level}B")]].concat())?;
+        let status: Value = serde_json::from_str(&offline(cluster, &["status", "--json"])?)?;
+        let foreseen =
+            find(&status["disks"], "broker", 1)?["seconds_until_full"].as_f64().context("no time is given")?;
+        Ok((snapshot.disk(1)?["used_bytes"].as_u64().context("its use is unknown")?, level, foreseen))
+    };
+    let ratio = |(start, level, foreseen)| {
+        wait_until("the disk reaches the level", || Ok(used.reached(level).is_some()))?;
+        let (Some(start), Some(end)) = (used.reached(start), used.reached(level)) else {
+            bail!("it never held {start}")
+        };
+        Ok(foreseen / (end - start).as_secs_f64())
+    };
+    let forecasts = (0..3).map(foresee).collect::<Result<Vec<_>>>()?;
+    ensure_median_is_near_one("the seconds until full", forecasts.into_iter().map(ratio).collect::<Result<_>>()?, 0.2)
 }
 
 fn a_copy_that_now_leads_is_not_taken_for_writes(cluster: &Cluster, flags: &[String]) -> Result<()> {

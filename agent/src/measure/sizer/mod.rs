@@ -16,7 +16,7 @@ use walkdir::cursor::Dir;
 use super::deleted;
 use super::folder::{self, Moment, Remembered, Size};
 use super::walk::{self, HardLinks, Unreadable, Usage};
-use super::worker::Pulse;
+use super::worker::Heartbeat;
 use crate::report::{Contents, Entry};
 
 /// The coarsest timestamps in use are whole seconds, from a clock that lags a little.
@@ -54,7 +54,7 @@ struct Scan<'a> {
     dir: Dir,
     moment: Moment,
     total: Mutex<Usage>,
-    pulse: &'a Pulse,
+    heartbeat: &'a Heartbeat,
 }
 
 impl Sizer {
@@ -64,9 +64,9 @@ impl Sizer {
     }
 
     /// Follows the log dir's path if it is a symlink, as Kafka does, and no symlink below it.
-    pub(super) fn measure(&mut self, pulse: &Pulse) -> io::Result<Contents> {
+    pub(super) fn measure(&mut self, heartbeat: &Heartbeat) -> io::Result<Contents> {
         if self.last_full_scan.is_some_and(|last| last.elapsed() < self.effort.full_scan_interval) {
-            let (contents, hard_links) = self.scan(1, pulse)?;
+            let (contents, hard_links) = self.scan(1, heartbeat)?;
             // A file that has gained a name may also be in a remembered folder, and would then count twice.
             if hard_links.keys().all(|file| self.hard_links.contains_key(file)) {
                 self.hard_links = hard_links;
@@ -74,15 +74,15 @@ impl Sizer {
             }
         }
         (self.last_full_scan, self.folders, self.hard_links) = Default::default();
-        let (contents, hard_links) = self.scan(self.effort.threads, pulse)?;
+        let (contents, hard_links) = self.scan(self.effort.threads, heartbeat)?;
         (self.last_full_scan, self.hard_links) = (Some(Instant::now()), hard_links);
         Ok(contents)
     }
 
-    fn scan(&mut self, threads: usize, pulse: &Pulse) -> io::Result<(Contents, HardLinks)> {
-        let scan = Scan::begin(&self.path, self.tick, pulse)?;
+    fn scan(&mut self, threads: usize, heartbeat: &Heartbeat) -> io::Result<(Contents, HardLinks)> {
+        let scan = Scan::begin(&self.path, self.tick, heartbeat)?;
         let recall = |(name, is_folder)| Item { remembered: self.folders.remove(&name), name, is_folder, size: None };
-        let mut items: Vec<_> = walk::list(&self.path, pulse)?.into_iter().map(recall).collect();
+        let mut items: Vec<_> = walk::list(&self.path, heartbeat)?.into_iter().map(recall).collect();
         self.folders.clear();
         in_parallel(&mut items, threads, |item| item.size = scan.size(item));
 
@@ -99,20 +99,20 @@ impl Sizer {
 }
 
 impl<'a> Scan<'a> {
-    fn begin(path: &Path, tick: Duration, pulse: &'a Pulse) -> io::Result<Self> {
+    fn begin(path: &Path, tick: Duration, heartbeat: &'a Heartbeat) -> io::Result<Self> {
         let moment = Moment { now: UNIX_EPOCH.elapsed().unwrap_or_default(), tick };
         let dir = Dir::open(path)?;
         let mut total = Usage::default();
         total.count(&dir.self_metadata()?);
-        Ok(Self { dir, moment, total: Mutex::new(total), pulse })
+        Ok(Self { dir, moment, total: Mutex::new(total), heartbeat })
     }
 
     /// Also adds it to the total.
     fn size(&self, item: &mut Item) -> Option<Result<Size, Unreadable>> {
-        self.pulse.beat();
+        self.heartbeat.beat();
         let usage = match self.flat_size(item) {
             Some(size) => Ok(Usage::from(size)),
-            None => walk::entry_usage(&self.dir, &item.name, self.pulse).transpose()?,
+            None => walk::entry_usage(&self.dir, &item.name, self.heartbeat).transpose()?,
         };
         Some(usage.map(|usage| {
             let size = usage.size();
@@ -127,7 +127,7 @@ impl<'a> Scan<'a> {
         if let Some(size) = item.remembered.as_ref().and_then(|known| known.refresh(log_dir, &item.name)) {
             return Some(size);
         }
-        let (size, remembered) = folder::read(log_dir, &item.name, self.moment, self.pulse).unzip();
+        let (size, remembered) = folder::read(log_dir, &item.name, self.moment, self.heartbeat).unzip();
         item.remembered = remembered.flatten();
         size
     }

@@ -26,7 +26,7 @@ fn sizer(dir: &Path, tick: Duration, full_scan_interval: Duration) -> Sizer {
 }
 
 fn measured(sizer: &mut Sizer) -> Sizes {
-    let contents = sizer.measure(&Pulse::new()).expect("a scan");
+    let contents = sizer.measure(&Heartbeat::new()).expect("a scan");
     let total = (".".to_owned(), (contents.bytes.expect("a total").0, None));
     let entries =
         contents.entries.into_iter().map(|entry| (entry.name, (entry.bytes.expect("a size").0, entry.active)));
@@ -218,10 +218,10 @@ fn a_rescan_still_sees_deleted_files_and_they_have_aged() {
     rename_segment(&folder, 0, "", ".deleted").unwrap();
     thread::sleep(TICK * 2);
     let sizer = &mut sizer(dir.path(), TICK, NEVER);
-    sizer.measure(&Pulse::new()).unwrap();
+    sizer.measure(&Heartbeat::new()).unwrap();
     assert_eq!(sizer.folders.len(), 1);
     thread::sleep(TICK);
-    let entry = sizer.measure(&Pulse::new()).unwrap().entries.remove(0);
+    let entry = sizer.measure(&Heartbeat::new()).unwrap().entries.remove(0);
     let blocks = ["log.deleted", "index.deleted"].map(|kind| fs::metadata(file(&folder, 0, kind)).unwrap().blocks());
     assert_eq!(entry.deleted_files.iter().map(|it| it.bytes.0).sum::<u64>(), blocks.iter().sum::<u64>() * 512);
     assert!(entry.deleted_files.iter().all(|it| it.age >= TICK * 3) && entry.age >= Some(TICK * 3));

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use ballast_autopilot::{Cues, Hold, Policy};
+use ballast_autopilot::{FillAlarms, Hold, Policy};
 use ballast_model::{Bytes, Keeping, PlanKind, Rate, Snapshot, Writes};
 use ballast_test_support::Sketch;
 
@@ -85,11 +85,11 @@ fn with_a_horizon_the_trigger_is_judged_by_the_sizes_expected_then() {
 
 #[test]
 fn a_trend_calls_for_one_pass_until_its_time_halves_or_an_hour_has_gone() {
-    let (mut cues, policy) = (Cues::default(), Policy::default());
+    let (mut alarms, policy) = (FillAlarms::default(), Policy::default());
     let mut look = |minutes, gib_an_hour: i64| {
         let mut snapshot = Snapshot { taken_at: minute(minutes), ..hot(0) };
         snapshot.brokers[0].disks[0].net_growth = Some(gib_an_hour * GIB as i64 / 3600);
-        cues.call_for_a_pass(&snapshot, &policy)
+        alarms.call_for_a_pass(&snapshot, &policy)
     };
     assert!(!look(0, -50) && !look(0, 0) && !look(0, 9));
     assert!(look(1, 12));

@@ -1,5 +1,5 @@
 use ballast_autopilot::{Decision, Hold};
-use ballast_model::{BrokerId, Bytes, FollowerWatch, Laggard, Pace, PlanKind, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Bytes, FollowerWatch, LaggingFollower, Pace, PlanKind, Snapshot, TopicPartition};
 use ballast_test_support::Sketch;
 
 use crate::support::*;
@@ -108,7 +108,7 @@ fn a_broker_that_was_nearly_full_when_last_seen_is_not_repaired() {
 fn a_stuck_follower_is_repaired_only_if_configured() {
     let (mut pilot, mut cluster) = (Pilot::default(), filled([50, 50, 50]).build());
     cluster.topics[0].partitions[0].isr.truncate(1);
-    let stuck = Laggard { name: TopicPartition::new("logs", 0), broker: BrokerId(1), pace: Pace::Stuck };
+    let stuck = LaggingFollower { name: TopicPartition::new("logs", 0), broker: BrokerId(1), pace: Pace::Stuck };
     cluster.follower_watch = Some(FollowerWatch { seconds: 30, followers: vec![stuck] });
     assert_held(&pilot.pass(0, &cluster), &[]);
     pilot.policy.repairs_stuck = true;

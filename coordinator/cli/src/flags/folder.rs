@@ -37,8 +37,8 @@ impl FolderFlags {
         if !self.connection.may_name_cluster() {
             return self.only_store(Failure::bad_input("no cluster is named"));
         }
-        let hurried = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };
-        match hurried.connect(output::no_bar).and_then(|cluster| self.state.store(cluster.pin_cluster_id()?)) {
+        let quick = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };
+        match quick.connect(output::no_bar).and_then(|cluster| self.state.store(cluster.pin_cluster_id()?)) {
             Err(failure) if failure.exit != Exit::BadInput => {
                 output::warning(&failure.message);
                 self.only_store(Failure::failed("the cluster does not answer"))

@@ -56,7 +56,8 @@ fn flag(option: &'static PlanOption) -> Arg {
     };
     let checked = |text: &str| (option.set)(&mut Options::default(), &[text.to_owned()]).map(|()| text.to_owned());
     // So that `-5` and `-1h` get the value's own error, and are not taken for flags.
-    let flag = flag.allow_negative_numbers(true).allow_hyphen_values(value_name == "DURATION");
+    let flag =
+        flag.allow_negative_numbers(true).allow_hyphen_values(matches!(value_name, "DURATION" | "SIZE" | "RATE"));
     flag.action(action).value_name(value_name).value_parser(checked)
 }
 

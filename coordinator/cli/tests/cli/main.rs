@@ -100,12 +100,13 @@ impl Ran {
         self
     }
 
-    /// One line of `error: cause; cure`, and no result.
+    /// A first line of `error: cause; cure`, and no result. Only clap adds to that line, with its pointer to the help.
     #[track_caller]
     fn refuses(self, code: i32, cause: &str) {
         let Self { stdout, stderr, .. } = self.exits(code);
-        assert_eq!((stdout.as_str(), stderr.lines().count()), ("", 1), "{stderr}");
-        assert!(stderr.starts_with("error: ") && stderr.contains(cause) && stderr.contains("; "), "{stderr}");
+        let error = stderr.trim_end_matches("\nFor more information, try '--help'.\n");
+        assert_eq!((stdout.as_str(), error.lines().count()), ("", 1), "{stderr}");
+        assert!(error.starts_with("error: ") && error.contains(cause) && error.contains("; "), "{stderr}");
     }
 
     #[track_caller]

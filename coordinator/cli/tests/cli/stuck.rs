@@ -1,6 +1,6 @@
 //! `plan repair --stuck`, from a saved snapshot.
 
-use ballast_model::{BrokerId, FollowerWatch, Laggard, Pace, Plan, TopicPartition};
+use ballast_model::{BrokerId, FollowerWatch, LaggingFollower, Pace, Plan, TopicPartition};
 use ballast_test_support::Sketch;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ fn watched(brokers: usize, paces: &[Pace]) -> Scratch {
     let sketch = Sketch::brokers(&vec![""; brokers], 1 << 30);
     let mut snapshot = paces.iter().fold(sketch, |sketch, _| sketch.partition("t", &[1, 2, 3], 1 << 20)).build();
     snapshot.topics[0].partitions.iter_mut().for_each(|partition| partition.isr.truncate(2));
-    let laggard = |(id, &pace)| Laggard { name: TopicPartition::new("t", id), broker: BrokerId(3), pace };
+    let laggard = |(id, &pace)| LaggingFollower { name: TopicPartition::new("t", id), broker: BrokerId(3), pace };
     snapshot.follower_watch = Some(FollowerWatch { seconds: 30, followers: (0..).zip(paces).map(laggard).collect() });
     let scratch = Scratch::new();
     scratch.write("s.json", &json!(snapshot).to_string());

@@ -1,7 +1,7 @@
-use ballast_model::{Bytes, FollowerWatch, Laggard, Measured, TopicPartition, Unassigned};
+use ballast_model::{Bytes, FollowerWatch, LaggingFollower, Measured, TopicPartition, Unassigned};
 use ballast_test_support::Sketch;
 
-use super::Ailment::*;
+use super::PartitionCause::*;
 use super::*;
 
 const GIB: u64 = 1 << 30;
@@ -22,7 +22,7 @@ fn fill(disk: &mut Disk) {
     disk.used_bytes = disk.capacity_bytes;
 }
 
-fn cause(snapshot: &Snapshot) -> (Ailment, Vec<i32>) {
+fn cause(snapshot: &Snapshot) -> (PartitionCause, Vec<i32>) {
     let found = diagnose(snapshot).remove(0);
     (found.cause, found.brokers.iter().map(|id| id.0).collect())
 }
@@ -64,7 +64,7 @@ fn a_throttle_is_the_cause_only_where_a_rate_and_a_list_meet() {
 #[test]
 fn only_a_follower_that_was_seen_to_stand_still_is_stuck() {
     for (pace, expected) in [(Pace::Stuck, StuckFollower), (Pace::Fetching, LaggingFollower)] {
-        let followers = vec![Laggard { name: TopicPartition::new("t", 0), broker: BrokerId(3), pace }];
+        let followers = vec![LaggingFollower { name: TopicPartition::new("t", 0), broker: BrokerId(3), pace }];
         let snapshot = Snapshot { follower_watch: Some(FollowerWatch { seconds: 10, followers }), ..lagging() };
         assert_eq!(cause(&snapshot), (expected, vec![3]));
     }

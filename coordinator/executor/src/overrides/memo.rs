@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use ballast_model::{Rate, throttle};
 
-use crate::recorder::Edge;
+use crate::recorder::Recorder;
 use crate::settings::{Decision, Want, decide, entry_set};
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG, further_lag};
-use crate::{Claim, Fault, Record, Setting, State, StopReason, Value, Warning};
+use crate::{Claim, Record, RequestError, Setting, State, StopReason, Value, Warning};
 
 /// Something that undoes a throttle this often will go on doing so, and the moves would run unthrottled between.
 const MOST_REVERTS: usize = 3;
@@ -113,21 +113,21 @@ impl Memo {
     /// Returns the write that brings the setting to what is needed, or gives it back.
     pub(super) fn settle(
         &mut self,
-        edge: &mut Edge<'_>,
+        recorder: &mut Recorder<'_>,
         setting: &Setting,
         current: Option<&Value>,
         needed: Option<&BTreeSet<String>>,
         now: Duration,
     ) -> Option<Write> {
-        self.yield_if_overwritten(edge, setting, current);
-        self.disown_removed_entries(edge, setting, current, now);
-        let want = needed.map(|needed| self.want(&edge.state, setting, needed));
+        self.yield_if_overwritten(recorder, setting, current);
+        self.disown_removed_entries(recorder, setting, current, now);
+        let want = needed.map(|needed| self.want(&recorder.state, setting, needed));
         let before = std::mem::take(&mut self.seen);
         let lowers_retention = setting.key.is_retention() && want.is_some();
         if lowers_retention && self.yielded {
             return None;
         }
-        match decide(setting, current, edge.state.claim(setting), want.as_ref()) {
+        match decide(setting, current, recorder.state.claim(setting), want.as_ref()) {
             Decision::InForce => {
                 self.rate = current.and_then(Value::own).and_then(|rate| rate.trim().parse().ok()).map(Rate);
                 self.seen = want.map_or(Seen::Unknown, Seen::InForce);
@@ -137,18 +137,18 @@ impl Memo {
                 let is_our_doing = self.written.value() == Some(current.and_then(Value::own));
                 let since = if let Seen::Clean { since } = before { since } else { now };
                 self.seen = Seen::Clean { since };
-                let is_certain = now >= self.doubt_until && (is_our_doing || now >= since + lag(&edge.state));
-                if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.held && is_certain).cloned() {
-                    edge.record(Record::Claimed { claim: Claim { held: false, ..claim } });
+                let is_certain = now >= self.doubt_until && (is_our_doing || now >= since + lag(&recorder.state));
+                if let Some(claim) = recorder.state.claim(setting).filter(|claim| claim.held && is_certain).cloned() {
+                    recorder.record(Record::Claimed { claim: Claim { held: false, ..claim } });
                 }
             }
             // Whoever has put a topic's retention back means it, so it is lowered once only. It is never raised.
             Decision::Write { value, .. }
                 if lowers_retention
-                    && (self.may_have_lowered(edge, setting) || would_raise(current, value.as_deref())) => {}
+                    && (self.may_have_lowered(recorder, setting) || would_raise(current, value.as_deref())) => {}
             Decision::Write { claim, value } => {
                 if now >= self.doubt_until && was_reverted(&before, want.as_ref(), current) {
-                    note_revert(edge, setting);
+                    note_revert(recorder, setting);
                 }
                 let listed = entry_set(current.and_then(Value::own));
                 let kept = needed.filter(|_| setting.key.is_list()).map(|needed| {
@@ -161,26 +161,35 @@ impl Memo {
     }
 
     /// After a read or a write that failed.
-    pub(super) fn note_fault(&mut self, edge: &mut Edge<'_>, setting: &Setting, fault: &Fault, is_needed: bool) {
+    pub(super) fn note_fault(
+        &mut self,
+        recorder: &mut Recorder<'_>,
+        setting: &Setting,
+        fault: &RequestError,
+        is_needed: bool,
+    ) {
         self.distrust();
-        if !matches!(fault, Fault::Refused(_)) {
+        if !matches!(fault, RequestError::Refused(_)) {
             return;
         }
         if is_needed {
-            edge.stop(StopReason::Fault(format!("{setting} cannot be set: {fault}")));
+            recorder.stop(StopReason::Fault(format!("{setting} cannot be set: {fault}")));
         }
         let is_told = |it: &Warning| matches!(it, Warning::StillDeleting { setting: told, .. } if told == setting);
-        if setting.key.is_retention() && self.written.value().is_some() && !edge.state.warnings().iter().any(is_told) {
-            let command = edge.state.claim(setting).and_then(Claim::restore_command).unwrap_or_default();
+        if setting.key.is_retention()
+            && self.written.value().is_some()
+            && !recorder.state.warnings().iter().any(is_told)
+        {
+            let command = recorder.state.claim(setting).and_then(Claim::restore_command).unwrap_or_default();
             let warning = Warning::StillDeleting { setting: setting.clone(), cause: fault.to_string(), command };
-            edge.record(Record::Warning(warning));
+            recorder.record(Record::Warning(warning));
         }
     }
 
-    pub(super) fn may_have_lowered(&self, edge: &Edge<'_>, setting: &Setting) -> bool {
+    pub(super) fn may_have_lowered(&self, recorder: &Recorder<'_>, setting: &Setting) -> bool {
         match self.written {
             // An earlier process may have.
-            Written::Never => edge.state.claim(setting).is_some(),
+            Written::Never => recorder.state.claim(setting).is_some(),
             Written::Refused => false,
             Written::Pending { .. } | Written::Shown { .. } => true,
         }
@@ -197,11 +206,12 @@ impl Memo {
         }
     }
 
-    fn yield_if_overwritten(&mut self, edge: &mut Edge<'_>, setting: &Setting, current: Option<&Value>) {
-        if let Some(claim) = edge.state.claim(setting).filter(|claim| claim.is_overwritten_by(current)).cloned() {
+    fn yield_if_overwritten(&mut self, recorder: &mut Recorder<'_>, setting: &Setting, current: Option<&Value>) {
+        if let Some(claim) = recorder.state.claim(setting).filter(|claim| claim.is_overwritten_by(current)).cloned() {
             let value = current.and_then(Value::own).unwrap_or_default();
-            edge.record(Record::Claimed { claim: Claim { original: Some(value.to_owned()), ..claim } });
-            edge.record(Record::Warning(Warning::Overwritten { setting: setting.clone(), value: value.to_owned() }));
+            recorder.record(Record::Claimed { claim: Claim { original: Some(value.to_owned()), ..claim } });
+            recorder
+                .record(Record::Warning(Warning::Overwritten { setting: setting.clone(), value: value.to_owned() }));
             self.yielded = true;
         }
     }
@@ -209,19 +219,19 @@ impl Memo {
     /// An entry that we took out a while ago is someone else's if it turns up again.
     fn disown_removed_entries(
         &mut self,
-        edge: &mut Edge<'_>,
+        recorder: &mut Recorder<'_>,
         setting: &Setting,
         current: Option<&Value>,
         now: Duration,
     ) {
-        let Some(claim) = edge.state.claim(setting).filter(|_| setting.key.is_list()) else {
+        let Some(claim) = recorder.state.claim(setting).filter(|_| setting.key.is_list()) else {
             return;
         };
         let (listed, written) = (entry_set(current.and_then(Value::own)), self.written.value().map(entry_set));
         // A late write of ours may have brought it back, so only an unbroken absence counts.
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
         let mut ours = claim.ours.clone();
-        let is_past = |since: &Duration| now >= (*since + lag(&edge.state)).max(self.doubt_until);
+        let is_past = |since: &Duration| now >= (*since + lag(&recorder.state)).max(self.doubt_until);
         ours.retain(|entry| !self.absent_since.get(entry).map_or(!claim.held, is_past));
         self.absent_since.retain(|entry, _| ours.contains(entry));
         for entry in ours.iter().filter(|entry| {
@@ -230,30 +240,30 @@ impl Memo {
             self.absent_since.entry(entry.clone()).or_insert(now);
         }
         if ours != claim.ours {
-            edge.record(Record::Claimed { claim: Claim { ours, ..claim.clone() } });
+            recorder.record(Record::Claimed { claim: Claim { ours, ..claim.clone() } });
         }
     }
 
-    pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), Fault>, edge: &Edge<'_>) {
-        let now = edge.now();
+    pub(super) fn note_write(&mut self, write: Write, outcome: &Result<(), RequestError>, recorder: &Recorder<'_>) {
+        let now = recorder.now();
         match outcome {
-            Err(Fault::Refused(_) | Fault::Unavailable(_)) if self.written.value().is_some() => return,
-            Err(Fault::Refused(_) | Fault::Unavailable(_)) => return self.written = Written::Refused,
-            Err(Fault::InDoubt(_)) => self.doubt_until = now + LONGEST_DOUBT,
+            Err(RequestError::Refused(_) | RequestError::Unavailable(_)) if self.written.value().is_some() => return,
+            Err(RequestError::Refused(_) | RequestError::Unavailable(_)) => return self.written = Written::Refused,
+            Err(RequestError::InDoubt(_)) => self.doubt_until = now + LONGEST_DOUBT,
             // A busy list changes at every look, and the moves that it covers already must not wait for it to rest.
             Ok(()) => self.seen = write.kept.map_or(Seen::Unknown, Seen::InForce),
         }
         let listed = entry_set(write.value.as_deref());
         self.absent_since.retain(|entry, _| !listed.contains(entry.as_str()));
-        self.written = Written::Pending { value: write.value, until: now + lag(&edge.state) };
+        self.written = Written::Pending { value: write.value, until: now + lag(&recorder.state) };
     }
 }
 
-fn note_revert(edge: &mut Edge<'_>, setting: &Setting) {
+fn note_revert(recorder: &mut Recorder<'_>, setting: &Setting) {
     let warning = Warning::Removed { setting: setting.clone() };
-    edge.record(Record::Warning(warning.clone()));
-    if edge.state.warnings().iter().filter(|it| **it == warning).count() >= MOST_REVERTS {
-        edge.stop(StopReason::Fault(format!(
+    recorder.record(Record::Warning(warning.clone()));
+    if recorder.state.warnings().iter().filter(|it| **it == warning).count() >= MOST_REVERTS {
+        recorder.stop(StopReason::Fault(format!(
             "something keeps removing {setting}; pause whatever manages this cluster's settings, then apply again"
         )));
     }

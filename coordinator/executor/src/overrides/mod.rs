@@ -10,10 +10,10 @@ use ballast_model::{BrokerId, Rate, Snapshot};
 
 use self::memo::{Memo, Write};
 pub(crate) use self::needs::{Needs, add_needs};
-use crate::recorder::Edge;
+use crate::recorder::Recorder;
 use crate::settings::Want;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};
-use crate::{Claim, Fault, Key, Owner, Reading, Record, Setting, State, Value};
+use crate::{Claim, Key, Owner, Reading, Record, RequestError, Setting, State, Value};
 
 #[derive(Debug, Default)]
 pub(crate) struct Overrides {
@@ -21,7 +21,7 @@ pub(crate) struct Overrides {
     /// Those that the last look was about.
     active: BTreeSet<Setting>,
     /// The last thing that kept a setting from being read or written.
-    pub trouble: Option<Fault>,
+    pub trouble: Option<RequestError>,
     /// Until then a value may be one that an earlier process has already taken out.
     stale_until: Duration,
     /// When the last reading was asked for. It is no newer for the time that the writes after it take.
@@ -50,8 +50,8 @@ impl Overrides {
         self.memos.get(&Setting { owner: Owner::Broker(broker), key })?.rate
     }
 
-    pub(crate) fn may_have_lowered(&self, edge: &Edge<'_>, setting: &Setting) -> bool {
-        self.memos.get(setting).is_some_and(|memo| memo.may_have_lowered(edge, setting))
+    pub(crate) fn may_have_lowered(&self, recorder: &Recorder<'_>, setting: &Setting) -> bool {
+        self.memos.get(setting).is_some_and(|memo| memo.may_have_lowered(recorder, setting))
     }
 
     /// Whether the settings show what is needed, and no late write can still undo that.
@@ -69,8 +69,8 @@ impl Overrides {
 
     /// Reads every setting that is needed or owed, and writes those that are not as they should be.
     /// A broker that is down cannot be asked. With no view, only retention is seen to.
-    pub(crate) fn reconcile(&mut self, edge: &mut Edge<'_>, needs: &Needs, view: Option<&Snapshot>) {
-        let owed = edge.state.owed().map(|claim| &claim.setting);
+    pub(crate) fn reconcile(&mut self, recorder: &mut Recorder<'_>, needs: &Needs, view: Option<&Snapshot>) {
+        let owed = recorder.state.owed().map(|claim| &claim.setting);
         let is_due = |setting: &&Setting| view.map_or(setting.key.is_retention(), |view| is_reachable(setting, view));
         let settings: BTreeSet<Setting> = needs.keys().chain(owed).filter(is_due).cloned().collect();
         for setting in std::mem::take(&mut self.active).difference(&settings) {
@@ -80,8 +80,8 @@ impl Overrides {
         }
         let mut owners: Vec<Owner> = settings.iter().map(|setting| setting.owner.clone()).collect();
         owners.dedup();
-        self.read_at = edge.now();
-        let readings = if owners.is_empty() { Vec::new() } else { edge.cluster().read_settings(&owners) };
+        self.read_at = recorder.now();
+        let readings = if owners.is_empty() { Vec::new() } else { recorder.cluster().read_settings(&owners) };
         let readings: BTreeMap<&Owner, Reading> = owners.iter().zip(readings).collect();
         self.trouble = None;
         // Retention goes first: while it is lowered, each moment can cost records.
@@ -89,55 +89,56 @@ impl Overrides {
         for group in [retention, others] {
             for &setting in &group {
                 if let Some(Reading::Failed(fault)) = readings.get(&setting.owner) {
-                    self.note_fault(edge, setting, fault.clone(), needs);
+                    self.note_fault(recorder, setting, fault.clone(), needs);
                 }
             }
             let mut writes = Vec::new();
             for setting in group {
                 // One of those faults may have just stopped the run, and nothing is deleted then.
                 let needed =
-                    needs.get(setting).filter(|_| !setting.key.is_retention() || edge.state.stopping().is_none());
+                    needs.get(setting).filter(|_| !setting.key.is_retention() || recorder.state.stopping().is_none());
                 match readings.get(&setting.owner) {
                     Some(Reading::Values(values)) => {
-                        writes.extend(self.settle(edge, setting, values.get(&setting.key), needed))
+                        writes.extend(self.settle(recorder, setting, values.get(&setting.key), needed))
                     }
-                    Some(Reading::Gone) => writes.extend(self.settle(edge, setting, None, None)),
+                    Some(Reading::Gone) => writes.extend(self.settle(recorder, setting, None, None)),
                     Some(Reading::Failed(_)) | None => {}
                 }
             }
-            self.write(edge, writes, needs);
+            self.write(recorder, writes, needs);
         }
         self.active = settings;
     }
 
-    fn write(&mut self, edge: &mut Edge<'_>, writes: Vec<Write>, needs: &Needs) {
+    fn write(&mut self, recorder: &mut Recorder<'_>, writes: Vec<Write>, needs: &Needs) {
         let (mut allowed, mut new) = (Vec::new(), Vec::new());
         for write in writes {
             // Taking something out needs no record, so it goes ahead when the journal fails.
-            match edge.state.claim(&write.claim.setting) {
+            match recorder.state.claim(&write.claim.setting) {
                 Some(known) if *known == write.claim => allowed.push(write),
                 Some(known) if known.held && known.ours == write.claim.ours => {
-                    edge.record(Record::Claimed { claim: write.claim.clone() });
+                    recorder.record(Record::Claimed { claim: write.claim.clone() });
                     allowed.push(write);
                 }
                 _ => new.push(write),
             }
         }
-        if !new.is_empty() && edge.announce(new.iter().map(|write| Record::Claimed { claim: write.claim.clone() })) {
+        if !new.is_empty() && recorder.announce(new.iter().map(|write| Record::Claimed { claim: write.claim.clone() }))
+        {
             allowed.extend(new);
         }
         let values: Vec<_> = allowed.iter().map(|write| (write.claim.setting.clone(), write.value.clone())).collect();
-        let outcomes = if values.is_empty() { Vec::new() } else { edge.cluster().write_settings(&values) };
+        let outcomes = if values.is_empty() { Vec::new() } else { recorder.cluster().write_settings(&values) };
         for ((write, (setting, _)), outcome) in allowed.into_iter().zip(&values).zip(outcomes) {
-            self.memo(setting).note_write(write, &outcome, edge);
+            self.memo(setting).note_write(write, &outcome, recorder);
             if let Err(fault) = outcome {
-                self.note_fault(edge, setting, fault, needs);
+                self.note_fault(recorder, setting, fault, needs);
             }
         }
     }
 
-    fn note_fault(&mut self, edge: &mut Edge<'_>, setting: &Setting, fault: Fault, needs: &Needs) {
-        self.memo(setting).note_fault(edge, setting, &fault, needs.contains_key(setting));
+    fn note_fault(&mut self, recorder: &mut Recorder<'_>, setting: &Setting, fault: RequestError, needs: &Needs) {
+        self.memo(setting).note_fault(recorder, setting, &fault, needs.contains_key(setting));
         self.trouble = Some(fault);
     }
 
@@ -147,14 +148,14 @@ impl Overrides {
 
     fn settle(
         &mut self,
-        edge: &mut Edge<'_>,
+        recorder: &mut Recorder<'_>,
         setting: &Setting,
         current: Option<&Value>,
         needed: Option<&BTreeSet<String>>,
     ) -> Option<Write> {
         let (now, may_be_stale) = (self.read_at, self.read_at < self.stale_until);
         let memo = self.memo(setting);
-        memo.accept_reading(current, now, may_be_stale).then(|| memo.settle(edge, setting, current, needed, now))?
+        memo.accept_reading(current, now, may_be_stale).then(|| memo.settle(recorder, setting, current, needed, now))?
     }
 }
 

@@ -7,11 +7,11 @@ use ballast_formats::units::rough_duration;
 use ballast_model::{Cut, CutMethod, DiskTable, Freed, PartitionCut, PlanKind, Snapshot, Topic, TopicPartition};
 use ballast_retention::{Effect, Objection, effect, endangered_group, review};
 
-use super::Run;
+use super::Executor;
 use crate::admit::{Admission, admit};
 use crate::overrides::Needs;
 use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, TICK};
-use crate::{CutStage, Fault, Key, Outcome, Owner, Record, Setting, Stage, Task};
+use crate::{CutStage, Key, Outcome, Owner, Record, RequestError, Setting, Stage, Task};
 
 const NOT_NEEDED: &str = "nothing needs it any more";
 
@@ -35,16 +35,16 @@ fn setting_of(cut: &Cut) -> Option<Needs> {
     Some([(Setting { owner: Owner::Topic(cut.topic.clone()), key }, [value.to_string()].into())].into())
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) fn needs_of_cuts(&self) -> Needs {
         let is_kept = |cut: &&Cut| self.cut_watches.get(&cut.topic).is_some_and(|watch| watch.keeps_setting);
-        self.edge.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
+        self.recorder.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
     }
 
     /// Tells why a move must wait for a cut. A lowered setting holds back its whole topic, since a new replica would
     /// apply it to its own segments, with nobody watching the groups.
     pub(super) fn held_by_cuts(&self) -> impl Fn(&Task) -> Option<String> {
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         let open: BTreeMap<&str, &Cut> = state.open_cuts().map(|(cut, _)| (cut.topic.as_str(), cut)).collect();
         let lowered: Vec<&Setting> =
             state.owed().map(|claim| &claim.setting).filter(|it| it.key.is_retention()).collect();
@@ -59,7 +59,7 @@ impl Run<'_> {
 
     pub(super) fn advance_cuts(&mut self, view: &Snapshot) {
         let mut open: Vec<(Cut, bool)> =
-            self.edge.state.open_cuts().map(|(cut, stage)| (cut.clone(), *stage == CutStage::Made)).collect();
+            self.recorder.state.open_cuts().map(|(cut, stage)| (cut.clone(), *stage == CutStage::Made)).collect();
         let (began, is_guarding) = (self.now(), !self.watches.is_empty());
         if is_guarding {
             open.sort_by_key(|(cut, _)| self.cut_watches.get(&cut.topic).map(|watch| watch.next_look));
@@ -90,17 +90,17 @@ impl Run<'_> {
 
     fn end_cut(&mut self, topic: String, outcome: Outcome) {
         self.cut_watches.remove(&topic);
-        self.edge.record(Record::CutEnded { topic, outcome });
+        self.recorder.record(Record::CutEnded { topic, outcome });
     }
 
     /// A lowered setting may not stay while the cluster cannot be seen, and restoring it may work all the same.
     pub(super) fn give_up_settings_unseen(&mut self) {
         let has_passed = self.now() - self.looked_at < LONGEST_LAG && self.may_start();
-        if has_passed || !self.edge.state.owed().any(|claim| claim.setting.key.is_retention()) {
+        if has_passed || !self.recorder.state.owed().any(|claim| claim.setting.key.is_retention()) {
             return;
         }
         let set = self
-            .edge
+            .recorder
             .state
             .open_cuts()
             .filter(|(cut, stage)| **stage == CutStage::Made && cut.method.limit().is_some());
@@ -110,7 +110,7 @@ impl Run<'_> {
                 Outcome::Unfinished("the cluster cannot be read; what was deleted stays deleted".to_owned()),
             );
         }
-        self.overrides.reconcile(&mut self.edge, &Needs::new(), None);
+        self.overrides.reconcile(&mut self.recorder, &Needs::new(), None);
     }
 
     /// Returns how the cut has ended, if it has. Its setting is restored as soon as nothing asks for it.
@@ -122,19 +122,19 @@ impl Run<'_> {
                 Outcome::Skipped(reason)
             })
         };
-        if let Some(reason) = self.edge.state.stopping() {
+        if let Some(reason) = self.recorder.state.stopping() {
             return given_up(reason.to_string());
         }
-        if let Some(why) = self.edge.state.job().withheld_cuts.get(&cut.topic) {
+        if let Some(why) = self.recorder.state.job().withheld_cuts.get(&cut.topic) {
             return given_up(format!("the topic {why}"));
         }
-        if self.edge.journal_fault().is_some() {
+        if self.recorder.journal_fault().is_some() {
             self.cut_watches.clear();
             return None;
         }
         let now = self.now();
         // The moves may never start while the cluster is unwell, so nothing is deleted for them yet.
-        let decline = self.decline(view).filter(|_| !is_made && !self.edge.state.waiting().is_empty());
+        let decline = self.decline(view).filter(|_| !is_made && !self.recorder.state.waiting().is_empty());
         let new = CutWatch {
             since: now,
             next_look: now,
@@ -144,7 +144,7 @@ impl Run<'_> {
             is_sent: false,
         };
         let watch = self.cut_watches.entry(cut.topic.clone()).or_insert(new);
-        let timeout = self.edge.state.job().limits.cut_timeout;
+        let timeout = self.recorder.state.job().limits.cut_timeout;
         if now < watch.next_look {
             return None;
         }
@@ -152,14 +152,16 @@ impl Run<'_> {
         if let Some(decline) = decline {
             return is_late.then_some(Outcome::Skipped(decline));
         }
-        let seen = self.edge.cluster().history(&cut.topic, cut.method.limit());
-        watch.next_look = self.edge.now() + FRESH;
+        let seen = self.recorder.cluster().history(&cut.topic, cut.method.limit());
+        watch.next_look = self.recorder.now() + FRESH;
         let topic = match seen {
             Ok(Some(topic)) => topic,
             Ok(None) => return Some(Outcome::Skipped("its topic was deleted".to_owned())),
             // A setting may not stay in force while nobody can see the groups.
             Err(fault)
-                if is_late || matches!(fault, Fault::Refused(_)) || (is_made && cut.method.limit().is_some()) =>
+                if is_late
+                    || matches!(fault, RequestError::Refused(_))
+                    || (is_made && cut.method.limit().is_some()) =>
             {
                 return given_up(format!("the topic cannot be read: {fault}"));
             }
@@ -177,7 +179,7 @@ impl Run<'_> {
     }
 
     fn ignored_groups(&self) -> &[String] {
-        self.edge.state.job().options.ignored_groups()
+        self.recorder.state.job().options.ignored_groups()
     }
 
     fn make_cut(&mut self, planned: &Cut, topic: Topic, view: &Snapshot) -> Option<Outcome> {
@@ -190,7 +192,7 @@ impl Run<'_> {
             Err(Objection::NothingLeft) => return Some(Outcome::InPlace),
             Err(objection) => return Some(Outcome::Skipped(format!("the topic {objection}"))),
         };
-        if !self.edge.announce([Record::Cutting { cut: cut.clone() }]) {
+        if !self.recorder.announce([Record::Cutting { cut: cut.clone() }]) {
             return None;
         }
         let refusal = self.delete_records(&cut).err();
@@ -201,7 +203,7 @@ impl Run<'_> {
 
     /// Nothing is deleted for a move that will not start, or for disks that have room again.
     fn needed_part(&self, cut: &Cut, view: &Snapshot) -> Option<Cut> {
-        let (state, job) = (&self.edge.state, self.edge.state.job());
+        let (state, job) = (&self.recorder.state, self.recorder.state.job());
         let disks = DiskTable::new(view);
         if job.kind == Some(PlanKind::Trim) {
             let is_full = |freed: &Freed| {
@@ -226,9 +228,9 @@ impl Run<'_> {
         for lost in cut.partitions.iter().filter(|_| cut.method == CutMethod::DeleteRecords) {
             let is_fresh = self.now() - began <= LONGEST_LAG;
             let name = TopicPartition::new(&cut.topic, lost.partition);
-            match is_fresh.then(|| self.edge.cluster().delete_records(&name, lost.keep_from)) {
+            match is_fresh.then(|| self.recorder.cluster().delete_records(&name, lost.keep_from)) {
                 Some(Ok(())) => {}
-                Some(Err(Fault::Refused(refusal))) => return Err(refusal),
+                Some(Err(RequestError::Refused(refusal))) => return Err(refusal),
                 _ => is_sent = false,
             }
         }
@@ -254,7 +256,7 @@ impl Run<'_> {
                 Err(objection) => Some(Err(format!("the topic {objection}"))),
             };
         };
-        let is_lowered = needs.keys().any(|setting| self.overrides.may_have_lowered(&self.edge, setting));
+        let is_lowered = needs.keys().any(|setting| self.overrides.may_have_lowered(&self.recorder, setting));
         if effect == Effect::Pending && !is_lowered && self.needed_part(cut, view).is_none() {
             return Some(Err(NOT_NEEDED.to_owned()));
         }

@@ -3,22 +3,23 @@
 use ballast_model::Snapshot;
 use ballast_model::wording::broker_list;
 
-use super::Run;
-use crate::remedy::{Effect, Remedy, Rung};
-use crate::trial::{Case, Request, Step, Trial};
+use super::Executor;
+use crate::remedy::NextRemedy;
+use crate::trial::{ActiveRemedy, RemedyAction, Request, Trial};
 use crate::{Assignment, Outcome, Record, Stage, StopReason};
+use crate::{Effect, Remedy};
 
-impl Run<'_> {
-    pub(super) fn climb(&mut self, number: usize, rung: Rung, view: &Snapshot) {
-        let name = self.edge.state.task(number).name.clone();
-        match rung {
-            Rung::End(outcome) => self.end(number, outcome, view),
-            Rung::PassOver(reason) => self.edge.record(Record::RemedyFailed { name, reason }),
-            Rung::Try(remedy) => {
+impl Executor<'_> {
+    pub(super) fn try_remedy(&mut self, number: usize, next: NextRemedy, view: &Snapshot) {
+        let name = self.recorder.state.task(number).name.clone();
+        match next {
+            NextRemedy::End(outcome) => self.end(number, outcome, view),
+            NextRemedy::PassOver(reason) => self.recorder.record(Record::RemedyFailed { name, reason }),
+            NextRemedy::Try(remedy) => {
                 if let Some(objection) = self.objection_to(remedy) {
                     let reason = format!("{remedy} is not tried, since {objection}");
-                    self.edge.record(Record::RemedyFailed { name, reason });
-                } else if self.edge.announce([Record::Trying { name, remedy }]) {
+                    self.recorder.record(Record::RemedyFailed { name, reason });
+                } else if self.recorder.announce([Record::Trying { name, remedy }]) {
                     self.trials.insert(number, Trial::new(self.now()));
                 }
             }
@@ -27,7 +28,7 @@ impl Run<'_> {
 
     /// A remedy that does nothing must not get the credit for a follower that recovers by itself.
     fn objection_to(&mut self, remedy: Remedy) -> Option<String> {
-        match (remedy == Remedy::Resubmit).then(|| self.edge.cluster().uses_zookeeper())? {
+        match (remedy == Remedy::Resubmit).then(|| self.recorder.cluster().uses_zookeeper())? {
             Ok(true) => None,
             Ok(false) => Some("that does nothing under KRaft".to_owned()),
             Err(fault) => Some(format!("the cluster did not say whether it uses ZooKeeper ({fault})")),
@@ -36,7 +37,7 @@ impl Run<'_> {
 
     pub(super) fn advance_trials(&mut self, view: &Snapshot) {
         for number in self.trials.keys().copied().collect::<Vec<_>>() {
-            let state = &self.edge.state;
+            let state = &self.recorder.state;
             let (Stage::Trying { remedy, effect }, Some(trial)) = (state.stage(number), self.trials.get_mut(&number))
             else {
                 continue;
@@ -44,40 +45,41 @@ impl Run<'_> {
             let (task, remedy, now) = (state.task(number), *remedy, self.look_began);
             trial.see(task, remedy, view, now);
             let no_journal =
-                self.edge.journal_fault().map(|_| StopReason::Fault("the journal cannot be written".to_owned()));
+                self.recorder.journal_fault().map(|_| StopReason::Fault("the journal cannot be written".to_owned()));
             let stopping = state.stopping().or(no_journal.as_ref());
             let stall_timeout = state.job().limits.stall_timeout;
-            let case = Case { task, remedy, effect: effect.as_ref(), stopping, stall_timeout, trial, view, now };
+            let case =
+                ActiveRemedy { task, remedy, effect: effect.as_ref(), stopping, stall_timeout, trial, view, now };
             let step = case.next_step();
             self.take_for_trial(number, remedy, step, view);
         }
     }
 
-    fn take_for_trial(&mut self, number: usize, remedy: Remedy, step: Step, view: &Snapshot) {
-        let name = self.edge.state.task(number).name.clone();
+    fn take_for_trial(&mut self, number: usize, remedy: Remedy, step: RemedyAction, view: &Snapshot) {
+        let name = self.recorder.state.task(number).name.clone();
         match step {
-            Step::Ask(request) if self.is_view_fresh() => {
+            RemedyAction::Ask(request) if self.is_view_fresh() => {
                 let mut replies = match &request {
-                    Request::Assign(list) => self.edge.cluster().reassign(&[Assignment {
+                    Request::Assign(list) => self.recorder.cluster().reassign(&[Assignment {
                         name,
                         replicas: list.clone(),
                         changes_factor: false,
                     }]),
-                    Request::Elect => self.edge.cluster().elect(&[name]),
+                    Request::Elect => self.recorder.cluster().elect(&[name]),
                 };
                 let Some(reply) = replies.pop() else { return };
                 let now = self.now();
                 self.trials.entry(number).and_modify(|trial| trial.note_request(remedy, request, reply, now));
             }
-            Step::Ask(_) | Step::Wait => {}
-            Step::Conclude(effect) => {
-                self.edge.record(Record::Undoing { name, effect });
+            RemedyAction::Ask(_) | RemedyAction::Wait => {}
+            RemedyAction::Conclude(effect) => {
+                self.recorder.record(Record::Undoing { name, effect });
                 let now = self.now();
                 self.trials.entry(number).and_modify(|trial| trial.begin_undoing(now));
             }
-            Step::Leave(effect) => self.leave_trial(number, remedy, effect, view),
-            Step::LeaveWarning(effect, warning) => {
-                self.edge.record(Record::Warning(warning));
+            RemedyAction::Leave(effect) => self.leave_trial(number, remedy, effect, view),
+            RemedyAction::LeaveWarning(effect, warning) => {
+                self.recorder.record(Record::Warning(warning));
                 self.leave_trial(number, remedy, effect, view);
             }
         }
@@ -85,13 +87,13 @@ impl Run<'_> {
 
     fn leave_trial(&mut self, number: usize, remedy: Remedy, effect: Effect, view: &Snapshot) {
         self.trials.remove(&number);
-        let task = self.edge.state.task(number);
+        let task = self.recorder.state.task(number);
         match effect {
             Effect::Freed => {
                 let followers = broker_list(task.stuck.iter().map(|it| it.broker));
                 self.end(number, Outcome::Freed(format!("{remedy} brought {followers} back in sync")), view);
             }
-            Effect::Failed(reason) => self.edge.record(Record::RemedyFailed { name: task.name.clone(), reason }),
+            Effect::Failed(reason) => self.recorder.record(Record::RemedyFailed { name: task.name.clone(), reason }),
             Effect::Over(outcome) => self.end(number, outcome, view),
         }
     }

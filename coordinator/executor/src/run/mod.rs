@@ -15,21 +15,20 @@ use std::time::Duration;
 use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, Place, Rate, Snapshot, TopicPartition};
 
-use self::adopt::Stay;
+use self::adopt::LeftRunningMode;
 use self::cut::CutWatch;
-pub(crate) use self::queue::FRONT;
 use self::queue::Queue;
 use self::start::Gate;
 use crate::landed::Landed;
 use crate::meter::Meters;
 use crate::overrides::{Needs, Overrides, is_reachable};
-use crate::recorder::Edge;
+use crate::recorder::Recorder;
 use crate::space::Space;
 use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, QUICK_CHANGE, SHORT_TICK, TICK, further_lag};
 use crate::trial::Trial;
 use crate::watch::Watch;
-use crate::window::{Knowledge, NEAR_EMPTY, Window};
-use crate::{Cluster, Command, Fault, Host, Journal, Progress, Record, State, Warning};
+use crate::window::{Measurements, NEAR_EMPTY, Window};
+use crate::{Cluster, Command, Host, Journal, Progress, Record, RequestError, State, Warning};
 
 /// How long to go on trying to restore a setting before it is left as owed. It outlasts any doubt about a write.
 const LONGEST_CLEAN_UP: Duration = LONGEST_DOUBT.saturating_add(Duration::from_secs(55));
@@ -51,7 +50,7 @@ pub enum RunFailure {
         "the cluster has not answered for {} ({cause}); once it does, run `ballast resume` or `ballast cancel`",
         rough_duration(*silence)
     )]
-    NoAnswer { silence: Duration, cause: Fault },
+    NoAnswer { silence: Duration, cause: RequestError },
     #[error("the new rate has not reached every broker; check the cluster, then try again")]
     RateNotShown,
 }
@@ -59,7 +58,7 @@ pub enum RunFailure {
 /// Carries on from `state` until every move has ended and every setting is restored or owed by a broker that is down.
 /// It starts by asking the host for commands without waiting, so one that is queued comes before any move.
 pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, host: &mut dyn Host) -> Report {
-    let mut run = Run::new(Edge::new(state, cluster, journal, host));
+    let mut run = Executor::new(Recorder::new(state, cluster, journal, host));
     let mut pause = Duration::ZERO;
     let failure = loop {
         run.obey(pause);
@@ -75,8 +74,8 @@ pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, h
             Err(failure) => break Some(failure),
         };
     };
-    run.edge.flush();
-    Report { state: run.edge.state, failure }
+    run.recorder.flush();
+    Report { state: run.recorder.state, failure }
 }
 
 /// Changes the rate of the moves that an interrupted run left behind, and does nothing else.
@@ -87,16 +86,16 @@ pub fn retune(
     journal: &mut dyn Journal,
     host: &mut dyn Host,
 ) -> Report {
-    let mut run = Run::new(Edge::new(state, cluster, journal, host));
+    let mut run = Executor::new(Recorder::new(state, cluster, journal, host));
     let deadline = run.now() + 4 * LONGEST_LAG;
     run.change_rate(rate);
     let failure = loop {
-        if let Some(fault) = run.edge.journal_fault() {
+        if let Some(fault) = run.recorder.journal_fault() {
             break Some(RunFailure::Journal(fault.to_string()));
         }
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
-            run.overrides.reconcile(&mut run.edge, &needs, Some(&view));
+            run.overrides.reconcile(&mut run.recorder, &needs, Some(&view));
             if run.overrides.shows(&needs) {
                 break None;
             }
@@ -106,12 +105,12 @@ pub fn retune(
         }
         run.obey(TICK);
     };
-    run.edge.flush();
-    Report { state: run.edge.state, failure }
+    run.recorder.flush();
+    Report { state: run.recorder.state, failure }
 }
 
-struct Run<'a> {
-    edge: Edge<'a>,
+struct Executor<'a> {
+    recorder: Recorder<'a>,
     /// One for each started task.
     watches: BTreeMap<usize, Watch>,
     /// One for each task whose remedy is being tried.
@@ -121,7 +120,7 @@ struct Run<'a> {
     queue: Queue,
     gate: Gate,
     landed: Landed,
-    stay: Stay,
+    stay: LeftRunningMode,
     /// The moves that this process has guarded and left running again.
     released: BTreeSet<usize>,
     meters: Meters,
@@ -139,9 +138,9 @@ struct Run<'a> {
     cleaning_since: Option<Duration>,
 }
 
-impl<'a> Run<'a> {
-    fn new(edge: Edge<'a>) -> Self {
-        let (now, state) = (edge.now(), &edge.state);
+impl<'a> Executor<'a> {
+    fn new(recorder: Recorder<'a>) -> Self {
+        let (now, state) = (recorder.now(), &recorder.state);
         let resumed = |&number: &usize| {
             let mut watch = Watch::new(state.task(number), now);
             // The process may have died with a request on its way.
@@ -155,7 +154,7 @@ impl<'a> Run<'a> {
             queue: Queue::new(state),
             gate: Gate::new(now),
             landed: Landed::of(state),
-            stay: Stay::No,
+            stay: LeftRunningMode::No,
             released: BTreeSet::new(),
             progress: Progress { total_moves: state.job().tasks.len(), ..Progress::default() },
             cut_watches: BTreeMap::new(),
@@ -167,12 +166,12 @@ impl<'a> Run<'a> {
             watched: Vec::new(),
             is_blind: false,
             cleaning_since: None,
-            edge,
+            recorder,
         }
     }
 
     fn now(&self) -> Duration {
-        self.edge.now()
+        self.recorder.now()
     }
 
     fn is_view_fresh(&self) -> bool {
@@ -180,21 +179,21 @@ impl<'a> Run<'a> {
     }
 
     fn obey(&mut self, mut pause: Duration) {
-        while let Some(command) = self.edge.wait(std::mem::take(&mut pause)) {
+        while let Some(command) = self.recorder.wait(std::mem::take(&mut pause)) {
             match command {
                 Command::Cancel(reason) => {
-                    self.stay = Stay::ToCancel;
-                    self.edge.stop(reason);
+                    self.stay = LeftRunningMode::ToCancel;
+                    self.recorder.stop(reason);
                 }
-                Command::Guard => self.stay = Stay::ToGuard,
-                Command::Release => self.stay = Stay::No,
+                Command::Guard => self.stay = LeftRunningMode::ToGuard,
+                Command::Release => self.stay = LeftRunningMode::No,
                 Command::Throttle(rate) => self.change_rate(rate),
             }
         }
     }
 
     fn change_rate(&mut self, rate: Rate) {
-        if self.edge.announce([Record::Throttle { rate }]) {
+        if self.recorder.announce([Record::Throttle { rate }]) {
             self.overrides.reclaim_rates();
         }
     }
@@ -202,12 +201,12 @@ impl<'a> Run<'a> {
     /// None if the cluster did not answer, and an error once it has not for too long.
     fn look(&mut self) -> Result<Option<Snapshot>, RunFailure> {
         self.watched = self.partitions_to_watch();
-        let (began, view, now) = (self.now(), self.edge.cluster().observe(Some(&self.watched)), self.now());
+        let (began, view, now) = (self.now(), self.recorder.cluster().observe(Some(&self.watched)), self.now());
         let was_blind = std::mem::replace(&mut self.is_blind, view.is_err());
         let fault = match view {
             Ok(view) => {
                 if was_blind {
-                    self.edge.record(Record::Notice { text: "the cluster can be read again".to_owned() });
+                    self.recorder.record(Record::Notice { text: "the cluster can be read again".to_owned() });
                 }
                 (self.look_began, self.looked_at) = (began, now);
                 self.measure(&view);
@@ -215,20 +214,20 @@ impl<'a> Run<'a> {
             }
             Err(fault) => fault,
         };
-        if now - self.looked_at >= self.edge.state.job().limits.patience {
+        if now - self.looked_at >= self.recorder.state.job().limits.patience {
             return Err(RunFailure::NoAnswer { silence: now - self.looked_at, cause: fault });
         }
         let text = format!("the cluster cannot be read, so all waits: {fault}");
         if !was_blind {
-            self.edge.record(Record::Notice { text: text.clone() });
+            self.recorder.record(Record::Notice { text: text.clone() });
         }
         (self.progress.waiting_for, self.progress.time_left) = (Some(text), None);
-        self.edge.show(&self.progress);
+        self.recorder.show(&self.progress);
         Ok(None)
     }
 
     fn partitions_to_watch(&mut self) -> Vec<TopicPartition> {
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         let numbers =
             self.watches.keys().chain(self.trials.keys()).chain(state.unguarded()).chain(self.queue.advance(state));
         let cut = state
@@ -255,15 +254,15 @@ impl<'a> Run<'a> {
         for (setting, entries) in chosen.iter().flat_map(|it| &it.needs) {
             needs.entry(setting.clone()).or_default().extend(entries.iter().cloned());
         }
-        self.overrides.reconcile(&mut self.edge, &needs, Some(view));
+        self.overrides.reconcile(&mut self.recorder, &needs, Some(view));
         self.start(chosen, view);
         self.progress = self.progress(view);
-        self.edge.show(&self.progress);
+        self.recorder.show(&self.progress);
         self.is_done(view, &needs)
     }
 
     fn space(&self, view: &Snapshot) -> Space {
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         let mut cleaning = BTreeMap::<Place, Bytes>::new();
         let copying = self.watches.iter().flat_map(|(&number, watch)| {
             let topic = view.topic(&state.task(number).name.topic).filter(|topic| topic.is_compacted());
@@ -277,7 +276,7 @@ impl<'a> Run<'a> {
 
     fn window<'w>(&'w self, view: &'w Snapshot) -> Window<'w> {
         let Self { watches, meters, overrides, landed, .. } = self;
-        Window::new(&self.edge.state, view, Knowledge { watches, meters, overrides, landed }, self.space(view))
+        Window::new(&self.recorder.state, view, Measurements { watches, meters, overrides, landed }, self.space(view))
     }
 
     /// Whether a request has just been sent whose effect shows at once: a small move, an election or a restore.
@@ -290,34 +289,34 @@ impl<'a> Run<'a> {
 
     /// With moves of its own.
     fn is_busy(&self) -> bool {
-        self.watches.len() > self.edge.state.adopted().len() || !self.trials.is_empty()
+        self.watches.len() > self.recorder.state.adopted().len() || !self.trials.is_empty()
     }
 
     fn has_work_left(&self) -> bool {
-        !self.edge.state.waiting().is_empty() || self.edge.state.open_cuts().next().is_some()
+        !self.recorder.state.waiting().is_empty() || self.recorder.state.open_cuts().next().is_some()
     }
 
     fn is_done(&mut self, view: &Snapshot, needs: &Needs) -> bool {
-        let state = &self.edge.state;
-        let can_start = self.edge.journal_fault().is_none() && self.has_work_left();
+        let state = &self.recorder.state;
+        let can_start = self.recorder.journal_fault().is_none() && self.has_work_left();
         if can_start || self.is_busy() || !self.watches.is_empty() || !needs.is_empty() {
             return false;
         }
-        let now = self.edge.now();
+        let now = self.recorder.now();
         let has_tried_enough = now - *self.cleaning_since.get_or_insert(now) >= LONGEST_CLEAN_UP;
         has_tried_enough || !state.owed().any(|claim| is_reachable(&claim.setting, view))
     }
 
     fn finish(&mut self) -> Option<RunFailure> {
-        let owes = self.edge.state.owed().next().is_some();
+        let owes = self.recorder.state.owed().next().is_some();
         if let Some(fault) = self.overrides.trouble.take().filter(|_| owes) {
-            self.edge.record(Record::Warning(Warning::NotRestored { cause: fault.to_string() }));
+            self.recorder.record(Record::Warning(Warning::NotRestored { cause: fault.to_string() }));
         }
-        if !self.edge.state.is_finished() && !self.has_work_left() {
-            self.edge.record(Record::Finished);
+        if !self.recorder.state.is_finished() && !self.has_work_left() {
+            self.recorder.record(Record::Finished);
         }
-        self.edge.flush();
-        self.edge.journal_fault().map(|fault| RunFailure::Journal(fault.to_string()))
+        self.recorder.flush();
+        self.recorder.journal_fault().map(|fault| RunFailure::Journal(fault.to_string()))
     }
 }
 

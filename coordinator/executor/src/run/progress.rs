@@ -4,13 +4,13 @@ use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
 use ballast_model::{SizeCounts, Snapshot, WorkLeft};
 
-use super::Run;
+use super::Executor;
 use crate::timing::{BURST, FRESH, LONGEST_DOUBT};
 use crate::{MoveProgress, Progress};
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) fn progress(&self, view: &Snapshot) -> Progress {
-        let (state, tally) = (&self.edge.state, self.edge.state.tally());
+        let (state, tally) = (&self.recorder.state, self.recorder.state.tally());
         let mut progress = Progress {
             total_moves: state.job().tasks.len(),
             ended_moves: tally.ended,
@@ -47,7 +47,7 @@ impl Run<'_> {
     }
 
     fn waiting_for(&self) -> Option<String> {
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         if let Some(&number) = state.adopted().keys().next().filter(|_| !self.is_busy() && !self.has_work_left()) {
             return Some(format!("the move of {}, which was left running, is being guarded", state.task(number).name));
         }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use crate::timing::FRONT;
 use crate::window::{Choice, Window};
 use crate::{Stage, State};
 
-/// These bound what each look asks of the cluster, however large the plan.
-pub(crate) const FRONT: usize = 2000;
+/// With [`FRONT`], it bounds what each look asks of the cluster.
 const MOST_TOPICS_IN_FRONT: usize = 500;
 /// A long queue is sorted again after this time, or once a quarter of it has gone.
 const LONGEST_UNSORTED: Duration = Duration::from_secs(30);

@@ -2,10 +2,10 @@
 
 use ballast_model::{MoveLimits, Place, Snapshot, TopicPartition};
 
-use super::Run;
+use super::Executor;
 use crate::overrides::Needs;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG, further_lag};
-use crate::{Assignment, Fault, Key, Owner, Setting};
+use crate::{Assignment, Key, Owner, RequestError, Setting};
 
 /// By the tasks' numbers, those first that have waited longest.
 #[derive(Default)]
@@ -17,23 +17,23 @@ pub(super) struct Requests {
     pub pins: Vec<(usize, Place)>,
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     /// Cancels go first, since one broker that hangs can use up the view's freshness. Of the other kinds, only one
     /// batch is sent before the next look.
     pub(super) fn send(&mut self, requests: Requests, view: &Snapshot) {
         for batch in requests.cancels.chunks(MoveLimits::MOVES_PER_REQUEST) {
-            self.ask(batch, |run, names| run.edge.cluster().cancel(&names));
+            self.ask(batch, |run, names| run.recorder.cluster().cancel(&names));
         }
         let reorders = first_batch(&requests.reorders);
         self.ask(reorders, |run, names| {
-            let lists = reorders.iter().map(|&number| run.edge.state.task(number).from.clone());
+            let lists = reorders.iter().map(|&number| run.recorder.state.task(number).from.clone());
             let assign = |(name, replicas)| Assignment { name, replicas, changes_factor: false };
             let assignments: Vec<_> = names.into_iter().zip(lists).map(assign).collect();
-            run.edge.cluster().reassign(&assignments)
+            run.recorder.cluster().reassign(&assignments)
         });
         let elections = first_batch(&requests.elections);
         self.ask(elections, |run, names| {
-            let (replies, now) = (run.edge.cluster().elect(&names), run.now());
+            let (replies, now) = (run.recorder.cluster().elect(&names), run.now());
             for &number in elections {
                 run.watches.entry(number).and_modify(|watch| watch.elected_at = Some(now));
             }
@@ -41,27 +41,31 @@ impl Run<'_> {
         });
         self.gate.is_arming |= requests.elections.len() > elections.len();
         let (numbers, homes): (Vec<_>, Vec<_>) = first_batch(&requests.unpins).iter().cloned().unzip();
-        self.ask(&numbers, |run, names| run.edge.cluster().pin(&names.into_iter().zip(homes).collect::<Vec<_>>()));
+        self.ask(&numbers, |run, names| run.recorder.cluster().pin(&names.into_iter().zip(homes).collect::<Vec<_>>()));
         self.pin(requests.pins, view);
     }
 
-    pub(super) fn note_request(&mut self, number: usize, outcome: &Result<(), Fault>) {
+    pub(super) fn note_request(&mut self, number: usize, outcome: &Result<(), RequestError>) {
         let (now, further) = (self.now(), further_lag(self.watches.len()));
         if let Some(watch) = self.watches.get_mut(&number) {
             (watch.asked_at, watch.lag) = (now, watch.lag.max(LONGEST_LAG + further));
-            let doubt = if matches!(outcome, Err(Fault::InDoubt(_))) { LONGEST_DOUBT } else { LONGEST_LAG };
+            let doubt = if matches!(outcome, Err(RequestError::InDoubt(_))) { LONGEST_DOUBT } else { LONGEST_LAG };
             watch.doubt(now, doubt + further);
         }
     }
 
-    fn ask(&mut self, numbers: &[usize], call: impl FnOnce(&mut Self, Vec<TopicPartition>) -> Vec<Result<(), Fault>>) {
+    fn ask(
+        &mut self,
+        numbers: &[usize],
+        call: impl FnOnce(&mut Self, Vec<TopicPartition>) -> Vec<Result<(), RequestError>>,
+    ) {
         if numbers.is_empty() || !self.is_view_fresh() {
             return;
         }
-        let names = numbers.iter().map(|&number| self.edge.state.task(number).name.clone()).collect();
+        let names = numbers.iter().map(|&number| self.recorder.state.task(number).name.clone()).collect();
         for (&number, outcome) in numbers.iter().zip(call(self, names)) {
             self.note_request(number, &outcome);
-            if let (Err(Fault::Refused(refusal)), Some(watch)) = (outcome, self.watches.get_mut(&number)) {
+            if let (Err(RequestError::Refused(refusal)), Some(watch)) = (outcome, self.watches.get_mut(&number)) {
                 watch.refusal = Some(refusal);
             }
         }
@@ -72,7 +76,7 @@ impl Run<'_> {
         if wanted.is_empty() || !self.is_view_fresh() {
             return;
         }
-        let (state, space) = (&self.edge.state, self.space(view));
+        let (state, space) = (&self.recorder.state, self.space(view));
         let copies = |(number, place): &(usize, Place)| {
             let replica = view.partition(&state.task(*number).name).and_then(|it| it.replica(place.broker));
             replica.is_some_and(|replica| replica.log_bytes.is_some())
@@ -86,11 +90,11 @@ impl Run<'_> {
         let pins: Vec<_> =
             batch.iter().map(|(number, place)| (state.task(*number).name.clone(), place.clone())).collect();
         let batch: Vec<_> = batch.iter().map(|pin| (pin.0, copies(pin))).collect();
-        let replies = if pins.is_empty() { Vec::new() } else { self.edge.cluster().pin(&pins) };
+        let replies = if pins.is_empty() { Vec::new() } else { self.recorder.cluster().pin(&pins) };
         for ((number, copies), outcome) in batch.into_iter().zip(replies) {
             self.note_request(number, &outcome);
             match (outcome, self.watches.get_mut(&number)) {
-                (Err(Fault::Refused(refusal)), _) => self.back_out(number, refusal, false),
+                (Err(RequestError::Refused(refusal)), _) => self.back_out(number, refusal, false),
                 (Ok(()), Some(watch)) => watch.pins += u32::from(copies),
                 _ => {}
             }

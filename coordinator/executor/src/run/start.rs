@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, MoveLimits, Snapshot};
 
-use super::Run;
+use super::Executor;
 use crate::overrides::{Needs, add_needs};
-use crate::remedy::Rung;
+use crate::remedy::NextRemedy;
 use crate::timing::{BURST, FRESH, LONGEST_LAG, TICK};
 use crate::watch::Watch;
 use crate::window::Choice;
-use crate::{Assignment, Fault, Health, Outcome, Record, Task, Transfer};
+use crate::{Assignment, Health, Outcome, Record, RequestError, Task, Transfer};
 
 /// A survey reads every partition, so on a large cluster it may take only this share of the time.
 const RESTS_FOR_EACH_SURVEY: u32 = 10;
@@ -51,15 +51,15 @@ impl Gate {
     }
 }
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) fn may_start(&self) -> bool {
-        self.edge.state.stopping().is_none() && self.edge.journal_fault().is_none()
+        self.recorder.state.stopping().is_none() && self.recorder.journal_fault().is_none()
     }
 
     pub(super) fn survey(&mut self) {
-        let (began, is_needed) = (self.now(), !self.edge.state.waiting().is_empty());
+        let (began, is_needed) = (self.now(), !self.recorder.state.waiting().is_empty());
         if self.may_start() && !self.is_blind && is_needed && began >= self.gate.next_survey {
-            let whole = self.edge.cluster().observe(None).ok();
+            let whole = self.recorder.cluster().observe(None).ok();
             let partitions = whole.iter().flat_map(|it| &it.topics).map(|it| it.partitions.len()).sum::<usize>();
             let by_size = REST_FOR_EACH_PARTITION.mul_f64(partitions as f64);
             self.gate.health = whole.as_ref().map(Health::of);
@@ -69,10 +69,10 @@ impl Run<'_> {
 
     /// Ends the tasks that will never start, and returns those whose turn it is.
     pub(super) fn choose(&mut self, view: &Snapshot) -> Vec<Chosen> {
-        if let Some(reason) = self.edge.state.stopping().map(ToString::to_string) {
+        if let Some(reason) = self.recorder.state.stopping().map(ToString::to_string) {
             self.skip_all(&reason, view);
         }
-        let (state, now) = (&self.edge.state, self.looked_at);
+        let (state, now) = (&self.recorder.state, self.looked_at);
         if let Some(order) = self.queue.next_order(state, &self.window(view), now) {
             self.queue.reorder(state, order, now);
         }
@@ -83,7 +83,7 @@ impl Run<'_> {
             self.gate.idle_since = now;
         }
         if let (Some(decline), None) = (&decline, &self.gate.decline) {
-            self.edge.record(Record::Notice { text: format!("new moves wait: {decline}") });
+            self.recorder.record(Record::Notice { text: format!("new moves wait: {decline}") });
         }
         self.gate.decline = decline;
         let chosen: Vec<_> =
@@ -97,7 +97,7 @@ impl Run<'_> {
     /// One request a look, so that the guard never waits for more.
     pub(super) fn start(&mut self, mut chosen: Vec<Chosen>, view: &Snapshot) {
         chosen.retain(|it| self.overrides.is_in_force(&it.needs));
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         // One slow target fails a whole batch, so a further try is for one target's moves alone.
         if let Some(again) = chosen.first().filter(|it| state.attempts(it.number) > 0).map(Chosen::pinned_brokers) {
             chosen.retain(|it| it.pinned_brokers() == again);
@@ -111,13 +111,13 @@ impl Run<'_> {
 
     pub(super) fn decline(&self, view: &Snapshot) -> Option<String> {
         match &self.gate.health {
-            Some(health) => health.decline_since(&self.edge.state.job().health, view),
+            Some(health) => health.decline_since(&self.recorder.state.job().health, view),
             None => Some("the cluster's health cannot be read".to_owned()),
         }
     }
 
     fn follow(&mut self, number: usize, choice: Choice, view: &Snapshot) -> Option<Chosen> {
-        let limits = &self.edge.state.job().limits;
+        let limits = &self.recorder.state.job().limits;
         // With nothing running, only a deletion that is already due can make room.
         let patience = match choice {
             Choice::NoRoom(_) => limits.patience.min(2 * limits.deletion_delay + BURST + LONGEST_LAG),
@@ -125,14 +125,14 @@ impl Run<'_> {
         };
         let idle_for = self.looked_at - self.gate.idle_since;
         let choice = match (choice, &self.gate.decline) {
-            (Choice::Start(_) | Choice::Climb(Rung::Try(_)), Some(decline)) => Choice::Wait(decline.clone()),
+            (Choice::Start(_) | Choice::Remedy(NextRemedy::Try(_)), Some(decline)) => Choice::Wait(decline.clone()),
             (choice, _) => choice,
         };
         self.queue.obstacles.remove(&number);
         let outcome = match choice {
             Choice::InPlace => Outcome::InPlace,
-            Choice::Climb(rung) => {
-                self.climb(number, rung, view);
+            Choice::Remedy(next) => {
+                self.try_remedy(number, next, view);
                 return None;
             }
             Choice::Skip(reason) => Outcome::Skipped(reason),
@@ -142,7 +142,7 @@ impl Run<'_> {
                 Outcome::Skipped(format!("its throttle could not be set{cause}"))
             }
             Choice::Start(transfers) => {
-                let (mut needs, task) = (Needs::new(), Task { transfers, ..self.edge.state.task(number).clone() });
+                let (mut needs, task) = (Needs::new(), Task { transfers, ..self.recorder.state.task(number).clone() });
                 add_needs(&mut needs, &task, view, true);
                 return Some(Chosen { number, transfers: task.transfers, needs });
             }
@@ -156,7 +156,7 @@ impl Run<'_> {
     }
 
     fn skip_all(&mut self, reason: &str, view: &Snapshot) {
-        for number in self.edge.state.waiting().clone() {
+        for number in self.recorder.state.waiting().clone() {
             self.end(number, Outcome::Skipped(reason.to_owned()), view);
         }
         self.queue.obstacles.clear();
@@ -165,48 +165,50 @@ impl Run<'_> {
     /// Moves between a broker's own log dirs are left to the next look, which finds their replicas misplaced.
     fn submit(&mut self, batch: Vec<Chosen>, view: &Snapshot) {
         let numbers: Vec<usize> = batch.iter().map(|it| it.number).collect();
-        let name = |number| self.edge.state.task(number).name.clone();
+        let name = |number| self.recorder.state.task(number).name.clone();
         let starting: Vec<_> =
             batch.into_iter().map(|it| Record::Starting { name: name(it.number), transfers: it.transfers }).collect();
-        if !self.edge.announce(starting) {
+        if !self.recorder.announce(starting) {
             return;
         }
-        let (state, now) = (&self.edge.state, self.looked_at);
+        let (state, now) = (&self.recorder.state, self.looked_at);
         self.watches.extend(numbers.iter().map(|&number| (number, Watch::new(state.task(number), now))));
         let mut outcomes = self.pin_targets(&numbers);
         self.reassign(&numbers, &mut outcomes, view);
-        if outcomes.iter().all(|outcome| matches!(outcome, Err(Fault::Unavailable(_)))) {
-            let attempts = numbers.iter().map(|&number| self.edge.state.attempts(number)).min().unwrap_or(0);
+        if outcomes.iter().all(|outcome| matches!(outcome, Err(RequestError::Unavailable(_)))) {
+            let attempts = numbers.iter().map(|&number| self.recorder.state.attempts(number)).min().unwrap_or(0);
             self.gate.next_request = self.now() + TICK * 2_u32.pow(attempts.min(4));
         }
         for (number, outcome) in numbers.into_iter().zip(outcomes) {
             self.note_request(number, &outcome);
             match outcome {
-                Ok(()) => self.edge.record(Record::Accepted { name: self.edge.state.task(number).name.clone() }),
-                Err(Fault::Refused(refusal)) => self.end(number, Outcome::Skipped(refusal), view),
-                Err(Fault::Unavailable(cause)) => self.requeue(number, &cause, view),
-                Err(Fault::InDoubt(_)) => {}
+                Ok(()) => {
+                    self.recorder.record(Record::Accepted { name: self.recorder.state.task(number).name.clone() })
+                }
+                Err(RequestError::Refused(refusal)) => self.end(number, Outcome::Skipped(refusal), view),
+                Err(RequestError::Unavailable(cause)) => self.requeue(number, &cause, view),
+                Err(RequestError::InDoubt(_)) => {}
             }
         }
     }
 
     /// This comes first, or a broker would pick a log dir itself. Returns how it went for each task.
-    fn pin_targets(&mut self, numbers: &[usize]) -> Vec<Result<(), Fault>> {
+    fn pin_targets(&mut self, numbers: &[usize]) -> Vec<Result<(), RequestError>> {
         let (mut positions, mut pins) = (Vec::new(), Vec::new());
-        for (position, task) in numbers.iter().map(|&number| self.edge.state.task(number)).enumerate() {
+        for (position, task) in numbers.iter().map(|&number| self.recorder.state.task(number)).enumerate() {
             for transfer in task.transfers.iter().filter(|transfer| transfer.pinned && !transfer.is_local()) {
                 positions.push(position);
                 pins.push((task.name.clone(), transfer.to.clone()));
             }
         }
-        let replies = if pins.is_empty() { Vec::new() } else { self.edge.cluster().pin(&pins) };
-        let slow = || Fault::Unavailable("a target was slow to answer".to_owned());
+        let replies = if pins.is_empty() { Vec::new() } else { self.recorder.cluster().pin(&pins) };
+        let slow = || RequestError::Unavailable("a target was slow to answer".to_owned());
         let mut outcomes = vec![self.is_view_fresh().then_some(()).ok_or_else(slow); numbers.len()];
         for (position, reply) in positions.into_iter().zip(replies) {
             match reply {
                 Ok(()) => {}
-                // A wish for a replica that does not exist changes nothing.
-                Err(Fault::InDoubt(cause)) => outcomes[position] = Err(Fault::Unavailable(cause)),
+                // A log dir asked for a replica that does not exist changes nothing.
+                Err(RequestError::InDoubt(cause)) => outcomes[position] = Err(RequestError::Unavailable(cause)),
                 failure => outcomes[position] = failure,
             }
         }
@@ -214,9 +216,9 @@ impl Run<'_> {
     }
 
     /// Sends those whose outcome is good so far.
-    fn reassign(&mut self, numbers: &[usize], outcomes: &mut [Result<(), Fault>], view: &Snapshot) {
+    fn reassign(&mut self, numbers: &[usize], outcomes: &mut [Result<(), RequestError>], view: &Snapshot) {
         let (mut sent, mut assignments) = (Vec::new(), Vec::new());
-        for (task, outcome) in numbers.iter().map(|&number| self.edge.state.task(number)).zip(outcomes) {
+        for (task, outcome) in numbers.iter().map(|&number| self.recorder.state.task(number)).zip(outcomes) {
             // Under ZooKeeper, sending the list that a partition has already restarts its followers' fetchers.
             let has_its_list = view.partition(&task.name).is_some_and(|it| it.brokers().eq(task.to.iter().copied()));
             if outcome.is_ok() && !has_its_list {
@@ -226,7 +228,7 @@ impl Run<'_> {
             }
         }
         if !assignments.is_empty() {
-            let replies = self.edge.cluster().reassign(&assignments);
+            let replies = self.recorder.cluster().reassign(&assignments);
             sent.into_iter().zip(replies).for_each(|(outcome, reply)| *outcome = reply);
         }
     }

@@ -1,4 +1,4 @@
-//! The guard: measures the moves under way, and takes the step that `course` decides on for each.
+//! The guard: measures the moves under way, and takes the step that `started_move` decides on for each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,24 +7,25 @@ use ballast_model::throttle::as_typed;
 use ballast_model::{Bytes, Place, Rate, Snapshot};
 
 use super::send::Requests;
-use super::{Run, is_ours};
-use crate::admit::{min_isr, surely_in_sync};
-use crate::course::{Course, Step};
+use super::{Executor, is_ours};
+use crate::Transfer;
+use crate::admit::min_isr;
 use crate::meter::{Arrival, arrivals};
 use crate::overrides::{Needs, add_needs};
+use crate::remedy::surely_in_sync;
 use crate::space::footprint;
+use crate::started_move::{MoveAction, StartedMove};
 use crate::state::Retry;
 use crate::timing::{BURST, FRESH};
-use crate::watch::{Sight, sight};
-use crate::window::lanes;
+use crate::watch::{Observed, sight};
 use crate::{Key, Outcome, Record, Stage, Warning};
 
 /// A submission that Kafka fails to take this often will not go through.
 const MOST_ATTEMPTS: u32 = 5;
 
-impl Run<'_> {
+impl Executor<'_> {
     pub(super) fn measure(&mut self, view: &Snapshot) {
-        let (now, state) = (self.edge.now(), &self.edge.state);
+        let (now, state) = (self.recorder.now(), &self.recorder.state);
         let mut brought = BTreeMap::<Place, Bytes>::new();
         for (&number, watch) in &mut self.watches {
             let task = state.task(number);
@@ -58,7 +59,7 @@ impl Run<'_> {
         for number in numbers {
             // A move that is backed out is cancelled on the same look.
             let step = self.next_step(number, view);
-            let backs_out = matches!(step, Step::BackOut(_) | Step::LoseTarget(_));
+            let backs_out = matches!(step, MoveAction::BackOut(_) | MoveAction::LoseTarget(_));
             self.take(number, step, view, &mut requests);
             if backs_out {
                 self.take(number, self.next_step(number, view), view, &mut requests);
@@ -68,8 +69,8 @@ impl Run<'_> {
     }
 
     pub(super) fn needs_of_started(&self, view: &Snapshot) -> Needs {
-        let (state, mut needs) = (&self.edge.state, Needs::new());
-        for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.sight != Sight::Gone) {
+        let (state, mut needs) = (&self.recorder.state, Needs::new());
+        for (&number, watch) in self.watches.iter().filter(|(_, watch)| watch.sight != Observed::Gone) {
             let task = state.task(number);
             let found = view.topic_and_partition(&task.name);
             // The lists would also hold back an old follower that falls behind, so they go once the copy is in sync.
@@ -78,14 +79,14 @@ impl Run<'_> {
             let is_awaited = state.adopted().contains_key(&number)
                 && !watch.lacks_room
                 && found.is_none_or(|(topic, it)| surely_in_sync(it, view).count() < min_isr(task, topic));
-            let is_throttled = watch.is_ours() && watch.sight != Sight::AtTarget && !has_caught_up && !is_awaited;
+            let is_throttled = watch.is_ours() && watch.sight != Observed::AtTarget && !has_caught_up && !is_awaited;
             add_needs(&mut needs, task, view, is_throttled);
         }
         needs
     }
 
     fn reasons_to_back_out(&self, view: &Snapshot) -> Vec<(usize, String)> {
-        let state = &self.edge.state;
+        let state = &self.recorder.state;
         let going = self
             .watches
             .iter()
@@ -108,7 +109,7 @@ impl Run<'_> {
     /// A target that cannot be seen had room when its move started, so it is given up only after `patience`.
     /// Nothing can be done here for a source that is about to fill, but the operator can do much.
     fn note_disks(&mut self, view: &Snapshot) {
-        let (space, window, state) = (self.space(view), self.window(view), &self.edge.state);
+        let (space, window, state) = (self.space(view), self.window(view), &self.recorder.state);
         let (mut notices, mut unseen) = (Vec::new(), BTreeSet::new());
         for (&number, watch) in
             self.watches.iter().filter(|&(&number, watch)| watch.is_copying(state.task(number), view))
@@ -118,7 +119,8 @@ impl Run<'_> {
                 notices.push((to.clone(), format!("{to} cannot be seen, so the copies onto it are not guarded")));
                 unseen.insert(number);
             }
-            let slowest = transfers.iter().flat_map(lanes).map(|lane| window.rate(lane)).min().unwrap_or(state.rate());
+            let slowest =
+                transfers.iter().flat_map(Transfer::lanes).map(|lane| window.rate(lane)).min().unwrap_or(state.rate());
             let until_freed = slowest.time_to_copy(watch.arrivals.iter().map(Arrival::to_come).sum())
                 + state.job().limits.deletion_delay;
             for from in transfers.iter().filter_map(|transfer| transfer.from.as_ref()) {
@@ -132,7 +134,7 @@ impl Run<'_> {
             watch.unseen_since = unseen.contains(number).then(|| watch.unseen_since.unwrap_or(self.look_began));
         }
         for (_, text) in notices.into_iter().filter(|(place, _)| self.warned_of.insert(place.clone())) {
-            self.edge.record(Record::Notice { text });
+            self.recorder.record(Record::Notice { text });
         }
     }
 
@@ -141,21 +143,21 @@ impl Run<'_> {
         for (number, watch) in &mut self.watches {
             let cause = starved.remove(number).filter(|_| watch.idle_for(now) > BURST);
             if let (Some(cause), false) = (&cause, watch.told_of_starvation) {
-                let text = format!("{} is starved: {cause}", self.edge.state.task(*number).name);
-                self.edge.record(Record::Notice { text });
+                let text = format!("{} is starved: {cause}", self.recorder.state.task(*number).name);
+                self.recorder.record(Record::Notice { text });
                 watch.told_of_starvation = true;
             }
             watch.starvation = cause;
         }
     }
 
-    fn next_step(&self, number: usize, view: &Snapshot) -> Step {
-        let state = &self.edge.state;
+    fn next_step(&self, number: usize, view: &Snapshot) -> MoveAction {
+        let state = &self.recorder.state;
         let (Stage::Started { accepted, backing_out }, Some(watch)) = (state.stage(number), self.watches.get(&number))
         else {
-            return Step::Wait;
+            return MoveAction::Wait;
         };
-        let course = Course {
+        let started = StartedMove {
             task: state.task(number),
             accepted: *accepted,
             backing_out: backing_out.as_deref(),
@@ -167,12 +169,12 @@ impl Run<'_> {
             watch,
             view,
         };
-        course.next_step()
+        started.next_step()
     }
 
     /// The most that a copy can gain between a look and a cancel. One that was left running may have no throttle.
     fn burst(&self, number: usize, view: &Snapshot) -> Bytes {
-        let (state, mut throttle) = (&self.edge.state, Needs::new());
+        let (state, mut throttle) = (&self.recorder.state, Needs::new());
         if state.adopted().contains_key(&number) {
             add_needs(&mut throttle, state.task(number), view, true);
         }
@@ -184,57 +186,61 @@ impl Run<'_> {
     }
 
     fn fastest_rate(&self, number: usize) -> Rate {
-        let receivers = self.edge.state.task(number).added();
+        let receivers = self.recorder.state.task(number).added();
         receivers
             .filter_map(|broker| self.overrides.rate(broker, Key::FollowerRate))
-            .fold(self.edge.state.rate(), Rate::max)
+            .fold(self.recorder.state.rate(), Rate::max)
     }
 
     pub(super) fn back_out(&mut self, number: usize, reason: String, may_retry: bool) {
-        self.edge.record(Record::BackingOut { name: self.edge.state.task(number).name.clone(), reason, may_retry });
+        self.recorder.record(Record::BackingOut {
+            name: self.recorder.state.task(number).name.clone(),
+            reason,
+            may_retry,
+        });
     }
 
-    fn take(&mut self, number: usize, step: Step, view: &Snapshot, requests: &mut Requests) {
-        let state = &self.edge.state;
+    fn take(&mut self, number: usize, step: MoveAction, view: &Snapshot, requests: &mut Requests) {
+        let state = &self.recorder.state;
         let is_adopted = state.adopted().contains_key(&number);
         let may_retry = state.retry(number) == Some(&Retry::Offered) && self.may_start() && !is_adopted;
         match step {
-            Step::Wait => {}
-            Step::BackOut(reason) => self.back_out(number, reason, false),
-            Step::LoseTarget(broker) => {
+            MoveAction::Wait => {}
+            MoveAction::BackOut(reason) => self.back_out(number, reason, false),
+            MoveAction::LoseTarget(broker) => {
                 // A further try needs all of them in sync.
                 let are_all_up = state.task(number).from.iter().all(|&old| old == broker || view.is_alive(old));
                 self.back_out(number, format!("its target, broker {broker}, is down"), are_all_up);
             }
-            Step::Hold(objection) => self.hold(number, &objection),
-            Step::Requeue => self.requeue(number, "Kafka did not take it", view),
-            Step::End(Outcome::LeftRunning(reason)) if is_adopted => self.hold(number, &reason),
-            Step::End(Outcome::Cancelled(_)) if may_retry => {
+            MoveAction::Hold(objection) => self.hold(number, &objection),
+            MoveAction::Requeue => self.requeue(number, "Kafka did not take it", view),
+            MoveAction::End(Outcome::LeftRunning(reason)) if is_adopted => self.hold(number, &reason),
+            MoveAction::End(Outcome::Cancelled(_)) if may_retry => {
                 self.warn_of_copies_kept(number, false, view);
                 self.watches.remove(&number);
-                self.edge.record(Record::Retrying { name: self.edge.state.task(number).name.clone() });
+                self.recorder.record(Record::Retrying { name: self.recorder.state.task(number).name.clone() });
             }
-            Step::End(outcome) => self.end(number, outcome, view),
-            Step::Cancel => requests.cancels.push(number),
-            Step::RestoreOrder => requests.reorders.push(number),
-            Step::Elect => requests.elections.push(number),
-            Step::Unpin(home) => requests.unpins.push((number, home)),
-            Step::Pin(place) => requests.pins.push((number, place)),
+            MoveAction::End(outcome) => self.end(number, outcome, view),
+            MoveAction::Cancel => requests.cancels.push(number),
+            MoveAction::RestoreOrder => requests.reorders.push(number),
+            MoveAction::Elect => requests.elections.push(number),
+            MoveAction::Unpin(home) => requests.unpins.push((number, home)),
+            MoveAction::Pin(place) => requests.pins.push((number, place)),
         }
     }
 
     fn hold(&mut self, number: usize, objection: &str) {
         if let Some(watch) = self.watches.get_mut(&number).filter(|watch| watch.held_since.is_none()) {
             watch.held_since = Some(self.look_began);
-            let text = format!("{} is not cancelled for now: {objection}", self.edge.state.task(number).name);
-            self.edge.record(Record::Notice { text });
+            let text = format!("{} is not cancelled for now: {objection}", self.recorder.state.task(number).name);
+            self.recorder.record(Record::Notice { text });
         }
     }
 
     pub(super) fn requeue(&mut self, number: usize, cause: &str, view: &Snapshot) {
-        if self.edge.state.attempts(number) < MOST_ATTEMPTS {
+        if self.recorder.state.attempts(number) < MOST_ATTEMPTS {
             self.watches.remove(&number);
-            self.edge.record(Record::Requeued { name: self.edge.state.task(number).name.clone() });
+            self.recorder.record(Record::Requeued { name: self.recorder.state.task(number).name.clone() });
         } else {
             self.end(number, Outcome::Skipped(format!("it was tried {MOST_ATTEMPTS} times: {cause}")), view);
         }
@@ -244,7 +250,7 @@ impl Run<'_> {
         if matches!(outcome, Outcome::Done | Outcome::Cancelled(_)) && self.watches.contains_key(&number) {
             self.warn_of_copies_kept(number, outcome == Outcome::Done, view);
         }
-        let (state, watch) = (&self.edge.state, self.watches.remove(&number));
+        let (state, watch) = (&self.recorder.state, self.watches.remove(&number));
         let task = state.task(number);
         if outcome == Outcome::Done {
             self.landed.add(state, task, self.meters.write_rate(&task.name));
@@ -261,18 +267,18 @@ impl Run<'_> {
             }
             (outcome, _) => outcome,
         };
-        self.edge.record(Record::Ended { name: task.name.clone(), outcome });
+        self.recorder.record(Record::Ended { name: task.name.clone(), outcome });
     }
 
     fn warn_of_copies_kept(&mut self, number: usize, is_done: bool, view: &Snapshot) {
-        let task = self.edge.state.task(number);
+        let task = self.recorder.state.task(number);
         let dropped: Vec<_> = if is_done { task.removed().collect() } else { task.added().collect() };
         let name = task.name.clone();
         for broker in dropped.into_iter().filter(|&broker| !view.is_alive(broker)) {
             // Once for each broker, since a repair takes thousands of replicas off one.
             let is_told = |warning: &Warning| matches!(warning, Warning::CopyKept { broker: it, .. } if *it == broker);
-            if !self.edge.state.warnings().iter().any(is_told) {
-                self.edge.record(Record::Warning(Warning::CopyKept { broker, name: name.clone() }));
+            if !self.recorder.state.warnings().iter().any(is_told) {
+                self.recorder.record(Record::Warning(Warning::CopyKept { broker, name: name.clone() }));
             }
         }
     }

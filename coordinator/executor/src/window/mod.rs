@@ -6,7 +6,7 @@ mod writes;
 
 use std::collections::BTreeMap;
 
-use ballast_model::{BrokerId, Bytes, DiskTable, MoveLimits, Rate, Snapshot};
+use ballast_model::{Bytes, DiskTable, Lane, MoveLimits, Rate, Snapshot};
 
 use self::order::Urgency;
 use self::slots::{Count, LaneUse, Size, list_length};
@@ -15,7 +15,7 @@ use crate::landed::Landed;
 use crate::meter::{Arrival, Meters};
 use crate::outlook::Trust;
 use crate::overrides::Overrides;
-use crate::remedy::{Rung, Shortage, next_rung, promise_backlogs, shortage};
+use crate::remedy::{NextRemedy, Shortage, next_remedy, promise_backlogs, shortage};
 use crate::space::{Space, footprint};
 use crate::watch::Watch;
 use crate::{Key, State, Task, Transfer};
@@ -23,20 +23,12 @@ use crate::{Key, State, Task, Transfer};
 /// A partition that holds less is not being written fast, so its move need not wait for its rate to be measured.
 pub(crate) const NEAR_EMPTY: Bytes = Bytes::mib(1);
 
-/// One of a broker's three throttles. The copies in a lane share its rate.
-pub(crate) type Lane = (BrokerId, Key);
-
-pub(crate) fn lanes(transfer: &Transfer) -> impl Iterator<Item = Lane> + use<> {
-    let receiver = (transfer.to.broker, if transfer.is_local() { Key::LogDirRate } else { Key::FollowerRate });
-    transfer.sender.map(|sender| (sender, Key::LeaderRate)).into_iter().chain([receiver])
-}
-
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Start(Vec<Transfer>),
     InPlace,
     /// It has stuck followers, and its move is not due.
-    Climb(Rung),
+    Remedy(NextRemedy),
     Skip(String),
     Wait(String),
     /// Waits for space, which only a deletion can bring.
@@ -51,7 +43,7 @@ impl Choice {
 
 /// What a run has learnt besides its journal.
 #[derive(Clone, Copy)]
-pub(crate) struct Knowledge<'a> {
+pub(crate) struct Measurements<'a> {
     pub watches: &'a BTreeMap<usize, Watch>,
     pub meters: &'a Meters,
     pub overrides: &'a Overrides,
@@ -79,8 +71,8 @@ pub(crate) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub(crate) fn new(state: &'a State, view: &'a Snapshot, knowledge: Knowledge<'a>, space: Space) -> Self {
-        let Knowledge { watches, meters, overrides, landed } = knowledge;
+    pub(crate) fn new(state: &'a State, view: &'a Snapshot, measurements: Measurements<'a>, space: Space) -> Self {
+        let Measurements { watches, meters, overrides, landed } = measurements;
         let mut window = Self {
             state,
             view,
@@ -138,8 +130,13 @@ impl<'a> Window<'a> {
         candidates.iter().filter_map(choose).collect()
     }
 
-    pub(crate) fn rate(&self, (broker, key): Lane) -> Rate {
-        self.overrides.rate(broker, key).unwrap_or(self.state.rate())
+    pub(crate) fn rate(&self, lane: Lane) -> Rate {
+        let key = match lane {
+            Lane::Sending(_) => Key::LeaderRate,
+            Lane::Receiving(_) => Key::FollowerRate,
+            Lane::Local(_) => Key::LogDirRate,
+        };
+        self.overrides.rate(lane.broker(), key).unwrap_or(self.state.rate())
     }
 
     /// None while it has no slot.
@@ -149,8 +146,8 @@ impl<'a> Window<'a> {
         if !self.has_a_slot(planned_size) || !self.fits_the_lists(task) {
             return None;
         }
-        if let Some(rung) = next_rung(task, self.state.failures(&task.name), self.view) {
-            return Some(self.climb(task, rung));
+        if let Some(next) = next_remedy(task, self.state.failures(&task.name), self.view) {
+            return Some(self.try_remedy(task, next));
         }
         let urgency = self.urgency(task);
         if urgency == Urgency::Ordinary && !self.has_lanes_for(&task.transfers, planned_size, urgency) {
@@ -182,17 +179,17 @@ impl<'a> Window<'a> {
         Some(Choice::Start(transfers))
     }
 
-    fn climb(&mut self, task: &Task, rung: Rung) -> Choice {
-        let Rung::Try(remedy) = rung else { return Choice::Climb(rung) };
+    fn try_remedy(&mut self, task: &Task, next: NextRemedy) -> Choice {
+        let NextRemedy::Try(remedy) = next else { return Choice::Remedy(next) };
         match shortage(task, self.view, &self.space) {
-            Some(Shortage::Lasting(broker)) => Choice::Climb(Rung::PassOver(format!(
+            Some(Shortage::Lasting(broker)) => Choice::Remedy(NextRemedy::PassOver(format!(
                 "{remedy} is not tried, since broker {broker} has no room to catch up"
             ))),
             Some(Shortage::Passing(reason)) => Choice::Wait(reason),
             None => {
                 self.moves.add(Size::Large);
                 promise_backlogs(task, self.view, &mut self.space);
-                Choice::Climb(rung)
+                Choice::Remedy(next)
             }
         }
     }
@@ -233,7 +230,7 @@ impl<'a> Window<'a> {
     }
 
     fn reserve(&mut self, transfers: &[Transfer], urgency: Urgency) {
-        for lane in transfers.iter().flat_map(lanes) {
+        for lane in transfers.iter().flat_map(Transfer::lanes) {
             self.reserved.entry(lane).and_modify(|most| *most = urgency.max(*most)).or_insert(urgency);
         }
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_model::PlanKind;
+use ballast_model::{Lane, PlanKind};
 
-use super::{Lane, Window, lanes};
-use crate::Task;
-use crate::run::FRONT;
+use super::Window;
+use crate::timing::FRONT;
+use crate::{Task, Transfer};
 
 /// A move keeps its lanes from those that are less urgent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,12 +26,13 @@ impl Window<'_> {
         let backlog = self.backlog();
         order.sort_by_cached_key(|&number| {
             let task = self.state.task(number);
-            let busiest = task.transfers.iter().flat_map(lanes).filter_map(|lane| backlog.get(&lane)).max().copied();
+            let busiest =
+                task.transfers.iter().flat_map(Transfer::lanes).filter_map(|lane| backlog.get(&lane)).max().copied();
             let by_size = match self.urgency(task) {
                 _ if self.is_repair() => (0, 0, 0, 0),
                 Urgency::OverTheLimit => (0, 0, task.bytes().0, 0),
-                Urgency::Filling => (1, !self.haste(task), task.bytes().0, 0),
-                Urgency::Ordinary => (2, !self.haste(task), !busiest.unwrap_or_default().0, !task.bytes().0),
+                Urgency::Filling => (1, !self.growth_urgency(task), task.bytes().0, 0),
+                Urgency::Ordinary => (2, !self.growth_urgency(task), !busiest.unwrap_or_default().0, !task.bytes().0),
             };
             (!armed.contains(&number), task.wave, by_size)
         });
@@ -43,7 +44,7 @@ impl Window<'_> {
         let mut taken = BTreeMap::<Lane, usize>::new();
         let with_turn = |number: usize| {
             let mut place_in = |lane| *taken.entry(lane).and_modify(|count| *count += 1).or_default();
-            let place = self.state.task(number).transfers.iter().flat_map(lanes).map(&mut place_in).max();
+            let place = self.state.task(number).transfers.iter().flat_map(Transfer::lanes).map(&mut place_in).max();
             (if armed.contains(&number) { 0 } else { place.unwrap_or(0) / share }, number)
         };
         let mut turns: Vec<_> = order.into_iter().map(with_turn).collect();
@@ -64,9 +65,9 @@ impl Window<'_> {
         self.state.job().kind == Some(PlanKind::Repair)
     }
 
-    fn haste(&self, task: &Task) -> u64 {
+    fn growth_urgency(&self, task: &Task) -> u64 {
         let (job, size) = (self.state.job(), task.transfers.iter().map(|transfer| transfer.bytes).max());
-        size.map_or(0, |size| job.outlook.of_partition(&task.name).haste(size, job.options.horizon()))
+        size.map_or(0, |size| job.outlook.of_partition(&task.name).growth_urgency(size, job.options.horizon()))
     }
 
     fn leaves_a_filling_disk(&self, task: &Task) -> bool {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Bytes, MoveLimits, Rate};
+use ballast_model::{BrokerId, Bytes, Lane, MoveLimits, Rate};
 
+use super::Window;
 use super::order::Urgency;
-use super::{Window, lanes};
-use crate::{Key, Task, Transfer};
+use crate::{Task, Transfer};
 
 /// Kafka takes a value of at most 32,767 characters, and a list may hold someone else's entries too.
 const LONGEST_LISTS: usize = 24_000;
@@ -75,11 +75,11 @@ impl Window<'_> {
 
     /// Moves that share a lane all end late, so an urgent one waits until the others in it are all but done.
     pub(super) fn has_lanes_for(&self, transfers: &[Transfer], size: Size, urgency: Urgency) -> bool {
-        transfers.iter().flat_map(lanes).all(|lane| {
-            let wanted = || transfers.iter().filter(|transfer| lanes(transfer).any(|it| it == lane));
+        transfers.iter().flat_map(Transfer::lanes).all(|lane| {
+            let wanted = || transfers.iter().filter(|transfer| transfer.lanes().any(|it| it == lane));
             let (used, given) = (self.lane(lane), self.state.job().limits.moves.moves_per_broker);
             // A broker copies between its log dirs one partition at a time, and the next would look stalled.
-            let is_local = lane.1 == Key::LogDirRate;
+            let is_local = matches!(lane, Lane::Local(_));
             let most = if is_local { 1 } else { given.unwrap_or(MoveLimits::LARGE_PER_BROKER) };
             let fits = |running: usize| running == 0 || running + wanted().count() <= most;
             let has_a_slot = match size {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_model::throttle::{as_typed, enough_for, is_starved, left_for_copies};
-use ballast_model::{Bytes, Place, Rate};
+use ballast_model::{Bytes, Lane, Place, Rate};
 
+use super::Window;
 use super::slots::LaneUse;
-use super::{Lane, Window, lanes};
 use crate::meter::Arrival;
 use crate::outlook::Trust;
-use crate::{Key, Task, Transfer};
+use crate::{Task, Transfer};
 
 impl LaneUse {
     pub(super) fn add(&mut self, other: Self) {
@@ -33,7 +33,7 @@ impl Window<'_> {
             let writes = if trust == Trust::NONE { used.measured } else { used.believed };
             left_for_copies(self.rate(lane), writes).time_to_copy(used.to_come)
         };
-        let time_of = |copy: &Transfer| lanes(copy).map(time_for).max().unwrap_or_default();
+        let time_of = |copy: &Transfer| copy.lanes().map(time_for).max().unwrap_or_default();
         let mut affected: Vec<&Place> = transfers.iter().map(|transfer| &transfer.to).collect();
         for transfer in transfers {
             space.expect(&transfer.to, self.target_gain(&transfer.to, time_of(transfer), trust));
@@ -45,7 +45,7 @@ impl Window<'_> {
             if trust.rate(reported.rate, writes, watched).0 > 0 {
                 let time = time_of(copy);
                 space.promise(&copy.to, writes.bytes_in(time).max(trust.gain(reported, writes, watched, time)));
-                let is_slowed = added.iter().any(|(lane, _)| lanes(copy).any(|it| it == *lane));
+                let is_slowed = added.iter().any(|(lane, _)| copy.lanes().any(|it| it == *lane));
                 affected.extend(is_slowed.then_some(&copy.to));
             }
         }
@@ -65,8 +65,8 @@ impl Window<'_> {
         let mut loads = Vec::new();
         for transfer in transfers {
             let to_come = arrivals.iter().find(|it| it.place == transfer.to).map(Arrival::to_come).unwrap_or_default();
-            for lane in lanes(transfer) {
-                let streams = 1 + if lane.1 == Key::LeaderRate { std::mem::take(&mut followers) } else { 0 };
+            for lane in transfer.lanes() {
+                let streams = 1 + if matches!(lane, Lane::Sending(_)) { std::mem::take(&mut followers) } else { 0 };
                 let [measured, believed] = writes.map(|rate| Rate(rate.0.saturating_mul(streams)));
                 loads.push((lane, LaneUse { to_come, measured, believed, ..LaneUse::default() }));
             }
@@ -94,13 +94,13 @@ impl Window<'_> {
     /// For each move that its throttle cannot carry, why, with a rate that would.
     pub(crate) fn starvation(&self) -> BTreeMap<usize, String> {
         let starved = |(number, transfer): &(usize, Transfer)| {
-            let lane = lanes(transfer).find(|&lane| is_starved(self.rate(lane), self.lane(lane).measured))?;
+            let lane = transfer.lanes().find(|&lane| is_starved(self.rate(lane), self.lane(lane).measured))?;
             let needed = self.lane(lane).measured;
             let enough = as_typed(enough_for(needed));
             let text = format!(
                 "new writes alone take {needed} of broker {}'s throttle of {}; it needs more than that, such as \
                  `ballast throttle {enough}`",
-                lane.0,
+                lane.broker(),
                 self.rate(lane)
             );
             Some((*number, text))

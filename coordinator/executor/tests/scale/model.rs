@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use ballast_executor::{
-    Assignment, Cluster, Command, Fault, Host, Inheritance, Journal, Key, Limits, Owner, Progress, Reading, Record,
-    Setting, State, Value, prepare, run,
+    Assignment, Cluster, Command, Host, Inheritance, Journal, Key, Limits, Owner, Progress, Reading, Record,
+    RequestError, Setting, State, Value, prepare, run,
 };
 use ballast_model::{
     BrokerId, CutOffset, MoveLimits, Options, Place, Plan, Reassignment, Replica, RetentionLimit, Snapshot, Topic,
@@ -108,7 +108,7 @@ impl Port<'_> {
 }
 
 impl Cluster for Port<'_> {
-    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, RequestError> {
         self.request(|kafka| {
             kafka.now += LOOK_TIME;
             kafka.end_moves();
@@ -118,7 +118,7 @@ impl Cluster for Port<'_> {
         })
     }
 
-    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), RequestError>> {
         assert!(assignments.len() <= MoveLimits::MOVES_PER_REQUEST);
         self.request(|kafka| {
             for Assignment { name, replicas, .. } in assignments {
@@ -147,7 +147,7 @@ impl Cluster for Port<'_> {
         })
     }
 
-    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), RequestError>> {
         self.request(|kafka| {
             for (setting, value) in writes {
                 assert!(value.as_ref().is_none_or(|value| value.len() <= LONGEST_VALUE), "{setting} is too long");
@@ -158,27 +158,27 @@ impl Cluster for Port<'_> {
         })
     }
 
-    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         panic!("{} is healthy, and is cancelled", names[0])
     }
 
-    fn elect(&mut self, _: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+    fn elect(&mut self, _: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         unreachable!("only followers move")
     }
 
-    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+    fn uses_zookeeper(&mut self) -> Result<bool, RequestError> {
         unreachable!("no follower is stuck")
     }
 
-    fn pin(&mut self, _: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+    fn pin(&mut self, _: &[(TopicPartition, Place)]) -> Vec<Result<(), RequestError>> {
         unreachable!("each broker has one log dir")
     }
 
-    fn history(&mut self, _: &str, _: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+    fn history(&mut self, _: &str, _: Option<RetentionLimit>) -> Result<Option<Topic>, RequestError> {
         unreachable!("nothing is cut")
     }
 
-    fn delete_records(&mut self, _: &TopicPartition, _: CutOffset) -> Result<(), Fault> {
+    fn delete_records(&mut self, _: &TopicPartition, _: CutOffset) -> Result<(), RequestError> {
         unreachable!("nothing is cut")
     }
 }

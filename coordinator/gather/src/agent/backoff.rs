@@ -7,7 +7,7 @@ use std::time::Duration;
 use ballast_model::BrokerId;
 use tokio::time::{Instant, timeout};
 
-use super::{Connections, Outcome};
+use super::{AgentAnswer, Connections};
 use crate::Error;
 
 /// A failure quicker than this, such as a refused connection, is cheap enough to repeat at every poll.
@@ -26,7 +26,7 @@ pub(crate) struct Backoff {
 struct Rest {
     until: Instant,
     length: Duration,
-    outcome: Outcome,
+    outcome: AgentAnswer,
 }
 
 impl Backoff {
@@ -36,18 +36,22 @@ impl Backoff {
     }
 
     /// Runs `asking`, unless this broker's agent is resting. Whatever goes wrong only means doing without it.
-    pub(crate) async fn ask(&self, broker: BrokerId, asking: impl Future<Output = Result<Outcome, Error>>) -> Outcome {
+    pub(crate) async fn ask(
+        &self,
+        broker: BrokerId,
+        asking: impl Future<Output = Result<AgentAnswer, Error>>,
+    ) -> AgentAnswer {
         let (started, last) = (Instant::now(), self.rests().get(&broker).cloned());
         if let Some(rest) = last.as_ref().filter(|rest| started < rest.until) {
             return rest.outcome.clone();
         }
         let outcome = match timeout(self.limit, asking).await {
             Ok(Ok(outcome)) => outcome,
-            Ok(Err(Error::WrongAgent { cause, .. })) => Outcome::Stranger(cause),
-            Ok(Err(error)) => Outcome::Missing(error.to_string()),
-            Err(_) => Outcome::Missing(format!("it did not report within {:?}", self.limit)),
+            Ok(Err(Error::WrongAgent { cause, .. })) => AgentAnswer::Stranger(cause),
+            Ok(Err(error)) => AgentAnswer::Missing(error.to_string()),
+            Err(_) => AgentAnswer::Missing(format!("it did not report within {:?}", self.limit)),
         };
-        if matches!(outcome, Outcome::Report(_)) || started.elapsed() < CHEAP_FAILURE {
+        if matches!(outcome, AgentAnswer::Report(_)) || started.elapsed() < CHEAP_FAILURE {
             self.rests().remove(&broker);
         } else {
             let length = last.map_or(FIRST_REST, |rest| (rest.length * 2).min(LONGEST_REST));
@@ -71,13 +75,13 @@ mod tests {
     const BROKER: BrokerId = BrokerId(1);
 
     async fn is_asked(backoff: &Backoff) -> bool {
-        matches!(backoff.ask(BROKER, ready(Ok(Outcome::Report(Default::default())))).await, Outcome::Report(_))
+        matches!(backoff.ask(BROKER, ready(Ok(AgentAnswer::Report(Default::default())))).await, AgentAnswer::Report(_))
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_hung_agent_is_left_alone_for_longer_each_time_and_then_used_again() {
         let backoff = Backoff::new(Duration::from_secs(2));
-        assert!(matches!(backoff.ask(BROKER, pending()).await, Outcome::Missing(_)));
+        assert!(matches!(backoff.ask(BROKER, pending()).await, AgentAnswer::Missing(_)));
         assert!(!is_asked(&backoff).await);
         tokio::time::advance(FIRST_REST).await;
         backoff.ask(BROKER, pending()).await;
@@ -91,7 +95,7 @@ mod tests {
     async fn the_wrong_agent_is_no_error_and_a_quick_failure_earns_no_rest() {
         let backoff = Backoff::new(Duration::from_secs(2));
         let wrong = Error::WrongAgent { broker: BROKER, cause: "it answers for broker 2".to_owned() };
-        assert!(matches!(backoff.ask(BROKER, ready(Err(wrong))).await, Outcome::Stranger(_)));
+        assert!(matches!(backoff.ask(BROKER, ready(Err(wrong))).await, AgentAnswer::Stranger(_)));
         assert!(is_asked(&backoff).await);
     }
 }

@@ -41,7 +41,7 @@ fn report(cluster: &str, broker: i32) -> Vec<Part> {
 }
 
 /// Looks for the agent of broker 1 of cluster `c`.
-async fn ask(flags: &[String]) -> Result<Outcome, Error> {
+async fn ask(flags: &[String]) -> Result<AgentAnswer, Error> {
     let agent_addresses = flags.iter().map(|flag| flag.parse().unwrap()).collect();
     let settings = Settings { agent_addresses, timeout: Duration::from_secs(2), ..Settings::default() };
     Agents::new(&settings, Some("c".to_owned())).ask(BrokerId(1), None).await
@@ -49,13 +49,15 @@ async fn ask(flags: &[String]) -> Result<Outcome, Error> {
 
 async fn assert_missing(address: String, cause: &str) {
     let outcome = ask(&[format!("1={address}")]).await.unwrap();
-    assert!(matches!(&outcome, Outcome::Missing(found) if found.contains(cause)), "{outcome:?}");
+    assert!(matches!(&outcome, AgentAnswer::Missing(found) if found.contains(cause)), "{outcome:?}");
 }
 
 #[tokio::test]
 async fn a_list_of_addresses_is_matched_by_what_each_agent_says() {
     let outcome = ask(&[serve(report("c", 2), false).await, serve(report("c", 1), false).await]).await.unwrap();
-    assert!(matches!(&outcome, Outcome::Report(it) if it.broker == Some(BrokerId(1)) && it.dirs[0].folders.len() == 1));
+    assert!(
+        matches!(&outcome, AgentAnswer::Report(it) if it.broker == Some(BrokerId(1)) && it.dirs[0].folders.len() == 1)
+    );
 }
 
 #[tokio::test]
@@ -64,7 +66,7 @@ async fn a_stranger_is_an_error_at_a_given_address_and_unused_at_a_guessed_one()
         let address = serve(parts, false).await;
         let error = ask(&[format!("1={address}")]).await.unwrap_err();
         assert!(error.is_bad_input() && error.to_string().contains(cause), "{error}");
-        assert!(matches!(ask(&[address]).await.unwrap(), Outcome::Stranger(found) if found.contains(cause)));
+        assert!(matches!(ask(&[address]).await.unwrap(), AgentAnswer::Stranger(found) if found.contains(cause)));
     }
 }
 
@@ -111,7 +113,7 @@ async fn polls_share_one_connection_and_replace_it_unnoticed_when_it_breaks() {
     for _ in 0..2 {
         for _ in 0..20 {
             let outcome = Agents::new(&settings, None).polled_with(Some(&backoff)).ask(BrokerId(1), None).await;
-            assert!(matches!(outcome, Ok(Outcome::Report(_))), "{outcome:?}");
+            assert!(matches!(outcome, Ok(AgentAnswer::Report(_))), "{outcome:?}");
         }
         assert_eq!(connections.len(), 1);
         let connection = connections.recv().await.unwrap();

@@ -13,7 +13,7 @@ use globset::Glob;
 use jiff::Timestamp;
 
 use self::rules::Unreadable;
-use crate::agent::Outcome;
+use crate::agent::AgentAnswer;
 use crate::join::is_same;
 use crate::observed::{Observed, Reading};
 use crate::{HistoryRequest, Settings};
@@ -95,7 +95,7 @@ async fn without_readers(
 
 /// Only the log dir that Kafka names counts: a folder of that name in another may be a leftover.
 fn replica_log(broker: BrokerId, reading: &Reading, name: &TopicPartition) -> Option<ReplicaLog> {
-    let Outcome::Report(report) = &reading.agent else { return None };
+    let AgentAnswer::Report(report) = &reading.agent else { return None };
     let mut dirs = reading.log_dirs.as_ref()?.as_ref().ok()?.iter();
     let home =
         dirs.find(|dir| dir.error.is_none() && dir.logs.iter().any(|log| !log.future && log.partition == *name))?;
@@ -177,7 +177,7 @@ mod tests {
             LogDirInfo { path: path.into(), error: None, volume: None, logs }
         };
         let log_dirs = Some(Ok(vec![dir("/a", true), dir("/b", false)]));
-        let reading = Reading { agent: Outcome::Report(Arc::new(report)), log_dirs, ..Reading::default() };
+        let reading = Reading { agent: AgentAnswer::Report(Arc::new(report)), log_dirs, ..Reading::default() };
         Some(replica_log(BrokerId(1), &reading, &name)?.segments.iter().map(|it| it.base_offset).collect())
     }
 

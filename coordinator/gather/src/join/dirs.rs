@@ -7,7 +7,7 @@ use ballast_kafka::{Code, Log, LogDirInfo, Volume};
 use ballast_model::{BrokerId, Bytes, LogDir, Replica, TopicPartition};
 use rustc_hash::FxHashMap;
 
-use crate::agent::Outcome;
+use crate::agent::AgentAnswer;
 use crate::observed::{Observed, Reading};
 use crate::report::{Folder, Kind, ScannedDir, SeenWrites};
 use crate::warnings::{Trouble, Troubles};
@@ -49,7 +49,7 @@ pub(super) struct Sighting<'a> {
 impl<'a> BrokerDirs<'a> {
     pub(super) fn new(id: BrokerId, reading: &'a Reading, alive: bool, troubles: &mut Troubles) -> Self {
         let described = reading.log_dirs.as_ref().and_then(|answer| answer.as_ref().ok());
-        let scanned = if let Outcome::Report(report) = &reading.agent { report.dirs.as_slice() } else { &[] };
+        let scanned = if let AgentAnswer::Report(report) = &reading.agent { report.dirs.as_slice() } else { &[] };
         let cordons = reading.cordoned.as_ref().and_then(|answer| answer.as_deref().ok()).unwrap_or_default();
         // Kafka takes no path but its own for a target, so its list is the true one where there is one.
         let paths: Vec<_> = match described {
@@ -67,7 +67,7 @@ impl<'a> BrokerDirs<'a> {
         let has_futures = dirs.iter().flat_map(|dir| dir.copies.keys()).any(|&(_, _, future)| future);
         let joined = Self { id, host: reading.host.as_deref(), dirs, described: described.is_some(), has_futures };
         joined.note_unanswered(reading, alive, troubles);
-        if matches!(reading.agent, Outcome::Report(_)) {
+        if matches!(reading.agent, AgentAnswer::Report(_)) {
             joined.note_gaps(scanned, troubles);
         }
         joined
@@ -110,10 +110,10 @@ impl<'a> BrokerDirs<'a> {
     }
 
     fn note_unanswered(&self, reading: &Reading, alive: bool, troubles: &mut Troubles) {
-        if let Outcome::Stranger(cause) = &reading.agent {
+        if let AgentAnswer::Stranger(cause) = &reading.agent {
             troubles.note(Trouble::StrangerAgent, self.id, cause);
         }
-        if let Outcome::Missing(cause) | Outcome::Stranger(cause) = &reading.agent {
+        if let AgentAnswer::Missing(cause) | AgentAnswer::Stranger(cause) = &reading.agent {
             if self.described {
                 troubles.note(Trouble::NoAgent, self.id, cause);
             } else if !alive {

@@ -33,7 +33,7 @@ pub(crate) async fn log_in(connection: &mut Connection, login: &Login) -> Result
     Ok(u64::try_from(last.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis))
 }
 
-/// None unless the listener demands SASL. It spoils the connection.
+/// None unless the listener demands SASL. The broker closes the connection afterwards.
 pub(crate) async fn offered_mechanisms(connection: &mut Connection) -> Option<String> {
     handshake(connection, "NONE").await.ok().flatten()
 }

@@ -1,7 +1,8 @@
 //! A set of disks that can be changed and sampled in constant time.
 
-use super::NOWHERE;
 use crate::problem::DiskId;
+
+pub(super) const NOWHERE: u32 = u32::MAX;
 
 #[derive(Clone)]
 pub(super) struct DiskSet {

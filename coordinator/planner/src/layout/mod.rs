@@ -3,17 +3,15 @@
 mod disk_set;
 mod totals;
 
-use self::disk_set::DiskSet;
+use self::disk_set::{DiskSet, NOWHERE};
 pub(crate) use self::totals::Totals;
 use crate::cost::Prices;
 use crate::ledger::{Fill, Ledger};
 use crate::problem::{DiskId, Item, ItemId, Problem};
-use crate::rules::TopicShares;
-
-const NOWHERE: u32 = u32::MAX;
+use crate::shares::TopicShares;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Step {
+pub(crate) struct PlannedMove {
     pub item: ItemId,
     pub target: DiskId,
     /// What it was charged when it was made, and is refunded if taken back.
@@ -22,13 +20,13 @@ pub(crate) struct Step {
 
 /// A state to come back to.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark {
+pub(crate) struct Checkpoint {
     changes: usize,
     pub totals: Totals,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
-struct Traffic {
+struct BrokerCopies {
     sent: f64,
     received: f64,
     replicas: f64,
@@ -40,19 +38,19 @@ pub(crate) struct Layout<'a> {
     pub prices: Prices,
     pub shares: TopicShares,
     totals: Totals,
-    steps: Vec<Step>,
+    steps: Vec<PlannedMove>,
     /// For each replica slot, its position in `steps`.
     step_of: Vec<u32>,
     ledger: Ledger,
     /// For each disk, its items that have not moved, smallest first.
-    stock: Vec<Vec<ItemId>>,
+    unmoved: Vec<Vec<ItemId>>,
     /// For each disk, the items that leave it or arrive on it.
     touching: Vec<Vec<ItemId>>,
     above: DiskSet,
     below: DiskSet,
-    traffic: Vec<Traffic>,
+    copies: Vec<BrokerCopies>,
     /// Steps made (true) and taken back (false) since the last `commit`.
-    changes: Vec<(Step, bool)>,
+    changes: Vec<(PlannedMove, bool)>,
     /// The number of replicas for each byte of capacity, over the cluster.
     replica_density: f64,
 }
@@ -61,8 +59,10 @@ impl<'a> Layout<'a> {
     /// The cluster as it is.
     pub(crate) fn new(problem: &'a Problem<'a>) -> Self {
         let disks = problem.disks.len();
-        let traffic =
-            problem.brokers.iter().map(|broker| Traffic { replicas: broker.replicas as f64, ..Traffic::default() });
+        let copies = problem
+            .brokers
+            .iter()
+            .map(|broker| BrokerCopies { replicas: broker.replicas as f64, ..BrokerCopies::default() });
         let replicas: usize = problem.brokers.iter().map(|broker| broker.replicas).sum();
         let mut layout = Self {
             problem,
@@ -72,11 +72,11 @@ impl<'a> Layout<'a> {
             steps: Vec::new(),
             step_of: vec![NOWHERE; problem.homes.len()],
             ledger: Ledger::new(problem),
-            stock: problem.disks.iter().map(|disk| disk.items.clone().collect()).collect(),
+            unmoved: problem.disks.iter().map(|disk| disk.items.clone().collect()).collect(),
             touching: vec![Vec::new(); disks],
             above: DiskSet::new(disks),
             below: DiskSet::new(disks),
-            traffic: traffic.collect(),
+            copies: copies.collect(),
             changes: Vec::new(),
             replica_density: replicas as f64 / problem.live_capacity as f64,
         };
@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
         self.totals.copied
     }
 
-    pub(crate) fn steps(&self) -> &[Step] {
+    pub(crate) fn steps(&self) -> &[PlannedMove] {
         &self.steps
     }
 
@@ -109,8 +109,8 @@ impl<'a> Layout<'a> {
         self.ledger.fill(disk).used / self.problem.disks[disk].capacity.max(1.0)
     }
 
-    pub(crate) fn stock(&self, disk: DiskId) -> &[ItemId] {
-        &self.stock[disk]
+    pub(crate) fn unmoved(&self, disk: DiskId) -> &[ItemId] {
+        &self.unmoved[disk]
     }
 
     pub(crate) fn touching(&self, disk: DiskId) -> &[ItemId] {
@@ -140,7 +140,7 @@ impl<'a> Layout<'a> {
         problem.disks[target].pool.is_none_or(takes)
     }
 
-    pub(crate) fn step_at(&self, slot: u32) -> Option<Step> {
+    pub(crate) fn step_at(&self, slot: u32) -> Option<PlannedMove> {
         self.steps.get(self.step_of[slot as usize] as usize).copied()
     }
 
@@ -160,13 +160,13 @@ impl<'a> Layout<'a> {
 
     /// What a move would add to the cost, apart from its effect on the two disks.
     pub(crate) fn quote(&mut self, item: &Item, target: DiskId) -> f64 {
-        self.price(item, target) + self.traffic_price(item, target, 1.0)
+        self.price(item, target) + self.copying_price(item, target, 1.0)
     }
 
     /// Makes a move that the rules allow.
     pub(crate) fn make(&mut self, item: ItemId, target: DiskId) {
         let price = self.price(self.problem.item(item), target);
-        self.change(Step { item, target, price }, true);
+        self.change(PlannedMove { item, target, price }, true);
     }
 
     /// Takes back an item's move, and any others that the rules allowed only because of it.
@@ -181,7 +181,7 @@ impl<'a> Layout<'a> {
         for slot in part.slots.clone() {
             let home = problem.homes[slot as usize] as usize;
             let share = self.shares.of(problem, part.topic)[home];
-            let took_its_place = |step: &&Step| {
+            let took_its_place = |step: &&PlannedMove| {
                 let other = problem.item(step.item);
                 problem.disks[step.target].broker == home
                     && problem.part_of(other).topic == part.topic
@@ -195,17 +195,17 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        Mark { changes: self.changes.len(), totals: self.totals }
+    pub(crate) fn mark(&self) -> Checkpoint {
+        Checkpoint { changes: self.changes.len(), totals: self.totals }
     }
 
     /// The steps made or taken back since the last `commit`.
-    pub(crate) fn changed(&self) -> impl Iterator<Item = Step> {
+    pub(crate) fn changed(&self) -> impl Iterator<Item = PlannedMove> {
         self.changes.iter().map(|&(step, _)| step)
     }
 
     /// The steps as they were at the last `commit`.
-    pub(crate) fn committed_steps(&self) -> Vec<Step> {
+    pub(crate) fn committed_steps(&self) -> Vec<PlannedMove> {
         let mut steps = self.steps.clone();
         for &(step, made) in self.changes.iter().rev() {
             if made { steps.retain(|other| other.item != step.item) } else { steps.push(step) }
@@ -213,7 +213,7 @@ impl<'a> Layout<'a> {
         steps
     }
 
-    pub(crate) fn roll_back(&mut self, mark: Mark) {
+    pub(crate) fn roll_back(&mut self, mark: Checkpoint) {
         while self.changes.len() > mark.changes
             && let Some((step, made)) = self.changes.pop()
         {
@@ -229,7 +229,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Replaces all steps with those of another layout of the same problem.
-    pub(crate) fn reset_to(&mut self, steps: &[Step]) {
+    pub(crate) fn reset_to(&mut self, steps: &[PlannedMove]) {
         while let Some(&step) = self.steps.last() {
             self.apply(step, false);
         }
@@ -243,7 +243,7 @@ impl<'a> Layout<'a> {
             let (from, to) = (problem.disks[item.disk as usize].broker, problem.disks[target].broker);
             let crowd = |held: f64, fair: f64| held / (held + fair).max(1e-9);
             let of_all = |broker: usize| {
-                crowd(self.traffic[broker].replicas, self.replica_density * problem.brokers[broker].capacity as f64)
+                crowd(self.copies[broker].replicas, self.replica_density * problem.brokers[broker].capacity as f64)
             };
             let of_all = of_all(to) - of_all(from);
             let shares = self.shares.of(problem, problem.part_of(item).topic);
@@ -253,36 +253,36 @@ impl<'a> Layout<'a> {
         self.prices.of_move(problem.transfer_size(item, target), crowding, item.leads)
     }
 
-    fn traffic_price(&self, item: &Item, target: DiskId, sign: f64) -> f64 {
+    fn copying_price(&self, item: &Item, target: DiskId, sign: f64) -> f64 {
         if self.problem.is_local(item, target) {
             return 0.0;
         }
-        let sent = self.traffic[self.problem.part_of(item).sender as usize].sent;
-        let received = self.traffic[self.problem.disks[target].broker].received;
+        let sent = self.copies[self.problem.part_of(item).sender as usize].sent;
+        let received = self.copies[self.problem.disks[target].broker].received;
         let change = sign * self.problem.transfer_size(item, target);
-        self.prices.of_traffic(sent, change) + self.prices.of_traffic(received, change)
+        self.prices.of_copying(sent, change) + self.prices.of_copying(received, change)
     }
 
-    fn change(&mut self, step: Step, made: bool) {
+    fn change(&mut self, step: PlannedMove, made: bool) {
         self.changes.push((step, made));
         self.apply(step, made);
     }
 
-    fn apply(&mut self, step: Step, made: bool) {
+    fn apply(&mut self, step: PlannedMove, made: bool) {
         let problem = self.problem;
         let (item, sign) = (problem.item(step.item), if made { 1.0 } else { -1.0 });
         let (source, target, copied) = (item.disk as usize, step.target, problem.transfer_size(item, step.target));
         let room = problem.copy_size(item, target);
-        self.totals.cost += sign * step.price + self.traffic_price(item, target, sign);
+        self.totals.cost += sign * step.price + self.copying_price(item, target, sign);
         self.totals.copied += sign * copied;
         self.refill(source, self.ledger.fill(source).giving(item.freed, sign));
         self.refill(target, self.ledger.fill(target).taking(item.freed, room, sign));
         let (from, to, part) = (problem.disks[source].broker, problem.disks[target].broker, problem.part_of(item));
         if from != to {
-            self.traffic[part.sender as usize].sent += sign * copied;
-            self.traffic[to].received += sign * copied;
+            self.copies[part.sender as usize].sent += sign * copied;
+            self.copies[to].received += sign * copied;
             for (broker, change) in [(from, -sign), (to, sign)] {
-                self.traffic[broker].replicas += change;
+                self.copies[broker].replicas += change;
                 self.shares.of(problem, part.topic)[broker].held += change as i32;
             }
         }
@@ -306,25 +306,25 @@ impl<'a> Layout<'a> {
         self.refill(disk, Fill { cleaner_room, ..fill });
     }
 
-    fn list(&mut self, step: Step, item: &Item) {
+    fn list(&mut self, step: PlannedMove, item: &Item) {
         let source = item.disk as usize;
         self.step_of[item.slot as usize] = self.steps.len() as u32;
         self.steps.push(step);
-        let position = self.stock[source].partition_point(|&other| other < step.item);
-        self.stock[source].remove(position);
+        let position = self.unmoved[source].partition_point(|&other| other < step.item);
+        self.unmoved[source].remove(position);
         self.touching[source].push(step.item);
         self.touching[step.target].push(step.item);
     }
 
-    fn unlist(&mut self, step: Step, item: &Item) {
+    fn unlist(&mut self, step: PlannedMove, item: &Item) {
         let source = item.disk as usize;
         let position = std::mem::replace(&mut self.step_of[item.slot as usize], NOWHERE);
         self.steps.swap_remove(position as usize);
         if let Some(filler) = self.steps.get(position as usize) {
             self.step_of[self.problem.item(filler.item).slot as usize] = position;
         }
-        let position = self.stock[source].partition_point(|&other| other < step.item);
-        self.stock[source].insert(position, step.item);
+        let position = self.unmoved[source].partition_point(|&other| other < step.item);
+        self.unmoved[source].insert(position, step.item);
         for disk in [source, step.target] {
             if let Some(position) = self.touching[disk].iter().rposition(|&other| other == step.item) {
                 self.touching[disk].swap_remove(position);

@@ -44,7 +44,7 @@ impl History {
 }
 
 /// One thing that an entry tells of.
-pub(crate) struct Deed<'a> {
+pub(crate) struct StepView<'a> {
     pub tone: Tone,
     pub text: String,
     /// The run that carried it out, or why that cannot be told.
@@ -62,38 +62,38 @@ impl HistoryEntry {
     }
 
     /// Never empty.
-    pub(crate) fn deeds(&self) -> Vec<Deed<'_>> {
-        let said = |tone, text| Deed { tone, text, run: None };
+    pub(crate) fn step_views(&self) -> Vec<StepView<'_>> {
+        let said = |tone, text| StepView { tone, text, run: None };
         let applied = |run: &RunRecord| said(Tone::Plain, purpose(run.kind).to_owned());
-        let mut deeds: Vec<_> = match self.by {
-            Author::Pass => self.steps.iter().map(|step| self.deed_of(step)).collect(),
-            _ => self.runs.iter().map(|run| Deed { run: Some(Ok(run)), ..applied(run) }).collect(),
+        let mut step_views: Vec<_> = match self.by {
+            Author::Pass => self.steps.iter().map(|step| self.step_view(step)).collect(),
+            _ => self.runs.iter().map(|run| StepView { run: Some(Ok(run)), ..applied(run) }).collect(),
         };
         for note in &self.notes {
             let tone = if note.hold.needs_a_person() { Tone::Warning } else { Tone::Plain };
-            deeds.push(said(tone, format!("Stood back: {}", note.text)));
+            step_views.push(said(tone, format!("Stood back: {}", note.text)));
         }
-        deeds.extend(self.failure.iter().map(|failure| said(Tone::Bad, format!("Failed: {failure}"))));
-        if deeds.is_empty() {
-            deeds.push(said(Tone::Plain, "Nothing to do.".to_owned()));
+        step_views.extend(self.failure.iter().map(|failure| said(Tone::Bad, format!("Failed: {failure}"))));
+        if step_views.is_empty() {
+            step_views.push(said(Tone::Plain, "Nothing to do.".to_owned()));
         }
-        deeds
+        step_views
     }
 
-    fn deed_of(&self, step: &Step) -> Deed<'_> {
+    fn step_view(&self, step: &Step) -> StepView<'_> {
         let Some(number) = step.run else {
-            return Deed { tone: Tone::Plain, text: format!("Only reported that it would {step}."), run: None };
+            return StepView { tone: Tone::Plain, text: format!("Only reported that it would {step}."), run: None };
         };
         let run = self.runs.iter().find(|run| run.number == number);
         let run = run.ok_or_else(|| format!("The journal of run {number} is gone or cannot be read."));
-        Deed { tone: Tone::Plain, text: format!("Set out to {step}."), run: Some(run) }
+        StepView { tone: Tone::Plain, text: format!("Set out to {step}."), run: Some(run) }
     }
 
     fn text(&self, style: Style) -> String {
         let mut text = format!("{}  {}\n", style.paint(Tone::Heading, &moment(self.at)), self.who());
-        for deed in self.deeds() {
-            text += &item(style, deed.tone, &deed.text);
-            text.extend(deed.run.map(|run| run.map_or_else(|gone| style.wrap(INDENT, &gone), |run| run.text(style))));
+        for view in self.step_views() {
+            text += &item(style, view.tone, &view.text);
+            text.extend(view.run.map(|run| run.map_or_else(|gone| style.wrap(INDENT, &gone), |run| run.text(style))));
         }
         text
     }

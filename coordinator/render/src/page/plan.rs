@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use ballast_check::{DiskOutcome, Leadership, ReplicaCopy, Rule, Severity, Standing};
 use ballast_formats::units::rough_duration;
+use ballast_model::PlanKind;
 use ballast_model::{BrokerId, Bytes, Reason};
 use maud::{Markup, html};
 
@@ -16,7 +17,6 @@ use super::parts::{
 use crate::cuts::Cuts;
 use crate::disks::{share, sort_fullest_first};
 use crate::headline::capitalized;
-use crate::job::Job;
 use crate::layout::{Style, Tone, count};
 use crate::leaders::{LeaderAdvice, differ_from_preferred, role_name};
 use crate::stock::{PlanFiles, apply_line, missing_address};
@@ -31,7 +31,7 @@ impl Judged<'_> {
     /// Whether it does all that the plan which the page would advise is for.
     pub(super) fn needs_no_other(self, needs_repair: bool) -> bool {
         let Self { plan, verdict, .. } = self;
-        let does_the_job = if needs_repair { self.job() == Some(Job::Repair) } else { verdict.is_settled() };
+        let does_the_job = if needs_repair { self.job() == Some(PlanKind::Repair) } else { verdict.is_settled() };
         does_the_job && !verdict.has_errors() && !plan.is_empty() && verdict.gaps.is_empty()
     }
 

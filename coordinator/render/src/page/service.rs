@@ -168,7 +168,7 @@ impl ServicePage<'_> {
                         (top::fullest(look, &format!("Fullest disk {}", self.ago(look.taken_at))))
                     }
                 }
-                @if let Some(last) = last { div.next { h3 { "What the last pass decided" } (deeds(last)) } }
+                @if let Some(last) = last { div.next { h3 { "What the last pass decided" } (step_views(last)) } }
             }
         }
     }
@@ -181,7 +181,7 @@ fn history(history: &History) -> Option<Section> {
     let body = html! {
         @for problem in &history.problems { p { (marked(Tone::Bad, format!("Left out: {problem}."))) } }
         @for entry in &shown {
-            div.entry { h3 { (time(entry.at)) " " small { (entry.who()) } } div { (deeds(entry)) } }
+            div.entry { h3 { (time(entry.at)) " " small { (entry.who()) } } div { (step_views(entry)) } }
         }
         @if shown.len() < history.entries.len() {
             p.more { "Some are left out. " code { "ballast history --all" } " lists them." }
@@ -190,11 +190,11 @@ fn history(history: &History) -> Option<Section> {
     (!body.0.is_empty()).then_some(Section { id: "history", title: "Past runs and passes", body })
 }
 
-fn deeds(entry: &HistoryEntry) -> Markup {
+fn step_views(entry: &HistoryEntry) -> Markup {
     html! {
-        @for deed in entry.deeds() {
-            p { @if deed.tone == Tone::Plain { (deed.text) } @else { (marked(deed.tone, &deed.text)) } }
-            @match deed.run {
+        @for view in entry.step_views() {
+            p { @if view.tone == Tone::Plain { (view.text) } @else { (marked(view.tone, &view.text)) } }
+            @match view.run {
                 Some(Ok(run)) => {
                     @let (tone, ruling) = run.ruling();
                     p { (marked(tone, ruling)) " " span.note { (run.facts()) } }

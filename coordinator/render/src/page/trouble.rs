@@ -1,6 +1,6 @@
 //! The sections that appear only when something is down, out of sync, moving, left behind or unseen.
 
-use ballast_diagnose::{Ailment, Problem};
+use ballast_diagnose::{PartitionCause, Problem};
 use ballast_model::{BrokerId, Bytes, TopicPartition};
 use maud::{Markup, html};
 
@@ -31,11 +31,11 @@ pub(super) fn recoveries(status: &Status<'_>, style: Style) -> Option<Section> {
 pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
     let body = html! {
         p.note { (causes::problem_counts(status)) "." }
-        @for cause in status.causes.iter().filter(|it| it.found.cause != Ailment::MoveUnderWay) {
+        @for cause in status.causes.iter().filter(|it| it.found.cause != PartitionCause::MoveUnderWay) {
             h3 { (causes::cause_title(cause, style)) }
             @if let Some(needed) = causes::must_return(cause, style) { p { (needed) } }
             p { (cause.cure) }
-            @if cause.found.cause != Ailment::LeftoverThrottle {
+            @if cause.found.cause != PartitionCause::LeftoverThrottle {
                 (commands(&cause.commands, MOST_LISTED, style))
             } @else if !cause.commands.is_empty() {
                 (ask_status("the commands"))
@@ -47,7 +47,7 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
     section("unhealthy", "Unhealthy partitions", status.found.unhealthy_partitions.is_empty(), body)
 }
 
-fn partitions_of(status: &Status<'_>, cause: Ailment, style: Style) -> Markup {
+fn partitions_of(status: &Status<'_>, cause: PartitionCause, style: Style) -> Markup {
     let partitions: Vec<_> = status.found.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
     let (shown, left_out) = style.capped(&partitions, MOST_LISTED);
     let rows = html! {

@@ -1,6 +1,6 @@
 //! The cure for each cause of unhealthy partitions, in words.
 
-use ballast_diagnose::{Ailment, CauseGroup, RepairAdvice, ThrottleOwner};
+use ballast_diagnose::{CauseGroup, PartitionCause, RepairAdvice, ThrottleOwner};
 use serde::Serialize;
 
 use super::throttles::ThrottleStatus;
@@ -25,28 +25,30 @@ pub(super) fn cure(
         _ => Vec::new(),
     };
     match group.cause {
-        Ailment::FullDisk => ("Follow the recovery steps.", Vec::new()),
-        Ailment::DeadBroker if !repair.is_empty() => {
+        PartitionCause::FullDisk => ("Follow the recovery steps.", Vec::new()),
+        PartitionCause::DeadBroker if !repair.is_empty() => {
             ("Start what is down. If it will not be back soon, replace its replicas:", repair)
         }
-        Ailment::DeadBroker if group.has_leaders => ("Start what is down.", Vec::new()),
-        Ailment::DeadBroker => ("Start what is down: no repair can copy from a partition with no leader.", Vec::new()),
-        Ailment::OfflineLogDir if !repair.is_empty() => {
+        PartitionCause::DeadBroker if group.has_leaders => ("Start what is down.", Vec::new()),
+        PartitionCause::DeadBroker => {
+            ("Start what is down: no repair can copy from a partition with no leader.", Vec::new())
+        }
+        PartitionCause::OfflineLogDir if !repair.is_empty() => {
             ("Mend the disk and restart its broker, or replace its replicas:", repair)
         }
-        Ailment::OfflineLogDir => ("Mend the disk and restart its broker.", Vec::new()),
-        Ailment::LeftoverThrottle => unthrottle(group, throttles),
-        Ailment::NoElection => {
+        PartitionCause::OfflineLogDir => ("Mend the disk and restart its broker.", Vec::new()),
+        PartitionCause::LeftoverThrottle => unthrottle(group, throttles),
+        PartitionCause::NoElection => {
             ("An election should follow at once. If a fresh status still says so, check the controller.", Vec::new())
         }
-        Ailment::StuckFollower => {
+        PartitionCause::StuckFollower => {
             ("They are alive, but fetch nothing. Free them:", vec![flags.line("plan repair --stuck")])
         }
-        Ailment::LaggingFollower => (
+        PartitionCause::LaggingFollower => (
             "After a restart or a burst of writes, a follower catches up by itself. This frees one that does not:",
             vec![flags.live_line("plan repair --stuck")],
         ),
-        Ailment::MoveUnderWay => {
+        PartitionCause::MoveUnderWay => {
             ("Nothing is wrong, though monitoring may count a move as under-replicated. Wait.", Vec::new())
         }
     }

@@ -34,7 +34,7 @@ impl RunSummary {
         let lists = lists.map(|&(ending, _, title)| section(style, title, &self.list(ending, style)));
         let space = self.to_be_freed.as_deref().filter(|space| !self.only_restored || !space.is_empty());
         let space = space.map(|space| freeing::text(space, style)).unwrap_or_default();
-        let end = [warnings, self.debts(style), space, self.drain_text(style)];
+        let end = [warnings, self.owed_settings(style), space, self.drain_text(style)];
         paragraphs([top, self.cut_list(style)].into_iter().chain(lists).chain(end))
     }
 
@@ -115,7 +115,7 @@ impl RunSummary {
         section(style, "Cuts", &self.cuts.iter().filter(|_| !self.only_restored).map(line).collect::<String>())
     }
 
-    fn debts(&self, style: Style) -> String {
+    fn owed_settings(&self, style: Style) -> String {
         if self.owed.is_empty() {
             return String::new();
         }

@@ -78,7 +78,7 @@ impl ClusterLink for KafkaLink {
     }
 
     fn deletion_delay(&self, snapshot: &Snapshot) -> Option<Duration> {
-        let client = self.client.hurried(LONGEST_SILENCE);
+        let client = self.client.with_short_timeout(LONGEST_SILENCE);
         let delays = snapshot.brokers.iter().filter(|broker| broker.alive).map(|broker| async {
             let mut configs = client.broker_configs(broker.id, &[FOLDER_DELETE_DELAY]).await.ok()?;
             configs.remove(FOLDER_DELETE_DELAY)?.value?.parse().ok().map(Duration::from_millis)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ballast_executor::{Fault, Key, Owner, Reading, Value};
+use ballast_executor::{Key, Owner, Reading, RequestError, Value};
 use ballast_kafka::{Action, Client, ConfigSource, ConfigValue, Configs, Error, TopicConfigs};
 use ballast_model::BrokerId;
 use futures::future::join_all;
@@ -48,7 +48,11 @@ impl Reader {
 fn majority(readings: &[Reading]) -> Reading {
     let is_most = |reading: &&Reading| 2 * readings.iter().filter(|other| other == reading).count() > readings.len();
     let cause = "too few brokers agree on a topic's settings";
-    readings.iter().find(is_most).cloned().unwrap_or_else(|| Reading::Failed(Fault::Unavailable(cause.to_owned())))
+    readings
+        .iter()
+        .find(is_most)
+        .cloned()
+        .unwrap_or_else(|| Reading::Failed(RequestError::Unavailable(cause.to_owned())))
 }
 
 async fn of_broker(client: &Client, id: BrokerId) -> Reading {
@@ -130,7 +134,7 @@ mod tests {
     fn a_topic_is_gone_only_if_kafka_says_so() {
         let batch = [("denied".to_owned(), Err(Code::new(29).unwrap()))].into();
         assert_eq!(of_topic(&batch, "deleted"), Reading::Gone);
-        assert!(matches!(of_topic(&batch, "denied"), Reading::Failed(Fault::Refused(_))));
+        assert!(matches!(of_topic(&batch, "denied"), Reading::Failed(RequestError::Refused(_))));
     }
 
     #[test]
@@ -138,9 +142,9 @@ mod tests {
         let [unset, stale] = [vec![], vec![(Key::RetentionMs, Value::Set("5".to_owned()))]]
             .map(|it| Reading::Values(it.into_iter().collect()));
         assert_eq!(majority(&[stale.clone(), unset.clone(), unset.clone()]), unset);
-        let silent = |cause: &str| Reading::Failed(Fault::Unavailable(cause.to_owned()));
+        let silent = |cause: &str| Reading::Failed(RequestError::Unavailable(cause.to_owned()));
         for readings in [&[stale.clone(), unset][..], &[stale, silent("broker 2"), silent("broker 3")], &[]] {
-            assert!(matches!(majority(readings), Reading::Failed(Fault::Unavailable(_))));
+            assert!(matches!(majority(readings), Reading::Failed(RequestError::Unavailable(_))));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ballast_executor::{Assignment, Cluster, Fault, Owner, Reading, Setting};
+use ballast_executor::{Assignment, Cluster, Owner, Reading, RequestError, Setting};
 use ballast_gather::{Settings, Watcher};
 use ballast_kafka::Client;
 use ballast_model::{CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
@@ -27,15 +27,15 @@ pub(super) struct Session {
 impl Session {
     /// The runtime must have worker threads, since a handle alone drives neither sockets nor timers.
     pub(super) fn new(runtime: Handle, client: Client, settings: Settings) -> Self {
-        let (hurried, watcher) = (client.hurried(LONGEST_SILENCE), Watcher::new(client, settings));
-        Self { runtime, client: hurried, watcher, reader: Reader::default(), view: None }
+        let (quick, watcher) = (client.with_short_timeout(LONGEST_SILENCE), Watcher::new(client, settings));
+        Self { runtime, client: quick, watcher, reader: Reader::default(), view: None }
     }
 }
 
 impl Cluster for Session {
-    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, RequestError> {
         let snapshot = match partitions {
-            Some(partitions) => self.runtime.block_on(self.watcher.glance_at(partitions)),
+            Some(partitions) => self.runtime.block_on(self.watcher.look_at(partitions)),
             None => self.runtime.block_on(self.watcher.survey()),
         };
         let snapshot = snapshot.map_err(|error| fault::of_gathering(&error))?;
@@ -45,40 +45,39 @@ impl Cluster for Session {
         Ok(snapshot)
     }
 
-    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), RequestError>> {
         self.runtime.block_on(writes::reassign(&self.client, self.view.as_ref(), assignments))
     }
 
-    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         self.runtime.block_on(writes::cancel(&self.client, self.view.as_ref(), names))
     }
 
-    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
-        let replies = self.runtime.block_on(self.client.elect_preferred(names));
-        replies.into_iter().map(|reply| reply.map_err(fault::of_write)).collect()
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
+        self.runtime.block_on(self.client.elect_preferred(names))
     }
 
-    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+    fn uses_zookeeper(&mut self) -> Result<bool, RequestError> {
         self.runtime.block_on(self.client.uses_zookeeper()).map_err(|error| fault::of_read(&error))
     }
 
-    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), RequestError>> {
         self.runtime.block_on(writes::pin(&self.client, pins))
     }
 
-    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+    fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, RequestError> {
         self.runtime.block_on(self.watcher.history(topic, limit)).map_err(|error| fault::of_gathering(&error))
     }
 
-    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
-        self.runtime.block_on(self.client.delete_records(name, keep_from)).map_err(fault::of_write)
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), RequestError> {
+        self.runtime.block_on(self.client.delete_records(name, keep_from))
     }
 
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
         self.runtime.block_on(self.reader.read(&self.client, owners))
     }
 
-    fn write_settings(&mut self, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+    fn write_settings(&mut self, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), RequestError>> {
         self.runtime.block_on(writes::set(&self.client, changes))
     }
 }

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ballast_executor::{Assignment, Fault, Owner, Setting};
-use ballast_kafka::{Client, ConfigChange, WriteError};
+use ballast_executor::{Assignment, Owner, RequestError, Setting};
+use ballast_kafka::{Client, ConfigChange};
 use ballast_model::{Place, Snapshot, TopicPartition};
 use futures::future::join_all;
 
-use super::fault;
+type Replies = Vec<Result<(), RequestError>>;
 
-type Replies = Vec<Result<(), WriteError>>;
-
-pub(crate) async fn reassign(client: &Client, view: Option<&Snapshot>, batch: &[Assignment]) -> Vec<Result<(), Fault>> {
+pub(crate) async fn reassign(client: &Client, view: Option<&Snapshot>, batch: &[Assignment]) -> Replies {
     let confirmed = confirm(client, view, batch.iter().map(|it| &it.name)).await;
     let send = async |changes_factor, items: Vec<&Assignment>| {
         let targets: Vec<_> = items.iter().map(|it| (&it.name, &it.replicas[..])).collect();
@@ -20,23 +18,19 @@ pub(crate) async fn reassign(client: &Client, view: Option<&Snapshot>, batch: &[
     in_groups(batch, confirmed, |it| it.changes_factor, send).await
 }
 
-pub(crate) async fn cancel(
-    client: &Client,
-    view: Option<&Snapshot>,
-    names: &[TopicPartition],
-) -> Vec<Result<(), Fault>> {
+pub(crate) async fn cancel(client: &Client, view: Option<&Snapshot>, names: &[TopicPartition]) -> Replies {
     let confirmed = confirm(client, view, names.iter()).await;
     in_groups(names, confirmed, |_| (), async |(), names| client.cancel_reassignments(&names).await).await
 }
 
-pub(crate) async fn pin(client: &Client, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+pub(crate) async fn pin(client: &Client, pins: &[(TopicPartition, Place)]) -> Replies {
     let send = async |broker, pins: Vec<&(TopicPartition, Place)>| {
         client.pin_log_dirs(broker, &pins.iter().map(|(name, place)| (name, &place.log_dir)).collect::<Vec<_>>()).await
     };
     in_groups(pins, vec![Ok(()); pins.len()], |(_, place)| place.broker, send).await
 }
 
-pub(crate) async fn set(client: &Client, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+pub(crate) async fn set(client: &Client, changes: &[(Setting, Option<String>)]) -> Replies {
     let broker = |(setting, _): &(Setting, _)| if let Owner::Broker(id) = setting.owner { Some(id) } else { None };
     let send = async |broker: Option<ballast_model::BrokerId>, items: Vec<&(Setting, Option<String>)>| {
         let id = broker.map(|id| id.to_string()).unwrap_or_default();
@@ -70,7 +64,7 @@ async fn in_groups<'a, T, K: Ord>(
     mut outcomes: Replies,
     key: impl Fn(&T) -> K,
     send: impl AsyncFn(K, Vec<&'a T>) -> Replies,
-) -> Vec<Result<(), Fault>> {
+) -> Replies {
     let mut groups = BTreeMap::<K, (Vec<usize>, Vec<&T>)>::new();
     for (position, item) in items.iter().enumerate().filter(|&(position, _)| outcomes[position].is_ok()) {
         groups.entry(key(item)).or_default().extend([(position, item)]);
@@ -80,5 +74,5 @@ async fn in_groups<'a, T, K: Ord>(
     for (position, reply) in join_all(requests).await.into_iter().flatten() {
         outcomes[position] = reply;
     }
-    outcomes.into_iter().map(|outcome| outcome.map_err(fault::of_write)).collect()
+    outcomes
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ballast_autopilot::{Cues, Emergency, emergencies};
+use ballast_autopilot::{Emergency, FillAlarms, emergencies};
 use ballast_formats::units::rough_duration;
 use ballast_gather::DiskWatcher;
 use jiff::Timestamp;
@@ -23,7 +23,7 @@ impl Service {
         info!("making a pass every {}", rough_duration(interval));
         let (watcher, is_watched) = (runner.cluster.disk_watcher(runner.access.settings()?), self.monitor.is_public());
         let passes = || {
-            let (mut seen, mut cues) = (Some(Vec::new()), Cues::default());
+            let (mut seen, mut alarms) = (Some(Vec::new()), FillAlarms::default());
             while let Some(emergencies) = seen {
                 let mut report = self.pass(runner);
                 if is_watched {
@@ -32,7 +32,7 @@ impl Service {
                 if report.summaries.is_empty() {
                     report.was_woken_by(&emergencies);
                 }
-                seen = self.wait(runner, &watcher, &mut cues, &report, interval);
+                seen = self.wait(runner, &watcher, &mut alarms, &report, interval);
             }
         };
         if is_watched {
@@ -48,7 +48,7 @@ impl Service {
         &self,
         runner: &Runner,
         watcher: &DiskWatcher,
-        cues: &mut Cues,
+        alarms: &mut FillAlarms,
         last: &PassReport,
         interval: Duration,
     ) -> Option<Vec<Emergency>> {
@@ -61,7 +61,7 @@ impl Service {
             }
             // A cluster that does not answer is the next pass's to report.
             let Ok(disks) = runner.cluster.runtime.block_on(watcher.look()) else { continue };
-            let trend = cues.call_for_a_pass(&disks, policy).then_some("a disk is filling fast");
+            let trend = alarms.call_for_a_pass(&disks, policy).then_some("a disk is filling fast");
             if let Some(news) = last.news(&disks, policy, runner.state.paused().is_some()).or(trend) {
                 info!("{news}, so the next pass starts now");
                 return Some(emergencies(&disks, policy));

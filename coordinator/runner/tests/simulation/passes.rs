@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ballast_autopilot::{Hold, Policy};
-use ballast_executor::{Command, Limits, StopReason};
+use ballast_executor::{Command, Limits, Owner, Setting, StopReason};
 use ballast_model::{BrokerId, Options, PlanKind, Rate, Retention, RetentionLimit};
 use ballast_runner::metrics::PassResult;
 use ballast_runner::{PassReport, PassSettings};
@@ -170,9 +170,12 @@ fn simulate(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
     );
     assert!(machine.world.kafka.parts.iter().all(|part| part.meta.isr.len() == 3 && !part.meta.is_moving()));
     let was_resumed = machine.history.iter().flat_map(|pass| &pass.steps).any(|step| step.resumes);
-    if !machine.runs.is_empty() {
-        machine.judge_the_end();
+    let is_the_dead_brokers = |setting: &Setting| !returns && setting.owner == Owner::Broker(victim);
+    if let Some(newest) = &machine.world.journal {
+        machine.world.referee.judge_outcomes(&machine.world.kafka, newest);
+        assert!(newest.is_finished() && newest.owed().all(|claim| is_the_dead_brokers(&claim.setting)));
     }
+    assert!(machine.world.kafka.settings().all(|(setting, _)| is_the_dead_brokers(setting)));
     let mut reached = machine.world.reached;
     reached.extend([(repairs > 0).then_some("repair"), was_resumed.then_some("resumed")].into_iter().flatten());
     reached
@@ -180,8 +183,10 @@ fn simulate(seed: u64, is_traced: bool) -> BTreeSet<&'static str> {
 
 #[test]
 fn passes_that_crash_still_repair_a_dead_broker_and_never_one_that_restarted() {
+    // Each of these plans many times, so it takes as long as dozens of single runs.
+    let (first, count) = (seeds().start, seeds().count().div_ceil(25) as u64);
     assert_all_reached(
         &["repair", "resumed", "crash", "late request", "journal failure"],
-        &for_each(seeds(), simulate),
+        &for_each(first..first + count, simulate),
     );
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ballast_autopilot::{Memory, Pass};
-use ballast_executor::{Cluster, Command, Job, Preparation, State};
+use ballast_executor::{Command, Job, Preparation, State};
 use ballast_gather::Settings;
 use ballast_model::{BrokerId, Plan, Snapshot};
 use ballast_render::{CommandFlags, RunSummary};

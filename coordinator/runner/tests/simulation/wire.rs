@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::time::Duration;
 
 use ballast_executor::{
-    Assignment, Cluster, Command, Fault, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, Setting,
+    Assignment, Cluster, Command, Host, Journal, LONGEST_DELAY, Owner, Progress, Reading, Record, RequestError, Setting,
 };
 use ballast_model::{BrokerId, CutOffset, Place, RetentionLimit, Snapshot, Topic, TopicPartition};
 
@@ -111,7 +111,7 @@ impl World {
     }
 
     /// The items of a batch mostly share their fate, but Kafka answers for each.
-    fn send(&mut self, batch: Vec<Request>) -> Vec<Result<(), Fault>> {
+    fn send(&mut self, batch: Vec<Request>) -> Vec<Result<(), RequestError>> {
         self.may_crash();
         self.reached.extend((batch.len() > 1).then(|| batch[0].batch_kind()).flatten());
         let (shared, mut slowest) = (self.chance_fate(), 0);
@@ -128,15 +128,15 @@ impl World {
         replies
     }
 
-    fn send_one(&mut self, request: Request, fate: Fate) -> Result<(), Fault> {
+    fn send_one(&mut self, request: Request, fate: Fate) -> Result<(), RequestError> {
         self.trace(format_args!("{request:?}: {fate:?}"));
         let sent = self.referee.judge_sending(&self.kafka, self.journal.as_ref().expect("it runs"), &request, fate);
         match fate {
             Fate::Answered | Fate::Slow(_) => {
-                self.land(&request, sent).map_err(|error| Fault::Refused(error.to_owned()))
+                self.land(&request, sent).map_err(|error| RequestError::Refused(error.to_owned()))
             }
-            Fate::Refused => Err(Fault::Refused("CLUSTER_AUTHORIZATION_FAILED".to_owned())),
-            Fate::Unsent => Err(Fault::Unavailable("connection refused".to_owned())),
+            Fate::Refused => Err(RequestError::Refused("CLUSTER_AUTHORIZATION_FAILED".to_owned())),
+            Fate::Unsent => Err(RequestError::Unavailable("connection refused".to_owned())),
             Fate::Unanswered(delay) => {
                 if let Some(delay) = delay {
                     self.reached.insert(if delay > 0 { "late request" } else { "lost reply" });
@@ -144,7 +144,7 @@ impl World {
                     self.after(delay, move |world| world.land_late(&request, sent));
                     self.pass(0);
                 }
-                Err(Fault::InDoubt("timed out".to_owned()))
+                Err(RequestError::InDoubt("timed out".to_owned()))
             }
         }
     }
@@ -180,14 +180,14 @@ impl World {
 pub(crate) struct Wire<'a, 'w>(pub &'a RefCell<&'w mut World>);
 
 impl Cluster for Wire<'_, '_> {
-    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, Fault> {
+    fn observe(&mut self, partitions: Option<&[TopicPartition]>) -> Result<Snapshot, RequestError> {
         let world = &mut **self.0.borrow_mut();
         world.may_crash();
         world.may_be_slow();
         world.pass(if partitions.is_some() { world.look_time } else { 0 });
         if world.is_blind || world.chance(world.weather.failed_read) {
             (world.referee.guard_since, world.referee.cuts.hindered_at) = (Some(world.kafka.now), world.kafka.now);
-            return Err(Fault::Unavailable("no broker answers".to_owned()));
+            return Err(RequestError::Unavailable("no broker answers".to_owned()));
         }
         let shown = world.lagging_time();
         if partitions.is_some() {
@@ -196,32 +196,32 @@ impl Cluster for Wire<'_, '_> {
         Ok(world.kafka.view(partitions, shown))
     }
 
-    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), Fault>> {
+    fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), RequestError>> {
         let world = &mut **self.0.borrow_mut();
         world.send(
             assignments.iter().map(|it| Request::Reassign(world.kafka.number(&it.name), it.replicas.clone())).collect(),
         )
     }
 
-    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+    fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         let world = &mut **self.0.borrow_mut();
         world.send(names.iter().map(|name| Request::Cancel(world.kafka.number(name))).collect())
     }
 
-    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), Fault>> {
+    fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
         let world = &mut **self.0.borrow_mut();
         world.send(names.iter().map(|name| Request::Elect(world.kafka.number(name))).collect())
     }
 
-    fn uses_zookeeper(&mut self) -> Result<bool, Fault> {
+    fn uses_zookeeper(&mut self) -> Result<bool, RequestError> {
         let world = self.0.borrow();
         if world.fates.iter().any(|(kind, _)| *kind == "versions") {
-            return Err(Fault::Unavailable("no broker answers".to_owned()));
+            return Err(RequestError::Unavailable("no broker answers".to_owned()));
         }
         Ok(world.kafka.controller == Controller::ZooKeeper)
     }
 
-    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), Fault>> {
+    fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), RequestError>> {
         let world = &mut **self.0.borrow_mut();
         let pin = |(name, place): &(_, Place)| {
             let dir = world.kafka.dir_number(place).expect("plans name only sketched log dirs");
@@ -230,14 +230,14 @@ impl Cluster for Wire<'_, '_> {
         world.send(pins.iter().map(pin).collect())
     }
 
-    fn history(&mut self, name: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, Fault> {
+    fn history(&mut self, name: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, RequestError> {
         let world = &mut **self.0.borrow_mut();
         world.may_crash();
         world.may_be_slow();
         world.pass(world.look_time);
         if world.chance(world.weather.failed_read) {
             world.referee.cuts.hindered_at = world.kafka.now;
-            return Err(Fault::Unavailable("no broker answers".to_owned()));
+            return Err(RequestError::Unavailable("no broker answers".to_owned()));
         }
         let shown = world.lagging_time();
         world.referee.note_history(&world.kafka, name, shown);
@@ -246,7 +246,7 @@ impl Cluster for Wire<'_, '_> {
         Ok(topic)
     }
 
-    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), Fault> {
+    fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), RequestError> {
         let world = &mut **self.0.borrow_mut();
         let before = keep_from.get().try_into().expect("a negative offset would delete everything");
         world.send(vec![Request::Delete(world.kafka.number(name), before)]).remove(0)
@@ -261,14 +261,14 @@ impl Cluster for Wire<'_, '_> {
         let mut read = |owner| {
             if world.chance(world.weather.failed_read) {
                 world.referee.cuts.hindered_at = world.kafka.now;
-                return Reading::Failed(Fault::Unavailable("no answer".to_owned()));
+                return Reading::Failed(RequestError::Unavailable("no answer".to_owned()));
             }
             world.kafka.read(owner, world.settings_shown)
         };
         owners.iter().map(&mut read).collect()
     }
 
-    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), Fault>> {
+    fn write_settings(&mut self, writes: &[(Setting, Option<String>)]) -> Vec<Result<(), RequestError>> {
         self.0
             .borrow_mut()
             .send(writes.iter().cloned().map(|(setting, value)| Request::Write(setting, value)).collect())

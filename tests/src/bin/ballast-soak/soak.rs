@@ -182,7 +182,7 @@ impl<'a> Soak<'a> {
     }
 
     fn speed_up(&self) -> Result<()> {
-        let raised = self.start(&["throttle", &FAST.0.to_string()])?.finish()?.exited_with(0);
+        let raised = self.start(&["throttle", &format!("{}B/s", FAST.0)])?.finish()?.exited_with(0);
         match raised {
             Ok(_) => self.clock.say(format!("The throttle is raised to {FAST}")),
             Err(error) if !self.journal()?.is_finished() => return Err(error),

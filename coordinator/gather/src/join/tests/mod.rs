@@ -10,7 +10,7 @@ use std::sync::Arc;
 use ballast_kafka::{Address, BrokerInfo, Log, LogDirInfo, PartitionInfo, RunningMove, TopicInfo, Volume};
 use ballast_model::{BrokerId, Bytes, Snapshot};
 
-use crate::agent::Outcome;
+use crate::agent::AgentAnswer;
 use crate::observed::{Observed, Reading};
 use crate::report::{Folder, Kind, Report, ScannedDir};
 
@@ -97,7 +97,7 @@ impl Observed {
     }
 
     fn agent(mut self, id: i32, dirs: Vec<ScannedDir>) -> Self {
-        self.reading(id).agent = Outcome::Report(Arc::new(Report { dirs, ..Report::default() }));
+        self.reading(id).agent = AgentAnswer::Report(Arc::new(Report { dirs, ..Report::default() }));
         self
     }
 

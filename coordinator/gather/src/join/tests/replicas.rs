@@ -201,7 +201,7 @@ fn three_hundred_brokers_without_agents_take_one_line() {
     let mut observed = Observed::of(&[1], &[1]);
     for id in 1..=300 {
         observed = observed.live(id, &format!("host-{id}"), vec![described("/d", 900, &[])]);
-        observed.reading(id).agent = Outcome::Missing("refused".to_owned());
+        observed.reading(id).agent = AgentAnswer::Missing("refused".to_owned());
     }
     let snapshot = observed.joined();
     assert_eq!(snapshot.warnings.len(), 1);

@@ -1,7 +1,7 @@
 //! The unhealthy partitions by cause, the way back from a full disk, and the risks.
 
 use ballast_diagnose::Recovery;
-use ballast_diagnose::{Ailment, Problem};
+use ballast_diagnose::{PartitionCause, Problem};
 use ballast_diagnose::{RackLoss, RiskKind};
 use ballast_formats::text::printable;
 use ballast_model::{BrokerId, LogDir, TopicPartition};
@@ -23,7 +23,7 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> String {
     if status.found.unhealthy_partitions.is_empty() {
         return String::new();
     }
-    let causes = status.causes.iter().filter(|it| it.found.cause != Ailment::MoveUnderWay);
+    let causes = status.causes.iter().filter(|it| it.found.cause != PartitionCause::MoveUnderWay);
     let groups: Vec<_> = causes.map(|cause| group(status, cause, style)).collect();
     heading(style, &format!("Unhealthy partitions: {}", problem_counts(status))) + &groups.join("\n")
 }
@@ -65,7 +65,7 @@ pub(crate) fn unseen(cause: &CauseStatus<'_>, style: Style) -> Option<String> {
     ))
 }
 
-fn partitions_of(status: &Status<'_>, cause: Ailment, indent: &str, style: Style) -> String {
+fn partitions_of(status: &Status<'_>, cause: PartitionCause, indent: &str, style: Style) -> String {
     let partitions: Vec<_> = status.found.unhealthy_partitions.iter().filter(|it| it.cause == cause).collect();
     let mut table =
         Table::headed(style, &["problem", "replicas", "in sync", "partition"].map(|name| (name, Align::Left)));
@@ -207,15 +207,15 @@ pub(crate) fn problem_name(problem: Problem) -> &'static str {
     }
 }
 
-fn cause_name(cause: Ailment) -> &'static str {
+fn cause_name(cause: PartitionCause) -> &'static str {
     match cause {
-        Ailment::FullDisk => "full disk",
-        Ailment::DeadBroker => "dead broker",
-        Ailment::OfflineLogDir => "offline log dir",
-        Ailment::LeftoverThrottle => "leftover throttle",
-        Ailment::NoElection => "no leader elected yet",
-        Ailment::StuckFollower => "stuck follower",
-        Ailment::LaggingFollower => "lagging follower",
-        Ailment::MoveUnderWay => "move under way",
+        PartitionCause::FullDisk => "full disk",
+        PartitionCause::DeadBroker => "dead broker",
+        PartitionCause::OfflineLogDir => "offline log dir",
+        PartitionCause::LeftoverThrottle => "leftover throttle",
+        PartitionCause::NoElection => "no leader elected yet",
+        PartitionCause::StuckFollower => "stuck follower",
+        PartitionCause::LaggingFollower => "lagging follower",
+        PartitionCause::MoveUnderWay => "move under way",
     }
 }

@@ -1,7 +1,7 @@
 //! The sections that appear only when something is down, out of sync, moving or left behind.
 
-use ballast_diagnose::Ailment;
 use ballast_diagnose::FolderAction;
+use ballast_diagnose::PartitionCause;
 use ballast_diagnose::{DiskState, MoveUnderWay};
 use ballast_formats::text::printable;
 use ballast_model::{Broker, BrokerId, Bytes, LogDir, Topic, TopicPartition};
@@ -55,7 +55,7 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> String {
     }
     let title = format!("Moves under way: {}{}", status.found.moves.len(), throttling(status));
     let mut text = heading(style, &title) + &table.render("  ") + &style.more("  ", left_out, "moves");
-    if let Some(only) = status.causes.iter().find(|it| it.found.cause == Ailment::MoveUnderWay) {
+    if let Some(only) = status.causes.iter().find(|it| it.found.cause == PartitionCause::MoveUnderWay) {
         let partitions = count(only.found.partition_count, "partition");
         text += &style.wrap("  ", &format!("Monitoring may call {partitions} under-replicated only for that. Wait."));
     }

@@ -1,6 +1,6 @@
 //! What a client is told: moves and sizes as they are, and the rest as it was at `shown`.
 
-use ballast_executor::{Fault, Key, Owner, Reading, Setting, Value};
+use ballast_executor::{Key, Owner, Reading, RequestError, Setting, Value};
 use ballast_model::{Broker, BrokerId, Bytes, Disk, Keeping, Partition, Replica, Snapshot, Topic, TopicPartition};
 use jiff::Timestamp;
 
@@ -43,10 +43,10 @@ impl Kafka {
     pub(crate) fn read(&self, owner: &Owner, shown: Millis) -> Reading {
         let keys: &[Key] = match owner {
             Owner::Broker(broker) if !self.is_up(*broker) => {
-                return Reading::Failed(Fault::Unavailable("connection refused".to_owned()));
+                return Reading::Failed(RequestError::Unavailable("connection refused".to_owned()));
             }
             Owner::Topic(name) if self.hidden.contains(name) => {
-                return Reading::Failed(Fault::Refused("TOPIC_AUTHORIZATION_FAILED".to_owned()));
+                return Reading::Failed(RequestError::Refused("TOPIC_AUTHORIZATION_FAILED".to_owned()));
             }
             Owner::Topic(name) if self.parts[self.parts_of(name)[0]].meta_at(shown).topic_id.is_none() => {
                 return Reading::Gone;

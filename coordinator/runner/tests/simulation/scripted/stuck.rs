@@ -1,6 +1,6 @@
 //! Followers that are alive but stuck, and the remedies from the cheapest up.
 
-use ballast_model::{Bytes, FollowerWatch, Laggard, Pace};
+use ballast_model::{Bytes, FollowerWatch, LaggingFollower, Pace};
 use ballast_planner::{Repair, repair};
 
 use super::*;
@@ -23,7 +23,7 @@ impl World {
             self.kafka.stall(number, BrokerId(broker));
             let part = &mut self.kafka.parts[number];
             (part.writes, part.epochs_to_thaw) = (writes, epochs);
-            followers.push(Laggard { name: part.name.clone(), broker: BrokerId(broker), pace: Pace::Stuck });
+            followers.push(LaggingFollower { name: part.name.clone(), broker: BrokerId(broker), pace: Pace::Stuck });
         }
         self.pass(30 * SECOND);
         let mut snapshot = self.snapshot();

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{BrokerId, Laggard, Pace, Partition, Snapshot, StuckFollower, TopicPartition};
+use ballast_model::{BrokerId, LaggingFollower, Pace, Partition, Snapshot, StuckFollower, TopicPartition};
 
 use crate::PlanError;
 
 #[derive(Default)]
-pub(super) struct Laggards<'a> {
-    by_partition: BTreeMap<&'a TopicPartition, Vec<&'a Laggard>>,
+pub(super) struct LaggingFollowers<'a> {
+    by_partition: BTreeMap<&'a TopicPartition, Vec<&'a LaggingFollower>>,
     /// None if the job does not look at them.
     watch_seconds: Option<u64>,
 }
 
-impl<'a> Laggards<'a> {
+impl<'a> LaggingFollowers<'a> {
     pub(super) fn of(snapshot: &'a Snapshot) -> Result<Self, PlanError> {
         let watch = snapshot.follower_watch.as_ref().ok_or(PlanError::FollowersUnwatched)?;
         let mut found = Self { watch_seconds: Some(watch.seconds), ..Self::default() };

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_formats::text::printable;
 use ballast_model::{BrokerId, Options, Partition, Plan, PlanKind, Reason, Replica, Snapshot, TopicPartition};
 
-use super::placer::{Placer, Policy, Request, all_partitions, largest_first};
-use super::stuck::Laggards;
+use super::placer::{Placer, Request, TargetPolicy, all_partitions, largest_first};
+use super::stuck::LaggingFollowers;
 use crate::PlanError;
-use crate::cuts::Offer;
+use crate::cuts::AllowedCuts;
 use crate::pins::leads;
 use crate::problem::Problem;
 
@@ -28,11 +28,11 @@ pub(crate) fn repair(
     scope: Repair,
     avoided: BTreeSet<(TopicPartition, BrokerId)>,
 ) -> Result<Plan, PlanError> {
-    let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
-    let mut placer = Placer::new(&problem, Policy::ShareOut, offer.savings());
+    let (allowed, problem) = (AllowedCuts::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
+    let mut placer = Placer::new(&problem, TargetPolicy::ShareOut, allowed.savings());
     placer.avoided = avoided;
-    let laggards = if scope.stuck { Laggards::of(snapshot)? } else { Laggards::default() };
-    placer.notes.extend(laggards.notes());
+    let lagging = if scope.stuck { LaggingFollowers::of(snapshot)? } else { LaggingFollowers::default() };
+    placer.notes.extend(lagging.notes());
     let (mut requests, mut healthy) = (Vec::new(), Vec::new());
     let excluded: Vec<bool> = snapshot.topics.iter().map(|topic| problem.pins.excludes_topic(&topic.name)).collect();
     for (topic, partition) in all_partitions(&problem).filter(|&(topic, _)| !excluded[topic]) {
@@ -40,7 +40,7 @@ pub(crate) fn repair(
         let mut replaced: Vec<_> = partition.replicas.iter().filter_map(lost).collect();
         let name = (scope.stuck && partition.is_under_replicated()).then(|| placer.name(topic, partition));
         let name = name.filter(|name| !options.exclude_partitions.contains(name));
-        for stuck in name.iter().flat_map(|name| laggards.stuck(name, partition)) {
+        for stuck in name.iter().flat_map(|name| lagging.stuck(name, partition)) {
             if replaced.iter().all(|&(old, _)| old != Some(stuck.broker)) {
                 replaced.push((Some(stuck.broker), Reason::FollowerStuck));
             }
@@ -50,7 +50,7 @@ pub(crate) fn repair(
             placer.leave(topic, partition, format!("Its lost replica is on broker {broker}, which is excluded."));
         } else if !replaced.is_empty() || partition.leader.is_none() {
             requests.push(Request { topic, partition, replaced, dropped: Vec::new() });
-        } else if let Some(doubt) = name.and_then(|name| laggards.doubt(&name)) {
+        } else if let Some(doubt) = name.and_then(|name| lagging.doubt(&name)) {
             placer.leave(topic, partition, doubt);
         } else if scope.racks && problem.pins.of_partition(partition, false).is_none() {
             healthy.push((topic, partition));
@@ -71,13 +71,13 @@ pub(crate) fn repair(
         for request in requests.iter().chain(&spreading) {
             // A partition that has also lost a replica needs a move anyway, which Kafka may not finish with a stuck one.
             if !request.replaced.is_empty() && request.replaced.iter().all(|&(_, why)| why == Reason::FollowerStuck) {
-                placer.free(request, laggards.stuck(&placer.name(request.topic, request.partition), request.partition));
+                placer.free(request, lagging.stuck(&placer.name(request.topic, request.partition), request.partition));
             } else {
                 placer.place(request);
             }
         }
     });
-    Ok(placer.finish(PlanKind::Repair, &offer))
+    Ok(placer.finish(PlanKind::Repair, &allowed))
 }
 
 /// Why a replica is lost, if it is.

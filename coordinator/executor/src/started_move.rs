@@ -5,9 +5,10 @@ use std::time::Duration;
 use ballast_formats::units::rough_duration;
 use ballast_model::{BrokerId, Bytes, Partition, Place, Snapshot, Topic};
 
-use crate::admit::{min_isr, surely_in_sync};
+use crate::admit::min_isr;
 use crate::landing::{Landing, landing};
-use crate::watch::{Sight, Watch};
+use crate::remedy::surely_in_sync;
+use crate::watch::{Observed, Watch};
 use crate::{Limits, Outcome, Task, Transfer};
 
 /// A broker that keeps losing a move between its log dirs has something else at work on it.
@@ -16,7 +17,7 @@ const MOST_PINS: u32 = 5;
 const LONGEST_HOLD_WHEN_STOPPING: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum MoveAction {
     Wait,
     Pin(Place),
     BackOut(String),
@@ -34,7 +35,7 @@ pub(crate) enum Step {
 }
 
 /// One started move and all that is known about it.
-pub(crate) struct Course<'a> {
+pub(crate) struct StartedMove<'a> {
     pub task: &'a Task,
     pub accepted: bool,
     pub backing_out: Option<&'a str>,
@@ -50,65 +51,67 @@ pub(crate) struct Course<'a> {
     pub now: Duration,
 }
 
-impl Course<'_> {
-    pub(crate) fn next_step(&self) -> Step {
-        if self.watch.sight == Sight::Hidden {
+impl StartedMove<'_> {
+    pub(crate) fn next_step(&self) -> MoveAction {
+        if self.watch.sight == Observed::Hidden {
             return match self.backing_out {
                 Some(_) => self.hold("its topic cannot be read, so neither can its ISR".to_owned()),
-                None if self.has_stalled() => Step::BackOut("its topic cannot be read".to_owned()),
-                None => Step::Wait,
+                None if self.has_stalled() => MoveAction::BackOut("its topic cannot be read".to_owned()),
+                None => MoveAction::Wait,
             };
         }
         let found = self.view.topic_and_partition(&self.task.name);
-        let Some((topic, partition)) = found.filter(|_| self.watch.sight != Sight::Gone) else {
-            return self.once_certain(Step::End(Outcome::Skipped("its topic was deleted".to_owned())));
+        let Some((topic, partition)) = found.filter(|_| self.watch.sight != Observed::Gone) else {
+            return self.once_certain(MoveAction::End(Outcome::Skipped("its topic was deleted".to_owned())));
         };
         if let (Some(_), Some(home)) = (self.backing_out, self.dir_move_to_cancel(partition)) {
-            return self.watch.refusal.clone().map_or(Step::Unpin(home), |refusal| self.hold(refusal));
+            return self.watch.refusal.clone().map_or(MoveAction::Unpin(home), |refusal| self.hold(refusal));
         }
         match (self.watch.sight, self.backing_out) {
-            (Sight::AtTarget, _) => self.at_target(partition),
-            (Sight::Running, None) => self.carry_on(partition),
-            (Sight::Running, Some(_)) => {
+            (Observed::AtTarget, _) => self.at_target(partition),
+            (Observed::Running, None) => self.carry_on(partition),
+            (Observed::Running, Some(_)) => {
                 let objection = self.objection_to_cancel(topic, partition).or_else(|| self.watch.refusal.clone());
-                objection.map_or(Step::Cancel, |objection| self.hold(objection))
+                objection.map_or(MoveAction::Cancel, |objection| self.hold(objection))
             }
-            (Sight::AtOrigin, None) if !self.accepted => self.once_certain(Step::Requeue),
-            (Sight::AtOrigin | Sight::Reordered, None) => {
-                self.once_certain(Step::BackOut("something else cancelled it".to_owned()))
+            (Observed::AtOrigin, None) if !self.accepted => self.once_certain(MoveAction::Requeue),
+            (Observed::AtOrigin | Observed::Reordered, None) => {
+                self.once_certain(MoveAction::BackOut("something else cancelled it".to_owned()))
             }
-            (Sight::AtOrigin, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
-            (Sight::Reordered, Some(reason)) => match &self.watch.refusal {
-                None => Step::RestoreOrder,
-                Some(refusal) => Step::End(Outcome::Unfinished(format!(
+            (Observed::AtOrigin, Some(reason)) => {
+                self.once_certain(MoveAction::End(self.backed_out(partition, reason)))
+            }
+            (Observed::Reordered, Some(reason)) => match &self.watch.refusal {
+                None => MoveAction::RestoreOrder,
+                Some(refusal) => MoveAction::End(Outcome::Unfinished(format!(
                     "{reason}, and its replicas' order could not be restored: {refusal}"
                 ))),
             },
-            (Sight::Elsewhere | Sight::Gone | Sight::Hidden, _) => self.once_certain(self.give_up(partition)),
+            (Observed::Elsewhere | Observed::Gone | Observed::Hidden, _) => self.once_certain(self.give_up(partition)),
         }
     }
 
-    fn carry_on(&self, partition: &Partition) -> Step {
+    fn carry_on(&self, partition: &Partition) -> MoveAction {
         let down = self.open_transfers(partition).map(|it| it.to.broker).find(|&broker| !self.view.is_alive(broker));
-        let trouble = || self.trouble(partition).map(Step::BackOut);
-        down.map(Step::LoseTarget).or_else(trouble).or_else(|| self.pin(partition)).unwrap_or(Step::Wait)
+        let trouble = || self.trouble(partition).map(MoveAction::BackOut);
+        down.map(MoveAction::LoseTarget).or_else(trouble).or_else(|| self.pin(partition)).unwrap_or(MoveAction::Wait)
     }
 
     fn open_transfers(&self, partition: &Partition) -> impl Iterator<Item = &Transfer> {
         self.task.transfers.iter().filter(|transfer| {
-            (self.watch.sight == Sight::Running && !transfer.is_local())
+            (self.watch.sight == Observed::Running && !transfer.is_local())
                 || landing(transfer, partition) != Landing::Landed
         })
     }
 
     /// Someone else's reassignment does not stop our moves between log dirs.
-    fn give_up(&self, partition: &Partition) -> Step {
+    fn give_up(&self, partition: &Partition) -> MoveAction {
         let replicas = BrokerId::list(&partition.brokers().collect::<Vec<_>>());
         let reason = format!("someone else has reassigned it, to {replicas}");
         if self.dir_move_to_cancel(partition).is_some() {
-            return Step::BackOut(reason);
+            return MoveAction::BackOut(reason);
         }
-        Step::End(self.out_of_reach(partition, &reason).unwrap_or(Outcome::Skipped(reason)))
+        MoveAction::End(self.out_of_reach(partition, &reason).unwrap_or(Outcome::Skipped(reason)))
     }
 
     /// A move between log dirs that cannot be seen cannot be cancelled, and its broker takes it up again later.
@@ -129,11 +132,11 @@ impl Course<'_> {
         disk.is_some_and(|disk| disk.offline_dirs.contains(&place.log_dir))
     }
 
-    fn once_certain(&self, step: Step) -> Step {
-        if self.watch.is_certain(self.now) { step } else { Step::Wait }
+    fn once_certain(&self, step: MoveAction) -> MoveAction {
+        if self.watch.is_certain(self.now) { step } else { MoveAction::Wait }
     }
 
-    fn at_target(&self, partition: &Partition) -> Step {
+    fn at_target(&self, partition: &Partition) -> MoveAction {
         let astray = self.task.transfers.iter().find(|transfer| landing(transfer, partition) != Landing::Landed);
         if let (None, Some(first)) = (astray, self.task.candidate(partition)) {
             return self.election(first, partition);
@@ -142,29 +145,29 @@ impl Course<'_> {
         match (astray, lagging, self.backing_out) {
             // A cancel that is still on its way would start a copy back.
             (None, None, Some(_)) if self.task.transfers.iter().any(|transfer| transfer.pinned) => {
-                self.once_certain(Step::End(Outcome::Done))
+                self.once_certain(MoveAction::End(Outcome::Done))
             }
-            (None, None, _) => Step::End(Outcome::Done),
-            (None, Some(broker), _) if self.stopping || self.has_stalled() => self.once_certain(Step::End(
+            (None, None, _) => MoveAction::End(Outcome::Done),
+            (None, Some(broker), _) if self.stopping || self.has_stalled() => self.once_certain(MoveAction::End(
                 Outcome::Unfinished(format!("it has its new replicas, but broker {broker} is not in sync")),
             )),
-            (None, Some(_), _) => Step::Wait,
+            (None, Some(_), _) => MoveAction::Wait,
             (Some(_), _, None) => self.carry_on(partition),
-            (Some(_), _, Some(reason)) => self.once_certain(Step::End(self.backed_out(partition, reason))),
+            (Some(_), _, Some(reason)) => self.once_certain(MoveAction::End(self.backed_out(partition, reason))),
         }
     }
 
     /// The list is in place, but its first replica does not lead yet.
-    fn election(&self, first: BrokerId, partition: &Partition) -> Step {
+    fn election(&self, first: BrokerId, partition: &Partition) -> MoveAction {
         let unfinished = |cause: &str| {
             let reason = format!("broker {first} is its first replica, but does not lead: {cause}");
-            self.once_certain(Step::End(Outcome::Unfinished(reason)))
+            self.once_certain(MoveAction::End(Outcome::Unfinished(reason)))
         };
         let is_in_sync = partition.isr.contains(&first) && self.view.is_alive(first);
         let may_yet_show = self.watch.elected_at.is_some_and(|asked| self.now < asked + self.watch.lag);
         match (self.backing_out, &self.watch.refusal) {
             (Some(reason), _) if self.task.to == self.task.from => {
-                self.once_certain(Step::End(Outcome::Cancelled(reason.to_owned())))
+                self.once_certain(MoveAction::End(Outcome::Cancelled(reason.to_owned())))
             }
             (Some(reason), _) => unfinished(reason),
             (None, Some(refusal)) => unfinished(refusal),
@@ -172,8 +175,8 @@ impl Course<'_> {
             _ if self.has_stalled() => {
                 unfinished(&format!("its election has stalled for {}", rough_duration(self.limits.stall_timeout)))
             }
-            _ if is_in_sync && !may_yet_show => Step::Elect,
-            _ => Step::Wait,
+            _ if is_in_sync && !may_yet_show => MoveAction::Elect,
+            _ => MoveAction::Wait,
         }
     }
 
@@ -183,7 +186,7 @@ impl Course<'_> {
         if let Some(outcome) = self.out_of_reach(partition, reason) {
             return outcome;
         }
-        let has_new_brokers = self.watch.sight == Sight::AtTarget && self.task.to != self.task.from;
+        let has_new_brokers = self.watch.sight == Observed::AtTarget && self.task.to != self.task.from;
         if has_new_brokers || transfers().any(|(transfer, landing)| transfer.is_local() && landing == Landing::Landed) {
             return Outcome::Unfinished(format!(
                 "{reason}; only some of its replicas are seen where they were planned"
@@ -194,7 +197,7 @@ impl Course<'_> {
 
     fn dir_move_to_cancel(&self, partition: &Partition) -> Option<Place> {
         // Cancelling a running reassignment deletes a new replica from both log dirs.
-        let stays = |transfer: &&Transfer| transfer.is_local() || self.watch.sight == Sight::AtTarget;
+        let stays = |transfer: &&Transfer| transfer.is_local() || self.watch.sight == Observed::AtTarget;
         self.task.transfers.iter().filter(stays).find_map(|transfer| match landing(transfer, partition) {
             Landing::Moving(home) => Some(home),
             Landing::Returning => Some(transfer.to.clone()),
@@ -202,14 +205,14 @@ impl Course<'_> {
         })
     }
 
-    /// A broker forgets the wish for a log dir when it restarts, so it is repeated until the replica is there.
-    fn pin(&self, partition: &Partition) -> Option<Step> {
+    /// A broker forgets the log dir that was asked for when it restarts, so it is repeated until the replica is there.
+    fn pin(&self, partition: &Partition) -> Option<MoveAction> {
         let needs_pin = |transfer: &&Transfer| match landing(transfer, partition) {
             Landing::Misplaced => true,
-            Landing::Unseen => !transfer.is_local() && self.watch.sight == Sight::Running,
+            Landing::Unseen => !transfer.is_local() && self.watch.sight == Observed::Running,
             _ => false,
         };
-        self.task.transfers.iter().find(needs_pin).map(|transfer| Step::Pin(transfer.to.clone()))
+        self.task.transfers.iter().find(needs_pin).map(|transfer| MoveAction::Pin(transfer.to.clone()))
     }
 
     fn has_stalled(&self) -> bool {
@@ -285,14 +288,14 @@ impl Course<'_> {
         ))
     }
 
-    fn hold(&self, objection: String) -> Step {
+    fn hold(&self, objection: String) -> MoveAction {
         let patience =
             if self.stopping { LONGEST_HOLD_WHEN_STOPPING.min(self.limits.patience) } else { self.limits.patience };
         if self.is_adopted || self.watch.held_since.is_none_or(|since| self.now.saturating_sub(since) < patience) {
-            return Step::Hold(objection);
+            return MoveAction::Hold(objection);
         }
         let reason = self.backing_out.unwrap_or_default();
-        Step::End(Outcome::LeftRunning(format!(
+        MoveAction::End(Outcome::LeftRunning(format!(
             "{reason}, but it cannot be cancelled: {objection}. Bring its replicas back into sync; `ballast resume` \
              guards it meanwhile"
         )))

@@ -2,9 +2,9 @@
 
 use ballast_model::{BrokerId, Options, Partition, Plan, PlanKind, Reason, Snapshot};
 
-use super::placer::{Placer, Policy, Request, largest_first};
+use super::placer::{Placer, Request, TargetPolicy, largest_first};
 use crate::PlanError;
-use crate::cuts::Offer;
+use crate::cuts::AllowedCuts;
 use crate::pins::leads;
 use crate::problem::Problem;
 
@@ -14,7 +14,7 @@ pub(crate) fn replication(
     name: &str,
     factor: usize,
 ) -> Result<Plan, PlanError> {
-    let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
+    let (allowed, problem) = (AllowedCuts::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
     let number = snapshot.topic_position(name).ok_or_else(|| PlanError::UnknownTopic(name.to_owned()))?;
     let topic = &snapshot.topics[number];
     let live = snapshot.brokers.iter().filter(|broker| broker.alive).count();
@@ -31,10 +31,10 @@ pub(crate) fn replication(
     let changes = |partition: &&Partition| partition.replicas.len().saturating_sub(partition.removing.len()) != factor;
     let mut requests: Vec<Request<'_>> = topic.partitions.iter().filter(changes).map(request).collect();
     largest_first(&mut requests);
-    let placer = Placer::new(&problem, Policy::Level, offer.savings()).with_even_leaders(|placer| {
+    let placer = Placer::new(&problem, TargetPolicy::Level, allowed.savings()).with_even_leaders(|placer| {
         requests.iter().for_each(|request| resize(placer, number, request.partition, factor));
     });
-    Ok(placer.finish(PlanKind::Replication, &offer))
+    Ok(placer.finish(PlanKind::Replication, &allowed))
 }
 
 fn resize<'a>(placer: &mut Placer<'a>, topic: usize, partition: &'a Partition, factor: usize) {

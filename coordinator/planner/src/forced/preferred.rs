@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ballast_model::{Options, Partition, Plan, PlanKind, Snapshot};
 
-use super::placer::{Placer, Policy, all_partitions};
+use super::placer::{Placer, TargetPolicy, all_partitions};
 use crate::PlanError;
-use crate::cuts::{Offer, Savings};
+use crate::cuts::{AllowedCuts, Savings};
 use crate::problem::Problem;
 
 pub(crate) fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     let problem = Problem::of_brokers(snapshot, options)?;
-    let mut placer = Placer::new(&problem, Policy::Strict, Savings::new());
+    let mut placer = Placer::new(&problem, TargetPolicy::Strict, Savings::new());
     let excluded: Vec<bool> = snapshot.topics.iter().map(|topic| problem.pins.excludes_topic(&topic.name)).collect();
     let is_free = |&(topic, partition): &(usize, &Partition)| {
         let is_sound = partition.leader.is_some() && !partition.is_moving() && !partition.is_under_replicated();
@@ -25,19 +25,19 @@ pub(crate) fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Pla
         let included = partition.brokers().filter(|broker| !options.exclude_brokers.contains(broker));
         included.map(|broker| problem.broker_index[&broker]).collect()
     };
-    let mut seats = Seats::new(free.iter().map(holders).collect(), placer.firsts.clone());
-    seats.even_out();
-    for (&(topic, partition), &seat) in free.iter().zip(&seats.first) {
-        let first = problem.brokers[seat].id;
+    let mut leaders = PreferredLeaders::new(free.iter().map(holders).collect(), placer.firsts.clone());
+    leaders.even_out();
+    for (&(topic, partition), &leader) in free.iter().zip(&leaders.first) {
+        let first = problem.brokers[leader].id;
         if partition.brokers().next() != Some(first) || partition.leader != Some(first) {
             placer.reorder(topic, partition, first);
         }
     }
-    Ok(placer.finish(PlanKind::Leaders, &Offer::default()))
+    Ok(placer.finish(PlanKind::Leaders, &AllowedCuts::default()))
 }
 
 /// Which broker is first in each partition.
-struct Seats {
+struct PreferredLeaders {
     holders: Vec<Vec<usize>>,
     first: Vec<usize>,
     counts: Vec<usize>,
@@ -45,12 +45,12 @@ struct Seats {
     offers: Vec<BTreeMap<usize, Vec<usize>>>,
 }
 
-impl Seats {
+impl PreferredLeaders {
     fn new(holders: Vec<Vec<usize>>, counts: Vec<usize>) -> Self {
         let first = holders.iter().map(|holders| holders[0]).collect();
-        let mut seats = Self { offers: vec![BTreeMap::new(); counts.len()], holders, first, counts };
-        (0..seats.first.len()).for_each(|partition| seats.offer(partition));
-        seats
+        let mut leaders = Self { offers: vec![BTreeMap::new(); counts.len()], holders, first, counts };
+        (0..leaders.first.len()).for_each(|partition| leaders.offer(partition));
+        leaders
     }
 
     /// Passes one leadership at a time from the broker with most to one with at least two fewer, through others if it

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use ballast_model::{BrokerId, Options, Plan, PlanKind, Reason, Snapshot, TopicPartition};
 
-use super::placer::{Placer, Policy, Request, largest_first};
+use super::placer::{Placer, Request, TargetPolicy, largest_first};
 use crate::PlanError;
-use crate::cuts::Offer;
+use crate::cuts::AllowedCuts;
 use crate::problem::Problem;
 
 pub(crate) fn move_replicas(
@@ -15,16 +15,16 @@ pub(crate) fn move_replicas(
     names: &[TopicPartition],
     from: BrokerId,
 ) -> Result<Plan, PlanError> {
-    let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
+    let (allowed, problem) = (AllowedCuts::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
     snapshot.broker(from).ok_or(PlanError::UnknownBroker(from))?;
     let names: BTreeSet<&TopicPartition> = names.iter().collect();
     let mut requests = names.into_iter().map(|name| request(&problem, name, from)).collect::<Result<Vec<_>, _>>()?;
     largest_first(&mut requests);
-    let mut placer = Placer::new(&problem, Policy::Strict, offer.savings());
+    let mut placer = Placer::new(&problem, TargetPolicy::Strict, allowed.savings());
     for request in &requests {
         placer.place(request);
     }
-    Ok(placer.finish(PlanKind::Move, &offer))
+    Ok(placer.finish(PlanKind::Move, &allowed))
 }
 
 fn request<'a>(problem: &Problem<'a>, name: &TopicPartition, broker: BrokerId) -> Result<Request<'a>, PlanError> {

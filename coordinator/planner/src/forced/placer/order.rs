@@ -3,7 +3,7 @@
 use ballast_model::{BrokerId, Partition};
 use rustc_hash::FxHashMap;
 
-use super::leadership::{Changed, Leadership, Standing};
+use super::leadership::{Candidacy, Changed, Leadership};
 use super::{Placer, Request};
 use crate::problem::DiskId;
 
@@ -25,7 +25,7 @@ impl<'a> Placer<'a> {
     ///
     /// Targets are picked for the disks' sake. If other targets would allow more even leadership, the job is run again
     /// with those in mind, and that plan is taken if it is no worse in any other way.
-    pub(in crate::bound) fn with_even_leaders(self, job: impl Fn(&mut Self)) -> Self {
+    pub(in crate::forced) fn with_even_leaders(self, job: impl Fn(&mut Self)) -> Self {
         let (problem, mut first, mut second) = (self.problem, self.clone(), self);
         job(&mut first);
         second.wanted.fullest = first.fullest_for_leaders();
@@ -47,14 +47,14 @@ impl<'a> Placer<'a> {
     }
 
     /// The broker that should end with a replica of a partition, so that it can lead.
-    pub(in crate::bound) fn wanted_leader(&self, topic: usize, partition: &Partition) -> Option<BrokerId> {
+    pub(in crate::forced) fn wanted_leader(&self, topic: usize, partition: &Partition) -> Option<BrokerId> {
         self.wanted.leaders.get(&(topic, partition.id)).copied()
     }
 
     /// Notes that the partition just placed could as well have kept one of these replicas, which it drops.
-    pub(in crate::bound) fn could_keep(&mut self, brokers: &[BrokerId]) {
+    pub(in crate::forced) fn could_keep(&mut self, brokers: &[BrokerId]) {
         let open: Vec<BrokerId> = brokers.iter().copied().filter(|&broker| self.may_gain_leaders(broker)).collect();
-        let unlisted = open.iter().map(|broker| (self.problem.broker_index[broker], Standing::Unlisted));
+        let unlisted = open.iter().map(|broker| (self.problem.broker_index[broker], Candidacy::Unlisted));
         if let Some(changed) = self.changed.last_mut().filter(|changed| changed.entry + 1 == self.entries.len()) {
             changed.candidates.extend(unlisted);
         }
@@ -68,32 +68,32 @@ impl<'a> Placer<'a> {
         // nobody in sync stays, though, a new copy has to lead.
         let has_laggard = partition.brokers().any(|it| problem.snapshot.is_alive(it) && !partition.isr.contains(&it))
             && problem.snapshot.in_sync(partition).any(|it| entry.replicas.contains(&it));
-        let standing = |&broker: &BrokerId| {
-            let standing = if partition.replica(broker).is_none() {
+        let candidacy = |&broker: &BrokerId| {
+            let candidacy = if partition.replica(broker).is_none() {
                 if has_laggard {
                     return None;
                 }
-                Standing::New
+                Candidacy::New
             } else if !problem.snapshot.in_sync(partition).any(|it| it == broker) {
                 return None;
             } else if partition.leader == Some(broker) {
-                Standing::Leads
+                Candidacy::Leads
             } else if partition.brokers().next() == Some(broker) {
-                Standing::ListedFirst
+                Candidacy::ListedFirst
             } else {
-                Standing::InSync
+                Candidacy::InSync
             };
-            Some((problem.broker_index[&broker], standing))
+            Some((problem.broker_index[&broker], candidacy))
         };
-        let mut candidates: Vec<(usize, Standing)> = entry.replicas.iter().filter_map(standing).collect();
-        let id = |&(broker, _): &(usize, Standing)| problem.brokers[broker].id;
+        let mut candidates: Vec<(usize, Candidacy)> = entry.replicas.iter().filter_map(candidacy).collect();
+        let id = |&(broker, _): &(usize, Candidacy)| problem.brokers[broker].id;
         let first = candidates.first().map(id).filter(|&first| partition.brokers().next() == Some(first));
         // A move between log dirs takes leadership from nobody, and can be cancelled whole only if the list stays.
         if candidates.is_empty() || partition.brokers().eq(entry.replicas.iter().copied()) {
             return;
         }
         let is_open =
-            |candidate: &(usize, Standing)| Some(id(candidate)) == first || self.may_gain_leaders(id(candidate));
+            |candidate: &(usize, Candidacy)| Some(id(candidate)) == first || self.may_gain_leaders(id(candidate));
         // An excluded broker keeps what it leads.
         let is_excluded = first.is_some_and(|first| problem.options.exclude_brokers.contains(&first));
         if is_excluded {
@@ -123,7 +123,7 @@ impl<'a> Placer<'a> {
             for disk in targets.into_iter().map(|target| &self.problem.disks[target]) {
                 let is_new = changed.candidates.iter().all(|&(broker, _)| broker != disk.broker);
                 if is_new && disk.used + size <= fullest * disk.capacity {
-                    changed.candidates.push((disk.broker, Standing::Unlisted));
+                    changed.candidates.push((disk.broker, Candidacy::Unlisted));
                 }
             }
         }

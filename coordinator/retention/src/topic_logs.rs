@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use crate::Unsafe;
 use crate::log::{Log, log_bytes};
 
-pub(crate) struct Subject<'a> {
+pub(crate) struct TopicLogs<'a> {
     pub topic: &'a Topic,
     pub history: &'a History,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<PartitionLogs<'a>>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Part<'a> {
+pub(crate) struct PartitionLogs<'a> {
     pub partition: &'a Partition,
     pub history: &'a PartitionHistory,
     /// The leader's comes first.
@@ -29,7 +29,7 @@ pub fn has_no_known_reader(topic: &Topic) -> bool {
     topic.history.iter().flat_map(|history| &history.partitions).all(|partition| partition.committed.is_empty())
 }
 
-impl<'a> Subject<'a> {
+impl<'a> TopicLogs<'a> {
     pub(crate) fn new(topic: &'a Topic) -> Result<Self, Unsafe> {
         if topic.is_internal() {
             return Err(Unsafe::Internal);
@@ -46,10 +46,9 @@ impl<'a> Subject<'a> {
         if history.tiering == Tiering::Frozen {
             return Err(Unsafe::Frozen);
         }
-        let parts = topic
-            .partitions
-            .iter()
-            .filter_map(|partition| Part::new(partition, history.partition(partition.id)?, history.segment_bytes));
+        let parts = topic.partitions.iter().filter_map(|partition| {
+            PartitionLogs::new(partition, history.partition(partition.id)?, history.segment_bytes)
+        });
         Ok(Self { topic, history, parts: parts.collect() })
     }
 
@@ -81,15 +80,16 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn cut(&self, method: CutMethod, partitions: Vec<PartitionCut>) -> Cut {
-        let is_cut =
-            |part: &&Part<'_>| partitions.binary_search_by_key(&part.partition.id, |cut| cut.partition).is_ok();
-        let rough = self.is_tiered() || self.parts.iter().filter(is_cut).any(Part::is_rough);
+        let is_cut = |part: &&PartitionLogs<'_>| {
+            partitions.binary_search_by_key(&part.partition.id, |cut| cut.partition).is_ok()
+        };
+        let rough = self.is_tiered() || self.parts.iter().filter(is_cut).any(PartitionLogs::is_rough);
         Cut { topic: self.topic.name.clone(), topic_id: self.topic.id.clone(), method, rough, partitions }
     }
 
     /// What every partition loses to a setting.
     pub(crate) fn cut_by_setting(&self, limit: RetentionLimit) -> Cut {
-        let lost = |part: &Part<'_>| {
+        let lost = |part: &PartitionLogs<'_>| {
             let leader = &part.logs[0];
             let keep_from =
                 leader.start_after(leader.expired(limit, self.now_ms()).len()).unwrap_or(part.history.end_offset);
@@ -101,7 +101,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> PartitionLogs<'a> {
     fn new(partition: &'a Partition, history: &'a PartitionHistory, segment_bytes: Bytes) -> Option<Self> {
         let leader = partition.replica(partition.leader?)?;
         let followers = partition.replicas.iter().filter(|replica| replica.broker != leader.broker);

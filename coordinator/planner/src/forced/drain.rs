@@ -2,10 +2,10 @@
 
 use ballast_model::{Options, Partition, Plan, PlanKind, Reason, Replica, Snapshot};
 
-use super::placer::{Placer, Policy, Request, all_partitions, largest_first};
+use super::placer::{Placer, Request, TargetPolicy, all_partitions, largest_first};
 use super::repair::loss;
 use crate::PlanError;
-use crate::cuts::Offer;
+use crate::cuts::AllowedCuts;
 use crate::problem::Problem;
 
 /// Empties `options.drain`, whatever topics the options exclude.
@@ -17,8 +17,8 @@ pub(crate) fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, Plan
             return Err(PlanError::UnknownLogDir { site: site.clone(), known });
         }
     }
-    let (offer, problem) = (Offer::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
-    let mut placer = Placer::new(&problem, Policy::Level, offer.savings());
+    let (allowed, problem) = (AllowedCuts::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
+    let mut placer = Placer::new(&problem, TargetPolicy::Level, allowed.savings());
     let mut requests = Vec::new();
     for (topic, partition) in all_partitions(&problem) {
         let is_drained = |replica: &Replica| is_drained(snapshot, options, partition, replica);
@@ -48,7 +48,7 @@ pub(crate) fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, Plan
             placer.place(request);
         }
     });
-    Ok(placer.finish(PlanKind::Drain, &offer))
+    Ok(placer.finish(PlanKind::Drain, &allowed))
 }
 
 /// None if that cannot be told.

@@ -15,14 +15,14 @@ pub(crate) struct Sizes {
 }
 
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Headway {
+pub(crate) struct CopyProgress {
     last: Option<Sizes>,
     /// How much more must be fetched than written before the copy is closer than it has ever been.
     setback: Bytes,
     least_gap: Option<Bytes>,
 }
 
-impl Headway {
+impl CopyProgress {
     /// Returns whether it is closer to its end than ever.
     pub(crate) fn see(&mut self, sizes: Sizes) -> bool {
         let gap = sizes.whole.saturating_sub(sizes.held);
@@ -49,9 +49,9 @@ mod tests {
     use super::*;
 
     fn gains<const N: usize>(looks: [(u64, u64); N]) -> Vec<bool> {
-        let mut headway = Headway::default();
+        let mut copy_progress = CopyProgress::default();
         let sizes = |(whole, held)| Sizes { leader: None, copies: 1, whole: Bytes(whole), held: Bytes(held) };
-        looks.into_iter().map(|look| headway.see(sizes(look))).skip(1).collect()
+        looks.into_iter().map(|look| copy_progress.see(sizes(look))).skip(1).collect()
     }
 
     #[test]

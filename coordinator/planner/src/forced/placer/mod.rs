@@ -14,11 +14,11 @@ use ballast_model::{
 use self::leadership::Changed;
 use self::order::Wanted;
 use crate::assemble::{estimated_seconds, has_several_dirs, landing};
-use crate::cuts::{Offer, Savings};
+use crate::cuts::{AllowedCuts, Savings};
 use crate::ledger::Ledger;
 use crate::problem::{DiskId, Problem, bytes};
 use crate::racks;
-use crate::rules::TopicShares;
+use crate::shares::TopicShares;
 
 /// What one partition needs.
 pub(super) struct Request<'a> {
@@ -33,7 +33,7 @@ pub(super) struct Request<'a> {
 
 /// How a job picks among the disks that rules 2 and 5 allow.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Policy {
+pub(super) enum TargetPolicy {
     /// Keeps every rule, and takes the disk that ends least full.
     Strict,
     /// Yields on rack and topic spread where it must.
@@ -43,12 +43,12 @@ pub(super) enum Policy {
 }
 
 /// A partition's replicas as planned so far, each with the disk that it is copied to.
-type Draft = Vec<(BrokerId, Option<DiskId>)>;
+type PlannedReplicas = Vec<(BrokerId, Option<DiskId>)>;
 
 #[derive(Clone)]
 pub(super) struct Placer<'a> {
     pub problem: &'a Problem<'a>,
-    policy: Policy,
+    policy: TargetPolicy,
     savings: Savings,
     shares: TopicShares,
     ledger: Ledger,
@@ -73,7 +73,7 @@ pub(super) struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    pub(super) fn new(problem: &'a Problem<'a>, policy: Policy, savings: Savings) -> Self {
+    pub(super) fn new(problem: &'a Problem<'a>, policy: TargetPolicy, savings: Savings) -> Self {
         let firsts = problem.count_firsts();
         Self {
             shares: TopicShares::new(problem),
@@ -119,9 +119,9 @@ impl<'a> Placer<'a> {
     /// Plans all of a request or none of it, since Kafka may never finish a move that keeps a dead replica.
     /// Returns whether it was planned; if not, it is listed with the reason.
     pub(super) fn place(&mut self, request: &Request<'a>) -> bool {
-        let names_heir = self.policy == Policy::Strict;
-        match self.obstacle(request.partition).map_or_else(|| self.try_to_place(request, names_heir), Err) {
-            Ok(_) if names_heir => {}
+        let chooses_leader = self.policy == TargetPolicy::Strict;
+        match self.obstacle(request.partition).map_or_else(|| self.try_to_place(request, chooses_leader), Err) {
+            Ok(_) if chooses_leader => {}
             Ok(other_targets) => self.add_candidates(request, other_targets),
             Err(reason) => {
                 self.leave(request.topic, request.partition, reason);
@@ -151,17 +151,17 @@ impl<'a> Placer<'a> {
 
     /// Plans a new order of the same replicas, and an election.
     pub(super) fn reorder(&mut self, topic: usize, partition: &Partition, first: BrokerId) {
-        let mut draft: Draft = partition.brokers().map(|broker| (broker, None)).collect();
+        let mut draft: PlannedReplicas = partition.brokers().map(|broker| (broker, None)).collect();
         put_first(&mut draft, first);
         self.add_entry(topic, partition, &draft, Vec::new());
         self.entries.last_mut().into_iter().for_each(|(_, origin)| origin.elect = true);
     }
 
-    pub(super) fn finish(mut self, kind: PlanKind, offer: &Offer<'_>) -> Plan {
+    pub(super) fn finish(mut self, kind: PlanKind, allowed: &AllowedCuts<'_>) -> Plan {
         let problem = self.problem;
         let copying = self.entries.iter().filter(|(_, origin)| !origin.moves.is_empty());
         let copied: BTreeSet<_> = copying.map(|(entry, _)| (entry.name.topic.as_str(), entry.name.partition)).collect();
-        let (cuts, notes) = offer.for_moves(|topic, partition| copied.contains(&(topic, partition)));
+        let (cuts, notes) = allowed.for_moves(|topic, partition| copied.contains(&(topic, partition)));
         self.notes.extend(notes);
         if self.missing_room > 0.0 {
             let (size, limit) = (bytes(self.missing_room), problem.options.hard_limit);
@@ -234,12 +234,12 @@ impl<'a> Placer<'a> {
     }
 
     /// Returns the disks that would have done nearly as well.
-    fn try_to_place(&mut self, request: &Request<'_>, names_heir: bool) -> Result<Vec<DiskId>, String> {
+    fn try_to_place(&mut self, request: &Request<'_>, chooses_leader: bool) -> Result<Vec<DiskId>, String> {
         let partition = request.partition;
         let goes = |broker: BrokerId| {
             request.dropped.contains(&broker) || request.replaced.iter().any(|(old, _)| *old == Some(broker))
         };
-        let mut draft: Draft =
+        let mut draft: PlannedReplicas =
             partition.brokers().filter(|&broker| !goes(broker)).map(|broker| (broker, None)).collect();
         let size = partition.copy_bytes().map(|size| size.0 as f64).or(request.replaced.is_empty().then_some(0.0));
         let size = size.ok_or("Its size is unknown. See the warnings of `ballast status`.")?;
@@ -248,7 +248,7 @@ impl<'a> Placer<'a> {
             let found = self.best_target(request, &draft, old, reason, size);
             let target = found
                 .and_then(|target| self.within_budget(request, size).map(|()| target))
-                .map_err(|hurdle| self.explain(hurdle, request, size))?;
+                .map_err(|blocker| self.explain(blocker, request, size))?;
             draft.push((self.problem.brokers[self.problem.disks[target.disk].broker].id, Some(target.disk)));
             others.extend(target.others);
             concessions += target.concessions;
@@ -262,8 +262,8 @@ impl<'a> Placer<'a> {
             .filter_map(|(&(old, reason), &(_, target))| Some(self.make(request, old, target?, reason)));
         let moves: Vec<Move> = moves.collect();
         let mut draft = arrange(request, new);
-        if names_heir {
-            self.name_heir(partition, &mut draft);
+        if chooses_leader {
+            self.choose_next_leader(partition, &mut draft);
         }
         self.add_entry(request.topic, partition, &draft, moves);
         Ok(others)
@@ -295,16 +295,16 @@ impl<'a> Placer<'a> {
     }
 
     /// If the first replica leaves, leadership goes to one that is in sync already, on the broker that has least of it.
-    fn name_heir(&self, partition: &Partition, draft: &mut Draft) {
+    fn choose_next_leader(&self, partition: &Partition, draft: &mut PlannedReplicas) {
         if partition.brokers().next() != Some(draft[0].0) {
             let firsts = |broker: &BrokerId| self.firsts[self.problem.broker_index[broker]];
             let in_sync = draft.iter().map(|&(broker, _)| broker).filter(|broker| partition.isr.contains(broker));
-            let heir = in_sync.min_by_key(|broker| (firsts(broker), partition.leader != Some(*broker)));
-            heir.into_iter().for_each(|heir| put_first(draft, heir));
+            let next_leader = in_sync.min_by_key(|broker| (firsts(broker), partition.leader != Some(*broker)));
+            next_leader.into_iter().for_each(|next_leader| put_first(draft, next_leader));
         }
     }
 
-    fn add_entry(&mut self, topic: usize, partition: &Partition, draft: &Draft, moves: Vec<Move>) {
+    fn add_entry(&mut self, topic: usize, partition: &Partition, draft: &PlannedReplicas, moves: Vec<Move>) {
         let (problem, name) = (self.problem, self.name(topic, partition));
         let named_dir = |target: DiskId| -> Option<LogDir> {
             has_several_dirs(problem, target).then(|| landing(problem, target).log_dir)
@@ -326,7 +326,7 @@ impl<'a> Placer<'a> {
 }
 
 /// A new replica takes the place in the list of the one that it replaces.
-fn arrange(request: &Request<'_>, new: Draft) -> Draft {
+fn arrange(request: &Request<'_>, new: PlannedReplicas) -> PlannedReplicas {
     let pairs = || request.replaced.iter().map(|&(old, _)| old).zip(new.iter().copied());
     let kept = request.partition.brokers().filter(|broker| !request.dropped.contains(broker));
     let replaced =
@@ -338,7 +338,7 @@ fn saved(savings: &Savings, name: &TopicPartition) -> f64 {
     savings.get(&name.topic).and_then(|topic| topic.get(&name.partition)).map_or(0.0, |saved| saved.0 as f64)
 }
 
-fn put_first(draft: &mut Draft, first: BrokerId) {
+fn put_first(draft: &mut PlannedReplicas, first: BrokerId) {
     if let Some(position) = draft.iter().position(|&(broker, _)| broker == first) {
         draft[..=position].rotate_right(1);
     }

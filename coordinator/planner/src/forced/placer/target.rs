@@ -2,15 +2,15 @@
 
 use ballast_model::{BrokerId, Partition, Reason};
 
-use super::{Draft, Placer, Policy, Request, saved};
+use super::{Placer, PlannedReplicas, Request, TargetPolicy, saved};
 use crate::ledger::Fill;
 use crate::problem::{BrokerSlot, DiskId};
 use crate::racks;
-use crate::rules::spread;
+use crate::racks::spread;
 
-/// Why a replica found no place, from the first hurdle to the last.
+/// Why a replica found no place, from the first blocker to the last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Hurdle {
+pub(super) enum Blocker {
     NoBroker,
     Rack,
     TopicSpread,
@@ -49,29 +49,29 @@ struct Placement {
 }
 
 impl Placer<'_> {
-    pub(super) fn within_budget(&self, request: &Request<'_>, size: f64) -> Result<(), Hurdle> {
+    pub(super) fn within_budget(&self, request: &Request<'_>, size: f64) -> Result<(), Blocker> {
         let (options, count) = (self.problem.options, request.replaced.len());
         let each = (size - saved(&self.savings, &self.name(request.topic, request.partition))).max(0.0);
         let fits = options.max_moves.is_none_or(|most| self.moves + count <= most)
             && options.max_bytes.is_none_or(|most| self.copied + each * count as f64 <= most.0 as f64);
-        if fits { Ok(()) } else { Err(Hurdle::Budget) }
+        if fits { Ok(()) } else { Err(Blocker::Budget) }
     }
 
     pub(super) fn best_target(
         &mut self,
         request: &Request<'_>,
-        draft: &Draft,
+        draft: &PlannedReplicas,
         old: Option<BrokerId>,
         reason: Reason,
         size: f64,
-    ) -> Result<Target, Hurdle> {
+    ) -> Result<Target, Blocker> {
         let (problem, partition) = (self.problem, request.partition);
         let racks: Vec<usize> = draft.iter().map(|&(broker, _)| self.rack(broker)).collect();
         let before = spread(partition.brokers().map(|broker| self.rack(broker)).collect::<Vec<_>>().into_iter());
         let old_replica = old.and_then(|old| partition.replica(old));
         let old_rack = old.map(|old| problem.snapshot.broker(old).and_then(|broker| broker.rack.as_ref()));
         let shares = self.shares.of(problem, request.topic as u32).to_vec();
-        let (mut fitting, mut hurdle, gain) = (Vec::new(), Hurdle::NoBroker, self.gain(request));
+        let (mut fitting, mut blocker, gain) = (Vec::new(), Blocker::NoBroker, self.gain(request));
         let wanted = self.wanted_leader(request.topic, partition);
         let needs_named_rack = self.needs_named_rack(partition, draft, old);
         for (target, disk) in problem.disks.iter().enumerate().filter(|(_, disk)| disk.receives) {
@@ -91,22 +91,22 @@ impl Placer<'_> {
                 (_, Reason::RackSpread) => {
                     old.is_some_and(|old| neighbours >= racks.iter().filter(|&&it| it == self.rack(old)).count())
                 }
-                (Policy::Strict, _) => after().racks < before.racks || after().most_in_one > before.most_in_one,
+                (TargetPolicy::Strict, _) => after().racks < before.racks || after().most_in_one > before.most_in_one,
                 _ => false,
             };
             let failed = if leaves_rack || breaks_racks {
-                Some(Hurdle::Rack)
-            } else if is_crowded && self.policy == Policy::Strict {
-                Some(Hurdle::TopicSpread)
+                Some(Blocker::Rack)
+            } else if is_crowded && self.policy == TargetPolicy::Strict {
+                Some(Blocker::TopicSpread)
             } else {
-                (!self.has_room(request, target, size, draft)).then_some(Hurdle::NoRoom)
+                (!self.has_room(request, target, size, draft)).then_some(Blocker::NoRoom)
             };
             if let Some(failed) = failed {
-                hurdle = hurdle.max(failed);
+                blocker = blocker.max(failed);
                 continue;
             }
             let placement = Placement {
-                in_its_rack: neighbours * usize::from(self.policy != Policy::Strict),
+                in_its_rack: neighbours * usize::from(self.policy != TargetPolicy::Strict),
                 misses_named_rack: needs_named_rack && !is_local && (!broker.has_rack || neighbours > 0),
                 is_remote: !is_local,
                 is_avoided: !self.avoided.is_empty()
@@ -116,7 +116,7 @@ impl Placer<'_> {
             let (load, held_of_topic) = (self.load(target, size).to_bits(), shares[disk.broker].held);
             fitting.push((Rank { placement, is_crowded, is_unwanted, load, held_of_topic }, target));
         }
-        let &(Rank { placement, is_crowded, .. }, disk) = fitting.iter().min().ok_or(hurdle)?;
+        let &(Rank { placement, is_crowded, .. }, disk) = fitting.iter().min().ok_or(blocker)?;
         fitting.retain(|(rank, _)| rank.placement == placement && placement.is_remote);
         if fitting.len() > MOST_OTHERS {
             fitting.select_nth_unstable(MOST_OTHERS);
@@ -131,7 +131,7 @@ impl Placer<'_> {
     }
 
     /// A broker without a rack may be in any, so it stands in only for another such broker, or a rack that is kept.
-    fn needs_named_rack(&self, partition: &Partition, draft: &Draft, old: Option<BrokerId>) -> bool {
+    fn needs_named_rack(&self, partition: &Partition, draft: &PlannedReplicas, old: Option<BrokerId>) -> bool {
         let problem = self.problem;
         // Before Kafka 4.0 a dead broker's rack is unknown, though it may have had one.
         let is_known = |old: BrokerId| problem.snapshot.broker(old).is_some_and(|it| it.alive || it.rack.is_some());
@@ -146,7 +146,7 @@ impl Placer<'_> {
     }
 
     /// Nothing that the plan frees is counted, so all of its moves may run at once.
-    fn has_room(&self, request: &Request<'_>, target: DiskId, size: f64, draft: &Draft) -> bool {
+    fn has_room(&self, request: &Request<'_>, target: DiskId, size: f64, draft: &PlannedReplicas) -> bool {
         let disks = &self.problem.disks;
         let pool_takes = |pool: usize| {
             let siblings =
@@ -164,35 +164,35 @@ impl Placer<'_> {
     fn load(&self, target: DiskId, size: f64) -> f64 {
         let disk = &self.problem.disks[target];
         match self.policy {
-            Policy::ShareOut => {
+            TargetPolicy::ShareOut => {
                 (self.ledger.fill(target).arriving + size + 1.0) / (disk.limit - disk.used - disk.in_flight).max(1.0)
             }
-            Policy::Strict | Policy::Level => self.fullness(target, size),
+            TargetPolicy::Strict | TargetPolicy::Level => self.fullness(target, size),
         }
     }
 
-    pub(super) fn explain(&mut self, hurdle: Hurdle, request: &Request<'_>, size: f64) -> String {
-        if hurdle == Hurdle::NoRoom {
+    pub(super) fn explain(&mut self, blocker: Blocker, request: &Request<'_>, size: f64) -> String {
+        if blocker == Blocker::NoRoom {
             self.missing_room += (size + self.gain(request)) * request.replaced.len() as f64;
             let cleaner_room = self.cleaner_room_for(request, size + self.gain(request));
             self.missing_cleaner_room = self.missing_cleaner_room.max(cleaner_room);
         }
-        let reason = match hurdle {
-            Hurdle::Budget => {
+        let reason = match blocker {
+            Blocker::Budget => {
                 "It does not fit within --max-bytes or --max-moves. Raise them, or move it with a later plan."
             }
-            Hurdle::NoRoom if self.problem.options.horizon().is_some() => {
+            Blocker::NoRoom if self.problem.options.horizon().is_some() => {
                 "By the horizon it would take every disk that may have it past the hard limit. Free some space first, or add capacity."
             }
-            Hurdle::NoRoom => {
+            Blocker::NoRoom => {
                 "It would take every disk that may have it past the hard limit. Free some space first, or add capacity."
             }
-            Hurdle::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
-            Hurdle::Rack if self.problem.options.same_rack => {
+            Blocker::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
+            Blocker::Rack if self.problem.options.same_rack => {
                 "No other broker in its rack can take it, as --same-rack asks. Add one there."
             }
-            Hurdle::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
-            Hurdle::NoBroker => {
+            Blocker::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
+            Blocker::NoBroker => {
                 "Every other broker has a replica of it, or takes none. Add a broker, or lower its replication factor."
             }
         };

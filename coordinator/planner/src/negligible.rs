@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::layout::{Layout, Step};
+use crate::layout::{Layout, PlannedMove};
 use crate::ledger::Fill;
 use crate::problem::{DiskId, ItemId};
 
@@ -17,21 +17,21 @@ const TAIL_IS_SMALLER_BY: f64 = 10.0;
 const LONGEST_USEFUL_TAIL: usize = 16;
 
 /// Returns the moves that it took back.
-pub(crate) fn sweep(layout: &mut Layout<'_>) -> Vec<Step> {
+pub(crate) fn take_back(layout: &mut Layout<'_>) -> Vec<PlannedMove> {
     let before = layout.steps().to_vec();
     layout.commit();
     drop_small(layout, true);
     // A disk that has lost some of its moves may be left with too little.
     while drop_small(layout, false) | drop_idle_groups(layout) {}
-    let is_gone = |step: &Step| layout.step_at(layout.problem.item(step.item).slot).is_none();
+    let is_gone = |step: &PlannedMove| layout.step_at(layout.problem.item(step.item).slot).is_none();
     before.into_iter().filter(is_gone).collect()
 }
 
-fn ends(layout: &Layout<'_>, step: Step) -> [DiskId; 2] {
+fn ends(layout: &Layout<'_>, step: PlannedMove) -> [DiskId; 2] {
     [layout.problem.item(step.item).disk as usize, step.target]
 }
 
-fn steps_at(layout: &Layout<'_>, disk: DiskId) -> impl Iterator<Item = Step> {
+fn steps_at(layout: &Layout<'_>, disk: DiskId) -> impl Iterator<Item = PlannedMove> {
     layout.touching(disk).iter().filter_map(|&item| layout.step_at(layout.problem.item(item).slot))
 }
 
@@ -125,7 +125,7 @@ fn drop_idle_groups(layout: &mut Layout<'_>) -> bool {
         if group.iter().any(gains) {
             continue;
         }
-        let steps: Vec<Step> = group.iter().flat_map(|&disk| steps_at(layout, disk)).collect();
+        let steps: Vec<PlannedMove> = group.iter().flat_map(|&disk| steps_at(layout, disk)).collect();
         let mark = layout.mark();
         steps.iter().for_each(|step| layout.take_back(step.item));
         if layout.changed().all(|step| group.contains(&step.target)) {

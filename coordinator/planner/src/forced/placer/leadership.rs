@@ -24,12 +24,12 @@ pub(super) struct Changed<'a> {
     pub topic: usize,
     pub partition: &'a Partition,
     /// Never empty, and the first is in its planned list.
-    pub candidates: Vec<(usize, Standing)>,
+    pub candidates: Vec<(usize, Candidacy)>,
 }
 
 /// What it takes to make a broker the leader, from the least to the most.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Candidacy {
     Leads,
     ListedFirst,
     InSync,
@@ -134,16 +134,16 @@ impl Leadership {
         let snapshot = problem.snapshot;
         let (mut counts, mut positions) = (Vec::new(), FxHashMap::default());
         let mut choices_of = |changed: &Changed<'_>| {
-            let choice = |&(broker, standing): &(usize, Standing)| {
+            let choice = |&(broker, candidacy): &(usize, Candidacy)| {
                 let count = *positions.entry((changed.topic, broker)).or_insert_with(|| {
                     counts.push(TopicCount { broker, leads: 0, most: 0 });
                     counts.len() - 1
                 });
-                let is_listed = standing != Standing::Unlisted;
+                let is_listed = candidacy != Candidacy::Unlisted;
                 // Placing a small replica elsewhere disturbs the disks least.
                 let size = changed.partition.copy_bytes().unwrap_or_default().0;
                 let placing = if is_listed { 0 } else { 1 + i64::from(size.max(1).ilog2()) };
-                Choice { count, cost: Cost([0, 0, 0, placing, standing as i64]), is_listed }
+                Choice { count, cost: Cost([0, 0, 0, placing, candidacy as i64]), is_listed }
             };
             changed.candidates.iter().map(choice).collect()
         };

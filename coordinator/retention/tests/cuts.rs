@@ -1,0 +1,148 @@
+//! What a cut deletes. Each partition has ten segments of ten records and 100 bytes, an hour apart.
+
+use ballast_model::{Bytes, Cut, CutMethod, History, PartitionHistory, Retention, RetentionLimit, Tiering, Topic};
+use ballast_retention::{CutLevels, Effect, Objection, Unsafe, cut_levels, effect, endangered_group, review};
+use ballast_test_support::Sketch;
+
+const HOUR: u64 = 3_600_000;
+const THREE_HOURS: RetentionLimit = RetentionLimit::Ms(3 * HOUR);
+
+fn topic() -> Topic {
+    let sketch = Sketch::brokers(&["a", "b"], 10_000).partition("t", &[1, 2], 1000).partition("t", &[2, 1], 1000);
+    Topic { id: Some("first".to_owned()), ..sketch.segmented("t", 10).build().topics.remove(0) }
+}
+
+fn history(topic: &mut Topic) -> &mut History {
+    topic.history.as_mut().expect("it is segmented")
+}
+
+fn with(change: impl FnOnce(&mut History)) -> Topic {
+    let mut topic = topic();
+    change(history(&mut topic));
+    topic
+}
+
+/// One group's next offset on each partition.
+fn read_up_to(offsets: [Option<i64>; 2]) -> Topic {
+    let commit = |(partition, next): (&mut PartitionHistory, Option<i64>)| {
+        partition.committed.extend(next.map(|next| ("g".to_owned(), next)));
+    };
+    with(|history| history.partitions.iter_mut().zip(offsets).for_each(commit))
+}
+
+fn keeping(limit: RetentionLimit, by_config: bool) -> Retention {
+    Retention { limit, topics: vec!["t".to_owned()], ignore_groups: Vec::new(), by_config }
+}
+
+fn deepest(topic: &Topic, retention: &Retention) -> Vec<Cut> {
+    cut_levels(topic, retention).expect("it may be cut").iter().filter_map(CutLevels::deepest).collect()
+}
+
+/// Each partition that loses records, and its first offset afterwards.
+fn starts(cuts: &[Cut]) -> Vec<(i32, i64)> {
+    cuts.iter().flat_map(|cut| &cut.partitions).map(|it| (it.partition, it.keep_from.get())).collect()
+}
+
+#[test]
+fn a_time_limit_takes_whole_segments_whose_newest_record_is_older_on_every_replica() {
+    let cuts = deepest(&topic(), &keeping(THREE_HOURS, false));
+    assert_eq!(starts(&cuts), [(0, 70), (1, 70)]);
+    assert_eq!((cuts[0].freed_bytes(), cuts[0].rough), (Bytes(2 * 700), false));
+    // The seventh segment's newest record is three hours and a millisecond old.
+    assert_eq!(starts(&deepest(&topic(), &keeping(RetentionLimit::Ms(3 * HOUR + 1), false))), [(0, 60), (1, 60)]);
+}
+
+#[test]
+fn a_size_limit_never_leaves_less_than_it_names_nor_takes_the_active_segment() {
+    for (keep, start) in [(300, 70), (301, 60), (1, 90)] {
+        assert_eq!(starts(&deepest(&topic(), &keeping(RetentionLimit::Bytes(Bytes(keep)), false)))[0], (0, start));
+    }
+    assert_eq!(deepest(&topic(), &keeping(RetentionLimit::Bytes(Bytes(901)), false)), []);
+}
+
+#[test]
+fn an_old_segment_behind_a_young_one_stays() {
+    let topic = with(|history| history.partitions[0].logs[0].segments[2].newest_ms = Some(0));
+    assert_eq!(starts(&deepest(&topic, &keeping(THREE_HOURS, false))), [(0, 20), (1, 70)]);
+}
+
+#[test]
+fn a_cut_stops_before_the_segment_that_a_group_reads_next_unless_the_group_is_ignored() {
+    let (topic, retention) = (read_up_to([Some(39), None]), keeping(THREE_HOURS, false));
+    // The group has committed nothing on the second partition, so it has read none of it.
+    assert_eq!(starts(&deepest(&topic, &retention)), [(0, 30)]);
+    assert!(cut_levels(&topic, &retention).unwrap().iter().all(|it| it.held_back.as_ref().unwrap().group == "g"));
+    let ignoring = Retention { ignore_groups: vec!["g".to_owned()], ..retention };
+    assert_eq!(starts(&deepest(&topic, &ignoring)), [(0, 70), (1, 70)]);
+}
+
+#[test]
+fn a_setting_spares_the_slowest_group_for_a_quarter_of_an_hour() {
+    let cuts = deepest(&read_up_to([Some(45), Some(100)]), &keeping(THREE_HOURS, true));
+    assert_eq!(cuts[0].method, CutMethod::Config(RetentionLimit::Ms(5 * HOUR + HOUR / 4 + 1)));
+    assert_eq!(starts(&cuts), [(0, 40), (1, 40)]);
+}
+
+#[test]
+fn a_topic_is_not_cut_if_that_would_lose_state_or_its_readers_are_unknown() {
+    let refusal = |topic: Topic, by_config| cut_levels(&topic, &keeping(THREE_HOURS, by_config)).err();
+    assert_eq!(refusal(with(|it| it.cleanup_policy = "compact,delete".into()), false), Some(Unsafe::Compacted));
+    assert_eq!(refusal(with(|it| it.cleanup_policy.clear()), false), Some(Unsafe::KeepsEverything));
+    assert_eq!(refusal(with(|it| it.tiering = Tiering::Frozen), false), Some(Unsafe::Frozen));
+    assert_eq!(
+        refusal(with(|it| it.unreadable = Some("ACL".into())), false),
+        Some(Unsafe::UnseenReaders("ACL".into()))
+    );
+    assert_eq!(refusal(Topic { name: "__consumer_offsets".into(), ..topic() }, false), Some(Unsafe::Internal));
+    assert_eq!(refusal(Topic { history: None, ..topic() }, false), Some(Unsafe::NoOffsets));
+    assert_eq!(refusal(with(|it| it.partitions.truncate(1)), true), Some(Unsafe::UnseenPartition(1)));
+    assert_eq!(
+        refusal(with(|it| it.retention_ms = Some(HOUR)), true),
+        Some(Unsafe::AlreadyLower(RetentionLimit::Ms(HOUR)))
+    );
+}
+
+#[test]
+fn a_tiered_topic_loses_only_local_copies_whatever_its_groups_have_read() {
+    let mut topic = read_up_to([Some(0), Some(0)]);
+    history(&mut topic).tiering = Tiering::On;
+    assert_eq!(deepest(&topic, &keeping(THREE_HOURS, false))[0].method, CutMethod::LocalConfig(THREE_HOURS));
+}
+
+#[test]
+fn a_review_never_goes_past_the_plan_or_a_group_and_refuses_other_records() {
+    let planned = deepest(&topic(), &keeping(THREE_HOURS, false)).remove(0);
+    let reviewed = |topic: &Topic| review(&planned, topic, &[]).map(|cut| starts(&[cut]));
+    assert_eq!(reviewed(&with(|it| it.seen_at += std::time::Duration::from_secs(86_400))), Ok(vec![(0, 70)]));
+    assert_eq!(reviewed(&read_up_to([Some(25), None])), Ok(vec![(0, 25)]));
+    assert_eq!(reviewed(&read_up_to([Some(0), None])), Err(Unsafe::Unread("g".into()).into()));
+    assert_eq!(reviewed(&Topic { id: Some("second".into()), ..topic() }), Err(Unsafe::Recreated.into()));
+    assert_eq!(reviewed(&with(|it| it.tiering = Tiering::On)), Err(Unsafe::TieringChanged.into()));
+    assert_eq!(reviewed(&with(|it| it.partitions[0].end_offset = 60)), Err(Objection::NothingLeft));
+    assert_eq!(reviewed(&with(|it| it.partitions[0].start_offset = 70)), Err(Objection::NothingLeft));
+}
+
+#[test]
+fn a_lowered_setting_must_go_back_once_a_group_is_about_to_lose_records() {
+    let made = deepest(&topic(), &keeping(THREE_HOURS, true)).remove(0);
+    assert_eq!(endangered_group(&made, &read_up_to([Some(70), Some(100)]), &[]), None);
+    assert_eq!(endangered_group(&made, &read_up_to([Some(69), Some(100)]), &[]), Some(Unsafe::Overtaking("g".into())));
+    assert_eq!(endangered_group(&made, &with(|it| it.retention_ms = Some(HOUR)), &[]), Some(Unsafe::LoweredByOthers));
+}
+
+#[test]
+fn a_cut_is_over_only_when_every_replica_has_unlinked_its_files() {
+    let made = deepest(&topic(), &keeping(THREE_HOURS, false)).remove(0);
+    let after = |replicas: usize, deleted_bytes| {
+        let now = with(|history| {
+            history.partitions[0].start_offset = 70;
+            for log in &mut history.partitions[0].logs[..replicas] {
+                log.segments.drain(..7);
+                log.deleted_bytes = Bytes(deleted_bytes);
+            }
+        });
+        effect(&made, &topic(), &now)
+    };
+    assert_eq!(effect(&made, &topic(), &topic()), Effect::Pending);
+    assert_eq!([after(1, 0), after(2, 700), after(2, 0)], [Effect::Taken, Effect::Taken, Effect::Gone]);
+}
