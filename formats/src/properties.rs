@@ -38,21 +38,23 @@ impl Properties {
     }
 
     /// As librdkafka's tools do: `KEY=VALUE` lines of UTF-8, in which a backslash is only a backslash.
-    pub fn parse_literal(bytes: &[u8]) -> Self {
+    /// It also says whether any bytes were not UTF-8.
+    pub fn parse_literal(bytes: &[u8]) -> (Self, bool) {
         let setting = |(number, line): (usize, &str)| {
             let (key, value) = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'))?;
             Some((key.trim().to_owned(), (value.to_owned(), number)))
         };
-        Self((1..).zip(UTF_8.decode(bytes).0.lines()).filter_map(setting).collect())
+        let (text, _, is_malformed) = UTF_8.decode(bytes);
+        (Self((1..).zip(text.lines()).filter_map(setting).collect()), is_malformed)
     }
 
     /// As Java does, in Latin-1, unless a byte order mark says otherwise. `path` only names the file in errors.
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, PropertiesError> {
-        let text = match Encoding::for_bom(bytes) {
-            Some((encoding, _)) => encoding.decode(bytes).0,
-            None => encoding_rs::mem::decode_latin1(bytes),
+        let (text, _, is_malformed) = match Encoding::for_bom(bytes) {
+            Some((encoding, _)) => encoding.decode(bytes),
+            None => (encoding_rs::mem::decode_latin1(bytes), UTF_8, false),
         };
-        if text.contains('\0') {
+        if is_malformed || text.contains('\0') {
             return Err(ReadError::NotText { path: path.to_owned() }.into());
         }
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -160,7 +162,7 @@ mod tests {
 
     #[test]
     fn librdkafkas_form_has_no_escapes_and_no_continued_lines() {
-        let properties = Properties::parse_literal("# a=b\r\nkey=CORP\\ops\\u€=\\\r\nnext = 1".as_bytes());
+        let (properties, _) = Properties::parse_literal("# a=b\r\nkey=CORP\\ops\\u€=\\\r\nnext = 1".as_bytes());
         assert_eq!(properties.keys().collect::<Vec<_>>(), ["key", "next"]);
         assert_eq!(properties.get("key").map(|it| (it.value, it.line)), Some(("CORP\\ops\\u€=\\", 2)));
     }

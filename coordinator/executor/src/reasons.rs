@@ -43,7 +43,7 @@ pub enum Warning {
     StillDeleting { setting: Setting, cause: String, command: String },
     #[error("a setting could not be restored: {cause}")]
     NotRestored { cause: String },
-    /// As a journal of version 1 has them.
+    /// As release 0.1.0 wrote them.
     #[error("{text}")]
     #[serde(untagged)]
     Text { text: String },

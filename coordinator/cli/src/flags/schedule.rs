@@ -50,7 +50,7 @@ pub(crate) struct PassFlags {
     pub pace: PaceFlags,
 
     /// How to write the log, which goes to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    #[arg(long, value_name = "text|json", default_value = "text")]
     pub log_format: LogFormat,
 }
 

@@ -135,7 +135,7 @@ fn retention_flags_that_make_no_sense_are_refused() {
         ("plan --retention-by-config", "only shape a cut"),
         ("plan trim", "what it may delete"),
         ("plan trim --retention-topic logs --retention-time 1h --tolerance 3", "--max-used"),
-        ("plan trim --retention-topic * --retention-time 1h --include-topic logs", "a trim makes none"),
+        ("plan trim --retention-topic * --retention-time 1h --include-topic logs", "a trim makes no moves"),
         ("snapshot -o t.json --retention-time 1h", "add --retention-topic"),
         ("snapshot -o t.json --retention-topic logs", "live cluster"),
     ] {

@@ -40,9 +40,15 @@ pub(crate) struct Setting {
 impl Settings {
     /// Reads the file as the tools would whose names it uses, so that both get the same password from it.
     pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Self, PropertiesError> {
-        let literal = Properties::parse_literal(bytes);
+        let (literal, is_malformed) = Properties::parse_literal(bytes);
         let has = |names: &[&str]| literal.keys().any(|key| names.iter().any(|name| key.starts_with(name)));
-        let properties = if has(&OF_LIBRDKAFKA) && !has(&OF_JAVA) { literal } else { Properties::parse(bytes, path)? };
+        let properties = match has(&OF_LIBRDKAFKA) && !has(&OF_JAVA) {
+            true if is_malformed => {
+                return Err(ballast_formats::text::ReadError::NotText { path: path.to_owned() }.into());
+            }
+            true => literal,
+            false => Properties::parse(bytes, path)?,
+        };
         let file = printable(&path.to_string_lossy()).into_owned();
         let setting = |key: &str| {
             let property = properties.get(key)?;

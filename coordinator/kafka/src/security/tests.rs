@@ -251,3 +251,11 @@ async fn an_https_token_endpoint_is_checked_against_the_trust_store() {
     assert!(token(&self_signed("other").1).await.unwrap_err().contains("that the trust store has its root CA"));
     assert_eq!(token(&certificate).await.unwrap(), "a");
 }
+
+#[test]
+fn a_password_that_is_not_in_its_files_encoding_is_refused_and_never_altered() {
+    for bytes in [&b"sasl.username=u\nsasl.password=p\xe4"[..], b"\xef\xbb\xbfssl.key.password=p\xe4"] {
+        let error = super::settings::Settings::parse(bytes, std::path::Path::new("f")).err().unwrap();
+        assert!(error.to_string().contains("save it as UTF-8"), "{error}");
+    }
+}

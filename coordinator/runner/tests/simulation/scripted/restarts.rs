@@ -33,7 +33,10 @@ fn a_target_that_stays_down_is_given_up_after_the_patience() {
     world.at(10, |world| world.kafka.kill(BrokerId(4)));
     world.accept(&file(&[&[1, 4, 3]]));
     world.run().unwrap();
-    assert_eq!(world.outcomes(), ["cancelled: its target went down, and it was not tried again: its target, broker 4, is down"]);
+    assert_eq!(
+        world.outcomes(),
+        ["cancelled: its target went down, and it was not tried again: its target, broker 4, is down"]
+    );
     assert!((215..225).contains(&world.told_at("t-0 cancelled")));
 }
 
