@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::Traffic;
+use ballast_tests::{Traffic, wait_until};
 use serde_json::Value;
 
 use super::lease;
@@ -19,6 +19,8 @@ fn tiny_partitions_move_in_a_few_batches_and_print_a_summary() -> Result<()> {
     let (client, operator) = (cluster.client()?, Operator::of(&cluster)?);
     client.create_empty_topic("tiny", &vec![vec![1, 2]; PARTITIONS], &[])?;
     let names: Vec<_> = (0..PARTITIONS).map(|id| format!("tiny-{id}")).collect();
+    let has_folders = |name: &String| [1, 2].iter().all(|&id| cluster.broker(id).log_dirs[0].segment(name).exists());
+    wait_until("the brokers have made the logs", || Ok(names.iter().all(has_folders)))?;
     let after = names.iter().fold(ClusterState::read(&client)?, |state, name| state.with(name, &[1, 3]));
 
     let file = by_hand(&cluster, &names.iter().map(|name| (name.as_str(), &[1, 3][..])).collect::<Vec<_>>())?;

@@ -56,8 +56,9 @@ fn a_killed_target_ends_in_a_clean_cancel_and_its_throttle_is_removed_once_it_is
     let traffic = Traffic::start(&client)?;
     let before = ClusterState::read(&client)?;
 
+    // Longer than Kafka takes to miss the broker.
     let mut run =
-        operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[1, 4, 3])])?, &[CRAWL, "--patience=2s"])?;
+        operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[1, 4, 3])])?, &[CRAWL, "--patience=12s"])?;
     let copy = cluster.broker(4).log_dirs[0].segment("orders-0");
     run.wait_until("the copy has begun", || Ok(copy.exists()))?;
     cluster.kill(4)?;
