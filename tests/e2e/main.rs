@@ -13,4 +13,5 @@ mod operator;
 mod reader;
 mod repairing;
 mod secured;
+mod traffic;
 mod unattended;

@@ -11,6 +11,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::client::{Client, Placement, RECORD_BYTES};
 use crate::recipe::BrokerId;
+use crate::traffic::{Worker, ensure_passing};
 use crate::wait::{PATIENCE, wait_until};
 
 /// Within Kafka's default retention of a week.
@@ -94,6 +95,18 @@ impl Client {
             Ok(consumer.assignment()?.count() > 0)
         })?;
         Ok(consumer)
+    }
+
+    /// A group that reads these topics from their ends, and commits as it goes.
+    pub fn keep_reading(&self, group: &str, topics: &[&str]) -> Result<Worker> {
+        let mut config = self.config.clone();
+        config.set("group.id", group).set("auto.commit.interval.ms", "1000").set("fetch.min.bytes", "65536");
+        let consumer: BaseConsumer = config.create()?;
+        consumer.subscribe(topics)?;
+        Ok(Worker::repeat(move || match consumer.poll(Duration::from_millis(100)) {
+            Some(Err(error)) => ensure_passing(error),
+            _ => Ok(()),
+        }))
     }
 
     fn consumer(&self, group: &str) -> Result<BaseConsumer> {

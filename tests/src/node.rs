@@ -71,6 +71,7 @@ pub(crate) struct Site {
     /// Of the KRaft controller, or of ZooKeeper.
     pub(crate) controller: SocketAddr,
     pub(crate) has_default_timers: bool,
+    pub(crate) has_jmx: bool,
 }
 
 impl Site {
@@ -85,6 +86,7 @@ pub(crate) struct Node {
     pub(crate) properties: PathBuf,
     reserved_port: Option<TcpListener>,
     pub(crate) process: Option<Daemon>,
+    pub(crate) jmx_port: Option<u16>,
 }
 
 impl Node {
@@ -104,7 +106,14 @@ impl Node {
         }
         let properties = site.sandbox.folder().join(format!("{name}.properties"));
         fs::write(&properties, settings.iter().map(|(key, value)| format!("{key}={value}\n")).collect::<String>())?;
-        Ok(Self { main_class: "kafka.Kafka", site: site.clone(), properties, reserved_port: Some(port), process: None })
+        Ok(Self {
+            main_class: "kafka.Kafka",
+            site: site.clone(),
+            properties,
+            reserved_port: Some(port),
+            process: None,
+            jmx_port: None,
+        })
     }
 
     pub(crate) fn zookeeper(site: &Arc<Site>, port: TcpListener) -> Result<Self> {
@@ -114,7 +123,14 @@ impl Node {
             format!("dataDir={}\nclientPortAddress={}\nclientPort={}\n", data.display(), address.ip(), address.port());
         fs::write(&properties, own + ZOOKEEPER_SETTINGS)?;
         let main_class = "org.apache.zookeeper.server.ZooKeeperServerMain";
-        Ok(Self { main_class, site: site.clone(), properties, reserved_port: Some(port), process: None })
+        Ok(Self {
+            main_class,
+            site: site.clone(),
+            properties,
+            reserved_port: Some(port),
+            process: None,
+            jmx_port: None,
+        })
     }
 
     pub(crate) fn format(&self, cluster_id: &str) -> Result<()> {
@@ -126,7 +142,14 @@ impl Node {
 
     pub(crate) fn start(&mut self) -> Result<()> {
         let Site { sandbox, java, .. } = &*self.site;
-        let mut kafka = java.run(sandbox.command(&java.program), self.main_class, "warn");
+        let mut kafka = sandbox.command(&java.program);
+        if self.site.has_jmx {
+            let port = *self.jmx_port.insert(reserve_port()?.local_addr()?.port());
+            let remote = format!("port={port} rmi.port={port} host=127.0.0.1 authenticate=false ssl=false");
+            kafka.args(remote.split(' ').map(|setting| format!("-Dcom.sun.management.jmxremote.{setting}")));
+            kafka.arg("-Djava.rmi.server.hostname=127.0.0.1");
+        }
+        let mut kafka = java.run(kafka, self.main_class, "warn");
         kafka.arg(&self.properties);
         self.reserved_port = None;
         self.process = Some(Daemon::spawn(kafka, self.properties.with_extension("log"))?);

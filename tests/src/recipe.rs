@@ -21,6 +21,7 @@ pub struct Recipe {
     pub(crate) has_default_timers: bool,
     pub(crate) has_agents: bool,
     pub(crate) has_mounts: bool,
+    pub(crate) has_jmx: bool,
     pub(crate) is_secured: bool,
 }
 
@@ -36,6 +37,7 @@ impl Default for Recipe {
             has_default_timers: false,
             has_agents: false,
             has_mounts: true,
+            has_jmx: false,
             is_secured: false,
         }
     }
@@ -85,6 +87,11 @@ impl Recipe {
 
     pub fn with_agents(self) -> Self {
         Self { has_agents: true, ..self }
+    }
+
+    /// So that the brokers' own counters can be read.
+    pub fn with_jmx(self) -> Self {
+        Self { has_jmx: true, ..self }
     }
 
     /// Makes the disks ordinary folders, of no particular size, for systems that allow no mounts.

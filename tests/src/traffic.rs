@@ -154,7 +154,7 @@ fn next_entry(reader: &BaseConsumer) -> Result<Option<Entry>> {
 }
 
 /// A consumer reports each broker that it loses, and carries on.
-fn ensure_passing(error: KafkaError) -> Result<()> {
+pub(crate) fn ensure_passing(error: KafkaError) -> Result<()> {
     if matches!(error, KafkaError::MessageConsumption(_)) { Ok(()) } else { Err(error.into()) }
 }
 

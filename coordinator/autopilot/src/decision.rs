@@ -49,10 +49,12 @@ pub enum Hold {
     CoolDown,
     /// The planner cannot do all that is needed.
     OutOfReach,
+    /// Traffic is uneven, but has not been so for long enough, or no plan helps enough.
+    Traffic,
 }
 
 impl Hold {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Paused,
         Self::Busy,
         Self::Cancelled,
@@ -66,6 +68,7 @@ impl Hold {
         Self::Budget,
         Self::CoolDown,
         Self::OutOfReach,
+        Self::Traffic,
     ];
 
     /// As in JSON.
@@ -84,6 +87,7 @@ impl Hold {
             Self::Budget => "budget",
             Self::CoolDown => "cool_down",
             Self::OutOfReach => "out_of_reach",
+            Self::Traffic => "traffic",
         }
     }
 

@@ -8,6 +8,7 @@ mod memory;
 mod pass;
 mod policy;
 mod pressure;
+mod rates;
 mod rebalance;
 mod repair;
 mod situation;

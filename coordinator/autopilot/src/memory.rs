@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::Policy;
 use crate::filling::Forecasts;
 use crate::policy::DAY;
+use crate::rates::Rates;
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
 const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
@@ -23,6 +24,8 @@ pub struct Memory {
     brokers: BTreeMap<BrokerId, Known>,
     departures: Vec<Departure>,
     pub(crate) forecasts: Forecasts,
+    #[serde(skip_serializing_if = "Rates::is_empty")]
+    pub(crate) rates: Rates,
 }
 
 /// A broker that a pass took a partition from.
@@ -51,7 +54,7 @@ pub(crate) struct Known {
 
 impl Memory {
     /// Takes note of a snapshot of all topics, and gives each dead broker in it the rack that it had.
-    pub fn observe(&mut self, snapshot: &mut Snapshot) {
+    pub fn observe(&mut self, snapshot: &mut Snapshot, policy: &Policy) {
         let now = snapshot.taken_at;
         let is_continuous = self.looked_at.is_some_and(|then| since(then, now) <= LONGEST_GAP);
         if self.looked_at.is_some_and(|then| then > now) {
@@ -60,6 +63,10 @@ impl Memory {
         }
         self.departures.retain(|it| it.forget_at > now);
         self.forecasts.observe(snapshot);
+        match self.looked_at.filter(|_| is_continuous && policy.options.traffic) {
+            Some(then) => self.rates.observe(snapshot, since(then, now), policy.traffic_period),
+            None => self.rates = Rates::default(),
+        }
         let behind = brokers_behind(snapshot);
         let mut before = std::mem::take(&mut self.brokers);
         for broker in &mut snapshot.brokers {

@@ -28,6 +28,8 @@ pub struct Policy {
     pub calm_after_restart: Duration,
     /// How long a partition that has moved is left where it is.
     pub cool_down: Duration,
+    /// What rates are averaged over before they count. A day evens out the daily cycle.
+    pub traffic_period: Duration,
     /// What may be deleted in an emergency.
     pub cuts: Option<Retention>,
 }
@@ -45,6 +47,7 @@ impl Default for Policy {
             dead_after: Duration::from_secs(30 * 60),
             calm_after_restart: Duration::from_secs(10 * 60),
             cool_down: DAY,
+            traffic_period: DAY,
             cuts: None,
         }
     }

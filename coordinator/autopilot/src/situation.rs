@@ -44,9 +44,11 @@ impl Situation<'_> {
         self.runs_within(self.policy.cool_down).flat_map(|run| run.moved.iter().cloned()).collect()
     }
 
+    /// Those of a repair or an emergency, which traffic and fees never limit.
+    ///
     /// A configuration outlives the brokers that it names, which on a command line would be a typing error.
     pub(crate) fn options(&self) -> Options {
-        let mut options = Options { retention: None, ..self.policy.options.clone() };
+        let mut options = Options { retention: None, ..self.policy.options.clone().for_disks_alone() };
         options.exclude_brokers.retain(|&broker| self.snapshot.broker(broker).is_some());
         if options.include_topics.iter().any(|pattern| self.has_topic(pattern)) {
             options.include_topics.retain(|pattern| self.has_topic(pattern));

@@ -27,6 +27,17 @@ pub(crate) fn judge(
                 format!("would move to or from broker {id}, which is excluded; leave it out, or include that broker");
             findings.about(change.name, Rule::Excluded, fault);
         }
+        let rack = |id| snapshot.broker(id)?.rack.as_deref();
+        let mut targets =
+            change.arrivals.iter().filter(|it| options.copy_in_rack && !it.is_local()).map(|it| it.broker.id);
+        if let Some(target) = targets.find(|&target| rack(target).is_none() || rack(target) != rack(change.leader)) {
+            let fault = format!(
+                "would be copied from its leader, broker {}, to broker {target} in another rack, which --copy-in-rack \
+                 forbids; plan again",
+                change.leader
+            );
+            findings.about(change.name, Rule::CopyInRack, fault);
+        }
         if options.same_rack && racks(snapshot, &change.before) != racks(snapshot, change.after) {
             let fault = "would change racks, which --same-rack forbids; choose a target in the rack that it leaves";
             findings.about(change.name, Rule::SameRack, fault);

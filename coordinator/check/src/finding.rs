@@ -52,6 +52,8 @@ pub enum Rule {
     TopicSpread,
     UnnamedLogDir,
     SameRack,
+    /// A copy would leave its leader's rack, which `--copy-in-rack` forbids.
+    CopyInRack,
     Budget,
     Excluded,
     BadPattern,
@@ -69,6 +71,8 @@ pub enum Rule {
     OutrunsThrottle,
     /// Some partitions have no rate to forecast by.
     UnknownRate,
+    /// A broker would receive more than any does now, and more than is even.
+    BusierBroker,
 }
 
 impl Rule {
@@ -91,7 +95,7 @@ impl Rule {
         let mends = matches!(self, Self::FollowersOnly | Self::UnderReplicated | Self::UnmeasuredReplica);
         match kind {
             PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => false,
-            PlanKind::Repair => mends,
+            PlanKind::Repair | PlanKind::Demote => mends,
             PlanKind::Drain => mends || self == Self::Excluded,
             PlanKind::Replication => mends || self == Self::ReplicationFactor,
             PlanKind::Leaders => self == Self::FollowersOnly,
@@ -103,7 +107,7 @@ impl Rule {
         let yielded: &[Self] = match kind {
             Some(PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim) => &[],
             Some(PlanKind::Repair | PlanKind::Drain | PlanKind::Replication) => &[Self::RackSpread, Self::TopicSpread],
-            Some(PlanKind::Leaders) => &[],
+            Some(PlanKind::Leaders | PlanKind::Demote) => &[],
             None => &[
                 Self::FollowersOnly,
                 Self::ReplicationFactor,
@@ -119,7 +123,10 @@ impl Rule {
             ],
         };
         let is_foresight = matches!(self, Self::FillsFirst | Self::OutrunsThrottle | Self::UnknownRate);
-        if is_foresight || matches!(self, Self::KafkaMayRefuse | Self::UncheckedCut) || yielded.contains(&self) {
+        if is_foresight
+            || matches!(self, Self::KafkaMayRefuse | Self::UncheckedCut | Self::BusierBroker)
+            || yielded.contains(&self)
+        {
             Severity::Warning
         } else {
             Severity::Error

@@ -14,6 +14,7 @@ mod leaders;
 mod placement;
 mod space;
 mod spread;
+mod traffic;
 mod verdict;
 mod verify;
 
@@ -24,7 +25,7 @@ pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
 pub use gaps::Gaps;
 pub use growth::{has_rates, too_fast_to_move};
-pub use verdict::{BrokerTraffic, Busiest, Count, DiskOutcome, Leadership, ReplicaCopy, Role, Standing, Verdict};
+pub use verdict::{Count, DiskOutcome, Leadership, ReplicaCopy, Role, Standing, TrafficChange, Verdict};
 pub use verify::{Placement, Verification, verify};
 
 use crate::finding::Findings;
@@ -51,6 +52,7 @@ pub fn check_with_limits(snapshot: &Snapshot, plan: &Plan, options: &Options, li
     cuts::shrink(&mut copies, &cuts);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
     growth::judge(snapshot, &disks, &copies, options, limits, &mut findings);
+    let traffic = traffic::judge(snapshot, plan, &reading.changes, options, &mut findings);
 
     Verdict {
         findings: findings.errors_first(),
@@ -58,10 +60,10 @@ pub fn check_with_limits(snapshot: &Snapshot, plan: &Plan, options: &Options, li
         floor_bytes: band.floor(&disks, options),
         copied_bytes: verdict::total_bytes(&copies),
         cross_rack_bytes: verdict::cross_rack_bytes(snapshot, &copies),
-        busiest: Busiest::of(&copies),
         estimated_seconds: duration::schedule(snapshot, plan, &reading, &copies).seconds(options.throttle, limits),
         leaders: leaders::count(snapshot, plan, &reading, options),
-        gaps: Gaps::of(plan, &outcomes, options),
+        gaps: Gaps::of(plan, &outcomes, traffic.as_ref().map(|it| &it.after), options),
+        traffic,
         disks: outcomes,
         copies,
         in_place: reading.in_place,

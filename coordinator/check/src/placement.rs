@@ -15,8 +15,8 @@ pub(crate) fn judge(snapshot: &Snapshot, change: &Change<'_>, options: &Options,
             findings.about(change.name, rule, fault);
         }
     };
-    if !options.move_leaders {
-        report(Rule::FollowersOnly, disturbed_leader(change));
+    if !options.moves_leaders() {
+        report(Rule::FollowersOnly, disturbed_leader(change, options.traffic));
     }
     report(Rule::ReplicationFactor, changed_factor(change));
     report(Rule::RackSpread, worse_racks(snapshot, change, yields_on_racks));
@@ -35,14 +35,14 @@ pub(crate) fn judge(snapshot: &Snapshot, change: &Change<'_>, options: &Options,
     }
 }
 
-fn disturbed_leader(change: &Change<'_>) -> Option<String> {
+fn disturbed_leader(change: &Change<'_>, may_reorder: bool) -> Option<String> {
     let departs = |id| change.departures.iter().any(|replica| replica.broker == id);
     let (leader, &preferred) = (change.leader, change.before.first()?);
     let fault = if departs(leader) {
         format!("would move its leader's replica, on broker {leader}; move a follower instead")
     } else if departs(preferred) {
         format!("would move its preferred leader's replica, on broker {preferred}; move a follower instead")
-    } else if change.after.first() != Some(&preferred) {
+    } else if change.after.first() != Some(&preferred) && !may_reorder {
         format!("would get a new preferred leader; keep broker {preferred} first in its list")
     } else {
         return None;

@@ -1,8 +1,6 @@
 //! What a plan would do to a cluster.
 
-use std::collections::BTreeMap;
-
-use ballast_model::{Band, BrokerId, Bytes, Partition, Place, ScheduledCopy, Site, Snapshot, TopicPartition};
+use ballast_model::{Band, BrokerId, Bytes, Partition, Place, ScheduledCopy, Site, Snapshot, TopicPartition, Traffic};
 use serde::Serialize;
 
 use crate::{Finding, Gaps, Rule, Severity};
@@ -18,7 +16,9 @@ pub struct Verdict {
     pub copied_bytes: Bytes,
     /// The part of it that goes to another rack than the leader's, which sends it. None if racks are unknown.
     pub cross_rack_bytes: Option<Bytes>,
-    pub busiest: Busiest,
+    /// None if no write rate is known.
+    #[serde(skip)]
+    pub traffic: Option<TrafficChange>,
     /// Zero only if no entry has anything left to do.
     pub estimated_seconds: u64,
     /// By broker.
@@ -105,18 +105,11 @@ pub struct Count {
     pub after: usize,
 }
 
-/// The brokers that set a run's length. Each is None if the plan has no such copying.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Busiest {
-    pub sends: Option<BrokerTraffic>,
-    pub receives: Option<BrokerTraffic>,
-    pub copies_locally: Option<BrokerTraffic>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct BrokerTraffic {
-    pub broker: BrokerId,
-    pub bytes: Bytes,
+/// Each broker's traffic before and after a plan.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TrafficChange {
+    pub before: Traffic,
+    pub after: Traffic,
 }
 
 impl Verdict {
@@ -178,22 +171,6 @@ impl ReplicaCopy {
     }
 }
 
-impl Busiest {
-    pub(crate) fn of(copies: &[ReplicaCopy]) -> Self {
-        Self {
-            sends: most(copies, |copy| copy.sender),
-            receives: most(copies, |copy| (!copy.is_local()).then_some(copy.to.broker)),
-            copies_locally: most(copies, |copy| copy.is_local().then_some(copy.to.broker)),
-        }
-    }
-
-    /// The most that any broker sends, receives or copies locally. Kafka throttles each of the three on its own.
-    pub fn bytes(&self) -> Bytes {
-        let all = [self.sends, self.receives, self.copies_locally];
-        all.into_iter().flatten().map(|traffic| traffic.bytes).max().unwrap_or_default()
-    }
-}
-
 pub(crate) fn total_bytes(copies: &[ReplicaCopy]) -> Bytes {
     copies.iter().filter_map(|copy| copy.bytes).sum()
 }
@@ -207,15 +184,4 @@ pub(crate) fn cross_rack_bytes(snapshot: &Snapshot, copies: &[ReplicaCopy]) -> O
         _ => Some(Bytes::ZERO),
     };
     copies.iter().map(crossing).sum()
-}
-
-fn most(copies: &[ReplicaCopy], charged: impl Fn(&ReplicaCopy) -> Option<BrokerId>) -> Option<BrokerTraffic> {
-    let mut totals = BTreeMap::<BrokerId, Bytes>::new();
-    for copy in copies {
-        if let Some(broker) = charged(copy) {
-            *totals.entry(broker).or_default() += copy.bytes.unwrap_or_default();
-        }
-    }
-    // Reversed, so that a tie goes to the lowest id.
-    totals.into_iter().rev().map(|(broker, bytes)| BrokerTraffic { broker, bytes }).max_by_key(|traffic| traffic.bytes)
 }

@@ -58,10 +58,12 @@ pub fn verify(snapshot: &Snapshot, plan: &Plan) -> Verification {
     let freed: BTreeSet<_> = info.iter().flat_map(|info| &info.origins).filter(is_freed).map(|it| &it.name).collect();
     let judge = |entry: &Reassignment| match snapshot.partition(&entry.name) {
         Some(_) if freed.contains(&entry.name) => Placement::Done,
-        Some(partition) => match placement(snapshot, partition, entry) {
-            Placement::Done if elected.contains(&entry.name) => leadership(partition, entry),
-            placement => placement,
-        },
+        Some(partition) => {
+            match placement(snapshot, partition, entry, info.is_some_and(|it| it.options.copy_in_rack)) {
+                Placement::Done if elected.contains(&entry.name) => leadership(partition, entry),
+                placement => placement,
+            }
+        }
         None => Placement::Different("does not exist".to_owned()),
     };
     let entries = plan.reassignments().filter(|_| other_cluster.is_none());
@@ -80,11 +82,17 @@ fn leadership(partition: &Partition, entry: &Reassignment) -> Placement {
     }
 }
 
-fn placement(snapshot: &Snapshot, partition: &Partition, entry: &Reassignment) -> Placement {
+fn placement(snapshot: &Snapshot, partition: &Partition, entry: &Reassignment, reorders_last: bool) -> Placement {
     let heading: Vec<BrokerId> = partition.settled_brokers().collect();
     let (now, target) = (BrokerId::list(&heading), BrokerId::list(&entry.replicas));
     match (heading == entry.replicas, partition.is_reassigning()) {
         (true, true) => return Placement::Running(format!("is moving to {target}")),
+        // `apply` may set the order only once the copy has ended.
+        (false, true)
+            if reorders_last && heading.iter().collect::<BTreeSet<_>>() == entry.replicas.iter().collect() =>
+        {
+            return Placement::Running(format!("is moving to {target}"));
+        }
         (false, true) => return Placement::Different(format!("is moving to {now}, not to {target}")),
         (false, false) => return Placement::Different(format!("is on {now}, not on {target}")),
         (true, false) => {}

@@ -13,6 +13,7 @@ fn plan_options(heading: Heading, others: &[&'static str]) -> Vec<&'static str> 
 }
 
 static GOAL: LazyLock<Vec<&str>> = LazyLock::new(|| plan_options(Heading::Goal, &[]));
+static TRAFFIC: LazyLock<Vec<&str>> = LazyLock::new(|| plan_options(Heading::Traffic, &[]));
 static WHAT_MAY_MOVE: LazyLock<Vec<&str>> = LazyLock::new(|| plan_options(Heading::WhatMayMove, &[]));
 static HOW_MUCH: LazyLock<Vec<&str>> = LazyLock::new(|| {
     plan_options(Heading::HowMuch, &["max-bytes-per-day", "max-moves-per-broker", "max-moves-in-cluster"])
@@ -35,9 +36,11 @@ fn groups() -> Vec<Group<'static>> {
                 "repair-stuck",
                 "calm-after-restart",
                 "cool-down",
+                "traffic-period",
             ],
         ),
         ("Goal", &GOAL),
+        ("Traffic", &TRAFFIC),
         ("What may move", &WHAT_MAY_MOVE),
         ("How much, and how fast", &HOW_MUCH),
         (
@@ -84,7 +87,7 @@ pub(crate) fn arranged(command: Command) -> Command {
 fn statuses(command: &str) -> &'static [(u8, &'static str)] {
     const RUN_IN_PART: (u8, &str) = (3, "done in part: a move was skipped or cancelled, or a setting is still owed");
     match command {
-        "plan" | "move" | "trim" | "repair" | "drain" | "replication" | "leaders" => {
+        "plan" | "move" | "trim" | "repair" | "drain" | "replication" | "leaders" | "demote" => {
             &[(3, "done in part: the plan does not reach its goal")]
         }
         "check" | "report" => &[(5, "a rule is broken")],
@@ -114,6 +117,7 @@ fn examples(command: &str) -> &'static [&'static str] {
         "plan" => &[
             "ballast plan --bootstrap-server kafka-1:9092 -o plan.json",
             "ballast plan --bootstrap-server kafka-1:9092 --max-used 80 -o plan.json",
+            "ballast plan --bootstrap-server kafka-1:9092 --traffic -o plan.json",
         ],
         "move" => &["ballast plan move orders-3 orders-7 --from 2 --bootstrap-server kafka-1:9092 -o plan.json"],
         "trim" => &["ballast plan trim --retention-topic 'logs-*' --retention-time 12h \\\n    \
@@ -128,6 +132,7 @@ fn examples(command: &str) -> &'static [&'static str] {
         ],
         "replication" => &["ballast plan replication orders 3 --bootstrap-server kafka-1:9092 -o plan.json"],
         "leaders" => &["ballast plan leaders --bootstrap-server kafka-1:9092 -o plan.json"],
+        "demote" => &["ballast plan demote 3 --bootstrap-server kafka-1:9092 -o plan.json"],
         "check" => &["ballast check plan.json --bootstrap-server kafka-1:9092"],
         "apply" => &[
             "ballast apply plan.json --bootstrap-server kafka-1:9092",

@@ -9,8 +9,8 @@ use crate::outage::retired_brokers;
 use crate::partitions::{Problem, diagnose};
 use crate::{
     BusyPartition, CauseGroup, DiskAdvice, DiskState, DiskStatus, GiantPartition, GrowingCompacted, JudgedFolder,
-    MoveUnderWay, Outage, OversizedReplica, Recovery, RepairAdvice, Risk, SOON, Throttle, Unhealthy, advise_on_disks,
-    causes, disks, growth, health, leftovers, recovery, risks, throttles,
+    MoveUnderWay, Outage, OversizedReplica, Recovery, Relief, RepairAdvice, Risk, SOON, Throttle, TrafficCure,
+    TrafficSurvey, Unhealthy, advise_on_disks, causes, disks, growth, health, leftovers, recovery, risks, throttles,
 };
 
 /// The names of the serialized fields are the JSON of `status`, on which scripts rely: add, but never rename.
@@ -28,6 +28,8 @@ pub struct Findings<'a> {
     /// Those that count, fullest first, and then the others.
     pub disks: Vec<DiskStatus<'a>>,
     pub busiest_partitions: Vec<BusyPartition<'a>>,
+    /// None if no write rate is known.
+    pub traffic: Option<TrafficSurvey>,
     pub giant_partitions: Vec<GiantPartition<'a>>,
     pub oversized_replicas: Vec<OversizedReplica<'a>>,
     pub growing_compacted_partitions: Vec<GrowingCompacted<'a>>,
@@ -52,6 +54,9 @@ pub struct Findings<'a> {
     pub repair: Option<RepairAdvice>,
     #[serde(skip)]
     pub disk_advice: DiskAdvice,
+    /// Tried only if Kafka was asked for rates.
+    #[serde(skip)]
+    pub traffic_cure: Option<TrafficCure>,
 }
 
 impl<'a> Findings<'a> {
@@ -62,15 +67,38 @@ impl<'a> Findings<'a> {
         let has_rates = || snapshot.partitions().any(|(_, partition)| partition.writes.is_some());
         let options = &Options { horizon_seconds: options.horizon_seconds.filter(|_| has_rates()), ..options.clone() };
         // Planning takes as long as all the rest, and shares nothing with it.
-        std::thread::scope(|scope| {
-            let advice = scope.spawn(|| advise_on_disks(snapshot, options));
+        let mut found = std::thread::scope(|scope| {
+            let advice = scope.spawn(|| advise_on_disks(snapshot, &Options { traffic: false, ..options.clone() }));
             let findings = Self::without_disk_advice(snapshot, options, top);
             Self { disk_advice: advice.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ..findings }
-        })
+        });
+        if found.has_uneven_traffic() {
+            let options = found.disk_advice.relief.as_ref().map_or(options, |relief| &relief.command.options);
+            found.traffic_cure = TrafficCure::tried(snapshot, options);
+        }
+        found
+    }
+
+    pub fn has_uneven_traffic(&self) -> bool {
+        self.traffic.as_ref().is_some_and(|it| it.was_asked_for() && !it.even)
+    }
+
+    /// The plan for the disks, unless that for the traffic does as well and nothing is urgent.
+    pub fn relief(&self) -> Option<&Relief> {
+        let is_needed = |relief: &&Relief| {
+            let is_urgent = relief.is_for_growth || relief.before_percent.0 > self.hard_limit.0;
+            is_urgent || self.traffic_cure.as_ref().is_none_or(|cure| cure.unsettled_disks > relief.unsettled_after)
+        };
+        self.disk_advice.relief.as_ref().filter(is_needed)
     }
 
     fn without_disk_advice(snapshot: &'a Snapshot, options: &Options, top: usize) -> Self {
-        let whole = Options { goal: options.goal, hard_limit: options.hard_limit, ..Options::default() };
+        let whole = Options {
+            goal: options.goal,
+            hard_limit: options.hard_limit,
+            traffic_tolerance: options.traffic_tolerance,
+            ..Options::default()
+        };
         let (table, diagnoses) = (DiskTable::new(snapshot), diagnose(snapshot));
         let (band, outage) = (Band::new(&table, &whole), Outage::from_diagnoses(snapshot, &diagnoses));
         let unhealthy_partitions = health::unhealthy(snapshot, &diagnoses);
@@ -85,6 +113,8 @@ impl<'a> Findings<'a> {
             retired_brokers: retired_brokers(snapshot),
             disks: disks::survey(snapshot, &table, band, options.hard_limit, top),
             busiest_partitions: growth::busiest(snapshot),
+            traffic: TrafficSurvey::of(snapshot, &whole),
+            traffic_cure: None,
             giant_partitions: growth::giants(snapshot, &table),
             oversized_replicas: growth::oversized(snapshot),
             growing_compacted_partitions: growth::growing_compacted(snapshot),

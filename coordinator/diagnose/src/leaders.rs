@@ -19,7 +19,7 @@ impl LeaderCure {
     /// None if no broker needs it, or it would help none of them.
     pub fn tried(snapshot: &Snapshot, plan: &Plan, verdict: &Verdict, options: &Options) -> Option<Self> {
         let following = verdict.only_following();
-        if following.is_empty() || verdict.has_errors() || plan.kind() == Some(PlanKind::Leaders) {
+        if following.is_empty() || verdict.has_errors() || plan.kind().is_some_and(PlanKind::only_reorders) {
             return None;
         }
         // A broker that a drain could not empty must not be given leaders again.

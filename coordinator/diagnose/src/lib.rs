@@ -26,6 +26,7 @@ mod recovery;
 mod relief;
 mod risks;
 mod throttles;
+mod traffic;
 mod trial;
 
 use std::time::Duration;
@@ -53,6 +54,7 @@ pub use recovery::{PendingMove, Recovery};
 pub use relief::{DiskAdvice, Relief, advise_on_disks};
 pub use risks::{Risk, RiskKind};
 pub use throttles::{Throttle, ThrottleOwner};
+pub use traffic::{BrokerLoad, Flow, PartitionLoad, TrafficCure, TrafficSurvey};
 
 /// A disk that fills within this time cannot be left for the next working day.
 pub const SOON: Duration = Duration::from_secs(24 * 60 * 60);

@@ -26,6 +26,7 @@ pub enum NextStep<'a> {
     AwaitDeletions,
     SlowWrites,
     NoPlanEvensOut,
+    NoPlanEvensTraffic,
 }
 
 impl Findings<'_> {
@@ -52,6 +53,8 @@ impl Findings<'_> {
         steps.extend(first.into_iter().map(NextStep::Stuck).chain([NextStep::RunPlans]));
         steps.extend(last.into_iter().map(NextStep::Stuck));
         steps.extend(self.without_a_plan());
+        let is_traffic_stuck = self.has_uneven_traffic() && self.traffic_cure.is_none() && self.healthy;
+        steps.extend(is_traffic_stuck.then_some(NextStep::NoPlanEvensTraffic));
         steps
     }
 

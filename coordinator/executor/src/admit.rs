@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{Finding, Rule, Severity, check};
 use ballast_model::{
-    Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, Reason, Site, Snapshot, Topic,
+    Band, BrokerId, DiskTable, Load, Move, Partition, Place, Plan, PlanInfo, PlanKind, Reason, Site, Snapshot, Topic,
 };
 
 use crate::job::replaced_for;
@@ -41,7 +41,9 @@ pub(crate) fn admit(state: &State, number: usize, view: &Snapshot, disks: &DiskT
         return match task.candidate(partition) {
             Some(first) if partition.isr.contains(&first) => Admission::Start(Vec::new()),
             Some(first) => Admission::Wait(format!("broker {first}, which is to lead it, is not in sync")),
-            None if partition.is_under_replicated() => Admission::Wait("it is in place, but not in sync".to_owned()),
+            None if partition.is_under_replicated() && job.kind != Some(PlanKind::Demote) => {
+                Admission::Wait("it is in place, but not in sync".to_owned())
+            }
             None => Admission::InPlace,
         };
     }

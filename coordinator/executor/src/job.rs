@@ -90,6 +90,9 @@ pub struct Task {
     pub topic_id: Option<String>,
     pub from: Vec<BrokerId>,
     pub to: Vec<BrokerId>,
+    /// The same brokers in the order that they have while the copy runs, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub while_copying: Option<Vec<BrokerId>>,
     /// One for each of `to`.
     pub log_dirs: Vec<Option<LogDir>>,
     /// The plan's moves, for their reasons.
@@ -132,6 +135,11 @@ pub struct Health {
 impl Task {
     pub fn reassignment(&self) -> Reassignment {
         Reassignment { name: self.name.clone(), replicas: self.to.clone(), log_dirs: self.log_dirs.clone() }
+    }
+
+    /// The list that starts the move.
+    pub fn first_list(&self) -> &[BrokerId] {
+        self.while_copying.as_deref().unwrap_or(&self.to)
     }
 
     pub fn bytes(&self) -> Bytes {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{Finding, Rule, Severity, Verdict, check_with_limits};
 use ballast_model::{
-    BrokerId, Bytes, Cut, DiskTable, LogDir, MoveLimits, Options, Place, Plan, PlanKind, Reason, Reassignment,
-    Snapshot, TopicPartition,
+    BrokerId, Bytes, Cut, DiskTable, LogDir, MoveLimits, Options, Partition, Place, Plan, PlanKind, Reason,
+    Reassignment, Snapshot, TopicPartition,
 };
 use ballast_retention::{Objection, review};
 
@@ -115,7 +115,7 @@ fn cuts_as_shown(snapshot: &Snapshot, plan: &Plan, options: &Options) -> (Vec<Cu
 fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict) -> Vec<Task> {
     let disturbing = verdict.warnings().filter(|finding| finding.rule == Rule::FollowersOnly);
     let disturbing: BTreeSet<_> = disturbing.filter_map(|finding| finding.partition.as_ref()).collect();
-    let moves_leaders = options.move_leaders || plan.kind().is_some_and(must_move_leaders);
+    let moves_leaders = options.moves_leaders() || plan.kind().is_some_and(must_move_leaders);
     let origins: BTreeMap<_, _> = plan.origins().iter().map(|it| (&it.name, it)).collect();
     let mut transfers: BTreeMap<&TopicPartition, Vec<Transfer>> = BTreeMap::new();
     for copy in &verdict.copies {
@@ -138,6 +138,9 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
             wave,
             topic_id: topic_id.or_else(|| snapshot.topic(&entry.name.topic)?.id.clone()),
             to: entry.replicas.clone(),
+            while_copying: partition
+                .filter(|_| options.copy_in_rack)
+                .and_then(|it| keeping_leader(it, &entry.replicas)),
             log_dirs: entry.log_dirs.clone(),
             moves: origin.map(|origin| origin.moves.clone()).unwrap_or_default(),
             moves_leader: moves_leaders || disturbing.contains(&entry.name),
@@ -153,10 +156,20 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
     entries.map(|(wave, entry)| task(wave, entry)).collect()
 }
 
+/// Kafka hands leadership to the first replica within minutes, and the copy would then come from another rack. So
+/// the leader stays first, or else the new replica, which cannot lead until it has all.
+fn keeping_leader(partition: &Partition, target: &[BrokerId]) -> Option<Vec<BrokerId>> {
+    let new = target.iter().position(|&broker| partition.replica(broker).is_none())?;
+    let first = target.iter().position(|&broker| partition.leader == Some(broker)).unwrap_or(new);
+    let mut list = target.to_vec();
+    list[..=first].rotate_right(1);
+    (first > 0).then_some(list)
+}
+
 fn must_move_leaders(kind: PlanKind) -> bool {
     match kind {
         PlanKind::Rebalance | PlanKind::Move | PlanKind::Trim => false,
-        PlanKind::Repair | PlanKind::Drain | PlanKind::Replication | PlanKind::Leaders => true,
+        PlanKind::Repair | PlanKind::Drain | PlanKind::Replication | PlanKind::Leaders | PlanKind::Demote => true,
     }
 }
 

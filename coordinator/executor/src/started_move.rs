@@ -28,7 +28,8 @@ pub(crate) enum MoveAction {
     Unpin(Place),
     /// It should be cancelled, but may not be.
     Hold(String),
-    RestoreOrder,
+    /// Send these brokers, which hold it already, in this order.
+    Reorder(Vec<BrokerId>),
     Elect,
     Requeue,
     End(Outcome),
@@ -82,7 +83,7 @@ impl StartedMove<'_> {
                 self.once_certain(MoveAction::End(self.backed_out(partition, reason)))
             }
             (Observed::Reordered, Some(reason)) => match &self.watch.refusal {
-                None => MoveAction::RestoreOrder,
+                None => MoveAction::Reorder(self.task.from.clone()),
                 Some(refusal) => MoveAction::End(Outcome::Unfinished(format!(
                     "{reason}, and its replicas' order could not be restored: {refusal}"
                 ))),
@@ -138,10 +139,23 @@ impl StartedMove<'_> {
 
     fn at_target(&self, partition: &Partition) -> MoveAction {
         let astray = self.task.transfers.iter().find(|transfer| landing(transfer, partition) != Landing::Landed);
+        if astray.is_none() && !partition.brokers().eq(self.task.to.iter().copied()) {
+            return self.once_certain(match &self.watch.refusal {
+                None if !self.has_stalled() || !self.watch.was_asked_since_change() => {
+                    MoveAction::Reorder(self.task.to.clone())
+                }
+                refusal => MoveAction::End(Outcome::Unfinished(format!(
+                    "it has its new replicas, but their order could not be set: {}",
+                    refusal.as_deref().unwrap_or("Kafka did not take it")
+                ))),
+            });
+        }
         if let (None, Some(first)) = (astray, self.task.candidate(partition)) {
             return self.election(first, partition);
         }
-        let lagging = self.task.to.iter().find(|broker| !partition.isr.contains(broker));
+        // A demoted broker may well be out of sync, and no reordering waits for it.
+        let only_reorders = self.task.elect && self.task.transfers.is_empty() && self.task.removed().next().is_none();
+        let lagging = self.task.to.iter().find(|broker| !only_reorders && !partition.isr.contains(broker));
         match (astray, lagging, self.backing_out) {
             // A cancel that is still on its way would start a copy back.
             (None, None, Some(_)) if self.task.transfers.iter().any(|transfer| transfer.pinned) => {
@@ -172,7 +186,7 @@ impl StartedMove<'_> {
             (Some(reason), _) => unfinished(reason),
             (None, Some(refusal)) => unfinished(refusal),
             _ if self.has_stalled() && !is_in_sync => unfinished("it is not in sync"),
-            _ if self.has_stalled() => {
+            _ if self.has_stalled() && self.watch.elected_at.is_some() => {
                 unfinished(&format!("its election has stalled for {}", rough_duration(self.limits.stall_timeout)))
             }
             _ if is_in_sync && !may_yet_show => MoveAction::Elect,

@@ -18,6 +18,7 @@ pub(crate) enum Observed {
     Hidden,
     /// Kafka is moving it to our target.
     Running,
+    /// On the target's brokers, perhaps still in the order that they had while copying.
     AtTarget,
     AtOrigin,
     /// On its first brokers but in another order, which is how a cancel leaves it.
@@ -63,11 +64,11 @@ pub(crate) fn sight(task: &Task, view: &Snapshot) -> Observed {
     let has_only =
         |brokers: &[BrokerId], of: &[BrokerId]| brokers.len() == of.len() && brokers.iter().all(|it| of.contains(it));
     if partition.is_reassigning() {
-        let is_ours = settled == task.to
+        let is_ours = settled == task.first_list()
             && has_only(&partition.adding, &task.added().collect::<Vec<_>>())
             && has_only(&partition.removing, &task.removed().collect::<Vec<_>>());
         if is_ours { Observed::Running } else { Observed::Elsewhere }
-    } else if settled == task.to {
+    } else if settled == task.to || settled == task.first_list() {
         Observed::AtTarget
     } else if settled == task.from {
         Observed::AtOrigin
@@ -92,7 +93,8 @@ impl Task {
 
 /// The replicas that were to stay come first, in the target's order. Any other order is someone's choice.
 fn is_as_a_cancel_leaves_it(task: &Task, replicas: &[BrokerId]) -> bool {
-    let staying: Vec<BrokerId> = task.to.iter().copied().filter(|broker| task.from.contains(broker)).collect();
+    let staying: Vec<BrokerId> =
+        task.first_list().iter().copied().filter(|broker| task.from.contains(broker)).collect();
     task.added().chain(task.removed()).next().is_some() && replicas.starts_with(&staying)
 }
 
@@ -137,6 +139,11 @@ impl Watch {
     /// Notes a request about the move, whose effect may take this long to show.
     pub(crate) fn doubt(&mut self, now: Duration, time: Duration) {
         self.doubt_until = self.doubt_until.max(now + time);
+    }
+
+    /// Waiting to be certain can take longer than a stall, which must not cost a move its one request.
+    pub(crate) fn was_asked_since_change(&self) -> bool {
+        self.asked_at > self.since
     }
 
     /// Whether what it shows has lasted too long to be a lagging view, or the eve of a late request.

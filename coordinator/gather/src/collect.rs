@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::agent::{AgentAnswer, Agents, Backoff};
 use crate::join::join;
 use crate::observed::{Moves, Observed, Reading};
-use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history};
+use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history, traffic};
 
 /// Besides one for each broker: the metadata, and the topics' settings.
 const OTHER_STEPS: usize = 2;
@@ -43,6 +43,9 @@ pub async fn gather(
     }
     apply_known_capacities(&mut snapshot, &settings.capacities)?;
     snapshot.follower_watch = tracker.map(|tracker| tracker.conclude(&snapshot));
+    if let Some(window) = settings.traffic_window {
+        traffic::fill(client, window, &mut snapshot).await;
+    }
     history::fill(client, settings, &observed, &mut snapshot).await;
     snapshot.count_deleted_files_in_histories();
     Ok(snapshot)

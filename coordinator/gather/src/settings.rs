@@ -28,6 +28,8 @@ pub struct Settings {
     /// Narrows those topics further, to these partitions, which are sorted.
     pub partitions: Option<Vec<TopicPartition>>,
     pub history: Option<HistoryRequest>,
+    /// Asks Kafka for read rates, and for the write rates that no agent gives, over this much of the past.
+    pub traffic_window: Option<Duration>,
     /// Watches the followers that are out of sync for up to this long first, to find those that are stuck.
     /// Less than [`SHORTEST_WATCH`](crate::SHORTEST_WATCH) counts as that.
     pub watch_followers: Option<Duration>,
@@ -85,6 +87,7 @@ impl Default for Settings {
             topics: None,
             partitions: None,
             history: None,
+            traffic_window: None,
             watch_followers: None,
             allows_silent_controller: false,
         }

@@ -10,7 +10,7 @@ use ballast_model::{BrokerId, Bytes, Disk, Snapshot};
 use crate::observed::Moves;
 
 /// More would push the rest of the line off the screen.
-const MOST_TOPICS_NAMED: usize = 3;
+const MOST_NAMED: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Trouble {
@@ -65,13 +65,16 @@ impl Troubles {
     }
 }
 
+pub(crate) fn first_names(names: &BTreeSet<&str>) -> String {
+    let more = (names.len() > MOST_NAMED).then_some("...".into());
+    names.iter().take(MOST_NAMED).map(|name| printable(name)).chain(more).collect::<Vec<_>>().join(", ")
+}
+
 /// Kafka leaves a topic that ACLs hide out of the metadata without a word, but lists its logs and its moves.
 pub(crate) fn about_hidden_topics(snapshot: &Snapshot, moves: &Moves) -> Option<String> {
     let disks = snapshot.brokers.iter().filter(|broker| broker.alive).flat_map(|broker| &broker.disks);
     let replicas = disks.flat_map(|disk| &disk.unlisted).filter(|it| snapshot.topic(&it.name.topic).is_none());
     let topics: BTreeSet<&str> = replicas.clone().map(|replica| replica.name.topic.as_str()).collect();
-    let mut names: Vec<_> = topics.iter().take(MOST_TOPICS_NAMED).map(|name| printable(name)).collect();
-    names.extend((topics.len() > MOST_TOPICS_NAMED).then_some("...".into()));
     let bytes: Bytes = replicas.filter_map(|replica| replica.bytes).sum();
     let is_moving = moves.keys().any(|name| topics.contains(name.topic.as_str()));
     let moving = if is_moving { ", and no room is set aside for the moves that are running there" } else { "" };
@@ -81,7 +84,7 @@ pub(crate) fn about_hidden_topics(snapshot: &Snapshot, moves: &Moves) -> Option<
              moved{moving}; grant Describe on every topic",
             count(topics.len(), "topic"),
             if topics.len() == 1 { "it" } else { "them" },
-            names.join(", "),
+            first_names(&topics),
         )
     })
 }

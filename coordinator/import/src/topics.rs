@@ -248,6 +248,7 @@ fn partition(fields: &Fields) -> Result<Partition, LineError> {
     let list = |key| among_replicas(key, fields.brokers(key)?);
     Ok(Partition {
         writes: None,
+        reads: None,
         id,
         leader: among_replicas("Leader", Vec::from_iter(leader))?.pop(),
         isr: list("Isr")?,

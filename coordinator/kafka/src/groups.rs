@@ -9,10 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::{
-    self as wire, DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest, ListOffsetsRequest,
-};
+use kafka_protocol::messages::{DescribeShareGroupOffsetsRequest, GroupId, ListGroupsRequest};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
@@ -22,13 +19,10 @@ use crate::client::{Call, Route};
 use crate::error::ReadFailure;
 use crate::librdkafka::{self, Setup, cause, explained};
 use crate::members::Topics;
-use crate::metadata::topic_name;
+use crate::positions::{self, Position};
 use crate::{Client, Code, Error, Metadata};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
-/// In a request for offsets: the log's end, as asked for by a client.
-const LATEST: i64 = -1;
-const NO_REPLICA: wire::BrokerId = wire::BrokerId(-1);
 /// Each group needs a client of its own, which keeps a thread and a pipe for every broker. These keep them all
 /// within the usual limit of 1024 open files.
 const MOST_GROUPS_AT_ONCE: usize = 16;
@@ -93,13 +87,7 @@ impl Client {
     async fn groups(&self) -> Result<Vec<(BrokerId, Vec<ListedGroup>)>, Error> {
         let before = self.coordinators().await.map_err(name_offsets_topic)?;
         let lists = before.cluster.brokers.iter().map(|broker| async {
-            let reply = self.read(Call {
-                action: Right::Describe.to("list groups"),
-                route: Route::Broker(broker.id),
-                request: &|_| ListGroupsRequest::default(),
-                error_code: |reply| reply.error_code,
-            });
-            let groups = reply.await?.groups;
+            let groups = self.list_groups(broker.id).await?;
             self.require_groups(broker.id, groups.iter().map(|group| group.group_id.clone()).collect()).await?;
             Ok::<_, Error>((broker.id, groups))
         });
@@ -111,6 +99,16 @@ impl Client {
         }
     }
 
+    pub(crate) async fn list_groups(&self, coordinator: BrokerId) -> Result<Vec<ListedGroup>, Error> {
+        let reply = self.read(Call {
+            action: Right::Describe.to("list groups"),
+            route: Route::Broker(coordinator),
+            request: &|_| ListGroupsRequest::default(),
+            error_code: |reply| reply.error_code,
+        });
+        Ok(reply.await?.groups)
+    }
+
     /// The brokers, and the offsets topic if it exists.
     async fn coordinators(&self) -> Result<Metadata, Error> {
         let would_create = self.creates_internal_topics_when_asked().await? && self.lacks_offsets_topic().await?;
@@ -119,9 +117,7 @@ impl Client {
 
     /// Unlike a list of all topics, this tells one that is missing from one that ACLs hide.
     async fn lacks_offsets_topic(&self) -> Result<bool, Error> {
-        let asked = ListOffsetsTopic::default().with_name(topic_name(OFFSETS_TOPIC));
-        let asked = asked.with_partitions(vec![ListOffsetsPartition::default().with_timestamp(LATEST)]);
-        let request = |_| ListOffsetsRequest::default().with_replica_id(NO_REPLICA).with_topics(vec![asked.clone()]);
+        let request = |version| positions::request(&[TopicPartition::new(OFFSETS_TOPIC, 0)], Position::End, version);
         let call = Call {
             action: Right::Describe.to("look for the offsets topic"),
             route: Route::Any,
@@ -134,7 +130,7 @@ impl Client {
     }
 
     /// None unless Kafka names them, which it can from 4.1.
-    async fn shared_topics(&self, coordinator: BrokerId, group: &GroupId) -> Topics {
+    pub(crate) async fn shared_topics(&self, coordinator: BrokerId, group: &GroupId) -> Topics {
         let asked = DescribeShareGroupOffsetsRequestGroup::default().with_group_id(group.clone()).with_topics(None);
         let request = |_| DescribeShareGroupOffsetsRequest::default().with_groups(vec![asked.clone()]);
         let route = Route::Broker(coordinator);
@@ -208,7 +204,7 @@ fn name_offsets_topic(error: Error) -> Error {
     }
 }
 
-fn is_share_group(group: &ListedGroup) -> bool {
+pub(crate) fn is_share_group(group: &ListedGroup) -> bool {
     [&group.group_type, &group.protocol_type].iter().any(|kind| kind.eq_ignore_ascii_case("share"))
 }
 

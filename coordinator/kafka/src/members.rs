@@ -51,7 +51,7 @@ impl Client {
 }
 
 /// Before Kafka 2.6 the list has no states.
-fn is_empty(group: &ListedGroup) -> bool {
+pub(crate) fn is_empty(group: &ListedGroup) -> bool {
     group.group_state.eq_ignore_ascii_case("empty")
 }
 

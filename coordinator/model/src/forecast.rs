@@ -30,13 +30,13 @@ pub struct Keeping {
     pub compacted: bool,
 }
 
-/// What a partition's leader's agent saw of it.
+/// What a partition's leader's agent saw of it, or else what its offsets suggest.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Writes {
     /// What producers append, whatever is deleted meanwhile.
     pub rate: Rate,
-    /// From record timestamps, since the agent has not watched it for long.
+    /// From record timestamps, since no agent has watched it for long.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
     /// What it has gained since it last shrank, or since the agent began to watch it.

@@ -48,6 +48,21 @@ pub struct Options {
     /// A repair was asked to restore rack spread too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spread_racks: bool,
+    /// Traffic is to end even too, for which lists may be reordered.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub traffic: bool,
+    /// Of the mean.
+    #[serde(skip_serializing_if = "is_usual_tolerance")]
+    pub traffic_tolerance: Percent,
+    /// How far back rates are estimated over, where no agent gives them. None is [`Options::TRAFFIC_WINDOW`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic_window_seconds: Option<u64>,
+    /// Every copy goes to the rack of its leader.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub copy_in_rack: bool,
+    /// The brokers that are to lead nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub demote: Vec<BrokerId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
 }
@@ -69,12 +84,40 @@ impl Default for Options {
             exclude_brokers: Vec::new(),
             drain: Vec::new(),
             spread_racks: false,
+            traffic: false,
+            traffic_tolerance: Percent(10.0),
+            traffic_window_seconds: None,
+            copy_in_rack: false,
+            demote: Vec::new(),
             retention: None,
         }
     }
 }
 
+fn is_usual_tolerance(tolerance: &Percent) -> bool {
+    *tolerance == Options::default().traffic_tolerance
+}
+
 impl Options {
+    /// Long enough to see producers that write in batches, and short enough to show a change within minutes.
+    pub const TRAFFIC_WINDOW: Duration = Duration::from_secs(5 * 60);
+
+    /// None unless Kafka is to be asked for rates.
+    pub fn traffic_window(&self) -> Option<Duration> {
+        self.traffic.then(|| self.traffic_window_seconds.map_or(Self::TRAFFIC_WINDOW, Duration::from_secs))
+    }
+
+    /// For work on the disks that nothing else may hold up or limit.
+    #[must_use]
+    pub fn for_disks_alone(self) -> Self {
+        Self { traffic: false, copy_in_rack: false, ..self }
+    }
+
+    /// With one replica in each rack, the only copy that stays in the leader's rack replaces the leader's own.
+    pub fn moves_leaders(&self) -> bool {
+        self.move_leaders || self.copy_in_rack
+    }
+
     pub fn horizon(&self) -> Option<Duration> {
         self.horizon_seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_FORECAST))
     }

@@ -23,6 +23,7 @@ mod schedule;
 mod shift;
 mod snapshot;
 pub mod throttle;
+mod traffic;
 pub mod wording;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
@@ -40,7 +41,8 @@ pub use lag::{FollowerWatch, LaggingFollower, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
 pub use pasted::find_json;
 pub use plan::{
-    Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, Unplanned,
+    Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, TrafficShortfall,
+    Unplanned,
 };
 pub use plan_file::UnknownKeys;
 pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob};
@@ -48,3 +50,4 @@ pub use request_error::RequestError;
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
 pub use snapshot::{Broker, DELETION_DELAY, Partition, Replica, Snapshot, Topic};
+pub use traffic::{BrokerTraffic, Direction, Reads, Traffic, TrafficBand};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Band, BrokerId, Bytes, Cut, Fix, LogDir, Options, Percent, Place, Site, Snapshot, StuckFollower, TopicPartition,
 };
+use crate::{Direction, Rate};
 
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct Plan {
@@ -57,6 +58,7 @@ pub enum PlanKind {
     Drain,
     Replication,
     Leaders,
+    Demote,
 }
 
 /// A partition as it was planned from, and why it moves.
@@ -97,6 +99,8 @@ pub enum Reason {
     MakesRoom,
     /// Its target gives up another replica, and would end below the band without this one.
     Refills,
+    /// Its source is too busy, or its target too idle.
+    Traffic,
     Requested,
     BrokerDown,
     DiskFailed,
@@ -120,6 +124,9 @@ pub struct Summary {
     /// The partitions that the job should have changed and could not. With any, it does not reach its goal either.
     #[serde(default)]
     pub unplanned: Vec<Unplanned>,
+    /// The brokers whose traffic should have ended even, and does not. With any, it does not reach its goal either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub traffic_shortfalls: Vec<TrafficShortfall>,
     /// Set if the horizon asked for could not be met. The plan's options hold the shorter one that it is for, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked_horizon_seconds: Option<u64>,
@@ -133,6 +140,19 @@ pub struct Unplanned {
     pub name: TopicPartition,
     /// Why, and what would help, as sentences.
     pub reason: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TrafficShortfall {
+    pub broker: BrokerId,
+    pub direction: Direction,
+    pub side: Side,
+    #[serde(rename = "bytes_per_second")]
+    pub rate: Rate,
+    pub cause: Cause,
+    /// These two are sentences.
+    pub blocked_by: String,
+    pub remedy: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -224,9 +244,19 @@ impl Reassignment {
     }
 }
 
+impl PlanKind {
+    /// Whether it only changes leaders, and so leaves the disks as they are.
+    pub fn only_reorders(self) -> bool {
+        matches!(self, Self::Leaders | Self::Demote)
+    }
+}
+
 impl Summary {
     pub fn reaches_goal(&self) -> bool {
-        self.shortfalls.is_empty() && self.unplanned.is_empty() && self.asked_horizon_seconds.is_none()
+        self.shortfalls.is_empty()
+            && self.traffic_shortfalls.is_empty()
+            && self.unplanned.is_empty()
+            && self.asked_horizon_seconds.is_none()
     }
 
     /// Bytes copied over the floor. None if the floor is zero.
@@ -243,6 +273,7 @@ impl fmt::Display for Reason {
             Self::TargetBelowBand => "target below band",
             Self::MakesRoom => "makes room",
             Self::Refills => "refills target",
+            Self::Traffic => "traffic",
             Self::Requested => "requested",
             Self::BrokerDown => "broker is down",
             Self::DiskFailed => "disk has failed",

@@ -33,6 +33,7 @@ pub enum Takes {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Heading {
     Goal,
+    Traffic,
     WhatMayMove,
     HowMuch,
 }
@@ -48,7 +49,7 @@ pub enum Scope {
     NewPlansAndForeignFiles,
 }
 
-const COPIES_NOTHING: (PlanKind, &str) = (Leaders, "evening out leaders copies nothing");
+const COPIES_NOTHING: (PlanKind, &str) = (Leaders, "a change of leaders copies nothing");
 const MOVES_NOTHING: (PlanKind, &str) = (Trim, "a trim makes no moves");
 const EVERY_TOPIC: (PlanKind, &str) = (Drain, "a drain takes every topic");
 const ONE_TOPIC: (PlanKind, &str) = (Replication, "a change of replication factor is for the one topic named");
@@ -102,7 +103,42 @@ pub static PLAN_OPTIONS: &[PlanOption] = &[
             (Trim, "no records are deleted on the strength of a forecast"),
         ],
         get: |it| typed(it.horizon_seconds.map(typed_horizon)),
-        set: |it, values| parse_horizon(&values[0]).map(|seconds| it.horizon_seconds = Some(seconds)),
+        set: |it, values| parse_span(&values[0], "is not a horizon").map(|seconds| it.horizon_seconds = Some(seconds)),
+    },
+    PlanOption {
+        name: "traffic",
+        takes: Takes::Nothing,
+        heading: Heading::Traffic,
+        help: "Ask Kafka for write and read rates, and even out the brokers' traffic too",
+        scope: Scope::NewPlans,
+        is_limit: false,
+        unused_by: &[MOVES_NOTHING],
+        get: |it| typed(it.traffic.then_some("")),
+        set: |it, _| turn_on(&mut it.traffic),
+    },
+    PlanOption {
+        name: "traffic-tolerance",
+        takes: Takes::One("PERCENT"),
+        heading: Heading::Traffic,
+        help: "Count a broker's traffic as even within this percentage of the mean [default: 10]",
+        scope: Scope::NewPlans,
+        is_limit: false,
+        unused_by: &[MOVES_NOTHING],
+        get: |it| typed([it.traffic_tolerance.0]),
+        set: |it, values| values[0].parse().map(|tolerance| it.traffic_tolerance = tolerance),
+    },
+    PlanOption {
+        name: "traffic-window",
+        takes: Takes::One("DURATION"),
+        heading: Heading::Traffic,
+        help: "Estimate rates over this much of the past, where no agent gives them [default: 5m]",
+        scope: Scope::NewPlans,
+        is_limit: false,
+        unused_by: &[MOVES_NOTHING],
+        get: |it| typed(it.traffic_window_seconds.map(typed_horizon)),
+        set: |it, values| {
+            parse_span(&values[0], "is not a window").map(|seconds| it.traffic_window_seconds = Some(seconds))
+        },
     },
     PlanOption {
         name: "include-topic",
@@ -150,6 +186,23 @@ pub static PLAN_OPTIONS: &[PlanOption] = &[
         unused_by: &[COPIES_NOTHING, ADDS_OR_DROPS, MOVES_NOTHING],
         get: |it| typed(it.same_rack.then_some("")),
         set: |it, _| turn_on(&mut it.same_rack),
+    },
+    PlanOption {
+        name: "copy-in-rack",
+        takes: Takes::Nothing,
+        heading: Heading::WhatMayMove,
+        help: "Copy only into the leader's rack, so that nothing crosses racks; implies --move-leaders",
+        scope: Scope::Rebalances,
+        is_limit: true,
+        unused_by: &[
+            COPIES_NOTHING,
+            MOVES_NOTHING,
+            (Repair, "a lost replica must be replaced in its own rack, wherever its leader is"),
+            (Drain, "a drain must move followers too, whose leaders are in other racks"),
+            (Replication, "a new replica belongs in a rack that has none"),
+        ],
+        get: |it| typed(it.copy_in_rack.then_some("")),
+        set: |it, _| turn_on(&mut it.copy_in_rack),
     },
     PlanOption {
         name: "move-leaders",
@@ -209,6 +262,7 @@ impl PlanOption {
     }
 
     pub fn why_unused_by(&self, kind: PlanKind) -> Option<&'static str> {
+        let kind = if kind.only_reorders() { Leaders } else { kind };
         self.unused_by.iter().find_map(|&(other, why)| (other == kind).then_some(why))
     }
 
@@ -253,10 +307,10 @@ pub fn parse_broker_id(input: &str) -> Result<BrokerId, BadValue> {
     BrokerId::parse(input).ok_or_else(|| BadValue::new(input, "is not a broker id", "its number, such as 3"))
 }
 
-fn parse_horizon(input: &str) -> Result<u64, BadValue> {
+fn parse_span(input: &str, fault: &'static str) -> Result<u64, BadValue> {
     match parse_duration(input)? {
         time if time.as_secs() > 0 && time <= LONGEST_FORECAST => Ok(time.as_secs()),
-        _ => Err(BadValue::new(input, "is not a horizon", "a time from 1s to 365d, such as 24h")),
+        _ => Err(BadValue::new(input, fault, "a time from 1s to 365d, such as 24h")),
     }
 }
 

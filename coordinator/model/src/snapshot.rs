@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Contradiction;
+use crate::Reads;
 use crate::file::{Format, FormatError};
 use crate::{
     BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs,
@@ -93,9 +94,11 @@ pub struct Partition {
     /// Eligible leader replicas.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elr: Vec<BrokerId>,
-    /// Only an agent can see these. Boxed, since a snapshot may hold a million partitions.
+    /// From an agent, or else estimated from Kafka's offsets. Boxed, since a snapshot may hold a million partitions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writes: Option<Box<Writes>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Box<Reads>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

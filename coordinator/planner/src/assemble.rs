@@ -3,34 +3,44 @@
 use std::collections::BTreeSet;
 
 use ballast_model::{
-    Cut, Move, MoveLimits, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Schedule, Shortfall, Site,
-    Summary,
+    Cut, Direction, Move, MoveLimits, Origin, Place, Plan, PlanInfo, PlanKind, Reason, Reassignment, Schedule,
+    Shortfall, Site, Summary, Traffic,
 };
 
 use crate::cuts::AllowedCuts;
 use crate::layout::{Layout, PlannedMove};
+use crate::leaders::Leadership;
 use crate::problem::{DiskId, Part, Problem, bytes};
-use crate::{leaders, racks, waves};
+use crate::{explain_traffic, racks, waves};
 
 /// What a rebalance says besides its moves.
 pub(crate) struct Explanation {
     pub shortfalls: Vec<Shortfall>,
     pub notes: Vec<String>,
+    pub short_of_budget: bool,
 }
 
 impl Explanation {
-    pub(crate) fn assemble(mut self, layout: &Layout<'_>, allowed: &AllowedCuts<'_>) -> Plan {
+    pub(crate) fn assemble(mut self, layout: &Layout<'_>, leadership: Leadership, allowed: &AllowedCuts<'_>) -> Plan {
         let problem = layout.problem;
-        let firsts = leaders::new_firsts(layout);
+        let Leadership { firsts, traffic } = leadership;
         let part_of = |entry: &waves::Entry| problem.item(entry[0].item).part as usize;
         let schedule = waves::schedule(layout).waves;
         let mut parts: Vec<Vec<usize>> = schedule.iter().map(|wave| wave.iter().map(part_of).collect()).collect();
+        if parts.is_empty() && !firsts.is_empty() {
+            parts.push(Vec::new());
+        }
         if let Some(last) = parts.last_mut() {
             let stays = |&part: &usize| problem.parts[part].slots.clone().all(|slot| layout.step_at(slot).is_none());
             last.extend(firsts.keys().copied().filter(stays));
         }
         let cuts = self.add_cuts(layout, allowed, &mut parts);
-        let origins: Vec<Origin> = parts.iter().flatten().map(|&part| self.origin(layout, part)).collect();
+        let elects = problem.options.traffic || problem.options.copy_in_rack;
+        let origins: Vec<Origin> = parts
+            .iter()
+            .flatten()
+            .map(|&part| Origin { elect: elects && firsts.contains_key(&part), ..self.origin(layout, part) })
+            .collect();
         let entry = |&part: &usize| reassignment(layout, part, firsts.get(&part).copied().unwrap_or_default());
         let waves: Vec<Vec<Reassignment>> = parts.iter().map(|wave| wave.iter().map(entry).collect()).collect();
         let why = match problem.options.horizon() {
@@ -41,6 +51,9 @@ impl Explanation {
         self.notes.extend(racks::warning(problem.snapshot));
         let summary = Summary {
             asked_horizon_seconds: None,
+            traffic_shortfalls: traffic
+                .map(|it| explain_traffic::shortfalls(problem, &it, self.short_of_budget))
+                .unwrap_or_default(),
             band: problem.band,
             moves: layout.steps().len(),
             copied_bytes: bytes(layout.copied()),
@@ -148,9 +161,24 @@ fn reason(layout: &Layout<'_>, step: PlannedMove) -> Reason {
         Reason::SourceAboveBand
     } else if target.used < target.low {
         Reason::TargetBelowBand
+    } else if is_for_traffic(problem, source.broker, target.broker) || is_to_lead(problem) {
+        Reason::Traffic
     } else if layout.fill(from).arrivals > 0 {
         Reason::MakesRoom
     } else {
         Reason::Refills
     }
+}
+
+fn is_to_lead(problem: &Problem<'_>) -> bool {
+    let is_uneven = |traffic: &Traffic| traffic.uneven().any(|it| it.1 == Direction::Outbound);
+    problem.options.traffic && problem.traffic.as_ref().is_some_and(is_uneven)
+}
+
+/// By where the two brokers stand before the plan. A plain plan moves for traffic only to offset its own moves.
+fn is_for_traffic(problem: &Problem<'_>, source: usize, target: usize) -> bool {
+    problem.inbound.as_ref().filter(|_| source != target).is_some_and(|inbound| {
+        let [source, target] = [source, target].map(|broker| inbound.rates[broker].unwrap_or(inbound.mean));
+        inbound.above(source) + inbound.below(target) > 0.0
+    })
 }

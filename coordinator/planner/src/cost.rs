@@ -1,5 +1,6 @@
 //! What a layout costs, in bytes copied. The weights put the goal's aims in their order.
 
+use crate::inbound::Inbound;
 use crate::ledger::Fill;
 use crate::problem::{DiskSlot, Problem};
 
@@ -50,9 +51,16 @@ pub(crate) struct Prices {
 
 impl Prices {
     pub(crate) fn new(problem: &Problem<'_>) -> Self {
-        let floor = (problem.floor.0 as f64).max(1.0);
+        let for_traffic = || problem.inbound.iter().flat_map(Inbound::needs);
+        let floor = (problem.floor.0 as f64).max(for_traffic().sum::<f64>() / 2.0).max(1.0);
         // Weighted by bytes, so that it is the disks that make up the plan that count.
-        let outside = || problem.disks.iter().map(|disk| Fill { used: disk.used, ..Fill::default() }.outside(disk));
+        let outside = || {
+            problem
+                .disks
+                .iter()
+                .map(|disk| Fill { used: disk.used, ..Fill::default() }.outside(disk))
+                .chain(for_traffic())
+        };
         let typical = outside().map(|bytes| bytes * bytes).sum::<f64>() / outside().sum::<f64>().max(1.0);
         Self { per_move: PER_MOVE * typical.max(1.0), busy: BUSY / floor }
     }

@@ -42,4 +42,11 @@ pub enum PlanError {
     UnknownMinimum(String),
     #[error("the snapshot does not say which followers are stuck; take one with `ballast snapshot --stuck`")]
     FollowersUnwatched,
+    #[error("--copy-in-rack needs racks, and no broker names one; set broker.rack, or leave the flag out")]
+    NoRacks,
+    #[error(
+        "--traffic needs {0} rates, and no partition has one; take the snapshot with `ballast snapshot --traffic`, and see \
+         its warnings"
+    )]
+    NoRates(&'static str),
 }

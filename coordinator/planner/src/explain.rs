@@ -301,6 +301,11 @@ fn pinned(pin: Pin, side: Side) -> Obstacle {
         Pin::BesideCordoned => {
             (Cause::Excluded, "partitions that are also on a cordoned broker", "Empty or uncordon that broker first.")
         }
+        Pin::LeaderElsewhere => (
+            Cause::Excluded,
+            "followers of leaders in other racks, which --copy-in-rack keeps in place",
+            "Add capacity in its rack.",
+        ),
         Pin::BloatedLeader => (
             Cause::Unhealthy,
             "followers of far larger leaders, whose moves would write over three times what they free",

@@ -1,20 +1,71 @@
-//! Keeps moves that take leaders along from leaving brokers with uneven numbers of them.
+//! Chooses the preferred leaders that go with a rebalance's moves: even in number, or in outbound traffic.
 //!
 //! It only reorders replica lists, which copies nothing.
 
 use std::collections::BTreeMap;
 
-use ballast_model::BrokerId;
+use ballast_model::{BrokerId, Traffic};
 
 use crate::layout::Layout;
+use crate::outbound::{self, Choice};
 use crate::problem::Part;
 
-/// For each part whose preferred leader should not be the replica in its first slot, the position of the one that
-/// should. A broker that the moves pushed away from the mean gets back to its old count or to the mean.
-pub(crate) fn new_firsts(layout: &Layout<'_>) -> BTreeMap<usize, usize> {
+pub(crate) struct Leadership {
+    /// For each part whose preferred leader should not be the replica in its first slot, the position of the one that
+    /// should.
+    pub firsts: BTreeMap<usize, usize>,
+    /// What the plan leaves, if it is to even that out.
+    pub traffic: Option<Traffic>,
+}
+
+impl Leadership {
+    pub(crate) fn of(layout: &Layout<'_>) -> Self {
+        let (problem, mut firsts) = (layout.problem, by_count(layout));
+        let traffic = problem.traffic.clone().filter(|_| problem.options.traffic);
+        Self { traffic: traffic.map(|traffic| by_traffic(layout, &mut firsts, traffic)), firsts }
+    }
+
+    pub(crate) fn broker(&self, layout: &Layout<'_>, part: usize) -> usize {
+        layout.broker_at(layout.problem.parts[part].slots.start + self.firsts.get(&part).map_or(0, |&it| it as u32))
+    }
+}
+
+fn by_traffic(layout: &Layout<'_>, firsts: &mut BTreeMap<usize, usize>, mut traffic: Traffic) -> Traffic {
+    let problem = layout.problem;
+    let ids = |brokers: &[usize]| -> Vec<BrokerId> { brokers.iter().map(|&it| problem.brokers[it].id).collect() };
+    let (mut numbers, mut choices) = (Vec::new(), Vec::new());
+    for (number, part) in problem.parts.iter().enumerate() {
+        let mut brokers: Vec<usize> = part.slots.clone().map(|slot| layout.broker_at(slot)).collect();
+        brokers[..=firsts.get(&number).copied().unwrap_or_default()].rotate_right(1);
+        traffic.shift(part.partition, &Vec::from_iter(part.partition.brokers()), &ids(&brokers));
+        if traffic.brokers[brokers[0]].counts && may_reorder(layout, part) {
+            brokers.retain(|&broker| traffic.brokers[broker].counts);
+            numbers.push(number);
+            choices.push(Choice { topic: part.topic as usize, partition: part.partition, brokers });
+        }
+    }
+    let leaders = outbound::even_out(problem, &traffic, &choices);
+    for ((number, choice), leader) in
+        numbers.into_iter().zip(&choices).zip(leaders).filter(|it| it.0.1.brokers[0] != it.1)
+    {
+        let before: Vec<usize> = problem.parts[number].slots.clone().map(|slot| layout.broker_at(slot)).collect();
+        let led_by = |first: usize| {
+            let mut list = before.clone();
+            list.sort_by_key(|&broker| broker != first);
+            ids(&list)
+        };
+        traffic.shift(choice.partition, &led_by(choice.brokers[0]), &led_by(leader));
+        firsts.extend(before.iter().position(|&broker| broker == leader).map(|position| (number, position)));
+    }
+    firsts.retain(|_, position| *position > 0);
+    traffic
+}
+
+/// A broker that the moves pushed away from the mean gets back to its old count, or to the mean.
+fn by_count(layout: &Layout<'_>) -> BTreeMap<usize, usize> {
     let problem = layout.problem;
     let mut firsts = BTreeMap::new();
-    if !problem.options.move_leaders || layout.steps().is_empty() {
+    if !problem.options.moves_leaders() || layout.steps().is_empty() {
         return firsts;
     }
     let before = problem.count_firsts();

@@ -8,13 +8,16 @@ mod cost;
 mod cuts;
 mod error;
 mod explain;
+mod explain_traffic;
 mod forced;
 mod horizon;
+mod inbound;
 mod layout;
 mod leaders;
 mod ledger;
 mod negligible;
 mod notes;
+mod outbound;
 mod pins;
 mod problem;
 mod propose;
@@ -23,6 +26,7 @@ mod racks;
 mod rules;
 mod search;
 mod shares;
+mod to_lead;
 mod trim;
 mod waves;
 
@@ -57,11 +61,15 @@ pub fn rebalance_at_horizon(snapshot: &Snapshot, options: &Options) -> Result<Pl
 fn search_for_plan(snapshot: &Snapshot, options: &Options, effort: Effort) -> Result<Plan, PlanError> {
     let allowed = AllowedCuts::new(snapshot, options)?;
     let problem = Problem::new(snapshot, options, &allowed.savings())?;
+    if options.traffic && problem.traffic.is_none() {
+        return Err(PlanError::NoRates("write"));
+    }
     let unchanged = Layout::new(&problem);
-    let (layout, short_of_budget) =
+    let (mut layout, short_of_budget) =
         if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged, effort) };
+    let leadership = to_lead::choose_leaders(&mut layout);
     let (shortfalls, notes) = explain::shortfalls(&layout, short_of_budget);
-    Ok(Explanation { shortfalls, notes }.assemble(&layout, &allowed))
+    Ok(Explanation { shortfalls, notes, short_of_budget }.assemble(&layout, leadership, &allowed))
 }
 
 /// Plans to bring every disk down to `--max-used`, or else the hard limit, by retention cuts alone. Nothing is
@@ -116,4 +124,9 @@ pub fn replication(snapshot: &Snapshot, options: &Options, topic: &str, factor: 
 /// Plans the reordering and the elections that even out leadership.
 pub fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     forced::even_leaders(snapshot, options)
+}
+
+/// Plans to take all leadership off the brokers in `options.demote`, which copies nothing.
+pub fn demote(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    forced::demote(snapshot, options)
 }

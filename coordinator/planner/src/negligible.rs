@@ -75,6 +75,7 @@ fn drop_small(layout: &mut Layout<'_>, with_tails: bool) -> bool {
     for item in items {
         let mark = layout.mark();
         layout.take_back(item);
+        let was_for_traffic = layout.totals().traffic_outside() > mark.totals.traffic_outside();
         // That also takes back the moves that depend on it, which must be as harmless to lose.
         let lost: Vec<(DiskId, ItemId)> =
             layout.changed().flat_map(|step| ends(layout, step).map(|disk| (disk, step.item))).collect();
@@ -84,7 +85,7 @@ fn drop_small(layout: &mut Layout<'_>, with_tails: bool) -> bool {
             let needs_its_room = is.used > was.used && is.is_tight(slot);
             !needs_its_room && (is_no_worse || (small.contains(&(disk, item)) && !is_decisive(layout, disk, is, was)))
         };
-        if lost.iter().all(is_harmless) {
+        if !was_for_traffic && lost.iter().all(is_harmless) {
             lost.iter().for_each(|&(disk, _)| fills[disk] = layout.fill(disk));
             layout.commit();
         } else {
@@ -128,7 +129,8 @@ fn drop_idle_groups(layout: &mut Layout<'_>) -> bool {
         let steps: Vec<PlannedMove> = group.iter().flat_map(|&disk| steps_at(layout, disk)).collect();
         let mark = layout.mark();
         steps.iter().for_each(|step| layout.take_back(step.item));
-        if layout.changed().all(|step| group.contains(&step.target)) {
+        let was_for_traffic = layout.totals().traffic_outside() > mark.totals.traffic_outside();
+        if !was_for_traffic && layout.changed().all(|step| group.contains(&step.target)) {
             layout.commit();
         } else {
             layout.roll_back(mark);

@@ -16,6 +16,8 @@ pub(crate) enum Pin {
     BesideCordoned,
     /// A new replica is a copy of the leader's log, which is far larger. This holds only in a rebalance.
     BloatedLeader,
+    /// Under `--copy-in-rack`, its leader is in another rack.
+    LeaderElsewhere,
 }
 
 /// A rebalance makes no move that writes more than this many times what it frees. Replicas roll and clean their
@@ -30,7 +32,7 @@ pub(crate) fn is_bloated(written: f64, freed: f64, capacity: f64) -> bool {
 }
 
 impl Pin {
-    pub(crate) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Leader,
         Self::Excluded,
         Self::Moving,
@@ -38,6 +40,7 @@ impl Pin {
         Self::Unknown,
         Self::BesideCordoned,
         Self::BloatedLeader,
+        Self::LeaderElsewhere,
     ];
 
     /// Why one replica cannot move, and the cure.
@@ -49,6 +52,7 @@ impl Pin {
             Self::Unhealthy => "it is under-replicated or offline; bring its replicas back into sync first",
             Self::Unknown => "its size or its log dir is unknown; see the warnings of `ballast status`",
             Self::BesideCordoned => "Kafka refuses while another replica is on a cordoned broker; move that one first",
+            Self::LeaderElsewhere => "its leader is in another rack; leave out --copy-in-rack",
             Self::BloatedLeader => "its leader's log is far larger; check that broker's log cleaner and retention",
         }
     }
@@ -66,8 +70,13 @@ pub(crate) struct Pins<'a> {
 
 impl<'a> Pins<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options) -> Result<Self, PlanError> {
-        if let Some(&unknown) = options.exclude_brokers.iter().find(|&&id| snapshot.broker(id).is_none()) {
+        if let Some(&unknown) =
+            options.exclude_brokers.iter().chain(&options.demote).find(|&&id| snapshot.broker(id).is_none())
+        {
             return Err(PlanError::UnknownBroker(unknown));
+        }
+        if options.copy_in_rack && snapshot.brokers.iter().all(|broker| broker.rack.is_none()) {
+            return Err(PlanError::NoRacks);
         }
         let include = compile(&options.include_topics)?;
         require_matches(&include, snapshot)?;
@@ -117,7 +126,7 @@ impl<'a> Pins<'a> {
         } else if partition.brokers().any(|other| other != replica.broker && self.is_cordoned(other)) {
             Some(Pin::BesideCordoned)
         } else {
-            (!self.options.move_leaders && leads(partition, replica.broker)).then_some(Pin::Leader)
+            (!self.options.moves_leaders() && leads(partition, replica.broker)).then_some(Pin::Leader)
         }
     }
 

@@ -8,11 +8,14 @@ use std::ops::Range;
 use ballast_model::{
     Band, BrokerId, Bytes, DiskIndex, DiskLoad, DiskTable, Options, Partition, Snapshot, Topic, TopicPartition,
 };
+use ballast_model::{Direction, Traffic};
 use rustc_hash::FxHashMap;
 
 use crate::PlanError;
+use crate::cost::Prices;
 use crate::cuts::Savings;
 use crate::error::LARGEST_DISK;
+use crate::inbound::Inbound;
 use crate::pins::{Pin, Pins, is_bloated, leads};
 
 /// A position in [`Problem::disks`], which is also the disk's [`DiskIndex`].
@@ -46,6 +49,9 @@ pub(crate) struct Problem<'a> {
     pub some_lack_racks: bool,
     /// The least that any move copies for each byte that it shifts. Only cuts and growth take it below one.
     pub least_share: f64,
+    /// None if no write rate is known.
+    pub traffic: Option<Traffic>,
+    pub inbound: Option<Inbound>,
 }
 
 pub(crate) struct BrokerSlot {
@@ -95,6 +101,8 @@ pub(crate) struct Part<'a> {
     pub slots: Range<u32>,
     /// The broker that sends a new replica its data.
     pub sender: u32,
+    /// What each replica is written at.
+    pub rate: f64,
 }
 
 /// A replica that may move. Its sizes are those at the horizon, if there is one.
@@ -131,6 +139,12 @@ impl<'a> Problem<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options, savings: &Savings) -> Result<Self, PlanError> {
         let mut problem = Self::of_disks(snapshot, options)?;
         problem.add_items(savings);
+        problem.inbound = problem.traffic.as_ref().and_then(|traffic| Inbound::new(&problem, traffic));
+        let per_move = Prices::new(&problem).per_move;
+        if let Some(mut inbound) = problem.inbound.take() {
+            inbound.sort_items(&problem, per_move);
+            problem.inbound = Some(inbound);
+        }
         Ok(problem)
     }
 
@@ -156,6 +170,8 @@ impl<'a> Problem<'a> {
             racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
             some_lack_racks: !snapshot.brokers_without_a_rack().is_empty(),
             least_share: 1.0,
+            traffic: Traffic::of(snapshot, options),
+            inbound: None,
             disks: Vec::new(),
             pool_room: Vec::new(),
             parts: Vec::new(),
@@ -179,6 +195,10 @@ impl<'a> Problem<'a> {
 
     pub(crate) fn part_of(&self, item: &Item) -> &Part<'a> {
         &self.parts[item.part as usize]
+    }
+
+    pub(crate) fn rate_of(&self, item: &Item) -> f64 {
+        self.part_of(item).rate
     }
 
     pub(crate) fn topic_of(&self, part: &Part<'_>) -> &'a Topic {
@@ -303,17 +323,25 @@ impl<'a> Problem<'a> {
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
         let fully_spread = self.racks <= 64 && racks.count_ones() as usize == partition.replicas.len();
+        let leader = partition.leader.filter(|_| self.options.copy_in_rack).and_then(|id| self.broker_index.get(&id));
+        let in_reach = leader.map_or(u64::MAX, |&leader| self.brokers[leader].rack_bit);
         for (slot, replica) in (first..).zip(&partition.replicas) {
             let broker = &mut self.brokers[self.homes[slot] as usize];
             broker.replicas += 1;
             let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
             let freed = size(replica.lasting_bytes().unwrap_or_default() + gain);
             let has_bloated_leader = is_bloated(remote, freed, self.disks[disk].capacity);
-            let is_stuck = has_bloated_leader && self.table.of_broker(replica.broker).len() == 1;
+            let has_siblings = self.table.of_broker(replica.broker).len() > 1;
+            let is_stuck = has_bloated_leader && !has_siblings;
             let pin = pin.or_else(|| self.pins.of_replica(partition, replica));
             if let Some(pin) = pin.or(is_stuck.then_some(Pin::BloatedLeader)) {
                 let leaving = partition.removing.contains(&replica.broker) || replica.future_log_dir.is_some();
                 self.disks[disk].pinned[pin as usize] += if leaving { 0.0 } else { freed };
+                continue;
+            }
+            // Such a replica could only go where the leader's rack has one already.
+            if fully_spread && in_reach & broker.rack_bit == 0 && !has_siblings {
+                self.disks[disk].pinned[Pin::LeaderElsewhere as usize] += freed;
                 continue;
             }
             let local = size(replica.copy_bytes().unwrap_or_default() + gain);
@@ -332,7 +360,7 @@ impl<'a> Problem<'a> {
                     (true, _) if broker.has_rack => broker.rack_bit,
                     (_, true) => !racks | broker.rack_bit,
                     (_, false) => u64::MAX,
-                },
+                } & if has_siblings { in_reach | broker.rack_bit } else { in_reach },
                 part: self.parts.len() as u32,
                 slot: slot as u32,
                 disk: disk as u32,
@@ -346,6 +374,7 @@ impl<'a> Problem<'a> {
                 partition,
                 slots: first as u32..self.homes.len() as u32,
                 sender: self.broker_index[&leader] as u32,
+                rate: partition.traffic(Direction::Inbound, 1).0 as f64,
             }),
             None => self.homes.truncate(first),
         }

@@ -6,6 +6,7 @@
 
 use fastrand::Rng;
 
+use crate::inbound::Inbound;
 use crate::layout::Layout;
 use crate::problem::{DiskId, Item, ItemId};
 
@@ -30,6 +31,12 @@ pub(crate) struct SearchParameters {
     pub most_bytes: f64,
     /// Drop a move after which the band cannot be reached for this cost.
     pub ceiling: f64,
+    /// Relieve the broker's inbound traffic, and not the disk.
+    pub for_traffic: bool,
+    /// What a byte a second of progress is worth, as a multiple of what it usually takes.
+    pub traffic_worth: f64,
+    /// Let no move leave a disk further outside the band.
+    pub spares_disks: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -49,6 +56,8 @@ pub(crate) struct Proposer {
     best: Option<Proposal>,
 }
 
+/// Replicas of about one size differ in their rates, so where those count, several are compared.
+const SCORED_FOR_TRAFFIC: usize = 4;
 /// Scoring a move, or finding a size among a disk's replicas, takes about as long as passing over this many.
 const WORK_TO_SCORE: u64 = 10;
 
@@ -67,11 +76,16 @@ impl Proposer {
         parameters: &SearchParameters,
     ) -> Option<Proposal> {
         let disks = &layout.problem.disks;
-        let sheds = layout.fill(focus).above(&disks[focus]) > 0.0;
+        let inbound = layout.inbound.filter(|_| parameters.for_traffic);
+        let sheds = inbound.map_or(layout.fill(focus).above(&disks[focus]), |it| it.above(layout.rate_at(focus))) > 0.0;
+        let mut uneven = if inbound.is_some() { layout.disks_of_uneven_brokers() } else { Vec::new() };
+        uneven.retain(|&disk| (layout.rate_at(disk) < layout.rate_at(focus)) == sheds);
+        self.work += inbound.map_or(0, |_| disks.len() as u64);
         self.spent = layout.totals().cost - layout.totals().penalty;
         let first = self.rng.usize(..disks.len());
         for turn in 0..parameters.partners.min(disks.len()) {
             let needy = if sheds { layout.disks_below() } else { layout.disks_above() };
+            let needy = if inbound.is_some() && (turn % 2 == 0 || needy.is_empty()) { &uneven } else { needy };
             let partner = if parameters.partners >= disks.len() {
                 (first + turn) % disks.len()
             } else if turn < needy.len().min(parameters.partners / 2) {
@@ -81,6 +95,8 @@ impl Proposer {
             } else {
                 self.rng.usize(..disks.len())
             };
+            // Any of a broker's disks will do for its traffic.
+            let focus = inbound.and_then(|_| self.sibling(layout, focus)).unwrap_or(focus);
             let (source, target) = if sheds { (focus, partner) } else { (partner, focus) };
             self.try_pair(layout, Pair { source, target, sheds }, parameters);
         }
@@ -101,6 +117,12 @@ impl Proposer {
         self.work += 1;
         let racks_allow = source.racks & problem.brokers[target.broker].rack_bit != 0;
         if pair.source == pair.target || !source.counts || !target.receives || !racks_allow {
+            return;
+        }
+        if let Some(inbound) = layout.inbound.filter(|_| source.broker != target.broker) {
+            self.try_rates(layout, inbound, pair, parameters);
+        }
+        if parameters.for_traffic {
             return;
         }
         let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
@@ -140,6 +162,25 @@ impl Proposer {
         }
     }
 
+    /// Tries the replicas that shift most traffic for their size, and those on either side of the rate that is needed.
+    fn try_rates(&mut self, layout: &mut Layout<'_>, inbound: &Inbound, pair: Pair, parameters: &SearchParameters) {
+        let (problem, sent, received) = (layout.problem, layout.rate_at(pair.source), layout.rate_at(pair.target));
+        let (need, room) =
+            (inbound.above(sent).max(inbound.below(received)), (sent - inbound.low).min(inbound.high - received));
+        if need <= 0.0 || (room <= 0.0 && !parameters.detour) {
+            return;
+        }
+        let room = if parameters.detour { f64::MAX } else { room };
+        let rate = |id: ItemId| problem.rate_of(problem.item(id));
+        let (by_rate, by_value) = (&inbound.by_rate[pair.source], &inbound.by_value[pair.source]);
+        let (slower, faster) = by_rate.split_at(by_rate.partition_point(|&id| rate(id) < need.min(room)));
+        let skipped = if parameters.any_size { self.rng.usize(..=by_value.len() / 4) } else { 0 };
+        let mut try_each = |items: &mut dyn Iterator<Item = ItemId>| self.try_items(layout, pair, items, parameters);
+        try_each(&mut by_value[skipped..].iter().copied().take(parameters.reach).filter(|&id| rate(id) <= room));
+        try_each(&mut slower.iter().rev().copied());
+        try_each(&mut faster.iter().copied());
+    }
+
     /// Tries the largest replica that is no larger than `size`, and the smallest that is no smaller.
     fn try_size(&mut self, layout: &mut Layout<'_>, pair: Pair, size: f64, parameters: &SearchParameters) {
         if size <= 0.0 {
@@ -171,23 +212,45 @@ impl Proposer {
         parameters: &SearchParameters,
         suits: impl Fn(&Item) -> bool,
     ) {
-        let problem = layout.problem;
-        let rack = problem.brokers[problem.disks[pair.target].broker].rack_bit;
+        let mut left = if layout.inbound.is_some() { SCORED_FOR_TRAFFIC } else { 1 };
         for position in positions.take(parameters.reach) {
             let id = layout.unmoved(pair.source)[position];
-            let item = problem.item(id);
-            self.work += 1;
-            if item.racks & rack == 0 {
-                continue;
-            }
-            self.work += 2;
-            if layout.refusal(item, pair.target).is_none() {
-                self.score(layout, pair, id, parameters);
-                if suits(item) {
-                    return;
-                }
+            left -= usize::from(self.try_item(layout, pair, id, parameters) && suits(layout.problem.item(id)));
+            if left == 0 {
+                return;
             }
         }
+    }
+
+    /// Scores the first few that may move.
+    fn try_items(
+        &mut self,
+        layout: &mut Layout<'_>,
+        pair: Pair,
+        items: impl Iterator<Item = ItemId>,
+        parameters: &SearchParameters,
+    ) {
+        let is_tried = |&id: &ItemId| {
+            layout.step_at(layout.problem.item(id).slot).is_none() && self.try_item(layout, pair, id, parameters)
+        };
+        items.take(parameters.reach).filter(is_tried).take(SCORED_FOR_TRAFFIC).for_each(drop);
+    }
+
+    /// Returns whether the rules allow the move.
+    #[inline]
+    fn try_item(&mut self, layout: &mut Layout<'_>, pair: Pair, id: ItemId, parameters: &SearchParameters) -> bool {
+        let problem = layout.problem;
+        let item = problem.item(id);
+        self.work += 1;
+        if item.racks & problem.brokers[problem.disks[pair.target].broker].rack_bit == 0 {
+            return false;
+        }
+        self.work += 2;
+        let is_allowed = layout.refusal(item, pair.target).is_none();
+        if is_allowed {
+            self.score(layout, pair, id, parameters);
+        }
+        is_allowed
     }
 
     fn score(&mut self, layout: &mut Layout<'_>, pair: Pair, id: ItemId, parameters: &SearchParameters) {
@@ -197,7 +260,18 @@ impl Proposer {
         let copied = problem.transfer_size(item, pair.target);
         let (giver, taker) = (layout.fill(pair.source), layout.fill(pair.target));
         let (gave, took) = (giver.giving(item.freed, 1.0), layout.fill_with(item, pair.target));
-        let progress = if pair.sheds {
+        let shift =
+            layout.inbound.filter(|_| source.broker != target.broker).map_or_else(TrafficShift::default, |inbound| {
+                TrafficShift::new(
+                    inbound,
+                    [pair.source, pair.target].map(|disk| layout.rate_at(disk)),
+                    problem.rate_of(item),
+                )
+            });
+        let per_rate = layout.inbound.map_or(0.0, |inbound| inbound.bytes_per_rate * parameters.traffic_worth);
+        let progress = if parameters.for_traffic {
+            -per_rate * if pair.sheds { shift.above } else { shift.below }
+        } else if pair.sheds {
             giver.above(source) - gave.above(source)
         } else {
             taker.below(target) - took.below(target)
@@ -213,8 +287,14 @@ impl Proposer {
         if self.spent + copied + per_move + LEAST_COPY * problem.least_share * above.max(below) > parameters.ceiling {
             return;
         }
-        let price = layout.quote(item, pair.target);
-        let relief = giver.penalty(source) + taker.penalty(target) - gave.penalty(source) - took.penalty(target);
+        if parameters.spares_disks
+            && (gave.outside(source) > giver.outside(source) || took.outside(target) > taker.outside(target))
+        {
+            return;
+        }
+        let price = layout.quote(item, pair.target) + shift.unevenness;
+        let relief =
+            giver.penalty(source) + taker.penalty(target) - gave.penalty(source) - took.penalty(target) - shift.penalty;
         let is_detour = overfills || relief <= price;
         if is_detour && !parameters.detour {
             return;
@@ -223,7 +303,10 @@ impl Proposer {
         let unfinished = |a: f64, b: f64| f64::from(u8::from(a > 0.0) + u8::from(b > 0.0));
         let finished = unfinished(giver.outside(source), taker.outside(target))
             - unfinished(gave.outside(source), took.outside(target));
-        let saved = to_go(totals.above, totals.below) - to_go(above, below) + finished * per_move;
+        let (busy, idle) = (totals.traffic_above, totals.traffic_below);
+        let saved = to_go(totals.above, totals.below) - to_go(above, below)
+            + per_rate * (to_go(busy, idle) - to_go(busy + shift.above, idle + shift.below))
+            + (finished + shift.finished) * per_move;
         let waste = if parameters.few_moves { (price - relief) / per_move } else { (price - saved) / progress };
         let score = waste + parameters.noise * self.rng.f64();
         if self.best.is_none_or(|best| score < best.score) {
@@ -234,6 +317,35 @@ impl Proposer {
 
 /// A copy can be a little smaller than what it frees, so a byte outside the band may cost a little under one.
 const LEAST_COPY: f64 = 0.99;
+
+/// What a move between brokers changes of their inbound traffic.
+#[derive(Default)]
+struct TrafficShift {
+    above: f64,
+    below: f64,
+    /// For what is outside the band.
+    penalty: f64,
+    unevenness: f64,
+    /// How many fewer brokers are outside it.
+    finished: f64,
+}
+
+impl TrafficShift {
+    fn new(inbound: &Inbound, [source, target]: [f64; 2], rate: f64) -> Self {
+        let change = |of: fn(&Inbound, f64) -> f64| {
+            of(inbound, source - rate) + of(inbound, target + rate) - of(inbound, source) - of(inbound, target)
+        };
+        let (above, below) = (change(Inbound::above), change(Inbound::below));
+        let finished = -change(|inbound, rate| f64::from(inbound.outside(rate) > 0.0));
+        Self {
+            above,
+            below,
+            penalty: inbound.weight * (above + below),
+            unevenness: change(Inbound::unevenness),
+            finished,
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Pair {

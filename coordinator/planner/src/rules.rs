@@ -36,7 +36,9 @@ impl Layout<'_> {
         if part.slots.clone().any(there) || part.partition.elr.contains(&broker.id) {
             return Some(Refusal::AlreadyThere);
         }
-        if !self.keeps_rack_spread(item, broker) {
+        let leaves_leaders_rack =
+            problem.options.copy_in_rack && broker.rack != problem.brokers[part.sender as usize].rack;
+        if leaves_leaders_rack || !self.keeps_rack_spread(item, broker) {
             return Some(Refusal::Rack);
         }
         let share = self.shares.of(problem, part.topic)[disk.broker];

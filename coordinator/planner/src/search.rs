@@ -22,6 +22,8 @@ const REPLICAS_IN_CACHE: u64 = 50_000;
 const SLOWEST: u64 = 5;
 /// The work that a very large plan gets for each of its moves, if that comes to more.
 const WORK_FOR_EACH_MOVE: u64 = 8_000;
+/// A plan that evens out traffic too gets this many times the work.
+const WORK_FOR_TRAFFIC: u64 = 4;
 /// A quick search gets this fraction of the work.
 const QUICK_SHARE: u64 = 32;
 /// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
@@ -39,6 +41,9 @@ const CAREFUL: SearchParameters = SearchParameters {
     few_moves: false,
     most_bytes: f64::MAX,
     ceiling: f64::MAX,
+    for_traffic: false,
+    traffic_worth: 1.0,
+    spares_disks: false,
 };
 const QUICK: SearchParameters = SearchParameters { partners: 12, ..CAREFUL };
 const FAR_IN_MOVES: f64 = 20.0;
@@ -46,31 +51,57 @@ const FAR_IN_MOVES: f64 = 20.0;
 const THOROUGH: SearchParameters = SearchParameters { partners: usize::MAX, reach: 2000, ..CAREFUL };
 
 /// The best layout found, and whether `--max-bytes` or `--max-moves` held it back.
-pub(crate) fn solve(mut layout: Layout<'_>, effort: Effort) -> (Layout<'_>, bool) {
-    let start = *layout.totals();
-    build(&mut layout, Order::NeediestFirst, &[], &[]);
-    let mut layout = improve(layout, effort);
-    let may_trade = rack_trades::relieve_all(&mut layout);
-    negligible::take_back(&mut layout);
-    let options = layout.problem.options;
-    let over_budget = options.max_bytes.is_some_and(|most| layout.copied() > most.0 as f64)
-        || options.max_moves.is_some_and(|most| layout.steps().len() > most);
+pub(crate) fn solve(layout: Layout<'_>, effort: Effort) -> (Layout<'_>, bool) {
+    let (problem, start) = (layout.problem, *layout.totals());
+    let harm = |totals: &Totals| (totals.above_limit, totals.above + totals.below, totals.traffic_outside());
+    let (mut layout, mut may_trade) = search(layout, effort);
+    // Traffic gives way to the disks altogether, which no weight can promise.
+    if layout.inbound.is_some() && !layout.are_disks_settled() {
+        let (for_disks, trades) = search(Layout::weighing(problem, None), effort);
+        if for_disks.are_disks_settled() || is_clearly_better(for_disks.totals(), layout.totals()) {
+            layout.reset_to(for_disks.steps());
+            mend_inbound(&mut layout);
+            may_trade = trades;
+        }
+    }
+
+    let over_budget = layout.is_over_budget();
     if over_budget {
         layout.reset_to(&[]);
         build_within_budget(&mut layout, &may_trade);
     }
     // The weights make this all but impossible. The promise is absolute.
-    let harm = |totals: &Totals| (totals.above_limit, totals.above + totals.below);
     if harm(layout.totals()) >= harm(&start) {
         layout.reset_to(&[]);
     }
     (layout, over_budget)
 }
 
+/// Adds moves for inbound traffic that leave no disk further outside the band.
+pub(crate) fn mend_inbound(layout: &mut Layout<'_>) {
+    build(layout, Order::TrafficAlone, &[], &[]);
+}
+
+/// Also returns the disks that needed a named rack traded.
+fn search(mut layout: Layout<'_>, effort: Effort) -> (Layout<'_>, Vec<DiskId>) {
+    build(&mut layout, Order::NeediestFirst, &[], &[]);
+    let mut layout = improve(layout, effort);
+    let may_trade = rack_trades::relieve_all(&mut layout);
+    negligible::take_back(&mut layout);
+    (layout, may_trade)
+}
+
+/// For the disks. Two searches of the same cluster differ a little by chance.
+fn is_clearly_better(one: &Totals, other: &Totals) -> bool {
+    const CHANCE: f64 = 1.01;
+    CHANCE * one.above_limit < other.above_limit || CHANCE * (one.above + one.below) < other.above + other.below
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
     NeediestFirst,
     FullestWithinBudget,
+    TrafficAlone,
 }
 
 /// What one disk would spend on moves that change nothing goes to the next.
@@ -101,7 +132,12 @@ fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: 
     let mut stuck = vec![false; layout.problem.disks.len()];
     given_up.iter().for_each(|&disk| stuck[disk] = true);
     let mut last_move = f64::INFINITY;
-    while let Some(focus) = next_focus(layout, order, &stuck) {
+    let mut stuck_brokers = vec![false; layout.problem.brokers.len()];
+    let spares_disks = order != Order::NeediestFirst;
+    loop {
+        let for_disk = next_focus(layout, order, &stuck).filter(|_| order != Order::TrafficAlone);
+        let Some(focus) = for_disk.or_else(|| next_broker(layout, &stuck_brokers)) else { break };
+        let for_traffic = for_disk.is_none();
         let Some(budget) = budget_left(layout, order) else { break };
         let is_far = layout.outside(focus) > FAR_IN_MOVES * last_move;
         let one_sided = layout.disks_above().is_empty() || layout.disks_below().is_empty();
@@ -109,7 +145,13 @@ fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: 
             let proposal = proposer.propose(
                 layout,
                 focus,
-                &SearchParameters { most_bytes: budget.0, few_moves: budget.1, ..parameters },
+                &SearchParameters {
+                    most_bytes: budget.0,
+                    few_moves: budget.1,
+                    for_traffic,
+                    spares_disks: spares_disks && for_traffic,
+                    ..parameters
+                },
             )?;
             let ends = [layout.problem.item(proposal.item).disk as usize, proposal.target];
             (!must_help_both || ends.iter().all(|&disk| layout.outside(disk) > 0.0)).then_some(proposal)
@@ -117,12 +159,14 @@ fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: 
         // Far from the band any large replica will do, and a quick look mostly finds one.
         let quick = if is_far { propose(QUICK, !one_sided) } else { None };
         let proposal = quick.or_else(|| propose(CAREFUL, false)).or_else(|| propose(THOROUGH, false));
-        let trade = || may_trade.contains(&focus).then(|| rack_trades::next(layout, focus, budget.0))?;
+        let trade =
+            || (!for_traffic && may_trade.contains(&focus)).then(|| rack_trades::next(layout, focus, budget.0))?;
         match proposal.map(|proposal| (proposal.item, proposal.target)).or_else(trade) {
             Some((item, target)) => {
                 last_move = layout.problem.item(item).freed;
                 layout.make(item, target);
             }
+            None if for_traffic => stuck_brokers[layout.problem.disks[focus].broker] = true,
             None => stuck[focus] = true,
         }
     }
@@ -133,7 +177,7 @@ fn build(layout: &mut Layout<'_>, order: Order, given_up: &[DiskId], may_trade: 
 /// The most that the next move may copy and whether moves are rationed, or None if there may be no next move.
 fn budget_left(layout: &Layout<'_>, order: Order) -> Option<(f64, bool)> {
     let options = layout.problem.options;
-    if order == Order::NeediestFirst {
+    if order != Order::FullestWithinBudget {
         return Some((f64::MAX, false));
     }
     let bytes = options.max_bytes.map_or(f64::MAX, |most| most.0 as f64 - layout.copied());
@@ -155,10 +199,17 @@ fn next_focus(layout: &Layout<'_>, order: Order, stuck: &[bool]) -> Option<DiskI
     most(first, &need).or_else(|| most(second, &need))
 }
 
+/// A disk of the broker whose inbound traffic is furthest outside its band.
+fn next_broker(layout: &Layout<'_>, stuck: &[bool]) -> Option<DiskId> {
+    let open = layout.disks_of_uneven_brokers().into_iter().filter(|&disk| !stuck[layout.problem.disks[disk].broker]);
+    open.max_by(|&a, &b| layout.traffic_need(a).total_cmp(&layout.traffic_need(b)))
+}
+
 fn improve(layout: Layout<'_>, effort: Effort) -> Layout<'_> {
     let problem = layout.problem;
     let moves = layout.steps().len() as u64;
     let work = work_allowed(problem.items.len() as u64, problem.disks.len() as u64, moves);
+    let work = if problem.options.traffic && layout.inbound.is_some() { WORK_FOR_TRAFFIC * work } else { work };
     let work = if effort == Effort::Quick { work / QUICK_SHARE } else { work };
     // A large plan has too little work for each of its moves to recover from steps backwards.
     let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;
@@ -248,8 +299,9 @@ impl<'a> Worker<'a> {
         let problem = layout.problem;
         let ends = |step: PlannedMove| [problem.item(step.item).disk as usize, step.target];
         let (above, below) = (layout.disks_above(), layout.disks_below());
-        let pick = rng.usize(..(above.len() + below.len()).max(1));
-        let needy = above.get(pick).or_else(|| below.get(pick - above.len())).copied();
+        let uneven = layout.disks_of_uneven_brokers();
+        let pick = rng.usize(..(above.len() + below.len() + uneven.len()).max(1));
+        let needy = above.iter().chain(below).chain(&uneven).nth(pick).copied();
         let mut disk = needy.filter(|_| rng.bool());
         let fewest = usize::from(needy.is_none());
         for _ in 0..if rng.u8(..8) == 0 { rng.usize(4..=12) } else { rng.usize(fewest..=4) } {
@@ -281,16 +333,22 @@ impl<'a> Worker<'a> {
             ceiling,
             ..CAREFUL
         };
+        if self.layout.inbound.is_some() {
+            parameters.traffic_worth = [0.3, 1.0, 1.0, 3.0][rng.usize(..4)];
+        }
         let mut detours = [0, 1, 1, 3][rng.usize(..4)];
         let neediest_first = rng.bool();
         let mut best = Some(self.layout.mark()).filter(|mark| removed > 0 && mark.totals.overfull_disks == 0);
         for _ in 0..2 * removed + 8 {
             let layout = &mut self.layout;
-            self.open.retain(|&disk| layout.outside(disk) > 0.0);
-            let neediest = self.open.iter().max_by(|&&a, &&b| layout.outside(a).total_cmp(&layout.outside(b)));
+            let need = |disk: DiskId| layout.outside(disk) + layout.traffic_need(disk);
+            self.open.retain(|&disk| need(disk) > 0.0);
+            let neediest = self.open.iter().max_by(|&&a, &&b| need(a).total_cmp(&need(b)));
             let Some(&focus) = (if neediest_first { neediest } else { self.proposer.rng.choice(&self.open) }) else {
                 break;
             };
+            let traffic_need = layout.traffic_need(focus);
+            parameters.for_traffic = traffic_need > 0.0 && self.proposer.rng.f64() * need(focus) <= traffic_need;
             parameters.any_size = self.proposer.rng.bool();
             parameters.detour = detours > 0 && self.proposer.rng.u8(..3) == 0;
             let second_look = SearchParameters { partners: 2 * parameters.partners, detour: detours > 0, ..parameters };

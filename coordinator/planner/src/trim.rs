@@ -52,6 +52,7 @@ pub(crate) fn trim(snapshot: &Snapshot, options: &Options, only: Option<&[Place]
     let floor_bytes = band.floor(&disks, &options);
     let summary = Summary {
         asked_horizon_seconds: None,
+        traffic_shortfalls: Vec::new(),
         band,
         moves: 0,
         copied_bytes: Bytes::ZERO,

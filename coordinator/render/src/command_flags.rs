@@ -145,6 +145,7 @@ fn kind_of_plan(words: &[&str]) -> Option<PlanKind> {
         ["repair", ..] => PlanKind::Repair,
         ["replication", ..] => PlanKind::Replication,
         ["leaders", ..] => PlanKind::Leaders,
+        ["demote", ..] => PlanKind::Demote,
         ["trim", ..] => PlanKind::Trim,
         _ => PlanKind::Rebalance,
     })

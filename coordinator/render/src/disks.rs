@@ -3,7 +3,6 @@
 use ballast_check::{DiskOutcome, Site, Standing};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::PlanKind;
 use ballast_model::{Bytes, Percent};
 
 use crate::layout::{Align, Style, Table, Tone, count, section};
@@ -27,8 +26,7 @@ impl<'a> Judged<'a> {
     }
 
     pub(crate) fn disks(self, style: Style) -> String {
-        if self.job().is_some_and(|job| job == PlanKind::Leaders || self.plan.is_empty() && self.unplanned().is_empty())
-        {
+        if self.job().is_some_and(|job| job.only_reorders() || self.plan.is_empty() && self.unplanned().is_empty()) {
             return String::new();
         }
         let disks = self.disks_by_urgency();

@@ -56,12 +56,18 @@ impl Judged<'_> {
             (gaps.left_out > 0).then(|| format!("leaves out {}", count(gaps.left_out, "partition"))),
             (gaps.outside_band > 0)
                 .then(|| format!("{} {} outside the band", self.foresees("leave"), count(gaps.outside_band, "disk"))),
+            self.uneven_traffic().map(|left| format!("leaves {left}")),
         ];
         match misses.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
             misses if misses.is_empty() => None,
             misses if gaps.falls_short => Some(format!("{} {misses}", self.falling_short(subject))),
             misses => Some(format!("{subject} {misses}")),
         }
+    }
+
+    pub(crate) fn uneven_traffic(self) -> Option<String> {
+        let brokers = self.verdict.gaps.uneven_brokers;
+        (brokers > 0).then(|| format!("the traffic of {} uneven", count(brokers, "broker")))
     }
 
     /// Ends `claim`, a sentence without its full stop, with all that speaks against it.

@@ -1,4 +1,4 @@
-//! What a repair, a drain, a new replication factor and even leaders achieve. The band is not their goal.
+//! What a repair, a drain, a new replication factor and a change of leaders achieve. The band is not their goal.
 
 use std::collections::BTreeSet;
 
@@ -120,6 +120,7 @@ fn achievement(job: PlanKind, judged: Judged<'_>) -> String {
             ),
             None => "changes no replication factor".to_owned(),
         },
+        PlanKind::Demote => format!("takes leadership off {} by changing {partitions}", demoted(judged)),
         _ => format!("evens out the leaders by changing {partitions}"),
     }
 }
@@ -141,10 +142,15 @@ fn why_empty(job: PlanKind, judged: Judged<'_>) -> String {
         PlanKind::Repair => format!("no replica is on a dead broker or a failed disk{scope}"),
         PlanKind::Drain => format!("no replica is on {}", drained(judged)),
         PlanKind::Replication => "every partition has that many replicas, or is moving to that many".to_owned(),
+        PlanKind::Demote => format!("no partition is led by {}, or prefers it{scope}", demoted(judged)),
         _ => format!(
             "no reordering or election of the partitions that are in sync and at rest makes the leaders more even{scope}"
         ),
     }
+}
+
+fn demoted(judged: Judged<'_>) -> String {
+    broker_list(judged.options.demote.iter().copied())
 }
 
 /// Such as `brokers 1, 2 and broker 3 /data/1`.

@@ -34,6 +34,7 @@ impl Judged<'_> {
             "findings": verdict.findings.iter().map(finding_json).collect::<Value>(),
             "moves": verdict.copies.iter().map(|copy| move_json(copy, &reasons)).collect::<Value>(),
             "disks": verdict.disks.iter().map(|disk| disk_json(disk, self.is_draining(&disk.disk))).collect::<Value>(),
+            "traffic": self.traffic_json(),
             "in_place": self.in_place(),
             "under_way": verdict.under_way,
             "unplanned": self.unplanned_json(),

@@ -54,7 +54,9 @@ impl<'a> Judged<'a> {
     /// By broker, and how many a cap left out. None are shown unless there is something to see.
     pub(crate) fn leader_counts(self, most: usize, style: Style) -> (Vec<&'a Leadership>, usize) {
         let verdict = self.verdict;
-        if !(verdict.changes_leaders() || !verdict.only_following().is_empty() || self.job() == Some(PlanKind::Leaders))
+        if !(verdict.changes_leaders()
+            || !verdict.only_following().is_empty()
+            || self.job().is_some_and(PlanKind::only_reorders))
         {
             return (Vec::new(), 0);
         }
@@ -96,7 +98,7 @@ impl<'a> Judged<'a> {
         });
         let preferred =
             |it: &Leadership| json!({"broker": it.broker, "before": it.preferred.before, "after": it.preferred.after});
-        view["preferred_leaders"] = json!((self.job() == Some(PlanKind::Leaders)).then(|| all(preferred)));
+        view["preferred_leaders"] = json!((self.job().is_some_and(PlanKind::only_reorders)).then(|| all(preferred)));
     }
 }
 

@@ -22,6 +22,7 @@ mod shortfalls;
 mod status;
 mod stock;
 mod summary;
+mod traffic;
 mod verdict;
 mod verification;
 

@@ -21,10 +21,11 @@ pub fn plan_text(assessment: &Assessment<'_>, files: &PlanFiles, style: Style) -
     let next_step = LeaderAdvice::of(judged, files).map(|advice| advice.text(style));
     let cuts = Cuts::of(judged);
     paragraphs([
-        top + &cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style),
+        top + &cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style) + &judged.traffic_line(style),
         stock::about_outage(judged, files, style),
         judged.sections(&cuts, style),
         shortfalls::text(plan, files, style),
+        judged.traffic_shortfalls(style),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
         stock::text(judged, files, next_step.unwrap_or_default(), style),
     ])
@@ -42,6 +43,7 @@ pub fn plan_json(assessment: &Assessment<'_>, files: &PlanFiles) -> Value {
     view["reaches_goal"] = json!(summary.is_none_or(Summary::reaches_goal));
     let shortfalls = summary.iter().flat_map(|summary| &summary.shortfalls);
     view["shortfalls"] = shortfalls.map(|it| shortfalls::json(plan, it, files)).collect();
+    view["traffic_shortfalls"] = json!(summary.map_or(&[][..], |summary| &summary.traffic_shortfalls));
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
     view["apply_command"] = stock::apply_json(judged, files);
@@ -60,7 +62,7 @@ fn outcome(judged: Judged<'_>) -> (Tone, String) {
     }
     let (tone, claim) =
         judged.job().map_or_else(|| claim(judged), |job| crate::job::outcome(job, judged, &steps(judged)));
-    judged.qualified(tone, claim, None)
+    judged.qualified(tone, claim, judged.uneven_traffic().map(|left| format!("it leaves {left}")))
 }
 
 /// What a plan that is no job does for the band, without a full stop.
@@ -75,6 +77,9 @@ fn claim(judged: Judged<'_>) -> (Tone, String) {
     }
     let leaves = format!("{} {} outside the band", judged.foresees("leave"), count(gaps.outside_band, "disk"));
     match gaps.outside_band {
+        0 if judged.plan.kind() == Some(PlanKind::Rebalance) && judged.options.traffic && gaps.uneven_brokers == 0 => {
+            (Tone::Good, format!("{it} {} every disk and evens the traffic with {moves}", judged.foresees("settle")))
+        }
         0 => (Tone::Good, format!("{it} {} every disk with {moves}", judged.foresees("settle"))),
         _ if is_hand_picked(judged.plan) => (Tone::Warning, format!("{it} makes {moves}, as asked, and {leaves}")),
         _ => (Tone::Warning, format!("{} makes {moves} and {leaves}", judged.falling_short(it))),
@@ -89,6 +94,10 @@ fn steps(judged: Judged<'_>) -> String {
         (true, true, waves) => format!(" in {waves} waves (the first only cuts)"),
     };
     let moves = count(judged.verdict.copies.len(), "move") + &waves;
+    let moves = match judged.plan.origins().iter().filter(|it| it.elect).count() {
+        elections @ 1.. if judged.job().is_none() => format!("{moves} and {} of leader", count(elections, "change")),
+        _ => moves,
+    };
     match judged.plan.cuts().len() {
         0 => moves,
         cuts if judged.is_trim() => format!("{} and no moves", count(cuts, "retention cut")),
@@ -119,13 +128,17 @@ fn why_empty(judged: Judged<'_>) -> (Tone, String) {
             return (Tone::Warning, text);
         }
     };
-    (Tone::Good, judged.nothing_to_do(&why))
+    let is_even = judged.options.traffic && judged.verdict.gaps.uneven_brokers == 0;
+    (Tone::Good, judged.nothing_to_do(&if is_even { format!("{why}, and traffic is even") } else { why }))
 }
 
 fn cost(judged: Judged<'_>, summary: &Summary, style: Style) -> String {
     let Summary { copied_bytes, floor_bytes, .. } = summary;
     // The floor is that of a whole rebalance, which hand-picked moves and jobs do not attempt.
-    let copies = match summary.ratio().filter(|_| !is_hand_picked(judged.plan) && judged.job().is_none()) {
+    let copies = match summary
+        .ratio()
+        .filter(|_| !is_hand_picked(judged.plan) && judged.job().is_none() && !judged.options.traffic)
+    {
         Some(_) if judged.options.horizon().is_some() => {
             format!("{copied_bytes} at today's sizes (by the forecast, {floor_bytes} must be shifted)")
         }

@@ -82,7 +82,7 @@ fn with_the_tool(judged: Judged<'_>, files: &PlanFiles, style: Style) -> String 
                     one. --split-waves writes files that it can run, copying each partition in full.";
         return style.wrap("", text);
     }
-    if judged.job() == Some(PlanKind::Leaders) {
+    if judged.job().is_some_and(PlanKind::only_reorders) {
         let text = "Kafka's own reassignment tool would reorder the lists, but it runs no election, so no leader would \
                     change. After it, this elects the preferred leaders of all topics:";
         return style.wrap("", text) + &election(files).lines("  ", style);

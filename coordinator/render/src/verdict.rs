@@ -45,7 +45,7 @@ pub fn verdict_text(assessment: &Assessment<'_>, style: Style) -> String {
     }
     top += &judged.duration_line(style);
     let cuts = Cuts::of(judged);
-    top += &(cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style));
+    top += &(cuts.lines(style) + &judged.goal_lines(style) + &judged.leader_line(style) + &judged.traffic_line(style));
     paragraphs([top, judged.sections(&cuts, style)])
 }
 
@@ -94,6 +94,7 @@ impl<'a> Judged<'a> {
             self.moves(style),
             self.changes(style),
             self.leader_table(style),
+            self.traffic_table(style),
             self.disks(style),
         ])
     }
@@ -189,7 +190,7 @@ impl<'a> Judged<'a> {
         });
         let horizon = horizon.unwrap_or_default();
         match self.job() {
-            Some(PlanKind::Leaders) => return String::new(),
+            Some(job) if job.only_reorders() => return String::new(),
             Some(_) => {
                 return horizon
                     + &style.wrap("  Fullest  ", &format!("{change} (hard limit {})", self.options.hard_limit));

@@ -45,6 +45,7 @@ fn planned(snapshot: &Snapshot, waves: Vec<Vec<Reassignment>>, shortfalls: Vec<S
     });
     let summary = Summary {
         asked_horizon_seconds: None,
+        traffic_shortfalls: Vec::new(),
         band: verdict.band,
         moves: verdict.copies.len(),
         copied_bytes: verdict.copied_bytes,

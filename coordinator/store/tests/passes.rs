@@ -118,7 +118,7 @@ fn a_newer_or_garbled_file_is_named_and_never_overwritten() {
 fn memory_reads_back_and_one_pass_keeps_out_another_but_not_a_person() {
     let (_root, store, lock) = locked();
     let mut memory = Memory::default();
-    memory.observe(&mut Sketch::brokers(&["a", "b"], 1000).build());
+    memory.observe(&mut Sketch::brokers(&["a", "b"], 1000).build(), &Default::default());
     lock.remember(&memory).unwrap();
     assert!(store.lock_passes().unwrap().is_none() && store.lock().is_ok());
     drop(lock);

@@ -1,6 +1,7 @@
 //! `apply`, `resume`, `cancel`, `throttle` and `verify`, on four brokers with one disk each.
 
 mod batches;
+mod in_rack;
 mod others;
 mod printed;
 mod rebalance;

@@ -16,7 +16,7 @@ use crate::common::{Snapshot, find, items, partition_name, read_json};
 use crate::cutting::lease;
 use crate::operator::by_hand;
 
-const WINDOW: Duration = Duration::from_secs(20);
+pub(crate) const WINDOW: Duration = Duration::from_secs(20);
 /// To each of three partitions. Broker 1 holds them all, and would last for five minutes.
 const RATE: Rate = Rate(48 << 10);
 const IDLE_SIZE: Bytes = Bytes::mib(4);
@@ -64,7 +64,7 @@ fn rate(snapshot: &Snapshot, partition: &str) -> Result<f64> {
 }
 
 /// Each is what was reported over the truth. A machine that stalls upsets one measurement, and a wrong method most.
-fn ensure_median_is_near_one(what: &str, mut ratios: Vec<f64>, tolerance: f64) -> Result<()> {
+pub(crate) fn ensure_median_is_near_one(what: &str, mut ratios: Vec<f64>, tolerance: f64) -> Result<()> {
     ratios.sort_by(f64::total_cmp);
     let comparison = format!("{what}, over the truth: {ratios:.2?}");
     ensure!((ratios[ratios.len() / 2] - 1.0).abs() <= tolerance, comparison);

@@ -3,6 +3,7 @@
 mod agents;
 mod broker;
 mod commands;
+mod counters;
 
 use std::iter;
 use std::path::{Path, PathBuf};
@@ -73,7 +74,13 @@ impl Cluster {
         // Sixteen bytes in base64, whose last digit holds only two bits.
         let id = iter::repeat_with(fastrand::alphanumeric).take(21).chain(['A']).collect();
         let java = Java::with_kafka()?.with_heap(recipe.heap);
-        let site = Arc::new(Site { sandbox, java, controller: address, has_default_timers: recipe.has_default_timers });
+        let site = Arc::new(Site {
+            sandbox,
+            java,
+            controller: address,
+            has_default_timers: recipe.has_default_timers,
+            has_jmx: recipe.has_jmx,
+        });
         let settings = [
             ("process.roles", "controller"),
             ("node.id", &CONTROLLER_ID.to_string()),

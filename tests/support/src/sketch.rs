@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use ballast_model::{
-    Broker, BrokerId, Bytes, Disk, History, Keeping, Leftover, LeftoverKind, Partition, PartitionHistory, Replica,
-    ReplicaLog, Segment, Snapshot, Topic,
+    Broker, BrokerId, Bytes, Disk, History, Keeping, Leftover, LeftoverKind, Partition, PartitionHistory, Rate, Reads,
+    Replica, ReplicaLog, Segment, Snapshot, Topic, Writes,
 };
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
@@ -83,6 +83,15 @@ impl Sketch {
             overdue: false,
         });
         self.other(broker, disk, bytes)
+    }
+
+    /// Gives the topic's last partition a write rate and a read rate, in bytes a second.
+    pub fn busy(mut self, topic: &str, writes: u64, reads: u64) -> Self {
+        let topic = self.topics.iter_mut().find(|known| known.name == topic).expect("a sketched topic");
+        let partition = topic.partitions.last_mut().expect("a partition");
+        partition.writes = Some(Box::new(Writes { rate: Rate(writes), ..Writes::default() }));
+        partition.reads = Some(Box::new(Reads { rate: Rate(reads), estimated: true }));
+        self
     }
 
     pub fn compacted(mut self, topic: &str) -> Self {

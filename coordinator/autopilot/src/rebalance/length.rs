@@ -16,7 +16,7 @@ const MOST_TRIES_TO_FIT: usize = 4;
 /// No pass is made during a run, so a longer one would keep the next emergency waiting.
 const LONGEST_USUAL_RUN: Duration = Duration::from_secs(4 * 60 * 60);
 
-type Planner = fn(&Snapshot, &Options) -> Result<Plan, PlanError>;
+pub(super) type Planner = fn(&Snapshot, &Options) -> Result<Plan, PlanError>;
 
 pub(super) fn plan_briefly(
     situation: Situation<'_>,

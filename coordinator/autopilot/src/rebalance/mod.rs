@@ -3,13 +3,16 @@
 mod emergency;
 mod length;
 mod obstacle;
+mod traffic;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use ballast_diagnose::FirstFull;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Band, Bytes, Cause, DiskTable, Options, Percent, Place, Plan, PlanKind, Snapshot, TopicPartition};
+use ballast_model::{
+    Band, Bytes, Cause, DiskTable, Options, Percent, Place, Plan, PlanKind, Snapshot, TopicPartition, Traffic,
+};
 use ballast_planner::PlanError;
 
 use self::emergency::{forestall, relieve, within_throttle};
@@ -20,7 +23,7 @@ use crate::memory::after;
 use crate::policy::DAY;
 use crate::pressure::triggered;
 use crate::window::Opening;
-use crate::{Action, Decision, Emergency, Hold, Situation, emergencies};
+use crate::{Action, Decision, Emergency, Hold, Note, Situation, emergencies};
 
 /// The worst case of one kind of emergency.
 enum Danger<'a> {
@@ -76,24 +79,78 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
         decision.action.iter_mut().for_each(|action| action.is_emergency = true);
     }
     // A disk that nothing can relieve must not keep the others uneven.
-    let Some((uneven, why)) = triggered(&disks, &band, policy).filter(|_| decision.action.is_none()) else { return };
-    if is_held_by_moves(situation, &why, decision) || is_held_by_lag(situation, &why, decision) {
+    if decision.action.is_some() {
         return;
     }
-    match policy.windows.at(situation.now()) {
-        Opening::OpenUntil(end) => {
-            let planned =
-                plan_briefly(situation, routine_plan, &options, end).map(|plan| only_for(situation, &uneven, plan));
-            let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
-            if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, &uneven, &options) {
-                let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
-                return decision.note(Hold::CoolDown, text);
-            }
-            conclude(situation, planned, why, decision);
+    let lasting = situation.memory.rates.lasting(snapshot).filter(|it| Traffic::of(it, &options).is_some());
+    let options = Options { traffic: lasting.is_some(), copy_in_rack: policy.options.copy_in_rack, ..options };
+    let situation = Situation { snapshot: lasting.as_ref().unwrap_or(snapshot), ..situation };
+    if let Some((uneven, why)) = triggered(&disks, &band, policy) {
+        even_disks(situation, &uneven, why, &options, decision);
+    }
+    if policy.options.traffic && decision.action.is_none() {
+        even_traffic(situation, &options, decision);
+    }
+}
+
+fn even_disks(situation: Situation<'_>, uneven: &[Place], why: String, options: &Options, decision: &mut Decision) {
+    let Some(planned) = plan_if_free(situation, routine_plan, &why, options, decision) else { return };
+    let planned = planned.map(|plan| only_for(situation, uneven, plan));
+    let is_stuck = planned.as_ref().is_ok_and(|plan| plan.is_empty() && !is_short_of_budget(plan));
+    if is_stuck && !options.exclude_partitions.is_empty() && could_help(situation, uneven, options) {
+        let text = format!("A rebalance is due, since {why}. The partitions that would help moved lately.");
+        return decision.note(Hold::CoolDown, text);
+    }
+    conclude(situation, planned, why, decision);
+}
+
+/// Uneven traffic wakes nobody, since no data is at risk.
+fn even_traffic(situation: Situation<'_>, options: &Options, decision: &mut Decision) {
+    let Some((direction, why)) = traffic::triggered(situation.snapshot, options, situation.policy) else { return };
+    if !options.traffic {
+        let period = rough_duration(situation.policy.traffic_period);
+        let text = format!("For now, {why}. Passes act only on rates that have lasted for three periods of {period}.");
+        return decision.note(Hold::Traffic, text);
+    }
+    let is_told = |note: &Note| matches!(note.hold, Hold::ForeignMoves | Hold::Restarting | Hold::Window);
+    if decision.notes.iter().any(is_told) {
+        return;
+    }
+    match plan_if_free(situation, traffic_plan, &why, options, decision) {
+        Some(Ok(plan)) if traffic::helps(situation.snapshot, options, &plan) => {
+            decision.action = Some(Action { why, plan, is_emergency: false });
         }
+        Some(planned) => {
+            let first = |plan: Plan| {
+                let mut left = plan.summary()?.traffic_shortfalls.iter();
+                Some(left.find(|it| it.direction == direction)?.blocked_by.clone())
+            };
+            let cause = planned.map_or_else(|error| Some(format!("None can be planned: {error}.")), first);
+            let text = format!("No rebalance would help enough, though {why}. {}", cause.unwrap_or_default());
+            decision.note(Hold::Traffic, text.trim_end().to_owned());
+        }
+        None => {}
+    }
+}
+
+/// None, with a note, if a routine rebalance may not start now.
+fn plan_if_free(
+    situation: Situation<'_>,
+    planner: length::Planner,
+    why: &str,
+    options: &Options,
+    decision: &mut Decision,
+) -> Option<Result<Plan, PlanError>> {
+    if is_held_by_moves(situation, why, decision) || is_held_by_lag(situation, why, decision) {
+        return None;
+    }
+    let windows = &situation.policy.windows;
+    match windows.at(situation.now()) {
+        Opening::OpenUntil(end) => Some(plan_briefly(situation, planner, options, end)),
         Opening::ClosedUntil(start) => {
-            let text = format!("A rebalance is due, since {why}. Its window opens on {}.", policy.windows.local(start));
+            let text = format!("A rebalance is due, since {why}. Its window opens on {}.", windows.local(start));
             decision.note_until(start, Hold::Window, text);
+            None
         }
     }
 }
@@ -146,6 +203,12 @@ fn routine_plan(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanErro
         Some(first) if first.is_sooner => ballast_planner::rebalance_at_horizon(snapshot, options),
         _ => Ok(plan),
     }
+}
+
+/// Traffic that no plan evens out comes up in every pass, so a quick search goes first.
+fn traffic_plan(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    let quick = ballast_planner::rebalance_with(snapshot, options, ballast_planner::Effort::Quick)?;
+    if traffic::helps(snapshot, options, &quick) { routine_plan(snapshot, options) } else { Ok(quick) }
 }
 
 fn is_short_of_budget(plan: &Plan) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ballast_autopilot::{PastRun, Policy};
-use ballast_model::{BrokerId, Bytes, Plan, PlanKind, TopicPartition};
+use ballast_model::{BrokerId, Bytes, Direction, Plan, PlanKind, TopicPartition, Traffic};
 
 use crate::support::{Pilot, minute, run, windows};
 use crate::world::World;
@@ -39,6 +39,9 @@ struct Simulation {
     left_at: BTreeMap<(TopicPartition, BrokerId), i64>,
     fullest: f64,
     floors: Bytes,
+    elections: usize,
+    /// Each topic's rates over their daily mean, by the minute. None leaves them unknown.
+    pace: Option<fn(usize, i64) -> f64>,
 }
 
 impl Simulation {
@@ -55,6 +58,8 @@ impl Simulation {
             left_at: BTreeMap::new(),
             fullest: 0.0,
             floors: Bytes::ZERO,
+            elections: 0,
+            pace: None,
         };
         for month in 0..3 {
             let start = (30 * month + simulation.world.rng.i64(2..28)) * DAY + simulation.world.rng.i64(0..DAY);
@@ -73,9 +78,46 @@ impl Simulation {
         simulation
     }
 
+    /// The eight first topics have 1 MiB/s a partition.
+    fn with_traffic(seed: u64, pace: fn(usize, i64) -> f64) -> Self {
+        let mut simulation = Self { pace: Some(pace), ..Self::new(seed, 0.0) };
+        (0..8).for_each(|topic| simulation.world.set_writes(topic, 1.0));
+        simulation.pilot.policy.options.traffic = true;
+        simulation
+    }
+
+    fn add_busy_topic(&mut self, partitions: usize, gib: f64, mib: f64, width: usize) {
+        self.world.add_topic(partitions, gib, 0.0, width);
+        self.world.set_writes(self.world.topic_count() - 1, mib);
+    }
+
+    /// How far from the mean the furthest broker is, by the daily means.
+    fn unevenness(&mut self) -> f64 {
+        self.world.paces.fill(1.0);
+        let traffic = Traffic::of(&self.world.snapshot(), &Default::default()).unwrap();
+        let bands = Direction::ALL.map(|direction| traffic.band(direction));
+        bands.iter().flat_map(|it| [it.least, it.most].map(|rate| (it.over_mean(rate) - 1.0).abs())).fold(0.0, f64::max)
+    }
+
+    /// Asserts that all the work is done in the first two weeks, and returns the unevenness before and after.
+    fn settle_traffic(&mut self, name: &str) -> (f64, f64) {
+        self.advance_to(0);
+        let before = self.unevenness();
+        self.fly_until(14 * DAY);
+        let first_runs = self.pilot.runs.len();
+        self.fly_until(END);
+        let (seed, copied, after) = (self.seed, self.copied(PlanKind::Rebalance, 0), self.unevenness());
+        let (runs, elections) = (self.pilot.runs.len(), self.elections);
+        println!("seed {seed}, {name}: {runs} runs, {copied}, {elections} elections, from {before:.2} to {after:.2}");
+        assert!(first_runs > 0 && runs == first_runs, "seed {seed}: {first_runs} runs at first, and {runs} in all");
+        (before, after)
+    }
+
     fn advance_to(&mut self, time: i64) {
         self.world.grow((time - self.now) as f64 / DAY as f64);
         self.now = time;
+        self.world.paces =
+            self.pace.iter().flat_map(|pace| (0..self.world.topic_count()).map(|it| pace(it, time))).collect();
         self.events.sort_by_key(|&(at, _)| at);
         for (_, event) in self.events.extract_if(.., |(at, _)| *at <= time) {
             match event {
@@ -138,6 +180,7 @@ impl Simulation {
         }
         let moved = plan.reassignments().map(|entry| entry.name.clone()).collect();
         self.pilot.runs.push(PastRun { moved, copied: summary.copied_bytes, ..run(kind, self.now, 0) });
+        self.elections += plan.origins().iter().filter(|it| it.elect).count();
         self.floors += summary.floor_bytes;
         assert!(self.copied(PlanKind::Rebalance, self.now - DAY) <= DAILY_BUDGET, "seed {seed}: over budget");
     }
@@ -189,5 +232,42 @@ fn a_steady_cluster_gets_no_moves_once_it_is_even() {
         steady.fly_until(2 * DAY + END);
         assert!(first_runs > 0, "seed {seed} began even");
         assert_eq!(steady.pilot.runs.len(), first_runs, "seed {seed}");
+    }
+}
+
+/// Every other topic peaks at night.
+fn daily_cycle(topic: usize, minute: i64) -> f64 {
+    1.0 + 0.8 * (std::f64::consts::TAU * (minute as f64 / DAY as f64 + topic as f64 / 2.0)).sin()
+}
+
+/// Every fourth day, another topic is written twenty times as fast for six hours, in the window for rebalancing.
+fn with_bursts(topic: usize, minute: i64) -> f64 {
+    let is_bursting = minute % (4 * DAY) < 6 * HOUR && minute / (4 * DAY) % 8 == topic as i64;
+    daily_cycle(topic, minute) * if is_bursting { 20.0 } else { 1.0 }
+}
+
+#[test]
+fn ninety_days_of_daily_cycles_and_bursts_move_nothing_once_traffic_is_even() {
+    for (seed, (name, pace)) in seeds()
+        .flat_map(|seed| [("cycles", daily_cycle as fn(_, _) -> _), ("bursts", with_bursts)].map(|case| (seed, case)))
+    {
+        let mut simulation = Simulation::with_traffic(seed, pace);
+        simulation.add_busy_topic(18, 1.0, 2.0, 1);
+        let (before, after) = simulation.settle_traffic(name);
+        assert!(before > 0.4 && after < 0.2, "seed {seed}: from {before} to {after}");
+    }
+}
+
+#[test]
+fn ninety_days_of_disks_and_traffic_that_pull_opposite_ways_end_in_a_truce() {
+    for seed in seeds() {
+        let mut simulation = Simulation::with_traffic(seed, daily_cycle);
+        // Every pass in a window plans in vain, which takes time.
+        simulation.pilot.policy.windows = windows(&["Sun 01:00-05:00"], "UTC");
+        // Whoever holds the one is too full to be given more, and whoever holds the other is too busy.
+        simulation.add_busy_topic(1, 300.0, 0.0, 1);
+        simulation.add_busy_topic(1, 1.0, 40.0, 3);
+        let (before, after) = simulation.settle_traffic("opposed");
+        assert!(after > 0.1 && after <= before, "seed {seed}: from {before} to {after}");
     }
 }

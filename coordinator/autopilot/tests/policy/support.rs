@@ -30,7 +30,7 @@ impl Pilot {
 
     pub(crate) fn pass_at(&mut self, taken_at: Timestamp, snapshot: Snapshot) -> Decision {
         let mut snapshot = Snapshot { taken_at, ..snapshot };
-        self.memory.observe(&mut snapshot);
+        self.memory.observe(&mut snapshot, &self.policy);
         let Self { policy, memory, runs } = &*self;
         let decision = decide(Situation { snapshot: &snapshot, memory, runs, policy });
         if let Some(action) = &decision.action {

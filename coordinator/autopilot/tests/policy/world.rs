@@ -1,6 +1,6 @@
 //! A cluster that grows: brokers of one disk in three racks, and partitions with a replica in each rack.
 
-use ballast_model::{BrokerId, Reassignment, Snapshot};
+use ballast_model::{BrokerId, Keeping, Reassignment, Snapshot};
 use ballast_test_support::Sketch;
 use fastrand::Rng;
 
@@ -17,18 +17,23 @@ pub(crate) struct World {
     topics: Vec<Vec<Log>>,
     /// The net growth of all replicas.
     pub written: f64,
+    /// Of each topic: what its rates are now, over their daily mean. One that has none has no rates.
+    pub paces: Vec<f64>,
 }
 
 struct Log {
     brokers: Vec<i32>,
     bytes: f64,
     bytes_per_day: f64,
+    /// In bytes a second, over a day. Retention deletes as much, and two groups read it.
+    writes: f64,
 }
 
 impl World {
     /// Nine brokers, about 30% full.
     pub(crate) fn new(seed: u64, gib_per_day: f64) -> Self {
-        let mut world = Self { rng: Rng::with_seed(seed), brokers: 9, down: vec![], topics: vec![], written: 0.0 };
+        let mut world =
+            Self { rng: Rng::with_seed(seed), brokers: 9, down: vec![], topics: vec![], written: 0.0, paces: vec![] };
         (0..8).for_each(|_| world.add_topic(9, 13.0, gib_per_day, 3));
         world
     }
@@ -40,10 +45,21 @@ impl World {
             let choices = |rack| live(rack % 3).take(width).collect::<Vec<_>>();
             let brokers = (number..number + 3).map(|rack| self.rng.choice(choices(rack)).unwrap()).collect();
             let mut around = |gib: f64| gib * GIB as f64 * (0.5 + self.rng.f64());
-            Log { brokers, bytes: around(gib), bytes_per_day: around(gib_per_day) }
+            Log { brokers, bytes: around(gib), bytes_per_day: around(gib_per_day), writes: 0.0 }
         };
         let topic = (0..partitions).map(log).collect();
         self.topics.push(topic);
+    }
+
+    /// Rates vary by half around this one.
+    pub(crate) fn set_writes(&mut self, topic: usize, mib: f64) {
+        for log in &mut self.topics[topic] {
+            log.writes = mib * f64::from(1 << 20) * (0.5 + self.rng.f64());
+        }
+    }
+
+    pub(crate) fn topic_count(&self) -> usize {
+        self.topics.len()
     }
 
     pub(crate) fn grow(&mut self, days: f64) {
@@ -93,9 +109,16 @@ impl World {
             let name = number.to_string();
             for log in logs {
                 sketch = sketch.partition(&name, &log.brokers, (log.bytes * (1.0 - 0.02 * self.rng.f64())) as u64);
+                if let Some(pace) = self.paces.get(number) {
+                    let rate = (log.writes * pace * (0.9 + 0.2 * self.rng.f64())) as u64;
+                    sketch = sketch.busy(&name, rate, 2 * rate);
+                }
             }
         }
-        let all_up = sketch.build();
+        let mut all_up = sketch.build();
+        for topic in all_up.topics.iter_mut().take(self.paces.len()) {
+            topic.keeping = Some(Keeping { ms: Some(1000), ..Keeping::default() });
+        }
         if self.down.is_empty() { all_up } else { without(&all_up, &self.down) }
     }
 }

@@ -1,7 +1,7 @@
 //! Rule 5, and the figures of a verdict.
 
 use ballast_check::Severity::Error;
-use ballast_check::{BrokerTraffic, Standing};
+use ballast_check::Standing;
 use ballast_model::{Bytes, DeletedFiles, Pool};
 
 use super::*;
@@ -60,17 +60,14 @@ fn a_move_between_a_brokers_disks_copies_that_replica_and_uses_no_network() {
     first_partition(&mut snapshot).replicas[1].log_bytes = Some(Bytes(60));
     let verdict = judge(&snapshot, &[entry_into("s-0", &[1, 7], "/data/1")]);
     assert_eq!([figures(&verdict, 6), figures(&verdict, 7)], [(100, 100, 0), (0, 60, 60)]);
-    assert_eq!((verdict.busiest.sends, verdict.busiest.receives), (None, None));
-    assert_eq!(verdict.busiest.copies_locally, Some(BrokerTraffic { broker: BrokerId(7), bytes: Bytes(60) }));
+    assert!(verdict.copies.iter().all(|copy| copy.is_local()) && verdict.copied_bytes == Bytes(60));
 }
 
 #[test]
 fn the_leader_sends_and_not_the_replica_that_leaves() {
     let snapshot = cluster().partition("u", &[1, 3], 50).build();
     let verdict = judge(&snapshot, &[entry("t-0", &[1, 5]), entry("u-0", &[1, 6])]);
-    assert_eq!(verdict.busiest.sends, Some(BrokerTraffic { broker: BrokerId(1), bytes: Bytes(150) }));
-    assert_eq!(verdict.busiest.receives, Some(BrokerTraffic { broker: BrokerId(5), bytes: Bytes(100) }));
-    assert_eq!(verdict.busiest.bytes(), Bytes(150));
+    assert!(verdict.copies.iter().all(|copy| copy.sender == Some(BrokerId(1))) && verdict.copied_bytes == Bytes(150));
     let copy = &verdict.copies[1];
     assert_eq!(format!("{} to {}", copy.from.as_ref().unwrap(), copy.to), "broker 3 /data/0 to broker 6 /data/0");
 }

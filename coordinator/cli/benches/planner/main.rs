@@ -1,18 +1,20 @@
 //! Runs `ballast plan` on generated clusters, beside planning by hand and beside only parsing the file.
 //!
 //! `cargo bench -p ballast --bench planner` runs every shape. After `--`, `lumpy` picks one and `lumpy:7` its seed.
+//! `traffic` before those compares the flags for traffic and racks instead.
 //! Each figure is one run of a whole process, and each plan's figures are the checker's.
 
 mod by_hand;
 mod measure;
 mod shapes;
+mod traffic;
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use ballast_check::DiskOutcome;
-use ballast_model::{Bytes, Goal, Options, Plan, Snapshot};
+use ballast_model::{Bytes, Options, Plan, Snapshot};
 
 use crate::measure::Usage;
 use crate::shapes::{SHAPES, Shape};
@@ -31,8 +33,15 @@ fn main() -> Result<()> {
             let plan = by_hand::plan(&read(snapshot)?, &options(&case(shape)?.0));
             Ok(fs::write(output, plan.to_json()?)?)
         }
-        [] => compare_all(&SHAPES.map(|shape| (shape, DEFAULT_SEED))),
-        ref names => compare_all(&names.iter().map(|name| case(name)).collect::<Result<Vec<_>>>()?),
+        ["traffic", ref names @ ..] => traffic::compare_all(&cases(names)?),
+        ref names => compare_all(&cases(names)?),
+    }
+}
+
+fn cases(names: &[&str]) -> Result<Vec<(Shape, u64)>> {
+    match names {
+        [] => Ok(SHAPES.map(|shape| (shape, DEFAULT_SEED)).to_vec()),
+        names => names.iter().map(|name| case(name)).collect(),
     }
 }
 
@@ -73,10 +82,7 @@ fn compare(shape: &Shape, seed: u64) -> Result<()> {
         Bytes(fs::metadata(&input)?.len()),
         untouched.floor_bytes,
     );
-    let goal = match shape.goal {
-        Goal::Tolerance(points) => format!("--tolerance={}", points.0),
-        Goal::MaxUsed(most) => format!("--max-used={}", most.0),
-    };
+    let goal = shape.goal_flag();
     let (ballast, this) = (Path::new(env!("CARGO_BIN_EXE_ballast")), std::env::current_exe()?);
     let usage = measure::run(ballast, &["plan", "--snapshot", &input, &goal, "-o", &output])?;
     print_result("ballast", quality(&snapshot, &output, &options)?, &usage);

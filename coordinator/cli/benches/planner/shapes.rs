@@ -62,6 +62,13 @@ struct Slot {
 }
 
 impl Shape {
+    pub(crate) fn goal_flag(&self) -> String {
+        match self.goal {
+            Goal::Tolerance(points) => format!("--tolerance={}", points.0),
+            Goal::MaxUsed(most) => format!("--max-used={}", most.0),
+        }
+    }
+
     pub(crate) fn generate(&self, seed: u64) -> Snapshot {
         let mut rng = Rng::with_seed(seed);
         let mut sketch = Sketch::default();

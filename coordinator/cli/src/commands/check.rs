@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use ballast_diagnose::Assessment;
-use ballast_gather::HistoryRequest;
 use ballast_model::Options;
 
 use crate::exit::{Exit, Result};
@@ -33,7 +32,7 @@ impl Check {
     pub(super) fn run(&self) -> Result<Exit> {
         let plan = files::read_plan(&self.file)?;
         let options = self.options.over(plan.info.as_ref().map_or(&self.defaults, |info| &info.options).clone())?;
-        let snapshot = self.source.load_with(HistoryRequest::to_judge(&plan), self.view.all)?;
+        let snapshot = self.source.load_to_judge(&plan, &options, self.view.all)?;
         self.options.require_rates(&snapshot)?;
         let verdict = ballast_check::check(&snapshot, &plan, &options);
         let assessment = Assessment::new(&snapshot, &plan, &verdict, &options);

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use ballast_check::Verdict;
 use ballast_diagnose::Assessment;
 use ballast_formats::text::printable;
-use ballast_gather::HistoryRequest;
 use ballast_model::Options;
 use ballast_render::{ClusterPage, PlanFiles, Status, report_page, verdict_json, verdict_ruling};
 
@@ -44,15 +43,23 @@ impl Report {
         let destination = Destination::new(&self.output, &inputs)?;
         let plan = self.plan.as_deref().map(files::read_plan).transpose()?;
         let stored = plan.as_ref().and_then(|plan| plan.info.as_ref()).map(|info| &info.options);
-        let options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
+        let mut options = goal.over(stored.unwrap_or(&self.defaults).clone())?;
+        if plan.is_none() {
+            let configured = goal.over(self.survey.configured.clone())?;
+            (options.traffic, options.traffic_window_seconds) = (configured.traffic, configured.traffic_window_seconds);
+        }
         let mut snapshot = match &plan {
-            Some(plan) => source.load_with(HistoryRequest::to_judge(plan), self.view.all)?,
-            None => source.load_to_show(self.view.all)?,
+            Some(plan) => source.load_to_judge(plan, &options, self.view.all)?,
+            None => source.load_to_show(&options, self.view.all)?,
         };
         self.survey.state.warn_of_recent_runs(&mut snapshot);
 
         // The cluster is shown whole, whatever the plan leaves out.
-        let goal = Options { goal: options.goal, hard_limit: options.hard_limit, ..self.survey.configured.clone() };
+        let goal = Options {
+            goal: options.goal,
+            hard_limit: options.hard_limit,
+            ..goal.over(self.survey.configured.clone())?
+        };
         let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
         let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
         let files =

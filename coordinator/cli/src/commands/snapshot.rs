@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use ballast_formats::text::printable;
 use ballast_gather::Settings;
-use ballast_model::Snapshot;
+use ballast_model::{Options, Snapshot};
 
 use crate::exit::{Exit, Failure, Result};
 use crate::files::Destination;
-use crate::flags::{HistoryFlags, Source, StuckFlags};
+use crate::flags::{HistoryFlags, RateFlags, Source, StuckFlags};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -22,6 +22,9 @@ pub(crate) struct SaveSnapshot {
 
     #[command(flatten)]
     stuck: StuckFlags,
+
+    #[command(flatten)]
+    rates: RateFlags,
 
     #[command(flatten)]
     saving: Saving,
@@ -53,7 +56,7 @@ impl SaveSnapshot {
             history: history.clone(),
             watch_followers: self.stuck.watch(),
             allows_silent_controller: true,
-            ..self.source.settings()?
+            ..self.source.settings_for(&self.rates.over(Options::default())?)?
         };
         let snapshot = self.source.load_by(settings, false)?;
         history.iter().flat_map(|history| &history.topics).try_for_each(|glob| require_match(glob, &snapshot))?;

@@ -45,7 +45,7 @@ pub(crate) struct Survey {
 impl Status {
     pub(super) fn run(&self) -> Result<Exit> {
         let options = self.survey.goal.over(self.survey.configured.clone())?;
-        let mut snapshot = self.survey.source.load_to_show(self.view.all)?;
+        let mut snapshot = self.survey.source.load_to_show(&options, self.view.all)?;
         self.survey.state.warn_of_recent_runs(&mut snapshot);
         let status = self.survey.status(&snapshot, &options, self.top);
         if self.view.json {

@@ -17,6 +17,8 @@ pub(super) fn applies(key: &str, command: &str, given: &[&str]) -> bool {
         "horizon" if given.contains(&"retention-topic") => false,
         // A trim would delete records to reach a level that was chosen for moves.
         "max-used" if command == "plan trim" => false,
+        // These must not wait for a sick broker's offsets.
+        "traffic" if matches!(command, "plan repair" | "plan demote") => false,
         // Imported files may be of any cluster.
         "capacity" if command == "import" => false,
         // A snapshot has the sizes that it was saved with, and may be of another cluster.

@@ -17,7 +17,7 @@ mod values;
 pub(crate) use folder::FolderFlags;
 pub(crate) use live::LiveFlags;
 pub(crate) use monitoring::{ListenFlags, MetricsFile};
-pub(crate) use options::{GoalFlags, OptionFlags};
+pub(crate) use options::{GoalFlags, OptionFlags, RateFlags};
 pub(crate) use pace::PaceFlags;
 pub(crate) use retention::{HistoryFlags, RetentionFlags};
 pub(crate) use schedule::PassFlags;

@@ -7,16 +7,32 @@ use crate::exit::{Failure, Result};
 
 /// Each option that was given, with its values.
 #[derive(Debug)]
-pub(crate) struct OptionFlags<const ALL: bool = true>(Vec<(&'static str, Vec<String>)>);
+pub(crate) struct OptionFlags<const SET: u8 = ALL>(Vec<(&'static str, Vec<String>)>);
 
-/// Only those that disks are judged by.
-pub(crate) type GoalFlags = OptionFlags<false>;
+const ALL: u8 = 0;
+const FOR_STATUS: u8 = 1;
+const FOR_SNAPSHOT: u8 = 2;
 
-impl<const ALL: bool> OptionFlags<ALL> {
+/// Only those that disks and traffic are judged by.
+pub(crate) type GoalFlags = OptionFlags<FOR_STATUS>;
+/// Only those that say what Kafka is asked.
+pub(crate) type RateFlags = OptionFlags<FOR_SNAPSHOT>;
+
+impl<const SET: u8> OptionFlags<SET> {
     fn options() -> impl Iterator<Item = &'static PlanOption> {
-        PLAN_OPTIONS
-            .iter()
-            .filter(|it| ALL || (it.heading == Heading::Goal && it.scope == Scope::NewPlansAndForeignFiles))
+        PLAN_OPTIONS.iter().filter(|it| match (SET, it.heading) {
+            (ALL, _) | (FOR_STATUS, Heading::Traffic) => true,
+            (FOR_STATUS, Heading::Goal) => it.scope == Scope::NewPlansAndForeignFiles,
+            (_, heading) => heading == Heading::Traffic && it.name != "traffic-tolerance",
+        })
+    }
+
+    fn flag(option: &'static PlanOption) -> Arg {
+        match option.name {
+            "tolerance" => flag(option).conflicts_with("max-used"),
+            "traffic" if SET != ALL => flag(option).help("Also ask Kafka for write and read rates"),
+            _ => flag(option),
+        }
     }
 
     pub(crate) fn given(&self) -> impl Iterator<Item = &'static str> {
@@ -61,9 +77,9 @@ fn flag(option: &'static PlanOption) -> Arg {
     flag.action(action).value_name(value_name).value_parser(checked)
 }
 
-impl<const ALL: bool> clap::Args for OptionFlags<ALL> {
+impl<const SET: u8> clap::Args for OptionFlags<SET> {
     fn augment_args(command: Command) -> Command {
-        command.args(Self::options().map(flag)).mut_arg("tolerance", |flag| flag.conflicts_with("max-used"))
+        command.args(Self::options().map(Self::flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -71,7 +87,7 @@ impl<const ALL: bool> clap::Args for OptionFlags<ALL> {
     }
 }
 
-impl<const ALL: bool> clap::FromArgMatches for OptionFlags<ALL> {
+impl<const SET: u8> clap::FromArgMatches for OptionFlags<SET> {
     fn from_arg_matches(line: &ArgMatches) -> std::result::Result<Self, clap::Error> {
         let values = |option: &PlanOption| match option.takes {
             Takes::Nothing => line.get_flag(option.name).then(|| vec![String::new()]),

@@ -92,6 +92,10 @@ pub(crate) struct ScheduleFlags {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     cool_down: Option<Duration>,
 
+    /// With --traffic, average rates over this long, and go by those that last for three such periods [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = super::positive_duration)]
+    traffic_period: Option<Duration>,
+
     /// Also repair followers that are alive but not catching up
     #[arg(long)]
     repair_stuck: bool,
@@ -176,6 +180,7 @@ impl PassFlags {
             dead_after: flags.dead_after.unwrap_or(defaults.dead_after),
             calm_after_restart: flags.calm_after_restart.unwrap_or(defaults.calm_after_restart),
             cool_down: flags.cool_down.unwrap_or(defaults.cool_down),
+            traffic_period: flags.traffic_period.unwrap_or(defaults.traffic_period),
             cuts: self.cuts.resolve()?.filter(|_| !self.lacks_consent_to_cut()),
         })
     }

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use ballast_gather::{HistoryRequest, Settings};
-use ballast_model::Snapshot;
+use ballast_model::{Options, Plan, Snapshot};
 use ballast_render::CommandFlags;
 use ballast_runner::{ClusterLink, Error, Runner};
 
@@ -36,16 +36,16 @@ impl Source {
     /// Prints the snapshot's warnings, every one if `all`. Freeing millions of replicas one by one takes longer
     /// than some plans do, so that is left to the end of the process.
     pub(crate) fn load(&self, all: bool) -> Result<ManuallyDrop<Snapshot>> {
-        self.load_with(None, all)
+        self.load_by(self.settings()?, all)
     }
 
     /// The same for a command that only shows the cluster, and so can do without the controller.
-    pub(crate) fn load_to_show(&self, all: bool) -> Result<ManuallyDrop<Snapshot>> {
-        self.load_by(Settings { allows_silent_controller: true, ..self.settings()? }, all)
+    pub(crate) fn load_to_show(&self, options: &Options, all: bool) -> Result<ManuallyDrop<Snapshot>> {
+        self.load_by(Settings { allows_silent_controller: true, ..self.settings_for(options)? }, all)
     }
 
-    pub(crate) fn load_with(&self, history: Option<HistoryRequest>, all: bool) -> Result<ManuallyDrop<Snapshot>> {
-        self.load_by(Settings { history, ..self.settings()? }, all)
+    pub(crate) fn load_to_judge(&self, plan: &Plan, options: &Options, all: bool) -> Result<ManuallyDrop<Snapshot>> {
+        self.load_by(Settings { history: HistoryRequest::to_judge(plan), ..self.settings_for(options)? }, all)
     }
 
     /// A file has the history, and the verdicts on followers, that it was saved with.
@@ -66,6 +66,11 @@ impl Source {
             ));
         }
         warn_of(&snapshot, all);
+        if settings.traffic_window.is_some() && self.is_file() && snapshot.partitions().all(|it| it.1.reads.is_none()) {
+            output::warning(
+                "this snapshot has no read rates, so outbound traffic is unknown; `ballast snapshot --traffic` saves them",
+            );
+        }
         Ok(ManuallyDrop::new(snapshot))
     }
 
@@ -80,6 +85,10 @@ impl Source {
 
     pub(crate) fn settings(&self) -> Result<Settings> {
         Ok(self.agents.access(&self.connection).settings()?)
+    }
+
+    pub(crate) fn settings_for(&self, options: &Options) -> Result<Settings> {
+        Ok(Settings { traffic_window: options.traffic_window(), ..self.settings()? })
     }
 
     /// The files that it reads, which no output may replace.

@@ -15,6 +15,7 @@ mod monitoring;
 mod page;
 mod recent_run;
 mod stuck;
+mod traffic;
 mod unattended;
 mod units;
 mod writing;

@@ -67,6 +67,10 @@ fn full_board(snapshot: &Snapshot) -> Metrics {
         expects_agents: true,
         health: Some(Health::of(snapshot)),
         until_full: UntilFull::of(snapshot),
+        traffic: ballast_diagnose::TrafficSurvey::of(
+            &Sketch::brokers(&["a"], 1000).partition("orders", &[1], 1).busy("orders", 1, 1).build(),
+            &Default::default(),
+        ),
         pass_counts: Some(BTreeMap::new()),
         active_run: Some(ActiveRun::new(now)),
         last_run: Some(LastRun {
@@ -104,7 +108,7 @@ fn every_metric_that_an_alert_names_is_exported() {
 }
 
 #[test]
-fn metrics_escape_a_log_dir_and_name_no_topic() {
+fn metrics_escape_a_log_dir_and_name_only_the_busiest_partitions() {
     let mut snapshot = cluster();
     snapshot.brokers[0].disks[0].log_dirs = vec!["/a\"\\\nb".into()];
     snapshot.topics[0].partitions[0].isr.pop();
@@ -120,13 +124,21 @@ fn metrics_escape_a_log_dir_and_name_no_topic() {
         "ballast_needs_person 1",
     ];
     assert_sound(&metrics, &lines);
-    assert!(!metrics.contains("orders"), "{metrics}");
+    let named: Vec<_> = metrics.lines().filter(|line| line.contains("orders")).collect();
+    assert_eq!(named, [r#"ballast_busiest_partition_bytes_per_second{broker="1",topic="orders",partition="0"} 2.0"#]);
+
+    let mut from_agents = Sketch::brokers(&["a"], 1000).partition("orders", &[1], 1).busy("orders", 1, 1).build();
+    from_agents.topics[0].partitions[0].reads = None;
+    let mut board = full_board(&snapshot);
+    board.traffic = ballast_diagnose::TrafficSurvey::of(&from_agents, &Default::default());
+    let metrics = board.exposition().into_text();
+    assert!(metrics.contains("ballast_broker_inbound_bytes_per_second") && !metrics.contains("orders"), "{metrics}");
 }
 
 /// The metric after a restart, when all that is known of the last pass is its entry in the history.
 fn needs_person_after(mut snapshot: Snapshot, run: Option<u32>) -> String {
     let (mut memory, policy) = (Memory::default(), Policy { dead_after: Duration::ZERO, ..Policy::default() });
-    memory.observe(&mut snapshot);
+    memory.observe(&mut snapshot, &Default::default());
     let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &[], policy: &policy });
     let steps = vec![Step { run, ..Step::planned(&decision.action.unwrap()) }];
     let scratch = Scratch::new();

@@ -1,6 +1,6 @@
 //! Sends the steps that the guard has decided on, in one request for each kind.
 
-use ballast_model::{MoveLimits, Place, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, MoveLimits, Place, Snapshot, TopicPartition};
 
 use super::Executor;
 use crate::overrides::Needs;
@@ -11,7 +11,7 @@ use crate::{Assignment, Key, Owner, RequestError, Setting};
 #[derive(Default)]
 pub(super) struct Requests {
     pub cancels: Vec<usize>,
-    pub reorders: Vec<usize>,
+    pub reorders: Vec<(usize, Vec<BrokerId>)>,
     pub elections: Vec<usize>,
     pub unpins: Vec<(usize, Place)>,
     pub pins: Vec<(usize, Place)>,
@@ -24,9 +24,8 @@ impl Executor<'_> {
         for batch in requests.cancels.chunks(MoveLimits::MOVES_PER_REQUEST) {
             self.ask(batch, |run, names| run.recorder.cluster().cancel(&names));
         }
-        let reorders = first_batch(&requests.reorders);
-        self.ask(reorders, |run, names| {
-            let lists = reorders.iter().map(|&number| run.recorder.state.task(number).from.clone());
+        let (reorders, lists): (Vec<_>, Vec<_>) = first_batch(&requests.reorders).iter().cloned().unzip();
+        self.ask(&reorders, |run, names| {
             let assign = |(name, replicas)| Assignment { name, replicas, changes_factor: false };
             let assignments: Vec<_> = names.into_iter().zip(lists).map(assign).collect();
             run.recorder.cluster().reassign(&assignments)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ballast_model::{BrokerId, MoveLimits, Snapshot};
+use ballast_model::{BrokerId, MoveLimits, PlanKind, Snapshot};
 
 use super::Executor;
 use crate::overrides::{Needs, add_needs};
@@ -111,6 +111,8 @@ impl Executor<'_> {
 
     pub(super) fn decline(&self, view: &Snapshot) -> Option<String> {
         match &self.gate.health {
+            // The broker is sick, and the cluster's health is what the demotion is to mend.
+            _ if self.recorder.state.job().kind == Some(PlanKind::Demote) => None,
             Some(health) => health.decline_since(&self.recorder.state.job().health, view),
             None => Some("the cluster's health cannot be read".to_owned()),
         }
@@ -223,7 +225,11 @@ impl Executor<'_> {
             let has_its_list = view.partition(&task.name).is_some_and(|it| it.brokers().eq(task.to.iter().copied()));
             if outcome.is_ok() && !has_its_list {
                 let changes_factor = task.to.len() != task.from.len();
-                assignments.push(Assignment { name: task.name.clone(), replicas: task.to.clone(), changes_factor });
+                assignments.push(Assignment {
+                    name: task.name.clone(),
+                    replicas: task.first_list().to_vec(),
+                    changes_factor,
+                });
                 sent.push(outcome);
             }
         }

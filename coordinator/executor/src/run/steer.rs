@@ -222,7 +222,7 @@ impl Executor<'_> {
             }
             MoveAction::End(outcome) => self.end(number, outcome, view),
             MoveAction::Cancel => requests.cancels.push(number),
-            MoveAction::RestoreOrder => requests.reorders.push(number),
+            MoveAction::Reorder(list) => requests.reorders.push((number, list)),
             MoveAction::Elect => requests.elections.push(number),
             MoveAction::Unpin(home) => requests.unpins.push((number, home)),
             MoveAction::Pin(place) => requests.pins.push((number, place)),

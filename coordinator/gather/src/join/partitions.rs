@@ -56,6 +56,7 @@ fn partition(
     let among_replicas = |ids: &[BrokerId]| ids.iter().copied().filter(is_replica).collect::<Vec<_>>();
     let partition = Partition {
         writes: None,
+        reads: None,
         id: info.id,
         leader: info.leader.filter(is_replica),
         isr: among_replicas(&info.isr),

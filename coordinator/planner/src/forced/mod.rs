@@ -10,7 +10,7 @@ mod stuck;
 
 pub(crate) use drain::drain;
 pub(crate) use picked::move_replicas;
-pub(crate) use preferred::even_leaders;
+pub(crate) use preferred::{demote, even_leaders};
 pub use repair::Repair;
 pub(crate) use repair::repair;
 pub(crate) use replication::replication;

@@ -1,108 +1,135 @@
-//! Evens out leadership by reordering replica lists, which copies nothing.
+//! Changes leaders by reordering replica lists, which copies nothing.
 
-use std::collections::{BTreeMap, VecDeque};
+use ballast_model::{BrokerId, Direction, Options, Partition, Plan, PlanKind, Snapshot, Traffic};
 
-use ballast_model::{Options, Partition, Plan, PlanKind, Snapshot};
-
-use super::placer::{Placer, TargetPolicy, all_partitions};
-use crate::PlanError;
+use super::placer::{Candidacy, Changed, Leadership, Placer, TargetPolicy, all_partitions};
 use crate::cuts::{AllowedCuts, Savings};
+use crate::outbound::{self, Choice};
 use crate::problem::Problem;
+use crate::{PlanError, explain_traffic};
 
 pub(crate) fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     let problem = Problem::of_brokers(snapshot, options)?;
     let mut placer = Placer::new(&problem, TargetPolicy::Strict, Savings::new());
-    let excluded: Vec<bool> = snapshot.topics.iter().map(|topic| problem.pins.excludes_topic(&topic.name)).collect();
-    let is_free = |&(topic, partition): &(usize, &Partition)| {
+    let is_free = |(_, partition): &(usize, &Partition)| {
         let is_sound = partition.leader.is_some() && !partition.is_moving() && !partition.is_under_replicated();
         let is_reachable = partition.brokers().all(|it| snapshot.is_alive(it) && !problem.pins.is_cordoned(it));
-        let first_is_excluded =
-            partition.brokers().next().is_some_and(|first| options.exclude_brokers.contains(&first));
-        is_sound && is_reachable && !excluded[topic] && !first_is_excluded
+        is_sound && is_reachable && partition.brokers().next().is_some_and(|it| !options.exclude_brokers.contains(&it))
     };
-    let free: Vec<(usize, &Partition)> = all_partitions(&problem).filter(is_free).collect();
-    let holders = |&(_, partition): &(usize, &Partition)| {
-        let included = partition.brokers().filter(|broker| !options.exclude_brokers.contains(broker));
-        included.map(|broker| problem.broker_index[&broker]).collect()
-    };
-    let mut leaders = PreferredLeaders::new(free.iter().map(holders).collect(), placer.firsts.clone());
-    leaders.even_out();
-    for (&(topic, partition), &leader) in free.iter().zip(&leaders.first) {
-        let first = problem.brokers[leader].id;
+    let mut choices: Vec<_> =
+        included(&problem).filter(is_free).map(|(topic, it)| choice(&problem, topic, it)).collect();
+    let mut traffic = traffic(&problem)?;
+    match &mut traffic {
+        Some(traffic) => by_traffic(&problem, traffic, &mut choices),
+        None => by_count(&problem, &mut choices),
+    }
+    for Choice { topic, partition, brokers } in choices {
+        let first = problem.brokers[brokers[0]].id;
         if partition.brokers().next() != Some(first) || partition.leader != Some(first) {
             placer.reorder(topic, partition, first);
         }
     }
-    Ok(placer.finish(PlanKind::Leaders, &AllowedCuts::default()))
+    let mut plan = placer.finish(PlanKind::Leaders, &AllowedCuts::default());
+    if let Some((summary, traffic)) = plan.info.as_mut().and_then(|info| info.summary.as_mut()).zip(traffic) {
+        summary.traffic_shortfalls = explain_traffic::shortfalls(&problem, &traffic, false);
+        summary.traffic_shortfalls.retain(|it| it.direction == Direction::Outbound);
+    }
+    Ok(plan)
 }
 
-/// Which broker is first in each partition.
-struct PreferredLeaders {
-    holders: Vec<Vec<usize>>,
-    first: Vec<usize>,
-    counts: Vec<usize>,
-    /// For each broker, the partitions that it could hand to each other one. Those that it has lost are dropped lazily.
-    offers: Vec<BTreeMap<usize, Vec<usize>>>,
+/// A sick broker's partitions are often under-replicated, so any replica that is in sync may take over.
+pub(crate) fn demote(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
+    let problem = Problem::of_brokers(snapshot, options)?;
+    let mut placer = Placer::new(&problem, TargetPolicy::Strict, Savings::new());
+    let (mut choices, mut traffic) = (Vec::new(), traffic(&problem)?);
+    for (topic, partition) in included(&problem) {
+        if !partition.brokers().take(1).chain(partition.leader).any(|it| options.demote.contains(&it)) {
+            continue;
+        }
+        let choice = choice(&problem, topic, partition);
+        if let Some(obstacle) = placer.obstacle(partition) {
+            placer.leave(topic, partition, obstacle);
+        } else if partition.brokers().any(|it| problem.pins.is_cordoned(it)) {
+            placer.leave(topic, partition, "Kafka refuses a list that names a cordoned broker. Lift the cordon first.");
+        } else if choice.brokers.is_empty() {
+            placer.leave(
+                topic,
+                partition,
+                "No other replica that may lead it is in sync. Bring one into sync, or add one.",
+            );
+        } else {
+            choices.push(choice);
+        }
+    }
+    by_count(&problem, &mut choices);
+    if let Some(traffic) = &mut traffic {
+        choices.iter().for_each(|it| {
+            traffic.shift(
+                it.partition,
+                &led_by(it.partition, None),
+                &led_by(it.partition, Some(problem.brokers[it.brokers[0]].id)),
+            )
+        });
+        by_traffic(&problem, traffic, &mut choices);
+    }
+    choices.iter().for_each(|it| placer.reorder(it.topic, it.partition, problem.brokers[it.brokers[0]].id));
+    Ok(placer.finish(PlanKind::Demote, &AllowedCuts::default()))
 }
 
-impl PreferredLeaders {
-    fn new(holders: Vec<Vec<usize>>, counts: Vec<usize>) -> Self {
-        let first = holders.iter().map(|holders| holders[0]).collect();
-        let mut leaders = Self { offers: vec![BTreeMap::new(); counts.len()], holders, first, counts };
-        (0..leaders.first.len()).for_each(|partition| leaders.offer(partition));
-        leaders
-    }
+fn included<'a>(problem: &Problem<'a>) -> impl Iterator<Item = (usize, &'a Partition)> + use<'a> {
+    let excluded: Vec<bool> = problem.snapshot.topics.iter().map(|it| problem.pins.excludes_topic(&it.name)).collect();
+    all_partitions(problem).filter(move |&(topic, _)| !excluded[topic])
+}
 
-    /// Passes one leadership at a time from the broker with most to one with at least two fewer, through others if it
-    /// must. Once no such path is left, no order of the lists is more even.
-    fn even_out(&mut self) {
-        let mut open: Vec<usize> = (0..self.counts.len()).collect();
-        while let Some(&from) = open.iter().max_by_key(|&&broker| self.counts[broker]) {
-            match self.path_from(from) {
-                Some(path) => path.into_iter().for_each(|(partition, to)| self.hand_over(partition, to)),
-                None => open.retain(|&broker| broker != from),
-            }
-        }
+fn choice<'a>(problem: &Problem<'_>, topic: usize, partition: &'a Partition) -> Choice<'a> {
+    let (snapshot, options) = (problem.snapshot, problem.options);
+    let may_lead = |id: &BrokerId| {
+        partition.isr.contains(id)
+            && snapshot.is_alive(*id)
+            && !options.exclude_brokers.contains(id)
+            && !options.demote.contains(id)
+    };
+    Choice {
+        topic,
+        partition,
+        brokers: partition.brokers().filter(may_lead).map(|id| problem.broker_index[&id]).collect(),
     }
+}
 
-    /// The shortest, and among those the one to the broker with fewest.
-    fn path_from(&mut self, start: usize) -> Option<Vec<(usize, usize)>> {
-        let mut reached_by: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
-        let mut queue = VecDeque::from([start]);
-        while let Some(from) = queue.pop_front() {
-            let mut goal: Option<usize> = None;
-            for (&to, partitions) in &mut self.offers[from] {
-                while partitions.pop_if(|&mut partition| self.first[partition] != from).is_some() {}
-                let Some(&partition) = partitions.last().filter(|_| to != start && !reached_by.contains_key(&to))
-                else {
-                    continue;
-                };
-                reached_by.insert(to, (from, partition));
-                queue.push_back(to);
-                if self.counts[to] + 2 <= self.counts[start]
-                    && goal.is_none_or(|goal| self.counts[to] < self.counts[goal])
-                {
-                    goal = Some(to);
-                }
-            }
-            if goal.is_some() {
-                let brokers = std::iter::successors(goal, |to| Some(reached_by.get(to)?.0));
-                return Some(brokers.filter_map(|to| Some((reached_by.get(&to)?.1, to))).collect());
-            }
-        }
-        None
+/// None unless leaders are to go by traffic.
+fn traffic(problem: &Problem<'_>) -> Result<Option<Traffic>, PlanError> {
+    match problem.traffic.clone() {
+        _ if !problem.options.traffic => Ok(None),
+        Some(traffic) if traffic.knows(Direction::Outbound) => Ok(Some(traffic)),
+        _ => Err(PlanError::NoRates("read")),
     }
+}
 
-    fn hand_over(&mut self, partition: usize, to: usize) {
-        self.counts[std::mem::replace(&mut self.first[partition], to)] -= 1;
-        self.counts[to] += 1;
-        self.offer(partition);
-    }
+/// Puts each one's leader first.
+fn by_count(problem: &Problem<'_>, choices: &mut [Choice<'_>]) {
+    let changed = choices.iter().enumerate().map(|(entry, Choice { topic, partition, brokers })| {
+        let is_first = |broker: usize| partition.brokers().next() == Some(problem.brokers[broker].id);
+        let candidates =
+            brokers.iter().map(|&it| (it, if is_first(it) { Candidacy::Leads } else { Candidacy::InSync }));
+        Changed { entry, topic: *topic, partition, candidates: candidates.collect() }
+    });
+    let leaders: Vec<usize> = Leadership::evenest(problem, &changed.collect::<Vec<_>>()).leaders().collect();
+    choices.iter_mut().zip(leaders).for_each(|(choice, leader)| choice.brokers.sort_by_key(|&broker| broker != leader));
+}
 
-    fn offer(&mut self, partition: usize) {
-        let from = self.first[partition];
-        for &to in self.holders[partition].iter().filter(|&&to| to != from) {
-            self.offers[from].entry(to).or_default().push(partition);
-        }
+/// The same, and `traffic` follows.
+fn by_traffic(problem: &Problem<'_>, traffic: &mut Traffic, choices: &mut [Choice<'_>]) {
+    let leaders = outbound::even_out(problem, traffic, choices);
+    for (choice, leader) in choices.iter_mut().zip(leaders).filter(|(choice, leader)| choice.brokers[0] != *leader) {
+        let [before, after] =
+            [choice.brokers[0], leader].map(|it| led_by(choice.partition, Some(problem.brokers[it].id)));
+        traffic.shift(choice.partition, &before, &after);
+        choice.brokers.sort_by_key(|&broker| broker != leader);
     }
+}
+
+fn led_by(partition: &Partition, first: Option<BrokerId>) -> Vec<BrokerId> {
+    let mut list: Vec<BrokerId> = partition.brokers().collect();
+    list.sort_by_key(|&broker| Some(broker) != first);
+    list
 }

@@ -6,6 +6,7 @@ mod totals;
 use self::disk_set::{DiskSet, NOWHERE};
 pub(crate) use self::totals::Totals;
 use crate::cost::Prices;
+use crate::inbound::Inbound;
 use crate::ledger::{Fill, Ledger};
 use crate::problem::{DiskId, Item, ItemId, Problem};
 use crate::shares::TopicShares;
@@ -35,6 +36,10 @@ struct BrokerCopies {
 #[derive(Clone)]
 pub(crate) struct Layout<'a> {
     pub problem: &'a Problem<'a>,
+    /// None if traffic is unknown, or is to be left out of account.
+    pub inbound: Option<&'a Inbound>,
+    /// By broker.
+    rates: Vec<f64>,
     pub prices: Prices,
     pub shares: TopicShares,
     totals: Totals,
@@ -58,6 +63,10 @@ pub(crate) struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// The cluster as it is.
     pub(crate) fn new(problem: &'a Problem<'a>) -> Self {
+        Self::weighing(problem, problem.inbound.as_ref())
+    }
+
+    pub(crate) fn weighing(problem: &'a Problem<'a>, inbound: Option<&'a Inbound>) -> Self {
         let disks = problem.disks.len();
         let copies = problem
             .brokers
@@ -66,6 +75,8 @@ impl<'a> Layout<'a> {
         let replicas: usize = problem.brokers.iter().map(|broker| broker.replicas).sum();
         let mut layout = Self {
             problem,
+            inbound,
+            rates: inbound.iter().flat_map(|it| it.rates.iter().map(|rate| rate.unwrap_or(it.mean))).collect(),
             prices: Prices::new(problem),
             shares: TopicShares::new(problem),
             totals: Totals::default(),
@@ -81,6 +92,9 @@ impl<'a> Layout<'a> {
             replica_density: replicas as f64 / problem.live_capacity as f64,
         };
         (0..disks).for_each(|disk| layout.count(disk, 1.0));
+        for (inbound, &rate) in inbound.into_iter().cycle().zip(&layout.rates) {
+            layout.totals.count_broker(inbound, rate, 1.0);
+        }
         layout
     }
 
@@ -90,6 +104,12 @@ impl<'a> Layout<'a> {
 
     pub(crate) fn copied(&self) -> f64 {
         self.totals.copied
+    }
+
+    pub(crate) fn is_over_budget(&self) -> bool {
+        let options = self.problem.options;
+        options.max_bytes.is_some_and(|most| self.copied() > most.0 as f64)
+            || options.max_moves.is_some_and(|most| self.steps.len() > most)
     }
 
     pub(crate) fn steps(&self) -> &[PlannedMove] {
@@ -102,6 +122,23 @@ impl<'a> Layout<'a> {
 
     pub(crate) fn outside(&self, disk: DiskId) -> f64 {
         self.ledger.fill(disk).outside(&self.problem.disks[disk])
+    }
+
+    /// The inbound traffic of a disk's broker. Only where there is an `inbound`.
+    pub(crate) fn rate_at(&self, disk: DiskId) -> f64 {
+        self.rates[self.problem.disks[disk].broker]
+    }
+
+    /// How far a disk's broker is outside the traffic's band, as the bytes that it takes to mend.
+    pub(crate) fn traffic_need(&self, disk: DiskId) -> f64 {
+        let inbound = self.inbound.filter(|_| self.problem.disks[disk].counts);
+        inbound.map_or(0.0, |inbound| inbound.bytes_per_rate * inbound.outside(self.rate_at(disk)))
+    }
+
+    /// The disks of the brokers that are outside it.
+    pub(crate) fn disks_of_uneven_brokers(&self) -> Vec<DiskId> {
+        let disks = if self.totals.traffic_outside() > 0.0 { self.problem.disks.len() } else { 0 };
+        (0..disks).filter(|&disk| self.traffic_need(disk) > 0.0).collect()
     }
 
     /// The share of the disk that is used.
@@ -155,6 +192,11 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn is_settled(&self) -> bool {
+        let is_even = |inbound: &Inbound| self.rates.iter().all(|&rate| inbound.outside(rate) <= inbound.slack);
+        self.are_disks_settled() && self.inbound.is_none_or(is_even)
+    }
+
+    pub(crate) fn are_disks_settled(&self) -> bool {
         self.disks_above().iter().chain(self.disks_below()).all(|&disk| self.is_disk_settled(disk))
     }
 
@@ -250,7 +292,10 @@ impl<'a> Layout<'a> {
             let of_topic = |broker: usize| crowd(shares[broker].held.into(), f64::from(shares[broker].most) / 2.0);
             (2.0 + of_all + of_topic(to) - of_topic(from)) / 4.0
         });
-        self.prices.of_move(problem.transfer_size(item, target), crowding, item.leads)
+        let (copied, inbound) = (problem.transfer_size(item, target), self.inbound.filter(|_| crowding.is_some()));
+        let surcharge =
+            inbound.map_or(0.0, |it| it.surcharge(problem.part_of(item).partition, problem.disks[target].broker));
+        self.prices.of_move(copied, crowding, item.leads) + surcharge * copied
     }
 
     fn copying_price(&self, item: &Item, target: DiskId, sign: f64) -> f64 {
@@ -284,6 +329,11 @@ impl<'a> Layout<'a> {
             for (broker, change) in [(from, -sign), (to, sign)] {
                 self.copies[broker].replicas += change;
                 self.shares.of(problem, part.topic)[broker].held += change as i32;
+                if let Some(inbound) = self.inbound {
+                    self.totals.count_broker(inbound, self.rates[broker], -1.0);
+                    self.rates[broker] += change * part.rate;
+                    self.totals.count_broker(inbound, self.rates[broker], 1.0);
+                }
             }
         }
         if made {

@@ -1,5 +1,6 @@
 //! The sums over all disks by which layouts are compared.
 
+use crate::inbound::Inbound;
 use crate::ledger::Fill;
 use crate::problem::DiskSlot;
 
@@ -12,6 +13,9 @@ pub(crate) struct Totals {
     pub above_limit: f64,
     pub above: f64,
     pub below: f64,
+    /// The inbound traffic that is outside its band.
+    pub traffic_above: f64,
+    pub traffic_below: f64,
     pub overfull_disks: i32,
     pub tight_disks: i32,
 }
@@ -30,12 +34,29 @@ impl Totals {
         self.tight_disks += sign as i32 * i32::from(fill.is_tight(slot));
     }
 
-    pub(crate) fn is_in_band(&self) -> bool {
-        self.above == 0.0 && self.below == 0.0
+    pub(super) fn count_broker(&mut self, inbound: &Inbound, rate: f64, sign: f64) {
+        let penalty = sign * inbound.penalty(rate);
+        self.cost += penalty;
+        self.penalty += penalty;
+        self.traffic_above += sign * inbound.above(rate);
+        self.traffic_below += sign * inbound.below(rate);
     }
 
-    /// Reaching the band beats any saving.
+    pub(crate) fn traffic_outside(&self) -> f64 {
+        self.traffic_above + self.traffic_below
+    }
+
+    pub(crate) fn is_in_band(&self) -> bool {
+        self.reached() == 2
+    }
+
+    /// Reaching the disks' band beats any saving, and so does reaching the traffic's after it.
     pub(crate) fn beats(&self, other: &Self) -> bool {
-        if self.is_in_band() == other.is_in_band() { self.cost < other.cost } else { self.is_in_band() }
+        if self.reached() == other.reached() { self.cost < other.cost } else { self.reached() > other.reached() }
+    }
+
+    /// How many of the two bands are reached, in their order.
+    fn reached(&self) -> u8 {
+        if self.above == 0.0 && self.below == 0.0 { 1 + u8::from(self.traffic_outside() == 0.0) } else { 0 }
     }
 }

@@ -1,6 +1,6 @@
 //! Which moves a plan picks, when nothing is wrong with the cluster but its balance.
 
-use ballast_model::{Bytes, Options, Rate};
+use ballast_model::{BrokerId, Bytes, Options, Rate};
 use ballast_test_support::Sketch;
 
 use crate::support::{Fill, GB, brokers, max_used, move_leaders, rebalance};
@@ -92,7 +92,15 @@ fn copying_is_spread_over_senders_and_targets() {
     let sketch = brokers(&[""; 5]).each("a", &[2, 1], &[50; 4]).each("b", &[3, 1], &[50; 4]).others(&[400, 400, 400]);
     let outcome = rebalance(&sketch.build(), &max_used(60.0, Options::default()));
     assert_eq!(outcome.summary.copied_bytes, Bytes(200 * GB));
-    assert_eq!(outcome.verdict.busiest.bytes(), Bytes(100 * GB));
+    let through = |broker: BrokerId, end: fn(&ballast_check::ReplicaCopy) -> Option<BrokerId>| -> Bytes {
+        outcome.verdict.copies.iter().filter(|copy| end(copy) == Some(broker)).filter_map(|copy| copy.bytes).sum()
+    };
+    let ends = outcome
+        .verdict
+        .leaders
+        .iter()
+        .flat_map(|it| [through(it.broker, |it| it.sender), through(it.broker, |it| Some(it.to.broker))]);
+    assert_eq!(ends.max(), Some(Bytes(100 * GB)));
 }
 
 #[test]

@@ -15,5 +15,6 @@ mod missing_racks;
 mod properties;
 mod random;
 mod support;
+mod traffic;
 mod trouble;
 mod waste;

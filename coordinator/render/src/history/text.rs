@@ -133,6 +133,7 @@ fn purpose(kind: Option<PlanKind>) -> &'static str {
         Some(PlanKind::Repair) => "Applied a plan to repair.",
         Some(PlanKind::Drain) => "Applied a plan to drain.",
         Some(PlanKind::Replication) => "Applied a plan to change a replication factor.",
+        Some(PlanKind::Demote) => "Applied a plan to take leadership off brokers.",
         Some(PlanKind::Leaders) => "Applied a plan to even out leadership.",
         None => "Applied a reassignment file from elsewhere.",
     }

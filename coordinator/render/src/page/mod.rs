@@ -11,6 +11,7 @@ mod plan;
 mod run;
 mod service;
 mod top;
+mod traffic;
 mod trouble;
 
 use ballast_diagnose::Assessment;
@@ -61,6 +62,7 @@ impl ClusterPage {
         let urgent = [trouble::recoveries(status, style), trouble::unhealthy(status, style)];
         let details = [
             contents::growth(status, style),
+            traffic::of_cluster(status, style),
             contents::contents(snapshot, status, style),
             trouble::moves(status, style),
             trouble::leftovers(status, style),

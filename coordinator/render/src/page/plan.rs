@@ -72,6 +72,7 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 dl.tiles { (tiles(judged)) }
                 @if !judged.verdict.copies.is_empty() { p.racks { (capitalized(&judged.rack_crossing())) "." } }
                 @if let Some(facts) = judged.leader_facts() { p.leaders { (capitalized(&facts)) "." } }
+                @if let Some(facts) = judged.traffic_facts() { p { "Traffic: " (facts) "." } }
             }
             @if let Some(line) = apply_line(judged, files) {
                 div.next {
@@ -127,6 +128,7 @@ pub(super) fn sections(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Vec
         ("moves", "Moves", moves(judged, style)),
         ("changes", "Changes that copy nothing", changes(judged, style)),
         ("leaders", "Leaders", leaders(judged, style)),
+        ("traffic-after", "Traffic before and after", super::traffic::of_plan(judged, style)),
     ];
     sections.into_iter().filter(|it| !it.2.0.is_empty()).map(|(id, title, body)| Section { id, title, body }).collect()
 }
@@ -234,9 +236,13 @@ fn left(judged: Judged<'_>, style: Style) -> Markup {
             it.remedy
         )
     });
+    let uneven = summary.traffic_shortfalls.iter().map(|it| {
+        format!("{}. Why: {} Fix: {}", capitalized(&crate::traffic::shortfall(it)), it.blocked_by, it.remedy)
+    });
     let unplanned = summary.unplanned.iter().map(|it| format!("{} is left out: {}", it.name, it.reason));
     html! {
         (bullets(&shortfalls.collect::<Vec<_>>(), "disks", style))
+        (bullets(&uneven.collect::<Vec<_>>(), "brokers", style))
         (bullets(&unplanned.collect::<Vec<_>>(), "partitions", style))
         (bullets(&summary.notes, "notes", style))
     }

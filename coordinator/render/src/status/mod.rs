@@ -10,7 +10,7 @@ mod tests;
 pub(crate) mod text;
 mod throttles;
 
-use ballast_diagnose::{Findings, Risk, RiskKind};
+use ballast_diagnose::{Findings, Risk, RiskKind, TrafficSurvey};
 pub(crate) use ballast_model::wording::UNKNOWN_CONNECTION;
 use ballast_model::{Band, Percent, Snapshot};
 use jiff::Timestamp;
@@ -119,6 +119,11 @@ impl<'a> Status<'a> {
             throttles,
             found,
         }
+    }
+
+    /// Light traffic is shown only to those who ask.
+    pub(crate) fn traffic_to_show(&self) -> Option<&TrafficSurvey> {
+        self.found.traffic.as_ref().filter(|it| it.was_asked_for() || !crate::traffic::is_light(&it.totals))
     }
 
     pub(crate) fn steps(&self, comes_first: bool) -> &[Paragraph] {

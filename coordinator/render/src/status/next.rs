@@ -16,7 +16,7 @@ pub(crate) struct Suggestion {
     /// What it is for, and what it reaches.
     pub text: String,
     pub overrides_brake: bool,
-    /// None for a repair.
+    /// None for a repair, and for traffic.
     pub disk: Option<Reached>,
 }
 
@@ -41,13 +41,19 @@ pub(super) fn suggestions(found: &Findings<'_>, flags: &CommandFlags) -> Vec<Sug
         let (cure, overrides_brake) = (advice.cure()?, matches!(advice, RepairAdvice::Braked(..)));
         Some(Suggestion { command: flags.plan(&cure.command), text: repair(advice)?, overrides_brake, disk: None })
     });
-    let relief = found.disk_advice.relief.as_ref().map(|relief| {
+    let relief = found.relief().map(|relief| {
         let &Relief { ref disk, before_percent, after_percent, .. } = relief;
         let disk = Reached { broker: disk.broker, log_dir: disk.log_dir.clone(), before_percent, after_percent };
         let command = flags.plan(&relief.command);
         Suggestion { command, text: rebalance(relief), overrides_brake: false, disk: Some(disk) }
     });
-    repair.into_iter().chain(relief).collect()
+    let traffic = found.traffic_cure.as_ref().map(|cure| Suggestion {
+        command: flags.plan(&cure.command),
+        text: crate::traffic::cure(cure),
+        overrides_brake: false,
+        disk: None,
+    });
+    repair.into_iter().chain(relief).chain(traffic).collect()
 }
 
 /// What a job reaches, as a sentence.
@@ -157,6 +163,9 @@ fn sentence(step: NextStep<'_>, comes_first: bool) -> Option<String> {
             "No move puts off the disks that are forecast to fill. Add capacity, or slow the writes."
         }
         NextStep::NoPlanEvensOut => "No plan that the settings allow evens the disks out.",
+        NextStep::NoPlanEvensTraffic => {
+            "No plan that the settings allow evens the traffic out. A plan with --traffic says why."
+        }
     };
     Some(printable(text).into_owned())
 }

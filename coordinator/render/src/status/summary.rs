@@ -10,7 +10,8 @@ use crate::outage;
 pub(super) fn of(found: &Findings<'_>) -> String {
     let filled = found.recoveries.iter().filter(|it| !it.alive).count();
     let filled = (filled > 0).then(|| format!("{} down with a full disk.", count(filled, "broker")));
-    let sentences = [outage::sentence(&found.outage), filled, Some(disks(found)), forecast(found)];
+    let traffic = found.has_uneven_traffic().then(|| "Traffic is uneven.".to_owned());
+    let sentences = [outage::sentence(&found.outage), filled, Some(disks(found)), forecast(found), traffic];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 

@@ -39,6 +39,7 @@ mod tests {
 
     fn task(from: [i32; 2], to: [i32; 2]) -> Task {
         Task {
+            while_copying: None,
             name: TopicPartition::new("t", 0),
             wave: 0,
             topic_id: None,

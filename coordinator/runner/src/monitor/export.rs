@@ -1,7 +1,7 @@
-//! The metrics in Prometheus's format. No label names a topic or a partition, so their number follows the brokers' alone.
+//! The metrics in Prometheus's format. Their number follows the brokers', however many partitions there are.
 
 use ballast_autopilot::Hold;
-use ballast_diagnose::Problem;
+use ballast_diagnose::{BrokerLoad, Flow, Problem, TrafficSurvey};
 use ballast_model::{Broker, Bytes, Disk, DiskSource, PlanKind};
 use ballast_telemetry::{Exposition, Labels};
 use jiff::Timestamp;
@@ -32,6 +32,7 @@ impl Metrics {
             add_disks(&mut out, disks);
         }
         add_forecast(&mut out, &self.until_full);
+        self.traffic.iter().for_each(|survey| add_traffic(&mut out, survey));
         if let Some(Health(counts)) = &self.health {
             let series = labelled("kind", PROBLEMS, |problem| counts.get(&problem).copied().unwrap_or(0) as f64);
             out.gauges("ballast_unhealthy_partitions", "Partitions by their worst problem, at the last pass.", series);
@@ -83,6 +84,37 @@ fn add_forecast(out: &mut Exposition, UntilFull(disks): &UntilFull) {
         (vec![("broker", disk.broker.to_string()), ("log_dir", disk.log_dir.to_string())], time.as_secs_f64())
     });
     out.gauges("ballast_disk_until_full_seconds", "The time until it is full, as the last pass expected.", series);
+}
+
+fn add_traffic(out: &mut Exposition, survey: &TrafficSurvey) {
+    let each = |flow: fn(&BrokerLoad) -> Option<Flow>| {
+        let series =
+            move |it: &BrokerLoad| Some((vec![("broker", it.broker.to_string())], flow(it)?.bytes_per_second.0 as f64));
+        survey.brokers.iter().filter_map(series)
+    };
+    out.gauges(
+        "ballast_broker_inbound_bytes_per_second",
+        "What is written to its replicas.",
+        each(|it| Some(it.inbound)),
+    );
+    out.gauges(
+        "ballast_broker_outbound_bytes_per_second",
+        "What it sends to consumers and followers.",
+        each(|it| it.outbound),
+    );
+    // The port has no login, so topics are named only for those who ask for traffic.
+    let busiest = survey.brokers.iter().filter(|_| survey.was_asked_for()).flat_map(|load| {
+        load.busiest_partitions.iter().map(|it| {
+            let (broker, partition) = (load.broker.to_string(), it.partition.to_string());
+            (
+                vec![("broker", broker), ("topic", it.topic.clone()), ("partition", partition)],
+                it.bytes_per_second.0 as f64,
+            )
+        })
+    });
+    out.gauges("ballast_busiest_partition_bytes_per_second", "The traffic of each broker's three busiest.", busiest);
+    let unknown = Some(survey.unknown_write_partitions as f64);
+    out.gauge("ballast_traffic_unknown_partitions", "Partitions that the traffic leaves out.", unknown);
 }
 
 fn add_pass(out: &mut Exposition, last: &LastPass) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_autopilot::Pass;
-use ballast_diagnose::{Problem, diagnose};
+use ballast_diagnose::{Problem, TrafficSurvey, diagnose};
 use ballast_executor::Progress;
 use ballast_model::{Broker, DiskTable, Forecast, Place, PlanKind, Snapshot};
 use jiff::Timestamp;
@@ -20,6 +20,8 @@ pub struct Metrics {
     pub disks: Option<Disks>,
     pub health: Option<Health>,
     pub until_full: UntilFull,
+    /// At the last pass.
+    pub traffic: Option<TrafficSurvey>,
     pub last_pass: Option<LastPass>,
     /// Since the process began. None in one that makes a single pass.
     pub pass_counts: Option<BTreeMap<PassResult, u64>>,

@@ -89,12 +89,13 @@ impl Monitor {
     pub(crate) fn saw(&self, look: Option<&Snapshot>) {
         let Some(snapshot) = look else { return self.locked().is_reachable = false };
         let (health, until_full) = (Health::of(snapshot), UntilFull::of(snapshot));
+        let traffic = ballast_diagnose::TrafficSurvey::of(snapshot, &ballast_model::Options::default());
         if let Some(page) = self.0.page.get() {
             page.set_cluster(snapshot);
         }
         let mut metrics = self.locked();
         metrics.see_disks(snapshot);
-        (metrics.health, metrics.until_full) = (Some(health), until_full);
+        (metrics.health, metrics.until_full, metrics.traffic) = (Some(health), until_full, traffic);
     }
 
     /// Returns what takes the run's progress.

@@ -144,7 +144,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         let unfinished = last.as_ref().filter(|run| !is_guarded && !run.state.is_finished()).map(unfinished);
         let holds: Vec<_> = hindrance.into_iter().chain(unfinished).collect();
         if !holds.is_empty() {
-            state.remember(self.lock, |memory| memory.observe(&mut snapshot))?;
+            state.remember(self.lock, |memory| memory.observe(&mut snapshot, policy))?;
             holds.into_iter().for_each(|note| self.hold(report, note));
             return Ok(None);
         }
@@ -166,7 +166,8 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     fn look(&self, may_act: bool) -> Result<Snapshot> {
         let (cluster, policy) = (&self.runner.cluster, &self.settings.policy);
         let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
-        let settings = Settings { watch_followers, ..self.runner.access.settings()? };
+        let traffic_window = policy.options.traffic_window();
+        let settings = Settings { watch_followers, traffic_window, ..self.runner.access.settings()? };
         let snapshot = cluster.snapshot(&settings);
         self.monitor.saw(snapshot.as_ref().ok());
         let snapshot = snapshot?;
@@ -180,7 +181,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     fn decide(&self, snapshot: &mut Snapshot) -> Result<Decision> {
         let (state, policy) = (&self.runner.state, &self.settings.policy);
         let runs = past::since(state, self.ago(policy.longest_look_back()))?;
-        let memory = state.remember(self.lock, |memory| memory.observe(snapshot))?;
+        let memory = state.remember(self.lock, |memory| memory.observe(snapshot, policy))?;
         Ok(decide(Situation { snapshot, memory: &memory, runs: &runs, policy }))
     }
 

@@ -169,7 +169,7 @@ fn reassign(world: &mut World, part: usize, _: BrokerId) {
     let (index, new) = (world.rng.usize(..target.len()), pick(&mut world.rng, &spare));
     target[index] = new;
     // The very move that Ballast has journaled cannot be told from its own.
-    let is_planned = world.state().tasks().any(|(task, _)| task.name == it.name && task.to == target);
+    let is_planned = world.state().tasks().any(|(task, _)| task.name == it.name && task.first_list() == target);
     if !is_planned && world.kafka.reassign(part, &target, Actor::Colleague).is_ok() {
         world.referee.note_meddling(world.kafka.now, part);
     }

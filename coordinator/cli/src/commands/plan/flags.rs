@@ -79,8 +79,9 @@ impl PlanFlags {
         planner: impl Fn(&Snapshot, &Options) -> std::result::Result<Plan, PlanError>,
     ) -> Result<Exit> {
         let (writer, history) = (self.writer()?, options.retention.as_ref().map(HistoryRequest::to_plan));
-        let mut snapshot =
-            self.source.load_by(Settings { history, watch_followers, ..self.source.settings()? }, self.view.all)?;
+        let mut snapshot = self
+            .source
+            .load_by(Settings { history, watch_followers, ..self.source.settings_for(options)? }, self.view.all)?;
         self.state.warn_of_recent_runs(&mut snapshot);
         self.options.require_rates(&snapshot)?;
         let plan = ballast_diagnose::plan_with_fixes(&snapshot, options, |options| planner(&snapshot, options))
@@ -124,8 +125,10 @@ fn why_unused(flag: &str, kind: PlanKind) -> Option<&'static str> {
     match (kind, RetentionFlags::NAMES.contains(&flag)) {
         (PlanKind::Repair, true) => Some("a repair deletes no records"),
         (PlanKind::Replication, true) => Some("a change of replication factor deletes no records"),
-        (PlanKind::Leaders, true) => Some("evening out leaders deletes no records"),
-        (PlanKind::Leaders, _) if flag == "split-waves" => Some("evening out leaders only reorders replicas"),
+        (PlanKind::Leaders | PlanKind::Demote, true) => Some("a change of leaders deletes no records"),
+        (PlanKind::Leaders | PlanKind::Demote, _) if flag == "split-waves" => {
+            Some("a change of leaders only reorders replicas")
+        }
         _ => PlanOption::named(flag)?.why_unused_by(kind),
     }
 }

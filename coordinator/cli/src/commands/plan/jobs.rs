@@ -1,6 +1,8 @@
-//! `ballast plan repair`, `drain`, `replication` and `leaders`: the plans whose goal is not the band.
+//! `ballast plan repair`, `drain`, `replication`, `leaders` and `demote`: the plans whose goal is not the band.
 
-use ballast_model::{Options, PlanKind};
+use std::collections::BTreeSet;
+
+use ballast_model::{BrokerId, Options, PlanKind, parse_broker_id};
 use ballast_planner::Repair;
 
 use super::flags::{PlanFlags, hide_if_unused};
@@ -100,5 +102,23 @@ pub(super) struct PlanLeaders {
 impl PlanLeaders {
     pub(super) fn run(&self) -> Result<Exit> {
         self.flags.plan_by(&self.flags.resolve(PlanKind::Leaders)?, ballast_planner::even_leaders)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(mut_args = |flag| hide_if_unused(flag, PlanKind::Demote))]
+pub(super) struct PlanDemote {
+    /// The brokers that are to lead nothing, such as 3 or 3,4
+    #[arg(value_name = "ID", required = true, value_delimiter = ',', value_parser = parse_broker_id, allow_negative_numbers = true)]
+    brokers: Vec<BrokerId>,
+
+    #[command(flatten)]
+    flags: PlanFlags,
+}
+
+impl PlanDemote {
+    pub(super) fn run(&self) -> Result<Exit> {
+        let demote = BTreeSet::from_iter(self.brokers.iter().copied()).into_iter().collect();
+        self.flags.plan_by(&Options { demote, ..self.flags.resolve(PlanKind::Demote)? }, ballast_planner::demote)
     }
 }

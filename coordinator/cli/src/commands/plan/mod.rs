@@ -9,7 +9,7 @@ mod trim;
 use ballast_model::{Options, PlanKind};
 
 use self::flags::PlanFlags;
-use self::jobs::{PlanDrain, PlanLeaders, PlanRepair, PlanReplication};
+use self::jobs::{PlanDemote, PlanDrain, PlanLeaders, PlanRepair, PlanReplication};
 use self::pick::PlanMove;
 use self::trim::PlanTrim;
 use crate::exit::{Exit, Result};
@@ -38,6 +38,8 @@ enum Kind {
     Replication(PlanReplication),
     /// Plan to even out the leaders, copying nothing
     Leaders(PlanLeaders),
+    /// Plan to take all leadership off brokers, copying nothing
+    Demote(PlanDemote),
 }
 
 impl PlanCommand {
@@ -58,6 +60,7 @@ impl PlanCommand {
             Some(Kind::Drain(command)) => command.run(),
             Some(Kind::Replication(command)) => command.run(),
             Some(Kind::Leaders(command)) => command.run(),
+            Some(Kind::Demote(command)) => command.run(),
         }
     }
 }

@@ -18,7 +18,7 @@ const GREEDY_PASSES: usize = 8;
 
 /// A partition that the job changes, and the brokers that could lead it.
 #[derive(Clone)]
-pub(super) struct Changed<'a> {
+pub(in crate::forced) struct Changed<'a> {
     /// A position in the plan's entries.
     pub entry: usize,
     pub topic: usize,
@@ -29,7 +29,7 @@ pub(super) struct Changed<'a> {
 
 /// What it takes to make a broker the leader, from the least to the most.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Candidacy {
+pub(in crate::forced) enum Candidacy {
     Leads,
     ListedFirst,
     InSync,
@@ -41,7 +41,7 @@ pub(super) enum Candidacy {
 /// Each part gives way to those before it: a topic's leaders piled up, uneven totals, uneven topics, replicas placed
 /// for leadership's sake, and changes of leader.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Cost([i64; 5]);
+pub(in crate::forced) struct Cost([i64; 5]);
 
 impl Add for Cost {
     type Output = Self;
@@ -94,7 +94,7 @@ type Switch = (usize, usize);
 /// The node that the shortest path comes from, and the change of leader on that edge if there is one.
 type Parent = Option<(usize, Option<Switch>)>;
 
-pub(super) struct Leadership {
+pub(in crate::forced) struct Leadership {
     counts: Vec<TopicCount>,
     totals: Vec<i64>,
     /// For each changed partition.
@@ -106,26 +106,51 @@ pub(super) struct Leadership {
 
 impl Leadership {
     /// The most even choice among the replicas of the planned lists.
-    pub(super) fn among_listed(problem: &Problem<'_>, changed: &[Changed<'_>]) -> Self {
+    pub(in crate::forced) fn among_listed(problem: &Problem<'_>, changed: &[Changed<'_>]) -> Self {
         let mut leadership = Self::of_the_rest(problem, changed);
         (0..changed.len()).for_each(|partition| leadership.count(partition, 1));
         leadership.even_out(false);
         leadership
     }
 
+    /// For a plan that is only about leaders: the totals are as even as can be, and then each topic's.
+    pub(in crate::forced) fn evenest(problem: &Problem<'_>, changed: &[Changed<'_>]) -> Self {
+        let mut leadership = Self::of_the_rest(problem, changed);
+        (0..changed.len()).for_each(|partition| leadership.count(partition, 1));
+        let (unchanged, before) = (leadership.chosen.clone(), leadership.squares());
+        // One change at a time cannot mend a topic once the totals are even, so on a large cluster topics go first.
+        let live = problem.snapshot.brokers.iter().filter(|broker| broker.alive).count().max(1);
+        for (choices, changed) in leadership.choices.iter().zip(changed) {
+            let share = problem.snapshot.topics[changed.topic].partitions.len().div_ceil(live);
+            choices.iter().for_each(|choice| leadership.counts[choice.count].most = share as i64);
+        }
+        (0..GREEDY_PASSES).take_while(|_| leadership.choose_greedily(false)).for_each(drop);
+        leadership.counts.iter_mut().for_each(|count| count.most = i64::MAX);
+        leadership.even_out(false);
+        if leadership.squares() >= before {
+            leadership.chosen = unchanged;
+        }
+        leadership
+    }
+
+    /// Lower is more even: of the totals, and then of the topics.
+    fn squares(&self) -> (i64, i64) {
+        (self.totals.iter().map(|total| total.pow(2)).sum(), self.counts.iter().map(|count| count.leads.pow(2)).sum())
+    }
+
     /// The same, if the lists could be planned again to suit.
-    pub(super) fn among_all(mut self) -> Self {
+    pub(in crate::forced) fn among_all(mut self) -> Self {
         self.even_out(true);
         self
     }
 
     /// The broker that is to lead each changed partition.
-    pub(super) fn leaders(&self) -> impl Iterator<Item = usize> {
+    pub(in crate::forced) fn leaders(&self) -> impl Iterator<Item = usize> {
         (0..self.chosen.len()).map(|partition| self.counts[self.choice(partition).count].broker)
     }
 
     /// It can be compared between plans that change the same partitions.
-    pub(super) fn unevenness(&self) -> Cost {
+    pub(in crate::forced) fn unevenness(&self) -> Cost {
         self.unevenness
     }
 

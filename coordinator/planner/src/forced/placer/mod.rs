@@ -10,8 +10,9 @@ use ballast_model::{
     BrokerId, Bytes, DiskIndex, LogDir, Move, Origin, Partition, Plan, PlanInfo, PlanKind, Reason, Reassignment, Site,
     StuckFollower, Summary, TopicPartition, Unplanned,
 };
+use ballast_model::{Direction, Traffic};
 
-use self::leadership::Changed;
+pub(super) use self::leadership::{Candidacy, Changed, Leadership};
 use self::order::Wanted;
 use crate::assemble::{estimated_seconds, has_several_dirs, landing};
 use crate::cuts::{AllowedCuts, Savings};
@@ -52,6 +53,8 @@ pub(super) struct Placer<'a> {
     savings: Savings,
     shares: TopicShares,
     ledger: Ledger,
+    /// As planned so far. None if it is unknown, or too light to matter.
+    inbound: Option<(Vec<f64>, f64)>,
     /// For each broker, the partitions that list it first.
     pub firsts: Vec<usize>,
     entries: Vec<(Reassignment, Origin)>,
@@ -78,6 +81,7 @@ impl<'a> Placer<'a> {
         Self {
             shares: TopicShares::new(problem),
             ledger: Ledger::new(problem),
+            inbound: problem.traffic.as_ref().and_then(inbound_and_its_mean),
             entries: Vec::new(),
             changed: Vec::new(),
             other_targets: Vec::new(),
@@ -152,7 +156,8 @@ impl<'a> Placer<'a> {
     /// Plans a new order of the same replicas, and an election.
     pub(super) fn reorder(&mut self, topic: usize, partition: &Partition, first: BrokerId) {
         let mut draft: PlannedReplicas = partition.brokers().map(|broker| (broker, None)).collect();
-        put_first(&mut draft, first);
+        // A demoted broker is the last choice if the new leader fails.
+        draft.sort_by_key(|(broker, _)| (*broker != first, self.problem.options.demote.contains(broker)));
         self.add_entry(topic, partition, &draft, Vec::new());
         self.entries.last_mut().into_iter().for_each(|(_, origin)| origin.elect = true);
     }
@@ -178,6 +183,7 @@ impl<'a> Placer<'a> {
         self.notes.extend(racks::warning(problem.snapshot));
         let summary = Summary {
             asked_horizon_seconds: None,
+            traffic_shortfalls: Vec::new(),
             band: problem.band,
             moves: self.moves,
             copied_bytes: bytes(self.copied),
@@ -284,6 +290,11 @@ impl<'a> Placer<'a> {
         (self.copied, self.moves) = (self.copied + copied, self.moves + 1);
         if local.is_none() {
             self.shares.of(problem, request.topic as u32)[to].held += 1;
+            if let Some((rates, _)) = &mut self.inbound {
+                let rate = partition.traffic(Direction::Inbound, 1).0 as f64;
+                rates[to] += rate;
+                old.into_iter().for_each(|old| rates[problem.broker_index[&old.broker]] -= rate);
+            }
         }
         Move {
             from: old.map(|old| Site { broker: old.broker, log_dir: old.log_dir.clone() }),
@@ -323,6 +334,13 @@ impl<'a> Placer<'a> {
             Origin { name, topic_id, replicas, leader: partition.leader, moves, elect: false, stuck: Vec::new() },
         ));
     }
+}
+
+/// The mean is that which the brokers that stay would have if they bore it all.
+fn inbound_and_its_mean(traffic: &Traffic) -> Option<(Vec<f64>, f64)> {
+    let rates: Vec<f64> = traffic.brokers.iter().map(|it| it.rate(Direction::Inbound).0 as f64).collect();
+    let mean = rates.iter().sum::<f64>() / traffic.brokers.iter().filter(|it| it.counts).count().max(1) as f64;
+    rates.iter().any(|&rate| rate >= Traffic::LIGHT.0 as f64).then_some((rates, mean))
 }
 
 /// A new replica takes the place in the list of the one that it replaces.

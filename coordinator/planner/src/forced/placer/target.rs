@@ -1,6 +1,6 @@
 //! Picks the disk for one new replica, or says why there is none.
 
-use ballast_model::{BrokerId, Partition, Reason};
+use ballast_model::{BrokerId, Direction, Partition, Reason};
 
 use super::{Placer, PlannedReplicas, Request, TargetPolicy, saved};
 use crate::ledger::Fill;
@@ -17,6 +17,11 @@ pub(super) enum Blocker {
     NoRoom,
     Budget,
 }
+
+/// For a partition of average heat, a broker at twice the mean traffic counts as this much fuller than one at the mean.
+const TRAFFIC_WEIGHT: f64 = 0.1;
+/// Any hotter partition goes by traffic alone already.
+const HOTTEST: f64 = 50.0;
 
 /// How many other disks to remember for each replica, in case leadership needs it elsewhere.
 const MOST_OTHERS: usize = 12;
@@ -87,6 +92,10 @@ impl Placer<'_> {
             let after = || spread(racks.iter().copied().chain([broker.rack]));
             let leaves_rack = problem.options.same_rack
                 && old_rack.is_some_and(|rack| rack != problem.described(target).broker.rack.as_ref());
+            let leaves_rack = leaves_rack
+                || problem.options.copy_in_rack
+                    && !is_local
+                    && partition.leader.is_some_and(|it| self.rack(it) != broker.rack);
             let breaks_racks = match (self.policy, reason) {
                 (_, Reason::RackSpread) => {
                     old.is_some_and(|old| neighbours >= racks.iter().filter(|&&it| it == self.rack(old)).count())
@@ -113,7 +122,10 @@ impl Placer<'_> {
                     && self.avoided.contains(&(self.name(request.topic, partition), broker.id)),
             };
             let is_unwanted = wanted != Some(broker.id) || self.fullness(target, size) > self.wanted.fullest;
-            let (load, held_of_topic) = (self.load(target, size).to_bits(), shares[disk.broker].held);
+            let (load, held_of_topic) = (
+                (self.load(target, size) + self.traffic_load(partition, target, size, is_local)).to_bits(),
+                shares[disk.broker].held,
+            );
             fitting.push((Rank { placement, is_crowded, is_unwanted, load, held_of_topic }, target));
         }
         let &(Rank { placement, is_crowded, .. }, disk) = fitting.iter().min().ok_or(blocker)?;
@@ -171,6 +183,15 @@ impl Placer<'_> {
         }
     }
 
+    /// What a busy broker adds to a disk's load. It counts for more the hotter the partition is for its size, so hot
+    /// partitions go where there is least traffic, and cold ones where there is most room.
+    fn traffic_load(&self, partition: &Partition, target: DiskId, size: f64, is_local: bool) -> f64 {
+        let (disk, rate) = (&self.problem.disks[target], partition.traffic(Direction::Inbound, 1).0 as f64);
+        let Some((rates, mean)) = &self.inbound else { return 0.0 };
+        let heat = (rate / mean) / (size.max(1.0) / disk.capacity.max(1.0));
+        TRAFFIC_WEIGHT * heat.min(HOTTEST) * (rates[disk.broker] + if is_local { 0.0 } else { rate }) / mean
+    }
+
     pub(super) fn explain(&mut self, blocker: Blocker, request: &Request<'_>, size: f64) -> String {
         if blocker == Blocker::NoRoom {
             self.missing_room += (size + self.gain(request)) * request.replaced.len() as f64;
@@ -188,6 +209,9 @@ impl Placer<'_> {
                 "It would take every disk that may have it past the hard limit. Free some space first, or add capacity."
             }
             Blocker::TopicSpread => "The brokers that may have it hold their share of its topic. Add a broker.",
+            Blocker::Rack if self.problem.options.copy_in_rack => {
+                "No other broker in its leader's rack can take it, as --copy-in-rack asks. Add one there."
+            }
             Blocker::Rack if self.problem.options.same_rack => {
                 "No other broker in its rack can take it, as --same-rack asks. Add one there."
             }

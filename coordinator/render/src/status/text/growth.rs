@@ -161,7 +161,7 @@ impl Excess {
 }
 
 /// The last column is a name. Where it does not fit, it goes below its row.
-fn fitted(table: &Table, style: Style) -> String {
+pub(super) fn fitted(table: &Table, style: Style) -> String {
     let fit = |line: String| match line.rsplit_once("  ") {
         Some((figures, name)) if INDENT.len() + textwrap::core::display_width(&line) > style.width => {
             format!("{INDENT}{figures}\n{INDENT}{INDENT}{name}\n")

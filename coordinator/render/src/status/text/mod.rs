@@ -12,6 +12,7 @@ use ballast_formats::text::printable;
 use super::Status;
 use super::next::Paragraph;
 use crate::layout::{Style, Tone, count};
+use crate::traffic;
 
 impl Status<'_> {
     pub fn text(&self, style: Style) -> String {
@@ -21,6 +22,7 @@ impl Status<'_> {
             causes::recoveries(self, style),
             disks::usage(self, style),
             growth::time_until_full(self, style),
+            self.traffic(style),
             growth::busiest(self, style),
             growth::giants(self, false).text(style),
             growth::giants(self, true).text(style),
@@ -44,7 +46,11 @@ impl Status<'_> {
         let is_sick = !found.outage.is_empty() || !found.unhealthy_partitions.is_empty();
         if is_sick || found.is_critical() || !found.filling_soon().is_empty() {
             Tone::Bad
-        } else if !found.settled || !found.healthy || found.disks_in(DiskState::UnknownSize) > 0 {
+        } else if !found.settled
+            || !found.healthy
+            || found.has_uneven_traffic()
+            || found.disks_in(DiskState::UnknownSize) > 0
+        {
             Tone::Warning
         } else {
             Tone::Good
@@ -56,6 +62,16 @@ impl Status<'_> {
         let (brokers, partitions) = (count(self.broker_count, "broker"), count(self.partition_count, "partition"));
         let facts = format!("{cluster} at {:.0}: {brokers}, {partitions}.", self.taken_at);
         phrases(style, "", &style.paint(self.tone(), &self.summary)) + &phrases(style, "", &facts)
+    }
+
+    fn traffic(&self, style: Style) -> String {
+        let Some(survey) = self.traffic_to_show() else { return String::new() };
+        let rows = traffic::Rows::of_survey(survey, traffic::MOST_BROKERS, style);
+        heading(style, "Traffic")
+            + &phrases(style, "  ", &traffic::ruling(survey))
+            + &growth::fitted(&rows.table(str::to_owned, style), style)
+            + &style.more("  ", rows.left_out, "brokers")
+            + &phrases(style, "  ", &traffic::caveats(survey))
     }
 
     fn notices(&self, style: Style) -> String {

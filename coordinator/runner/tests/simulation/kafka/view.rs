@@ -110,6 +110,7 @@ impl Kafka {
         };
         Partition {
             writes: None,
+            reads: None,
             id: part.name.partition,
             leader: old.leader.filter(|leader| brokers.contains(leader)),
             isr: old.isr.iter().copied().filter(|broker| brokers.contains(broker)).collect(),

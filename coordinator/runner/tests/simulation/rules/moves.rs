@@ -76,7 +76,9 @@ impl Referee {
             panic!("{request:?} is about {name}, which the journal does not show as started");
         };
         let verdict = match request {
-            Request::Reassign(_, target) if *target == task.to => self.may_start(kafka, journal, part, task, sent),
+            Request::Reassign(_, target) if target == task.first_list() => {
+                self.may_start(kafka, journal, part, task, sent)
+            }
             Request::Reassign(_, target) => may_reorder(&kafka.parts[part], task, target),
             Request::Pin(_, broker, dir) => self.may_pin(kafka, journal, task, (part, *broker, *dir), sent),
             Request::Elect(_) => may_elect(&kafka.parts[part], task, backing_out.is_some()),
@@ -275,7 +277,7 @@ fn may_elect(part: &Part, task: &Task, is_backing_out: bool) -> Verdict {
 }
 
 fn may_reorder(part: &Part, task: &Task, target: &[BrokerId]) -> Verdict {
-    require(target == task.from, "that is neither its target nor its origin")?;
+    require(target == task.from || target == task.to, "that is neither its target nor its origin")?;
     let has_the_same = part.meta.replicas.len() == target.len() && without(target, &part.meta.replicas).is_empty();
     require(has_the_same && !part.meta.is_moving(), "restoring its order starts a move")
 }

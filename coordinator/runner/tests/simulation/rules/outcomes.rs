@@ -17,7 +17,8 @@ impl Referee {
         let (task, _) = task_of(journal, kafka, part).expect("only tasks end");
         if *outcome == Outcome::Done && !self.is_excused(part) {
             let was_in_sync = task.to.iter().all(|broker| kafka.parts[part].meta_at(self.shown).isr.contains(broker));
-            assert!(was_in_sync, "{name} is called done, but is not in sync");
+            let only_reorders = task.elect && task.to.iter().all(|it| task.from.contains(it));
+            assert!(was_in_sync || only_reorders, "{name} is called done, but is not in sync");
             let leads = kafka.parts[part].meta_at(self.shown).leader == Some(task.to[0]);
             assert!(leads || !task.elect, "{name} is called done, but its first replica does not lead");
         }

@@ -6,6 +6,7 @@ mod cuts;
 mod drift;
 mod elections;
 mod guard;
+mod leaders;
 mod left_running;
 mod log_dirs;
 mod pace;
