@@ -20,6 +20,6 @@ pub use filling::FillAlarms;
 pub use memory::Memory;
 pub use pass::{Pass, PastRun, Step};
 pub use policy::Policy;
-pub use pressure::{Emergency, emergencies, has_worsened};
+pub use pressure::{Emergency, emergencies, has_worsened, is_pressing};
 pub use situation::Situation;
 pub use window::{Window, Windows};

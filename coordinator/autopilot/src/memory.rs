@@ -7,10 +7,10 @@ use ballast_model::{Broker, BrokerId, Percent, Plan, Snapshot, TopicPartition};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Policy;
 use crate::filling::Forecasts;
 use crate::policy::DAY;
 use crate::rates::Rates;
+use crate::{PastRun, Policy};
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
 const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
@@ -26,6 +26,9 @@ pub struct Memory {
     pub(crate) forecasts: Forecasts,
     #[serde(skip_serializing_if = "Rates::is_empty")]
     pub(crate) rates: Rates,
+    /// Brokers that a run demoted, and that have not been given leadership since.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) demoted: BTreeSet<BrokerId>,
 }
 
 /// A broker that a pass took a partition from.
@@ -99,6 +102,16 @@ impl Memory {
             let left = origin.moves.iter().filter_map(|it| Some(it.from.as_ref()?.broker));
             self.departures.extend(left.map(|broker| Departure { name: origin.name.clone(), broker, forget_at }));
         }
+    }
+
+    /// A demotion is over once the broker is first in half of its share of the lists, by whatever means.
+    pub fn note_demotions(&mut self, runs: &[PastRun], snapshot: &Snapshot) {
+        self.demoted.extend(runs.iter().flat_map(|run| &run.demoted));
+        self.demoted.retain(|&broker| {
+            let held = || snapshot.partitions().map(|it| it.1).filter(|it| it.replica(broker).is_some());
+            let share: f64 = held().map(|it| 1.0 / it.replicas.len() as f64).sum();
+            (held().filter(|it| it.brokers().next() == Some(broker)).count() as f64) < share / 2.0
+        });
     }
 
     pub(crate) fn departures(&self) -> BTreeSet<(TopicPartition, BrokerId)> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use ballast_model::wording::count;
-use ballast_model::{Bytes, PlanKind, TopicPartition};
+use ballast_model::{BrokerId, Bytes, PlanKind, TopicPartition};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ pub struct PastRun {
     pub ended_at: Timestamp,
     /// Those whose moves were started, whatever came of them.
     pub moved: Vec<TopicPartition>,
+    /// The same for those that only changed their order or their leader.
+    pub reordered: Vec<TopicPartition>,
+    pub demoted: Vec<BrokerId>,
     /// Those whose moves could not be cancelled, and that later runs guard.
     pub left_running: Vec<TopicPartition>,
     pub copied: Bytes,

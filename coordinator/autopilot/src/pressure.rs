@@ -19,6 +19,12 @@ pub fn emergencies(snapshot: &Snapshot, policy: &Policy) -> Vec<Emergency> {
     emergencies_by(snapshot, policy, Load::unfreed)
 }
 
+/// Whether a repair or an emergency may be due.
+pub fn is_pressing(snapshot: &Snapshot, policy: &Policy) -> bool {
+    !emergencies(snapshot, policy).is_empty()
+        || snapshot.partitions().any(|(_, it)| it.leader.is_none() || it.is_under_replicated())
+}
+
 /// Those that remain once the brokers have freed what they are about to. Only these are worth deleting records for.
 pub(crate) fn lasting_emergencies(snapshot: &Snapshot, policy: &Policy) -> Vec<Emergency> {
     emergencies_by(snapshot, policy, |load| load.settled)

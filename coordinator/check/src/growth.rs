@@ -61,7 +61,7 @@ struct Batch {
 
 /// Whether the snapshot has any rate to forecast by.
 pub fn has_rates(snapshot: &Snapshot) -> bool {
-    snapshot.partitions().any(|(_, partition)| partition.writes.is_some())
+    snapshot.partitions().any(|(_, partition)| partition.watched_writes().is_some())
 }
 
 /// The partitions whose writes would starve even one copy to another broker.
@@ -134,7 +134,7 @@ fn cuttable_topics<'a>(snapshot: &'a Snapshot, disks: &DiskTable<'_>) -> BTreeMa
 }
 
 fn unknown_rates(snapshot: &Snapshot, findings: &mut Findings) {
-    let mut unknown = snapshot.partitions().filter(|(_, partition)| partition.writes.is_none());
+    let mut unknown = snapshot.partitions().filter(|(_, partition)| partition.watched_writes().is_none());
     let Some((topic, first)) = unknown.next() else { return };
     let first = TopicPartition::new(&topic.name, first.id);
     let subject = match unknown.count() {

@@ -64,7 +64,7 @@ impl<'a> Findings<'a> {
     /// It lists the `top` largest partitions of each disk.
     pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize) -> Self {
         // A configured horizon means nothing while no agent gives rates.
-        let has_rates = || snapshot.partitions().any(|(_, partition)| partition.writes.is_some());
+        let has_rates = || snapshot.partitions().any(|(_, partition)| partition.watched_writes().is_some());
         let options = &Options { horizon_seconds: options.horizon_seconds.filter(|_| has_rates()), ..options.clone() };
         // Planning takes as long as all the rest, and shares nothing with it.
         let mut found = std::thread::scope(|scope| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{BrokerId, Options, Snapshot, Topic};
+use ballast_model::{BrokerId, Direction, Options, Snapshot, Topic, Traffic};
 use serde::Serialize;
 
 use crate::racks::Racks;
@@ -49,7 +49,10 @@ pub(crate) fn survey<'a>(snapshot: &'a Snapshot, all_in_sync: bool, options: &Op
         risks.push(Risk { kind: RiskKind::MissingRack { broker_ids }, cures: Vec::new() });
     }
     // While replicas are out of sync, others lead in their place, as they should.
-    let brokers = if all_in_sync { leadership::skewed(snapshot) } else { Vec::new() };
+    // Where it is known what the leaders send, that says more than their number, and evening the number would undo it.
+    let is_weighed = |it: Traffic| it.knows(Direction::Outbound) && !it.band(Direction::Outbound).is_light();
+    let goes_by_count = all_in_sync && !Traffic::of(snapshot, options).is_some_and(is_weighed);
+    let brokers = if goes_by_count { leadership::skewed(snapshot) } else { Vec::new() };
     if !brokers.is_empty() {
         let cures = Vec::from_iter(Cure::try_job(snapshot, Job::Leaders, options));
         risks.push(Risk { kind: RiskKind::SkewedLeadership { brokers }, cures });

@@ -25,6 +25,8 @@ pub struct TrafficSurvey {
     pub unknown_read_partitions: usize,
     /// The live ones.
     pub brokers: Vec<BrokerLoad>,
+    /// The partitions whose first replica does not lead, and is counted as if it did.
+    pub led_elsewhere_partitions: usize,
     #[serde(skip)]
     pub totals: Traffic,
 }
@@ -115,6 +117,10 @@ impl TrafficSurvey {
             tolerance_percent: options.traffic_tolerance,
             unknown_write_partitions: totals.unknown_writes,
             unknown_read_partitions: totals.unknown_reads,
+            led_elsewhere_partitions: snapshot
+                .partitions()
+                .filter(|(_, it)| it.leader.is_some_and(|id| it.settled_brokers().next() != Some(id)))
+                .count(),
             brokers: brokers.collect(),
             totals,
         })

@@ -53,6 +53,10 @@ pub(crate) fn admit(state: &State, number: usize, view: &Snapshot, disks: &DiskT
     if let Some(broker) = targets(task).find(|&it| !view.is_alive(it) && job.health.live_brokers.contains(&it)) {
         return Admission::Wait(format!("its target, broker {broker}, is down"));
     }
+    let is_unfit = |first: &BrokerId| !partition.isr.contains(first) || !view.is_alive(*first);
+    if let Some(first) = task.candidate(partition).filter(|first| task.only_reorders() && is_unfit(first)) {
+        return Admission::Wait(format!("broker {first}, which is to lead it, is not in sync"));
+    }
     if let Some(doubt) = state.retry(number).and_then(|_| doubt_about_retry(task, partition, view)) {
         return Admission::Wait(doubt);
     }

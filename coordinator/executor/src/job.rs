@@ -158,6 +158,11 @@ impl Task {
         (!topic.is_recreated_since(self.topic_id.as_deref())).then_some(partition)
     }
 
+    /// Whether it neither copies nor drops a replica.
+    pub fn only_reorders(&self) -> bool {
+        self.transfers.is_empty() && self.added().chain(self.removed()).next().is_none()
+    }
+
     /// The first replica, while it is to lead and does not.
     pub(crate) fn candidate(&self, partition: &Partition) -> Option<BrokerId> {
         self.to.first().copied().filter(|&first| self.elect && partition.leader != Some(first))

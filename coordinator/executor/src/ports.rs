@@ -69,9 +69,9 @@ pub enum Command {
     /// Back out.
     Cancel(StopReason),
     Throttle(Rate),
-    /// LeftRunningMode for the moves that were left running, even with no other work.
+    /// Stay for the moves that were left running, even with no other work.
     Guard,
-    /// LeftRunningMode for them no longer.
+    /// Stay for them no longer.
     Release,
 }
 

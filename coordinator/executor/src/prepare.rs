@@ -140,7 +140,7 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
             to: entry.replicas.clone(),
             while_copying: partition
                 .filter(|_| options.copy_in_rack)
-                .and_then(|it| keeping_leader(it, &entry.replicas)),
+                .and_then(|it| keeping_leader(snapshot, it, &entry.replicas)),
             log_dirs: entry.log_dirs.clone(),
             moves: origin.map(|origin| origin.moves.clone()).unwrap_or_default(),
             moves_leader: moves_leaders || disturbing.contains(&entry.name),
@@ -157,10 +157,12 @@ fn tasks(snapshot: &Snapshot, plan: &Plan, options: &Options, verdict: &Verdict)
 }
 
 /// Kafka hands leadership to the first replica within minutes, and the copy would then come from another rack. So
-/// the leader stays first, or else the new replica, which cannot lead until it has all.
-fn keeping_leader(partition: &Partition, target: &[BrokerId]) -> Option<Vec<BrokerId>> {
+/// a leader in that rack stays first, or else the new replica, which cannot lead until it has all.
+fn keeping_leader(snapshot: &Snapshot, partition: &Partition, target: &[BrokerId]) -> Option<Vec<BrokerId>> {
     let new = target.iter().position(|&broker| partition.replica(broker).is_none())?;
-    let first = target.iter().position(|&broker| partition.leader == Some(broker)).unwrap_or(new);
+    let rack = |id| snapshot.broker(id).and_then(|it| it.rack.as_ref());
+    let leads_in_rack = |&broker: &BrokerId| partition.leader == Some(broker) && rack(broker) == rack(target[new]);
+    let first = target.iter().position(leads_in_rack).unwrap_or(new);
     let mut list = target.to_vec();
     list[..=first].rotate_right(1);
     (first > 0).then_some(list)

@@ -29,8 +29,9 @@ pub enum StopReason {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Warning {
     #[error(
-        "broker {broker} is down and keeps a copy of {name}, and of any other replica that this run takes off it; \
-         once it is back, `ballast status` shows how to free them"
+        "broker {broker} was down and keeps a copy of {name}, and of any other replica that this run took off it \
+         meanwhile; once it is back, `ballast status` shows how to free them, or with no agent look there for folders \
+         that end in -stray"
     )]
     CopyKept { broker: BrokerId, name: TopicPartition },
     #[error("broker {broker} no longer leads {name}: {}", printable(cause))]

@@ -154,7 +154,7 @@ impl StartedMove<'_> {
             return self.election(first, partition);
         }
         // A demoted broker may well be out of sync, and no reordering waits for it.
-        let only_reorders = self.task.elect && self.task.transfers.is_empty() && self.task.removed().next().is_none();
+        let only_reorders = self.task.elect && self.task.only_reorders();
         let lagging = self.task.to.iter().find(|broker| !only_reorders && !partition.isr.contains(broker));
         match (astray, lagging, self.backing_out) {
             // A cancel that is still on its way would start a copy back.

@@ -44,7 +44,7 @@ pub async fn gather(
     apply_known_capacities(&mut snapshot, &settings.capacities)?;
     snapshot.follower_watch = tracker.map(|tracker| tracker.conclude(&snapshot));
     if let Some(window) = settings.traffic_window {
-        traffic::fill(client, window, &mut snapshot).await;
+        traffic::add_traffic(client, window, settings.timeout, &mut snapshot).await;
     }
     history::fill(client, settings, &observed, &mut snapshot).await;
     snapshot.count_deleted_files_in_histories();

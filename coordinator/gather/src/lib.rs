@@ -23,4 +23,5 @@ pub use disk_watcher::DiskWatcher;
 pub use error::Error;
 pub use followers::{DEFAULT_WATCH, SHORTEST_WATCH};
 pub use settings::{AgentAddress, AgentMode, HistoryRequest, Settings};
+pub use traffic::add_traffic;
 pub use watch::Watcher;

@@ -39,11 +39,21 @@ pub struct Writes {
     /// From record timestamps, since no agent has watched it for long.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// No agent saw it. That is enough to compare brokers by, but not for a forecast.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_offsets: bool,
     /// What it has gained since it last shrank, or since the agent began to watch it.
     pub unshrunk_bytes: Bytes,
     /// Its size's trend, where it has been seen to shrink: for a compacted topic, what outlives the cleaner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub net_rate: Option<Rate>,
+}
+
+impl Partition {
+    /// Those that a forecast may rest on.
+    pub fn watched_writes(&self) -> Option<&Writes> {
+        self.writes.as_deref().filter(|writes| !writes.from_offsets)
+    }
 }
 
 /// How one replica grows from now on.
@@ -64,7 +74,7 @@ pub struct Forecast {
 impl Growth {
     /// None if the partition's rate is unknown.
     pub fn of(topic: &Topic, partition: &Partition) -> Option<Self> {
-        let (writes, keeping) = (partition.writes.as_ref()?, topic.keeping.as_ref());
+        let (writes, keeping) = (partition.watched_writes()?, topic.keeping.as_ref());
         let size = partition.copy_bytes().unwrap_or_default();
         let is_compacted = keeping.is_some_and(|keeping| keeping.compacted);
         let rate = writes.net_rate.filter(|_| is_compacted).unwrap_or(writes.rate);
@@ -109,7 +119,7 @@ impl Forecast {
     fn counting(snapshot: &Snapshot, disks: &DiskTable<'_>, counts: impl Fn(&Writes) -> bool) -> Self {
         let others = disks.iter().map(|(_, disk)| disk.disk.other_growth.map(|rate| vec![Growth { rate, most: None }]));
         let mut forecast = Self { disks: others.collect() };
-        for (topic, partition) in snapshot.partitions().filter(|(_, it)| it.writes.as_deref().is_some_and(&counts)) {
+        for (topic, partition) in snapshot.partitions().filter(|(_, it)| it.watched_writes().is_some_and(&counts)) {
             let Some(growth) = Growth::of(topic, partition) else { continue };
             let staying = partition.replicas.iter().filter(|replica| !partition.removing.contains(&replica.broker));
             for disk in staying.filter_map(|replica| home(disks, replica)) {

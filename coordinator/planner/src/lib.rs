@@ -64,7 +64,9 @@ fn search_for_plan(snapshot: &Snapshot, options: &Options, effort: Effort) -> Re
     if options.traffic && problem.traffic.is_none() {
         return Err(PlanError::NoRates("write"));
     }
-    let unchanged = Layout::new(&problem);
+    // Traffic gives way to the disks, so it has no bearing on what they can reach.
+    let is_rough = effort == Effort::Quick && !options.traffic;
+    let unchanged = if is_rough { Layout::weighing(&problem, None) } else { Layout::new(&problem) };
     let (mut layout, short_of_budget) =
         if unchanged.is_settled() { (unchanged, false) } else { search::solve(unchanged, effort) };
     let leadership = to_lead::choose_leaders(&mut layout);

@@ -22,8 +22,9 @@ const REPLICAS_IN_CACHE: u64 = 50_000;
 const SLOWEST: u64 = 5;
 /// The work that a very large plan gets for each of its moves, if that comes to more.
 const WORK_FOR_EACH_MOVE: u64 = 8_000;
-/// A plan that evens out traffic too gets this many times the work.
+/// A plan that evens out traffic too gets this many times the work, unless the cluster is too small to need it.
 const WORK_FOR_TRAFFIC: u64 = 4;
+const TRAFFIC_WORK_FOR_EACH_POSSIBLE_MOVE: u64 = 20_000;
 /// A quick search gets this fraction of the work.
 const QUICK_SHARE: u64 = 32;
 /// Independent searches, each on a thread. It is fixed so that a plan does not depend on the machine.
@@ -209,7 +210,9 @@ fn improve(layout: Layout<'_>, effort: Effort) -> Layout<'_> {
     let problem = layout.problem;
     let moves = layout.steps().len() as u64;
     let work = work_allowed(problem.items.len() as u64, problem.disks.len() as u64, moves);
-    let work = if problem.options.traffic && layout.inbound.is_some() { WORK_FOR_TRAFFIC * work } else { work };
+    let most = (problem.items.len() * problem.disks.len()) as u64 * TRAFFIC_WORK_FOR_EACH_POSSIBLE_MOVE;
+    let is_for_traffic = problem.options.traffic && layout.inbound.is_some();
+    let work = if is_for_traffic { (WORK_FOR_TRAFFIC * work).min(most.max(work)) } else { work };
     let work = if effort == Effort::Quick { work / QUICK_SHARE } else { work };
     // A large plan has too little work for each of its moves to recover from steps backwards.
     let typical_move = layout.copied().max(problem.floor.0 as f64 / problem.disks.len() as f64) / moves.max(1) as f64;

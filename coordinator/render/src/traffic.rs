@@ -90,13 +90,17 @@ pub(crate) fn ruling(survey: &TrafficSurvey) -> String {
 
 /// What the figures rest on, and what they leave out.
 pub(crate) fn caveats(survey: &TrafficSurvey) -> String {
-    let unknown = survey.unknown_write_partitions;
+    let (unknown, elsewhere) = (survey.unknown_write_partitions, survey.led_elsewhere_partitions);
     let sentences = [
         Some(match survey.was_asked_for() {
             true => "Estimated: each group is taken to keep up, and a reader with no group is unseen.".to_owned(),
             false => "Outbound traffic is unknown; --traffic asks Kafka for it.".to_owned(),
         }),
         (unknown > 0).then(|| format!("Unknown, and left out: {}.", count(unknown, "partition"))),
+        (survey.was_asked_for() && elsewhere > 0).then(|| {
+            let counted = count(elsewhere, "partition");
+            format!("Counted for the preferred leader, though another replica leads for now: {counted}.")
+        }),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

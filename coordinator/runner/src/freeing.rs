@@ -22,7 +22,7 @@ pub fn recent_run_warning(snapshot: &Snapshot, store: &Store) -> Option<String> 
     if unseen.is_empty() {
         return None;
     }
-    let (mut brokers, mut latest) = (BTreeSet::new(), None);
+    let (mut brokers, mut runs, mut wait) = (BTreeSet::new(), BTreeSet::new(), Duration::ZERO);
     for run in store.run_numbers().ok()?.into_iter().rev().map_while(|number| store.run(number).ok()) {
         // Kafka may take twice the delay, so whatever was due a delay ago may still be there.
         let delay = run.state.job().limits.deletion_delay;
@@ -37,12 +37,16 @@ pub fn recent_run_warning(snapshot: &Snapshot, store: &Store) -> Option<String> 
         for space in left_by(&run, overdue).into_iter().filter(|space| unseen.contains(&space.broker)) {
             let Some(due_at) = space.due_at else { continue };
             brokers.insert(space.broker);
-            latest = latest.max(Some((due_at.duration_since(overdue).unsigned_abs(), run.folder.number())));
+            runs.insert(run.folder.number());
+            wait = wait.max(due_at.duration_since(overdue).unsigned_abs());
         }
     }
-    let (wait, run) = latest?;
+    let runs = match (runs.first()?, runs.last()?) {
+        (first, last) if first == last => format!("run {last} has"),
+        (first, last) => format!("runs {first} to {last} have"),
+    };
     Some(format!(
-        "run {run} has just removed data from {}, and without an agent it counts as used until Kafka deletes it; look \
+        "{runs} just removed data from {}, and without an agent it counts as used until Kafka deletes it; look \
          again in {} before you move more",
         broker_list(brokers),
         rough_duration(wait.max(Duration::from_secs(1)))

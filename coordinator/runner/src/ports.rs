@@ -19,6 +19,9 @@ pub trait ClusterLink: Sync {
 
     fn snapshot(&self, settings: &Settings) -> Result<Snapshot>;
 
+    /// Asks for write and read rates. What a broker has not told within `timeout` stays unknown.
+    fn add_traffic(&self, snapshot: &mut Snapshot, window: Duration, timeout: Duration);
+
     fn live_brokers(&self) -> Result<Vec<BrokerId>>;
 
     /// Asks, without changing anything, whether the cluster would take each kind of call that the job makes.

@@ -82,14 +82,20 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     if decision.action.is_some() {
         return;
     }
-    let lasting = situation.memory.rates.lasting(snapshot).filter(|it| Traffic::of(it, &options).is_some());
-    let options = Options { traffic: lasting.is_some(), copy_in_rack: policy.options.copy_in_rack, ..options };
-    let situation = Situation { snapshot: lasting.as_ref().unwrap_or(snapshot), ..situation };
+    let mut options = Options { copy_in_rack: policy.options.copy_in_rack, ..options };
+    // A change of leader must not keep a replica from an emergency, but it rests from routine work.
+    options.exclude_partitions.extend(situation.runs_within(policy.cool_down).flat_map(|run| run.reordered.clone()));
+    let is_usable = |it: &Snapshot| situation.memory.demoted.is_empty() && Traffic::of(it, &options).is_some();
+    let lasting = situation.memory.rates.lasting(snapshot).filter(is_usable);
+    let by_lasting = Situation { snapshot: lasting.as_ref().unwrap_or(snapshot), ..situation };
     if let Some((uneven, why)) = triggered(&disks, &band, policy) {
-        even_disks(situation, &uneven, why, &options, decision);
+        // A forecast needs today's rates.
+        let traffic = lasting.is_some() && options.horizon_seconds.is_none();
+        let situation = if traffic { by_lasting } else { situation };
+        even_disks(situation, &uneven, why, &Options { traffic, ..options.clone() }, decision);
     }
     if policy.options.traffic && decision.action.is_none() {
-        even_traffic(situation, &options, decision);
+        even_traffic(by_lasting, snapshot, &Options { traffic: lasting.is_some(), ..options }, decision);
     }
 }
 
@@ -105,8 +111,13 @@ fn even_disks(situation: Situation<'_>, uneven: &[Place], why: String, options: 
 }
 
 /// Uneven traffic wakes nobody, since no data is at risk.
-fn even_traffic(situation: Situation<'_>, options: &Options, decision: &mut Decision) {
+fn even_traffic(situation: Situation<'_>, today: &Snapshot, options: &Options, decision: &mut Decision) {
     let Some((direction, why)) = traffic::triggered(situation.snapshot, options, situation.policy) else { return };
+    if let Some(broker) = situation.memory.demoted.first() {
+        let text =
+            format!("Traffic is left uneven while broker {broker} is demoted. `ballast plan leaders` ends that.");
+        return decision.note(Hold::Traffic, text);
+    }
     if !options.traffic {
         let period = rough_duration(situation.policy.traffic_period);
         let text = format!("For now, {why}. Passes act only on rates that have lasted for three periods of {period}.");
@@ -117,7 +128,7 @@ fn even_traffic(situation: Situation<'_>, options: &Options, decision: &mut Deci
         return;
     }
     match plan_if_free(situation, traffic_plan, &why, options, decision) {
-        Some(Ok(plan)) if traffic::helps(situation.snapshot, options, &plan) => {
+        Some(Ok(plan)) if traffic::helps(situation.snapshot, options, &plan) && traffic::is_safe(today, &plan) => {
             decision.action = Some(Action { why, plan, is_emergency: false });
         }
         Some(planned) => {

@@ -1,5 +1,6 @@
 //! When uneven traffic calls for a rebalance, and which plans are worth it.
 
+use ballast_diagnose::FirstFull;
 use ballast_model::{Direction, Options, Percent, Plan, Side, Snapshot, Traffic};
 
 use crate::Policy;
@@ -22,4 +23,10 @@ pub(super) fn triggered(snapshot: &Snapshot, options: &Options, policy: &Policy)
 pub(super) fn helps(snapshot: &Snapshot, options: &Options, plan: &Plan) -> bool {
     let excess = |snapshot| Traffic::of(snapshot, options).map_or(0.0, |it| it.excess());
     !plan.is_empty() && excess(&snapshot.after(plan)) <= (1.0 - LEAST_GAIN) * excess(snapshot)
+}
+
+/// With a horizon, a plan from the rates that have lasted must also hold at today's.
+pub(super) fn is_safe(today: &Snapshot, plan: &Plan) -> bool {
+    plan.info.as_ref().is_some_and(|info| !ballast_check::check(today, plan, &info.options).has_errors())
+        && FirstFull::after(today, plan).is_none_or(|first| !first.is_sooner)
 }

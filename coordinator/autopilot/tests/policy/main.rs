@@ -8,5 +8,6 @@ mod rebalancing;
 mod repairing;
 mod simulation;
 mod support;
+mod traffic;
 mod windows;
 mod world;

@@ -31,6 +31,7 @@ impl Pilot {
     pub(crate) fn pass_at(&mut self, taken_at: Timestamp, snapshot: Snapshot) -> Decision {
         let mut snapshot = Snapshot { taken_at, ..snapshot };
         self.memory.observe(&mut snapshot, &self.policy);
+        self.memory.note_demotions(&self.runs, &snapshot);
         let Self { policy, memory, runs } = &*self;
         let decision = decide(Situation { snapshot: &snapshot, memory, runs, policy });
         if let Some(action) = &decision.action {
@@ -90,6 +91,8 @@ pub(crate) fn run(kind: PlanKind, ended_minute: i64, copied_gib: u64) -> PastRun
         kind: Some(kind),
         ended_at: minute(ended_minute),
         moved: Vec::new(),
+        reordered: Vec::new(),
+        demoted: Vec::new(),
         copied: Bytes::gib(copied_gib),
         made_cuts: false,
         deletion_delay: Duration::from_secs(60),

@@ -12,8 +12,8 @@ use crate::Scratch;
 
 const WARNING: &str = "warning: run 1 has just removed data from broker 2, and without an agent";
 
-/// Leaves a run that took a replica off broker 2, and a snapshot from so many seconds after its end.
-fn after_a_run(seconds: u64, source: DiskSource) -> Scratch {
+/// Leaves runs that took a replica off broker 2, and a snapshot from so many seconds after their end.
+fn after_runs(runs: u32, seconds: u64, source: DiskSource) -> Scratch {
     let scratch = Scratch::new();
     let sketch = Sketch::brokers(&["a", "b", "b"], 1000).partition("t", &[1, 2], 100);
     let mut snapshot: Snapshot = sketch.partition("t", &[1, 2], 100).build();
@@ -24,10 +24,12 @@ fn after_a_run(seconds: u64, source: DiskSource) -> Scratch {
     let job = prepare(&snapshot, &plan, &Options::default(), limits, Default::default()).job;
     let store = Store::new(&scratch.path("state"), snapshot.cluster_id.as_deref());
     let lock = store.lock().unwrap();
-    let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
-    journal.append(&[Record::Ended { name: name.clone(), outcome: Outcome::Done }]).unwrap();
-    journal.append(&[Record::Finished]).unwrap();
-    snapshot.taken_at = store.run(1).unwrap().moves_ended_at[&name] + Duration::from_secs(seconds);
+    for _ in 0..runs {
+        let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
+        journal.append(&[Record::Ended { name: name.clone(), outcome: Outcome::Done }]).unwrap();
+        journal.append(&[Record::Finished]).unwrap();
+    }
+    snapshot.taken_at = store.run(runs).unwrap().moves_ended_at[&name] + Duration::from_secs(seconds);
     snapshot.brokers.iter_mut().flat_map(|broker| &mut broker.disks).for_each(|disk| disk.source = Some(source));
     scratch.write("s.json", &serde_json::to_string(&snapshot).unwrap());
     scratch
@@ -37,13 +39,19 @@ fn after_a_run(seconds: u64, source: DiskSource) -> Scratch {
 fn status_plan_and_report_warn_for_twice_the_deletion_delay_and_only_without_an_agent() {
     let cases = [(170, DiskSource::Kafka, true), (201, DiskSource::Kafka, false), (5, DiskSource::Agent, false)];
     for (seconds, source, warns) in cases {
-        let scratch = after_a_run(seconds, source);
+        let scratch = after_runs(1, seconds, source);
         for command in ["status", "plan", "report -o report.html"] {
             let said = scratch.run(&format!("{command} --snapshot s.json --state-dir state")).stderr;
             assert_eq!(said.contains(WARNING) && said.contains("look again in 30s"), warns, "{command}: {said}");
             assert_eq!(said.contains("has just removed"), warns, "{command}: {said}");
         }
     }
+}
+
+#[test]
+fn what_several_runs_removed_is_not_put_down_to_the_last() {
+    let said = after_runs(2, 5, DiskSource::Kafka).run("status --snapshot s.json --state-dir state").stderr;
+    assert!(said.contains("runs 1 to 2 have just removed data"), "{said}");
 }
 
 #[test]

@@ -54,6 +54,22 @@ fn a_plan_that_leaves_traffic_uneven_says_why_and_exits_3() {
 }
 
 #[test]
+fn rates_from_offsets_make_no_forecast_and_leaders_that_stand_in_are_pointed_out() {
+    let scratch = scaled_out(2);
+    let mut snapshot = ballast_model::Snapshot::from_json(&scratch.read("s.json")).unwrap();
+    for partition in snapshot.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
+        partition.writes.as_mut().unwrap().from_offsets = true;
+        partition.leader = partition.brokers().min();
+    }
+    scratch.write("s.json", &json!(snapshot).to_string());
+    let status = scratch.run("status --snapshot s.json --json").exits(0).json();
+    let found = [&status["disks"][0]["growth_bytes_per_second"], &status["traffic"]["led_elsewhere_partitions"]];
+    assert_eq!(found, [&json!(null), &json!(8)]);
+    assert!(!status["risks"].to_string().contains("skewed_leadership"), "{status}");
+    scratch.run("plan --snapshot s.json --horizon 1h").refuses(2, "only the agents measure them");
+}
+
+#[test]
 fn a_demotion_copies_nothing_and_names_a_broker_that_exists() {
     let scratch = scaled_out(2);
     let plan = scratch.run("plan demote 2 --snapshot s.json --json").exits(0).json();

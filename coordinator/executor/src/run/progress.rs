@@ -53,7 +53,7 @@ impl Executor<'_> {
         }
         if state.stopping().is_some() || !self.has_work_left() && !self.is_busy() {
             return Some(format!(
-                "making sure that all is back as it was, which can take {}",
+                "making sure that no request is still on its way, which can take {}",
                 rough_duration(LONGEST_DOUBT)
             ));
         }

@@ -21,6 +21,7 @@ pub(super) fn writes(partition: &Partition, seen_by: impl Fn(BrokerId) -> Option
 fn writes_of(seen: SeenWrites, replayed: Rate) -> Option<Writes> {
     let replayed = Some(replayed).filter(|rate| rate.0 > 0);
     Some(Writes {
+        from_offsets: false,
         rate: seen.rate.max(replayed)?,
         estimated: seen.estimated || replayed > seen.rate,
         unshrunk_bytes: seen.unshrunk_bytes,

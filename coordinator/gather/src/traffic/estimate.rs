@@ -60,7 +60,8 @@ pub(super) fn fill(answers: &Answers, snapshot: &mut Snapshot) {
             if partition.writes.is_none() {
                 let log_bytes = partition.leader.and_then(|id| partition.replica(id)?.log_bytes);
                 let rate = answers.offsets.get(&name).and_then(|it| it.write_rate(log_bytes, is_compacted));
-                partition.writes = rate.map(|rate| Box::new(Writes { rate, estimated: true, ..Writes::default() }));
+                partition.writes = rate
+                    .map(|rate| Box::new(Writes { rate, estimated: true, from_offsets: true, ..Writes::default() }));
             }
             let reads = |writes: &Writes| Rate(writes.rate.0.saturating_mul(readers.count(&name)));
             let rate = partition.writes.as_deref().filter(|_| sees_groups).map(reads);

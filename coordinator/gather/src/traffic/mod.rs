@@ -5,6 +5,7 @@ mod estimate;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ballast_formats::units::rough_duration;
 use ballast_kafka::{Client, Error, Position};
 use ballast_model::{BrokerId, Snapshot, TopicPartition};
 use futures::future::join_all;
@@ -12,8 +13,8 @@ use jiff::Timestamp;
 
 use self::estimate::{Answers, Offsets};
 
-/// What cannot be read stays unknown, with a warning.
-pub(crate) async fn fill(client: &Client, window: Duration, snapshot: &mut Snapshot) {
+/// What a broker has not told within `timeout` stays unknown, with a warning.
+pub async fn add_traffic(client: &Client, window: Duration, timeout: Duration, snapshot: &mut Snapshot) {
     let live: Vec<BrokerId> = snapshot.brokers.iter().filter(|it| it.alive).map(|it| it.id).collect();
     let mut led: BTreeMap<BrokerId, Vec<TopicPartition>> = BTreeMap::new();
     for (topic, partition) in snapshot.partitions() {
@@ -21,25 +22,34 @@ pub(crate) async fn fill(client: &Client, window: Duration, snapshot: &mut Snaps
             led.entry(leader).or_default().push(TopicPartition::new(&topic.name, partition.id));
         }
     }
-    let offsets =
-        join_all(led.iter().map(|(&id, names)| async move { (id, offsets(client, id, names, window).await) }));
-    let groups = join_all(live.iter().map(|&id| async move { (id, client.groups_of(id).await) }));
+    let offsets = join_all(
+        led.iter().map(|(&id, names)| async move { (id, within(timeout, offsets(client, id, names, window)).await) }),
+    );
+    let groups = join_all(live.iter().map(|&id| async move { (id, within(timeout, client.groups_of(id)).await) }));
     let (offsets, groups) = tokio::join!(offsets, groups);
 
     let mut answers = Answers::default();
     for (broker, found) in offsets {
         match found {
             Ok(found) => answers.offsets.extend(found),
-            Err(error) => answers.silent_leaders.push((broker, error.to_string())),
+            Err(cause) => answers.silent_leaders.push((broker, cause)),
         }
     }
     for (broker, found) in groups {
         match found {
             Ok(found) => answers.groups.extend(found),
-            Err(error) => answers.silent_coordinators.push((broker, error.to_string())),
+            Err(cause) => answers.silent_coordinators.push((broker, cause)),
         }
     }
     estimate::fill(&answers, snapshot);
+}
+
+/// A broker is asked many times over, and each request has a time limit of its own. The error is for a warning.
+async fn within<T>(timeout: Duration, asking: impl Future<Output = Result<T, Error>>) -> Result<T, String> {
+    match tokio::time::timeout(timeout, asking).await {
+        Ok(answer) => answer.map_err(|error| error.to_string()),
+        Err(_) => Err(format!("it took over {}; raise --timeout", rough_duration(timeout))),
+    }
 }
 
 async fn offsets(

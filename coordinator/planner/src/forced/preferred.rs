@@ -42,12 +42,15 @@ pub(crate) fn demote(snapshot: &Snapshot, options: &Options) -> Result<Plan, Pla
     let problem = Problem::of_brokers(snapshot, options)?;
     let mut placer = Placer::new(&problem, TargetPolicy::Strict, Savings::new());
     let (mut choices, mut traffic) = (Vec::new(), traffic(&problem)?);
-    for (topic, partition) in included(&problem) {
+    for (topic, partition) in all_partitions(&problem) {
         if !partition.brokers().take(1).chain(partition.leader).any(|it| options.demote.contains(&it)) {
             continue;
         }
-        let choice = choice(&problem, topic, partition);
-        if let Some(obstacle) = placer.obstacle(partition) {
+        let mut choice = choice(&problem, topic, partition);
+        choice.brokers.sort_by_key(|&broker| partition.leader != Some(problem.brokers[broker].id));
+        if problem.pins.excludes_topic(&snapshot.topics[topic].name) {
+            placer.leave(topic, partition, "Its topic is excluded. Drop the flag or the setting that excludes it.");
+        } else if let Some(obstacle) = placer.obstacle(partition) {
             placer.leave(topic, partition, obstacle);
         } else if partition.brokers().any(|it| problem.pins.is_cordoned(it)) {
             placer.leave(topic, partition, "Kafka refuses a list that names a cordoned broker. Lift the cordon first.");
@@ -108,7 +111,10 @@ fn traffic(problem: &Problem<'_>) -> Result<Option<Traffic>, PlanError> {
 /// Puts each one's leader first.
 fn by_count(problem: &Problem<'_>, choices: &mut [Choice<'_>]) {
     let changed = choices.iter().enumerate().map(|(entry, Choice { topic, partition, brokers })| {
-        let is_first = |broker: usize| partition.brokers().next() == Some(problem.brokers[broker].id);
+        // Where the first replica may not lead, the one that leads in its place saves an election.
+        let mut heads = partition.brokers().take(1).chain(partition.leader).map(|id| problem.broker_index[&id]);
+        let first = heads.find(|broker| brokers.contains(broker));
+        let is_first = |broker: usize| first == Some(broker);
         let candidates =
             brokers.iter().map(|&it| (it, if is_first(it) { Candidacy::Leads } else { Candidacy::InSync }));
         Changed { entry, topic: *topic, partition, candidates: candidates.collect() }

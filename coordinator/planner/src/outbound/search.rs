@@ -11,6 +11,8 @@ const WORK_FOR_EACH_PARTITION: u64 = 30_000;
 /// readily gives up at its start.
 const LEAST_GAIN: f64 = 0.0002;
 const HOTTEST: f64 = 0.004;
+/// The same for all changes together, if they leave the traffic uneven.
+const LEAST_GAIN_IN_ALL: f64 = 0.05;
 const LONGEST_CHAIN: usize = 6;
 const HEAVY_TRIALS: u64 = 6;
 
@@ -19,6 +21,7 @@ impl Leaders {
     pub(super) fn search(&mut self, slack: f64) {
         let choices = self.leader.len() as u64;
         let allowed = |most: u64| most.min(WORK_FOR_EACH_PARTITION * choices);
+        let (band, at_first) = (self.band, self.total_outside());
         self.descend(0.0, WORK_TO_DESCEND);
         if self.total_outside() > 0.0 {
             self.anneal(allowed(WORK_TO_ANNEAL));
@@ -29,9 +32,16 @@ impl Leaders {
             self.move_heavy(allowed(WORK_TO_ANNEAL) / HEAVY_TRIALS);
             self.anneal(allowed(WORK_TO_ANNEAL));
         }
+        self.take_back_needless();
         let until = self.work + allowed(WORK_TO_SHORTEN);
         while self.work < until && self.changed > 0 {
             self.try_anew(until);
+        }
+        // Rates waver, so changes that only pass the trouble on would be made anew by every plan.
+        let is_settled = self.total_outside() == 0.0;
+        self.band = band;
+        if !is_settled && at_first - self.total_outside() < LEAST_GAIN_IN_ALL * self.mean {
+            self.of_choice.clone().into_iter().for_each(|candidates| self.make(candidates.start));
         }
     }
 
@@ -129,6 +139,26 @@ impl Leaders {
         let chosen = changes.max_by_key(|&it| rng.u32(..1000) + if self.piling(it) < 0 { 700 } else { 0 });
         self.work += own.len() as u64;
         chosen
+    }
+
+    /// Annealing leaves many changes that do nothing. Taking one back may free another, of the same topic.
+    fn take_back_needless(&mut self) {
+        let mut originals: Vec<usize> =
+            self.of_choice.iter().map(|it| it.start).filter(|&it| !self.leads(it)).collect();
+        originals.sort_by(|&a, &b| self.candidates[a].rate.total_cmp(&self.candidates[b].rate));
+        loop {
+            let before = originals.len();
+            originals.retain(|&original| {
+                let is_needed = self.gain(original) < 0.0 || self.piling(original) > (-self.piled).max(0);
+                if !is_needed {
+                    self.make(original);
+                }
+                is_needed
+            });
+            if originals.len() == before {
+                return;
+            }
+        }
     }
 
     /// Takes back a few changes and makes others, and keeps that if it is no worse.

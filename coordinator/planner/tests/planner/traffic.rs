@@ -108,6 +108,28 @@ fn leaders_are_evened_for_each_topic_and_by_traffic_if_asked() {
 }
 
 #[test]
+fn a_broker_that_holds_one_topic_is_not_given_all_of_its_leaders() {
+    let sketch =
+        brokers(&[""; 3]).topic("idle", &[1, 2], 40, 1).topic("live", &[1, 3], 3, 1).topic("live", &[2, 3], 3, 1);
+    let snapshot = sketch.build();
+    let next = after(&snapshot, &ballast_planner::even_leaders(&snapshot, &Options::default()).expect("a plan"));
+    let leads = |topic: usize| {
+        let firsts = || next.topics[topic].partitions.iter().map(|it| it.replicas[0].broker.0);
+        [1, 2, 3].map(|id| firsts().filter(|&first| first == id).count())
+    };
+    assert_eq!([leads(0), leads(1)], [[20, 20, 0], [2, 2, 2]]);
+}
+
+#[test]
+fn a_change_of_leader_that_only_passes_the_trouble_on_is_not_made() {
+    let sketch = [([1, 2], 100), ([1, 2], 101), ([2, 1], 99)].into_iter().enumerate();
+    let sketch =
+        sketch.fold(brokers(&[""; 2]), |it, (topic, (list, rate))| busy(it, &format!("t{topic}"), &[list], 1, 1, rate));
+    let plan = ballast_planner::even_leaders(&sketch.build(), &with_traffic()).expect("a plan");
+    assert!(plan.is_empty() && !plan.summary().expect("a summary").reaches_goal(), "{plan:?}");
+}
+
+#[test]
 fn a_demoted_broker_leads_nothing_that_another_can() {
     let mut snapshot = brokers(&[""; 3]).topic("t", &[1, 2, 3], 4, 1).topic("alone", &[1], 1, 1).build();
     snapshot.topics[1].partitions[0].isr = vec![BrokerId(1), BrokerId(3)];
@@ -119,6 +141,16 @@ fn a_demoted_broker_leads_nothing_that_another_can() {
     let summary = plan.summary().expect("a summary");
     assert_eq!((summary.copied_bytes, summary.unplanned[0].name.topic.as_str()), (Bytes::ZERO, "alone"));
     assert!(!check(&snapshot, &plan, &options).has_errors());
+}
+
+#[test]
+fn a_demotion_names_excluded_topics_and_keeps_a_leader_that_stands_in() {
+    let mut snapshot = brokers(&[""; 3]).topic("kept", &[1, 2, 3], 1, 1).topic("t", &[1, 2, 3], 1, 1).build();
+    snapshot.topics[1].partitions[0].leader = Some(BrokerId(3));
+    let options = Options { demote: vec![BrokerId(1)], exclude_topics: vec!["kept".into()], ..Options::default() };
+    let plan = ballast_planner::demote(&snapshot, &options).expect("a plan");
+    assert_eq!(plan.reassignments().map(|it| it.replicas[0].0).collect::<Vec<_>>(), [3]);
+    assert_eq!(plan.summary().expect("a summary").unplanned[0].name.topic, "kept");
 }
 
 #[test]

@@ -67,6 +67,10 @@ impl ClusterLink for KafkaLink {
         }
     }
 
+    fn add_traffic(&self, snapshot: &mut Snapshot, window: Duration, timeout: Duration) {
+        self.runtime.block_on(ballast_gather::add_traffic(&self.client, window, timeout, snapshot));
+    }
+
     fn live_brokers(&self) -> Result<Vec<BrokerId>> {
         let brokers = self.runtime.block_on(self.client.cluster())?.brokers;
         Ok(brokers.iter().filter(|broker| broker.alive).map(|broker| broker.id).collect())

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ballast_autopilot::{Action, Decision, Hold, Note, Policy, Situation, Step, decide, emergencies};
+use ballast_autopilot::{
+    Action, Decision, Hold, Memory, Note, PastRun, Policy, Situation, Step, decide, emergencies, is_pressing,
+};
 use ballast_executor::{Command, CutStage, Limits, Owner, Preparation, StopReason, Task, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::{DEFAULT_WATCH, HistoryRequest, Settings};
@@ -144,7 +146,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         let unfinished = last.as_ref().filter(|run| !is_guarded && !run.state.is_finished()).map(unfinished);
         let holds: Vec<_> = hindrance.into_iter().chain(unfinished).collect();
         if !holds.is_empty() {
-            state.remember(self.lock, |memory| memory.observe(&mut snapshot, policy))?;
+            self.observe(&mut snapshot)?;
             holds.into_iter().for_each(|note| self.hold(report, note));
             return Ok(None);
         }
@@ -166,9 +168,13 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     fn look(&self, may_act: bool) -> Result<Snapshot> {
         let (cluster, policy) = (&self.runner.cluster, &self.settings.policy);
         let watch_followers = (may_act && policy.repairs_stuck).then_some(DEFAULT_WATCH);
-        let traffic_window = policy.options.traffic_window();
-        let settings = Settings { watch_followers, traffic_window, ..self.runner.access.settings()? };
-        let snapshot = cluster.snapshot(&settings);
+        let settings = Settings { watch_followers, ..self.runner.access.settings()? };
+        let mut snapshot = cluster.snapshot(&settings);
+        // A repair or an emergency must not wait for the offsets and groups of a sick broker.
+        let calm = snapshot.as_mut().ok().filter(|it| !is_pressing(it, policy));
+        if let Some((snapshot, window)) = calm.zip(policy.options.traffic_window()) {
+            cluster.add_traffic(snapshot, window, settings.timeout);
+        }
         self.monitor.saw(snapshot.as_ref().ok());
         let snapshot = snapshot?;
         // Segments and groups are costly to read, so they are read only in an emergency.
@@ -179,10 +185,18 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     }
 
     fn decide(&self, snapshot: &mut Snapshot) -> Result<Decision> {
+        let (memory, runs) = self.observe(snapshot)?;
+        Ok(decide(Situation { snapshot, memory: &memory, runs: &runs, policy: &self.settings.policy }))
+    }
+
+    fn observe(&self, snapshot: &mut Snapshot) -> Result<(Memory, Vec<PastRun>)> {
         let (state, policy) = (&self.runner.state, &self.settings.policy);
         let runs = past::since(state, self.ago(policy.longest_look_back()))?;
-        let memory = state.remember(self.lock, |memory| memory.observe(snapshot, policy))?;
-        Ok(decide(Situation { snapshot, memory: &memory, runs: &runs, policy }))
+        let memory = state.remember(self.lock, |memory| {
+            memory.observe(snapshot, policy);
+            memory.note_demotions(&runs, snapshot);
+        })?;
+        Ok((memory, runs))
     }
 
     fn hindrance(&self) -> Option<Note> {

@@ -31,13 +31,16 @@ fn of(run: &Run) -> PastRun {
         CutStage::Made => true,
         CutStage::Ended(outcome) => !is_untouched(outcome),
     };
-    let started: Vec<&Task> =
-        run.state.tasks().filter(|(_, stage)| counts(stage, was_restarted)).map(|(task, _)| task).collect();
+    let started = run.state.tasks().filter(|(_, stage)| counts(stage, was_restarted)).map(|(task, _)| task);
+    let (reordered, moved): (Vec<&Task>, Vec<&Task>) = started.partition(|task| task.only_reorders());
+    let names = |tasks: &[&Task]| tasks.iter().map(|task| task.name.clone()).collect();
     PastRun {
         kind: run.state.job().kind,
         ended_at: run.written_at,
-        moved: started.iter().map(|task| task.name.clone()).collect(),
-        copied: started.iter().map(|task| task.bytes()).sum(),
+        moved: names(&moved),
+        reordered: names(&reordered),
+        demoted: run.state.job().options.demote.clone(),
+        copied: moved.iter().map(|task| task.bytes()).sum(),
         left_running: run.state.left_running().map(|task| task.name.clone()).collect(),
         made_cuts: run.state.cuts().any(|(_, stage)| was_made(stage)),
         deletion_delay: run.state.job().limits.deletion_delay,

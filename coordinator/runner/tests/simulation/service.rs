@@ -103,6 +103,9 @@ impl ClusterLink for Port<'_> {
         Ok(Snapshot { taken_at: machine.now(), ..snapshot })
     }
 
+    /// The model has no consumers.
+    fn add_traffic(&self, _: &mut Snapshot, _: Duration, _: Duration) {}
+
     fn live_brokers(&self) -> Result<Vec<BrokerId>> {
         Ok(self.call().world.snapshot().brokers.iter().filter(|it| it.alive).map(|it| it.id).collect())
     }

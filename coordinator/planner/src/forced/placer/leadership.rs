@@ -113,29 +113,34 @@ impl Leadership {
         leadership
     }
 
-    /// For a plan that is only about leaders: the totals are as even as can be, and then each topic's.
+    /// For a plan that is only about leaders: each topic is spread out, and then the totals are as even as that allows.
     pub(in crate::forced) fn evenest(problem: &Problem<'_>, changed: &[Changed<'_>]) -> Self {
         let mut leadership = Self::of_the_rest(problem, changed);
         (0..changed.len()).for_each(|partition| leadership.count(partition, 1));
-        let (unchanged, before) = (leadership.chosen.clone(), leadership.squares());
-        // One change at a time cannot mend a topic once the totals are even, so on a large cluster topics go first.
         let live = problem.snapshot.brokers.iter().filter(|broker| broker.alive).count().max(1);
         for (choices, changed) in leadership.choices.iter().zip(changed) {
             let share = problem.snapshot.topics[changed.topic].partitions.len().div_ceil(live);
             choices.iter().for_each(|choice| leadership.counts[choice.count].most = share as i64);
         }
+        let shares: Vec<i64> = leadership.counts.iter().map(|count| count.most).collect();
+        let (unchanged, before) = (leadership.chosen.clone(), leadership.squares(&shares));
         (0..GREEDY_PASSES).take_while(|_| leadership.choose_greedily(false)).for_each(drop);
-        leadership.counts.iter_mut().for_each(|count| count.most = i64::MAX);
+        // A topic that few brokers hold cannot get down to its share.
+        leadership.counts.iter_mut().for_each(|count| count.most = count.most.max(count.leads));
         leadership.even_out(false);
-        if leadership.squares() >= before {
+        if leadership.squares(&shares) >= before {
             leadership.chosen = unchanged;
         }
         leadership
     }
 
-    /// Lower is more even: of the totals, and then of the topics.
-    fn squares(&self) -> (i64, i64) {
-        (self.totals.iter().map(|total| total.pow(2)).sum(), self.counts.iter().map(|count| count.leads.pow(2)).sum())
+    /// Lower is more even: of the leaders that are piled up, of the totals, and then of the topics.
+    fn squares(&self, shares: &[i64]) -> [i64; 3] {
+        [
+            self.counts.iter().zip(shares).map(|(count, share)| (count.leads - share).max(0).pow(2)).sum(),
+            self.totals.iter().map(|total| total.pow(2)).sum(),
+            self.counts.iter().map(|count| count.leads.pow(2)).sum(),
+        ]
     }
 
     /// The same, if the lists could be planned again to suit.

@@ -62,7 +62,7 @@ fn a_dead_broker_is_replaced_and_the_copy_left_on_it_is_listed() {
     world.pass(10 * SECOND);
     world.apply(&[&[1, 2, 4]]);
     assert!(world.is_all_done());
-    assert!(world.state().warnings()[0].to_string().contains("broker 3 is down and keeps a copy of t-0"));
+    assert!(world.state().warnings()[0].to_string().contains("broker 3 was down and keeps a copy of t-0"));
     assert_eq!(world.kafka.node(BrokerId(3)).dirs[0].strays, 300 * MIB);
 }
 

@@ -65,3 +65,24 @@ fn a_demotion_goes_on_while_the_cluster_gets_sicker() {
     assert!(world.is_all_done(), "{:?}", world.outcomes());
     assert_eq!((world.replicas(0)[2], world.kafka.parts[0].meta.leader), (1, Some(plan.waves[0][0].replicas[0])));
 }
+
+#[test]
+fn a_demotion_does_not_put_a_replica_first_that_has_fallen_out_of_sync() {
+    let mut world = world_of(five_brokers().partition("t", &[1, 2, 3], MIB));
+    let options = Options { demote: ids(&[1]), ..options() };
+    let plan = ballast_planner::demote(&world.snapshot(), &options).expect("it is planned");
+    world.approve(&plan, &options, limits()).expect("it is not refused");
+    world.kafka.kill(plan.waves[0][0].replicas[0]);
+    world.pass(60 * SECOND);
+    world.finish();
+    world.assert_outcome("skipped", "is not in sync");
+    assert_eq!(world.replicas(0), [1, 2, 3]);
+}
+
+#[test]
+fn a_leader_of_the_moment_in_another_rack_is_not_put_first() {
+    let (mut world, plan, options) = in_rack();
+    world.kafka.elect(0, BrokerId(2));
+    let job = ballast_executor::prepare(&world.snapshot(), &plan, &options, limits(), Default::default()).job;
+    assert_eq!(job.tasks[0].first_list(), ids(&[4, 2, 3]));
+}
