@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use ballast_formats::units::{Bytes, Rate};
-use ballast_tests::{BrokerId, Cluster, Run, SteadyProducer, wait_until};
+use ballast_tests::{BrokerId, Cluster, Finished, Run, SteadyProducer, wait_until};
 
 use super::watchful_agent;
 use crate::common::{assert_says, find};
@@ -38,8 +38,11 @@ fn a_growing_disk_at_94_percent_that_holds_mostly_leaders_is_relieved_by_the_pri
     assert_says(&said, "1 disk over the hard limit");
     let plan = printed(said.split("\nNext\n").last().unwrap_or_default(), "ballast plan")?;
     assert_says(&plan, "--move-leaders");
-    let apply = printed(&paste(&cluster, &plan)?, "ballast apply")?;
-    paste(&cluster, &format!("{apply} --yes"))?;
+    // `plan` reads the rates anew, so the horizon that `status` could just meet may now be out of reach.
+    let planned = paste(&cluster, &plan)?;
+    let status_of_plan = if planned.stdout.starts_with("This plan falls short") { 3 } else { 0 };
+    let apply = printed(&planned.exited_with(status_of_plan)?.stdout, "ballast apply")?;
+    paste(&cluster, &format!("{apply} --yes"))?.exited_with(0)?;
     settled(&client)?;
     cluster.wait_for_deletions()?;
 
@@ -56,12 +59,11 @@ fn printed(output: &str, start: &str) -> Result<String> {
     Ok(line.with_context(|| format!("no `{start}` in:\n{output}"))?.to_owned())
 }
 
-fn paste(cluster: &Cluster, line: &str) -> Result<String> {
+fn paste(cluster: &Cluster, line: &str) -> Result<Finished> {
     let mut shell = Command::new("sh");
     shell
         .args(["-c", line])
         .current_dir(cluster.scratch())
         .env("PATH", format!("{}:/usr/bin:/bin", cluster.install_commands()?.display()));
-    let finished = shell.env("BALLAST_CONFIG", "").env("STATE_DIRECTORY", cluster.state_dir()).finish()?;
-    Ok(finished.exited_with(0)?.stdout)
+    shell.env("BALLAST_CONFIG", "").env("STATE_DIRECTORY", cluster.state_dir()).finish()
 }
