@@ -51,6 +51,11 @@ pub trait Subject: Clone + Send + Sync + 'static {
     fn page(&self, _refreshes: bool) -> impl Future<Output = Option<Page>> + Send {
         async { None }
     }
+
+    /// The plan that the page offers, as JSON.
+    fn proposal(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Runs for as long as the program does. `listener` comes from [`Endpoint::bind`](crate::Endpoint::bind).
@@ -60,6 +65,7 @@ pub async fn serve<S: Subject>(listener: TcpListener, names: Vec<HostName>, subj
     let names = (!takes_any_name).then(|| Arc::from(names));
     let router = Router::new()
         .route("/", get(page::<S>))
+        .route("/proposed.json", get(proposal::<S>))
         .route("/metrics", get(metrics::<S>))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness::<S>))
@@ -99,6 +105,13 @@ async fn page<S: Subject>(State(subject): State<S>, uri: Uri) -> Response {
         (CACHE_CONTROL, "no-store"),
     ];
     (headers, html).into_response()
+}
+
+async fn proposal<S: Subject>(State(subject): State<S>) -> Response {
+    let headers =
+        [(CONTENT_TYPE, "application/json"), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")];
+    let none = (StatusCode::NOT_FOUND, "no plan is proposed\n");
+    subject.proposal().map(|plan| (headers, plan)).ok_or(none).into_response()
 }
 
 async fn metrics<S: Subject>(State(subject): State<S>) -> impl IntoResponse {

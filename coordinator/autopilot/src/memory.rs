@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::filling::Forecasts;
 use crate::policy::DAY;
 use crate::rates::Rates;
-use crate::{PastRun, Policy};
+use crate::{PastRun, Policy, is_pressing};
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
 const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
@@ -67,6 +67,8 @@ impl Memory {
         self.departures.retain(|it| it.forget_at > now);
         self.forecasts.observe(snapshot);
         match self.looked_at.filter(|_| is_continuous && policy.options.traffic) {
+            // Kafka is not asked then, and the last rates must not come to count as lasting.
+            Some(_) if is_pressing(snapshot, policy) => {}
             Some(then) => self.rates.observe(snapshot, since(then, now), policy.traffic_period),
             None => self.rates = Rates::default(),
         }

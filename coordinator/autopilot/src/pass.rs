@@ -68,6 +68,11 @@ impl Pass {
             || self.steps.iter().any(|step| step.run.is_none() && is_urgent(step))
     }
 
+    /// Whether it only reported a plan, which waits for a person.
+    pub fn has_proposal(&self) -> bool {
+        self.steps.iter().any(|step| step.run.is_none())
+    }
+
     /// Whether `next` would tell a reader nothing new, so that one entry can stand for both.
     pub fn is_repeated_by(&self, next: &Self) -> bool {
         let gist = |pass: &Self| {

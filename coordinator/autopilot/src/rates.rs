@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_model::{Partition, Rate, Snapshot};
+use ballast_model::{Partition, Rate, Snapshot, Writes};
 use serde::{Deserialize, Serialize};
 
 const PERIODS: usize = 5;
@@ -83,7 +83,10 @@ impl Rates {
                     rates.sort_unstable();
                     Rate(rates[PERIODS / 2])
                 };
-                partition.writes.get_or_insert_default().rate = median(0);
+                partition
+                    .writes
+                    .get_or_insert_with(|| Box::new(Writes { from_offsets: true, ..Writes::default() }))
+                    .rate = median(0);
                 partition.reads.get_or_insert_default().rate = median(1);
             }
         }

@@ -84,13 +84,16 @@ pub(crate) fn judge(
     if options.horizon().is_some() {
         unknown_rates(snapshot, findings);
     }
-    if copies.is_empty() || !has_rates(snapshot) {
+    if copies.is_empty() || snapshot.partitions().all(|(_, partition)| partition.writes.is_none()) {
         return;
     }
     let growing: Vec<GrowingCopy<'_>> =
         copies.iter().filter_map(|copy| GrowingCopy::of(copy, snapshot, disks, options)).collect();
     for of_partition in growing.chunk_by(|a, b| a.copy.partition == b.copy.partition) {
         outruns_throttle(of_partition, options.throttle, findings);
+    }
+    if !has_rates(snapshot) {
+        return;
     }
     let forecast = Forecast::new(snapshot, disks);
     let cuttable = LazyCell::new(|| cuttable_topics(snapshot, disks));

@@ -94,6 +94,7 @@ fn statuses(command: &str) -> &'static [(u8, &'static str)] {
         "apply" => &[RUN_IN_PART, (5, "a rule is broken, so nothing was started")],
         "resume" => &[RUN_IN_PART],
         "cancel" => &[(3, "done in part: the run has ended, but left something to clean up")],
+        "unthrottle" => &[(3, "done in part: you answered no, or a throttle may still be set")],
         "verify" => &[(4, "still running"), (5, "the placement is not the plan's")],
         "run" => &[(3, "done in part: a run fell short, or something needs a person")],
         "history" => &[(3, "done in part: something could not be read")],
@@ -141,6 +142,7 @@ fn examples(command: &str) -> &'static [&'static str] {
         "resume" => &["ballast resume --bootstrap-server kafka-1:9092"],
         "cancel" => &["ballast cancel --bootstrap-server kafka-1:9092"],
         "throttle" => &["ballast throttle 100MiB/s --bootstrap-server kafka-1:9092"],
+        "unthrottle" => &["ballast unthrottle --bootstrap-server kafka-1:9092"],
         "verify" => &["ballast verify plan.json --bootstrap-server kafka-1:9092"],
         "run" => &[
             "ballast run --bootstrap-server kafka-1:9092 --dry-run",

@@ -86,3 +86,11 @@ pub(crate) fn gathering_bar(settings: &Settings) -> Box<dyn Fn(Progress) + Sync>
 pub(crate) fn no_bar(_: &Settings) -> Box<dyn Fn(Progress) + Sync> {
     Box::new(drop)
 }
+
+/// The first few, for a message of one line. None if there are none.
+pub(crate) fn named(what: &str, items: &[impl ToString]) -> Option<String> {
+    const MOST_NAMED: usize = 3;
+    let mut names: Vec<String> = items.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+    names.extend((items.len() > MOST_NAMED).then(|| format!("{} more", items.len() - MOST_NAMED)));
+    (!items.is_empty()).then(|| format!("{what} ({})", names.join(", ")))
+}

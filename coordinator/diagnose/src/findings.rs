@@ -129,7 +129,7 @@ impl<'a> Findings<'a> {
             hard_limit: options.hard_limit,
             causes: causes::survey(snapshot, &diagnoses),
             recoveries: recovery::survey(snapshot, &leftovers),
-            throttles: throttles::survey(snapshot),
+            throttles: throttles::throttles(snapshot),
             leftovers,
         }
     }

@@ -53,7 +53,7 @@ pub use racks::RackLoss;
 pub use recovery::{PendingMove, Recovery};
 pub use relief::{DiskAdvice, Relief, advise_on_disks};
 pub use risks::{Risk, RiskKind};
-pub use throttles::{Throttle, ThrottleOwner};
+pub use throttles::{Throttle, ThrottleOwner, throttles};
 pub use traffic::{BrokerLoad, Flow, PartitionLoad, TrafficCure, TrafficSurvey};
 
 /// A disk that fills within this time cannot be left for the next working day.

@@ -22,7 +22,7 @@ pub enum ThrottleOwner<'a> {
 }
 
 /// Brokers first, then topics.
-pub(crate) fn survey<'a>(snapshot: &'a Snapshot) -> Vec<Throttle<'a>> {
+pub fn throttles<'a>(snapshot: &'a Snapshot) -> Vec<Throttle<'a>> {
     let moving = || snapshot.partitions().filter(|(_, partition)| partition.is_moving());
     let busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
     let busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();

@@ -30,7 +30,7 @@ pub use command_flags::CommandFlags;
 pub use history::{Author, History, HistoryEntry, Paused, RunRecord, pause_notice};
 pub use layout::Style;
 pub use news::{MOST_MOVES_TOLD, News, news};
-pub use page::{ClusterPage, CurrentRun, Records, ServicePage, page_policy, report_page};
+pub use page::{ClusterPage, CurrentRun, ProposalPage, Records, ServicePage, page_policy, report_page};
 pub use plan::{plan_json, plan_text};
 pub use preview::{preview_json, preview_text};
 pub use progress::{cut_notices, progress_line, run_notice};

@@ -48,6 +48,10 @@ pub enum Error {
     )]
     Unfinished(u32),
     #[error(
+        "run {0} is unfinished or has settings to restore; use `ballast resume` or `ballast cancel`, which put back the old values"
+    )]
+    HasWorkLeft(u32),
+    #[error(
         "no run is under way in {}, so there is nothing to throttle; give --throttle to `ballast apply`, or name the \
          run's --state-dir",
         .0.display()

@@ -15,6 +15,7 @@ mod records;
 mod runs;
 mod screen;
 mod stop;
+mod unexplained;
 
 pub use access::Access;
 pub use control::Control;
@@ -28,3 +29,4 @@ pub use records::{history_of, notices_of, paused};
 pub use runs::Runner;
 pub use screen::{Screen, ScreenHandle, Update, Updates, stamped};
 pub use stop::Stop;
+pub use unexplained::{ThrottleValue, Unexplained};

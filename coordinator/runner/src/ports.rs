@@ -82,6 +82,8 @@ pub trait StateStore: Sync {
     /// Saves a plan that was only reported, for `ballast apply`.
     fn propose(&self, lock: &Self::PassLock, plan: &Plan) -> Result<PathBuf>;
 
+    fn proposed(&self, lock: &Self::PassLock) -> Option<Plan>;
+
     fn withdraw_proposal(&self, lock: &Self::PassLock);
 }
 

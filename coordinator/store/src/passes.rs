@@ -137,6 +137,11 @@ impl PassLock {
         self.store.write(HISTORY, &History { passes })
     }
 
+    /// One that cannot be read is as good as none, since it can be planned again.
+    pub fn proposed(&self) -> Option<Plan> {
+        Plan::from_json(&fs::read_to_string(self.proposal()).ok()?).ok()
+    }
+
     /// Saves a plan that was only reported, for `ballast apply`.
     pub fn propose(&self, plan: &Plan) -> Result<PathBuf, Error> {
         let path = self.proposal();

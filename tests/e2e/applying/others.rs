@@ -74,6 +74,19 @@ fn a_colleagues_move_and_throttles_are_untouched() -> Result<()> {
     let refused = operator.apply(&cluster, &file, &[])?.finish()?.exited_with(1)?;
     assert_says(&refused.output(), "orders-0");
     assert_says(&refused.stderr, "--additional");
+    let said = operator.run(&cluster, &["cancel"])?.exited_with(1)?.stderr;
+    assert_says(&said, "no journal here explains the cluster's moves (orders-0)");
+    assert_says(&said, "`ballast unthrottle ");
+
+    // Broker 4 has no part in their move.
+    client.set_broker_configs(4, &[("leader.replication.throttled.rate", "7")])?;
+    let left = serde_json::json!([{"owner": {"broker": 4}, "key": "leader.replication.throttled.rate", "value": "7"}]);
+    wait_until("the throttle shows", || {
+        Ok(operator.run(&cluster, &["unthrottle", "--dry-run", "--json"])?.exited_with(0)?.json()?["left_over"] == left)
+    })?;
+    assert_says(&operator.run(&cluster, &["unthrottle"])?.exited_with(2)?.stderr, "--yes");
+    assert_eq!(operator.run(&cluster, &["unthrottle", "--yes", "--json"])?.exited_with(0)?.json()?["removed"], left);
+    wait_until("only that throttle is gone", || Ok(client.dynamic_configs()? == before.configs))?;
     before.assert_holds(&client)?;
 
     let theirs = "Broker(2) follower.replication.throttled.rate=100000";
@@ -96,10 +109,12 @@ fn status_names_the_throttles_of_a_lost_journal_and_its_commands_clear_them() ->
     let mut run = operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[2, 4])])?, &["--throttle=1MiB/s"])?;
     wait_for_replicas(&mut run, &client, "orders-0", &[2, 4, 1])?;
     run.kill()?;
+    assert_says(&operator.run(&cluster, &["unthrottle", "--yes"])?.exited_with(1)?.stderr, "run 1 is unfinished");
     fs::remove_dir_all(&operator.state_dir)?;
     wait_until("Kafka ends the move", || Ok(client.placements()? == expected.placements))?;
     assert_ne!(client.dynamic_configs()?, expected.configs);
 
+    assert_says(&operator.run(&cluster, &["cancel"])?.exited_with(0)?.stderr, "no journal here explains the throttles");
     let status = ballast(&cluster, &operator.agents, &["status"])?.exited_with(0)?.stdout;
     let path = format!("{}:{}", cluster.install_commands()?.display(), env::var("PATH")?);
     let script = printed_commands(&status, Tool::CONFIGS.script);

@@ -3,6 +3,7 @@
 mod filling;
 mod left_running;
 mod metrics;
+mod proposing;
 mod restarting;
 mod service;
 mod waiting;

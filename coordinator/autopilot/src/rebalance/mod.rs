@@ -23,7 +23,7 @@ use crate::memory::after;
 use crate::policy::DAY;
 use crate::pressure::triggered;
 use crate::window::Opening;
-use crate::{Action, Decision, Emergency, Hold, Note, Situation, emergencies};
+use crate::{Action, Decision, Emergency, Hold, Note, Situation, emergencies, is_pressing};
 
 /// The worst case of one kind of emergency.
 enum Danger<'a> {
@@ -86,7 +86,8 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     // A change of leader must not keep a replica from an emergency, but it rests from routine work.
     options.exclude_partitions.extend(situation.runs_within(policy.cool_down).flat_map(|run| run.reordered.clone()));
     let is_usable = |it: &Snapshot| situation.memory.demoted.is_empty() && Traffic::of(it, &options).is_some();
-    let lasting = situation.memory.rates.lasting(snapshot).filter(is_usable);
+    let has_rates = policy.options.traffic && !is_pressing(snapshot, policy);
+    let lasting = has_rates.then(|| situation.memory.rates.lasting(snapshot)).flatten().filter(is_usable);
     let by_lasting = Situation { snapshot: lasting.as_ref().unwrap_or(snapshot), ..situation };
     if let Some((uneven, why)) = triggered(&disks, &band, policy) {
         // A forecast needs today's rates.
@@ -94,7 +95,7 @@ pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
         let situation = if traffic { by_lasting } else { situation };
         even_disks(situation, &uneven, why, &Options { traffic, ..options.clone() }, decision);
     }
-    if policy.options.traffic && decision.action.is_none() {
+    if has_rates && decision.action.is_none() {
         even_traffic(by_lasting, snapshot, &Options { traffic: lasting.is_some(), ..options }, decision);
     }
 }

@@ -4,6 +4,7 @@
 
 mod emergencies;
 mod filling;
+mod proposals;
 mod rebalancing;
 mod repairing;
 mod simulation;

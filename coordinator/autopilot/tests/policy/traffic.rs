@@ -67,3 +67,17 @@ fn no_traffic_is_read_while_a_repair_or_an_emergency_may_be_waiting() {
     let cases = [uneven(), filled([88, 50, 30]).build(), without(&uneven(), &[1])];
     assert_eq!(cases.map(|it| is_pressing(&it, &Policy::default())), [false, true, true]);
 }
+
+#[test]
+fn rates_do_not_come_to_last_while_none_are_read() {
+    let mut pilot = watchful(&led_by([1, 2, 1, 2]), Options::default());
+    let mut burst = led_by([1, 2, 1, 2]);
+    burst.topics[0].partitions[0].reads.get_or_insert_default().rate = Rate(20 * MIB);
+    burst.topics[0].partitions[2].reads.get_or_insert_default().rate = Rate(20 * MIB);
+    pilot.pass(5, &burst);
+    let mut sick = led_by([1, 2, 1, 2]);
+    sick.topics[0].partitions.iter_mut().for_each(|it| (it.writes, it.reads) = (None, None));
+    sick.topics[0].partitions[3].isr.pop();
+    (6..30).for_each(|minutes| assert_eq!(pilot.pass(minutes, &sick).action, None));
+    assert_held(&pilot.pass(30, &led_by([1, 2, 1, 2])), &[]);
+}

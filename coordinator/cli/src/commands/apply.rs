@@ -13,12 +13,11 @@ use ballast_runner::{ClusterLink, Runner, StateStore};
 
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, warn_of};
+use crate::output::named;
 use crate::{files, output, terminal};
 
 /// After a longer prompt, a colleague may have started something.
 const LONGEST_FRESH_PROMPT: Duration = Duration::from_secs(60);
-/// Of each kind, in an error's one line.
-const MOST_NAMED: usize = 3;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Apply {
@@ -227,7 +226,7 @@ impl Apply {
         }
         Err(Failure::failed(format!(
             "the cluster has {} that no journal here explains, so a colleague may be at work; wait for them, or give \
-             --additional to run beside them (`ballast status` shows how to clear throttles that are left over)",
+             --additional to run beside them (`ballast unthrottle` clears throttles that are left over)",
             found.join(" and ")
         )))
     }
@@ -235,10 +234,4 @@ impl Apply {
 
 fn assess<'a>(snapshot: &'a Snapshot, preparation: &'a Preparation) -> Assessment<'a> {
     Assessment::new(snapshot, &preparation.plan, &preparation.verdict, &preparation.job.options)
-}
-
-fn named(what: &str, items: &[impl ToString]) -> Option<String> {
-    let mut names: Vec<String> = items.iter().take(MOST_NAMED).map(ToString::to_string).collect();
-    names.extend((items.len() > MOST_NAMED).then(|| format!("{} more", items.len() - MOST_NAMED)));
-    (!items.is_empty()).then(|| format!("{what} ({})", names.join(", ")))
 }

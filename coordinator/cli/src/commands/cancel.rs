@@ -1,11 +1,12 @@
 //! `ballast cancel`
 
 use ballast_render::{CommandFlags, RunSummary};
-use ballast_runner::stamped;
+use ballast_runner::{Runner, Unexplained, stamped};
 use jiff::Timestamp;
 
-use crate::exit::{Exit, Result};
-use crate::flags::{LiveFlags, ViewFlags};
+use crate::exit::{Exit, Failure, Result};
+use crate::flags::{LiveFlags, ViewFlags, is_used};
+use crate::output::named;
 use crate::{output, terminal};
 
 #[derive(Debug, clap::Args)]
@@ -24,10 +25,14 @@ impl Cancel {
 
     pub(super) fn run(&self) -> Result<Exit> {
         let tell = |text: &str| output::aside(&stamped(Timestamp::now(), text));
-        let summary = match self.live.open_if_used()? {
-            Some(runner) => runner.cancel(|| terminal::operator(&runner.flags), tell)?,
-            None => RunSummary::of_no_run(),
+        let runner = self.live.open()?;
+        let summary = match is_used(&runner) {
+            true => runner.cancel(|| terminal::operator(&runner.flags), tell)?,
+            false => RunSummary::of_no_run(),
         };
+        if !summary.has_run() {
+            require_nothing_unexplained(&runner)?;
+        }
         terminal::show(&summary, self.view.json, self.view.all);
         Ok(match (summary.is_clean(), summary.is_finished()) {
             (true, _) => Exit::Done,
@@ -35,4 +40,20 @@ impl Cancel {
             (false, false) => Exit::Failed,
         })
     }
+}
+
+/// Whoever wants the moves stopped must not be told that there are none.
+fn require_nothing_unexplained(runner: &Runner) -> Result<()> {
+    let Unexplained { moves, left_over, in_use, .. } = runner.unexplained()?;
+    let settings: Vec<_> = left_over.iter().chain(&in_use).map(|it| &it.setting).collect();
+    if let Some(throttles) = named("throttles", &settings) {
+        let cure = runner.flags.line("unthrottle");
+        output::warning(&format!("no journal here explains the {throttles}; `{cure}` clears those that no move uses"));
+    }
+    named("moves", &moves).map_or(Ok(()), |moves| {
+        Err(Failure::failed(format!(
+            "nothing was cancelled, since no journal here explains the cluster's {moves}; if they are Ballast's, cancel \
+             with the machine, user and --state-dir that started them, or else with the tool that did"
+        )))
+    })
 }

@@ -14,6 +14,7 @@ mod serve;
 mod snapshot;
 mod status;
 mod throttle;
+mod unthrottle;
 mod verify;
 
 use crate::exit::{Exit, Failure, Result};
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Cancel(cancel::Cancel),
     /// Change the copy rate of the run that is under way
     Throttle(throttle::Throttle),
+    /// Remove throttles that no move is using; asks first
+    Unthrottle(unthrottle::Unthrottle),
     /// Say whether the replicas are where a plan puts them; changes nothing
     Verify(verify::Verify),
     /// Repair and rebalance unattended, in one pass; only reports unless given --apply
@@ -69,6 +72,7 @@ impl Command {
             Self::Resume(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
             Self::Cancel(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
             Self::Throttle(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
+            Self::Unthrottle(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
             Self::Verify(command) => command.run().map_err(|failure| failure.with_flags(&command.flags())),
             Self::Run(command) => command.run(),
             Self::Serve(command) => command.run(),

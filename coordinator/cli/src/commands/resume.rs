@@ -6,7 +6,7 @@ use ballast_runner::{Control, Runner};
 use ballast_store::Run;
 
 use crate::exit::{Exit, Result};
-use crate::flags::{LiveFlags, ViewFlags};
+use crate::flags::{LiveFlags, ViewFlags, is_used};
 use crate::terminal;
 
 #[derive(Debug, clap::Args)]
@@ -28,7 +28,8 @@ impl Resume {
     }
 
     pub(super) fn run(&self) -> Result<Exit> {
-        let summary = self.live.open_if_used()?.map_or(Ok(RunSummary::of_no_run()), |runner| self.resume(&runner))?;
+        let runner = self.live.open()?;
+        let summary = if is_used(&runner) { self.resume(&runner)? } else { RunSummary::of_no_run() };
         terminal::show(&summary, self.view.json, self.view.all);
         Ok(Exit::from(&summary))
     }

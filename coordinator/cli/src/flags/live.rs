@@ -27,20 +27,6 @@ impl LiveFlags {
         open(&self.connection, &self.agents, &self.state, output::gathering_bar, || self.command_flags())
     }
 
-    /// None, with a warning, if the cluster has no folder: whoever looks for a run in the wrong place must not be told
-    /// only that all is well.
-    pub(crate) fn open_if_used(&self) -> Result<Option<Runner>> {
-        let runner = self.open()?;
-        let is_missing = matches!(runner.state.folder().try_exists(), Ok(false));
-        if is_missing {
-            output::warning(&format!(
-                "{} does not exist; a run that was started elsewhere needs the same machine, user and --state-dir",
-                runner.state.folder().display()
-            ));
-        }
-        Ok((!is_missing).then_some(runner))
-    }
-
     pub(crate) fn command_flags(&self) -> CommandFlags {
         self.flags_with(text).with(self.state.pair())
     }
@@ -67,4 +53,16 @@ pub(super) fn open(
     let cluster = connection.connect(show_progress)?;
     let state = state.store(cluster.pin_cluster_id()?)?;
     Ok(Runner { cluster, state, access: agents.access(connection), flags: flags() })
+}
+
+/// Whether the cluster has a folder. Whoever looks for a run in the wrong place gets a warning.
+pub(crate) fn is_used(runner: &Runner) -> bool {
+    let is_missing = matches!(runner.state.folder().try_exists(), Ok(false));
+    if is_missing {
+        output::warning(&format!(
+            "{} does not exist; a run that was started elsewhere needs the same machine, user and --state-dir",
+            runner.state.folder().display()
+        ));
+    }
+    !is_missing
 }

@@ -15,7 +15,7 @@ mod stuck;
 mod values;
 
 pub(crate) use folder::FolderFlags;
-pub(crate) use live::LiveFlags;
+pub(crate) use live::{LiveFlags, is_used};
 pub(crate) use monitoring::{ListenFlags, MetricsFile};
 pub(crate) use options::{GoalFlags, OptionFlags, RateFlags};
 pub(crate) use pace::PaceFlags;

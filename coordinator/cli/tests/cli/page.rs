@@ -339,6 +339,7 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled
     let snapshot = Sketch::brokers(&["a"], 100).build();
     let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
     let starting = ServicePage {
+        proposal: None,
         now: snapshot.taken_at + Duration::from_secs(90),
         applies: false,
         is_reachable: false,

@@ -66,6 +66,8 @@ fn rates_from_offsets_make_no_forecast_and_leaders_that_stand_in_are_pointed_out
     let found = [&status["disks"][0]["growth_bytes_per_second"], &status["traffic"]["led_elsewhere_partitions"]];
     assert_eq!(found, [&json!(null), &json!(8)]);
     assert!(!status["risks"].to_string().contains("skewed_leadership"), "{status}");
+    let slow = scratch.run("plan --snapshot s.json --traffic --throttle 1MiB/s --json").json();
+    assert_eq!(slow["findings"][0]["rule"], "outruns_throttle");
     scratch.run("plan --snapshot s.json --horizon 1h").refuses(2, "only the agents measure them");
 }
 

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 
 use super::document::Document;
 use super::parts::{Section, marked, tile, time};
-use super::{ClusterPage, CurrentRun, disks, top};
+use super::{ClusterPage, CurrentRun, ProposalPage, disks, top};
 use crate::layout::{Style, Tone};
 use crate::{Author, History, HistoryEntry, Status};
 
@@ -49,6 +49,7 @@ pub struct ServicePage<'a> {
     /// It may be on no record, if it could not connect.
     pub last_pass: Option<&'a Pass>,
     pub records: Option<&'a Records>,
+    pub proposal: Option<&'a ProposalPage>,
     /// Of the run that this process drives.
     pub progress: Option<&'a Progress>,
     /// Whether the page reloads itself.
@@ -72,13 +73,15 @@ impl ServicePage<'_> {
             @if let Some(cluster) = self.cluster { (self.verdict(cluster, worse)) }
             @if let Some(records) = self.records { (top::notices(&records.notices)) }
             @if let Some(run) = run { (run.card(self.progress)) }
+            @if let Some(proposal) = self.proposal { (proposal.card) }
             (self.card(self.look))
         };
+        let of_proposal = self.proposal.into_iter().flat_map(|it| &it.sections);
         let document = Document {
             cluster_id: self.cluster.map_or(self.look.and_then(|it| it.cluster_id), |it| it.id.as_deref()),
             facts: self.facts(refresh),
             top,
-            sections: urgent.iter().chain(disks).chain(&history).chain(details).collect(),
+            sections: urgent.iter().chain(of_proposal).chain(disks).chain(&history).chain(details).collect(),
             refresh,
         };
         document.into_html()
@@ -104,8 +107,8 @@ impl ServicePage<'_> {
             return top::card_of_look(look, &self.ago(look.taken_at), &self.ago(cluster.taken_at));
         }
         let caveats = self.caveats(cluster);
-        let has_run = self.records.is_some_and(|records| records.run.is_some());
-        top::card(cluster, &caveats, if has_run { &cluster.advice_beside_a_plan } else { &cluster.advice })
+        let has_plan = self.proposal.is_some() || self.records.is_some_and(|records| records.run.is_some());
+        top::card(cluster, &caveats, if has_plan { &cluster.advice_beside_a_plan } else { &cluster.advice })
     }
 
     /// If so, the pass's picture of the disks is out of date, perhaps by hours.

@@ -122,6 +122,10 @@ impl RunSummary {
         }
     }
 
+    pub fn has_run(&self) -> bool {
+        self.run.is_some()
+    }
+
     /// For a command that found nothing to do.
     pub fn of_no_run() -> Self {
         Self {

@@ -77,6 +77,10 @@ impl StateStore for Store {
         Ok(lock.propose(plan)?)
     }
 
+    fn proposed(&self, lock: &PassLock) -> Option<Plan> {
+        lock.proposed()
+    }
+
     fn withdraw_proposal(&self, lock: &PassLock) {
         lock.withdraw_proposal();
     }

@@ -6,14 +6,15 @@ mod readings;
 mod session;
 mod writes;
 
+use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use ballast_executor::{Cluster, Job};
 use ballast_gather::{DiskWatcher, Progress, Settings};
-use ballast_kafka::{Client, ClientConfig};
+use ballast_kafka::{Client, ClientConfig, RunningMove};
 use ballast_model::configs::FOLDER_DELETE_DELAY;
-use ballast_model::{BrokerId, Snapshot};
+use ballast_model::{BrokerId, Snapshot, TopicPartition};
 use futures::future::join_all;
 use tokio::runtime::Runtime;
 
@@ -48,6 +49,10 @@ impl KafkaLink {
     pub fn pin_cluster_id(&self) -> Result<Option<&str>> {
         let id = self.runtime.block_on(self.client.cluster())?.id;
         Ok(self.cluster_id.get_or_init(|| id).as_deref())
+    }
+
+    pub(crate) fn reassignments(&self) -> Result<BTreeMap<TopicPartition, RunningMove>> {
+        Ok(self.runtime.block_on(self.client.reassignments())?)
     }
 
     pub fn disk_watcher(&self, settings: Settings) -> DiskWatcher {

@@ -129,6 +129,8 @@ fn add_pass(out: &mut Exposition, last: &LastPass) {
         "1 if waiting will not end a hold, or an emergency or a repair was only reported.",
         flag(last.pass.needs_a_person()),
     );
+    let waits = flag(last.pass.has_proposal());
+    out.gauge("ballast_proposal_waiting", "1 if the last pass only reported a plan, for a person to apply.", waits);
 }
 
 fn add_active_run(out: &mut Exposition, ActiveRun { progress, advanced_at }: &ActiveRun) {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use ballast_autopilot::Pass;
+use ballast_diagnose::Assessment;
 use ballast_executor::{Progress, StopReason};
 use ballast_gather::{AgentMode, DiskWatcher, Settings};
 use ballast_model::Snapshot;
@@ -105,7 +106,12 @@ impl Monitor {
         move |progress| monitor.locked().active_run.iter_mut().for_each(|run| run.update(progress, Timestamp::now()))
     }
 
+    pub(crate) fn propose(&self, assessment: &Assessment<'_>) {
+        self.0.page.get().iter().for_each(|page| page.set_proposal(Some(assessment)));
+    }
+
     pub(crate) fn end_pass(&self, pass: &Pass, result: PassResult) {
+        self.0.page.get().filter(|_| !pass.has_proposal()).iter().for_each(|page| page.set_proposal(None));
         let mut metrics = self.locked();
         metrics.active_run = None;
         metrics.end_pass(LastPass { pass: pass.clone(), ended_at: Timestamp::now(), result });
@@ -152,6 +158,10 @@ impl Subject for Monitor {
         // Not on the runtime's own threads, which a pass needs to reach the cluster.
         let drawing = tokio::task::spawn_blocking(move || Some(shared.page.get()?.draw(&metrics, refreshes)));
         Some(Page { html: drawing.await.ok()??, policy: ballast_render::page_policy() })
+    }
+
+    fn proposal(&self) -> Option<String> {
+        self.0.page.get()?.proposed_file()
     }
 
     async fn readiness(&self) -> Readiness {

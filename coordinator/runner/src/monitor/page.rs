@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ballast_diagnose::Findings;
+use ballast_diagnose::{Assessment, Findings};
 use ballast_executor::Progress;
 use ballast_model::{Options, Snapshot};
-use ballast_render::{ClusterPage, CommandFlags, CurrentRun, Records, ServicePage, Status};
+use ballast_render::{ClusterPage, CommandFlags, CurrentRun, ProposalPage, Records, ServicePage, Status};
 use ballast_store::{Error, Store};
 use jiff::Timestamp;
 
@@ -24,6 +24,8 @@ struct Cached {
     cluster: Option<Arc<ClusterPage>>,
     look: Option<Arc<Snapshot>>,
     records: Option<Arc<Records>>,
+    /// As drawn, and as its file.
+    proposal: Option<Arc<(ProposalPage, String)>>,
 }
 
 impl PageCache {
@@ -39,6 +41,15 @@ impl PageCache {
         let status = Status::new(snapshot, Findings::new(snapshot, &self.options, ClusterPage::LARGEST), &self.flags);
         let cluster = Arc::new(ClusterPage::new(snapshot, &status, false));
         self.cached().cluster = Some(cluster);
+    }
+
+    pub(super) fn set_proposal(&self, assessment: Option<&Assessment<'_>>) {
+        let proposal = assessment.and_then(|it| Some((ProposalPage::new(it, &self.flags), it.plan.to_json().ok()?)));
+        self.cached().proposal = proposal.map(Arc::new);
+    }
+
+    pub(super) fn proposed_file(&self) -> Option<String> {
+        self.cached().proposal.as_ref().map(|it| it.1.clone())
     }
 
     pub(super) fn set_look(&self, look: Snapshot) {
@@ -62,7 +73,7 @@ impl PageCache {
     }
 
     pub(super) fn draw(&self, metrics: &Metrics, refreshes: bool) -> String {
-        let Cached { cluster, look, records } = self.cached().clone();
+        let Cached { cluster, look, records, proposal } = self.cached().clone();
         let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &self.options, 0), &self.flags));
         let service = ServicePage {
             now: Timestamp::now(),
@@ -72,6 +83,7 @@ impl PageCache {
             look: look.as_ref(),
             last_pass: metrics.last_pass.as_ref().map(|last| &last.pass),
             records: records.as_deref(),
+            proposal: proposal.as_deref().map(|it| &it.0),
             progress: metrics.active_run.as_ref().map(|run| &run.progress).filter(|it| **it != Progress::default()),
             refreshes,
         };

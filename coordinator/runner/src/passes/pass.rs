@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use ballast_autopilot::{
     Action, Decision, Hold, Memory, Note, PastRun, Policy, Situation, Step, decide, emergencies, is_pressing,
+    still_serves,
 };
+use ballast_diagnose::Assessment;
 use ballast_executor::{Command, CutStage, Limits, Owner, Preparation, StopReason, Task, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::{DEFAULT_WATCH, HistoryRequest, Settings};
@@ -47,6 +49,10 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         if let Err(error) = self.act(report) {
             fail(report, error);
         }
+        // A pass that failed cannot tell whether the proposal still serves.
+        if !self.settings.applies && !report.pass.has_proposal() && report.pass.failure.is_none() {
+            self.runner.state.withdraw_proposal(self.lock);
+        }
         if report.pass.steps.is_empty() && report.pass.notes.is_empty() && report.pass.failure.is_none() {
             info!("nothing to do");
         }
@@ -56,7 +62,9 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     }
 
     fn act(&self, report: &mut PassReport) -> Result<()> {
-        self.runner.state.withdraw_proposal(self.lock);
+        if self.settings.applies {
+            self.runner.state.withdraw_proposal(self.lock);
+        }
         let mut look_every = LOOK_FOR_OTHER_WORK;
         loop {
             let earlier_runs = report.summaries.len();
@@ -160,7 +168,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
                 let was_run = self.carry_out(report, snapshot, &action, last.as_ref())?;
                 Ok(action.plan.kind().filter(|_| was_run))
             }
-            Some(action) => self.propose(report, &snapshot, &action, last.as_ref()).map(|()| None),
+            Some(action) => self.propose(report, &snapshot, action, last.as_ref()).map(|()| None),
             None => Ok(None),
         }
     }
@@ -206,13 +214,23 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         state.paused().map(paused).or_else(|| state.holder().filter(|_| !gives_way()).map(busy))
     }
 
-    fn propose(&self, report: &mut PassReport, snapshot: &Snapshot, action: &Action, last: Option<&Run>) -> Result<()> {
+    fn propose(
+        &self,
+        report: &mut PassReport,
+        snapshot: &Snapshot,
+        mut action: Action,
+        last: Option<&Run>,
+    ) -> Result<()> {
+        let earlier = self.runner.state.proposed(self.lock).filter(|it| still_serves(it, &action.plan, snapshot));
+        action.plan = earlier.unwrap_or(action.plan);
+        let action = &action;
         let (step, file) = (Step::planned(action), self.runner.state.propose(self.lock, &action.plan)?);
         let mut command = format!("apply {}", shell_word(&file.to_string_lossy()));
         if !action.plan.cuts().is_empty() {
             command += " --allow-deleting-data";
         }
-        let Preparation { foreign_moves, foreign_throttles, .. } = self.prepare(snapshot, action, last);
+        let Preparation { foreign_moves, foreign_throttles, verdict, job, .. } = self.prepare(snapshot, action, last);
+        self.monitor.propose(&Assessment::new(snapshot, &action.plan, &verdict, &job.options));
         if !foreign_moves.is_empty() || !foreign_throttles.is_empty() {
             command += " --additional";
         }

@@ -79,7 +79,16 @@ fn a_pass_that_only_reports_changes_nothing_and_proposes_the_plan() {
     let mut machine = with_an_empty_broker(0);
     let report = machine.pass(PassSettings { applies: false, ..settings() }).unwrap();
     assert_eq!((report.pass.steps.len(), machine.runs.len(), machine.replicas_on(4)), (1, 0, 0));
-    assert_eq!(machine.proposal.unwrap().reassignments().count(), 4);
+    let proposal = machine.proposal.clone().unwrap();
+    assert_eq!(proposal.reassignments().count(), 4);
+
+    // A plan made anew would at least have another time.
+    machine.world.pass(60 * SECOND);
+    machine.pass(PassSettings { applies: false, ..settings() }).unwrap();
+    assert_eq!(machine.proposal, Some(proposal));
+    machine.pause = Some(Pause::default());
+    machine.pass(PassSettings { applies: false, ..settings() }).unwrap();
+    assert_eq!(machine.proposal, None);
 }
 
 #[test]

@@ -208,6 +208,10 @@ impl StateStore for Port<'_> {
         Ok("proposed.json".into())
     }
 
+    fn proposed(&self, (): &()) -> Option<Plan> {
+        self.call().proposal.clone()
+    }
+
     fn withdraw_proposal(&self, (): &()) {
         self.call().proposal = None;
     }

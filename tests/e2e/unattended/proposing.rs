@@ -1,0 +1,36 @@
+//! `serve` only reports, and a person applies what it proposes.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use ballast_tests::uneven;
+
+use super::service::Service;
+use crate::applying::lease;
+use crate::common::assert_says;
+use crate::operator::Operator;
+
+#[test]
+fn a_proposal_stays_the_same_and_is_applied_from_the_page_with_another_state_dir() -> Result<()> {
+    let cluster = lease()?;
+    let operator = Operator::of(&cluster)?;
+    uneven::fill(&cluster)?;
+    let mut service = Service::start(&cluster, &operator, &["--interval=2s"])?;
+    let download = |service: &Service| {
+        anyhow::Ok(service.get("/proposed.json")?.split_once("\r\n\r\n").context("no body")?.1.to_owned())
+    };
+    service.wait_for_line(&["would move"])?;
+    let first = download(&service)?;
+    service.wait_for_line(&["would move"])?;
+    assert_eq!(download(&service)?, first);
+    service.wait_for_page(&["href=\"proposed.json\"", "id=\"moves\""])?;
+    assert_says(&service.get("/metrics")?, "ballast_proposal_waiting 1");
+
+    let file = cluster.scratch().join("downloaded.json");
+    fs::write(&file, first)?;
+    let colleague = Operator { state_dir: cluster.scratch().join("colleague"), ..Operator::of(&cluster)? };
+    colleague.apply(&cluster, &file, &[])?.finish()?.exited_with(0)?;
+    let page = || service.get("/proposed.json");
+    ballast_tests::wait_until("it is withdrawn", || Ok(page()?.contains("404 Not Found")))?;
+    service.stop()
+}
