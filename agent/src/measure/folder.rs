@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use ballast_formats::units::Bytes;
-use walkdir::Metadata;
+use rustix::fs::{AtFlags, FileType, Stat, fstat, statat};
+use rustix::io::Errno;
 use walkdir::cursor::{Dir, ReadDirBuffer};
-use walkdir::os::unix::MetadataExt;
 
 use super::deleted::{DeletedFile, is_deleted};
 use super::segments::segment_file;
@@ -77,10 +77,13 @@ pub(super) fn read(
 ) -> Option<(Size, Option<Remembered>)> {
     let folder = log_dir.open_dir(name).ok()?;
     // Before the listing, so that a change during it is noticed next time.
-    let own = folder.self_metadata().ok()?;
+    let own = fstat(&folder).ok()?;
     let (mut listing, mut files) = (folder.read_dir(ReadDirBuffer::new()).ok()?, Vec::new());
     while let Some(entry) = listing.next().transpose().ok()? {
-        heartbeat.beat();
+        // One call lists hundreds of files, and reading the clock for each would show in the scan's CPU time.
+        if files.len() % 64 == 0 {
+            heartbeat.beat();
+        }
         let name = entry.file_name();
         let segment = name.to_str().and_then(segment_file).map(|(offset, kind)| (offset, kind == "log"));
         files.push(Listed { name: name.to_owned(), segment });
@@ -91,8 +94,8 @@ pub(super) fn read(
     for listed in &files {
         heartbeat.beat();
         let is_active = active_offset.is_some() && listed.log_offset() == active_offset;
-        let file = match listing.dir().symlink_metadata(&listed.name) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound && !is_active => continue,
+        let file = match lstat(listing.dir(), &listed.name) {
+            Err(Errno::NOENT) if !is_active => continue,
             file => file.ok().filter(is_plain)?,
         };
         size.add(listed.name.as_bytes(), &file);
@@ -112,12 +115,12 @@ pub(super) fn read(
 }
 
 impl Size {
-    fn of_folder(own: &Metadata) -> Self {
+    fn of_folder(own: &Stat) -> Self {
         Self { bytes: allocated(own), changed: changed(own), ..Self::default() }
     }
 
     /// A `.deleted` file belongs to no segment, so a rescan sees each of them too.
-    fn add(&mut self, name: &[u8], file: &Metadata) {
+    fn add(&mut self, name: &[u8], file: &Stat) {
         self.bytes += allocated(file);
         if is_deleted(name) {
             self.deleted.push(DeletedFile { bytes: allocated(file), changed: changed(file) });
@@ -128,7 +131,7 @@ impl Size {
 impl Remembered {
     /// `None` if the folder must be read anew.
     pub(super) fn refresh(&self, log_dir: &Dir, name: &OsStr) -> Option<Size> {
-        let own = log_dir.symlink_metadata(name).ok().filter(|own| Stamp::of(own) == self.stamp)?;
+        let own = lstat(log_dir, name).ok().filter(|own| Stamp::of(own) == self.stamp)?;
         let mut size = Size::of_folder(&own);
         size.bytes += self.steady_bytes;
         // For so few files, a path of two parts costs less than opening the folder.
@@ -136,7 +139,7 @@ impl Remembered {
         for file_name in self.watched.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
             path.truncate(name.len() + 1);
             path.extend(file_name);
-            let file = log_dir.symlink_metadata(OsStr::from_bytes(&path)).ok().filter(is_plain)?;
+            let file = lstat(log_dir, OsStr::from_bytes(&path)).ok().filter(is_plain)?;
             size.add(file_name, &file);
             size.active = size.active.or(self.active_offset.map(|base_offset| active_segment(base_offset, &file)));
         }
@@ -163,27 +166,32 @@ impl Listed {
 }
 
 impl Stamp {
-    fn of(folder: &Metadata) -> Self {
-        Self { device: folder.dev(), inode: folder.ino(), changed: changed(folder) }
+    fn of(folder: &Stat) -> Self {
+        Self { device: folder.st_dev, inode: folder.st_ino, changed: changed(folder) }
     }
 }
 
-fn has_settled(file: &Metadata, moment: Moment) -> bool {
+fn has_settled(file: &Stat, moment: Moment) -> bool {
     allocated(file) <= LARGEST_STEADY_FILE || moment.now.saturating_sub(changed(file)) > BLOCKS_SETTLE_WITHIN
 }
 
-fn is_plain(file: &Metadata) -> bool {
-    file.nlink() <= 1 && !file.is_dir()
+/// walkdir's own call is `statx`, with which a scan takes more CPU than `du`.
+fn lstat(folder: &Dir, name: &OsStr) -> Result<Stat, Errno> {
+    statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-pub(super) fn changed(file: &Metadata) -> Duration {
-    Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0))
+fn is_plain(file: &Stat) -> bool {
+    file.st_nlink <= 1 && FileType::from_raw_mode(file.st_mode) != FileType::Directory
 }
 
-pub(super) fn allocated(file: &Metadata) -> Bytes {
-    Bytes(file.blocks().saturating_mul(BLOCK_BYTES))
+fn changed(file: &Stat) -> Duration {
+    Duration::new(file.st_ctime.try_into().unwrap_or(0), file.st_ctime_nsec.try_into().unwrap_or(0))
 }
 
-fn active_segment(base_offset: i64, log: &Metadata) -> ActiveSegment {
-    ActiveSegment { base_offset, length: log.len(), inode: log.ino() }
+fn allocated(file: &Stat) -> Bytes {
+    Bytes(u64::try_from(file.st_blocks).unwrap_or(0).saturating_mul(BLOCK_BYTES))
+}
+
+fn active_segment(base_offset: i64, log: &Stat) -> ActiveSegment {
+    ActiveSegment { base_offset, length: log.st_size.try_into().unwrap_or(0), inode: log.st_ino }
 }

@@ -12,7 +12,7 @@ use walkdir::cursor::{Cursor, Dir, ReadDirBuffer};
 use walkdir::os::unix::MetadataExt;
 
 use super::deleted::{DeletedFile, is_deleted};
-use super::folder::{Size, allocated, changed};
+use super::folder::{BLOCK_BYTES, Size};
 use super::segments::segment_file;
 use super::worker::Heartbeat;
 use crate::report::ActiveSegment;
@@ -131,6 +131,14 @@ pub(super) fn entry_usage(log_dir: &Dir, name: &OsStr, heartbeat: &Heartbeat) ->
         }
     }
     Ok(Some(usage))
+}
+
+fn changed(file: &Metadata) -> Duration {
+    Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0))
+}
+
+fn allocated(file: &Metadata) -> Bytes {
+    Bytes(file.blocks().saturating_mul(BLOCK_BYTES))
 }
 
 /// Retention and compaction delete and rename files all the time.
