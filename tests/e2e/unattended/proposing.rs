@@ -27,10 +27,10 @@ fn a_proposal_stays_the_same_and_is_applied_from_the_page_with_another_state_dir
     assert_says(&service.get("/metrics")?, "ballast_proposal_waiting 1");
 
     let file = cluster.scratch().join("downloaded.json");
-    fs::write(&file, first)?;
+    fs::write(&file, &first)?;
     let colleague = Operator { state_dir: cluster.scratch().join("colleague"), ..Operator::of(&cluster)? };
     colleague.apply(&cluster, &file, &[])?.finish()?.exited_with(0)?;
-    let page = || service.get("/proposed.json");
-    ballast_tests::wait_until("it is withdrawn", || Ok(page()?.contains("404 Not Found")))?;
+    // A plan for an emergency moves only enough to end it, so a routine one may follow.
+    ballast_tests::wait_until("it is withdrawn or replaced", || Ok(download(&service)? != first))?;
     service.stop()
 }
