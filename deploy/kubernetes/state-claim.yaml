@@ -1,8 +1,5 @@
-# The journals of cronjob.yaml. Without them an interrupted run cannot restore its throttles and retention, and no pass
-# knows how long a broker has been down.
-#
-# WARNING: deleting this claim deletes the journals, so it has a file of its own. Delete it, or its folder or namespace,
-# only once `ballast status` on this volume shows no unfinished run and no setting to restore.
+# The state dir of cronjob.yaml. Passes that apply keep their runs and waits in the topic __ballast too, and can do
+# without it. It holds the history, what passes that only report remember, and a run's journal while that topic is down.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

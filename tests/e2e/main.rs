@@ -13,5 +13,6 @@ mod operator;
 mod reader;
 mod repairing;
 mod secured;
+mod sharing;
 mod traffic;
 mod unattended;

@@ -21,6 +21,8 @@ use crate::recipe::BrokerId;
 use crate::wait::{PATIENCE, keep_trying, retry_for, wait_until};
 use crate::zookeeper;
 
+pub const SHARED_TOPIC: &str = "__ballast";
+
 /// Short, so that a wait for a broker that is starting soon notices if it has ended instead.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Time enough for a change to reach every broker.
@@ -82,7 +84,14 @@ impl Client {
         Ok(sorted(self.metadata(PATIENCE)?.topics().iter().map(|topic| topic.name().to_owned()).collect()))
     }
 
+    /// Without Ballast's own topic, which its first run creates.
     pub fn placements(&self) -> Result<BTreeMap<PartitionName, Placement>> {
+        let mut placements = self.all_placements()?;
+        placements.remove(&format!("{SHARED_TOPIC}-0"));
+        Ok(placements)
+    }
+
+    pub fn all_placements(&self) -> Result<BTreeMap<PartitionName, Placement>> {
         let mut placements = BTreeMap::new();
         for topic in self.metadata(PATIENCE)?.topics() {
             for partition in topic.partitions() {
@@ -213,7 +222,7 @@ impl Client {
 
     /// Every setting made at run time on a topic or a live broker, as `Broker(1) key=value`.
     pub fn dynamic_configs(&self) -> Result<Vec<String>> {
-        let topics = self.topics()?;
+        let topics = Vec::from_iter(self.topics()?.into_iter().filter(|topic| topic != SHARED_TOPIC));
         let brokers = self.live_brokers()?.into_iter().map(ResourceSpecifier::Broker);
         let mut settings = Vec::new();
         // One at a time, since only a broker itself can describe its settings.

@@ -79,7 +79,7 @@ fn reset(mut cluster: Cluster) -> Result<Cluster> {
 
 /// Under ZooKeeper, a replica that left a broker while it was down keeps its folder, under its plain name.
 fn orphans(cluster: &Cluster) -> Result<Vec<PathBuf>> {
-    let (placements, mut orphans) = (cluster.client()?.placements()?, Vec::new());
+    let (placements, mut orphans) = (cluster.client()?.all_placements()?, Vec::new());
     for broker in cluster.brokers().iter().filter(|_| cluster.release().uses_zookeeper()) {
         let left = placements.iter().filter(|(_, at)| !at.replicas.contains(&broker.id));
         orphans.extend(left.flat_map(|(name, _)| broker.log_dirs.iter().map(|dir| dir.file(name))));

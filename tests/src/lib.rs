@@ -25,7 +25,7 @@ pub mod uneven;
 mod wait;
 mod zookeeper;
 
-pub use client::{Client, PartitionName, Placement};
+pub use client::{Client, PartitionName, Placement, SHARED_TOPIC};
 pub use cluster::{Broker, Cluster};
 pub use connections::ConnectionLog;
 pub use java::Tool;

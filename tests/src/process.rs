@@ -178,6 +178,19 @@ impl Running {
         Ok(kill_process(Pid::from_child(&self.child.0), Signal::TERM)?)
     }
 
+    /// As when a laptop's lid is closed.
+    pub fn suspend(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child.0), Signal::STOP)?)
+    }
+
+    pub fn wake(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child.0), Signal::CONT)?)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.0.id()
+    }
+
     pub fn stderr_so_far(&self) -> Result<String> {
         text(&self.stderr)
     }

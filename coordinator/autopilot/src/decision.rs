@@ -51,10 +51,14 @@ pub enum Hold {
     OutOfReach,
     /// Traffic is uneven, but has not been so for long enough, or no plan helps enough.
     Traffic,
+    /// Another process makes the passes.
+    Standby,
+    /// The shared state cannot be used, so only a repair may start.
+    SharedState,
 }
 
 impl Hold {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Paused,
         Self::Busy,
         Self::Cancelled,
@@ -69,6 +73,8 @@ impl Hold {
         Self::CoolDown,
         Self::OutOfReach,
         Self::Traffic,
+        Self::Standby,
+        Self::SharedState,
     ];
 
     /// As in JSON.
@@ -88,12 +94,14 @@ impl Hold {
             Self::CoolDown => "cool_down",
             Self::OutOfReach => "out_of_reach",
             Self::Traffic => "traffic",
+            Self::Standby => "standby",
+            Self::SharedState => "shared_state",
         }
     }
 
     /// Whether waiting will not end it.
     pub fn needs_a_person(self) -> bool {
-        matches!(self, Self::Brake | Self::FullDisk | Self::OutOfReach)
+        matches!(self, Self::Brake | Self::FullDisk | Self::OutOfReach | Self::SharedState)
     }
 }
 

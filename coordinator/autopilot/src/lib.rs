@@ -13,6 +13,7 @@ mod rates;
 mod rebalance;
 mod repair;
 mod situation;
+mod told;
 mod window;
 
 pub use decide::decide;
@@ -24,4 +25,5 @@ pub use policy::Policy;
 pub use pressure::{Emergency, emergencies, has_worsened, is_pressing};
 pub use proposal::still_serves;
 pub use situation::Situation;
+pub use told::{Findings, Told, Untold};
 pub use window::{Window, Windows};

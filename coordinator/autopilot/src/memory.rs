@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::filling::Forecasts;
 use crate::policy::DAY;
 use crate::rates::Rates;
-use crate::{PastRun, Policy, is_pressing};
+use crate::{PastRun, Policy, Told, is_pressing};
 
 /// After a longer gap between passes, a broker that is down in both has probably been up in between.
 const LONGEST_GAP: Duration = Duration::from_secs(48 * 60 * 60);
@@ -29,6 +29,8 @@ pub struct Memory {
     /// Brokers that a run demoted, and that have not been given leadership since.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) demoted: BTreeSet<BrokerId>,
+    #[serde(skip_serializing_if = "Told::is_empty")]
+    pub told: Told,
 }
 
 /// A broker that a pass took a partition from.
@@ -114,6 +116,10 @@ impl Memory {
             let share: f64 = held().map(|it| 1.0 / it.replicas.len() as f64).sum();
             (held().filter(|it| it.brokers().next() == Some(broker)).count() as f64) < share / 2.0
         });
+    }
+
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        self.looked_at > other.looked_at
     }
 
     pub(crate) fn departures(&self) -> BTreeSet<(TopicPartition, BrokerId)> {

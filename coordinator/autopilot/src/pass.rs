@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Action, Note};
 
 /// A run that has ended, whether a pass or a person began it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PastRun {
+    /// To the nanosecond, so it tells one run from another.
+    pub started_at: Timestamp,
     /// None for a file from elsewhere.
     pub kind: Option<PlanKind>,
     pub ended_at: Timestamp,
@@ -63,9 +65,8 @@ impl Pass {
 
     /// Whether waiting will not end one of its holds, or it only reported a plan that must not wait.
     pub fn needs_a_person(&self) -> bool {
-        let is_urgent = |step: &Step| step.is_emergency || step.kind == Some(PlanKind::Repair);
         self.notes.iter().any(|note| note.hold.needs_a_person())
-            || self.steps.iter().any(|step| step.run.is_none() && is_urgent(step))
+            || self.steps.iter().any(|step| step.run.is_none() && step.is_urgent())
     }
 
     /// Whether it only reported a plan, which waits for a person.
@@ -87,6 +88,10 @@ impl Step {
     /// Taking up an earlier run.
     pub fn resumed(kind: Option<PlanKind>, why: &str, partitions: usize, planned_bytes: Bytes) -> Self {
         Self { kind, resumes: true, why: why.to_owned(), is_emergency: false, partitions, planned_bytes, run: None }
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.is_emergency || self.kind == Some(PlanKind::Repair)
     }
 
     pub fn planned(action: &Action) -> Self {

@@ -2,10 +2,10 @@
 //!
 //! A repair waits for no window and spends no budget: until it ends, one more failure may lose messages.
 
-use ballast_diagnose::{Cure, RepairAdvice};
+use ballast_diagnose::{Cure, Job, PlanCommand, RepairAdvice};
 use ballast_formats::units::rough_duration;
-use ballast_model::wording::{broker_list, count};
-use ballast_model::{Broker, BrokerId, Options, Percent, Plan, Reason};
+use ballast_model::wording::{broker_list, count, drained};
+use ballast_model::{Broker, BrokerId, Options, Percent, Plan, Reason, Unplanned};
 use ballast_planner::{PlanError, Repair};
 
 use crate::memory::since;
@@ -50,12 +50,9 @@ pub(crate) fn decide(situation: Situation<'_>, filled: &[BrokerId], decision: &m
         Ok(plan) => {
             let unplanned = plan.summary().map_or(&[][..], |summary| &summary.unplanned);
             if let Some(first) = unplanned.first().filter(|_| filled.is_empty()) {
-                let text = format!(
-                    "{} of the partitions cannot be repaired. {}: {}",
-                    unplanned.len(),
-                    first.name,
-                    first.reason
-                );
+                let (left, Unplanned { name, reason, .. }) = (unplanned.len(), first);
+                let text = only_on_drained(situation, &options, scope, left)
+                    .unwrap_or_else(|| format!("{left} of the partitions cannot be repaired. {name}: {reason}"));
                 decision.note(Hold::OutOfReach, text);
             }
             decision.action =
@@ -77,6 +74,25 @@ pub(crate) fn decide(situation: Situation<'_>, filled: &[BrokerId], decision: &m
             Repairing::Nothing
         }
     }
+}
+
+/// None unless a person's repair, which may use what was drained, would leave out fewer than `left`.
+fn only_on_drained(situation: Situation<'_>, options: &Options, scope: Repair, left: usize) -> Option<String> {
+    let Situation { snapshot, .. } = situation;
+    let sites = Some(snapshot.live_sites(situation.drained)).filter(|sites| !sites.is_empty())?;
+    let by_hand = Options { keep_empty: situation.options_by_hand().keep_empty, ..options.clone() };
+    let plan = ballast_planner::repair(snapshot, &by_hand, scope).ok()?;
+    let used = ballast_check::check(snapshot, &plan, &by_hand).receiving(&sites);
+    let line = PlanCommand::new(Job::Repair { force: false }, &by_hand).bare_line();
+    let stuck = if plan.origins().iter().any(|it| !it.stuck.is_empty()) { " --stuck" } else { "" };
+    let mended = left.saturating_sub(plan.summary()?.unplanned.len());
+    (mended > 0 && !used.is_empty()).then(|| {
+        format!(
+            "{left} of the partitions cannot be repaired, since passes put nothing on {}. `{line}{stuck}` repairs \
+             {mended} of them there, and passes then use it again.",
+            drained(&used)
+        )
+    })
 }
 
 fn has_filled(situation: Situation<'_>, broker: &Broker) -> bool {

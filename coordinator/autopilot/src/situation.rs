@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_formats::units::rough_duration;
 use ballast_model::wording::broker_list;
-use ballast_model::{BrokerId, Options, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Options, Site, Snapshot, TopicPartition};
 use globset::Glob;
 use jiff::Timestamp;
 
@@ -20,6 +20,8 @@ pub struct Situation<'a> {
     pub memory: &'a Memory,
     /// At least those of the policy's look back, oldest first.
     pub runs: &'a [PastRun],
+    /// What a person has drained, however long ago. No pass puts a replica there.
+    pub drained: &'a [Site],
     pub policy: &'a Policy,
 }
 
@@ -48,12 +50,18 @@ impl Situation<'_> {
     ///
     /// A configuration outlives the brokers that it names, which on a command line would be a typing error.
     pub(crate) fn options(&self) -> Options {
-        let mut options = Options { retention: None, ..self.policy.options.clone().for_disks_alone() };
+        let options = Options { retention: None, ..self.policy.options.clone().for_disks_alone() };
+        let mut options = options.keeping_empty(self.drained, self.snapshot);
         options.exclude_brokers.retain(|&broker| self.snapshot.broker(broker).is_some());
         if options.include_topics.iter().any(|pattern| self.has_topic(pattern)) {
             options.include_topics.retain(|pattern| self.has_topic(pattern));
         }
         options
+    }
+
+    /// The same for a person's plan, which may use what was drained.
+    pub(crate) fn options_by_hand(&self) -> Options {
+        Self { drained: &[], ..*self }.options()
     }
 
     /// A broker that was emptied and stopped stays registered, and is no part of the cluster.

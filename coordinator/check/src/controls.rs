@@ -1,7 +1,7 @@
 //! The limits that the operator set: budgets, exclusions and `--same-rack`.
 
 use ballast_formats::text::printable;
-use ballast_model::{BrokerId, Options, Snapshot};
+use ballast_model::{BrokerId, Options, Site, Snapshot};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use crate::change::Change;
@@ -25,6 +25,11 @@ pub(crate) fn judge(
         if let Some(id) = touched_brokers(change).find(|id| options.exclude_brokers.contains(id)) {
             let fault =
                 format!("would move to or from broker {id}, which is excluded; leave it out, or include that broker");
+            findings.about(change.name, Rule::Excluded, fault);
+        }
+        let lands_in = |site: &&Site| change.arrivals.iter().any(|it| site.gains_by(&it.site(), it.is_local()));
+        if let Some(site) = options.keep_empty.iter().find(lands_in) {
+            let fault = format!("would move to {site}, which is to be kept empty; leave it out, or drop --keep-empty");
             findings.about(change.name, Rule::Excluded, fault);
         }
         let rack = |id| snapshot.broker(id)?.rack.as_deref();

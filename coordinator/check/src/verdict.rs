@@ -130,6 +130,12 @@ impl Verdict {
         self.warnings().filter(|finding| matches!(finding.rule, Rule::FillsFirst | Rule::OutrunsThrottle))
     }
 
+    /// Those of `sites` that the plan may put a replica on.
+    pub fn receiving(&self, sites: &[Site]) -> Vec<Site> {
+        let gains = |site: &&Site| self.copies.iter().any(|copy| site.gains_by(&copy.to, copy.is_local()));
+        sites.iter().filter(gains).cloned().collect()
+    }
+
     pub fn changes_leaders(&self) -> bool {
         self.leaders.iter().flat_map(|it| [it.leads, it.preferred]).any(|count| count.before != count.after)
     }

@@ -22,7 +22,10 @@ static HOW_MUCH: LazyLock<Vec<&str>> = LazyLock::new(|| {
 /// What matters most comes first.
 fn groups() -> Vec<Group<'static>> {
     vec![
-        ("Cluster", &["bootstrap-server", "command-config", "snapshot", "cluster-id", "state-dir", "config"]),
+        (
+            "Cluster",
+            &["bootstrap-server", "command-config", "snapshot", "cluster-id", "state-dir", "shared-state", "config"],
+        ),
         ("Output", &["output", "split-waves", "all", "json"]),
         (
             "When to act",
@@ -58,7 +61,10 @@ fn groups() -> Vec<Group<'static>> {
             ],
         ),
         ("Measuring the disks", &["capacity", "agents", "agent"]),
-        ("Monitoring", &["listen", "allow-host", "insecure", "metrics-file", "log-format", "keep-history"]),
+        (
+            "Monitoring",
+            &["listen", "allow-host", "insecure", "metrics-file", "webhook-file", "log-format", "keep-history"],
+        ),
         ("Agent security", &["agent-ca", "agent-cert", "agent-key", "agent-token-file"]),
         ("Timeouts", &["timeout", "stall-timeout", "patience", "cut-timeout"]),
     ]
@@ -97,6 +103,7 @@ fn statuses(command: &str) -> &'static [(u8, &'static str)] {
         "unthrottle" => &[(3, "done in part: you answered no, or a throttle may still be set")],
         "verify" => &[(4, "still running"), (5, "the placement is not the plan's")],
         "run" => &[(3, "done in part: a run fell short, or something needs a person")],
+        "unpause" => &[(3, "done in part: the cluster's own pause could not be lifted")],
         "history" => &[(3, "done in part: something could not be read")],
         _ => &[],
     }

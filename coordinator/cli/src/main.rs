@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod config;
+mod drained;
 mod exit;
 mod files;
 mod flags;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ballast_formats::text::printable;
 use ballast_gather::{Progress, Settings};
+use ballast_render::News;
 use ballast_render::Style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -61,6 +62,10 @@ pub(crate) fn aside(text: &str) {
 
 pub(crate) fn warning(message: &str) {
     aside(&format!("warning: {}\n", printable(message)));
+}
+
+pub(crate) fn news(news: News) {
+    if news.is_warning { warning(&news.text) } else { aside(&format!("{}\n", printable(&news.text))) }
 }
 
 pub(crate) fn error(message: &str) {

@@ -1,7 +1,7 @@
 //! A plan, with all that the views of it show.
 
 use ballast_check::Verdict;
-use ballast_model::{Options, Plan, Snapshot};
+use ballast_model::{Options, Plan, Site, Snapshot};
 
 use crate::{CutPreviews, LeaderCure, Outage};
 
@@ -15,12 +15,19 @@ pub struct Assessment<'a> {
     pub outage: Outage,
     pub cuts: CutPreviews,
     pub leader_cure: Option<LeaderCure>,
+    /// The drained brokers and log dirs that it puts replicas on.
+    pub refills: Vec<Site>,
 }
 
 impl<'a> Assessment<'a> {
     pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, verdict: &'a Verdict, options: &'a Options) -> Self {
         let (outage, cuts) = (Outage::of(snapshot), CutPreviews::of(snapshot, plan, verdict, options));
-        Self { snapshot, plan, verdict, options, outage, cuts, leader_cure: None }
+        Self { snapshot, plan, verdict, options, outage, cuts, leader_cure: None, refills: Vec::new() }
+    }
+
+    #[must_use]
+    pub fn with_drained(self, drained: &[Site]) -> Self {
+        Self { refills: self.verdict.receiving(drained), ..self }
     }
 
     /// It takes a further plan, so it is only for the views that advise.

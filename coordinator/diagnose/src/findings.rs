@@ -60,6 +60,13 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
+    /// A run that has work left knows the values to go back to, so no throttle is called left over.
+    #[must_use]
+    pub fn beside_a_run(mut self, has_work_left: bool) -> Self {
+        self.throttles.iter_mut().for_each(|throttle| throttle.left_over &= !has_work_left);
+        self
+    }
+
     /// `options` are those of a bare `ballast plan`. Its exclusions limit the cures, and hide no disk.
     /// It lists the `top` largest partitions of each disk.
     pub fn new(snapshot: &'a Snapshot, options: &Options, top: usize) -> Self {
@@ -97,9 +104,10 @@ impl<'a> Findings<'a> {
             goal: options.goal,
             hard_limit: options.hard_limit,
             traffic_tolerance: options.traffic_tolerance,
+            keep_empty: options.keep_empty.clone(),
             ..Options::default()
         };
-        let (table, diagnoses) = (DiskTable::new(snapshot), diagnose(snapshot));
+        let (table, diagnoses) = (DiskTable::keeping_empty(snapshot, &whole), diagnose(snapshot));
         let (band, outage) = (Band::new(&table, &whole), Outage::from_diagnoses(snapshot, &diagnoses));
         let unhealthy_partitions = health::unhealthy(snapshot, &diagnoses);
         let dead_brokers: Vec<_> = snapshot.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();

@@ -10,7 +10,7 @@ pub struct Throttle<'a> {
     #[serde(flatten)]
     pub owner: ThrottleOwner<'a>,
     pub settings: BTreeMap<&'static str, &'a str>,
-    /// Whether nothing of its owner's is moving.
+    /// Whether it is certain that nothing of its owner's is moving.
     pub left_over: bool,
 }
 
@@ -24,8 +24,12 @@ pub enum ThrottleOwner<'a> {
 /// Brokers first, then topics.
 pub fn throttles<'a>(snapshot: &'a Snapshot) -> Vec<Throttle<'a>> {
     let moving = || snapshot.partitions().filter(|(_, partition)| partition.is_moving());
-    let busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
-    let busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();
+    let mut busy_brokers: BTreeSet<_> = moving().flat_map(|(_, partition)| partition.brokers()).collect();
+    let mut busy_topics: BTreeSet<_> = moving().map(|(topic, _)| &topic.name).collect();
+    busy_brokers.extend(snapshot.hidden_moves.iter().flat_map(|it| &it.replicas));
+    busy_topics.extend(snapshot.hidden_moves.iter().map(|it| &it.name.topic));
+    // A move between log dirs shows only in their description.
+    busy_brokers.extend(snapshot.brokers.iter().filter(|it| it.disks.is_empty()).map(|it| it.id));
     // A snapshot file may name any key, and only a throttle may be offered for deletion.
     let throttle = |owner, keys: &[&'static str], set: &'a BTreeMap<String, String>, is_busy: bool| {
         let settings: BTreeMap<_, _> = keys.iter().filter_map(|&key| Some((key, set.get(key)?.as_str()))).collect();

@@ -59,7 +59,7 @@ impl Trial {
 
 impl<'a> Trials<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &'a Options) -> Self {
-        let disks = DiskTable::new(snapshot);
+        let disks = DiskTable::keeping_empty(snapshot, options);
         let (band, forecast) = (Band::new(&disks, options), Forecast::new(snapshot, &disks));
         Self { snapshot, options, disks, band, forecast, made: RefCell::default() }
     }

@@ -36,6 +36,9 @@ pub struct Job {
     /// Moves that an earlier run left running.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_running: Vec<Task>,
+    /// The brokers and log dirs that earlier runs have drained, and that none has used since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drained: Vec<Site>,
     /// Each ends before the moves of its partitions start.
     pub cuts: Vec<Cut>,
     /// The topics whose cuts were shown as unsafe when the run was approved, and why.
@@ -79,6 +82,7 @@ impl Default for Limits {
 pub struct Inheritance {
     pub owed: Vec<Claim>,
     pub left_running: Vec<Task>,
+    pub drained: Vec<Site>,
 }
 
 /// One partition's change.

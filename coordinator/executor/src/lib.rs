@@ -5,6 +5,8 @@
 
 mod admit;
 mod copy_progress;
+mod drained;
+mod fence;
 mod job;
 mod landed;
 mod landing;
@@ -35,7 +37,7 @@ pub use ballast_model::RequestError;
 pub use job::{Health, Inheritance, Job, Limits, Task, Transfer};
 pub use outcome::Outcome;
 pub use outlook::Outlook;
-pub use ports::{Assignment, Cluster, Command, Host, Journal, Reading};
+pub use ports::{Assignment, Cluster, Command, Host, Journal, Reading, Standing};
 pub use prepare::{Preparation, prepare};
 pub use progress::{MoveProgress, Progress};
 pub use reasons::{StopReason, Warning};

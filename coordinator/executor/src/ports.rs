@@ -73,6 +73,19 @@ pub enum Command {
     Guard,
     /// Stay for them no longer.
     Release,
+    /// A person at this process wants the next command obeyed, even if the lease is in doubt.
+    Insist,
+}
+
+/// Whether this process may change the cluster.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    /// It does, and whoever took over now would know every record so far. Or else nobody can take over.
+    Holds,
+    /// It cannot tell, for this reason.
+    InDoubt(String),
+    /// By this process.
+    Replaced(String),
 }
 
 /// The process around a run: its clock and its operator.
@@ -87,4 +100,9 @@ pub trait Host {
     fn tell(&mut self, records: &[Record]);
 
     fn show(&mut self, progress: &Progress);
+
+    /// Asked before each look and each change.
+    fn standing(&mut self) -> Standing {
+        Standing::Holds
+    }
 }

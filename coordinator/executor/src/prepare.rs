@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ballast_check::{Finding, Rule, Severity, Verdict, check_with_limits};
 use ballast_model::{
     BrokerId, Bytes, Cut, DiskTable, LogDir, MoveLimits, Options, Partition, Place, Plan, PlanKind, Reason,
-    Reassignment, Snapshot, TopicPartition,
+    Reassignment, Site, Snapshot, TopicPartition,
 };
 use ballast_retention::{Objection, review};
 
@@ -33,13 +33,13 @@ pub fn prepare(
     limits: Limits,
     inherited: Inheritance,
 ) -> Preparation {
-    let Inheritance { owed, left_running } = inherited;
+    let Inheritance { owed, left_running, drained } = inherited;
     // A move between the log dirs of a broker that is down may never end, so it gives way to this plan's.
     let planned: BTreeSet<_> = plan.waves.iter().flatten().map(|entry| &entry.name).collect();
     let is_replaced = |name| planned.contains(name) && snapshot.partition(name).is_some_and(|it| !it.is_moving());
     let left_running =
         left_running.iter().filter(|it| it.may_still_run(snapshot) && !is_replaced(&it.name)).cloned().collect();
-    let plan = with_log_dirs_named(snapshot, plan);
+    let plan = with_log_dirs_named(snapshot, plan, &[&drained[..], &options.keep_empty].concat());
     let verdict = judge(snapshot, &plan, options, limits.moves);
     // Ballast's own plan kept every rule once, so a broken one is drift, and costs only the moves that it touches.
     let forbids = |finding: &&Finding| {
@@ -65,6 +65,7 @@ pub fn prepare(
         withheld_cuts,
         inherited: owed,
         left_running,
+        drained,
         limits,
     };
     let moving = snapshot.partitions().filter(|(_, partition)| partition.is_moving());
@@ -175,8 +176,9 @@ fn must_move_leaders(kind: PlanKind) -> bool {
     }
 }
 
-/// Kafka would pick the log dir with the fewest partitions, which may be the fullest. This picks the emptiest.
-fn with_log_dirs_named(snapshot: &Snapshot, plan: &Plan) -> Plan {
+/// Kafka would pick the log dir with the fewest partitions, which may be the fullest. This picks the emptiest, and
+/// one of `spared` only if there is no other.
+fn with_log_dirs_named(snapshot: &Snapshot, plan: &Plan, spared: &[Site]) -> Plan {
     let disks = DiskTable::new(snapshot);
     let mut added = vec![Bytes::ZERO; disks.iter().len()];
     let mut plan = plan.clone();
@@ -186,11 +188,15 @@ fn with_log_dirs_named(snapshot: &Snapshot, plan: &Plan) -> Plan {
         let is_new = |(broker, _): &(&BrokerId, &mut Option<LogDir>)| partition.replica(**broker).is_none();
         for (&broker, log_dir) in entry.replicas.iter().zip(&mut entry.log_dirs).filter(is_new) {
             if log_dir.is_none() && snapshot.broker(broker).is_some_and(|broker| broker.log_dirs().count() > 1) {
+                let is_spared = |dir: &LogDir| spared.iter().any(|site| site.covers(broker, dir));
                 let choices = disks.of_broker(broker).filter_map(|disk| {
-                    let (load, open) = (disks[disk].load?, disks[disk].disk.open_dirs().next()?);
+                    let (load, open) =
+                        (disks[disk].load?, disks[disk].disk.open_dirs().min_by_key(|dir| is_spared(dir))?);
                     Some(((load.peak + added[disk.0] + size).percent_of(load.capacity).0, open))
                 });
-                *log_dir = choices.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, open)| open.clone());
+                *log_dir = choices
+                    .min_by(|a, b| is_spared(a.1).cmp(&is_spared(b.1)).then(a.0.total_cmp(&b.0)))
+                    .map(|(_, open)| open.clone());
             }
             if let Some(disk) = log_dir.as_ref().and_then(|log_dir| disks.find(broker, log_dir)) {
                 added[disk.0] += size;

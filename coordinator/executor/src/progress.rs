@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use ballast_model::{Bytes, Place, Rate, TopicPartition};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub copied: Bytes,
     /// Leaves out the moves that were skipped or cancelled.
@@ -14,6 +15,7 @@ pub struct Progress {
     pub time_left: Option<Duration>,
     pub ended_moves: usize,
     pub total_moves: usize,
+    #[serde(skip)]
     pub running: Vec<MoveProgress>,
     /// What the run is waiting for, if not for its copies.
     pub waiting_for: Option<String>,

@@ -44,6 +44,10 @@ pub enum Warning {
     StillDeleting { setting: Setting, cause: String, command: String },
     #[error("a setting could not be restored: {cause}")]
     NotRestored { cause: String },
+    #[error("{setting} is left as it is, since going back to the value in the shared state would lower it")]
+    WouldLower { setting: Setting },
+    #[error("this process may have set throttles that its successor does not know; `ballast unthrottle` lists them")]
+    Unshared,
     /// As release 0.1.0 wrote them.
     #[error("{text}")]
     #[serde(untagged)]

@@ -86,6 +86,12 @@ pub enum Record {
     Warning(Warning),
     /// Every move has ended. Settings may still be owed.
     Finished,
+    /// Whether the topic hears of what follows before it is done. At first it does.
+    Sharing {
+        shared: bool,
+    },
+    /// Another process has the run, and all that it owed. This journal says nothing more of it.
+    HandedOver,
 }
 
 impl Record {
@@ -93,7 +99,10 @@ impl Record {
     pub fn is_news(&self) -> bool {
         match self {
             Self::Claimed { claim } => claim.setting.key.is_retention(),
-            _ => !matches!(self, Self::Accepted { .. } | Self::Undoing { .. } | Self::Finished),
+            _ => !matches!(
+                self,
+                Self::Accepted { .. } | Self::Undoing { .. } | Self::Finished | Self::Sharing { .. } | Self::HandedOver
+            ),
         }
     }
 }
@@ -137,6 +146,9 @@ impl fmt::Display for Record {
             Self::Notice { text } => f.write_str(&printable(text)),
             Self::Warning(warning) => f.write_str(&printable(&warning.to_string())),
             Self::Finished => f.write_str("the run has ended"),
+            Self::Sharing { shared: true } => f.write_str("the run is shared with other machines"),
+            Self::Sharing { shared: false } => f.write_str("the run is not shared with other machines"),
+            Self::HandedOver => f.write_str("another process has taken the run over"),
         }
     }
 }

@@ -4,7 +4,8 @@
 
 use std::time::Duration;
 
-use crate::{Cluster, Command, Host, Journal, Progress, Record, State, StopReason};
+use crate::fence::{Fence, goes_on_in_doubt};
+use crate::{Cluster, Command, Host, Journal, Progress, Record, RunFailure, Standing, State, StopReason};
 
 pub(crate) struct Recorder<'a> {
     pub state: State,
@@ -15,6 +16,9 @@ pub(crate) struct Recorder<'a> {
     unwritten: Vec<Record>,
     /// After a failed write the file may end in half a record, so nothing more is appended.
     journal_fault: Option<std::io::Error>,
+    /// Why nothing may start while the lease is in doubt.
+    pub doubt: Option<String>,
+    pub is_insisted: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -24,16 +28,38 @@ impl<'a> Recorder<'a> {
         journal: &'a mut dyn Journal,
         host: &'a mut dyn Host,
     ) -> Self {
-        Self { state, cluster, host, journal, unwritten: Vec::new(), journal_fault: None }
+        Self {
+            state,
+            cluster,
+            host,
+            journal,
+            unwritten: Vec::new(),
+            journal_fault: None,
+            doubt: None,
+            is_insisted: false,
+        }
     }
 
     pub(crate) fn now(&self) -> Duration {
         self.host.now()
     }
 
-    pub(crate) fn cluster(&mut self) -> &mut dyn Cluster {
+    pub(crate) fn cluster(&mut self) -> Fence<'_> {
         self.flush();
-        self.cluster
+        Fence { cluster: self.cluster, host: self.host, state: &self.state, is_insisted: self.is_insisted }
+    }
+
+    pub(crate) fn check_standing(&mut self) -> Result<(), RunFailure> {
+        self.flush();
+        match self.host.standing() {
+            Standing::Replaced(by) => return Err(RunFailure::Replaced(by)),
+            Standing::InDoubt(why) => self.doubt = Some(why).filter(|_| !goes_on_in_doubt(&self.state)),
+            // An order to back out stands to the end. One for a rate does not cover some later doubt.
+            Standing::Holds => {
+                (self.doubt, self.is_insisted) = (None, self.is_insisted && self.state.stopping().is_some())
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn wait(&mut self, longest: Duration) -> Option<Command> {

@@ -137,6 +137,14 @@ impl Claim {
         self.held && entries(Some(current)).iter().all(|item| self.ours.contains(*item) || original.contains(item))
     }
 
+    /// One claim for two runs that held the setting unaware of each other. Either may have taken the other's value
+    /// for the original.
+    pub fn joined_with(&self, other: &Self) -> Self {
+        let is_others = entries(self.original.as_deref()).iter().any(|item| other.ours.contains(*item));
+        let original = if is_others { &other.original } else { &self.original };
+        Self { original: original.clone(), ours: &self.ours | &other.ours, ..self.clone() }
+    }
+
     /// Whether someone else has given a rate that the run holds a new value.
     pub(crate) fn is_overwritten_by(&self, current: Option<&Value>) -> bool {
         let own = current.and_then(Value::own);

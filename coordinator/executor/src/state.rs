@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, TopicPartition};
+use ballast_model::{Bytes, Cut, Plan, Rate, Reassignment, Site, TopicPartition};
 
 use crate::tally::Tally;
 use crate::{Claim, CutStage, Inheritance, Job, Outcome, Record, Setting, Stage, StopReason, Task, Transfer, Warning};
@@ -41,6 +41,8 @@ pub struct State {
     stopping: Option<StopReason>,
     warnings: Vec<Warning>,
     finished: bool,
+    handed_over: bool,
+    unshared: bool,
 }
 
 impl State {
@@ -66,6 +68,8 @@ impl State {
             stopping: None,
             warnings: Vec::new(),
             finished: false,
+            handed_over: false,
+            unshared: false,
             job,
         };
         state.job.inherited.clone().iter().for_each(|claim| state.set_claim(claim));
@@ -136,6 +140,8 @@ impl State {
             Record::Notice { .. } => {}
             Record::Warning(warning) => self.warnings.push(warning.clone()),
             Record::Finished => self.finished = true,
+            Record::Sharing { shared } => self.unshared = !shared,
+            Record::HandedOver => self.hand_over(),
         }
     }
 
@@ -151,7 +157,7 @@ impl State {
         self.job.cuts.iter().zip(&self.cut_stages)
     }
 
-    pub(crate) fn open_cuts(&self) -> impl Iterator<Item = (&Cut, &CutStage)> {
+    pub fn open_cuts(&self) -> impl Iterator<Item = (&Cut, &CutStage)> {
         self.cuts().filter(|(_, stage)| !matches!(stage, CutStage::Ended(_)))
     }
 
@@ -165,6 +171,20 @@ impl State {
     /// Whether every move has ended. See [`State::owed`] too.
     pub fn is_finished(&self) -> bool {
         self.finished
+    }
+
+    pub fn inherit_drained(&mut self, sites: &[Site]) {
+        let new: Vec<Site> = sites.iter().filter(|site| !self.job.drained.contains(site)).cloned().collect();
+        self.job.drained.extend(new);
+    }
+
+    /// Whether it may have changed settings that the topic has not heard of.
+    pub fn is_unshared(&self) -> bool {
+        self.unshared
+    }
+
+    pub fn is_handed_over(&self) -> bool {
+        self.handed_over
     }
 
     /// The settings that may still hold a value of this run's.
@@ -183,7 +203,11 @@ impl State {
     }
 
     pub fn inheritance(&self) -> Inheritance {
-        Inheritance { owed: self.owed().cloned().collect(), left_running: self.left_running().cloned().collect() }
+        Inheritance {
+            owed: self.owed().cloned().collect(),
+            left_running: self.left_running().cloned().collect(),
+            drained: self.drained(),
+        }
     }
 
     /// Whether all of the plan is in place and nothing is owed.
@@ -285,6 +309,19 @@ impl State {
 
     pub(crate) fn claim(&self, setting: &Setting) -> Option<&Claim> {
         self.claims.get(setting)
+    }
+
+    fn hand_over(&mut self) {
+        let outcome = Outcome::Unfinished(Record::HandedOver.to_string());
+        let open = [&self.waiting, &self.trying, &self.started, &self.unguarded].into_iter().flatten();
+        for name in open.map(|&number| self.task(number).name.clone()).collect::<Vec<_>>() {
+            self.set_stage(&name, Stage::Ended(outcome.clone()));
+        }
+        for stage in self.cut_stages.iter_mut().filter(|stage| !matches!(stage, CutStage::Ended(_))) {
+            *stage = CutStage::Ended(outcome.clone());
+        }
+        self.owed.clear();
+        (self.finished, self.handed_over) = (true, true);
     }
 
     fn set_claim(&mut self, claim: &Claim) {

@@ -63,6 +63,7 @@ pub fn assemble(mut inputs: Inputs) -> Result<Snapshot, Conflict> {
         elr_unknown: inputs.topics.elr_unknown,
         controller_silent: false,
         hidden_topics: Vec::new(),
+        hidden_moves: Vec::new(),
         follower_watch: None,
         warnings: Vec::new(),
     };

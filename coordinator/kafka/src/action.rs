@@ -14,6 +14,9 @@ pub(crate) enum Right {
     Alter,
     AlterConfigs,
     Delete,
+    Create,
+    Read,
+    Write,
 }
 
 /// Displays as what completes "Kafka refused to ...".

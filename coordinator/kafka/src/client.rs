@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ballast_model::BrokerId;
 use futures::StreamExt;
@@ -29,6 +29,8 @@ pub struct Client {
     state: Arc<Mutex<State>>,
     /// See [`Client::with_short_timeout`].
     hurry: Option<Duration>,
+    /// See [`Client::sending_within`].
+    send_by: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -65,7 +67,7 @@ pub(crate) struct Call<'a, R: Request> {
 impl Client {
     /// Succeeds as soon as any of the bootstrap servers has answered as a broker.
     pub async fn connect(config: ClientConfig) -> Result<Self, Error> {
-        let client = Self { config: Arc::new(config), state: Arc::default(), hurry: None };
+        let client = Self { config: Arc::new(config), state: Arc::default(), hurry: None, send_by: None };
         client.discover().await?;
         Ok(client)
     }
@@ -74,6 +76,20 @@ impl Client {
     /// only once. A write that has been sent still gets its whole time, since giving up would leave it in doubt.
     pub fn with_short_timeout(&self, limit: Duration) -> Self {
         Self { hurry: Some(limit), ..self.clone() }
+    }
+
+    /// A clone that sends no change later than this from now, as after a slow greeting or a suspended process.
+    pub fn sending_within(&self, limit: Duration) -> Self {
+        Self { send_by: Some(Instant::now() + limit), ..self.clone() }
+    }
+
+    pub(crate) fn require_timely(&self) -> Result<(), RequestError> {
+        match self.send_by {
+            Some(deadline) if Instant::now() > deadline => {
+                Err(RequestError::Unavailable("it took too long to get the request ready".to_owned()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// For the requests that tell the broker how long it has.
@@ -131,6 +147,7 @@ impl Client {
         let address = self.address_of(call.route).await.map_err(|error| write::unsent(&error))?;
         let failure = |fault| self.failure(call.route, &address, fault);
         let connection = self.proven_connection(&address).await.map_err(|fault| write::unsent(&failure(fault)))?;
+        self.require_timely()?;
         let reply = self.exchange_over(connection, &address, &call, self.config.timeout).await;
         let reply = reply.map_err(|fault| match fault {
             Fault::Unsupported(_) | Fault::Controller | Fault::Unencodable(_) => write::unsent(&failure(fault)),

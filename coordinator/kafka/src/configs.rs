@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use ballast_model::BrokerId;
-use futures::future::join_all;
+use ballast_model::configs::RETENTION_MS;
+use futures::future::{join_all, select_ok};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
@@ -91,6 +92,22 @@ impl Client {
             found.extend(configs_of(&result));
         }
         Ok(found)
+    }
+
+    /// What a topic has for a retention setting if it has no override. None if the brokers know no such setting.
+    pub async fn default_retention(&self, key: &str) -> Result<Option<i64>, Error> {
+        let own = format!("log.{key}");
+        let mut units = vec![(own.as_str(), 1)];
+        if key == RETENTION_MS {
+            units.extend([("log.retention.minutes", 60_000), ("log.retention.hours", 3_600_000)]);
+        }
+        let (brokers, keys) = (self.some_brokers(BROKERS_COMPARED), Vec::from_iter(units.iter().map(|it| it.0)));
+        if brokers.is_empty() {
+            return Err(Error::NoController);
+        }
+        let (configs, _) = select_ok(brokers.into_iter().map(|id| Box::pin(self.broker_configs(id, &keys)))).await?;
+        let number = |name: &str| configs.get(name)?.value.as_ref()?.trim().parse::<i64>().ok();
+        Ok(units.into_iter().find_map(|(name, unit)| Some(number(name)?.saturating_mul(unit))))
     }
 
     /// Answers for each change, in order.

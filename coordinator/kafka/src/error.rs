@@ -169,6 +169,10 @@ impl Code {
         matches!(self.0, UnknownTopicOrPartition | InvalidTopicException | LeaderNotAvailable)
     }
 
+    pub(crate) fn is_denial(self) -> bool {
+        matches!(self.0, ResponseError::TopicAuthorizationFailed | ResponseError::ClusterAuthorizationFailed)
+    }
+
     /// Kafka would retry a missing topic and an offline log dir, but neither comes back by itself.
     pub(crate) fn is_lasting(self) -> bool {
         use ResponseError::{KafkaStorageError, UnknownServerError, UnknownTopicOrPartition};

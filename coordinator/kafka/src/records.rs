@@ -19,6 +19,7 @@ impl Client {
     /// Raises the partition's start to `keep_from`. Repeating it deletes nothing more.
     pub async fn delete_records(&self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), RequestError> {
         let setup = self.librdkafka().await.map_err(|error| write::unsent(&error))?;
+        self.require_timely()?;
         let (limit, name) = (self.write_limit(), name.clone());
         // The answer is sent before the client closes, which takes longer than the call.
         let outcome = librdkafka::on_thread(limit, move |answer| match setup.admin(limit) {

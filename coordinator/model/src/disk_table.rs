@@ -29,6 +29,7 @@ pub struct Load {
     pub settled: Bytes,
     /// Used once their copies have arrived and before their sources are freed. The hard limit is judged by this.
     pub peak: Bytes,
+    /// By Kafka, or by [`DiskTable::keeping_empty`]. It is then never too empty.
     pub cordoned: bool,
 }
 
@@ -49,6 +50,10 @@ impl DiskLoad<'_> {
     /// Whether the operator has excluded it, or is draining it.
     pub fn is_set_aside(&self, options: &Options) -> bool {
         options.exclude_brokers.contains(&self.broker.id) || options.drains(self.broker.id, &self.disk.log_dirs)
+    }
+
+    pub fn is_kept_empty(&self, options: &Options) -> bool {
+        self.disk.log_dirs.iter().all(|log_dir| options.keeps_empty(self.broker.id, log_dir))
     }
 
     /// The disk's name: its broker and its first log dir.
@@ -75,10 +80,19 @@ impl<'a> DiskTable<'a> {
         table
     }
 
-    /// With `settled` and `peak` as they will be at `options.horizon()`, if there is one. `used` stays today's.
-    /// Nothing is expected to shrink, so what fits by these figures fits at every earlier time too.
-    pub fn at_horizon(snapshot: &'a Snapshot, options: &Options) -> Self {
+    /// With the disks that `options` keep empty counted as cordoned.
+    pub fn keeping_empty(snapshot: &'a Snapshot, options: &Options) -> Self {
         let mut table = Self::new(snapshot);
+        for disk in table.disks.iter_mut().filter(|disk| disk.is_kept_empty(options)) {
+            disk.load.iter_mut().for_each(|load| load.cordoned = true);
+        }
+        table
+    }
+
+    /// The same, with `settled` and `peak` as they will be at `options.horizon()`, if there is one. `used` stays
+    /// today's. Nothing is expected to shrink, so what fits by these figures fits at every earlier time too.
+    pub fn at_horizon(snapshot: &'a Snapshot, options: &Options) -> Self {
+        let mut table = Self::keeping_empty(snapshot, options);
         let Some(horizon) = options.horizon() else { return table };
         for disk in &mut table.disks {
             if let Some((load, rate)) = disk.load.as_mut().zip(disk.disk.other_growth) {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BrokerId, Bytes, DiskTable, Growth, LONGEST_FORECAST, Load, LogDir, Partition, Percent, Rate, Retention, Site,
-    Topic, TopicPartition,
+    Broker, BrokerId, Bytes, Disk, DiskTable, Growth, LONGEST_FORECAST, Load, LogDir, Partition, Percent, Rate,
+    Retention, Site, Snapshot, Topic, TopicPartition,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,10 @@ pub struct Options {
     pub exclude_partitions: BTreeSet<TopicPartition>,
     /// These neither give nor receive replicas, and their disks do not count.
     pub exclude_brokers: Vec<BrokerId>,
+    /// Whole brokers, or single log dirs, that receive no replicas and do not count toward the mean. Unlike excluded
+    /// brokers, they are still relieved and repaired.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keep_empty: Vec<Site>,
     /// Whole brokers, or single log dirs, that are to end empty. Their disks do not count.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drain: Vec<Site>,
@@ -82,6 +86,7 @@ impl Default for Options {
             exclude_topics: Vec::new(),
             exclude_partitions: BTreeSet::new(),
             exclude_brokers: Vec::new(),
+            keep_empty: Vec::new(),
             drain: Vec::new(),
             spread_racks: false,
             traffic: false,
@@ -133,6 +138,29 @@ impl Options {
         sites.any(|site| site.log_dir.as_ref().is_none_or(|log_dir| log_dirs.contains(log_dir)))
     }
 
+    /// Also keeps these empty. A site that is down or gone needs no keeping, and would pass for a typing error.
+    #[must_use]
+    pub fn keeping_empty(mut self, sites: &[Site], snapshot: &Snapshot) -> Self {
+        self.keep_empty.retain(|site| !sites.contains(site));
+        self.keep_empty.extend_from_slice(sites);
+        self.keep_empty = snapshot.live_sites(&self.keep_empty);
+        self
+    }
+
+    /// The disk's log dirs that may be given replicas.
+    pub fn open_dirs<'a>(&self, broker: BrokerId, disk: &'a Disk) -> impl Iterator<Item = &'a LogDir> {
+        disk.open_dirs().filter(move |log_dir| !self.keeps_empty(broker, log_dir))
+    }
+
+    pub fn keeps_empty(&self, broker: BrokerId, log_dir: &LogDir) -> bool {
+        self.keep_empty.iter().any(|site| site.covers(broker, log_dir))
+    }
+
+    pub(crate) fn keeps_all_empty(&self, broker: &Broker) -> bool {
+        self.keep_empty.iter().any(|site| site.broker == broker.id)
+            && broker.log_dirs().all(|log_dir| self.keeps_empty(broker.id, log_dir))
+    }
+
     /// The consumer groups that a retention cut may overtake.
     pub fn ignored_groups(&self) -> &[String] {
         self.retention.as_ref().map_or(&[], |retention| &retention.ignore_groups)
@@ -144,7 +172,7 @@ impl Options {
 pub struct Band {
     pub low: Percent,
     pub high: Percent,
-    /// Used over capacity, of all disks that count.
+    /// Used over capacity, of all disks that count and are not kept empty.
     pub mean: Percent,
 }
 
@@ -153,7 +181,9 @@ impl Band {
     pub const SETTLED_WITHIN: Percent = Percent(0.5);
 
     pub fn new(disks: &DiskTable<'_>, options: &Options) -> Self {
-        let loads = || disks.counted(options).map(|(_, load)| load);
+        let all_are_kept_empty = disks.counted(options).all(|(disk, _)| disks[disk].is_kept_empty(options));
+        let shares_load = |disk| all_are_kept_empty || !disks[disk].is_kept_empty(options);
+        let loads = || disks.counted(options).filter(|&(disk, _)| shares_load(disk)).map(|(_, load)| load);
         let capacity: Bytes = loads().map(|load| load.capacity).sum();
         let used: Bytes = loads().map(|load| load.settled).sum();
         let mean = if capacity == Bytes::ZERO { Percent(0.0) } else { used.percent_of(capacity) };

@@ -151,6 +151,22 @@ pub struct Site {
 }
 
 impl Site {
+    /// Whether it is this log dir, or its whole broker.
+    pub fn covers(&self, broker: BrokerId, log_dir: &LogDir) -> bool {
+        self.broker == broker && self.log_dir.as_ref().is_none_or(|own| own == log_dir)
+    }
+
+    /// Whether a copy to `target` may add a replica here. One between a broker's own log dirs adds none to the broker.
+    pub fn gains_by(&self, target: &Self, is_local: bool) -> bool {
+        self.broker == target.broker
+            && self.log_dir.as_ref().map_or(!is_local, |own| target.log_dir.as_ref().is_none_or(|it| it == own))
+    }
+
+    /// As on a command line: `3`, or `3:/data/1`.
+    pub fn typed(&self) -> String {
+        self.log_dir.as_ref().map_or(self.broker.to_string(), |dir| format!("{}:{}", self.broker, dir.as_str()))
+    }
+
     pub fn place(&self) -> Option<Place> {
         Some(Place { broker: self.broker, log_dir: self.log_dir.clone()? })
     }

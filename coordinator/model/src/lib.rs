@@ -11,6 +11,7 @@ mod fix;
 mod forecast;
 mod goal;
 mod history;
+mod holder;
 mod ids;
 mod lag;
 mod move_limits;
@@ -36,6 +37,7 @@ pub use fix::{ExtraFlags, Fix, typed_horizon};
 pub use forecast::{Forecast, Growth, Keeping, LONGEST_FORECAST, Writes};
 pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
+pub use holder::Holder;
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
 pub use lag::{FollowerWatch, LaggingFollower, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
@@ -45,9 +47,9 @@ pub use plan::{
     Unplanned,
 };
 pub use plan_file::UnknownKeys;
-pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob};
+pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob, parse_site};
 pub use request_error::RequestError;
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
-pub use snapshot::{Broker, DELETION_DELAY, Partition, Replica, Snapshot, Topic};
+pub use snapshot::{Broker, DELETION_DELAY, HiddenMove, Partition, Replica, Snapshot, Topic};
 pub use traffic::{BrokerTraffic, Direction, Reads, Traffic, TrafficBand};

@@ -3,7 +3,7 @@
 use ballast_formats::units::{BadValue, parse_count, parse_duration};
 
 use crate::PlanKind::{Drain, Leaders, Repair, Replication, Trim};
-use crate::{BrokerId, Goal, LONGEST_FORECAST, Options, PlanKind, typed_horizon};
+use crate::{BrokerId, Goal, LONGEST_FORECAST, LogDir, Options, PlanKind, Site, typed_horizon};
 
 pub struct PlanOption {
     /// The flag without its dashes, which is the key in the configuration too.
@@ -177,6 +177,21 @@ pub static PLAN_OPTIONS: &[PlanOption] = &[
         },
     },
     PlanOption {
+        name: "keep-empty",
+        takes: Takes::Several("ID[:LOG_DIR]"),
+        heading: Heading::WhatMayMove,
+        help: "Move nothing to this broker or log dir, and leave it out of the mean; may be repeated",
+        scope: Scope::NewPlans,
+        is_limit: true,
+        unused_by: &[COPIES_NOTHING, MOVES_NOTHING],
+        get: |it| it.keep_empty.iter().map(Site::typed).collect(),
+        set: |it, values| {
+            // A log dir's name may hold commas.
+            let words = values.iter().flat_map(|list| list.split(|letter| letter == ',' && !list.contains(':')));
+            words.map(parse_site).collect::<Result<_, _>>().map(|sites| it.keep_empty = sites)
+        },
+    },
+    PlanOption {
         name: "same-rack",
         takes: Takes::Nothing,
         heading: Heading::WhatMayMove,
@@ -305,6 +320,14 @@ pub fn parse_glob(input: &str) -> Result<String, BadValue> {
 
 pub fn parse_broker_id(input: &str) -> Result<BrokerId, BadValue> {
     BrokerId::parse(input).ok_or_else(|| BadValue::new(input, "is not a broker id", "its number, such as 3"))
+}
+
+pub fn parse_site(input: &str) -> Result<Site, BadValue> {
+    match input.split_once(':') {
+        None => Ok(Site { broker: parse_broker_id(input)?, log_dir: None }),
+        Some((_, "")) => Err(BadValue::new(input, "names no log dir", "a broker, such as 3, or 3:/data/1")),
+        Some((broker, path)) => Ok(Site { broker: parse_broker_id(broker)?, log_dir: Some(LogDir::from(path)) }),
+    }
 }
 
 fn parse_span(input: &str, fault: &'static str) -> Result<u64, BadValue> {

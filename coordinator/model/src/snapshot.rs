@@ -10,8 +10,8 @@ use crate::Contradiction;
 use crate::Reads;
 use crate::file::{Format, FormatError};
 use crate::{
-    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, TopicPartition, Writes, configs,
-    consistency,
+    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, Site, TopicPartition, Writes,
+    configs, consistency,
 };
 
 const FORMAT: Format =
@@ -37,12 +37,23 @@ pub struct Snapshot {
     /// The topics that were asked for by name, and that Kafka refuses to describe. Sorted.
     #[serde(skip)]
     pub hidden_topics: Vec<String>,
+    /// The moves that the controller lists and `topics` do not show, as when ACLs hide their topics.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden_moves: Vec<HiddenMove>,
     /// None unless gathering was asked to look for stuck followers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follower_watch: Option<FollowerWatch>,
     /// What could not be seen, or was seen second-hand, when it was taken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HiddenMove {
+    #[serde(flatten)]
+    pub name: TopicPartition,
+    /// Those being added and removed too.
+    pub replicas: Vec<BrokerId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -206,6 +217,16 @@ impl Snapshot {
         self.broker(id).is_some_and(|broker| broker.alive)
     }
 
+    /// Those of `sites` that exist, on brokers that are up.
+    pub fn live_sites(&self, sites: &[Site]) -> Vec<Site> {
+        let has = |broker: &Broker, site: &Site| site.log_dir.as_ref().is_none_or(|dir| broker.disk_of(dir).is_some());
+        sites
+            .iter()
+            .filter(|site| self.broker(site.broker).is_some_and(|it| it.alive && has(it, site)))
+            .cloned()
+            .collect()
+    }
+
     pub fn topic(&self, name: &str) -> Option<&Topic> {
         self.topic_position(name).map(|index| &self.topics[index])
     }
@@ -222,6 +243,7 @@ impl Snapshot {
             topics,
             cluster_id: self.cluster_id.clone(),
             hidden_topics,
+            hidden_moves: Vec::new(),
             follower_watch: None,
             warnings,
             ..*self

@@ -91,7 +91,7 @@ impl Traffic {
         let idle = |it: &crate::Broker| BrokerTraffic {
             broker: it.id,
             rates: [Rate(0); 2],
-            counts: it.alive && !is_set_aside(it.id),
+            counts: it.alive && !is_set_aside(it.id) && !options.keeps_all_empty(it),
         };
         let (brokers, tolerance) = (snapshot.brokers.iter().map(idle).collect(), options.traffic_tolerance);
         let mut traffic = Self { brokers, unknown_writes: 0, unknown_reads: 0, has_reads: false, tolerance };
@@ -117,6 +117,16 @@ impl Traffic {
                     rate.0 = change(rate.0, partition.traffic(*direction, replicas.len()).0);
                 }
             }
+        }
+    }
+
+    /// Gives a partition another first replica, among the brokers that it has.
+    pub fn hand_over(&mut self, partition: &Partition, from: BrokerId, to: BrokerId) {
+        let sent = partition.traffic(Direction::Outbound, partition.replicas.len());
+        for (id, change) in [(to, u64::saturating_add as fn(_, _) -> _), (from, u64::saturating_sub)] {
+            let Ok(broker) = self.brokers.binary_search_by_key(&id, |it| it.broker) else { continue };
+            let rate = &mut self.brokers[broker].rates[Direction::Outbound as usize];
+            rate.0 = change(rate.0, sent.0);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{BrokerId, Disk, Snapshot};
+use crate::{BrokerId, Disk, Site, Snapshot};
 
 /// Stands in where the cluster's address is unknown, as it is for a snapshot file.
 pub const UNKNOWN_CONNECTION: &str = "--bootstrap-server \"$BOOTSTRAP_SERVER\"";
@@ -35,6 +35,18 @@ pub fn brokers(ids: &[BrokerId]) -> String {
 pub fn broker_list(ids: impl IntoIterator<Item = BrokerId>) -> String {
     let ids = Vec::from_iter(ids);
     format!("{} {}", if ids.len() == 1 { "broker" } else { "brokers" }, BrokerId::list(&ids))
+}
+
+/// `broker 3`, or `broker 3 and broker 4 /data/1`.
+pub fn sites(sites: &[Site]) -> String {
+    let whole: Vec<_> = sites.iter().filter(|site| site.log_dir.is_none()).map(|site| site.broker).collect();
+    let dirs = sites.iter().filter(|site| site.log_dir.is_some()).map(Site::to_string);
+    (!whole.is_empty()).then(|| brokers(&whole)).into_iter().chain(dirs).collect::<Vec<_>>().join(" and ")
+}
+
+/// `broker 3, which was drained`.
+pub fn drained(drained: &[Site]) -> String {
+    format!("{}, which {} drained", sites(drained), if drained.len() == 1 { "was" } else { "were" })
 }
 
 /// `1 disk`, `2 disks`.

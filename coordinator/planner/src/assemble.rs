@@ -9,7 +9,7 @@ use ballast_model::{
 
 use crate::cuts::AllowedCuts;
 use crate::layout::{Layout, PlannedMove};
-use crate::leaders::Leadership;
+use crate::leaders::PreferredLeaders;
 use crate::problem::{DiskId, Part, Problem, bytes};
 use crate::{explain_traffic, racks, waves};
 
@@ -21,9 +21,14 @@ pub(crate) struct Explanation {
 }
 
 impl Explanation {
-    pub(crate) fn assemble(mut self, layout: &Layout<'_>, leadership: Leadership, allowed: &AllowedCuts<'_>) -> Plan {
+    pub(crate) fn assemble(
+        mut self,
+        layout: &Layout<'_>,
+        leadership: PreferredLeaders,
+        allowed: &AllowedCuts<'_>,
+    ) -> Plan {
         let problem = layout.problem;
-        let Leadership { firsts, traffic } = leadership;
+        let PreferredLeaders { firsts, traffic } = leadership;
         let part_of = |entry: &waves::Entry| problem.item(entry[0].item).part as usize;
         let schedule = waves::schedule(layout).waves;
         let mut parts: Vec<Vec<usize>> = schedule.iter().map(|wave| wave.iter().map(part_of).collect()).collect();
@@ -145,8 +150,9 @@ pub(crate) fn has_several_dirs(problem: &Problem<'_>, disk: DiskId) -> bool {
 
 pub(crate) fn landing(problem: &Problem<'_>, disk: DiskId) -> Place {
     let disk = problem.described(disk);
-    disk.disk
-        .open_dirs()
+    problem
+        .options
+        .open_dirs(disk.broker.id, disk.disk)
         .next()
         .map_or_else(|| disk.place(), |dir| Place { broker: disk.broker.id, log_dir: dir.clone() })
 }

@@ -16,7 +16,7 @@ const WORTH_LEADING: f64 = 0.2;
 const SAMPLE: usize = 20_000;
 
 pub(crate) struct Inbound {
-    /// By broker. One that does not count has none, and no replica moves to or from it.
+    /// By broker. One that does not count has none, and no replica moves to it.
     pub rates: Vec<Option<f64>>,
     pub mean: f64,
     pub low: f64,

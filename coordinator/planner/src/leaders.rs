@@ -10,7 +10,7 @@ use crate::layout::Layout;
 use crate::outbound::{self, Choice};
 use crate::problem::Part;
 
-pub(crate) struct Leadership {
+pub(crate) struct PreferredLeaders {
     /// For each part whose preferred leader should not be the replica in its first slot, the position of the one that
     /// should.
     pub firsts: BTreeMap<usize, usize>,
@@ -18,7 +18,7 @@ pub(crate) struct Leadership {
     pub traffic: Option<Traffic>,
 }
 
-impl Leadership {
+impl PreferredLeaders {
     pub(crate) fn of(layout: &Layout<'_>) -> Self {
         let (problem, mut firsts) = (layout.problem, by_count(layout));
         let traffic = problem.traffic.clone().filter(|_| problem.options.traffic);
@@ -44,18 +44,10 @@ fn by_traffic(layout: &Layout<'_>, firsts: &mut BTreeMap<usize, usize>, mut traf
             choices.push(Choice { topic: part.topic as usize, partition: part.partition, brokers });
         }
     }
-    let leaders = outbound::even_out(problem, &traffic, &choices);
-    for ((number, choice), leader) in
-        numbers.into_iter().zip(&choices).zip(leaders).filter(|it| it.0.1.brokers[0] != it.1)
-    {
-        let before: Vec<usize> = problem.parts[number].slots.clone().map(|slot| layout.broker_at(slot)).collect();
-        let led_by = |first: usize| {
-            let mut list = before.clone();
-            list.sort_by_key(|&broker| broker != first);
-            ids(&list)
-        };
-        traffic.shift(choice.partition, &led_by(choice.brokers[0]), &led_by(leader));
-        firsts.extend(before.iter().position(|&broker| broker == leader).map(|position| (number, position)));
+    outbound::even_out(problem, &mut traffic, &mut choices);
+    for (number, choice) in numbers.into_iter().zip(&choices) {
+        let position = problem.parts[number].slots.clone().position(|slot| layout.broker_at(slot) == choice.brokers[0]);
+        firsts.extend(position.map(|position| (number, position)));
     }
     firsts.retain(|_, position| *position > 0);
     traffic

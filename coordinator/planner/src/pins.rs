@@ -1,6 +1,6 @@
 //! Decides which replicas must stay where they are.
 
-use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Snapshot, TopicPartition};
+use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Site, Snapshot, TopicPartition};
 use globset::{Glob, GlobMatcher};
 
 use crate::PlanError;
@@ -75,6 +75,11 @@ impl<'a> Pins<'a> {
         {
             return Err(PlanError::UnknownBroker(unknown));
         }
+        // The log dirs of a broker that is down may be unknown.
+        require_sites(
+            snapshot,
+            options.keep_empty.iter().filter(|it| snapshot.broker(it.broker).is_none_or(|it| it.alive)),
+        )?;
         if options.copy_in_rack && snapshot.brokers.iter().all(|broker| broker.rack.is_none()) {
             return Err(PlanError::NoRacks);
         }
@@ -151,6 +156,20 @@ pub(crate) fn leads(partition: &Partition, broker: BrokerId) -> bool {
 fn is_fully_cordoned(broker: &Broker) -> bool {
     let disks = || broker.disks.iter();
     disks().any(|disk| !disk.cordoned_dirs.is_empty()) && disks().all(|disk| disk.open_dirs().next().is_none())
+}
+
+pub(crate) fn require_sites<'a>(
+    snapshot: &Snapshot,
+    sites: impl IntoIterator<Item = &'a Site>,
+) -> Result<(), PlanError> {
+    for site in sites {
+        let broker = snapshot.broker(site.broker).ok_or(PlanError::UnknownBroker(site.broker))?;
+        if site.log_dir.as_ref().is_some_and(|log_dir| broker.disk_of(log_dir).is_none()) {
+            let known = broker.log_dirs().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+            return Err(PlanError::UnknownLogDir { site: site.clone(), known });
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn require_matches(globs: &[GlobMatcher], snapshot: &Snapshot) -> Result<(), PlanError> {

@@ -253,7 +253,7 @@ impl<'a> Problem<'a> {
         DiskSlot {
             broker,
             counts: true,
-            receives: disk.disk.open_dirs().next().is_some(),
+            receives: self.options.open_dirs(disk.broker.id, disk.disk).next().is_some(),
             capacity: size(load.capacity),
             used: size(load.settled),
             in_flight: size(load.peak.saturating_sub(load.settled)),

@@ -8,7 +8,7 @@ use ballast_model::{Direction, Traffic};
 use rustc_hash::FxHashMap;
 
 use crate::layout::Layout;
-use crate::leaders::Leadership;
+use crate::leaders::PreferredLeaders;
 use crate::problem::{DiskId, ItemId, Part};
 use crate::search;
 
@@ -21,8 +21,8 @@ const LEAST_GAIN_OF_A_COPY: f64 = 0.004;
 /// Only so many replicas are tried, from those that send most for their size.
 const MOST_TRIED: usize = 2_000;
 
-pub(crate) fn choose_leaders(layout: &mut Layout<'_>) -> Leadership {
-    let mut best = Leadership::of(layout);
+pub(crate) fn choose_leaders(layout: &mut Layout<'_>) -> PreferredLeaders {
+    let mut best = PreferredLeaders::of(layout);
     for _ in 0..ROUNDS {
         let is_uneven = |traffic: &&Traffic| traffic.uneven().any(|it| it.1 == Direction::Outbound);
         let Some(traffic) = best.traffic.as_ref().filter(is_uneven) else { break };
@@ -36,7 +36,7 @@ pub(crate) fn choose_leaders(layout: &mut Layout<'_>) -> Leadership {
         let is_better = |next: &Traffic| {
             inbound_outside(next) <= inbound_outside(traffic) && next.excess() <= (1.0 - LEAST_GAIN) * traffic.excess()
         };
-        let next = (has_copies && !layout.is_over_budget()).then(|| Leadership::of(layout));
+        let next = (has_copies && !layout.is_over_budget()).then(|| PreferredLeaders::of(layout));
         match next.filter(|next| next.traffic.as_ref().is_some_and(is_better)) {
             Some(next) => best = next,
             None => {
@@ -48,7 +48,7 @@ pub(crate) fn choose_leaders(layout: &mut Layout<'_>) -> Leadership {
     best
 }
 
-fn add_copies(layout: &mut Layout<'_>, leadership: &Leadership, traffic: &Traffic) {
+fn add_copies(layout: &mut Layout<'_>, leadership: &PreferredLeaders, traffic: &Traffic) {
     let (problem, band) = (layout.problem, traffic.band(Direction::Outbound));
     let mean = band.mean.0 as f64;
     let (low, high) = (band.low.0 as f64 + MARGIN * mean, band.high.0 as f64 - MARGIN * mean);

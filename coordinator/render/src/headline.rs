@@ -1,6 +1,7 @@
 //! The first lines of every view of a plan, which never let an outage or a gap pass for success.
 
-use ballast_model::typed_horizon;
+use ballast_formats::text::shell_word;
+use ballast_model::{typed_horizon, wording};
 
 use crate::disks::share;
 use crate::layout::{Style, Tone, count, headline};
@@ -15,7 +16,21 @@ impl Judged<'_> {
     /// What is broken now comes before anything about the plan.
     pub(crate) fn headline(self, style: Style, tone: Tone, text: &str) -> String {
         self.outage().map(|outage| headline(style, Tone::Bad, &outage)).unwrap_or_default()
+            + &self.refill().map(|refill| headline(style, Tone::Warning, &refill)).unwrap_or_default()
             + &headline(style, tone, text)
+    }
+
+    fn refill(self) -> Option<String> {
+        let sites = &self.assessment.refills;
+        let flags: Vec<_> = sites.iter().map(|site| format!("--keep-empty {}", shell_word(&site.typed()))).collect();
+        let it = if sites.len() == 1 { "it" } else { "them" };
+        (!sites.is_empty()).then(|| {
+            format!(
+                "This plan puts replicas on {}, and passes will then use {it} again. To avoid that, plan with {}.",
+                wording::drained(sites),
+                flags.join(" ")
+            )
+        })
     }
 
     /// Whether the plan leaves no gap, on a cluster with no outage.

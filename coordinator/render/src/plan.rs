@@ -45,6 +45,7 @@ pub fn plan_json(assessment: &Assessment<'_>, files: &PlanFiles) -> Value {
     view["shortfalls"] = shortfalls.map(|it| shortfalls::json(plan, it, files)).collect();
     view["traffic_shortfalls"] = json!(summary.map_or(&[][..], |summary| &summary.traffic_shortfalls));
     view["notes"] = summary.iter().flat_map(|summary| &summary.notes).cloned().collect();
+    view["refills"] = json!(assessment.refills);
     view["files"] = files.written.iter().map(|path| path.to_string_lossy()).collect();
     view["apply_command"] = stock::apply_json(judged, files);
     view["leader_cure"] = json!(LeaderAdvice::of(judged, files).map(|advice| advice.json()));

@@ -56,6 +56,7 @@ pub fn preview_text(assessment: &Assessment<'_>, preparation: &Preparation, styl
 pub fn preview_json(assessment: &Assessment<'_>, preparation: &Preparation) -> Value {
     let mut view = Judged::of(assessment).json();
     view["age_seconds"] = json!(age(assessment).map(|age| age.as_secs()));
+    view["refills"] = json!(assessment.refills);
     view["refused"] = json!(!preparation.refusals.is_empty());
     view["foreign_moves"] = json!(preparation.foreign_moves);
     view["foreign_throttles"] = preparation.foreign_throttles.iter().map(ToString::to_string).collect();

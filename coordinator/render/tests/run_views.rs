@@ -13,8 +13,8 @@ use ballast_model::{
     PlanKind, Rate, Reassignment, RetentionLimit, Site, Snapshot, TopicPartition, Unassigned,
 };
 use ballast_render::{
-    CommandFlags, EndTimes, RunSummary, Style, cut_notices, preview_text, progress_line, run_notice, still_to_free,
-    verification_json, verification_text,
+    CommandFlags, EndTimes, Liveness, RunHolder, RunStatus, RunSummary, Style, cut_notices, preview_text,
+    progress_line, still_to_free, verification_json, verification_text,
 };
 use ballast_test_support::Sketch;
 use insta::assert_snapshot;
@@ -114,10 +114,17 @@ fn only_a_run_that_leaves_nothing_behind_is_clean() {
 #[test]
 fn status_hears_of_a_run_until_it_has_ended_and_owes_nothing() {
     let (fresh, done) = (State::new(prepared(&cluster(), &plan()).job), [const { Outcome::Done }; 3]);
-    let notice = |state: &State, holder| run_notice(2, state, holder, &flags());
+    let notice = |state: &State, liveness: Option<Liveness>| {
+        let holder = ballast_model::Holder { pid: Some(9), user: Some("ops".into()), host: Some("jump\x1b".into()) };
+        let holder = liveness.map(|liveness| RunHolder { holder, liveness, progress: None });
+        RunStatus { number: 2, state, holder: holder.as_ref() }.notice(&flags())
+    };
     assert_eq!(notice(&ended(done.clone(), &[]), None), None);
-    let notices = [notice(&fresh, Some("process 9")), notice(&fresh, None), notice(&ended(done, &[owed()]), None)];
-    assert_snapshot!(notices.map(Option::unwrap).join("\n\n"));
+    let holders = [Some(Liveness::Alive), Some(Liveness::Silent(Duration::from_secs(5))), Some(Liveness::Dead), None];
+    let mut notices = holders.map(|holder| notice(&fresh, holder).unwrap()).to_vec();
+    notices.extend(notice(&ended(done, &[owed()]), None));
+    notices.push(RunStatus { number: 2, state: &cutting(), holder: None }.takeover_text(Style::default()));
+    assert_snapshot!(notices.join("\n\n"));
 }
 
 #[test]
@@ -184,7 +191,7 @@ fn end_cuts(state: &mut State, first: Outcome) {
 fn status_warns_of_a_cut_in_force_whether_or_not_its_run_lives() {
     let (mut state, flags) = (cutting(), &flags());
     let mut notices = [cut_notices(&state, true, flags), cut_notices(&state, false, flags)].concat();
-    notices.extend(run_notice(2, &state, None, flags));
+    notices.extend(RunStatus { number: 2, state: &state, holder: None }.notice(flags));
     assert_snapshot!(notices.join("\n\n"));
     state.apply(&lowered(false));
     state.apply(&owed());

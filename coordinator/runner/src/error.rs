@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use ballast_executor::RunFailure;
 use ballast_store::Holder;
 
+use crate::TopicError;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -52,11 +54,23 @@ pub enum Error {
     )]
     HasWorkLeft(u32),
     #[error(
-        "no run is under way in {}, so there is nothing to throttle; give --throttle to `ballast apply`, or name the \
-         run's --state-dir",
+        "no run is under way in the cluster's shared state or in {}, so there is nothing to throttle; give --throttle \
+         to `ballast apply`, or name the --state-dir of a run that is not shared",
         .0.display()
     )]
     NothingToThrottle(PathBuf),
+    #[error("nothing was started, since {0}")]
+    Unshared(TopicError),
+    #[error("another process has been at work on this cluster meanwhile, so nothing was started; run this again")]
+    RunCameBetween,
+    #[error("{holder} holds the run, and may not have heard, since {cause}; try again, or on its machine")]
+    OutOfReach { holder: Holder, cause: TopicError },
+    #[error("{0} has yet to start its run; try again once it has")]
+    NotStarted(Holder),
+    #[error("{0} has not taken the new rate; `ballast status` shows whether its run goes on")]
+    RateNotTaken(Holder),
+    #[error("no process holds run {0}; take it over at the new rate with `ballast resume --throttle RATE`")]
+    NobodyToThrottle(u32),
     #[error("the plan breaks a rule: {}; please report this", .0.message)]
     BrokenRule(Box<ballast_check::Finding>),
     #[error("run {0} failed; the next pass takes it up again")]

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ballast_autopilot::{Memory, Pass};
-use ballast_executor::{Command, Job, Preparation};
+use ballast_executor::{Command, Job, Key};
 use ballast_gather::Settings;
 use ballast_model::{BrokerId, Plan, Snapshot};
 use ballast_render::{CommandFlags, RunSummary};
-use ballast_store::{Gathering, Holder, Pause, Run};
+use ballast_store::{Holder, LockId, NewRun, Pause, Run};
 use jiff::Timestamp;
 
-use crate::{Result, Screen, Stop};
+use crate::{Result, RunLease, Screen, Stop};
 
 pub trait ClusterLink: Sync {
     /// The cluster as one run sees and changes it.
@@ -30,10 +30,13 @@ pub trait ClusterLink: Sync {
     /// The longest that a live broker keeps a removed replica on its disk. None if no broker tells.
     fn deletion_delay(&self, snapshot: &Snapshot) -> Option<Duration>;
 
+    /// What a topic has for a retention setting if it has no override. None if the brokers know no such setting.
+    fn default_retention(&self, key: Key) -> Result<Option<i64>>;
+
     fn session(&self, settings: Settings) -> Self::Session;
 }
 
-/// What outlives a process: the runs, what passes remember, and who may change the cluster.
+/// What outlives a process on one machine: the runs, what passes remember, and who may change the cluster.
 pub trait StateStore: Sync {
     /// The right to change the cluster. It ends when it is dropped, or with the process.
     type Control;
@@ -54,16 +57,26 @@ pub trait StateStore: Sync {
 
     fn paused(&self) -> Option<Pause>;
 
-    /// A holder that only guards moves that were left running is asked to give way, since a new run takes those over.
-    fn take_control(&self) -> Result<Self::Control, ballast_store::Error>;
+    fn set_pause(&self, pause: Option<&Pause>) -> Result<()>;
 
-    /// Stores a new run, whole or not at all.
-    fn begin(&self, control: &Self::Control, preparation: &Preparation, gathering: &Gathering) -> Result<Run>;
+    /// What tells the lock behind `Control` from any other, and the same for `PassLock`.
+    fn lock_id(&self) -> Option<LockId>;
+
+    fn pass_lock_id(&self) -> Option<LockId>;
+
+    /// With `displaces`, a holder that only guards moves that were left running is asked to give way.
+    fn take_control(&self, displaces: bool) -> Result<Self::Control, ballast_store::Error>;
+
+    /// Stores a run as the newest, whole or not at all.
+    fn begin(&self, control: &Self::Control, run: NewRun<'_>) -> Result<Run>;
+
+    /// Notes in a run's journal that another process has taken it over.
+    fn hand_over(&self, control: &Self::Control, run: &Run);
 
     /// Runs the executor on the run's journal until it returns, and gives control up.
     fn drive(
         &self,
-        control: Self::Control,
+        control: (Self::Control, RunLease),
         run: Run,
         session: Self::Session,
         operator: Operator<'_>,

@@ -53,6 +53,11 @@ pub fn stamped(time: Timestamp, text: &str) -> String {
     format!("{time:.0} {}\n", printable(text))
 }
 
+pub fn log_news(news: News) {
+    let text = printable(&news.text);
+    if news.is_warning { tracing::warn!("{text}") } else { tracing::info!("{text}") }
+}
+
 impl Screen {
     pub fn open(way_out: &'static str, show: impl FnOnce(Updates) + Send + 'static) -> Result<Self> {
         let ((lines, queue), (closing, closed)) = (mpsc::sync_channel(LONGEST_QUEUE), mpsc::channel());
@@ -70,8 +75,7 @@ impl Screen {
         Self::open("`ballast cancel` backs out", move |updates| {
             for update in updates {
                 match update {
-                    Update::News(_, news) if news.is_warning => tracing::warn!("{}", printable(&news.text)),
-                    Update::News(_, news) => tracing::info!("{}", printable(&news.text)),
+                    Update::News(_, news) => log_news(news),
                     Update::Progress(progress, is_due) => {
                         watch(&progress);
                         if is_due {

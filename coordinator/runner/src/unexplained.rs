@@ -1,15 +1,14 @@
 //! Moves and throttles that no journal here explains.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ballast_diagnose::{ThrottleOwner, throttles};
 use ballast_executor::{Key, Owner, Setting};
 use ballast_gather::{AgentMode, Settings};
-use ballast_kafka::RunningMove;
 use ballast_model::{Snapshot, TopicPartition};
 use ballast_store::Run;
 
-use crate::{ClusterLink, Control, Error, Result, Runner};
+use crate::{ClusterControl, ClusterLink, Control, Error, Result, Runner};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Unexplained {
@@ -30,20 +29,11 @@ pub struct ThrottleValue {
 }
 
 impl Unexplained {
-    /// For when no run has work left, so that none of it is a run's. `running` is from the controller, which also
-    /// lists the moves of topics that ACLs hide.
-    fn of(snapshot: &Snapshot, running: &BTreeMap<TopicPartition, RunningMove>) -> Self {
+    /// For when no run has work left, so that none of it is a run's.
+    fn of(snapshot: &Snapshot) -> Self {
         let moving = snapshot.partitions().filter(|(_, partition)| partition.is_moving());
         let moving = moving.map(|(topic, partition)| TopicPartition::new(&topic.name, partition.id));
-        let moves: BTreeSet<_> = moving.chain(running.keys().cloned()).collect();
-        let may_be_busy = |owner: &Owner| match owner {
-            // A move between log dirs shows only in their description.
-            Owner::Broker(id) => {
-                running.values().any(|it| it.replicas.contains(id))
-                    || snapshot.broker(*id).is_none_or(|broker| broker.disks.is_empty())
-            }
-            Owner::Topic(topic) => running.keys().any(|name| name.topic == *topic),
-        };
+        let moves: BTreeSet<_> = moving.chain(snapshot.hidden_moves.iter().map(|it| it.name.clone())).collect();
         let mut found = Self { moves: Vec::from_iter(moves), warnings: snapshot.warnings.clone(), ..Self::default() };
         for throttle in throttles(snapshot) {
             let owner = match throttle.owner {
@@ -54,8 +44,7 @@ impl Unexplained {
                 let value = (*throttle.settings.get(key.name())?).to_owned();
                 Some(ThrottleValue { setting: Setting { owner: owner.clone(), key }, value })
             });
-            if throttle.left_over && !may_be_busy(&owner) { &mut found.left_over } else { &mut found.in_use }
-                .extend(values);
+            if throttle.left_over { &mut found.left_over } else { &mut found.in_use }.extend(values);
         }
         found
     }
@@ -67,12 +56,15 @@ impl Runner {
         if let Some(run) = self.state.newest()?.filter(Run::has_work_left) {
             return Err(Error::HasWorkLeft(run.folder.number()));
         }
-        let snapshot = self.cluster.snapshot(&self.settings_without_agents()?)?;
-        Ok(Unexplained::of(&snapshot, &self.cluster.reassignments()?))
+        Ok(Unexplained::of(&self.cluster.snapshot(&self.settings_without_agents()?)?))
     }
 
     /// Removes those of `agreed` that are still left over, with the same value. Each other one comes back with why.
-    pub fn unthrottle(&self, _: &Control, agreed: &[ThrottleValue]) -> Result<Vec<(ThrottleValue, Option<String>)>> {
+    pub fn unthrottle(
+        &self,
+        _: &ClusterControl<Control>,
+        agreed: &[ThrottleValue],
+    ) -> Result<Vec<(ThrottleValue, Option<String>)>> {
         let still = self.unexplained()?.left_over;
         let (due, changed): (Vec<_>, Vec<_>) = agreed.iter().cloned().partition(|it| still.contains(it));
         let writes: Vec<_> = due.iter().map(|it| (it.setting.clone(), None)).collect();
@@ -91,7 +83,7 @@ impl Runner {
 
 #[cfg(test)]
 mod tests {
-    use ballast_model::BrokerId;
+    use ballast_model::{BrokerId, HiddenMove};
     use ballast_test_support::Sketch;
 
     use super::*;
@@ -103,8 +95,9 @@ mod tests {
             broker.throttles.insert(Key::LogDirRate.name().to_owned(), "5".to_owned());
         }
         snapshot.brokers[1].disks.clear();
-        let hidden = RunningMove { replicas: vec![BrokerId(1)], adding: Vec::new(), removing: Vec::new() };
-        let found = Unexplained::of(&snapshot, &[(TopicPartition::new("hidden", 0), hidden)].into());
+        snapshot.hidden_moves =
+            vec![HiddenMove { name: TopicPartition::new("hidden", 0), replicas: vec![BrokerId(1)] }];
+        let found = Unexplained::of(&snapshot);
         let left: Vec<_> = found.left_over.into_iter().map(|it| it.setting.owner).collect();
         assert_eq!((left, found.in_use.len(), found.moves.len()), (vec![Owner::Broker(BrokerId(3))], 2, 1));
     }

@@ -1,16 +1,15 @@
 //! The journal's format: a line for the job, then a line for each record.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use ballast_executor::{Job, Journal, Record, State};
+use ballast_executor::{Job, Journal, Record};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Gathering, Run, RunFolder};
+use crate::{Entry, Error, Gathering, Run, RunFolder};
 
 /// Version 1 reads as it is. It has no batches, retries or adopted moves, and its limits are always given.
 const VERSION: u64 = 2;
@@ -38,11 +37,14 @@ struct Line<R> {
     record: R,
 }
 
-pub(crate) fn first_line(job: &Job, gathering: &Gathering) -> io::Result<Vec<u8>> {
-    let line = json_line(&Head { version: VERSION, gathering: gathering.clone(), job })?;
+pub(crate) fn start(job: &Job, gathering: &Gathering, entries: &[Entry]) -> io::Result<Vec<u8>> {
+    let mut lines = json_line(&Head { version: VERSION, gathering: gathering.clone(), job })?;
     // A run that could not be resumed must not start.
-    serde_json::from_slice::<Head<Job>>(&line)?;
-    Ok(line)
+    serde_json::from_slice::<Head<Job>>(&lines)?;
+    for entry in entries {
+        lines.extend(json_line(entry)?);
+    }
+    Ok(lines)
 }
 
 pub(crate) fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -65,37 +67,17 @@ pub(crate) fn parse(bytes: &[u8], folder: RunFolder) -> Result<Run, Error> {
         return Err(Error::Newer { path: path.to_owned(), version });
     }
     let head: Head<Job> = serde_json::from_slice(first).map_err(|error| damaged(1, error))?;
-    let mut written_at = head.job.started_at;
-    let (mut state, mut sound) = (State::new(head.job), first.len());
-    let (mut moves_ended_at, mut cuts_ended_at) = (BTreeMap::new(), BTreeMap::new());
+    let (mut run, mut sound) = (Run::new(folder, head.job, head.gathering), first.len());
     for (number, line) in (2..).zip(lines) {
         match serde_json::from_slice::<Line<Record>>(line) {
-            Ok(line) => {
-                if !state.is_finished() {
-                    written_at = line.at;
-                }
-                state.apply(&line.record);
-                match line.record {
-                    Record::Ended { name, .. } => moves_ended_at.extend([(name, line.at)]),
-                    Record::CutEnded { topic, .. } => cuts_ended_at.extend([(topic, line.at)]),
-                    _ => {}
-                }
-            }
+            Ok(Line { at, record, .. }) => run.apply(Entry { at, record }),
             Err(_) if line.trim_ascii().is_empty() => {}
             Err(_) if is_torn(line) && is_one_batch(&bytes[sound + line.len()..], sound) => break,
             Err(error) => return Err(damaged(number, error)),
         }
         sound += line.len();
     }
-    Ok(Run {
-        folder,
-        state,
-        gathering: head.gathering,
-        written_at,
-        moves_ended_at,
-        cuts_ended_at,
-        sound_bytes: sound as u64,
-    })
+    Ok(Run { sound_bytes: sound as u64, ..run })
 }
 
 /// A crash cuts a write short, and a power cut may leave zeros in place of any of its blocks.

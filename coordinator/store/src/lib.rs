@@ -9,11 +9,12 @@ mod passes;
 mod run;
 mod store;
 
+pub use ballast_model::Holder;
 pub use control::{Call, Caller, Listener, Reply, Request};
 pub use error::Error;
 pub use gathering::Gathering;
 pub use journal::JournalFile;
-pub use lock::{Holder, Lock};
+pub use lock::{Lock, LockId};
 pub use passes::{PassLock, Pause};
-pub use run::{Run, RunFolder};
+pub use run::{Entry, NewRun, Run, RunFolder};
 pub use store::{Store, default_root};

@@ -1,10 +1,12 @@
 //! The lock that keeps a second process from changing a cluster. The kernel frees it when its holder dies.
 
-use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use ballast_model::Holder;
+use serde::{Deserialize, Serialize};
 
 use crate::store::create_folder;
 use crate::{Error, Store};
@@ -20,10 +22,15 @@ pub struct Lock {
     _file: File,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Holder {
-    /// None if it could not write its id.
-    pub pid: Option<u32>,
+/// One lock file under one running kernel. Whoever has that lock knows that its earlier holders have let go.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockId(pub String);
+
+impl LockId {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let (boot, file) = (fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?, fs::metadata(path).ok()?);
+        Some(Self(format!("{}:{}:{}", boot.trim(), file.dev(), file.ino())))
+    }
 }
 
 impl Store {
@@ -59,19 +66,15 @@ impl Store {
     }
 
     fn last_holder(&self) -> Holder {
-        Holder { pid: fs::read_to_string(self.lock_path()).ok().and_then(|text| text.trim().parse().ok()) }
+        let pid = fs::read_to_string(self.lock_path()).ok().and_then(|text| text.trim().parse().ok());
+        Holder { pid, ..Holder::default() }
+    }
+
+    pub fn lock_id(&self) -> Option<LockId> {
+        LockId::of(&self.lock_path())
     }
 
     fn lock_path(&self) -> PathBuf {
         self.folder.join(LOCK)
-    }
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.pid {
-            Some(pid) => write!(f, "Ballast process {pid}"),
-            None => f.write_str("another Ballast process"),
-        }
     }
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{create_folder, replace_file};
-use crate::{Error, Store};
+use crate::{Error, LockId, Store};
 
 const VERSION: u64 = 1;
 const MEMORY: &str = "memory.json";
@@ -33,6 +33,9 @@ pub struct PassLock {
 pub struct Pause {
     pub since: Option<Timestamp>,
     pub reason: Option<String>,
+    /// Whether it is a copy of the cluster's pause, which counts only while that cannot be read.
+    #[serde(rename = "shared", skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +59,10 @@ impl Store {
     /// None while another process makes a pass.
     pub fn lock_passes(&self) -> Result<Option<PassLock>, Error> {
         Ok(self.try_lock_file(PASS_LOCK)?.map(|file| PassLock { store: self.clone(), _file: file }))
+    }
+
+    pub fn pass_lock_id(&self) -> Option<LockId> {
+        LockId::of(&self.folder.join(PASS_LOCK))
     }
 
     /// Whether a pass has ever been made with this state dir.

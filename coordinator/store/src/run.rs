@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use ballast_executor::{Job, State};
+use ballast_executor::{Job, Record, State};
 use ballast_model::{Plan, TopicPartition};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::store::{create_folder, pretty, replace_file, sync_folder};
 use crate::{Error, Gathering, JournalFile, Lock, journal};
@@ -19,7 +20,7 @@ const PLAN: &str = "plan.json";
 const DRAFT: &str = "draft";
 
 /// A run, as its journal tells it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Run {
     pub folder: RunFolder,
     pub state: State,
@@ -31,6 +32,27 @@ pub struct Run {
     pub cuts_ended_at: BTreeMap<String, Timestamp>,
     /// The journal's length without a torn end.
     pub sound_bytes: u64,
+    pub entries: Vec<Entry>,
+    /// Whether it was read from the cluster, and so is not in its folder yet.
+    pub is_from_topic: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+/// A run to store: one that begins, or one that is taken over with its records.
+#[derive(Debug, Clone, Copy)]
+pub struct NewRun<'a> {
+    /// It gets this number, or the next that is free.
+    pub number: u32,
+    pub job: &'a Job,
+    pub gathering: &'a Gathering,
+    pub plan: &'a Plan,
+    pub entries: &'a [Entry],
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +62,33 @@ pub struct RunFolder {
 }
 
 impl Run {
+    pub fn new(folder: RunFolder, job: Job, gathering: Gathering) -> Self {
+        Self {
+            folder,
+            written_at: job.started_at,
+            state: State::new(job),
+            gathering,
+            moves_ended_at: BTreeMap::new(),
+            cuts_ended_at: BTreeMap::new(),
+            sound_bytes: 0,
+            entries: Vec::new(),
+            is_from_topic: false,
+        }
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        if !self.state.is_finished() && !matches!(entry.record, Record::HandedOver | Record::Sharing { .. }) {
+            self.written_at = entry.at;
+        }
+        self.state.apply(&entry.record);
+        match &entry.record {
+            Record::Ended { name, .. } => self.moves_ended_at.extend([(name.clone(), entry.at)]),
+            Record::CutEnded { topic, .. } => self.cuts_ended_at.extend([(topic.clone(), entry.at)]),
+            _ => {}
+        }
+        self.entries.push(entry);
+    }
+
     /// Whether it has moves that have not ended, or settings to restore.
     pub fn has_work_left(&self) -> bool {
         !self.state.is_finished() || self.state.owed().next().is_some()
@@ -56,16 +105,22 @@ impl Run {
     }
 }
 
+impl<'a> NewRun<'a> {
+    pub fn of(job: &'a Job, gathering: &'a Gathering, plan: &'a Plan) -> Self {
+        Self { number: 1, job, gathering, plan, entries: &[] }
+    }
+}
+
 impl Lock {
     /// The run's folder appears whole or not at all.
-    pub fn begin(&self, job: &Job, gathering: &Gathering, plan: &Plan) -> Result<Run, Error> {
+    pub fn begin(&self, NewRun { number, job, gathering, plan, entries }: NewRun<'_>) -> Result<Run, Error> {
         let runs = self.store.runs();
-        let folder = RunFolder::new(&runs, self.store.run_numbers()?.pop().unwrap_or(0).saturating_add(1));
+        let folder = RunFolder::new(&runs, self.store.run_numbers()?.pop().unwrap_or(0).saturating_add(1).max(number));
         let draft = runs.join(DRAFT);
         let _ = fs::remove_dir_all(&draft);
         let create = || {
             create_folder(&draft)?;
-            write_synced(&draft.join(JOURNAL), &journal::first_line(job, gathering)?)?;
+            write_synced(&draft.join(JOURNAL), &journal::start(job, gathering, entries)?)?;
             write_synced(&draft.join(PLAN), &pretty(plan)?)?;
             sync_folder(&draft)?;
             fs::rename(&draft, &folder.path)?;
@@ -84,6 +139,11 @@ impl Lock {
 impl RunFolder {
     pub(crate) fn new(runs: &Path, number: u32) -> Self {
         Self { number, path: runs.join(format!("{number:06}")) }
+    }
+
+    /// For a run that this state dir does not have.
+    pub fn unstored(number: u32) -> Self {
+        Self { number, path: PathBuf::new() }
     }
 
     pub fn read(self) -> Result<Run, Error> {

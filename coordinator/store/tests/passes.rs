@@ -50,7 +50,10 @@ fn begin_runs(store: &Store, seconds: &[i64]) {
     let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
     for &second in seconds {
         job.started_at = at(second);
-        assert_eq!(lock.begin(&job, &Gathering::default(), &plan).unwrap().written_at, at(second));
+        assert_eq!(
+            lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap().written_at,
+            at(second)
+        );
     }
 }
 
@@ -128,7 +131,8 @@ fn memory_reads_back_and_one_pass_keeps_out_another_but_not_a_person() {
 #[test]
 fn a_pause_holds_until_it_is_lifted_even_if_it_cannot_be_read() {
     let root = tempfile::tempdir().unwrap();
-    let (store, pause) = (Store::new(root.path(), Some("c1")), Pause { since: Some(at(1)), reason: Some("x".into()) });
+    let (store, pause) =
+        (Store::new(root.path(), Some("c1")), Pause { since: Some(at(1)), reason: Some("x".into()), is_shared: false });
     assert_eq!((store.paused(), store.unpause().unwrap()), (None, false));
     store.pause(&pause).unwrap();
     assert_eq!((store.paused(), store.has_passes()), (Some(pause), false));

@@ -35,7 +35,13 @@ fn warning(text: &str) -> Record {
 
 fn begin(lock: &Lock, warnings: &[&str]) -> Run {
     let (plan, job) = plan_and_job();
-    let run = lock.begin(&job, &Gathering { capacity: vec!["2TB".into()], ..Gathering::default() }, &plan).unwrap();
+    let run = lock
+        .begin(ballast_store::NewRun::of(
+            &job,
+            &Gathering { capacity: vec!["2TB".into()], ..Gathering::default() },
+            &plan,
+        ))
+        .unwrap();
     let mut journal = lock.journal(&run);
     warnings.iter().for_each(|text| journal.append(&[warning(text)]).unwrap());
     run

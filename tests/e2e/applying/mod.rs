@@ -5,7 +5,7 @@ mod in_rack;
 mod others;
 mod printed;
 mod rebalance;
-mod stopping;
+pub(crate) mod stopping;
 mod targets;
 mod unsafe_cancel;
 

@@ -106,7 +106,11 @@ fn status_names_the_throttles_of_a_lost_journal_and_its_commands_clear_them() ->
     client.create_topic("orders", &[(&[2, 1], Bytes::mib(4))])?;
     client.set_topic_configs("orders", &[("retention.ms", "-1")])?;
     let expected = ClusterState::read(&client)?.with("orders-0", &[2, 4]);
-    let mut run = operator.apply(&cluster, &by_hand(&cluster, &[("orders-0", &[2, 4])])?, &["--throttle=1MiB/s"])?;
+    let mut run = operator.apply(
+        &cluster,
+        &by_hand(&cluster, &[("orders-0", &[2, 4])])?,
+        &["--throttle=1MiB/s", "--shared-state=off"],
+    )?;
     wait_for_replicas(&mut run, &client, "orders-0", &[2, 4, 1])?;
     run.kill()?;
     assert_says(&operator.run(&cluster, &["unthrottle", "--yes"])?.exited_with(1)?.stderr, "run 1 is unfinished");
@@ -120,6 +124,7 @@ fn status_names_the_throttles_of_a_lost_journal_and_its_commands_clear_them() ->
     let script = printed_commands(&status, Tool::CONFIGS.script);
     assert_says(&script, "follower.replication.throttled.rate");
     Command::new("sh").args(["-ec", &script]).env("PATH", path).succeed()?;
+    assert_eq!(client.topics()?, ["orders"], "only a run that shares its state creates the topic");
     expected.assert_holds(&client)
 }
 

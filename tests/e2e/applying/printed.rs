@@ -76,7 +76,7 @@ fn an_interrupted_drain_is_backed_out_and_planned_again_by_printed_commands_alon
     operator
         .run(&cluster, &["plan", "drain", "1", "--exclude-broker=3", "-o", "printed-drain.json"])?
         .exited_with(0)?;
-    let mut run = operator.apply(&cluster, &file, &[CRAWL])?;
+    let mut run = operator.apply(&cluster, &file, &[CRAWL, "--shared-state=off"])?;
     run.wait_until("the move has begun", || Ok(client.placements()?["orders-0"].replicas.len() == 3))?;
 
     // No other test sees these keys, since they take a run.

@@ -11,7 +11,7 @@ use crate::operator::{CRAWL, ClusterState, Operator, by_hand, wait_for_replicas}
 /// One list entry is also one that the moves need, and both rates are on brokers that they use.
 ///
 /// A rate that Kafka hides is never replaced, so there it is `hidden_rate` that has to pace the run.
-fn set_own_throttles(cluster: &Cluster, hidden_rate: &str) -> Result<()> {
+pub(crate) fn set_own_throttles(cluster: &Cluster, hidden_rate: &str) -> Result<()> {
     let client = cluster.client()?;
     let [leader, follower] =
         if cluster.release().hides_throttle_rates() { [hidden_rate; 2] } else { ["7000000", "9000000"] };

@@ -9,7 +9,7 @@ use crate::common::assert_says;
 use crate::operator::{ClusterState, Operator};
 
 /// A resume first waits out the dead run's requests, so three runs, each with a topic of its own, are resumed side by
-/// side. Only one has a move, so they share no throttle.
+/// side. Only one has a move, so they share no throttle, and only one shares its state.
 #[test]
 fn after_kill_9_in_either_cut_resume_finishes_and_leaves_every_setting_as_it_was() -> Result<()> {
     let cluster = lease()?;
@@ -51,7 +51,8 @@ fn after_kill_9_in_either_cut_resume_finishes_and_leaves_every_setting_as_it_was
 
 /// Leaves the plan's setting in force, and checks that `status` then warns of it and tells how to restore it.
 fn kill_once_lowered(cluster: &Cluster, plan: &Planned, restore: &str) -> Result<Operator> {
-    let (client, operator) = (cluster.client()?, Operator::of(cluster)?);
+    let (client, mut operator) = (cluster.client()?, Operator::of(cluster)?);
+    operator.agents.push("--shared-state=off".to_owned());
     let cut = &plan.cuts()[0];
     let lowered = format!("Topic({}) retention.ms={}", cut["topic"], cut["method"]["limit"]["ms"]);
     let mut run = operator.apply(cluster, &plan.file, &[ALLOW])?;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use ballast_formats::units::Bytes;
-use ballast_tests::{BrokerId, Traffic};
+use ballast_tests::{BrokerId, Cluster, Traffic};
 use serde_json::json;
 
 use super::{assert_spread, create_orders, lease, orders, plan_and_apply, settled, under_replicated};
-use crate::common::{assert_says, ballast, items, partition_name, plan};
+use crate::common::{assert_says, ballast, items, partition_name, plan, read_json};
 use crate::operator::{ClusterState, Operator};
 use crate::reader::follow;
 
@@ -56,6 +56,40 @@ fn leaders_are_evened_out_and_nothing_is_copied() -> Result<()> {
     traffic.stop()?.ensure_none_is_lost()
 }
 
+/// Broker 6 has been drained. Someone who does without the shared state gets a record of that from an empty drain plan.
+fn stays_empty(cluster: &Cluster, drainer: &Operator) -> Result<()> {
+    let (mut other, six) = (Operator::of(cluster)?, json!([{"broker": 6, "log_dir": null}]));
+    let drained = |operator: &Operator| {
+        Ok::<_, anyhow::Error>(operator.run(cluster, &["status", "--json"])?.json()?["drained"].take())
+    };
+    assert_eq!([drained(drainer)?, drained(&other)?], [six.clone(), six.clone()]);
+    other.agents.push("--shared-state=off".to_owned());
+    assert_eq!(drained(&other)?, json!([]));
+    let is_proposed = || -> Result<bool> {
+        // On disks this small, an empty one is far below the band.
+        let pass = ["run", "--capacity=60MiB", "--tolerance=1", "--trigger=1", "--emergency-within=0s", "--json"];
+        let report = other.run(cluster, &pass)?.json()?;
+        ensure!(report["pass"]["failure"].is_null(), "{report}");
+        let file = other.state_dir.join(cluster.id()).join("proposed.json");
+        let has_six = |entry: &serde_json::Value| items(&entry["replicas"]).contains(&json!(6));
+        Ok(file.exists() && items(&read_json(&file)?["partitions"]).iter().any(has_six))
+    };
+    assert!(is_proposed()?);
+
+    other.run(cluster, &["plan", "drain", "6", "-o", "empty.json"])?.exited_with(0)?;
+    assert_says(
+        &other.run(cluster, &["apply", "empty.json"])?.exited_with(0)?.output(),
+        "passes put nothing on broker 6",
+    );
+    assert_eq!(drained(&other)?, six);
+    assert!(!is_proposed()?);
+
+    let refill = drainer.run(cluster, &["plan", "replication", "orders", "6", "-o", "refill.json"])?;
+    assert_says(&refill.stdout, "puts replicas on broker 6, which was drained");
+    assert_eq!(drainer.run(cluster, &["apply", "refill.json", "--dry-run", "--json"])?.json()?["refills"], six);
+    Ok(())
+}
+
 #[test]
 fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_without_force() -> Result<()> {
     let mut cluster = lease()?;
@@ -86,6 +120,7 @@ fn once_drained_a_broker_is_not_missed_and_the_last_of_its_rack_is_repaired_with
     let leads = |broker| drained.placements.values().filter(|placement| placement.leader == Some(broker)).count();
     assert!((1..=5).map(leads).all(|count| matches!(count, 2 | 3)), "{drained:?}");
     cluster.wait_for_deletions()?;
+    stays_empty(&cluster, &operator)?;
     cluster.kill(6)?;
     drained.assert_holds(&cluster.client()?)?;
     assert_eq!(under_replicated(&cluster.client()?)?, 0);

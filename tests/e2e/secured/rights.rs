@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use ballast_formats::units::Bytes;
-use ballast_tests::Run;
 use ballast_tests::security::Operation::{Alter, AlterConfigs, Delete, Describe, DescribeConfigs};
 use ballast_tests::security::Resource::{Cluster, Group, Topic};
+use ballast_tests::{Run, wait_until};
 use serde_json::json;
 
 use super::{CUTTING, LOOKING, MOVING, User, lease, state};
@@ -48,7 +48,11 @@ fn an_election_needs_no_right_to_configs_and_a_pass_checks_its_rights_too() -> R
     assert_says(&onlooker.run(&apply)?.exited_with(1)?.stderr, "lacks Alter on the cluster;");
     assert_eq!(state(&cluster)?, before);
 
-    User::with_rights(&cluster, &[&LOOKING[..], &[(Alter, Cluster)]].concat())?.run(&apply)?.exited_with(0)?;
+    let elector = User::with_rights(&cluster, &[&LOOKING[..], &[(Alter, Cluster)]].concat())?;
+    let rights = "grant it Create, Describe, Read and Write there";
+    assert_says(&elector.run(&[&apply[..], &["--shared-state=required"]].concat())?.exited_with(1)?.stderr, rights);
+    assert_eq!(state(&cluster)?, before);
+    assert_eq!(elector.run(&apply)?.exited_with(0)?.stderr.matches(rights).count(), 1);
     assert!(state(&cluster)?.placements.values().any(|placement| placement.leader == Some(2)));
     Ok(())
 }
@@ -144,6 +148,12 @@ fn someone_elses_move_of_a_hidden_topic_blinds_neither_a_run_nor_its_cancel() ->
     let user = User::with_rights(&cluster, &[&LOOKING[..2], &MOVING[..2], &of_orders].concat())?;
     let theirs = by_hand(&cluster, &[("payroll-0", &[2, 3])])?;
     cluster.reassign(&theirs, &["--execute", "--throttle", "10000"])?;
+    let mut status = json!(null);
+    wait_until("both of its brokers show their throttles", || {
+        status = user.run(&["status", "--json"])?.exited_with(0)?.json()?;
+        Ok(items(&status["throttles"]).len() == 2)
+    })?;
+    assert!(items(&status["throttles"]).iter().all(|it| it["command"].is_null()), "{status}");
 
     let file = by_hand(&cluster, &[("orders-0", &[1, 3])])?;
     let mut run = user.command(&["apply", "--yes", "--additional", &file.to_string_lossy()])?.start()?;
@@ -152,5 +162,8 @@ fn someone_elses_move_of_a_hidden_topic_blinds_neither_a_run_nor_its_cancel() ->
     assert_says(&run.finish()?.exited_with(3)?.output(), "orders-0 cancelled");
     let placements = client.placements()?;
     assert_eq!([&placements["orders-0"].replicas[..], &placements["payroll-0"].replicas], [&[1][..], &[2, 3]]);
+    let said = user.run(&["cancel"])?.exited_with(1)?.stderr;
+    assert_says(&said, "payroll-0");
+    assert_says(&said, "Kafka hides 1 topic from this user");
     Ok(())
 }

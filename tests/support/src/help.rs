@@ -22,6 +22,7 @@ const VALUE_NAMES: &[&str] = &[
     "KAFKA=LOCAL",
     "N",
     "NAME",
+    "ID[:LOG_DIR]",
     "PERCENT",
     "POINTS",
     "RATE",

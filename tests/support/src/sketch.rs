@@ -144,6 +144,7 @@ impl Sketch {
             elr_unknown: false,
             controller_silent: false,
             hidden_topics: Vec::new(),
+            hidden_moves: Vec::new(),
             follower_watch: None,
             warnings: Vec::new(),
         };

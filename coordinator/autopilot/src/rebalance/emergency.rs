@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_check::{Rule, check, too_fast_to_move};
-use ballast_model::{Band, Bytes, Disk, DiskTable, Goal, Options, Percent, Place, Plan, Retention};
+use ballast_model::{Band, Bytes, Disk, DiskTable, Goal, Options, Percent, Place, Plan, Retention, Site};
 use ballast_planner::PlanError;
 
 use super::length::plan_briefly;
@@ -115,8 +115,12 @@ pub(super) fn relieve(situation: Situation<'_>, urgent: &[Emergency], options: &
 
 /// Whether the planner saw every disk that might have room, and was free to move every partition.
 fn is_all_known(situation: Situation<'_>) -> bool {
-    let Situation { snapshot, policy, .. } = situation;
-    let mut open = snapshot.brokers.iter().filter(|it| it.alive && !policy.options.exclude_brokers.contains(&it.id));
+    let Situation { snapshot, .. } = situation;
+    let options = situation.options();
+    let is_closed = |broker| {
+        options.exclude_brokers.contains(&broker) || options.keep_empty.contains(&Site { broker, log_dir: None })
+    };
+    let mut open = snapshot.brokers.iter().filter(|it| it.alive && !is_closed(it.id));
     let is_measured = |disk: &Disk| disk.is_offline() || disk.used_bytes.and(disk.capacity_bytes).is_some();
     open.all(|broker| !broker.disks.is_empty() && broker.disks.iter().all(is_measured))
         && !snapshot.partitions().any(|(_, partition)| partition.is_under_replicated())

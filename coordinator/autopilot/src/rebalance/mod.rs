@@ -44,13 +44,13 @@ impl fmt::Display for Danger<'_> {
 
 pub(crate) fn decide(situation: Situation<'_>, decision: &mut Decision) {
     let Situation { snapshot, policy, .. } = situation;
-    let disks = DiskTable::at_horizon(snapshot, &policy.options);
-    if disks.counted(&policy.options).next().is_none() {
-        return decision.note(Hold::OutOfReach, format!("No rebalance can be planned: {}.", PlanError::NoDiskCounts));
-    }
-    let band = Band::new(&disks, &policy.options);
     let options =
         Options { max_bytes: budget(situation), exclude_partitions: situation.cooling_down(), ..situation.options() };
+    let disks = DiskTable::at_horizon(snapshot, &options);
+    if disks.counted(&options).next().is_none() {
+        return decision.note(Hold::OutOfReach, format!("No rebalance can be planned: {}.", PlanError::NoDiskCounts));
+    }
+    let band = Band::new(&disks, &options);
     let (urgent, outlook) = (emergencies(snapshot, policy), Outlook::new(snapshot, policy));
     let mut filling = outlook.soonest(&situation.memory.forecasts);
     if let Some(doubtful) = filling.take_if(|it| !it.is_confirmed) {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod drained;
 mod emergencies;
 mod filling;
 mod proposals;
@@ -9,6 +10,7 @@ mod rebalancing;
 mod repairing;
 mod simulation;
 mod support;
+mod telling;
 mod traffic;
 mod windows;
 mod world;

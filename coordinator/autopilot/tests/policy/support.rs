@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ballast_autopilot::{Decision, Hold, Memory, PastRun, Policy, Situation, Windows, decide};
-use ballast_model::{BrokerId, Bytes, Plan, PlanKind, Snapshot};
+use ballast_model::{BrokerId, Bytes, Plan, PlanKind, Site, Snapshot};
 use ballast_test_support::Sketch;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -17,6 +17,7 @@ pub(crate) struct Pilot {
     pub policy: Policy,
     pub memory: Memory,
     pub runs: Vec<PastRun>,
+    pub drained: Vec<Site>,
 }
 
 impl Pilot {
@@ -32,8 +33,8 @@ impl Pilot {
         let mut snapshot = Snapshot { taken_at, ..snapshot };
         self.memory.observe(&mut snapshot, &self.policy);
         self.memory.note_demotions(&self.runs, &snapshot);
-        let Self { policy, memory, runs } = &*self;
-        let decision = decide(Situation { snapshot: &snapshot, memory, runs, policy });
+        let Self { policy, memory, runs, drained } = &*self;
+        let decision = decide(Situation { snapshot: &snapshot, memory, runs, drained, policy });
         if let Some(action) = &decision.action {
             let verdict = ballast_check::check(&snapshot, &action.plan, &action.plan.info.as_ref().unwrap().options);
             assert!(!verdict.has_errors(), "at {taken_at}: {:?}", verdict.findings);
@@ -87,6 +88,7 @@ pub(crate) fn lose_replicas(snapshot: &mut Snapshot, id: i32) {
 
 pub(crate) fn run(kind: PlanKind, ended_minute: i64, copied_gib: u64) -> PastRun {
     PastRun {
+        started_at: jiff::Timestamp::UNIX_EPOCH,
         left_running: Vec::new(),
         kind: Some(kind),
         ended_at: minute(ended_minute),

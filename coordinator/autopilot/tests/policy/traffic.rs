@@ -33,6 +33,18 @@ fn a_change_of_leader_rests_a_partition_from_routine_work_but_not_from_an_emerge
 }
 
 #[test]
+fn a_note_counts_the_reordered_partitions_as_resting_only_where_they_do() {
+    let [moved, reordered] = [0..1, 1..3].map(|ids| ids.map(|id| TopicPartition::new("logs", id)).collect());
+    let mut pilot =
+        Pilot { runs: vec![PastRun { moved, reordered, ..run(PlanKind::Rebalance, 0, 0) }], ..Pilot::default() };
+    pilot.policy.options.exclude_topics = vec!["logs".to_owned()];
+    for (snapshot, resting) in [(uneven(), 3), (filled([88, 50, 30]).build(), 1)] {
+        let text = &pilot.pass(5, &snapshot).notes[0].text;
+        assert!(text.contains(&format!("which stay where they are: {resting}.")), "{text}");
+    }
+}
+
+#[test]
 fn a_demoted_broker_gets_no_leadership_back_until_someone_gives_it_some() {
     let lopsided = led_by([1; 4]);
     let mut pilot = watchful(&lopsided, Options::default());

@@ -29,6 +29,14 @@ fn an_excluded_broker_neither_gives_nor_receives_but_may_lead() {
     assert_eq!(errors(5, |options| options.exclude_brokers = ids(&[1, 3])), []);
     assert_eq!(errors(5, |options| options.exclude_brokers = ids(&[2])), [Rule::Excluded]);
     assert_eq!(errors(5, |options| options.exclude_brokers = ids(&[5])), [Rule::Excluded]);
+    for (kept, found) in [("2", &[][..]), ("5", &[Rule::Excluded]), ("5:/data/0", &[Rule::Excluded]), ("5:/other", &[])]
+    {
+        assert_eq!(
+            errors(5, |options| options.keep_empty = Vec::from_iter(ballast_model::parse_site(kept))),
+            found,
+            "{kept}"
+        );
+    }
 }
 
 #[test]

@@ -7,14 +7,14 @@ use ballast_diagnose::Assessment;
 use ballast_executor::{Inheritance, Limits, Preparation, prepare};
 use ballast_gather::HistoryRequest;
 use ballast_gather::Settings;
-use ballast_model::{Options, Percent, Plan, Rate, Snapshot};
+use ballast_model::{Options, Percent, Plan, Rate, Snapshot, wording};
 use ballast_render::{CommandFlags, RunSummary, Style, preview_json, preview_text};
-use ballast_runner::{ClusterLink, Runner, StateStore};
+use ballast_runner::{ClusterLink, Driver, Fallback, LONGEST_QUIET, Runner, inheritance};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, warn_of};
+use crate::flags::{PaceFlags, Source, StateFlag, ViewFlags, WebhookFlag, warn_of};
 use crate::output::named;
-use crate::{files, output, terminal};
+use crate::{drained, files, output, terminal};
 
 /// After a longer prompt, a colleague may have started something.
 const LONGEST_FRESH_PROMPT: Duration = Duration::from_secs(60);
@@ -48,6 +48,9 @@ pub(crate) struct Apply {
 
     #[command(flatten)]
     limits: RunLimits,
+
+    #[command(flatten)]
+    webhook: WebhookFlag,
 
     #[command(flatten)]
     view: ViewFlags,
@@ -88,29 +91,57 @@ impl Apply {
         self.require_consent_to_cut(&plan)?;
         if self.source.is_file() {
             let snapshot = self.source.load(self.view.all)?;
-            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, Inheritance::default()));
+            let inherited =
+                Inheritance { drained: drained::sites(&self.source, &self.state, &snapshot), ..Inheritance::default() };
+            return self.only_show(&snapshot, &self.prepare(&snapshot, &plan, inherited));
         }
-        let runner = self.source.open(&self.state)?;
+        let open = || self.source.open(&self.state);
+        let runner = if self.dry_run { open()? } else { self.webhook.add_to(Driver::Person, open)? };
         if self.dry_run || plan.is_empty() {
-            if let Some(holder) = runner.state.holder().filter(|_| !plan.is_empty()) {
+            if let Some(holder) = (!plan.is_empty()).then(|| runner.state.live_holder(LONGEST_QUIET)).flatten() {
                 return Err(ballast_store::Error::Held(holder).into());
             }
-            let owed = if plan.is_empty() { Inheritance::default() } else { runner.inheritance()? };
+            let owed =
+                if plan.is_empty() { Inheritance::default() } else { inheritance(runner.state.newest()?.as_ref())? };
             let snapshot = self.gather(&runner, &plan)?;
             let preparation = self.prepare(&snapshot, &plan, owed);
             // Someone who may only look can still see what would happen.
             if let Err(error) = runner.cluster.require_rights(&preparation.job) {
                 output::warning(&error.to_string());
             }
+            if !self.dry_run
+                && preparation.refusals.is_empty()
+                && let Err(failure) = self.record_drain(&runner, &snapshot, &plan)
+            {
+                output::warning(&format!(
+                    "this drain is not on record, so passes may put replicas back; apply it again once this is mended: {}",
+                    failure.message
+                ));
+            }
             return self.only_show(&snapshot, &preparation);
         }
         self.carry_out(&runner, &plan)
     }
 
+    /// An empty drain plan has nothing to move, but only a run can tell passes to leave its brokers empty.
+    fn record_drain(&self, runner: &Runner, snapshot: &Snapshot, plan: &Plan) -> Result<()> {
+        let Some(sites @ [_, ..]) = plan.info.as_ref().map(|info| &info.options.drain[..]) else { return Ok(()) };
+        let known = runner.state.newest()?.map(|run| run.state.drained()).unwrap_or_default();
+        if sites.iter().all(|site| known.contains(site)) {
+            return Ok(());
+        }
+        let control = runner.state.take_control(true, Fallback::Configured)?;
+        let preparation = self.prepare(snapshot, plan, inheritance(control.newest())?);
+        runner.apply(control, &preparation, terminal::operator(&runner.flags)?)?;
+        output::aside(&format!("From now on, passes put nothing on {}.\n", wording::sites(sites)));
+        Ok(())
+    }
+
     fn carry_out(&self, runner: &Runner, plan: &Plan) -> Result<Exit> {
-        let control = runner.state.take_control()?;
+        runner.state.require_no_unfinished_run()?;
+        let mut control = runner.state.take_control(true, Fallback::of(plan.kind()))?;
         control.require_socket()?;
-        let owed = runner.inheritance()?;
+        let owed = inheritance(control.newest())?;
         let snapshot = self.gather(runner, plan)?;
         let preparation = self.prepare(&snapshot, plan, owed.clone());
         if !preparation.refusals.is_empty() || self.require_no_foreign_work(&preparation).is_err() {
@@ -214,7 +245,7 @@ impl Apply {
             } else {
                 output::text(&(preview + if yes { "\n" } else { "" }))?;
             }
-            if yes { Ok(true) } else { terminal::confirm(question) }
+            if yes { Ok(true) } else { terminal::confirm(question, "--dry-run") }
         }
     }
 
@@ -234,4 +265,5 @@ impl Apply {
 
 fn assess<'a>(snapshot: &'a Snapshot, preparation: &'a Preparation) -> Assessment<'a> {
     Assessment::new(snapshot, &preparation.plan, &preparation.verdict, &preparation.job.options)
+        .with_drained(&preparation.job.drained)
 }

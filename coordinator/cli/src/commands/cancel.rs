@@ -1,11 +1,11 @@
 //! `ballast cancel`
 
-use ballast_render::{CommandFlags, RunSummary};
+use ballast_render::CommandFlags;
 use ballast_runner::{Runner, Unexplained, stamped};
 use jiff::Timestamp;
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{LiveFlags, ViewFlags, is_used};
+use crate::flags::{LiveFlags, ViewFlags, WebhookFlag, warn_if_unused};
 use crate::output::named;
 use crate::{output, terminal};
 
@@ -13,6 +13,9 @@ use crate::{output, terminal};
 pub(crate) struct Cancel {
     #[command(flatten)]
     live: LiveFlags,
+
+    #[command(flatten)]
+    webhook: WebhookFlag,
 
     #[command(flatten)]
     view: ViewFlags,
@@ -25,12 +28,10 @@ impl Cancel {
 
     pub(super) fn run(&self) -> Result<Exit> {
         let tell = |text: &str| output::aside(&stamped(Timestamp::now(), text));
-        let runner = self.live.open()?;
-        let summary = match is_used(&runner) {
-            true => runner.cancel(|| terminal::operator(&runner.flags), tell)?,
-            false => RunSummary::of_no_run(),
-        };
+        let runner = self.webhook.add_if_usable(self.live.open()?);
+        let summary = runner.cancel(|| terminal::operator(&runner.flags), tell)?;
         if !summary.has_run() {
+            warn_if_unused(&runner);
             require_nothing_unexplained(&runner)?;
         }
         terminal::show(&summary, self.view.json, self.view.all);
@@ -44,7 +45,8 @@ impl Cancel {
 
 /// Whoever wants the moves stopped must not be told that there are none.
 fn require_nothing_unexplained(runner: &Runner) -> Result<()> {
-    let Unexplained { moves, left_over, in_use, .. } = runner.unexplained()?;
+    let Unexplained { moves, left_over, in_use, warnings } = runner.unexplained()?;
+    warnings.iter().for_each(|warning| output::warning(warning));
     let settings: Vec<_> = left_over.iter().chain(&in_use).map(|it| &it.setting).collect();
     if let Some(throttles) = named("throttles", &settings) {
         let cure = runner.flags.line("unthrottle");

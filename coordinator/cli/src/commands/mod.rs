@@ -35,7 +35,7 @@ pub(crate) enum Command {
     Check(Box<check::Check>),
     /// Carry a plan out, throttled and guarded; Ctrl-C backs out
     Apply(Box<apply::Apply>),
-    /// Finish a run that a crash interrupted, or restore the settings that a run still owes
+    /// Finish a run that a crash interrupted on any machine, or restore the settings that a run still owes
     Resume(resume::Resume),
     /// Back out of a run, under way or interrupted; moves that are done stay done
     Cancel(cancel::Cancel),

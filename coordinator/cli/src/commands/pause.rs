@@ -3,7 +3,7 @@
 use ballast_formats::text::printable;
 use ballast_formats::units::BadValue;
 use ballast_render::Paused;
-use ballast_runner::paused;
+use ballast_runner::{ClusterState, LONGEST_QUIET, PauseReach, paused};
 use ballast_store::Store;
 use jiff::Timestamp;
 
@@ -40,19 +40,21 @@ pub(crate) struct Unpause {
 
 impl Pause {
     pub(super) fn run(&self) -> Result<Exit> {
-        let store = self.folder.store()?;
-        let before = store.paused();
+        let state = self.folder.state()?;
+        let before = state.paused();
         let (was_paused, before) = (before.is_some(), before.unwrap_or_default());
         let (since, reason) = (before.since.or(Some(Timestamp::now())), self.reason.clone().or(before.reason));
-        store.pause(&ballast_store::Pause { since, reason: reason.clone() })?;
-        let newest = store.newest().ok().flatten();
-        let flags = self.folder.command_flags(newest.as_ref());
+        let reach = state.set_pause(Some(ballast_store::Pause { since, reason: reason.clone(), is_shared: false }))?;
+        let flags = self.folder.command_flags(state.local.newest().ok().flatten().as_ref());
         let mut text = format!(
             "{}\nThey go on looking, but start nothing and take up no interrupted run, until:\n  {}\n",
             Paused { since, reason }.sentence(),
             flags.line("unpause"),
         );
-        let run = match (store.holder(), newest.filter(|run| !run.state.is_finished())) {
+        let run = match (
+            state.live_holder(LONGEST_QUIET),
+            state.newest().ok().flatten().filter(|run| !run.state.is_finished()),
+        ) {
             (Some(holder), _) => Some(format!("{holder} is at work now, and its run goes on.")),
             (None, Some(run)) => Some(format!("Run {} was interrupted, and its moves go on.", run.folder.number())),
             (None, None) => None,
@@ -60,38 +62,50 @@ impl Pause {
         text += &run.map_or("No run is under way.\n".to_owned(), |run| {
             format!("{run} To stop it:\n  {}\n", flags.line("cancel"))
         });
-        show(&store, was_paused, &text, self.json)?;
-        warn_if_unused(&store, "this probably pauses nothing");
+        show(&state, was_paused, &reach, &text, self.json)?;
+        warn_if_unshared(&state.local, &reach, "this probably pauses nothing");
         Ok(Exit::Done)
     }
 }
 
 impl Unpause {
     pub(super) fn run(&self) -> Result<Exit> {
-        let store = self.folder.store()?;
-        let was_paused = store.unpause()?;
-        let text = match was_paused {
-            true => "The pause is lifted. The next pass may act again.\n",
-            false => "Unattended passes were not paused.\n",
+        let state = self.folder.state()?;
+        let (before, reach) = (state.paused(), state.set_pause(None)?);
+        let stays = reach != PauseReach::Cluster && before.as_ref().is_some_and(|pause| pause.is_shared);
+        let text = match before {
+            _ if stays => {
+                "The pause is lifted only in this state dir. The cluster's own holds again once its shared state can be \
+                 read; lift that with --bootstrap-server.\n"
+            }
+            Some(_) => "The pause is lifted. The next pass may act again.\n",
+            None => "Unattended passes were not paused.\n",
         };
-        show(&store, was_paused, text, self.json)?;
-        warn_if_unused(&store, "the service may be paused elsewhere");
-        Ok(Exit::Done)
+        show(&state, before.is_some(), &reach, text, self.json)?;
+        warn_if_unshared(&state.local, &reach, "the service may be paused elsewhere");
+        Ok(if stays { Exit::Partial } else { Exit::Done })
     }
 }
 
 /// The JSON has the keys that `history` has for the same things.
-fn show(store: &Store, was_paused: bool, text: &str, as_json: bool) -> Result<()> {
+fn show(state: &ClusterState<Store>, was_paused: bool, reach: &PauseReach, text: &str, as_json: bool) -> Result<()> {
     if !as_json {
         return output::text(text);
     }
-    let folder = store.folder().to_string_lossy();
-    output::json(
-        &serde_json::json!({"version": 1, "folder": folder, "paused": paused(store), "was_paused": was_paused}),
-    )
+    output::json(&serde_json::json!({
+        "version": 1,
+        "folder": state.local.folder().to_string_lossy(),
+        "paused": state.paused().map(paused),
+        "was_paused": was_paused,
+        "shared": *reach == PauseReach::Cluster,
+    }))
 }
 
-fn warn_if_unused(store: &Store, consequence: &str) {
+fn warn_if_unshared(store: &Store, reach: &PauseReach, consequence: &str) {
+    let PauseReach::StateDir(fault) = reach else { return };
+    if let Some(fault) = fault {
+        output::warning(&format!("this reaches only passes that use this state dir, since {fault}"));
+    }
     if !store.has_passes() {
         output::warning(&format!(
             "no pass has ever used {}, so {consequence}; give the --config or --state-dir that `ballast run` or \

@@ -60,7 +60,7 @@ impl Report {
             hard_limit: options.hard_limit,
             ..goal.over(self.survey.configured.clone())?
         };
-        let status = self.survey.status(&snapshot, &goal, ClusterPage::LARGEST);
+        let status = self.survey.status(&snapshot, self.survey.overview().as_ref(), &goal, ClusterPage::LARGEST);
         let verdict = plan.as_ref().map(|plan| ballast_check::check(&snapshot, plan, &options));
         let files =
             PlanFiles { written: Vec::from_iter(self.plan.clone()), flags: source.command_flags(&self.survey.state) };

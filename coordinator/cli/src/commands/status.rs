@@ -1,12 +1,11 @@
 //! `ballast status`
 
 use ballast_model::{Options, Snapshot};
-use ballast_runner::notices_of;
-use ballast_store::Store;
+use ballast_runner::Overview;
 
 use crate::exit::{Exit, Result};
 use crate::flags::{GoalFlags, Source, StateFlag, ViewFlags};
-use crate::output;
+use crate::{drained, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Status {
@@ -47,40 +46,39 @@ impl Status {
         let options = self.survey.goal.over(self.survey.configured.clone())?;
         let mut snapshot = self.survey.source.load_to_show(&options, self.view.all)?;
         self.survey.state.warn_of_recent_runs(&mut snapshot);
-        let status = self.survey.status(&snapshot, &options, self.top);
+        let overview = self.survey.overview();
+        let status = self.survey.status(&snapshot, overview.as_ref(), &options, self.top);
         if self.view.json {
             output::json(&status)?;
         } else {
             output::text(&status.text(output::style(self.view.all)))?;
         }
-        let fails = self.check && (status.found.is_critical() || self.survey.is_a_setting_owed(&snapshot));
+        let fails = self.check && (status.found.is_critical() || overview.is_some_and(|it| it.is_a_setting_owed()));
         Ok(if fails { Exit::Partial } else { Exit::Done })
     }
 }
 
 impl Survey {
-    /// A state dir that cannot be read never hides the disks.
+    /// None for a snapshot file.
+    pub(super) fn overview(&self) -> Option<Overview> {
+        self.source.state(&self.state).map(Overview::of)
+    }
+
     pub(super) fn status<'a>(
         &self,
         snapshot: &'a Snapshot,
+        overview: Option<&Overview>,
         options: &Options,
         top: usize,
     ) -> ballast_render::Status<'a> {
         let flags = self.source.command_flags(&self.state).with_configured(&self.configured);
-        let notices =
-            self.store(snapshot).map(|store| notices_of(&store, store.newest().as_ref().map(Option::as_ref), &flags));
-        ballast_render::Status::new(snapshot, ballast_diagnose::Findings::new(snapshot, options, top), &flags)
-            .with_notices(notices.unwrap_or_default())
-    }
-
-    fn store(&self, snapshot: &Snapshot) -> Option<Store> {
-        self.state.store(snapshot.cluster_id.as_deref()).ok().filter(|_| !self.source.is_file())
-    }
-
-    /// A run that is at work has throttles set, and will clear them itself.
-    fn is_a_setting_owed(&self, snapshot: &Snapshot) -> bool {
-        let run =
-            self.store(snapshot).filter(|store| store.holder().is_none()).and_then(|store| store.newest().ok()?);
-        run.is_some_and(|run| run.state.owed().next().is_some())
+        let drained = drained::sites(&self.source, &self.state, snapshot);
+        let options = options.clone().keeping_empty(&drained, snapshot);
+        let has_work_left = overview.and_then(Overview::run).is_some();
+        let findings = ballast_diagnose::Findings::new(snapshot, &options, top).beside_a_run(has_work_left);
+        ballast_render::Status::new(snapshot, findings, &flags)
+            .with_notices(overview.map(|it| it.notices(&flags)).unwrap_or_default())
+            .with_drained(drained)
+            .with_run(overview.and_then(Overview::run))
     }
 }

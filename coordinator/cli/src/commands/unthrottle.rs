@@ -3,7 +3,7 @@
 use ballast_formats::text::printable;
 use ballast_model::wording::count;
 use ballast_render::CommandFlags;
-use ballast_runner::{Control, ThrottleValue};
+use ballast_runner::{Fallback, ThrottleValue};
 use serde_json::{Value, json};
 
 use crate::exit::{Exit, Result};
@@ -45,11 +45,11 @@ impl Unthrottle {
             self.say("Nothing to do: no throttle is left over.\n")?;
         } else if !self.dry_run {
             // A throttle that someone means to keep looks the same.
-            if !self.yes && !terminal::confirm("Remove those that are left over?")? {
+            if !self.yes && !terminal::confirm("Remove those that are left over?", "--dry-run")? {
                 output::aside("\nNothing was changed.\n");
                 return Ok(Exit::Partial);
             }
-            outcomes = runner.unthrottle(&Control::take(&runner.state)?, &found.left_over)?;
+            outcomes = runner.unthrottle(&runner.state.take_control(false, Fallback::Configured)?, &found.left_over)?;
         }
         let removed: Vec<_> = outcomes.iter().filter(|(_, fault)| fault.is_none()).map(|(it, _)| it).collect();
         for (throttle, fault) in outcomes.iter().filter_map(|(it, fault)| Some((it, fault.as_ref()?))) {

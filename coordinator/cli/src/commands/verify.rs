@@ -9,7 +9,7 @@ use crate::flags::{Source, StateFlag, ViewFlags};
 use crate::{files, output};
 
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("state_dir", |flag| flag.hide(true)), mut_arg("capacity", |flag| flag.hide(true)))]
+#[command(mut_arg("state_dir", |flag| flag.hide(true)), mut_arg("shared_state", |flag| flag.hide(true)), mut_arg("capacity", |flag| flag.hide(true)))]
 pub(crate) struct Verify {
     /// A plan of Ballast's, or any other reassignment file
     file: PathBuf,

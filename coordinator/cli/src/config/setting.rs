@@ -32,7 +32,7 @@ impl Setting {
         let Self { key, values, origin } = self;
         let lifted = values.iter().filter(|value| !given.contains(&value.as_os_str()));
         let lifted: Vec<_> = lifted.map(|value| value.to_string_lossy()).collect();
-        if key.starts_with("exclude-") && !lifted.is_empty() {
+        if (key.starts_with("exclude-") || *key == "keep-empty") && !lifted.is_empty() {
             output::warning(&format!(
                 "--{key} replaces the list from {origin}; to go on excluding {}, give that too",
                 lifted.join(", ")

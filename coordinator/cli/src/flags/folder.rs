@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ballast_render::CommandFlags;
+use ballast_runner::{ClusterState, SharedState};
 use ballast_store::{Run, Store};
 
 use super::connection::Connection;
@@ -30,21 +31,28 @@ pub(crate) struct FolderFlags {
 }
 
 impl FolderFlags {
-    pub(crate) fn store(&self) -> Result<Store> {
-        if let Some(id) = &self.cluster_id {
-            return self.state.store(Some(id));
-        }
+    /// It is shared only if the cluster is named and answers.
+    pub(crate) fn state(&self) -> Result<ClusterState<Store>> {
+        let unshared = |store| ClusterState::new(store, SharedState::off());
+        let named = self.cluster_id.as_deref().map(|id| self.state.store(Some(id))).transpose()?;
+        let or_only = |why| named.clone().map_or_else(|| self.only_store(why), Ok).map(unshared);
         if !self.connection.may_name_cluster() {
-            return self.only_store(Failure::bad_input("no cluster is named"));
+            return or_only(Failure::bad_input("no cluster is named"));
         }
         let quick = Connection { timeout: self.connection.timeout.or(Some(PATIENCE)), ..self.connection.clone() };
-        match quick.connect(output::no_bar).and_then(|cluster| self.state.store(cluster.pin_cluster_id()?)) {
-            Err(failure) if failure.exit != Exit::BadInput => {
+        match quick.connect(output::no_bar).and_then(|cluster| self.state.open(&cluster, output::news)) {
+            Ok(state) => Ok(named.filter(|it| it.folder() != state.local.folder()).map_or(state, unshared)),
+            Err(failure) if failure.exit != Exit::BadInput || named.is_some() => {
                 output::warning(&failure.message);
-                self.only_store(Failure::failed("the cluster does not answer"))
+                or_only(Failure::failed("the cluster does not answer"))
             }
-            store => store,
+            Err(failure) => Err(failure),
         }
+    }
+
+    /// It asks the cluster only if it must.
+    pub(crate) fn store(&self) -> Result<Store> {
+        self.cluster_id.as_deref().map_or_else(|| Ok(self.state()?.local), |id| self.state.store(Some(id)))
     }
 
     /// What this command was not told of the cluster and its agents, the newest run may have been.
@@ -57,7 +65,7 @@ impl FolderFlags {
             flags = flags.with(connection.filter(|_| !self.connection.may_name_cluster()));
             flags = flags.with(gathering.disk_flags());
         }
-        flags.with(self.state.pair()).with(self.cluster_id.clone().map(|id| ("--cluster-id", id)))
+        flags.with(self.state.pairs()).with(self.cluster_id.clone().map(|id| ("--cluster-id", id)))
     }
 
     fn only_store(&self, Failure { exit, message: why }: Failure) -> Result<Store> {

@@ -1,6 +1,6 @@
 //! The flags of the commands that need a live cluster and its state dir.
 
-use ballast_render::CommandFlags;
+use ballast_render::{CommandFlags, News};
 use ballast_runner::{Runner, ShowProgress};
 
 use super::agents::AgentFlags;
@@ -24,16 +24,20 @@ pub(crate) struct LiveFlags {
 
 impl LiveFlags {
     pub(crate) fn open(&self) -> Result<Runner> {
-        open(&self.connection, &self.agents, &self.state, output::gathering_bar, || self.command_flags())
+        open(&self.connection, &self.agents, &self.state, (output::gathering_bar, output::news), || {
+            self.command_flags()
+        })
     }
 
     pub(crate) fn command_flags(&self) -> CommandFlags {
-        self.flags_with(text).with(self.state.pair())
+        self.flags_with(text).with(self.state.pairs())
     }
 
     /// A service's log is read in another folder, and without its environment.
     pub(super) fn command_flags_for_log(&self) -> CommandFlags {
-        self.flags_with(absolute).with(self.state.root().ok().map(|root| ("--state-dir", text(&root))))
+        self.flags_with(absolute)
+            .with(self.state.root().ok().map(|root| ("--state-dir", text(&root))))
+            .with(self.state.pairs())
     }
 
     fn flags_with(&self, path: fn(&std::path::Path) -> String) -> CommandFlags {
@@ -47,22 +51,21 @@ pub(super) fn open(
     connection: &Connection,
     agents: &AgentFlags,
     state: &StateFlag,
-    show_progress: ShowProgress,
+    (show_progress, tell): (ShowProgress, fn(News)),
     flags: impl FnOnce() -> CommandFlags,
 ) -> Result<Runner> {
     let cluster = connection.connect(show_progress)?;
-    let state = state.store(cluster.pin_cluster_id()?)?;
-    Ok(Runner { cluster, state, access: agents.access(connection), flags: flags() })
+    let state = state.open(&cluster, tell)?;
+    Ok(Runner { cluster, state, access: agents.access(connection), flags: flags(), webhook: None })
 }
 
-/// Whether the cluster has a folder. Whoever looks for a run in the wrong place gets a warning.
-pub(crate) fn is_used(runner: &Runner) -> bool {
-    let is_missing = matches!(runner.state.folder().try_exists(), Ok(false));
-    if is_missing {
+/// For a command that found no run. Whoever looks for one in the wrong place gets a warning.
+pub(crate) fn warn_if_unused(runner: &Runner) {
+    if !runner.state.may_have_a_run() && !runner.state.has_shared_runs() {
         output::warning(&format!(
-            "{} does not exist; a run that was started elsewhere needs the same machine, user and --state-dir",
-            runner.state.folder().display()
+            "{} does not exist, and the cluster shares no run; one that was started elsewhere without shared state needs \
+             the same machine, user and --state-dir",
+            runner.state.local.folder().display()
         ));
     }
-    !is_missing
 }

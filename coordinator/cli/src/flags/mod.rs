@@ -13,9 +13,10 @@ mod source;
 mod state;
 mod stuck;
 mod values;
+mod webhook;
 
 pub(crate) use folder::FolderFlags;
-pub(crate) use live::{LiveFlags, is_used};
+pub(crate) use live::{LiveFlags, warn_if_unused};
 pub(crate) use monitoring::{ListenFlags, MetricsFile};
 pub(crate) use options::{GoalFlags, OptionFlags, RateFlags};
 pub(crate) use pace::PaceFlags;
@@ -25,6 +26,7 @@ pub(crate) use source::{Source, warn_of};
 pub(crate) use state::StateFlag;
 pub(crate) use stuck::StuckFlags;
 pub(crate) use values::{positive_duration, quoted};
+pub(crate) use webhook::WebhookFlag;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub(crate) struct ViewFlags {

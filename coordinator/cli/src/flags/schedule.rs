@@ -6,7 +6,7 @@ use ballast_autopilot::{Policy, Window, Windows};
 use ballast_formats::units::{BadValue, parse_duration};
 use ballast_model::{Bytes, Options, Percent, Retention, RetentionLimit, parse_glob};
 use ballast_render::CommandFlags;
-use ballast_runner::{Monitor, PassReport, PassSettings, Runner, Service};
+use ballast_runner::{Driver, Monitor, PassReport, PassSettings, Runner, Service};
 use ballast_telemetry::LogFormat;
 use jiff::tz::TimeZone;
 use tracing::{info, warn};
@@ -15,6 +15,7 @@ use super::live::{LiveFlags, open};
 use super::options::OptionFlags;
 use super::pace::PaceFlags;
 use super::retention::{size_limit, time_limit};
+use super::webhook::WebhookFlag;
 use crate::exit::{Exit, Failure, Result};
 use crate::output;
 use crate::terminal::signals;
@@ -48,6 +49,9 @@ pub(crate) struct PassFlags {
 
     #[command(flatten)]
     pub pace: PaceFlags,
+
+    #[command(flatten)]
+    webhook: WebhookFlag,
 
     /// How to write the log, which goes to standard error
     #[arg(long, value_name = "text|json", default_value = "text")]
@@ -139,7 +143,10 @@ impl PassFlags {
     /// A cluster that does not answer makes a pass that failed. Only bad input is an error.
     pub(crate) fn open(&self, service: &Service) -> Result<std::result::Result<Runner, PassReport>> {
         let LiveFlags { connection, agents, state } = &self.live;
-        match open(connection, agents, state, output::no_bar, || self.command_flags(service)) {
+        let connect = || {
+            open(connection, agents, state, (output::no_bar, ballast_runner::log_news), || self.command_flags(service))
+        };
+        match self.webhook.add_to(Driver::Passes, connect) {
             Err(failure) if failure.exit != Exit::BadInput => {
                 Ok(Err(service.miss(failure.message, state.root().ok().as_deref())))
             }

@@ -2,11 +2,13 @@
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use ballast_gather::{HistoryRequest, Settings};
 use ballast_model::{Options, Plan, Snapshot};
 use ballast_render::CommandFlags;
-use ballast_runner::{ClusterLink, Error, Runner};
+use ballast_runner::{ClusterLink, ClusterState, Error, KafkaLink, Runner};
+use ballast_store::Store;
 
 use super::agents::AgentFlags;
 use super::connection::Connection;
@@ -30,6 +32,13 @@ pub(crate) struct Source {
 
     #[command(flatten)]
     pub agents: AgentFlags,
+
+    /// Once a snapshot has been taken of it.
+    #[arg(skip)]
+    cluster: OnceLock<KafkaLink>,
+
+    #[arg(skip)]
+    state: OnceLock<Option<ClusterState<Store>>>,
 }
 
 impl Source {
@@ -52,7 +61,12 @@ impl Source {
     pub(crate) fn load_by(&self, settings: Settings, all: bool) -> Result<ManuallyDrop<Snapshot>> {
         let snapshot = match (&self.snapshot, self.connection.may_name_cluster()) {
             (Some(path), _) => read(path, &settings)?,
-            (None, true) => self.connection.connect(output::gathering_bar)?.snapshot(&settings)?,
+            (None, true) => {
+                let cluster = self.connection.connect(output::gathering_bar)?;
+                let snapshot = cluster.snapshot(&settings)?;
+                let _ = self.cluster.set(cluster);
+                snapshot
+            }
             (None, false) => {
                 return Err(Failure::bad_input(
                     "no cluster is named; give --bootstrap-server HOST:PORT or --snapshot FILE",
@@ -74,9 +88,15 @@ impl Source {
         Ok(ManuallyDrop::new(snapshot))
     }
 
+    /// Of the live cluster that was loaded. A state that cannot be opened never hides the disks.
+    pub(crate) fn state(&self, state: &StateFlag) -> Option<&ClusterState<Store>> {
+        let cluster = self.cluster.get()?;
+        self.state.get_or_init(|| state.open(cluster, output::news).ok()).as_ref()
+    }
+
     /// For a command that changes the cluster.
     pub(crate) fn open(&self, state: &StateFlag) -> Result<Runner> {
-        open(&self.connection, &self.agents, state, output::gathering_bar, || self.command_flags(state))
+        open(&self.connection, &self.agents, state, (output::gathering_bar, output::news), || self.command_flags(state))
     }
 
     pub(crate) fn is_file(&self) -> bool {
@@ -104,7 +124,7 @@ impl Source {
     pub(crate) fn command_flags(&self, state: &StateFlag) -> CommandFlags {
         let file = CommandFlags::default().with(self.snapshot.as_deref().map(|file| ("--snapshot", text(file))));
         let access = self.agents.access(&self.connection);
-        self.connection.add_to(file, text).with(access.gathering.disk_flags()).with(state.pair())
+        self.connection.add_to(file, text).with(access.gathering.disk_flags()).with(state.pairs())
     }
 }
 

@@ -23,9 +23,11 @@ pub(crate) fn operator(flags: &CommandFlags) -> ballast_runner::Result<Operator<
 }
 
 /// Anything but a yes is a no.
-pub(crate) fn confirm(question: &str) -> Result<bool> {
+pub(crate) fn confirm(question: &str, otherwise: &str) -> Result<bool> {
     if !io::stdin().is_terminal() {
-        return Err(Failure::bad_input("there is no terminal to ask on; give --yes to go ahead, or --dry-run"));
+        return Err(Failure::bad_input(format!(
+            "there is no terminal to ask on; give --yes to go ahead, or {otherwise}"
+        )));
     }
     output::aside(&format!("\n{question} [y/N] "));
     let mut line = String::new();

@@ -69,12 +69,12 @@ pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan,
     };
     let pass = Pass { steps: vec![step], notes, failure: Some(text.to_owned()), ..Pass::new(Timestamp::now()) };
     store.lock_passes().unwrap().unwrap().record(&pass, Timestamp::MIN).unwrap();
-    store.pause(&Pause { since: Some(Timestamp::now()), reason: Some(text.to_owned()) }).unwrap();
+    store.pause(&Pause { since: Some(Timestamp::now()), reason: Some(text.to_owned()), is_shared: false }).unwrap();
     let (lock, job) = (
         store.lock().unwrap(),
         prepare(snapshot, plan, &Options::default(), Limits::default(), Default::default()).job,
     );
-    let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), plan).unwrap());
+    let mut journal = lock.journal(&lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), plan)).unwrap());
     let ended = job
         .tasks
         .iter()
@@ -82,7 +82,7 @@ pub(crate) fn leave_records(scratch: &Scratch, snapshot: &Snapshot, plan: &Plan,
     ended
         .chain([Record::Warning(ballast_executor::Warning::Text { text: text.to_owned() }), Record::Finished])
         .for_each(|it| journal.append(&[it]).unwrap());
-    lock.begin(&job, &Gathering::default(), plan).unwrap();
+    lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), plan)).unwrap();
     RunSummary::new(1, &store.run(1).unwrap().state, Some(&ballast_executor::RunFailure::Journal(text.to_owned())))
 }
 

@@ -6,6 +6,7 @@ mod browser;
 mod commands;
 mod config;
 mod cuts;
+mod drained;
 mod harm;
 mod horizon;
 mod hostile;
@@ -18,6 +19,7 @@ mod stuck;
 mod traffic;
 mod unattended;
 mod units;
+mod webhook;
 mod writing;
 
 use std::fs;

@@ -49,7 +49,7 @@ fn crash_during_a_cut(scratch: &Scratch, cluster_id: &str) {
     let lock = Store::new(&scratch.path("state"), Some(cluster_id)).lock().unwrap();
     let plan = Plan { waves: Vec::new(), info: None };
     let job = prepare(&cluster(), &plan, &Options::default(), Limits::default(), Default::default()).job;
-    let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
+    let run = lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap();
     let setting = Setting { owner: Owner::Topic("orders".into()), key: Key::RetentionMs };
     let claim = Claim { setting, original: None, ours: ["1000".to_owned()].into(), held: true };
     lock.journal(&run).append(&[Record::Claimed { claim }]).unwrap();
@@ -139,7 +139,7 @@ fn metrics_escape_a_log_dir_and_name_only_the_busiest_partitions() {
 fn needs_person_after(mut snapshot: Snapshot, run: Option<u32>) -> String {
     let (mut memory, policy) = (Memory::default(), Policy { dead_after: Duration::ZERO, ..Policy::default() });
     memory.observe(&mut snapshot, &Default::default());
-    let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &[], policy: &policy });
+    let decision = decide(Situation { snapshot: &snapshot, memory: &memory, runs: &[], drained: &[], policy: &policy });
     let steps = vec![Step { run, ..Step::planned(&decision.action.unwrap()) }];
     let scratch = Scratch::new();
     let store = Store::new(&scratch.path("state"), None);

@@ -320,7 +320,9 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     job.started_at = Timestamp::now() - Duration::from_secs(3_600);
     let lock = Store::new(&scratch.path("state"), Some("example")).lock().unwrap();
     let done = Record::Ended { name: job.tasks[0].name.clone(), outcome: Outcome::Done };
-    lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap()).append(&[done]).unwrap();
+    lock.journal(&lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap())
+        .append(&[done])
+        .unwrap();
 
     scratch.write("serve-other.html", &served(&scratch).1);
     let mut browser = showing(&scratch, "serve-other.html");

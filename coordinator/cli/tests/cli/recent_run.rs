@@ -25,7 +25,8 @@ fn after_runs(runs: u32, seconds: u64, source: DiskSource) -> Scratch {
     let store = Store::new(&scratch.path("state"), snapshot.cluster_id.as_deref());
     let lock = store.lock().unwrap();
     for _ in 0..runs {
-        let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
+        let mut journal =
+            lock.journal(&lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap());
         journal.append(&[Record::Ended { name: name.clone(), outcome: Outcome::Done }]).unwrap();
         journal.append(&[Record::Finished]).unwrap();
     }

@@ -33,7 +33,7 @@ fn run(store: &Store, at: Timestamp, outcome: Option<Outcome>) {
     let mut job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
     job.started_at = at;
     let lock = store.lock().unwrap();
-    let mut journal = lock.journal(&lock.begin(&job, &Gathering::default(), &plan).unwrap());
+    let mut journal = lock.journal(&lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap());
     for record in
         outcome.into_iter().flat_map(|outcome| [Record::Ended { name: name.clone(), outcome }, Record::Finished])
     {

@@ -10,6 +10,7 @@ use ballast_model::{BrokerId, Rate, Snapshot};
 
 use self::memo::{Memo, Write};
 pub(crate) use self::needs::{Needs, add_needs};
+use crate::Cluster;
 use crate::recorder::Recorder;
 use crate::settings::Want;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG};

@@ -8,6 +8,7 @@ use ballast_model::{Cut, CutMethod, DiskTable, Freed, PartitionCut, PlanKind, Sn
 use ballast_retention::{Effect, Objection, effect, endangered_group, review};
 
 use super::Executor;
+use crate::Cluster;
 use crate::admit::{Admission, admit};
 use crate::overrides::Needs;
 use crate::timing::{FRESH, LONGEST_DOUBT, LONGEST_LAG, TICK};
@@ -37,8 +38,14 @@ fn setting_of(cut: &Cut) -> Option<Needs> {
 
 impl Executor<'_> {
     pub(super) fn needs_of_cuts(&self) -> Needs {
-        let is_kept = |cut: &&Cut| self.cut_watches.get(&cut.topic).is_some_and(|watch| watch.keeps_setting);
-        self.recorder.state.open_cuts().map(|(cut, _)| cut).filter(is_kept).filter_map(setting_of).flatten().collect()
+        let needs = |(cut, _): (&Cut, _)| {
+            let watch = self.cut_watches.get(&cut.topic).filter(|watch| watch.keeps_setting)?;
+            // A lowering that was held back, as by a lease in doubt, waits for a new look at the groups.
+            let is_fresh = self.now() <= watch.next_look + LONGEST_LAG;
+            setting_of(cut)
+                .filter(|it| is_fresh || it.keys().any(|it| self.overrides.may_have_lowered(&self.recorder, it)))
+        };
+        self.recorder.state.open_cuts().filter_map(needs).flatten().collect()
     }
 
     /// Tells why a move must wait for a cut. A lowered setting holds back its whole topic, since a new replica would
@@ -135,6 +142,7 @@ impl Executor<'_> {
         let now = self.now();
         // The moves may never start while the cluster is unwell, so nothing is deleted for them yet.
         let decline = self.decline(view).filter(|_| !is_made && !self.recorder.state.waiting().is_empty());
+        let decline = decline.or(self.recorder.doubt.clone().filter(|_| !is_made));
         let new = CutWatch {
             since: now,
             next_look: now,

@@ -4,6 +4,7 @@ use ballast_model::Snapshot;
 use ballast_model::wording::broker_list;
 
 use super::Executor;
+use crate::Cluster;
 use crate::remedy::NextRemedy;
 use crate::trial::{ActiveRemedy, RemedyAction, Request, Trial};
 use crate::{Assignment, Outcome, Record, Stage, StopReason};

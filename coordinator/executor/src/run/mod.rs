@@ -53,6 +53,8 @@ pub enum RunFailure {
     NoAnswer { silence: Duration, cause: RequestError },
     #[error("the new rate has not reached every broker; check the cluster, then try again")]
     RateNotShown,
+    #[error("{0} has taken the run over, so this process changes nothing more; `ballast status` shows how it stands")]
+    Replaced(String),
 }
 
 /// Carries on from `state` until every move has ended and every setting is restored or owed by a broker that is down.
@@ -62,6 +64,9 @@ pub fn run(state: State, cluster: &mut dyn Cluster, journal: &mut dyn Journal, h
     let mut pause = Duration::ZERO;
     let failure = loop {
         run.obey(pause);
+        if let Err(failure) = run.recorder.check_standing() {
+            break Some(failure);
+        }
         run.survey();
         pause = match run.look() {
             Ok(Some(view)) if run.tick(&view) => break run.finish(),
@@ -92,6 +97,9 @@ pub fn retune(
     let failure = loop {
         if let Some(fault) = run.recorder.journal_fault() {
             break Some(RunFailure::Journal(fault.to_string()));
+        }
+        if let Err(failure) = run.recorder.check_standing() {
+            break Some(failure);
         }
         if let Ok(Some(view)) = run.look() {
             let needs = run.needs_of_started(&view);
@@ -188,6 +196,7 @@ impl<'a> Executor<'a> {
                 Command::Guard => self.stay = LeftRunningMode::ToGuard,
                 Command::Release => self.stay = LeftRunningMode::No,
                 Command::Throttle(rate) => self.change_rate(rate),
+                Command::Insist => self.recorder.is_insisted = true,
             }
         }
     }

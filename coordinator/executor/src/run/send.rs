@@ -3,6 +3,7 @@
 use ballast_model::{BrokerId, MoveLimits, Place, Snapshot, TopicPartition};
 
 use super::Executor;
+use crate::Cluster;
 use crate::overrides::Needs;
 use crate::timing::{LONGEST_DOUBT, LONGEST_LAG, further_lag};
 use crate::{Assignment, Key, Owner, RequestError, Setting};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ballast_model::{BrokerId, MoveLimits, PlanKind, Snapshot};
 
 use super::Executor;
+use crate::Cluster;
 use crate::overrides::{Needs, add_needs};
 use crate::remedy::NextRemedy;
 use crate::timing::{BURST, FRESH, LONGEST_LAG, TICK};
@@ -111,6 +112,7 @@ impl Executor<'_> {
 
     pub(super) fn decline(&self, view: &Snapshot) -> Option<String> {
         match &self.gate.health {
+            _ if self.recorder.doubt.is_some() => self.recorder.doubt.clone(),
             // The broker is sick, and the cluster's health is what the demotion is to mend.
             _ if self.recorder.state.job().kind == Some(PlanKind::Demote) => None,
             Some(health) => health.decline_since(&self.recorder.state.job().health, view),

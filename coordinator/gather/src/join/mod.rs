@@ -13,7 +13,7 @@ mod unassigned;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_model::Contradiction;
-use ballast_model::{Broker, BrokerId, Snapshot};
+use ballast_model::{Broker, BrokerId, HiddenMove, Partition, Snapshot};
 use rayon::prelude::*;
 
 use self::dirs::BrokerDirs;
@@ -50,6 +50,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, Contradiction> {
         elr_unknown: observed.elr_unknown,
         controller_silent: observed.silent_controller.is_some(),
         hidden_topics: observed.metadata.refused.keys().cloned().collect(),
+        hidden_moves: Vec::new(),
         follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
@@ -71,6 +72,10 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, Contradiction> {
         }
     }
     if !observed.some_topics_only {
+        let unseen =
+            observed.moves.iter().filter(|(name, _)| !snapshot.partition(name).is_some_and(Partition::is_moving));
+        snapshot.hidden_moves =
+            unseen.map(|(name, it)| HiddenMove { name: name.clone(), replicas: it.replicas.clone() }).collect();
         // First, since only the first few are printed beside a plan.
         let hidden = warnings::about_hidden_topics(&snapshot, &observed.moves);
         snapshot.warnings.splice(..0, hidden);

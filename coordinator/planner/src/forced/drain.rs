@@ -6,17 +6,12 @@ use super::placer::{Placer, Request, TargetPolicy, all_partitions, largest_first
 use super::repair::loss;
 use crate::PlanError;
 use crate::cuts::AllowedCuts;
+use crate::pins::require_sites;
 use crate::problem::Problem;
 
 /// Empties `options.drain`, whatever topics the options exclude.
 pub(crate) fn drain(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
-    for site in &options.drain {
-        let broker = snapshot.broker(site.broker).ok_or(PlanError::UnknownBroker(site.broker))?;
-        if site.log_dir.as_ref().is_some_and(|log_dir| broker.disk_of(log_dir).is_none()) {
-            let known = broker.log_dirs().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-            return Err(PlanError::UnknownLogDir { site: site.clone(), known });
-        }
-    }
+    require_sites(snapshot, &options.drain)?;
     let (allowed, problem) = (AllowedCuts::new(snapshot, options)?, Problem::of_disks(snapshot, options)?);
     let mut placer = Placer::new(&problem, TargetPolicy::Level, allowed.savings());
     let mut requests = Vec::new();

@@ -20,7 +20,7 @@ pub(crate) fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Pla
         included(&problem).filter(is_free).map(|(topic, it)| choice(&problem, topic, it)).collect();
     let mut traffic = traffic(&problem)?;
     match &mut traffic {
-        Some(traffic) => by_traffic(&problem, traffic, &mut choices),
+        Some(traffic) => outbound::even_out(&problem, traffic, &mut choices),
         None => by_count(&problem, &mut choices),
     }
     for Choice { topic, partition, brokers } in choices {
@@ -66,14 +66,10 @@ pub(crate) fn demote(snapshot: &Snapshot, options: &Options) -> Result<Plan, Pla
     }
     by_count(&problem, &mut choices);
     if let Some(traffic) = &mut traffic {
-        choices.iter().for_each(|it| {
-            traffic.shift(
-                it.partition,
-                &led_by(it.partition, None),
-                &led_by(it.partition, Some(problem.brokers[it.brokers[0]].id)),
-            )
-        });
-        by_traffic(&problem, traffic, &mut choices);
+        for Choice { partition, brokers, .. } in &choices {
+            traffic.hand_over(partition, partition.replicas[0].broker, problem.brokers[brokers[0]].id);
+        }
+        outbound::even_out(&problem, traffic, &mut choices);
     }
     choices.iter().for_each(|it| placer.reorder(it.topic, it.partition, problem.brokers[it.brokers[0]].id));
     Ok(placer.finish(PlanKind::Demote, &AllowedCuts::default()))
@@ -121,21 +117,4 @@ fn by_count(problem: &Problem<'_>, choices: &mut [Choice<'_>]) {
     });
     let leaders: Vec<usize> = Leadership::evenest(problem, &changed.collect::<Vec<_>>()).leaders().collect();
     choices.iter_mut().zip(leaders).for_each(|(choice, leader)| choice.brokers.sort_by_key(|&broker| broker != leader));
-}
-
-/// The same, and `traffic` follows.
-fn by_traffic(problem: &Problem<'_>, traffic: &mut Traffic, choices: &mut [Choice<'_>]) {
-    let leaders = outbound::even_out(problem, traffic, choices);
-    for (choice, leader) in choices.iter_mut().zip(leaders).filter(|(choice, leader)| choice.brokers[0] != *leader) {
-        let [before, after] =
-            [choice.brokers[0], leader].map(|it| led_by(choice.partition, Some(problem.brokers[it].id)));
-        traffic.shift(choice.partition, &before, &after);
-        choice.brokers.sort_by_key(|&broker| broker != leader);
-    }
-}
-
-fn led_by(partition: &Partition, first: Option<BrokerId>) -> Vec<BrokerId> {
-    let mut list: Vec<BrokerId> = partition.brokers().collect();
-    list.sort_by_key(|&broker| Some(broker) != first);
-    list
 }

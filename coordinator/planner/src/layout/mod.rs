@@ -329,7 +329,7 @@ impl<'a> Layout<'a> {
             for (broker, change) in [(from, -sign), (to, sign)] {
                 self.copies[broker].replicas += change;
                 self.shares.of(problem, part.topic)[broker].held += change as i32;
-                if let Some(inbound) = self.inbound {
+                if let Some(inbound) = self.inbound.filter(|it| it.rates[broker].is_some()) {
                     self.totals.count_broker(inbound, self.rates[broker], -1.0);
                     self.rates[broker] += change * part.rate;
                     self.totals.count_broker(inbound, self.rates[broker], 1.0);

@@ -59,14 +59,19 @@ struct Leaders {
     work: u64,
 }
 
-/// The broker that is to lead each of `choices`. `traffic` has them led by their first brokers.
-pub(crate) fn even_out(problem: &Problem<'_>, traffic: &Traffic, choices: &[Choice<'_>]) -> Vec<usize> {
+/// Puts the broker that is to lead first in each of `choices`. `traffic` has them led by their first brokers, before
+/// and after.
+pub(crate) fn even_out(problem: &Problem<'_>, traffic: &mut Traffic, choices: &mut [Choice<'_>]) {
     if choices.is_empty() || !traffic.uneven().any(|it| it.1 == Direction::Outbound) {
-        return choices.iter().map(|choice| choice.brokers[0]).collect();
+        return;
     }
     let mut leaders = Leaders::new(problem, traffic, choices);
     leaders.search(traffic.band(Direction::Outbound).slack() as f64);
-    leaders.leader.iter().map(|&it| leaders.candidates[it].broker).collect()
+    for (choice, &candidate) in choices.iter_mut().zip(&leaders.leader) {
+        let leader = leaders.candidates[candidate].broker;
+        traffic.hand_over(choice.partition, problem.brokers[choice.brokers[0]].id, problem.brokers[leader].id);
+        choice.brokers.sort_by_key(|&broker| broker != leader);
+    }
 }
 
 impl Leaders {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ballast_autopilot::Hold;
 use ballast_autopilot::Pass;
 use ballast_executor::Progress;
 use ballast_formats::units::rough_duration;
@@ -153,6 +154,9 @@ impl ServicePage<'_> {
         let (tone, mode, meaning) = match () {
             () if history.is_some_and(|it| it.paused.is_some()) => {
                 (Tone::Warning, "Paused", "Passes look, and start nothing")
+            }
+            () if self.last_pass.is_some_and(|pass| pass.notes.iter().any(|note| note.hold == Hold::Standby)) => {
+                (Tone::Plain, "Standby", "Another process makes the passes")
             }
             () if self.applies => (Tone::Plain, "Applying", "Passes carry their plans out"),
             () => (Tone::Plain, "Reporting", "Passes plan, and change nothing"),

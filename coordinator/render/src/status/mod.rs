@@ -12,7 +12,7 @@ mod throttles;
 
 use ballast_diagnose::{Findings, Risk, RiskKind, TrafficSurvey};
 pub(crate) use ballast_model::wording::UNKNOWN_CONNECTION;
-use ballast_model::{Band, Percent, Snapshot};
+use ballast_model::{Band, Percent, Site, Snapshot, wording};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -48,6 +48,10 @@ pub struct Status<'a> {
     pub(crate) unregister_commands: Vec<String>,
     /// What the caller knows and the snapshot does not, such as a run that is unfinished.
     pub(crate) notices: Vec<String>,
+    /// The newest run, while it has work left.
+    run: Option<serde_json::Value>,
+    /// Of the brokers that are up.
+    drained: Vec<Site>,
     pub(crate) warnings: &'a [String],
     /// In the order to run them.
     pub(crate) suggestions: Vec<Suggestion>,
@@ -111,6 +115,8 @@ impl<'a> Status<'a> {
             leftovers: found.leftovers.iter().map(LeftoverStatus::of).collect(),
             unregister_commands: found.retired_brokers.iter().map(|&id| flags.unregister(id)).collect(),
             notices: Vec::new(),
+            run: None,
+            drained: Vec::new(),
             warnings: &snapshot.warnings,
             // A script must not override the brake unawares.
             next_command: suggestions.iter().find(|it| !it.overrides_brake).map(|it| it.command.clone()),
@@ -132,7 +138,26 @@ impl<'a> Status<'a> {
 
     /// Each is shown right under the verdict. Its later lines are kept whole, so they can hold commands.
     #[must_use]
-    pub fn with_notices(self, notices: Vec<String>) -> Self {
-        Self { notices, ..self }
+    pub fn with_notices(mut self, notices: Vec<String>) -> Self {
+        self.notices.extend(notices);
+        self
+    }
+
+    /// The findings must have been made with these kept empty.
+    #[must_use]
+    pub fn with_drained(self, drained: Vec<Site>) -> Self {
+        let notice = (!drained.is_empty()).then(|| {
+            format!(
+                "Passes put nothing on {}, and nor do the plans suggested here. To use it again, plan without \
+                 --keep-empty, and apply that.",
+                wording::drained(&drained)
+            )
+        });
+        Self { drained, ..self }.with_notices(Vec::from_iter(notice))
+    }
+
+    #[must_use]
+    pub fn with_run(self, run: Option<crate::RunStatus<'_>>) -> Self {
+        Self { run: run.map(|run| run.json()), ..self }
     }
 }

@@ -199,3 +199,16 @@ fn a_long_log_dir_neither_widens_a_row_nor_parts_a_number_from_its_noun() {
         );
     }
 }
+
+#[test]
+fn no_command_clears_a_throttle_that_a_hidden_move_or_an_unread_log_dir_may_use() {
+    let mut snapshot = Sketch::brokers(&[""; 3], 100).build();
+    for broker in &mut snapshot.brokers {
+        broker.throttles.insert(ballast_model::configs::LOG_DIR_RATE.to_owned(), "5".to_owned());
+    }
+    snapshot.brokers[1].disks.clear();
+    let name = ballast_model::TopicPartition::new("hidden", 0);
+    snapshot.hidden_moves = vec![ballast_model::HiddenMove { name, replicas: vec![BrokerId(1)] }];
+    let json = serde_json::to_value(status(&snapshot)).unwrap();
+    assert_eq!([0, 1, 2].map(|broker| json["throttles"][broker]["command"].is_string()), [false, false, true]);
+}

@@ -1,5 +1,6 @@
 //! How a run ended. It is its own JSON, so that `cancel` can show the summary of a run in another process.
 
+mod brief;
 mod ending;
 mod freeing;
 mod text;

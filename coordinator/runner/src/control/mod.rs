@@ -16,7 +16,7 @@ use ballast_store::{Listener, Lock, Reply, Run, RunFolder, Store};
 use jiff::Timestamp;
 
 use self::host::{Event, RunHost};
-use crate::{Error, Operator, OtherWork, Result, Screen, freeing};
+use crate::{Error, Operator, OtherWork, Result, RunLease, Screen, freeing};
 
 /// The lock on a cluster, and the socket on which others reach its holder. Fields are dropped in this order.
 pub struct Control {
@@ -27,7 +27,7 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn take(store: &Store) -> Result<Self, ballast_store::Error> {
+    pub(crate) fn take(store: &Store) -> Result<Self, ballast_store::Error> {
         let lock = store.lock()?;
         let (sender, events) = mpsc::channel();
         let deliver = sender.clone();
@@ -36,7 +36,7 @@ impl Control {
     }
 
     /// A new run must be reachable. One that has begun is better resumed or cancelled without a socket than not at all.
-    pub fn require_socket(&self) -> Result<()> {
+    pub(crate) fn require_socket(&self) -> Result<()> {
         self.listener.as_ref().map(drop).map_err(|error| Error::NoSocket(Arc::clone(error)))
     }
 
@@ -46,7 +46,14 @@ impl Control {
         move |command| sender.send(Event::Command(command)).is_ok()
     }
 
-    fn drive(self, run: Run, cluster: &mut dyn Cluster, operator: Operator<'_>, flags: &CommandFlags) -> RunSummary {
+    fn drive(
+        self,
+        lease: RunLease,
+        run: Run,
+        cluster: &mut dyn Cluster,
+        operator: Operator<'_>,
+        flags: &CommandFlags,
+    ) -> RunSummary {
         let (cancel, send) = (self.remote(), self.remote());
         operator.commands.into_iter().for_each(|command| _ = send(command));
         operator.stop.forward_to(move |reason| cancel(Command::Cancel(reason)));
@@ -57,12 +64,19 @@ impl Control {
                 let mut looks = std::iter::from_fn(move || is_due().then(is_found));
                 scope.spawn(move || looks.any(|has_work| has_work) && send(Command::Release));
             }
-            self.run_to_its_end(run, cluster, operator.screen, flags)
+            self.run_to_its_end(lease, run, cluster, operator.screen, flags)
         })
     }
 
     /// Gives the lock up before anything waits for a reader.
-    fn run_to_its_end(self, run: Run, cluster: &mut dyn Cluster, screen: Screen, flags: &CommandFlags) -> RunSummary {
+    fn run_to_its_end(
+        self,
+        lease: RunLease,
+        run: Run,
+        cluster: &mut dyn Cluster,
+        screen: Screen,
+        flags: &CommandFlags,
+    ) -> RunSummary {
         let mut journal = self.lock.journal(&run);
         let Run { folder, state, .. } = run;
         let mut host = RunHost::new(&self.events, &folder, screen.handle(), flags, &state);
@@ -78,7 +92,9 @@ impl Control {
         if let Err(error) = folder.write_rollback(&state) {
             host.say(News::warning(format!("the rollback plan cannot be written: {error}")));
         }
-        let report = ballast_executor::run(state, cluster, &mut journal, &mut host);
+        let report = lease.execute(state, &mut journal, &mut host, |state, journal, host| {
+            ballast_executor::run(state, cluster, journal, host)
+        });
         let summary = conclude(&folder, report, flags);
         host.tell_callers(&Reply::Ended(serde_json::to_value(&summary).unwrap_or_default()));
         drop(host);
@@ -90,6 +106,7 @@ impl Control {
     /// Changes the rate of an interrupted run's moves.
     fn retune(
         self,
+        lease: RunLease,
         run: Run,
         rate: Rate,
         cluster: &mut dyn Cluster,
@@ -98,7 +115,9 @@ impl Control {
     ) -> Result<()> {
         let mut journal = self.lock.journal(&run);
         let mut host = RunHost::new(&self.events, &run.folder, screen.handle(), flags, &run.state);
-        let report = ballast_executor::retune(run.state, rate, cluster, &mut journal, &mut host);
+        let report = lease.execute(run.state, &mut journal, &mut host, |state, journal, host| {
+            ballast_executor::retune(state, rate, cluster, journal, host)
+        });
         drop(host);
         drop(self);
         screen.close();

@@ -1,28 +1,59 @@
 //! Waits for a person's answer, and still hears `ballast cancel`.
 
+use std::time::{Duration, Instant};
+
 use ballast_store::{Reply, Request};
 
 use super::Control;
 use super::host::Event;
-use crate::{Error, Result};
+use crate::{ClusterControl, Error, Result, RunLease};
+
+/// Between looks for a cancel from another machine.
+const POLL: Duration = Duration::from_millis(200);
+/// A question that nobody answers must not keep another machine from guarding or repairing. The lease is claimed anew
+/// after the answer.
+const LONGEST_HOLD: Duration = Duration::from_secs(10);
+
+impl ClusterControl<Control> {
+    /// `ask` runs on another thread, and may block. None if a cancel comes first.
+    pub fn await_answer<T: Send + 'static>(&mut self, ask: impl FnOnce() -> T + Send + 'static) -> Result<Option<T>> {
+        let (asked_at, Self { local, lease, .. }) = (Instant::now(), &mut *self);
+        let mut has_let_go = false;
+        let answer = local.await_answer(ask, || {
+            if asked_at.elapsed() > LONGEST_HOLD && matches!(lease, RunLease::Held(_)) {
+                (*lease, has_let_go) = (RunLease::Unshared, true);
+            }
+            lease.is_cancelled()
+        });
+        self.is_pending |= has_let_go;
+        answer
+    }
+
+    pub fn require_socket(&self) -> Result<()> {
+        self.local.require_socket()
+    }
+}
 
 impl Control {
-    /// `ask` runs on another thread, and may block. None if a cancel comes first.
-    pub fn await_answer<T: Send + 'static>(&self, ask: impl FnOnce() -> T + Send + 'static) -> Result<Option<T>> {
+    fn await_answer<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce() -> T + Send + 'static,
+        mut is_cancelled: impl FnMut() -> bool,
+    ) -> Result<Option<T>> {
         let sender = self.sender.clone();
         let asking = std::thread::Builder::new().spawn(move || (ask(), sender.send(Event::Answered)).0);
         let asking = asking.map_err(Error::Thread)?;
-        for event in &self.events {
-            match event {
-                Event::Answered => return Ok(asking.join().ok()),
-                Event::Call(Request::Throttle(_), mut caller) => caller.send(&Reply::Refused(
-                    "`ballast apply` has not started its run yet; try again once it has".to_owned(),
-                )),
-                Event::Call(Request::Cancel, mut caller) => {
-                    caller.send(&Reply::News("`ballast apply` had started nothing, and now will not".to_owned()));
+        while !is_cancelled() {
+            match self.events.recv_timeout(POLL) {
+                Ok(Event::Answered) => return Ok(asking.join().ok()),
+                Ok(Event::Call(Request::Throttle(_), mut caller)) => {
+                    caller.send(&Reply::Refused("the run has yet to start; try again once it has".to_owned()));
+                }
+                Ok(Event::Call(Request::Cancel, mut caller)) => {
+                    caller.send(&Reply::News("the other command had started nothing, and now will not".to_owned()));
                     break;
                 }
-                Event::Call(Request::Release, _) | Event::Command(_) => {}
+                Ok(Event::Call(Request::Release, _) | Event::Command(_)) | Err(_) => {}
             }
         }
         Ok(None)
@@ -45,7 +76,7 @@ mod tests {
         let control = Control::take(&store).unwrap();
         let calls = [Request::Throttle(Rate(1)), Request::Cancel].map(|request| store.call(request).unwrap());
         let (_keyboard, keys) = mpsc::channel::<()>();
-        let answer = control.await_answer(move || keys.recv());
+        let answer = control.await_answer(move || keys.recv(), || false);
         assert_eq!(answer.unwrap(), None);
         let [throttle, cancel] = calls.map(Vec::from_iter);
         assert!(matches!((&throttle[..], &cancel[..]), ([Reply::Refused(_)], [Reply::News(_)])));

@@ -3,13 +3,13 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use ballast_executor::{Command, StopReason};
 use ballast_model::Rate;
 use ballast_render::RunSummary;
 use ballast_store::{Call, Holder, Reply, Request, Run, Store};
 
 use super::Control;
-use crate::{ClusterLink, Error, Operator, Result, Runner, Screen};
+use crate::state::HAS_BEEN_TOLD;
+use crate::{ClusterLink, ClusterState, Error, Fallback, Operator, Result, Runner, Screen};
 
 /// A holder has no socket for an instant as it starts and as it ends. These add up to a few seconds.
 const MOST_TRIES: u32 = 10;
@@ -26,32 +26,38 @@ impl Runner {
     /// A holder that hangs up without a summary has died or had no run, and leaves the work to this process.
     /// `tell` takes the holder's news.
     pub fn cancel<'a>(&self, operator: impl Fn() -> Result<Operator<'a>>, tell: impl Fn(&str)) -> Result<RunSummary> {
-        let back_out = |control| match self.state.newest()?.filter(Run::has_work_or_moves_left) {
-            Some(run) => self.drive(
-                control,
-                run,
-                Operator { commands: vec![Command::Cancel(StopReason::Cancel)], ..operator()? },
-            ),
-            None => Ok(RunSummary::of_no_run()),
-        };
-        reach(&self.state, Request::Cancel, |reached| match reached {
-            Reached::Nobody(control) => Some(back_out(control)),
+        if let Some(summary) = self.state.cancel_elsewhere(&tell)? {
+            return Ok(summary.with_flags(&self.flags));
+        }
+        if !self.state.may_have_a_run() {
+            return Ok(RunSummary::of_no_run());
+        }
+        reach(&self.state.local, Request::Cancel, |reached| match reached {
+            Reached::Nobody(control) => Some(self.back_out(control, &operator)),
             Reached::Holder(call) => follow(call, &tell).map(|summary| Ok(summary.with_flags(&self.flags))),
         })
     }
 
     /// Returns whether a process guards the run's moves.
     pub fn throttle(&self, rate: Rate, screen: impl Fn() -> Result<Screen>) -> Result<bool> {
-        let no_run = || Error::NothingToThrottle(self.state.folder().to_owned());
-        if matches!(self.state.folder().try_exists(), Ok(false)) {
+        let no_run = || Error::NothingToThrottle(self.state.local.folder().to_owned());
+        if self.state.throttle_elsewhere(rate)? {
+            return Ok(true);
+        }
+        if !self.state.may_have_a_run() {
             return Err(no_run());
         }
         let retune = |control: Control| {
-            let run = self.state.newest()?.filter(|run| !run.state.is_finished()).ok_or_else(no_run)?;
+            let control = self.state.add_lease(control, false, Fallback::Configured)?;
+            let run = control.newest().filter(|run| !run.state.is_finished()).ok_or_else(no_run)?.clone();
+            if run.is_from_topic {
+                return Err(Error::NobodyToThrottle(run.folder.number()));
+            }
             let mut session = self.cluster.session(self.access.or(&run.gathering).settings()?);
-            control.retune(run, rate, &mut *session, screen()?, &self.flags).map(|()| false)
+            let (control, lease) = control.publishing(&run);
+            control.retune(lease, run, rate, &mut *session, screen()?, &self.flags).map(|()| false)
         };
-        reach(&self.state, Request::Throttle(rate), |reached| match reached {
+        reach(&self.state.local, Request::Throttle(rate), |reached| match reached {
             Reached::Nobody(control) => Some(retune(control)),
             Reached::Holder(mut call) => match call.next()? {
                 Reply::Refused(why) => Some(Err(Error::Refused(why))),
@@ -61,8 +67,16 @@ impl Runner {
     }
 }
 
+impl ClusterState<Store> {
+    /// Whoever looks for a run in the wrong place must not be left with a new state dir.
+    pub fn may_have_a_run(&self) -> bool {
+        !matches!(self.local.folder().try_exists(), Ok(false))
+            || self.newest().is_ok_and(|run| run.as_ref().is_some_and(Run::has_work_or_moves_left))
+    }
+}
+
 fn follow(call: Call, tell: impl Fn(&str)) -> Option<RunSummary> {
-    tell("the process that holds the run has been told, and backs out even if this one ends");
+    tell(HAS_BEEN_TOLD);
     for reply in call {
         match reply {
             Reply::News(text) | Reply::Refused(text) => tell(&text),
@@ -97,7 +111,7 @@ fn reach<T>(store: &Store, request: Request, act: impl Fn(Reached) -> Option<Res
         let is_silent = fault.as_ref().is_some_and(|fault| fault.kind() == ErrorKind::WouldBlock);
         let holder = match reached.map(&act) {
             Ok(Some(result)) => return result,
-            Ok(None) => Holder { pid: None },
+            Ok(None) => Holder::default(),
             Err(ballast_store::Error::Held(holder)) => holder,
             Err(error) => return Err(error.into()),
         };

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use ballast_autopilot::{Memory, Pass};
-use ballast_executor::{Cluster, Preparation};
+use ballast_executor::{Cluster, Journal, Record};
 use ballast_model::Plan;
 use ballast_render::{CommandFlags, RunSummary};
-use ballast_store::{Gathering, Holder, PassLock, Pause, Run, Store};
+use ballast_store::{Holder, LockId, NewRun, PassLock, Pause, Run, Store};
 use jiff::Timestamp;
 
 use super::{Control, reach};
-use crate::{Operator, Result, StateStore};
+use crate::{Operator, Result, RunLease, StateStore};
 
 impl StateStore for Store {
     type Control = Control;
@@ -37,24 +37,43 @@ impl StateStore for Store {
         Self::paused(self)
     }
 
-    fn take_control(&self) -> Result<Control, ballast_store::Error> {
-        reach::take_or_ask_to_give_way(self)
+    fn set_pause(&self, pause: Option<&Pause>) -> Result<()> {
+        Ok(pause.map_or_else(|| self.unpause().map(drop), |pause| self.pause(pause))?)
     }
 
-    fn begin(&self, control: &Control, preparation: &Preparation, gathering: &Gathering) -> Result<Run> {
-        control.require_socket()?;
-        Ok(control.lock.begin(&preparation.job, gathering, &preparation.plan)?)
+    fn lock_id(&self) -> Option<LockId> {
+        Self::lock_id(self)
+    }
+
+    fn pass_lock_id(&self) -> Option<LockId> {
+        Self::pass_lock_id(self)
+    }
+
+    fn take_control(&self, displaces: bool) -> Result<Control, ballast_store::Error> {
+        if displaces { reach::take_or_ask_to_give_way(self) } else { Control::take(self) }
+    }
+
+    fn begin(&self, control: &Control, run: NewRun<'_>) -> Result<Run> {
+        if run.entries.is_empty() {
+            control.require_socket()?;
+        }
+        Ok(control.lock.begin(run)?)
+    }
+
+    /// If the disk is full, the topic still says that the journal is stale.
+    fn hand_over(&self, control: &Control, run: &Run) {
+        let _ = control.lock.journal(run).append(&[Record::HandedOver]);
     }
 
     fn drive(
         &self,
-        control: Control,
+        (control, lease): (Control, RunLease),
         run: Run,
         mut session: Self::Session,
         operator: Operator<'_>,
         flags: &CommandFlags,
     ) -> RunSummary {
-        control.drive(run, &mut *session, operator, flags)
+        control.drive(lease, run, &mut *session, operator, flags)
     }
 
     fn lock_passes(&self) -> Result<Option<PassLock>> {

@@ -4,22 +4,25 @@ mod fault;
 mod intent;
 mod readings;
 mod session;
+mod shared_log;
 mod writes;
 
-use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
-use ballast_executor::{Cluster, Job};
+use ballast_executor::{Cluster, Job, Key};
 use ballast_gather::{DiskWatcher, Progress, Settings};
-use ballast_kafka::{Client, ClientConfig, RunningMove};
+use ballast_kafka::{Client, ClientConfig};
 use ballast_model::configs::FOLDER_DELETE_DELAY;
-use ballast_model::{BrokerId, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Snapshot};
+use ballast_render::News;
+use ballast_store::Holder;
 use futures::future::join_all;
 use tokio::runtime::Runtime;
 
 use self::session::{LONGEST_SILENCE, Session};
-use crate::{ClusterLink, Error, Result};
+use self::shared_log::KafkaLog;
+use crate::{ClusterLink, Error, Result, SharedState, Sharing};
 
 /// Called as a snapshot is begun. What it returns takes the progress, and is dropped at the end.
 pub type ShowProgress = fn(&Settings) -> Box<dyn Fn(Progress) + Sync>;
@@ -38,6 +41,12 @@ pub fn runtime() -> Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(Error::Runtime)
 }
 
+impl std::fmt::Debug for KafkaLink {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("KafkaLink").field("cluster_id", &self.cluster_id).finish_non_exhaustive()
+    }
+}
+
 impl KafkaLink {
     pub fn connect(config: ClientConfig, show_progress: ShowProgress) -> Result<Self> {
         let runtime = runtime()?;
@@ -45,14 +54,20 @@ impl KafkaLink {
         Ok(Self { runtime, client, cluster_id: OnceLock::new(), show_progress })
     }
 
+    /// The one that was pinned.
+    pub fn cluster_id(&self) -> Option<&str> {
+        self.cluster_id.get()?.as_deref()
+    }
+
     /// From now on a snapshot of any other cluster is refused, since an address may come to lead elsewhere.
     pub fn pin_cluster_id(&self) -> Result<Option<&str>> {
-        let id = self.runtime.block_on(self.client.cluster())?.id;
+        let id = self.runtime.block_on(self.client.metadata(Some(&[])))?.cluster.id;
         Ok(self.cluster_id.get_or_init(|| id).as_deref())
     }
 
-    pub(crate) fn reassignments(&self) -> Result<BTreeMap<TopicPartition, RunningMove>> {
-        Ok(self.runtime.block_on(self.client.reassignments())?)
+    pub fn shared_state(&self, sharing: Sharing, tell: impl Fn(News) + Send + Sync + 'static) -> SharedState {
+        let me = Holder { pid: Some(std::process::id()), user: whoami::username().ok(), host: whoami::hostname().ok() };
+        SharedState::new(Box::new(KafkaLog::new(self.runtime.handle().clone(), &self.client)), sharing, me, tell)
     }
 
     pub fn disk_watcher(&self, settings: Settings) -> DiskWatcher {
@@ -93,6 +108,10 @@ impl ClusterLink for KafkaLink {
             configs.remove(FOLDER_DELETE_DELAY)?.value?.parse().ok().map(Duration::from_millis)
         });
         self.runtime.block_on(join_all(delays)).into_iter().flatten().max()
+    }
+
+    fn default_retention(&self, key: Key) -> Result<Option<i64>> {
+        Ok(self.runtime.block_on(self.client.default_retention(key.name()))?)
     }
 
     fn session(&self, settings: Settings) -> Self::Session {

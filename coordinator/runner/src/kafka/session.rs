@@ -10,9 +10,13 @@ use tokio::runtime::Handle;
 
 use super::readings::Reader;
 use super::{fault, writes};
+use crate::LEASE_TIME;
 
 /// The guard waits behind every other call, so a broker that hangs gets no longer than this to greet or be read.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(2);
+
+/// A lease is trusted for all but this long, so a change that has not left by then must not.
+const LONGEST_PREPARATION: Duration = Duration::from_secs(LEASE_TIME.as_secs() / 3);
 
 /// Its calls block, so they must come from a thread outside the runtime.
 pub(super) struct Session {
@@ -30,6 +34,10 @@ impl Session {
         let (quick, watcher) = (client.with_short_timeout(LONGEST_SILENCE), Watcher::new(client, settings));
         Self { runtime, client: quick, watcher, reader: Reader::default(), view: None }
     }
+
+    fn sender(&self) -> Client {
+        self.client.sending_within(LONGEST_PREPARATION)
+    }
 }
 
 impl Cluster for Session {
@@ -46,15 +54,15 @@ impl Cluster for Session {
     }
 
     fn reassign(&mut self, assignments: &[Assignment]) -> Vec<Result<(), RequestError>> {
-        self.runtime.block_on(writes::reassign(&self.client, self.view.as_ref(), assignments))
+        self.runtime.block_on(writes::reassign(&self.sender(), self.view.as_ref(), assignments))
     }
 
     fn cancel(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
-        self.runtime.block_on(writes::cancel(&self.client, self.view.as_ref(), names))
+        self.runtime.block_on(writes::cancel(&self.sender(), self.view.as_ref(), names))
     }
 
     fn elect(&mut self, names: &[TopicPartition]) -> Vec<Result<(), RequestError>> {
-        self.runtime.block_on(self.client.elect_preferred(names))
+        self.runtime.block_on(self.sender().elect_preferred(names))
     }
 
     fn uses_zookeeper(&mut self) -> Result<bool, RequestError> {
@@ -62,7 +70,7 @@ impl Cluster for Session {
     }
 
     fn pin(&mut self, pins: &[(TopicPartition, Place)]) -> Vec<Result<(), RequestError>> {
-        self.runtime.block_on(writes::pin(&self.client, pins))
+        self.runtime.block_on(writes::pin(&self.sender(), pins))
     }
 
     fn history(&mut self, topic: &str, limit: Option<RetentionLimit>) -> Result<Option<Topic>, RequestError> {
@@ -70,7 +78,7 @@ impl Cluster for Session {
     }
 
     fn delete_records(&mut self, name: &TopicPartition, keep_from: CutOffset) -> Result<(), RequestError> {
-        self.runtime.block_on(self.client.delete_records(name, keep_from))
+        self.runtime.block_on(self.sender().delete_records(name, keep_from))
     }
 
     fn read_settings(&mut self, owners: &[Owner]) -> Vec<Reading> {
@@ -78,6 +86,6 @@ impl Cluster for Session {
     }
 
     fn write_settings(&mut self, changes: &[(Setting, Option<String>)]) -> Vec<Result<(), RequestError>> {
-        self.runtime.block_on(writes::set(&self.client, changes))
+        self.runtime.block_on(writes::set(&self.sender(), changes))
     }
 }

@@ -55,7 +55,7 @@ mod tests {
         let snapshot = Sketch::brokers(&["a"], 100).build();
         let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
         let (lock, mut journals) = (store.lock().unwrap(), Journals::default());
-        let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
+        let run = lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap();
         let mut newest = || journals.read(&store, 1).unwrap().pop().unwrap().unwrap();
         assert!(Arc::ptr_eq(&newest(), &newest()));
         lock.journal(&run).append(&[Record::Finished]).unwrap();

@@ -25,7 +25,7 @@ use tracing::warn;
 use self::journals::Journals;
 use self::metrics::{ActiveRun, Health, LastPass, LastRun, Metrics, PassResult, RunResult, UntilFull};
 pub use self::page::PageCache;
-use crate::Runner;
+use crate::{ClusterState, Overview, Runner};
 
 /// Shorter than any usual scrape interval.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(5);
@@ -66,7 +66,7 @@ impl Monitor {
         refreshed: impl Fn() + Send,
         work: impl FnOnce() -> T,
     ) -> T {
-        let recalled = runner.state.passes().ok().and_then(|mut passes| passes.pop()).map(LastPass::recalled);
+        let recalled = runner.state.local.passes().ok().and_then(|mut passes| passes.pop()).map(LastPass::recalled);
         let mut metrics = self.locked();
         metrics.last_pass = metrics.last_pass.take().or(recalled);
         metrics.is_reachable = true;
@@ -118,15 +118,18 @@ impl Monitor {
     }
 
     /// A journal that cannot be read leaves what was last known of it.
-    pub fn read_journal(&self, store: &Store) {
+    pub fn read_journal(&self, state: &ClusterState<Store>) {
+        let store = &state.local;
         // Held to the end, so that an older reading never replaces a newer one.
         let mut journals = self.0.journals.lock().unwrap_or_else(PoisonError::into_inner);
         let page = self.0.page.get();
         let runs = journals.read(store, page.map_or(1, |_| PageCache::RUNS));
         if let Some(page) = page {
-            page.set_records(store, &runs);
+            page.set_records(store, &runs, &Overview::of(state));
         }
-        let newest = runs.and_then(|mut runs| runs.pop().transpose()).map(|run| run.as_deref().map(last_run));
+        let newest = runs
+            .and_then(|mut runs| runs.pop().transpose())
+            .map(|run| run.as_deref().filter(|run| !run.state.is_handed_over()).map(last_run));
         let mut metrics = self.locked();
         metrics.is_state_readable = Some(newest.is_ok());
         if let Ok(run) = newest {

@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ballast_diagnose::{Assessment, Findings};
 use ballast_executor::Progress;
-use ballast_model::{Options, Snapshot};
+use ballast_model::{Options, Site, Snapshot};
 use ballast_render::{ClusterPage, CommandFlags, CurrentRun, ProposalPage, Records, ServicePage, Status};
 use ballast_store::{Error, Store};
 use jiff::Timestamp;
 
 use super::journals::Runs;
 use super::metrics::Metrics;
-use crate::records::{history_of, notices_of};
+use crate::records::{Overview, history_of};
 
 pub struct PageCache {
     options: Options,
@@ -24,6 +24,10 @@ struct Cached {
     cluster: Option<Arc<ClusterPage>>,
     look: Option<Arc<Snapshot>>,
     records: Option<Arc<Records>>,
+    drained: Vec<Site>,
+    /// Whether the newest run has work left, and how far its holder says that it is.
+    has_run: bool,
+    progress: Option<Progress>,
     /// As drawn, and as its file.
     proposal: Option<Arc<(ProposalPage, String)>>,
 }
@@ -38,7 +42,10 @@ impl PageCache {
 
     /// It is drawn now, since a large snapshot is too much to keep.
     pub(super) fn set_cluster(&self, snapshot: &Snapshot) {
-        let status = Status::new(snapshot, Findings::new(snapshot, &self.options, ClusterPage::LARGEST), &self.flags);
+        let options = self.options.clone().keeping_empty(&self.cached().drained, snapshot);
+        let findings = Findings::new(snapshot, &options, ClusterPage::LARGEST);
+        let findings = findings.beside_a_run(self.cached().has_run);
+        let status = Status::new(snapshot, findings, &self.flags);
         let cluster = Arc::new(ClusterPage::new(snapshot, &status, false));
         self.cached().cluster = Some(cluster);
     }
@@ -56,25 +63,28 @@ impl PageCache {
         self.cached().look = Some(Arc::new(look));
     }
 
-    pub(super) fn set_records(&self, store: &Store, runs: &Result<Runs, Error>) {
+    pub(super) fn set_records(&self, store: &Store, runs: &Result<Runs, Error>, overview: &Overview) {
         let runs: Vec<_> = match runs {
             Ok(runs) => runs.iter().map(Result::as_deref).collect(),
             Err(error) => vec![Err(error)],
         };
-        let newest = runs.last().copied().transpose();
-        let holder = store.holder().map(|holder| holder.to_string());
-        let run = newest.ok().flatten();
+        let holder = overview.holder.as_ref().filter(|it| it.is_alive()).map(|it| it.holder.to_string());
+        let run = overview.newest.as_ref().ok().and_then(Option::as_ref);
         let records = Records {
             run: run.and_then(|run| CurrentRun::of(run.folder.number(), &run.state, run.written_at, holder)),
-            notices: notices_of(store, newest, &self.flags),
+            notices: overview.notices(&self.flags),
             history: history_of(store, runs, usize::MAX).with_flags(&self.flags),
         };
-        self.cached().records = Some(Arc::new(records));
+        self.cached().drained = run.map(|run| run.state.drained()).unwrap_or_default();
+        let mut cached = self.cached();
+        cached.progress = overview.holder.as_ref().filter(|it| it.is_alive()).and_then(|it| it.progress.clone());
+        (cached.records, cached.has_run) = (Some(Arc::new(records)), overview.run().is_some());
     }
 
     pub(super) fn draw(&self, metrics: &Metrics, refreshes: bool) -> String {
-        let Cached { cluster, look, records, proposal } = self.cached().clone();
-        let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &self.options, 0), &self.flags));
+        let Cached { cluster, look, records, drained, proposal, progress, .. } = self.cached().clone();
+        let options = |look| self.options.clone().keeping_empty(&drained, look);
+        let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &options(it), 0), &self.flags));
         let service = ServicePage {
             now: Timestamp::now(),
             applies: metrics.applies,
@@ -84,7 +94,12 @@ impl PageCache {
             last_pass: metrics.last_pass.as_ref().map(|last| &last.pass),
             records: records.as_deref(),
             proposal: proposal.as_deref().map(|it| &it.0),
-            progress: metrics.active_run.as_ref().map(|run| &run.progress).filter(|it| **it != Progress::default()),
+            progress: metrics
+                .active_run
+                .as_ref()
+                .map(|run| &run.progress)
+                .or(progress.as_ref())
+                .filter(|it| **it != Progress::default()),
             refreshes,
         };
         service.page()

@@ -1,5 +1,6 @@
 //! Unattended passes: one for `run`, and one after another for `serve`.
 
+mod holds;
 mod pass;
 mod past;
 mod report;
@@ -13,8 +14,9 @@ use jiff::Timestamp;
 
 use self::pass::ActivePass;
 pub use self::pass::PassSettings;
+pub(crate) use self::past::past_run;
 pub use self::report::PassReport;
-use crate::{ClusterLink, Monitor, Runner, StateStore, Stop};
+use crate::{ClusterLink, ClusterState, Monitor, Runner, SharedState, StateStore, Stop};
 
 /// What stays the same from pass to pass.
 pub struct Service {
@@ -25,8 +27,8 @@ pub struct Service {
 
 impl Service {
     pub fn pass<C: ClusterLink, S: StateStore<Session = C::Session>>(&self, runner: &Runner<C, S>) -> PassReport {
-        let mut report = PassReport::new(runner.state.now());
-        match runner.state.lock_passes() {
+        let mut report = PassReport::new(runner.state.local.now());
+        match runner.state.local.lock_passes() {
             Ok(Some(lock)) => {
                 let Self { settings, stop, monitor } = self;
                 ActivePass { settings, stop, monitor, runner, lock: &lock }.complete(&mut report);
@@ -43,7 +45,10 @@ impl Service {
     pub fn miss(&self, why: String, state_dir: Option<&Path>) -> PassReport {
         let mut report = PassReport::new(Timestamp::now());
         report.fail(why);
-        state_dir.and_then(Store::sole).iter().for_each(|store| self.monitor.read_journal(store));
+        state_dir
+            .and_then(Store::sole)
+            .iter()
+            .for_each(|store| self.monitor.read_journal(&ClusterState::new(store.clone(), SharedState::off())));
         self.monitor.end_pass(&report.pass, report.result());
         report
     }

@@ -11,16 +11,21 @@ use ballast_diagnose::Assessment;
 use ballast_executor::{Command, CutStage, Limits, Owner, Preparation, StopReason, Task, prepare};
 use ballast_formats::text::{printable, shell_word};
 use ballast_gather::{DEFAULT_WATCH, HistoryRequest, Settings};
-use ballast_model::{Bytes, PlanKind, Snapshot};
+use ballast_model::{Bytes, PlanKind, Site, Snapshot};
 use ballast_render::{RunSummary, Style};
-use ballast_store::{Holder, Pause, Run};
+use ballast_store::{Holder, Run};
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use super::past;
+use super::holds::{busy, in_doubt, paused, standby, unfinished};
 use super::report::PassReport;
 use crate::metrics::PassResult;
-use crate::{ClusterLink, Error, Monitor, Operator, OtherWork, Result, Runner, Screen, StateStore, Stop};
+use crate::shared::LONGEST_QUIET;
+use crate::state::Role;
+use crate::{
+    ClusterControl, ClusterLink, Error, Fallback, LEASE_TIME, Monitor, Operator, OtherWork, Result, Runner, Screen,
+    StateStore, Stop,
+};
 
 /// While a pass guards moves that were left running. A repair or an emergency waits no longer for it.
 const LOOK_FOR_OTHER_WORK: Duration = Duration::from_secs(10);
@@ -51,7 +56,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         }
         // A pass that failed cannot tell whether the proposal still serves.
         if !self.settings.applies && !report.pass.has_proposal() && report.pass.failure.is_none() {
-            self.runner.state.withdraw_proposal(self.lock);
+            self.runner.state.local.withdraw_proposal(self.lock);
         }
         if report.pass.steps.is_empty() && report.pass.notes.is_empty() && report.pass.failure.is_none() {
             info!("nothing to do");
@@ -59,14 +64,19 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         if let Err(error) = self.record(report) {
             fail(report, error);
         }
+        self.runner.tell_after_pass(self.lock, report);
     }
 
     fn act(&self, report: &mut PassReport) -> Result<()> {
         if self.settings.applies {
-            self.runner.state.withdraw_proposal(self.lock);
+            self.runner.state.local.withdraw_proposal(self.lock);
+            self.runner.state.follow_topic();
         }
         let mut look_every = LOOK_FOR_OTHER_WORK;
         loop {
+            if let Role::Standby(active) = self.role()? {
+                return self.stand_by(report, active);
+            }
             let earlier_runs = report.summaries.len();
             self.finish_last_run(report)?;
             let has_repaired = self.step(report, true)? == Some(PlanKind::Repair);
@@ -84,6 +94,17 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         }
     }
 
+    /// Asked before each step, since this process may have been suspended or cut off meanwhile.
+    fn role(&self) -> Result<Role> {
+        if self.settings.applies { self.runner.state.join_passes(self.lock) } else { Ok(Role::Unshared) }
+    }
+
+    /// It looks only for its page and its metrics, and remembers nothing.
+    fn stand_by(&self, report: &mut PassReport, active: Option<Holder>) -> Result<()> {
+        self.hold(report, standby(active));
+        self.look(false).map(drop)
+    }
+
     fn finish_last_run(&self, report: &mut PassReport) -> Result<()> {
         let Some((control, run)) = self.take_up(report, Run::has_work_left)? else { return Ok(()) };
         let job = run.state.job();
@@ -98,7 +119,9 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
             Step::resumed(job.kind, "it was interrupted", job.tasks.len(), job.tasks.iter().map(Task::bytes).sum())
         };
         let has_cuts_to_make = run.state.cuts().any(|(_, stage)| !matches!(stage, CutStage::Ended(_)));
-        let may_cut = job.options.retention.as_ref().is_some_and(|cuts| self.settings.policy.allows(cuts));
+        // Nothing shows that the offsets of a cut from the topic keep what its options say.
+        let may_cut =
+            !run.is_from_topic && job.options.retention.as_ref().is_some_and(|cuts| self.settings.policy.allows(cuts));
         let commands = Vec::from_iter((has_cuts_to_make && !may_cut).then_some(Command::Cancel(StopReason::NoConsent)));
         self.drive(report, control, run, step, Operator { commands, ..self.operator()? })
     }
@@ -112,10 +135,10 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         let Some((control, run)) = self.take_up(report, Run::has_left_moves)? else { return Ok(false) };
         let left = run.state.left_running().count();
         let step = Step::resumed(run.state.job().kind, "it left moves running", left, Bytes::ZERO);
-        let has_work = AtomicBool::new(false);
+        let (has_work, drained) = (AtomicBool::new(false), run.state.drained());
         // A look that fails is no reason to stop guarding.
         let is_found = || {
-            let decision = || self.look(true).and_then(|mut snapshot| self.decide(&mut snapshot));
+            let decision = || self.look(true).and_then(|mut snapshot| self.decide(&mut snapshot, &drained));
             let is_found = self.runner.state.paused().is_none() && decision().is_ok_and(|it| it.action.is_some());
             has_work.store(is_found, Ordering::Relaxed);
             is_found
@@ -132,13 +155,36 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     }
 
     /// The newest run, read under the lock, if this pass may act and the run needs it.
-    fn take_up(&self, report: &mut PassReport, needs_it: fn(&Run) -> bool) -> Result<Option<(S::Control, Run)>> {
+    fn take_up(
+        &self,
+        report: &mut PassReport,
+        needs_it: fn(&Run) -> bool,
+    ) -> Result<Option<(ClusterControl<S::Control>, Run)>> {
         let state = &self.runner.state;
-        let may_act = self.settings.applies && state.paused().is_none() && state.holder().is_none();
-        if !may_act || !state.newest()?.as_ref().is_some_and(needs_it) {
+        let may_act = self.settings.applies && state.paused().is_none();
+        let Some(run) = (if may_act { state.newest()?.filter(needs_it) } else { None }) else { return Ok(None) };
+        let fallback = match self.role()? {
+            Role::Standby(_) => return Ok(None),
+            // It could restore nothing, and would keep a repair waiting.
+            Role::InDoubt(_) if !run.state.is_finished() || run.has_left_moves() || has_lowered(&run) => {
+                Fallback::Guard
+            }
+            Role::InDoubt(_) => return Ok(None),
+            Role::Active => Fallback::Guard,
+            Role::Unshared => Fallback::Unshared,
+        };
+        if self.holder().is_some() {
             return Ok(None);
         }
-        Ok(self.take_control(report)?.zip(state.newest()?.filter(needs_it)))
+        let Some(mut control) = self.take_control(report, fallback)? else { return Ok(None) };
+        let Some(run) = control.newest().filter(|run| needs_it(run)).cloned() else { return Ok(None) };
+        state.start_sharing(&mut control, run.state.job())?;
+        Ok(Some((control, run)))
+    }
+
+    /// A pass that may act waits until a silent holder's lease has run out.
+    fn holder(&self) -> Option<Holder> {
+        self.runner.state.live_holder(if self.settings.applies { LEASE_TIME } else { LONGEST_QUIET })
     }
 
     /// Returns the kind of plan that it carried out.
@@ -150,7 +196,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         snapshot.warnings.iter().for_each(|warning| warn!("{}", printable(warning)));
         report.see(&snapshot, policy);
         // A pause must not hide a run that nothing guards.
-        let is_guarded = hindrance.is_some() && state.holder().is_some();
+        let is_guarded = hindrance.is_some() && self.holder().is_some();
         let unfinished = last.as_ref().filter(|run| !is_guarded && !run.state.is_finished()).map(unfinished);
         let holds: Vec<_> = hindrance.into_iter().chain(unfinished).collect();
         if !holds.is_empty() {
@@ -159,7 +205,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
             return Ok(None);
         }
 
-        let decision = self.decide(&mut snapshot)?;
+        let decision = self.decide(&mut snapshot, &last.as_ref().map(|run| run.state.drained()).unwrap_or_default())?;
         report.recheck_at = decision.recheck_at;
         decision.notes.into_iter().for_each(|note| self.hold(report, note));
         match decision.action.filter(|action| may_repair || action.plan.kind() != Some(PlanKind::Repair)) {
@@ -192,14 +238,14 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         }
     }
 
-    fn decide(&self, snapshot: &mut Snapshot) -> Result<Decision> {
+    fn decide(&self, snapshot: &mut Snapshot, drained: &[Site]) -> Result<Decision> {
         let (memory, runs) = self.observe(snapshot)?;
-        Ok(decide(Situation { snapshot, memory: &memory, runs: &runs, policy: &self.settings.policy }))
+        Ok(decide(Situation { snapshot, memory: &memory, runs: &runs, drained, policy: &self.settings.policy }))
     }
 
     fn observe(&self, snapshot: &mut Snapshot) -> Result<(Memory, Vec<PastRun>)> {
         let (state, policy) = (&self.runner.state, &self.settings.policy);
-        let runs = past::since(state, self.ago(policy.longest_look_back()))?;
+        let runs = state.past_runs(self.ago(policy.longest_look_back()))?;
         let memory = state.remember(self.lock, |memory| {
             memory.observe(snapshot, policy);
             memory.note_demotions(&runs, snapshot);
@@ -211,7 +257,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         let state = &self.runner.state;
         // A process that only guards moves that were left running gives way to a new run.
         let gives_way = || state.newest().is_ok_and(|run| run.as_ref().is_some_and(Run::has_left_moves));
-        state.paused().map(paused).or_else(|| state.holder().filter(|_| !gives_way()).map(busy))
+        state.paused().map(paused).or_else(|| self.holder().filter(|_| !gives_way()).map(busy))
     }
 
     fn propose(
@@ -221,10 +267,10 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         mut action: Action,
         last: Option<&Run>,
     ) -> Result<()> {
-        let earlier = self.runner.state.proposed(self.lock).filter(|it| still_serves(it, &action.plan, snapshot));
+        let earlier = self.runner.state.local.proposed(self.lock).filter(|it| still_serves(it, &action.plan, snapshot));
         action.plan = earlier.unwrap_or(action.plan);
         let action = &action;
-        let (step, file) = (Step::planned(action), self.runner.state.propose(self.lock, &action.plan)?);
+        let (step, file) = (Step::planned(action), self.runner.state.local.propose(self.lock, &action.plan)?);
         let mut command = format!("apply {}", shell_word(&file.to_string_lossy()));
         if !action.plan.cuts().is_empty() {
             command += " --allow-deleting-data";
@@ -253,9 +299,16 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         action: &Action,
         last: Option<&Run>,
     ) -> Result<bool> {
-        let Some(control) = self.take_control(report)? else { return Ok(false) };
-        let (newest, mark) = (self.runner.state.newest()?, |run: &Run| (run.folder.number(), run.written_at));
-        if newest.as_ref().map(mark) != last.map(mark) {
+        let is_repair = action.plan.kind() == Some(PlanKind::Repair);
+        let fallback = match self.role()? {
+            Role::Standby(active) => Err(standby(active)),
+            Role::InDoubt(why) if !is_repair => Err(in_doubt(&why)),
+            role => Ok(role.fallback(is_repair)),
+        };
+        let Ok(fallback) = fallback.map_err(|note| self.hold(report, note)) else { return Ok(false) };
+        let Some(mut control) = self.take_control(report, fallback)? else { return Ok(false) };
+        let (newest, mark) = (control.newest(), |run: &Run| (run.state.job().started_at, run.state.is_finished()));
+        if newest.map(mark) != last.map(mark) {
             report.hold(Hold::StaleFigures, "Another run came between the look and the start.".to_owned());
             return Ok(false);
         }
@@ -263,25 +316,25 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
             report.hold(Hold::Paused, "Told to hold just before the start.".to_owned());
             return Ok(false);
         }
-        let preparation = self.prepare(&snapshot, action, newest.as_ref());
+        let preparation = self.prepare(&snapshot, action, newest);
         if let Some(finding) = preparation.refusals.first() {
             return Err(Error::BrokenRule(Box::new(finding.clone())));
         }
         preparation.verdict.warnings_of_writes().for_each(|it| warn!("{}", self.runner.flags.complete(&it.message)));
         let preparation = self.runner.admit(&snapshot, preparation)?;
         drop(snapshot);
-        let run = self.runner.begin(&control, &preparation)?;
+        let run = self.runner.begin(&mut control, &preparation)?;
         self.drive(report, control, run, Step::planned(action), self.operator()?).map(|()| true)
     }
 
     /// None if someone else has just taken it.
-    fn take_control(&self, report: &mut PassReport) -> Result<Option<S::Control>> {
-        match self.runner.state.take_control() {
-            Err(ballast_store::Error::Held(holder)) => {
+    fn take_control(&self, report: &mut PassReport, fallback: Fallback) -> Result<Option<ClusterControl<S::Control>>> {
+        match self.runner.state.take_control(true, fallback) {
+            Err(Error::Store(ballast_store::Error::Held(holder))) => {
                 self.hold(report, busy(holder));
                 Ok(None)
             }
-            control => Ok(Some(control?)),
+            control => control.map(Some),
         }
     }
 
@@ -293,7 +346,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
     fn drive(
         &self,
         report: &mut PassReport,
-        control: S::Control,
+        control: ClusterControl<S::Control>,
         run: Run,
         step: Step,
         operator: Operator<'_>,
@@ -303,6 +356,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         report.pass.steps.push(Step { run: Some(number), ..step });
         // So that a crash does not lose the reason. If it fails, the pass's end tries again and says so.
         let _ = self.record(report);
+        self.runner.tell_before_run(self.lock, report, &run);
         let summary = self.runner.drive(control, run, operator)?;
         let text = summary.text(Style { width: usize::MAX, ..Style::default() });
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
@@ -310,7 +364,7 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
         }
         let has_failed = summary.has_failed();
         report.summaries.push(summary);
-        report.recheck_at = (report.result() == PassResult::Done).then(|| self.runner.state.now());
+        report.recheck_at = (report.result() == PassResult::Done).then(|| self.runner.state.local.now());
         if has_failed { Err(Error::RunFailed(number)) } else { Ok(()) }
     }
 
@@ -320,25 +374,14 @@ impl<C: ClusterLink, S: StateStore<Session = C::Session>> ActivePass<'_, C, S> {
 
     fn record(&self, report: &PassReport) -> Result<()> {
         let keep = self.settings.keep_history.max(self.settings.policy.longest_look_back());
-        self.runner.state.record(self.lock, &report.pass, self.ago(keep))
+        self.runner.state.local.record(self.lock, &report.pass, self.ago(keep))
     }
 
     fn ago(&self, time: Duration) -> Timestamp {
-        self.runner.state.now().checked_sub(time).unwrap_or(Timestamp::MIN)
+        self.runner.state.local.now().checked_sub(time).unwrap_or(Timestamp::MIN)
     }
 }
 
-fn paused(Pause { since, reason }: Pause) -> Note {
-    let since = since.map(|since| format!(" since {since:.0}")).unwrap_or_default();
-    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    Note { hold: Hold::Paused, text: format!("Paused{since}{reason}. `ballast unpause` lets passes act again.") }
-}
-
-fn busy(holder: Holder) -> Note {
-    Note { hold: Hold::Busy, text: format!("{holder} is at work on this cluster.") }
-}
-
-fn unfinished(run: &Run) -> Note {
-    let text = format!("Run {} is unfinished. Use `ballast resume`, or `ballast cancel`.", run.folder.number());
-    Note { hold: Hold::Busy, text }
+fn has_lowered(run: &Run) -> bool {
+    run.state.owed().any(|claim| claim.setting.key.is_retention())
 }

@@ -2,29 +2,11 @@
 
 use ballast_autopilot::PastRun;
 use ballast_executor::{CutStage, Outcome, Stage, StopReason, Task};
-use ballast_formats::text::printable;
-use ballast_store::{Error, Run};
-use jiff::Timestamp;
-use tracing::warn;
-
-use crate::{Result, StateStore};
-
-/// Oldest first. A run that cannot be read is left out, since it must not hold up a repair or an emergency.
-pub(super) fn since(store: &impl StateStore, time: Timestamp) -> Result<Vec<PastRun>> {
-    let complain = |error: &Error| {
-        warn!("an earlier run counts toward no cool-down or budget: {}", printable(&error.to_string()));
-    };
-    Ok(store
-        .runs_since(time)?
-        .iter()
-        .filter_map(|run| run.as_ref().inspect_err(|it| complain(it)).ok())
-        .map(of)
-        .collect())
-}
+use ballast_store::Run;
 
 /// A cancelled move counts in full, so that one that keeps failing neither repeats at once nor escapes the budget.
 /// One that a restart of the service backed out has not failed, and may be needed at once.
-fn of(run: &Run) -> PastRun {
+pub(crate) fn past_run(run: &Run) -> PastRun {
     let was_restarted = run.state.stopping() == Some(&StopReason::Shutdown);
     let was_made = |stage: &CutStage| match stage {
         CutStage::Waiting => false,
@@ -35,6 +17,7 @@ fn of(run: &Run) -> PastRun {
     let (reordered, moved): (Vec<&Task>, Vec<&Task>) = started.partition(|task| task.only_reorders());
     let names = |tasks: &[&Task]| tasks.iter().map(|task| task.name.clone()).collect();
     PastRun {
+        started_at: run.state.job().started_at,
         kind: run.state.job().kind,
         ended_at: run.written_at,
         moved: names(&moved),
@@ -63,12 +46,15 @@ fn is_untouched(outcome: &Outcome) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use ballast_executor::{Journal, Limits, Record, prepare};
+    use ballast_executor::{Job, Journal, Limits, Record, prepare};
     use ballast_model::{Options, Plan};
     use ballast_store::{Gathering, Store};
     use ballast_test_support::Sketch;
 
+    use jiff::Timestamp;
+
     use super::*;
+    use crate::{ClusterState, SharedState};
 
     /// One run for each reason.
     fn store_of(folder: &tempfile::TempDir, reasons: &[StopReason]) -> Store {
@@ -76,15 +62,17 @@ mod tests {
         let snapshot = Sketch::brokers(&["a"], 100).build();
         let job = prepare(&snapshot, &plan, &Options::default(), Limits::default(), Default::default()).job;
         let lock = store.lock().unwrap();
-        for reason in reasons {
-            let run = lock.begin(&job, &Gathering::default(), &plan).unwrap();
+        for (second, reason) in (0..).zip(reasons) {
+            let job = Job { started_at: Timestamp::from_second(second).unwrap(), ..job.clone() };
+            let run = lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap();
             lock.journal(&run).append(&[Record::Stopping { reason: reason.clone() }]).unwrap();
         }
         store
     }
 
     fn by_a_person(store: &Store) -> Vec<bool> {
-        since(store, Timestamp::MIN).unwrap().iter().map(|run| run.was_cancelled_by_a_person).collect()
+        let state = ClusterState::new(store.clone(), SharedState::off());
+        state.past_runs(Timestamp::MIN).unwrap().iter().map(|run| run.was_cancelled_by_a_person).collect()
     }
 
     #[test]

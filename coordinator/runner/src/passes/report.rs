@@ -17,7 +17,7 @@ pub struct PassReport {
     /// Of the runs that it drove.
     pub summaries: Vec<RunSummary>,
     /// As it last saw them.
-    emergencies: Vec<Emergency>,
+    pub(crate) emergencies: Vec<Emergency>,
     /// The same. None if it never saw the cluster.
     live_brokers: Option<BTreeSet<BrokerId>>,
     /// When another pass may be able to do more.

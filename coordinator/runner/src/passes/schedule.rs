@@ -59,6 +59,10 @@ impl Service {
             if began.elapsed() >= length {
                 return Some(Vec::new());
             }
+            if let Some(news) = runner.state.news() {
+                info!("{news}, so the next pass starts now");
+                return Some(Vec::new());
+            }
             // A cluster that does not answer is the next pass's to report.
             let Ok(disks) = runner.cluster.runtime.block_on(watcher.look()) else { continue };
             let trend = alarms.call_for_a_pass(&disks, policy).then_some("a disk is filling fast");

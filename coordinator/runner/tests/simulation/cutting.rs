@@ -90,7 +90,7 @@ fn set_retention(world: &mut World, topic: &str, amounts: &[u64]) {
 }
 
 /// A cluster and a plan that cuts something, if one is found.
-fn draw(seed: u64) -> Option<(World, Plan)> {
+pub(crate) fn draw(seed: u64) -> Option<(World, Plan)> {
     static PLANS: [OnceLock<Option<Plan>>; REBALANCES] = [const { OnceLock::new() }; REBALANCES];
     let shared = seed.is_multiple_of(5).then_some((seed / 5) as usize % REBALANCES);
     // This never picks a cluster that comes with a rebalance of its own.

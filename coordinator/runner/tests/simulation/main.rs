@@ -9,5 +9,7 @@ mod scenario;
 mod scripted;
 mod seeds;
 mod service;
+mod team;
+mod webhook;
 mod wire;
 mod world;

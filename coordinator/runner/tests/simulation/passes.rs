@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_autopilot::{Hold, Policy};
 use ballast_executor::{Command, Limits, Owner, Setting, StopReason};
-use ballast_model::{BrokerId, Options, PlanKind, Rate, Retention, RetentionLimit};
+use ballast_model::{BrokerId, Options, PlanKind, Rate, Retention, RetentionLimit, Site};
 use ballast_runner::metrics::PassResult;
 use ballast_runner::{PassReport, PassSettings};
 use ballast_store::Pause;
@@ -17,7 +17,7 @@ use crate::seeds::{assert_all_reached, for_each, seeds};
 use crate::service::Machine;
 use crate::world::{Weather, World};
 
-fn settings() -> PassSettings {
+pub(crate) fn settings() -> PassSettings {
     let options = Options { throttle: Rate(10 * MIB), ..Options::default() };
     let minutes = |count: u64| Duration::from_secs(60 * count);
     let policy = Policy { options, dead_after: minutes(5), calm_after_restart: minutes(2), ..Policy::default() };
@@ -26,7 +26,7 @@ fn settings() -> PassSettings {
 }
 
 /// Brokers 1 to 3 hold 6 replicas each, and 4 holds none.
-fn with_an_empty_broker(seed: u64) -> Machine {
+pub(crate) fn with_an_empty_broker(seed: u64) -> Machine {
     let lists = [[1, 2, 3], [2, 3, 1], [3, 1, 2]].repeat(2);
     let sketch = lists.iter().fold(Sketch::brokers(&[""; 4], 300 * MIB), |it, list| it.partition("t", list, 20 * MIB));
     Machine::new(World::new(&sketch.build(), Rng::with_seed(seed)))
@@ -111,6 +111,54 @@ fn a_persons_cancel_holds_the_next_pass_and_a_restart_of_the_service_does_not() 
         let next = machine.pass_after(120);
         assert_eq!((machine.runs.len(), holds(&next).contains(&Hold::Cancelled)), (runs, runs == 1));
     }
+}
+
+/// Five brokers hold 6 replicas each, of different sizes, so that moves end at different times.
+fn about_to_drain(broker: i32) -> (Machine, ballast_model::Plan) {
+    let add =
+        |it: Sketch, n: i32| it.partition("t", &[n, n + 1, n + 2].map(|id| id % 5 + 1), (10 + 2 * n as u64) * MIB);
+    let machine =
+        Machine::new(World::new(&(0..10).fold(Sketch::brokers(&[""; 5], 400 * MIB), add).build(), Rng::with_seed(0)));
+    let drain = vec![Site { broker: BrokerId(broker), log_dir: None }];
+    let plan = ballast_planner::drain(&machine.world.snapshot(), &Options { drain, ..settings().policy.options });
+    (machine, plan.expect("there is room"))
+}
+
+#[test]
+fn a_drained_broker_stays_empty_through_later_runs_until_a_persons_plan_uses_it() {
+    let (mut machine, drain) = about_to_drain(5);
+    machine.apply(&drain);
+    let report = machine.pass_after(120);
+    assert_eq!((holds(&report), machine.replicas_on(5)), (vec![], 0));
+
+    machine.world.kafka.kill(BrokerId(1));
+    (0..8).for_each(|_| _ = machine.pass_after(60));
+    assert_eq!((machine.replicas_on(1), machine.replicas_on(5)), (0, 0));
+    assert_eq!(machine.world.state().job().kind, Some(PlanKind::Repair));
+    machine.runs.drain(..machine.runs.len() - 1);
+    assert!(machine.pass_after(120).pass.steps.is_empty());
+
+    let one_move = Options { max_moves: Some(1), ..settings().policy.options };
+    machine.apply(&ballast_planner::rebalance(&machine.world.snapshot(), &one_move).unwrap());
+    assert_eq!(machine.replicas_on(5), 1);
+    machine.world.pass(120 * SECOND);
+    let policy = Policy { cool_down: Duration::ZERO, ..settings().policy };
+    machine.pass(PassSettings { policy, ..settings() }).unwrap();
+    assert!(machine.replicas_on(5) > 1);
+}
+
+#[test]
+fn a_cancelled_drain_counts_once_a_replica_has_left() {
+    let mut seen = BTreeSet::new();
+    for seconds in 0..20 {
+        let (mut machine, drain) = about_to_drain(5);
+        machine.world.after(seconds * SECOND, |world| world.commands.push_back(Command::Cancel(StopReason::Cancel)));
+        machine.apply(&drain);
+        let left = machine.replicas_on(5);
+        assert_eq!(machine.world.state().drained().len(), usize::from(left < 6), "{seconds} s, {left} left");
+        seen.insert(left);
+    }
+    assert!(seen.contains(&6) && seen.range(1..6).next().is_some(), "{seen:?}");
 }
 
 #[test]

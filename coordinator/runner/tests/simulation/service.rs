@@ -1,19 +1,20 @@
 //! The runner's two ports, so that whole passes run on the model. A process may crash at any call to either.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ballast_autopilot::{Memory, Pass};
-use ballast_executor::{Command, Job, Preparation, State};
+use ballast_executor::{Command, Job, Key, Limits, State};
 use ballast_gather::Settings;
 use ballast_model::{BrokerId, Plan, Snapshot};
 use ballast_render::{CommandFlags, RunSummary};
 use ballast_runner::{
-    Access, ClusterLink, Monitor, Operator, PassReport, PassSettings, Result, Runner, Service, StateStore, Stop,
+    Access, ClusterLink, ClusterState, Monitor, Operator, PassReport, PassSettings, Result, RunLease, Runner, Service,
+    SharedState, StateStore, Stop, Webhook,
 };
-use ballast_store::{Gathering, Holder, Pause, Run, Store};
+use ballast_store::{Gathering, Holder, LockId, NewRun, Pause, Run, RunFolder};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::wire::Crash;
@@ -40,14 +41,26 @@ impl Machine {
 
     /// One process. None if it crashed.
     pub(crate) fn pass(&mut self, settings: PassSettings) -> Option<PassReport> {
+        self.pass_telling(settings, None)
+    }
+
+    pub(crate) fn pass_telling(&mut self, settings: PassSettings, webhook: Option<Webhook>) -> Option<PassReport> {
         let monitor = Monitor::new(settings.applies, &Settings::default());
         let (service, machine) = (Service { settings, stop: Stop::default(), monitor }, Mutex::new(self));
-        let (cluster, state) = (Port(&machine), Port(&machine));
-        let runner = Runner { cluster, state, access: Access::default(), flags: CommandFlags::default() };
+        let (cluster, state) = (Port(&machine), ClusterState::new(Port(&machine), SharedState::off()));
+        let runner = Runner { cluster, state, access: Access::default(), flags: CommandFlags::default(), webhook };
         match catch_unwind(AssertUnwindSafe(|| service.pass(&runner))) {
             Err(cause) if !cause.is::<Crash>() => resume_unwind(cause),
             ending => ending.ok(),
         }
+    }
+
+    /// A person's run.
+    pub(crate) fn apply(&mut self, plan: &Plan) {
+        let options = &plan.info.as_ref().expect("a plan of Ballast's").options;
+        self.world.approve(plan, options, Limits::default()).expect("it is not refused");
+        self.runs.push((self.world.state().clone(), self.now()));
+        self.drive(&[]).expect("it does not crash");
     }
 
     fn now(&self) -> Timestamp {
@@ -57,13 +70,9 @@ impl Machine {
     fn run(&self, index: usize) -> Run {
         let (state, written_at) = self.runs[index].clone();
         Run {
-            folder: Store::new(Path::new("/model"), None).run_folder(index as u32 + 1),
-            state,
-            gathering: Gathering::default(),
             written_at,
-            moves_ended_at: Default::default(),
-            cuts_ended_at: Default::default(),
-            sound_bytes: 0,
+            state: state.clone(),
+            ..Run::new(RunFolder::unstored(index as u32 + 1), state.job().clone(), Gathering::default())
         }
     }
 
@@ -119,6 +128,10 @@ impl ClusterLink for Port<'_> {
         None
     }
 
+    fn default_retention(&self, _: Key) -> Result<Option<i64>> {
+        Ok(None)
+    }
+
     /// The world gives the executor its cluster together with its journal and its clock.
     fn session(&self, _: Settings) {}
 }
@@ -154,22 +167,39 @@ impl StateStore for Port<'_> {
         self.call().pause.clone()
     }
 
-    fn take_control(&self) -> Result<(), ballast_store::Error> {
+    fn set_pause(&self, pause: Option<&Pause>) -> Result<()> {
+        self.call().pause = pause.cloned();
+        Ok(())
+    }
+
+    fn lock_id(&self) -> Option<LockId> {
+        None
+    }
+
+    fn pass_lock_id(&self) -> Option<LockId> {
+        None
+    }
+
+    fn hand_over(&self, (): &(), _: &Run) {
+        panic!("nobody can take a run over from a machine that shares nothing");
+    }
+
+    fn take_control(&self, _: bool) -> Result<(), ballast_store::Error> {
         drop(self.call());
         Ok(())
     }
 
-    fn begin(&self, (): &(), preparation: &Preparation, _: &Gathering) -> Result<Run> {
+    fn begin(&self, (): &(), run: NewRun<'_>) -> Result<Run> {
         let mut machine = self.call();
         assert!(machine.runs.last().is_none_or(|(last, _)| last.is_finished()), "a run begins beside another");
-        machine.world.begin(&preparation.job);
+        machine.world.begin(run.job);
         let run = (machine.world.state().clone(), machine.now());
         machine.runs.push(run);
         Ok(machine.run(machine.runs.len() - 1))
     }
 
     /// With one thread, a run that only guards is released for each look for other work, and then goes on.
-    fn drive(&self, (): (), run: Run, (): (), operator: Operator<'_>, _: &CommandFlags) -> RunSummary {
+    fn drive(&self, _: ((), RunLease), run: Run, (): (), operator: Operator<'_>, _: &CommandFlags) -> RunSummary {
         loop {
             let mut machine = self.call();
             let began = machine.world.kafka.now;

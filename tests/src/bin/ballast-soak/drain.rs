@@ -1,17 +1,22 @@
 //! A person drains a broker while `serve` is paused, and a target of the moves is restarted.
 
-use std::time::Instant;
+use std::fs;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ballast_tests::BrokerId;
+use serde_json::json;
 
 use crate::journal::Restart;
 use crate::scale::SLOW;
 use crate::soak::{SHORT_WAIT, Soak};
-use crate::topics::COMPACTED;
+use crate::topics::{COMPACTED, Kind};
 
 pub(crate) const DRAINED: BrokerId = 1;
 const PLAN: &str = "drain.json";
+const REFILL: &str = "refill.json";
+/// With a little to spare.
+const TWO_PASSES: Duration = Duration::from_secs(45);
 
 pub(crate) fn drain_and_restart_a_target(soak: &mut Soak<'_>) -> Result<()> {
     // A drain counts nothing as room that is yet to be freed.
@@ -37,6 +42,37 @@ pub(crate) fn drain_and_restart_a_target(soak: &mut Soak<'_>) -> Result<()> {
     ensure!(moves.iter().any(|moved| moved.topic == COMPACTED), "no compacted replica moved");
     let again = moves.iter().filter(|moved| moved.was_cancelled).count();
     soak.clock.say(format!("Broker {DRAINED} is empty. {again} moves were cancelled for the restart, and made again"));
+    Ok(())
+}
+
+/// Leaves `serve` paused, and one small replica on the broker.
+pub(crate) fn stays_empty_until_a_person_uses_it(soak: &mut Soak<'_>) -> Result<()> {
+    soak.command(&["unpause"])?;
+    // Until then, a pass waits for fresh figures and for calm after the restart.
+    let (began, wait) = (Instant::now(), soak.scale.deletion + TWO_PASSES);
+    soak.wait("passes have seen the empty broker", SHORT_WAIT, |soak| {
+        Ok(began.elapsed() > wait || soak.journal()?.lines() > 0)
+    })?;
+    soak.command(&["pause"])?;
+    // A pass may even out the others.
+    if soak.journal()?.lines() > 0 {
+        soak.see_run_end(Duration::ZERO, None)?;
+    }
+    let placements = soak.client.placements()?;
+    ensure!(placements.values().all(|it| !it.replicas.contains(&DRAINED)), "a pass put a replica on broker {DRAINED}");
+
+    let mut small = placements.iter().filter_map(|(name, placement)| Some((name.rsplit_once('-')?, placement)));
+    let ((topic, id), placement) =
+        small.find(|((topic, _), _)| Kind::of(topic) == Kind::Small).context("no partition is small")?;
+    let replicas = [&placement.replicas[..placement.replicas.len() - 1], &[DRAINED]].concat();
+    let entry = json!({"topic": topic, "partition": id.parse::<i32>()?, "replicas": replicas});
+    fs::write(soak.evidence.folder().join(REFILL), json!({"version": 1, "partitions": [entry]}).to_string())?;
+    let preview = soak.start(&["apply", REFILL, "--dry-run", "--json"])?.finish()?.exited_with(0)?.json()?;
+    ensure!(preview["refills"][0]["broker"] == DRAINED, "`apply` does not say that it refills broker {DRAINED}");
+    let apply = soak.start(&["apply", REFILL, "--yes"])?;
+    soak.see_run_end(Duration::MAX, None)?;
+    apply.finish()?.exited_with(0)?;
+    soak.clock.say(format!("Passes left broker {DRAINED} empty, and a person's plan has now put a replica on it"));
     Ok(())
 }
 

@@ -55,6 +55,7 @@ fn soak(cluster: &mut Cluster, scale: Scale, clock: Clock, evidence: &Evidence) 
     soak.start_serve()?;
     rebalance::fill(&mut soak, topics::NEW_BROKER, scale.rebalance_slow_until).context("in the rebalance")?;
     drain::drain_and_restart_a_target(&mut soak).context("in the drain")?;
+    drain::stays_empty_until_a_person_uses_it(&mut soak).context("after the drain")?;
     soak.command(&["unpause"])?;
     rebalance::fill(&mut soak, drain::DRAINED, scale.refill_slow_until).context("in the refill")?;
     soak.finish().context("in the last checks")

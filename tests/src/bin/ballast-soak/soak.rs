@@ -147,8 +147,9 @@ impl<'a> Soak<'a> {
         Journal::read(&self.next_run())
     }
 
-    /// Follows the run to its end, and returns the moves that it made. It is sped up at `slow_until` on the clock.
-    pub(crate) fn see_run_through(&mut self, slow_until: Duration, restart: Option<Restart>) -> Result<Vec<Move>> {
+    /// Follows the run to its end, and returns the moves that it made and how many it had. It is sped up at
+    /// `slow_until` on the clock.
+    pub(crate) fn see_run_end(&mut self, slow_until: Duration, restart: Option<Restart>) -> Result<(Vec<Move>, usize)> {
         let mut is_fast = false;
         self.wait("the run ends", self.scale.longest, |soak| {
             let journal = soak.journal()?;
@@ -163,7 +164,13 @@ impl<'a> Soak<'a> {
         let planned = moves.len();
         moves.retain(Move::is_done);
         self.ensure_no_setting_is_left()?;
+        self.runs_ended += 1;
+        Ok((moves, planned))
+    }
 
+    /// The same for a run that must move a large partition under traffic.
+    pub(crate) fn see_run_through(&mut self, slow_until: Duration, restart: Option<Restart>) -> Result<Vec<Move>> {
+        let (moves, planned) = self.see_run_end(slow_until, restart)?;
         let count = |kind| moves.iter().filter(|moved| Kind::of(&moved.topic) == kind).count();
         let (expiring, compacted) = (count(Kind::Expiring), count(Kind::Compacted));
         let (seen, written) = (self.disks.seen(), self.clients.acknowledged() - self.acknowledged_before_run);
@@ -177,7 +184,6 @@ impl<'a> Soak<'a> {
         ensure!(expiring + compacted > 0, "the run moved no large partition");
         ensure!(written > 0, "nothing was written during the run");
         self.acknowledged_before_run += written;
-        self.runs_ended += 1;
         Ok(moves)
     }
 

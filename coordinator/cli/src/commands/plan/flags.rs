@@ -12,8 +12,8 @@ use ballast_render::{PlanFiles, Style};
 
 use crate::exit::{Exit, Failure, Result};
 use crate::flags::{OptionFlags, RetentionFlags, Source, StateFlag, ViewFlags};
-use crate::output;
 use crate::plan_files::PlanWriter;
+use crate::{drained, output};
 
 /// The flags of every kind of plan.
 #[derive(Debug, clap::Args)]
@@ -88,7 +88,9 @@ impl PlanFlags {
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
         let options = plan.info.as_ref().map_or(options, |info| &info.options);
         let verdict = checked(&snapshot, &plan, options)?;
-        let assessment = Assessment::new(&snapshot, &plan, &verdict, options).with_leader_cure();
+        let assessment = Assessment::new(&snapshot, &plan, &verdict, options)
+            .with_leader_cure()
+            .with_drained(&drained::sites(&self.source, &self.state, &snapshot));
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());

@@ -1,7 +1,7 @@
 //! Reads the brokers and log dirs that a drain is to empty.
 
 use ballast_formats::units::BadValue;
-use ballast_model::{LogDir, Site, Snapshot, parse_broker_id};
+use ballast_model::{Site, Snapshot, parse_broker_id, parse_site};
 
 /// One word of the command line, such as `3`, `3,4` or `3:/data/1,4:/data/1`.
 #[derive(Debug, Clone)]
@@ -22,23 +22,15 @@ impl SiteList {
             }
         }
         let sites = match words.is_empty() {
-            true => vec![site(input)?],
-            false => words.iter().map(|word| site(word)).collect::<Result<_, _>>()?,
+            true => vec![parse_site(input)?],
+            false => words.iter().map(|word| parse_site(word)).collect::<Result<_, _>>()?,
         };
-        Ok(Self { sites, whole: site(input).ok() })
+        Ok(Self { sites, whole: parse_site(input).ok() })
     }
 
     /// Only the cluster can tell whether `3:/data,4` is one log dir, or a log dir and a broker.
     pub(super) fn sites_in(&self, snapshot: &Snapshot) -> &[Site] {
         let disk = self.whole.as_ref().and_then(|it| snapshot.broker(it.broker)?.disk_of(it.log_dir.as_ref()?));
         if disk.is_some() { self.whole.as_slice() } else { &self.sites }
-    }
-}
-
-fn site(input: &str) -> Result<Site, BadValue> {
-    match input.split_once(':') {
-        None => Ok(Site { broker: parse_broker_id(input)?, log_dir: None }),
-        Some((_, "")) => Err(BadValue::new(input, "names no log dir", "a broker, such as 3, or 3:/data/1")),
-        Some((broker, path)) => Ok(Site { broker: parse_broker_id(broker)?, log_dir: Some(LogDir::from(path)) }),
     }
 }

@@ -1,6 +1,6 @@
 //! Picks the disk for one new replica, or says why there is none.
 
-use ballast_model::{BrokerId, Direction, Partition, Reason};
+use ballast_model::{BrokerId, Direction, Partition, Reason, wording};
 
 use super::{Placer, PlannedReplicas, Request, TargetPolicy, saved};
 use crate::ledger::Fill;
@@ -220,7 +220,12 @@ impl Placer<'_> {
                 "Every other broker has a replica of it, or takes none. Add a broker, or lower its replication factor."
             }
         };
-        reason.to_owned()
+        match &self.problem.options.keep_empty[..] {
+            kept @ [_, ..] if blocker != Blocker::Budget => {
+                format!("{reason} A plan without --keep-empty may also use {}.", wording::sites(kept))
+            }
+            _ => reason.to_owned(),
+        }
     }
 }
 

@@ -34,6 +34,7 @@ impl Kafka {
             elr_unknown: false,
             controller_silent: false,
             hidden_topics,
+            hidden_moves: Vec::new(),
             follower_watch: None,
             warnings: Vec::new(),
         }

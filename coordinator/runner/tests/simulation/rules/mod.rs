@@ -33,6 +33,10 @@ pub(crate) struct Referee {
     pub cuts: cuts::CutNotes,
 }
 
+/// What one of several processes last saw.
+#[derive(Default)]
+pub(crate) struct Sight(Millis, Millis, Millis, Vec<[u64; 2]>);
+
 #[derive(Default)]
 struct PartNotes {
     /// When someone else last reassigned it, moved it between log dirs, or deleted it.
@@ -84,6 +88,11 @@ impl Referee {
         (self.looked_at, self.shown) = (kafka.now, shown);
         let of_dirs = |node: &crate::kafka::Node| [0, 1].map(|dir| node.dirs.get(dir).map_or(0, |it| it.foreign_bytes));
         self.foreign_bytes = kafka.nodes.iter().map(of_dirs).collect();
+    }
+
+    pub(crate) fn swap_sight(&mut self, other: &mut Sight) {
+        let own = Sight(self.settings_shown, self.looked_at, self.shown, std::mem::take(&mut self.foreign_bytes));
+        Sight(self.settings_shown, self.looked_at, self.shown, self.foreign_bytes) = std::mem::replace(other, own);
     }
 
     pub(crate) fn note_disturbance(&mut self, now: Millis, part: usize) {

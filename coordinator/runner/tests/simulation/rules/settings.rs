@@ -84,7 +84,7 @@ impl Referee {
     }
 
     /// After a race a colleague's value may be lost or brought back, but still nothing of Ballast's may stay.
-    pub(super) fn judge_final_settings(&self, kafka: &Kafka) {
+    pub(crate) fn judge_final_settings(&self, kafka: &Kafka) {
         let settings = kafka.settings().map(|(setting, _)| setting).chain(self.settings.keys());
         for setting in settings {
             let (now, theirs) = (kafka.setting(setting), self.theirs(setting));
