@@ -147,7 +147,8 @@ fn has(pass: &Pass, hold: Hold) -> bool {
 
 /// Whether it stopped short of planning anything.
 fn stood_back(pass: &Pass) -> bool {
-    let holds = [Hold::Paused, Hold::Busy, Hold::Cancelled, Hold::StaleFigures, Hold::Waiting, Hold::Restarting];
+    let holds =
+        [Hold::Paused, Hold::Busy, Hold::Standby, Hold::Cancelled, Hold::StaleFigures, Hold::Waiting, Hold::Restarting];
     pass.failure.is_some() || holds.into_iter().any(|hold| has(pass, hold))
 }
 

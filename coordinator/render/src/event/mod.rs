@@ -4,6 +4,7 @@ mod chat;
 
 use ballast_autopilot::{Hold, Note, Step};
 use ballast_executor::{Job, Task};
+use ballast_model::Holder;
 use ballast_model::{Bytes, Plan, PlanKind};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -69,7 +70,13 @@ impl Event<'_> {
     }
 
     /// Its size does not grow with a plan's moves.
-    pub fn json(self, id: &str, at: Timestamp, cluster_id: Option<&str>, flags: &CommandFlags) -> Value {
+    pub fn json(
+        self,
+        id: &str,
+        at: Timestamp,
+        (cluster_id, sender): (Option<&str>, &Holder),
+        flags: &CommandFlags,
+    ) -> Value {
         let Contents { headline, details, mut fields } = match self {
             Self::RunStarted { run, job, step } => started(run, job, step),
             Self::RunEnded { run, summary } | Self::RunFailed { run, summary } => {
@@ -78,13 +85,15 @@ impl Event<'_> {
             Self::PersonNeeded(need) => needed(need, flags),
             Self::PlanProposed { step, plan } => proposed(step, plan),
         };
-        let lines = cluster_id.map(|id| format!("Cluster {id}")).into_iter().chain(details);
+        let origin = cluster_id.map_or_else(|| format!("From {sender}"), |id| format!("Cluster {id}, from {sender}"));
+        let lines = std::iter::once(origin).chain(details);
         fields["text"] = json!(format!("Ballast: {headline}\n{}", chat::block(lines, flags)));
         fields["version"] = json!(1);
         fields["event"] = json!(self.name());
         fields["id"] = json!(id);
         fields["at"] = json!(at);
         fields["cluster_id"] = json!(cluster_id);
+        fields["sender"] = json!(sender);
         fields
     }
 }

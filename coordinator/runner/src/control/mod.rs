@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use ballast_executor::{Cluster, Command, Report};
 use ballast_model::Rate;
 use ballast_render::{CommandFlags, News, RunSummary, Style};
-use ballast_store::{Listener, Lock, Reply, Run, RunFolder, Store};
+use ballast_store::{Holder, Listener, Lock, Reply, Run, RunFolder, Store};
 use jiff::Timestamp;
 
 use self::host::{Event, RunHost};
@@ -123,6 +123,11 @@ impl Control {
         screen.close();
         report.failure.map_or(Ok(()), |failure| Err(failure.into()))
     }
+}
+
+/// As people on other machines will know it.
+pub(crate) fn this_process() -> Holder {
+    Holder { pid: Some(std::process::id()), user: whoami::username().ok(), host: whoami::hostname().ok() }
 }
 
 /// Leaves the record and the rollback plan, as far as the disk allows.

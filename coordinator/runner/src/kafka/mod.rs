@@ -16,12 +16,12 @@ use ballast_kafka::{Client, ClientConfig};
 use ballast_model::configs::FOLDER_DELETE_DELAY;
 use ballast_model::{BrokerId, Snapshot};
 use ballast_render::News;
-use ballast_store::Holder;
 use futures::future::join_all;
 use tokio::runtime::Runtime;
 
 use self::session::{LONGEST_SILENCE, Session};
 use self::shared_log::KafkaLog;
+use crate::control::this_process;
 use crate::{ClusterLink, Error, Result, SharedState, Sharing};
 
 /// Called as a snapshot is begun. What it returns takes the progress, and is dropped at the end.
@@ -66,8 +66,12 @@ impl KafkaLink {
     }
 
     pub fn shared_state(&self, sharing: Sharing, tell: impl Fn(News) + Send + Sync + 'static) -> SharedState {
-        let me = Holder { pid: Some(std::process::id()), user: whoami::username().ok(), host: whoami::hostname().ok() };
-        SharedState::new(Box::new(KafkaLog::new(self.runtime.handle().clone(), &self.client)), sharing, me, tell)
+        SharedState::new(
+            Box::new(KafkaLog::new(self.runtime.handle().clone(), &self.client)),
+            sharing,
+            this_process(),
+            tell,
+        )
     }
 
     pub fn disk_watcher(&self, settings: Settings) -> DiskWatcher {

@@ -12,6 +12,7 @@ use ballast_store::Run;
 
 pub use self::address::{AddressError, WebhookAddress};
 use self::sender::{Patience, Sender};
+use crate::control::this_process;
 use crate::{Runner, StateStore};
 
 /// Dropping it waits a few seconds at most for the events that are still queued.
@@ -66,7 +67,7 @@ impl<C, S: StateStore> Runner<C, S> {
         let id = format!("{:032x}", fastrand::u128(..));
         sender.send(
             event.name(),
-            event.json(&id, self.state.local.now(), cluster_id.as_deref(), &self.flags).to_string(),
+            event.json(&id, self.state.local.now(), (cluster_id.as_deref(), &this_process()), &self.flags).to_string(),
         );
     }
 }

@@ -47,11 +47,10 @@ fn a_proposal_and_then_its_run_are_each_told_once() {
     );
     assert_eq!(events.iter().filter_map(|event| event["id"].as_str()).collect::<BTreeSet<_>>().len(), 3);
     assert_eq!(events[2]["move_counts"]["done"], 4);
-    assert_eq!(
-        events[2]["text"],
-        "Ballast: Run 1 is done: every partition is in place and in sync.\n```\nCluster c1\n\
-         Moves: 4 done; 80.0 MiB copied.\n```"
-    );
+    let lines: Vec<_> = events[2]["text"].as_str().unwrap().lines().collect();
+    assert_eq!(lines[..2], ["Ballast: Run 1 is done: every partition is in place and in sync.", "```"]);
+    assert!(lines[2].starts_with(&format!("Cluster c1, from Ballast process {}", std::process::id())), "{lines:?}");
+    assert_eq!(lines[3..], ["Moves: 4 done; 80.0 MiB copied.", "```"]);
 }
 
 #[test]
