@@ -1,4 +1,4 @@
-//! The value of `sasl.jaas.config`: one login module and its options, split as Java's `StreamTokenizer` splits them.
+//! Login modules and their options, in `sasl.jaas.config` or a JAAS file, split as Java's `StreamTokenizer` splits them.
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
@@ -28,6 +28,10 @@ pub enum JaasError {
     NoSemicolon,
     #[error("goes on after its semicolon; keep one login module only")]
     SeveralModules,
+    #[error("is not a list of entries; write KafkaClient {{ MODULE required NAME=\"VALUE\"; }};")]
+    NotEntries,
+    #[error("has no login module in a KafkaClient entry; add one, or name the client's file")]
+    NoClientEntry,
 }
 
 #[derive(PartialEq)]
@@ -40,6 +44,34 @@ enum Token {
 pub fn parse(text: &str) -> Result<Login, JaasError> {
     let mut tokens = Tokens(text.chars().peekable());
     let Some(Token::Text(module)) = tokens.next()? else { return Err(JaasError::NoModule) };
+    let login = login(module, &mut tokens)?;
+    if tokens.next()?.is_some() { Err(JaasError::SeveralModules) } else { Ok(login) }
+}
+
+/// The modules of a JAAS file's `KafkaClient` entry. There is at least one.
+pub fn parse_file(text: &str) -> Result<Vec<Login>, JaasError> {
+    let (mut tokens, mut logins) = (Tokens(text.chars().peekable()), Vec::new());
+    while let Some(first) = tokens.next()? {
+        if first == Token::Sign(';') {
+            continue;
+        }
+        let (Token::Text(entry), Some(Token::Sign('{'))) = (first, tokens.next()?) else {
+            return Err(JaasError::NotEntries);
+        };
+        loop {
+            let login = match tokens.next()? {
+                Some(Token::Sign('}')) => break,
+                Some(Token::Text(module)) => login(module, &mut tokens)?,
+                _ => return Err(JaasError::NotEntries),
+            };
+            logins.extend((entry == "KafkaClient").then_some(login));
+        }
+    }
+    if logins.is_empty() { Err(JaasError::NoClientEntry) } else { Ok(logins) }
+}
+
+/// Reads what follows a module's name, with the semicolon.
+fn login(module: String, tokens: &mut Tokens<'_>) -> Result<Login, JaasError> {
     match tokens.next()? {
         Some(Token::Text(flag)) if FLAGS.iter().any(|known| flag.eq_ignore_ascii_case(known)) => {}
         _ => return Err(JaasError::NoFlag),
@@ -47,15 +79,17 @@ pub fn parse(text: &str) -> Result<Login, JaasError> {
     let mut options = BTreeMap::new();
     for number in 1.. {
         let name = tokens.next()?.ok_or(JaasError::NoSemicolon)?;
-        if name == Token::Sign(';') {
-            break;
+        match name {
+            Token::Sign(';') => break,
+            Token::Sign('}') => return Err(JaasError::NoSemicolon),
+            _ => {}
         }
         match (name, tokens.next()?, tokens.next()?) {
             (Token::Text(name), Some(Token::Sign('=')), Some(Token::Text(value))) => options.insert(name, value),
             _ => return Err(JaasError::BadOption(number)),
         };
     }
-    if tokens.next()?.is_some() { Err(JaasError::SeveralModules) } else { Ok(Login { module, options }) }
+    Ok(Login { module, options })
 }
 
 struct Tokens<'a>(Peekable<Chars<'a>>);
@@ -139,6 +173,23 @@ mod tests {
         ] {
             let login = parse(text).unwrap();
             assert_eq!((login.module.as_str(), login.options["key"].as_str()), ("a.B", "p-1"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_file_gives_the_modules_of_its_client_entry_alone() {
+        let text =
+            "KafkaServer { a.B required u=s; };\n// ours\nKafkaClient {\n c.D required\n u=\"c\";\n e.F optional; };";
+        let logins = parse_file(text).unwrap();
+        assert_eq!(Vec::from_iter(logins.iter().map(|it| it.module.as_str())), ["c.D", "e.F"]);
+        assert_eq!(logins[0].options["u"], "c");
+        for (text, error) in [
+            ("Client { a.B required; };", JaasError::NoClientEntry),
+            ("a.B required;", JaasError::NotEntries),
+            ("KafkaClient { a.B required;", JaasError::NotEntries),
+            ("KafkaClient { a.B required u=c };", JaasError::NoSemicolon),
+        ] {
+            assert_eq!(parse_file(text).err(), Some(error), "{text}");
         }
     }
 

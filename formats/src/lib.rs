@@ -3,6 +3,7 @@
 pub mod folder;
 pub mod jaas;
 pub mod properties;
+pub mod references;
 pub mod terminal;
 pub mod text;
 pub mod units;

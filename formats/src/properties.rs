@@ -87,6 +87,11 @@ impl Properties {
     }
 
     /// The keys, in order of name.
+    /// With the blanks at its end, as a config provider reads it.
+    pub fn untrimmed(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|(value, _)| value.as_str())
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }

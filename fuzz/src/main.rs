@@ -15,6 +15,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("log-dirs") => imported::log_dirs,
     Ok("plan") => stored::plan,
     Ok("properties") => typed::properties,
+    Ok("references") => typed::references,
     Ok("snapshot") => stored::snapshot,
     Ok("topics") => imported::topics,
     Ok("words") => typed::words,

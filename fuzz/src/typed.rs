@@ -22,6 +22,17 @@ pub fn jaas(bytes: &[u8]) {
     if let Some(login) = accepted(ballast_formats::jaas::parse(&text)) {
         assert!(text.contains(';') && login.options.len() <= text.matches('=').count());
     }
+    if let Some(logins) = accepted(ballast_formats::jaas::parse_file(&text)) {
+        assert!((1..=text.matches(';').count()).contains(&logins.len()));
+    }
+}
+
+pub fn references(bytes: &[u8]) {
+    use ballast_formats::references::replace;
+    let text = String::from_utf8_lossy(bytes);
+    assert_eq!(replace(&text, |_| Ok::<_, ()>(None)).unwrap(), text);
+    let keys = replace(&text, |reference| Ok::<_, ()>(Some(reference.key.to_owned()))).unwrap();
+    assert!(keys == text || keys.len() + "${:}".len() <= text.len());
 }
 
 pub fn words(bytes: &[u8]) {

@@ -11,7 +11,7 @@ use ballast_formats::properties::{LARGEST_FILE, PropertiesError};
 use ballast_formats::text::{printable, read_bytes};
 
 use crate::Error;
-use crate::security::{Problem, Security, Settings};
+use crate::security::{Environment, Problem, Security, Settings};
 
 /// What Kafka's own clients allow a request.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,7 +59,7 @@ impl ClientConfig {
 
 fn settings(path: &Path) -> Result<Settings, Error> {
     let bytes = read_bytes(path, LARGEST_FILE).map_err(PropertiesError::Read)?;
-    Ok(Settings::parse(&bytes, path)?)
+    Ok(Settings::parse(&bytes, path)?.resolved(Environment::of_process())?)
 }
 
 fn addresses(list: &str) -> Result<Vec<Address>, Error> {

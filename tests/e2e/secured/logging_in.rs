@@ -4,8 +4,8 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use ballast_formats::units::Bytes;
-use ballast_tests::Cluster;
 use ballast_tests::security::{MAIN_USER, PASSWORD, TokenEndpoint};
+use ballast_tests::{Cluster, Lease};
 use serde_json::json;
 
 use super::{User, admit_main_user, lease, login, store};
@@ -31,7 +31,12 @@ fn certificates(cluster: &Cluster) -> Result<Vec<Case>> {
     let by_librdkafka = format!(
         "ssl.ca.location={at}/ca.pem\nssl.certificate.location={at}/client.pem\nssl.key.location={at}/encrypted.key\n"
     );
+    fs::create_dir_all(folder.join("authorities"))?;
+    for name in ["ca.pem", "stranger.pem"] {
+        fs::copy(folder.join(name), folder.join("authorities").join(name))?;
+    }
     Ok(vec![
+        ("a folder of CAs", "SSL", by_librdkafka.replace("/ca.pem", "/authorities") + &key_password),
         ("JKS", "SSL", stores("JKS", "trust.jks", "client.jks")?),
         ("PKCS12", "SSL", stores("PKCS12", "trust.p12", "client.p12")?),
         ("PEM files", "SSL", stores("PEM", "ca.pem", "both.pem")?),
@@ -65,26 +70,52 @@ fn oauth(secret: &str) -> Result<String> {
     ))
 }
 
-#[test]
-fn every_kind_of_credentials_reads_the_cluster_its_offsets_and_its_groups() -> Result<()> {
+/// A cluster with something for [`assert_reads_everything`] to read.
+pub(super) fn lease_with_orders() -> Result<Lease> {
     let cluster = lease()?;
     admit_main_user(&cluster)?;
     cluster.client()?.create_topic("orders", &[(&[2, 3], Bytes::mib(1))])?;
     cluster.client()?.commit("billing", "orders", 0..1, 7)?;
+    Ok(cluster)
+}
 
+pub(super) fn assert_reads_everything(user: &User, what: &'static str) -> Result<()> {
+    let taken = user.run(&["snapshot", "--retention-topic=orders", "-o", "snapshot.json"])?;
+    let taken = taken.exited_with(0).context(what)?;
+    let snapshot = read_json(&user.home.join("snapshot.json"))?;
+    let orders = find(&snapshot["topics"], "name", "orders")?;
+    assert_eq!(orders["partitions"][0]["replicas"][1]["log_bytes"].as_u64().map(|it| it >> 20), Some(1), "{what}");
+    // Only rdkafka reads these two.
+    let (history, read) = (&orders["history"], &orders["history"]["partitions"][0]);
+    let expected = (&json!(16), &json!({"billing": 7}));
+    assert_eq!((&read["end_offset"], &read["committed"]), expected, "{what}: {history}\n{taken}");
+    Ok(())
+}
+
+#[test]
+fn every_kind_of_credentials_reads_the_cluster_its_offsets_and_its_groups() -> Result<()> {
+    let cluster = lease_with_orders()?;
     for (what, protocol, settings) in [certificates(&cluster)?, logins(&cluster)?].concat() {
         let user = User::new(&cluster, protocol, &format!("security.protocol={protocol}\n{settings}"))?;
-        let taken = user.run(&["snapshot", "--retention-topic=orders", "-o", "snapshot.json"])?;
-        let taken = taken.exited_with(0).context(what)?;
-        let snapshot = read_json(&user.home.join("snapshot.json"))?;
-        let orders = find(&snapshot["topics"], "name", "orders")?;
-        assert_eq!(orders["partitions"][0]["replicas"][1]["log_bytes"].as_u64().map(|it| it >> 20), Some(1), "{what}");
-        // Only rdkafka reads these two.
-        let (history, read) = (&orders["history"], &orders["history"]["partitions"][0]);
-        let expected = (&json!(16), &json!({"billing": 7}));
-        assert_eq!((&read["end_offset"], &read["committed"]), expected, "{what}: {history}\n{taken}");
+        assert_reads_everything(&user, what)?;
     }
-    Ok(())
+
+    let plain = |settings: &str| {
+        User::new(&cluster, "SASL_PLAINTEXT", &format!("security.protocol=SASL_PLAINTEXT\n{settings}"))
+    };
+    let provider = "config.providers=env\n\
+                    config.providers.env.class=org.apache.kafka.common.config.provider.EnvVarConfigProvider\n";
+    let user = plain(&(login("PLAIN", MAIN_USER, "${env:KAFKA_PASSWORD}") + provider))?;
+    assert_reads_everything(&user.with("KAFKA_PASSWORD", PASSWORD), "a config provider")?;
+
+    let (file, module) =
+        (cluster.scratch().join("jaas.conf"), "org.apache.kafka.common.security.plain.PlainLoginModule");
+    fs::write(
+        &file,
+        format!("KafkaClient {{\n {module} required\n username={MAIN_USER} password=\"{PASSWORD}\";\n}};"),
+    )?;
+    let options = format!("-Djava.security.auth.login.config={}", file.display());
+    assert_reads_everything(&plain("sasl.mechanism=PLAIN")?.with("KAFKA_OPTS", options), "a JAAS file")
 }
 
 #[test]

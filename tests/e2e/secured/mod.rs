@@ -39,6 +39,7 @@ struct User {
     home: PathBuf,
     config: PathBuf,
     agents: Vec<String>,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl User {
@@ -48,7 +49,12 @@ impl User {
         let config = home.with_extension("properties");
         fs::write(&config, settings)?;
         let bootstrap_server = cluster.security()?.address(1, listener).to_string();
-        Ok(Self { bootstrap_server, home, config, agents: cluster.agent_flags()? })
+        Ok(Self { bootstrap_server, home, config, agents: cluster.agent_flags()?, variables: Vec::new() })
+    }
+
+    fn with(mut self, variable: &'static str, value: impl ToString) -> Self {
+        self.variables.push((variable, value.to_string()));
+        self
     }
 
     /// A new user, with just these rights.
@@ -66,7 +72,12 @@ impl User {
         let mut command = Program::Ballast.command()?;
         command.args(arguments).args(["--bootstrap-server", &self.bootstrap_server, "--command-config"]);
         command.arg(&self.config).args(&self.agents).current_dir(&self.home);
-        command.env("STATE_DIRECTORY", self.home.join("state"));
+        // This machine's own logins must not reach a test.
+        let is_login = |name: &str| name.starts_with("AWS_") || name.starts_with("KRB5") || name == "KAFKA_OPTS";
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_login)) {
+            command.env_remove(name);
+        }
+        command.env("STATE_DIRECTORY", self.home.join("state")).envs(self.variables.clone());
         Ok(command)
     }
 

@@ -28,8 +28,10 @@ pub enum Problem {
     UnknownProtocol,
     #[error("must be true or false")]
     NotASwitch,
-    #[error("refers to a config provider, which Ballast cannot run; write the value itself, or {USE_IMPORT}")]
-    Provider,
+    #[error(transparent)]
+    Provider(ProviderError),
+    #[error("is not UTF-8 text of a sane size; check that it is the right file")]
+    NotText,
     #[error("uses a delegation token, which Ballast cannot; {USE_IMPORT}")]
     DelegationToken,
     #[error("has no username; add username=\"NAME\"")]
@@ -37,8 +39,8 @@ pub enum Problem {
     #[error("has no password; add password=\"PASSWORD\"")]
     NoPassword,
     #[error(
-        "has no sasl.jaas.config, and Ballast reads no separate JAAS file; \
-                 copy that file's KafkaClient entry into sasl.jaas.config, or set sasl.username and sasl.password"
+        "has no sasl.jaas.config; add it, or sasl.username and sasl.password, \
+         or name a JAAS file with KAFKA_OPTS=-Djava.security.auth.login.config=FILE"
     )]
     NoJaasLine,
     #[error("asks for {0}, which Ballast does not support; {USE_IMPORT}")]
@@ -90,6 +92,33 @@ pub enum Problem {
     TooLarge(Bytes),
     #[error(transparent)]
     Store(Flaw),
+}
+
+/// Why a reference to a config provider has no value.
+#[derive(Debug, thiserror::Error)]
+pub enum ProviderError {
+    #[error(
+        "refers to a config provider that is not declared; \
+         list its name in config.providers, and set config.providers.NAME.class"
+    )]
+    Undeclared,
+    #[error(
+        "refers to a config provider that Ballast cannot run; \
+         use Kafka's FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider"
+    )]
+    OtherClass,
+    #[error("refers to an environment variable that is not set; export it")]
+    NoVariable,
+    #[error("refers to a key that its file does not have; write ${{PROVIDER:FILE:KEY}} with one that it has")]
+    NoKey,
+    #[error("refers to a file that cannot be read: {0}; check the path and its rights")]
+    Unreadable(io::Error),
+    #[error("refers to a file that is too large, not UTF-8 or has a broken \\u escape; check that it is the right one")]
+    NotText,
+    #[error("refers to what its config provider may not read; check its allowed.paths or allowlist.pattern")]
+    NotAllowed,
+    #[error("refers to a config provider whose allowlist.pattern Ballast cannot read; write a simpler expression")]
+    BadPattern,
 }
 
 /// What is wrong with a key store or a trust store.

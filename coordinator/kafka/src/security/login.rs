@@ -1,11 +1,9 @@
 //! Works out from a client's settings how it logs in.
 
-use ballast_formats::jaas;
-
-use super::Secret;
 use super::error::{Problem, SettingError};
 use super::oauth::Issuer;
 use super::settings::{Setting, Settings};
+use super::{Secret, jaas};
 
 const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 /// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
@@ -36,7 +34,12 @@ impl Login {
         let line = settings.get(&["sasl.jaas.config"]);
         let mechanism = mechanism(settings, line)?;
         refuse_classes(settings)?;
-        let options = line.map_or_else(|| Ok(settings.none()), |line| options(settings, line))?;
+        let module = jaas::find(settings, module_of(mechanism))?;
+        if let Some(other) = module.as_ref().filter(|it| !KAFKAS_MODULES.iter().any(|end| it.class.ends_with(end))) {
+            return Err(other.options.fault(Problem::OtherModule));
+        }
+        let has_module = module.is_some();
+        let options = module.map_or_else(|| settings.none(), |module| module.options);
         if !PASSWORD_MECHANISMS.contains(&mechanism) {
             return Issuer::read(settings, &options).map(|issuer| Self::Token(Box::new(issuer)));
         }
@@ -44,10 +47,10 @@ impl Login {
             return Err(settings.fault(Problem::DelegationToken));
         }
         let find = |option, name| options.get(&[option]).or_else(|| settings.get(&[name])).map(Setting::secret);
-        match (find("username", "sasl.username"), find("password", "sasl.password"), line) {
+        match (find("username", "sasl.username"), find("password", "sasl.password"), has_module) {
             (Some(user), Some(password), _) => Ok(Self::Password { mechanism, user, password }),
-            (None, _, Some(line)) => Err(line.fault(Problem::NoUser)),
-            (_, None, Some(line)) => Err(line.fault(Problem::NoPassword)),
+            (None, _, true) => Err(options.fault(Problem::NoUser)),
+            (_, None, true) => Err(options.fault(Problem::NoPassword)),
             _ => Err(settings.fault(Problem::NoJaasLine)),
         }
     }
@@ -86,10 +89,10 @@ fn refuse_classes(settings: &Settings) -> Result<(), SettingError> {
     Err(class.fault(Problem::JavaClass(what)))
 }
 
-fn options(settings: &Settings, line: &Setting) -> Result<Settings, SettingError> {
-    let login = jaas::parse(line.text()).map_err(|error| line.fault(Problem::Jaas(error)))?;
-    if !KAFKAS_MODULES.iter().any(|module| login.module.ends_with(module)) {
-        return Err(line.fault(Problem::OtherModule));
+fn module_of(mechanism: &str) -> &'static str {
+    match mechanism {
+        "PLAIN" => ".PlainLoginModule",
+        "OAUTHBEARER" => ".OAuthBearerLoginModule",
+        _ => ".ScramLoginModule",
     }
-    Ok(settings.within(line, login.options))
 }

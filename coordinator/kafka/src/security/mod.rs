@@ -1,9 +1,12 @@
 //! TLS and SASL: read once from the `--command-config` file, and used by both the admin client and librdkafka.
 
 mod denial;
+mod environment;
 mod error;
+mod jaas;
 mod login;
 mod oauth;
+mod providers;
 mod sasl;
 mod settings;
 mod stores;
@@ -15,6 +18,7 @@ mod trust;
 use std::fmt;
 
 pub use denial::Denial;
+pub(crate) use environment::Environment;
 pub(crate) use error::Problem;
 pub(crate) use error::SettingError;
 pub(crate) use login::Login;
@@ -54,7 +58,6 @@ pub(crate) struct Security {
 impl Security {
     /// As in Kafka, the settings of a layer that `security.protocol` leaves out are ignored.
     pub(crate) fn read(settings: &Settings) -> Result<Self, SettingError> {
-        settings.refuse_providers()?;
         let (tls, sasl) = match settings.get(&["security.protocol"]) {
             None => (false, false),
             Some(protocol) => match protocol.text().to_ascii_uppercase().as_str() {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use ballast_formats::properties::{Properties, PropertiesError};
 use ballast_formats::text::printable;
 
-use super::Secret;
 use super::error::{Problem, SettingError};
+use super::{Environment, Secret, providers};
 
 /// Only librdkafka knows these, by name or by prefix.
 const OF_LIBRDKAFKA: [&str; 10] = [
@@ -25,8 +26,13 @@ const OF_LIBRDKAFKA: [&str; 10] = [
 /// Only Java knows these, and librdkafka refuses a file that has one.
 const OF_JAVA: [&str; 4] = ["sasl.jaas.config", "ssl.truststore.", "ssl.keystore.key", "ssl.keystore.type"];
 
+/// How the names start of all that Ballast reads. A reference in any other setting is left alone.
+const READ: [&str; 6] = ["bootstrap.servers", "metadata.broker.list", "security.", "ssl.", "sasl.", "https."];
+
 pub(crate) struct Settings {
-    file: String,
+    /// The file, or the JAAS entry.
+    place: String,
+    pub(super) environment: Rc<Environment>,
     values: BTreeMap<String, Setting>,
 }
 
@@ -55,20 +61,34 @@ impl Settings {
             let place = format!("{file}, line {}: {}", property.line, printable(key));
             Some((key.to_owned(), Setting { value: Secret(property.value.to_owned()), place }))
         };
-        Ok(Self { values: properties.keys().filter_map(setting).collect(), file })
+        Ok(Self { values: properties.keys().filter_map(setting).collect(), place: file, environment: Rc::default() })
     }
 
-    /// The options inside a JAAS line, as settings of their own.
-    pub(super) fn within(&self, line: &Setting, options: BTreeMap<String, String>) -> Self {
+    /// Puts in the values of the config providers.
+    pub(crate) fn resolved(mut self, environment: Environment) -> Result<Self, SettingError> {
+        self.environment = Rc::new(environment);
+        let mut values = self.values.clone();
+        for (_, setting) in values.iter_mut().filter(|(key, _)| READ.iter().any(|start| key.starts_with(start))) {
+            let text = providers::resolve(&self, setting.text()).map_err(|problem| setting.fault(problem))?;
+            if text != setting.text() {
+                setting.value = Secret(text.trim_ascii().to_owned());
+            }
+        }
+        Ok(Self { values, ..self })
+    }
+
+    /// The options of a login module, as settings of their own.
+    pub(super) fn within(&self, place: &str, options: BTreeMap<String, String>) -> Self {
         let setting = |(key, value): (String, String)| {
-            let place = format!("{}'s {}", line.place, printable(&key));
+            let place = format!("{place}'s {}", printable(&key));
             (key, Setting { value: Secret(value), place })
         };
-        Self { file: self.file.clone(), values: options.into_iter().map(setting).collect() }
+        let values = options.into_iter().map(setting).collect();
+        Self { place: place.to_owned(), environment: Rc::clone(&self.environment), values }
     }
 
     pub(super) fn none(&self) -> Self {
-        Self { file: self.file.clone(), values: BTreeMap::new() }
+        self.within(&self.place, BTreeMap::new())
     }
 
     /// The first of these names for one setting that has a value.
@@ -91,18 +111,7 @@ impl Settings {
     }
 
     pub(crate) fn fault(&self, problem: Problem) -> SettingError {
-        SettingError { place: self.file.clone(), problem }
-    }
-
-    /// Otherwise the reference itself would be sent as a password.
-    pub(super) fn refuse_providers(&self) -> Result<(), SettingError> {
-        let declared = self.get(&["config.providers"]).map_or("", Setting::text).split(',').map(str::trim);
-        let marks: Vec<_> = declared.chain(["file", "env", "dir"]).map(|name| format!("${{{name}:")).collect();
-        let mut read = ["security.", "ssl.", "sasl."].into_iter().flat_map(|prefix| self.starting_with(prefix));
-        match read.find(|(_, setting)| marks.iter().any(|mark| setting.text().contains(mark))) {
-            Some((_, setting)) => Err(setting.fault(Problem::Provider)),
-            None => Ok(()),
-        }
+        SettingError { place: self.place.clone(), problem }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reads keys and certificates from JKS, PKCS12 and PEM. The content tells which, whatever the declared type.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use ballast_formats::text::{self, ReadError};
 use ballast_formats::units::Bytes;
@@ -49,10 +51,19 @@ impl Source {
         matches!(self, Self::File(_)).then(|| Path::new(self.setting().text()))
     }
 
+    /// When a file, or anything in a folder, last changed. A pipe has no such time.
+    pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+        let of = |path: &Path| path.metadata().ok().filter(|it| it.is_file() || it.is_dir())?.modified().ok();
+        files_in(path).unwrap_or_default().iter().filter_map(|file| of(file)).chain(of(path)).max()
+    }
+
     pub(super) fn open(&self, password: Option<&Setting>, wanted: Wanted<'_>) -> Result<Contents, SettingError> {
         let setting = self.setting();
         let bytes = match self.path() {
             None => setting.text().into(),
+            Some(path) if path.is_dir() && matches!(wanted, Wanted::Certificates) => {
+                return certificates_in(path).map_err(|cause| setting.fault(Problem::Unreadable(cause)));
+            }
             Some(path) => text::read_bytes(path, LARGEST_STORE).map_err(|error| match error {
                 ReadError::Io { cause, .. } => setting.fault(Problem::Unreadable(cause)),
                 _ => setting.fault(Problem::TooLarge(LARGEST_STORE)),
@@ -60,6 +71,19 @@ impl Source {
         };
         parse(&bytes, password.map(Setting::text), wanted).map_err(|flaw| setting.fault(Problem::Store(flaw)))
     }
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(folder.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).collect())
+}
+
+/// Such a folder may also hold revocation lists, keys and notes, and has most certificates under several names.
+fn certificates_in(folder: &Path) -> io::Result<Contents> {
+    let read = |file: &PathBuf| X509::stack_from_pem(&text::read_bytes(file, LARGEST_STORE).ok()?).ok();
+    let mut certificates: Vec<X509> = files_in(folder)?.iter().filter_map(read).flatten().collect();
+    certificates.sort();
+    certificates.dedup();
+    Ok(Contents { key: None, certificates })
 }
 
 fn parse(bytes: &[u8], password: Option<&str>, wanted: Wanted<'_>) -> Result<Contents, Flaw> {

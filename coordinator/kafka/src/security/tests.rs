@@ -22,8 +22,18 @@ const PLAIN: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n";
 const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n";
 
 fn read(text: &str) -> Result<Security, String> {
-    let path = Path::new("c.properties");
-    Security::read(&Settings::parse(text.as_bytes(), path).map_err(|it| it.to_string())?).map_err(|it| it.to_string())
+    read_with(text, &[])
+}
+
+pub(super) fn read_with(text: &str, variables: &[(&str, &str)]) -> Result<Security, String> {
+    let environment = Environment(variables.iter().map(|&(name, value)| (name.into(), value.into())).collect());
+    let settings = Settings::parse(text.as_bytes(), Path::new("c.properties")).map_err(|it| it.to_string())?;
+    settings.resolved(environment).and_then(|settings| Security::read(&settings)).map_err(|it| it.to_string())
+}
+
+fn user_and_password(security: Security) -> [String; 2] {
+    let Some(Login::Password { user, password, .. }) = security.login else { panic!("no password") };
+    [user, password].map(|it| it.expose().to_owned())
 }
 
 fn self_signed(host: &str) -> (PKey<Private>, X509) {
@@ -215,10 +225,7 @@ async fn a_token_is_kept_until_it_ages_or_is_refused_and_a_wrong_secret_is_named
 
 #[test]
 fn a_password_is_the_one_that_the_files_own_tools_would_send() {
-    let login = |lines: &str| match read(&format!("{PLAIN}{lines}")).unwrap().login {
-        Some(Login::Password { user, password, .. }) => [user, password].map(|it| it.expose().to_owned()),
-        _ => panic!("no password"),
-    };
+    let login = |lines: &str| user_and_password(read(&format!("{PLAIN}{lines}")).unwrap());
     assert_eq!(login("sasl.username=CORP\\ops\nsasl.password=ä\\u"), ["CORP\\ops", "ä\\u"]);
     let line = r#"sasl.jaas.config=a.PlainLoginModule required username="\u00e4" password="ä";"#;
     assert_eq!(login(line), ["ä", "Ã¤"]);
@@ -258,4 +265,71 @@ fn a_password_that_is_not_in_its_files_encoding_is_refused_and_never_altered() {
         let error = super::settings::Settings::parse(bytes, std::path::Path::new("f")).err().unwrap();
         assert!(error.to_string().contains("save it as UTF-8"), "{error}");
     }
+}
+
+#[test]
+fn config_providers_give_their_values_and_each_failure_is_named_without_one() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("all"), "other=x\npassword=hunter2ä \n").unwrap();
+    std::fs::write(folder.path().join("one"), "hunter2\n").unwrap();
+    let login = |reference: &str, more: &str| {
+        let package = "org.apache.kafka.common.config.provider";
+        let text = format!(
+            "{PLAIN}config.providers=f, d,env,vault\nconfig.providers.f.class={package}.FileConfigProvider\n\
+             config.providers.d.class={package}.DirectoryConfigProvider\nconfig.providers.vault.class=a.B\n\
+             config.providers.env.class={package}.EnvVarConfigProvider\ngroup.id=${{vault:unused}}\n{more}\n\
+             sasl.jaas.config=a.PlainLoginModule required username=\"${{env:NAME}}\" password=\"${{{reference}}}\";"
+        );
+        let text = text.replace('@', folder.path().to_str().unwrap());
+        read_with(&text, &[("NAME", "ops"), ("SECRET", "hunter2")]).map(user_and_password)
+    };
+    for (reference, password) in
+        [("f:@/all:password", "hunter2ä "), ("d:@:one", "hunter2"), ("env:SECRET", "hunter2"), ("x:y", "${x:y}")]
+    {
+        assert_eq!(login(reference, "config.providers.f.param.allowed.paths=/a,@").unwrap(), ["ops", password]);
+    }
+    for (reference, more, words) in [
+        ("env:hunter2", "", "line 10: sasl.jaas.config refers to an environment variable that is not set"),
+        ("f:@/all:hunter2", "", "a key that its file does not have"),
+        ("d:@:hunter2", "", "cannot be read"),
+        ("file:@/all:password", "", "not declared"),
+        ("vault:hunter2", "", "Ballast cannot run"),
+        ("d:@:one", "config.providers.d.param.allowed.paths=/a", "may not read"),
+        ("f:@/a/../all:password", "config.providers.f.param.allowed.paths=@/a", "may not read"),
+        ("env:SECRET", "config.providers.env.param.allowlist.pattern=NA.*|SEC", "may not read"),
+    ] {
+        let message = login(reference, more).unwrap_err();
+        assert!(message.contains(words) && !message.contains("hunter2"), "{reference}: {message}");
+    }
+}
+
+#[test]
+fn a_jaas_file_serves_where_the_settings_have_no_login() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let options = format!("-Xmx1g -Djava.security.auth.login.config={}", file.path().display());
+    let login = |rest: &str| read_with(&format!("{PLAIN}{rest}"), &[("KAFKA_OPTS", &options)]).map(user_and_password);
+    let modules =
+        "a.ScramLoginModule required username=s password=s;\na.PlainLoginModule required username=u password=p;";
+    std::fs::write(&file, format!("KafkaClient {{\n{modules}\n}};")).unwrap();
+    assert_eq!(login("").unwrap(), ["u", "p"]);
+    assert_eq!(login("sasl.jaas.config=a.PlainLoginModule required username=a password=b;").unwrap(), ["a", "b"]);
+    std::fs::write(&file, format!("KafkaServer {{\n{modules}\n}};")).unwrap();
+    assert!(login("").unwrap_err().starts_with("the JAAS file in KAFKA_OPTS has no login module in a KafkaClient"));
+    assert_eq!(login("sasl.username=a\nsasl.password=b").unwrap(), ["a", "b"]);
+}
+
+#[test]
+fn a_folder_of_certificates_gives_each_once_and_a_new_one_is_picked_up() {
+    let (folder, pem) = (tempfile::tempdir().unwrap(), self_signed("ca").1.to_pem().unwrap());
+    let text = format!("security.protocol=SSL\nssl.ca.location={}", folder.path().display());
+    std::fs::write(folder.path().join("README"), "notes").unwrap();
+    assert!(read(&text).unwrap_err().contains("holds no certificate"));
+    std::fs::write(folder.path().join("ca.pem"), &pem).unwrap();
+    std::os::unix::fs::symlink("ca.pem", folder.path().join("0a1b2c3d.0")).unwrap();
+    let security = read(&text).unwrap();
+    assert_eq!(handed(&security, "ssl.ca.pem"), pem);
+    let mut new = std::fs::File::create(folder.path().join("new.pem")).unwrap();
+    new.write_all(&self_signed("new").1.to_pem().unwrap()).unwrap();
+    new.set_modified(std::time::SystemTime::now() + std::time::Duration::from_secs(9)).unwrap();
+    assert_eq!(X509::stack_from_pem(&handed(&security, "ssl.ca.pem")).unwrap().len(), 2);
 }

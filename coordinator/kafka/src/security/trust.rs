@@ -90,7 +90,7 @@ impl Trust {
     /// Changes when a file is renewed.
     pub(super) fn stamp(&self) -> Vec<Option<SystemTime>> {
         let paths = [&self.authorities, &self.key, &self.chain].into_iter().flatten().filter_map(Source::path);
-        paths.map(|path| path.metadata().ok().filter(|file| file.is_file())?.modified().ok()).collect()
+        paths.map(Source::modified).collect()
     }
 
     pub(super) fn load(&self) -> Result<Loaded, SettingError> {
