@@ -85,6 +85,9 @@ set_up() {
   has mount || missing+=(mount:util-linux)
   set_up_build "${missing[@]}"
   has_java || fail "Kafka needs Java 17 or later; install one, and set JAVA_HOME to it"
+  # For the brokers' IAM validator. Debian's runtime has the compiler already.
+  [[ $("${JAVA_HOME:+$JAVA_HOME/bin/}java" --list-modules) == *jdk.compiler* ]] ||
+    install_packages default-jdk-headless:java-latest-openjdk-devel
   tests/kafka/fetch >/dev/null
 }
 

@@ -76,11 +76,18 @@ impl Java {
     }
 
     /// Completes a `java` command. The log level is set for both loggers: Maven's jars use one, a release the other.
-    pub(crate) fn run(&self, mut java: Command, class: &str, log_level: &str) -> Command {
+    pub(crate) fn run(&self, java: Command, class: &str, log_level: &str) -> Command {
+        self.run_with(java, None, class, log_level)
+    }
+
+    /// The same, with a folder of further classes.
+    pub(crate) fn run_with(&self, mut java: Command, classes: Option<&Path>, class: &str, log_level: &str) -> Command {
+        let mut class_path = self.jars.join("*").into_os_string();
+        class_path.extend(classes.iter().flat_map(|folder| [":".as_ref(), folder.as_os_str()]));
         let class = self.tools.get(class).map_or(class, String::as_str);
         java.args(JVM_FLAGS).arg(format!("-Xmx{}", self.heap.0));
         java.arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
-        java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(self.jars.join("*")).arg(class);
+        java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(class_path).arg(class);
         java
     }
 }

@@ -149,7 +149,8 @@ impl Node {
             kafka.args(remote.split(' ').map(|setting| format!("-Dcom.sun.management.jmxremote.{setting}")));
             kafka.arg("-Djava.rmi.server.hostname=127.0.0.1");
         }
-        let mut kafka = java.run(kafka, self.main_class, "warn");
+        let security = Some(sandbox.folder().join(crate::security::FOLDER)).filter(|folder| folder.exists());
+        let mut kafka = java.run_with(kafka, security.as_deref(), self.main_class, "warn");
         kafka.arg(&self.properties);
         self.reserved_port = None;
         self.process = Some(Daemon::spawn(kafka, self.properties.with_extension("log"))?);

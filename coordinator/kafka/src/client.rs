@@ -372,7 +372,14 @@ fn is_worth_retrying(error: &Error, route: Route) -> bool {
         // A broker that has used up its time gets no more, but another may stand in for it.
         Error::Broker { fault, .. } if has_waited(fault) => !matches!(route, Route::Broker(_)),
         Error::Broker { fault, .. } => {
-            matches!(fault, Fault::Unreachable(_) | Fault::Closed | Fault::Damaged(_) | Fault::NoToken(_))
+            matches!(
+                fault,
+                Fault::Unreachable(_)
+                    | Fault::Closed
+                    | Fault::Damaged(_)
+                    | Fault::NoToken(_)
+                    | Fault::NoAwsCredentials(_)
+            )
         }
         _ => false,
     }

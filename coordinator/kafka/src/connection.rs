@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::frame::{self, Expected};
-use crate::security::{self, Login, Security, Tls, Transport};
+use crate::security::{self, Proof, Security, Tls, Transport};
 use crate::{Address, Denial, Fault, decode};
 
 /// Connecting and listing versions cost a broker nothing, so a wrong address need not use up a long time limit.
@@ -41,12 +41,10 @@ impl Connection {
             greeted => greeted?,
         };
         if let Some(login) = &security.login {
-            if let Login::Token(issuer) = login {
-                // Beforehand, so that a slow token endpoint is not taken for a slow broker.
-                issuer.token().await?;
-            }
+            // Beforehand, so that a slow issuer is not taken for a slow broker.
+            let proof = Proof::get(login, &address.host).await?;
             let started = Instant::now();
-            let life = timeout(limit, security::log_in(&mut connection, login)).await;
+            let life = timeout(limit, security::log_in(&mut connection, login.mechanism(), proof)).await;
             // The last quarter is left for a request that is on its way.
             connection.retires =
                 life.map_err(|_| Fault::TimedOut(limit))??.and_then(|life| started.checked_add(life / 4 * 3));

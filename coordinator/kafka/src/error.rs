@@ -11,7 +11,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use crate::action::Action;
 use crate::security::SettingError;
-use crate::{Address, Controller, Denial};
+use crate::{Address, AwsFailure, Controller, Denial};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -67,6 +67,8 @@ pub enum Fault {
     Denied(#[from] Denial),
     #[error("needs an OAUTHBEARER token, but the token endpoint {0}; check its URL and its health")]
     NoToken(String),
+    #[error("needs an IAM login, but {0}")]
+    NoAwsCredentials(AwsFailure),
     #[error("is a KRaft controller, not a broker; give the address of a broker")]
     Controller,
     #[error("sent a damaged reply ({0}); check the broker, and any proxy in front of it")]

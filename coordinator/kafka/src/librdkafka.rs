@@ -32,12 +32,18 @@ pub(crate) type Consumer = BaseConsumer<Context>;
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) config: rdkafka::ClientConfig,
+    /// Of any broker.
+    host: String,
     token: Option<Arc<Token>>,
 }
 
 impl Setup {
     pub(crate) fn new(brokers: &[Address]) -> Self {
-        Self { config: config(brokers), token: None }
+        Self {
+            config: config(brokers),
+            host: brokers.first().map(|it| it.host.clone()).unwrap_or_default(),
+            token: None,
+        }
     }
 
     /// A client lives for one call, so the token and the certificates of this moment last it.
@@ -52,7 +58,7 @@ impl Setup {
             Login::Password { user, password, .. } => {
                 self.config.set("sasl.username", user.expose()).set("sasl.password", password.expose());
             }
-            Login::Token(issuer) => self.token = Some(issuer.token().await?),
+            Login::Token(issuer) => self.token = Some(issuer.token(&self.host).await?),
         }
         Ok(self)
     }

@@ -51,7 +51,7 @@ impl Client {
         changes_factor: bool,
     ) -> Vec<Result<(), RequestError>> {
         let targets: Vec<_> = targets.iter().map(|&(name, replicas)| (name, Some(replicas))).collect();
-        self.alter_reassignments(Right::Alter.to("start the move"), &targets, changes_factor, None).await
+        self.alter_reassignments(Action::START_MOVE, &targets, changes_factor, None).await
     }
 
     /// Succeeds where nothing was running, too: the move may then have finished.

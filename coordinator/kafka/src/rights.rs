@@ -14,7 +14,7 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
-use crate::action::Right;
+use crate::action::{MOVES_BLOCKED, Right, is_block};
 use crate::client::{Call, Route};
 use crate::configs::{BROKER_RESOURCE, TOPIC_RESOURCE, TOPICS_PER_REQUEST};
 use crate::error::ReadFailure;
@@ -46,6 +46,7 @@ pub struct Lacks {
     on_topics: BTreeSet<(Right, String)>,
     /// By their names in Kafka's protocol.
     calls: BTreeSet<&'static str>,
+    blocks_moves: bool,
 }
 
 impl Client {
@@ -90,7 +91,7 @@ impl Client {
         if intent.reassigns || intent.pins_log_dirs {
             let empty = AlterPartitionReassignmentsRequest::default().with_timeout_ms(self.timeout_ms());
             let reply = self.probe(Route::Controller, empty, |it| it.error_code).await;
-            lacks.judge("AlterPartitionReassignments", Right::Alter, reply)?;
+            lacks.judge_moves(reply)?;
         }
         if intent.pins_log_dirs {
             let reply = self.probe(Route::Any, AlterReplicaLogDirsRequest::default(), |_| 0).await;
@@ -162,6 +163,16 @@ impl Lacks {
         *self == Self::default()
     }
 
+    fn judge_moves<T>(&mut self, reply: Result<T, Error>) -> Result<(), Error> {
+        match reply {
+            Err(Error::Refused { code, .. }) if is_block(code) && code.0 != UnsupportedVersion => {
+                self.blocks_moves = true
+            }
+            reply => drop(self.judge("AlterPartitionReassignments", Right::Alter, reply)?),
+        }
+        Ok(())
+    }
+
     /// None if the call as a whole was denied, or is not offered.
     fn judge<T>(&mut self, call: &'static str, right: Right, reply: Result<T, Error>) -> Result<Option<T>, Error> {
         match reply {
@@ -198,6 +209,9 @@ impl Lacks {
 
 impl fmt::Display for Lacks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.blocks_moves {
+            return f.write_str(MOVES_BLOCKED);
+        }
         let (acls, calls) = (self.acls().join(", and "), Vec::from_iter(self.calls.iter().copied()).join(" or "));
         if calls.is_empty() {
             return write!(f, "this user lacks {acls}; grant that, or give the --command-config of another user");
@@ -220,6 +234,13 @@ mod tests {
         (0..7).for_each(|n| lacks.note(Right::Delete, &format!("t{n}"), TopicAuthorizationFailed.code()));
         let expected = "lacks AlterConfigs on the cluster, and Delete on topics t0, t1, t2, t3, t4 and 2 more;";
         assert!(lacks.to_string().contains(expected), "{lacks}");
+    }
+
+    #[test]
+    fn a_service_that_vetoes_even_an_empty_reassignment_is_named() {
+        let (mut lacks, code) = (Lacks::default(), Code(ResponseError::PolicyViolation));
+        lacks.judge_moves::<()>(Err(Error::Refused { action: crate::action::Action::START_MOVE, code })).unwrap();
+        assert!(!lacks.is_empty() && lacks.to_string().starts_with("this service blocks reassignments"), "{lacks}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! TLS, SASL and ACLs, on three brokers with an authorizer and a listener of each kind.
 
+mod iam;
 mod lasting;
 mod logging_in;
 mod rights;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, ensure};
 use ballast_tests::security::Operation::{Alter, AlterConfigs, Delete, Describe, DescribeConfigs};
 use ballast_tests::security::Resource::{self, Group, Topic};
-use ballast_tests::security::{Acl, MAIN_USER, PASSWORD, SPARE_USERS, TOKEN_HEADER};
+use ballast_tests::security::{Acl, IAM_TOKEN_START, MAIN_USER, PASSWORD, SPARE_USERS, TOKEN_HEADER};
 use ballast_tests::{Cluster, Finished, Lease, Program, Recipe, Run, keep_trying};
 
 use crate::operator::ClusterState;
@@ -77,6 +78,8 @@ impl User {
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_login)) {
             command.env_remove(name);
         }
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
+        command.envs(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, "/dev/null")));
         command.env("STATE_DIRECTORY", self.home.join("state")).envs(self.variables.clone());
         Ok(command)
     }
@@ -120,7 +123,7 @@ fn state(cluster: &Cluster) -> Result<ClusterState> {
 
 #[track_caller]
 fn assert_no_secret(text: &str) {
-    for secret in [PASSWORD, TOKEN_HEADER, "PRIVATE KEY-----"] {
+    for secret in [PASSWORD, TOKEN_HEADER, IAM_TOKEN_START, "PRIVATE KEY-----"] {
         assert!(!text.contains(secret), "{secret} shows in:\n{text}");
     }
 }

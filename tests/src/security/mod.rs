@@ -1,6 +1,7 @@
 //! Gives a cluster an authorizer, and listeners with TLS and SASL. The harness stays a super user, in plain text.
 
 mod acls;
+mod iam;
 mod stores;
 mod tokens;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::acls::{Acl, Operation, Resource};
+pub use self::iam::{AWS_KEY_ID, AWS_REGION, AWS_ROLE, IAM_TOKEN_START, Sts};
 pub use self::tokens::{TOKEN_HEADER, TokenEndpoint};
 use crate::cluster::{Broker, Cluster};
 use crate::java::Tool;
@@ -31,7 +33,12 @@ pub const SPARE_USERS: usize = 16;
 /// How long a connection may idle, and how long a session of the short-lived mechanism over TLS lasts.
 pub const SHORT_LIMIT: Duration = Duration::from_secs(4);
 
-const LISTENERS: [&str; 3] = ["SSL", "SASL_SSL", "SASL_PLAINTEXT"];
+/// In the sandbox. Nodes have it on their class path.
+pub(crate) const FOLDER: &str = "keys";
+
+/// Each with its protocol.
+const LISTENERS: [(&str, &str); 4] =
+    [("SSL", "SSL"), ("SASL_SSL", "SASL_SSL"), ("SASL_PLAINTEXT", "SASL_PLAINTEXT"), ("IAM", "SASL_SSL")];
 const MODULES: &str = "org.apache.kafka.common.security";
 
 pub struct Security {
@@ -43,9 +50,10 @@ pub struct Security {
 impl Security {
     /// Adds to the settings of nodes that have yet to start. Of two lines with one key, the later counts.
     pub(crate) fn configure(site: &Site, controller: &Path, brokers: &[Broker]) -> Result<Self> {
-        let folder = site.sandbox.folder().join("keys");
+        let folder = site.sandbox.folder().join(FOLDER);
         fs::create_dir(&folder)?;
         stores::make(&folder, &site.java.program.with_file_name("keytool"))?;
+        iam::compile_validator(&site.java, &folder)?;
         let class = match site.zookeeper() {
             Some(_) => "kafka.security.authorizer.AclAuthorizer",
             None => "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -57,7 +65,7 @@ impl Security {
         let (mut addresses, mut reserved) = (BTreeMap::new(), Vec::new());
         for broker in brokers {
             let mut listeners = format!("listeners=PLAINTEXT://{}", broker.address);
-            for name in LISTENERS {
+            for (name, _) in LISTENERS {
                 let port = reserve_port()?;
                 listeners += &format!(",{name}://{}", port.local_addr()?);
                 addresses.insert((broker.id, name), port.local_addr()?);
@@ -72,9 +80,9 @@ impl Security {
         Ok(Self { folder, addresses })
     }
 
-    /// Each listener is named for its `security.protocol`. Panics if there is no such one.
-    pub fn address(&self, broker: BrokerId, protocol: &'static str) -> SocketAddr {
-        self.addresses[&(broker, protocol)]
+    /// A listener is named for its `security.protocol`, or for its login. Panics if there is no such one.
+    pub fn address(&self, broker: BrokerId, listener: &'static str) -> SocketAddr {
+        self.addresses[&(broker, listener)]
     }
 
     /// Kafka takes one mechanism at a time for a user.
@@ -95,7 +103,7 @@ impl Security {
 fn broker_settings(folder: &Path, short_lived: &str) -> String {
     let short_lived = short_lived.to_lowercase();
     let (folder, limit) = (folder.display(), SHORT_LIMIT.as_millis());
-    let protocols = LISTENERS.map(|name| format!("{name}:{name}")).join(",");
+    let protocols = LISTENERS.map(|(name, protocol)| format!("{name}:{protocol}")).join(",");
     let mut text = format!(
         "listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,{protocols}\n\
          ssl.keystore.type=PKCS12\nssl.keystore.location={folder}/broker.p12\nssl.keystore.password={PASSWORD}\n\
@@ -119,7 +127,7 @@ fn broker_settings(folder: &Path, short_lived: &str) -> String {
             text += &format!("{key}={MODULES}.{module} required{options};\n");
         }
     }
-    text
+    text + &iam::broker_settings()
 }
 
 fn append(file: &Path, text: &str) -> Result<()> {

@@ -30,13 +30,18 @@ impl TokenEndpoint {
     }
 }
 
-fn answer(mut stream: &TcpStream) -> Result<()> {
+/// The head and the body.
+pub(super) fn read_request(stream: &TcpStream) -> Result<(String, String)> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head)? > 0 {}
     let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
     let mut form = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut form)?;
+    Ok((head, form))
+}
 
+fn answer(mut stream: &TcpStream) -> Result<()> {
+    let (head, form) = read_request(stream)?;
     let is_known = head.contains(&format!("Basic {}\r\n", STANDARD.encode(format!("{MAIN_USER}:{PASSWORD}"))));
     let (status, body) = if is_known && form.contains("grant_type=client_credentials") {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();

@@ -1,5 +1,7 @@
 //! The ways in which a listener and the `--command-config` file can disagree. Trying again mends none of them.
 
+use super::AwsFailure;
+
 /// Reads as the rest of a sentence that starts with the address.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Denial {
@@ -25,6 +27,13 @@ pub enum Denial {
     Token,
     #[error("needs an OAUTHBEARER token, but the token endpoint {0}")]
     Endpoint(String),
+    #[error(
+        "refused the IAM login; check that the identity is allowed kafka-cluster:Connect on this cluster, \
+         and check its keys, the region and this machine's clock"
+    )]
+    Iam,
+    #[error("needs an IAM login, but {0}")]
+    Aws(AwsFailure),
     #[error("did not prove that it knows the SCRAM password; check that it is the right broker")]
     Impostor,
     #[error("has a certificate that is not trusted ({0}); put its CA's certificate in ssl.truststore.location")]

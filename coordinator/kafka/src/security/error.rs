@@ -8,7 +8,7 @@ use ballast_formats::jaas::JaasError;
 use ballast_formats::units::Bytes;
 
 const USE_IMPORT: &str = "run Kafka's own tools with this file, and give their output to `ballast import`";
-const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place} {problem}")]
@@ -53,7 +53,7 @@ pub enum Problem {
     #[error("is not one that Ballast knows; write {CHOICES}")]
     UnknownMechanism,
     #[error(
-        "names a Java login module other than Kafka's for PLAIN, SCRAM and OAUTHBEARER, which Ballast cannot run; \
+        "names a Java login module other than Kafka's own or MSK's, which Ballast cannot run; \
              {USE_IMPORT}"
     )]
     OtherModule,

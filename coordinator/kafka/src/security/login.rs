@@ -1,13 +1,16 @@
 //! Works out from a client's settings how it logs in.
 
 use super::error::{Problem, SettingError};
-use super::oauth::Issuer;
+use super::iam::Signer;
+use super::oauth::Endpoint;
 use super::settings::{Setting, Settings};
+use super::token::{Issuer, TokenSource};
 use super::{Secret, jaas};
 
 const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 /// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
-const KAFKAS_MODULES: [&str; 3] = [".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
+const KNOWN_MODULES: [&str; 4] =
+    [".IAMLoginModule", ".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
 /// Kafka's own classes, which do what Ballast does anyway.
 const KAFKAS_CLASSES: [&str; 6] = [
     "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
@@ -16,6 +19,10 @@ const KAFKAS_CLASSES: [&str; 6] = [
     "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
     "org.apache.kafka.common.security.oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
     "org.apache.kafka.common.security.authenticator.SaslClientCallbackHandler",
+];
+const IAM_CLASSES: [&str; 2] = [
+    "software.amazon.msk.auth.iam.IAMClientCallbackHandler",
+    "software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler",
 ];
 const CLASS_SETTINGS: [&str; 4] = [
     "sasl.login.callback.handler.class",
@@ -26,22 +33,25 @@ const CLASS_SETTINGS: [&str; 4] = [
 
 pub(crate) enum Login {
     Password { mechanism: &'static str, user: Secret, password: Secret },
-    Token(Box<Issuer>),
+    Token(Issuer),
 }
 
 impl Login {
     pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
         let line = settings.get(&["sasl.jaas.config"]);
         let mechanism = mechanism(settings, line)?;
-        refuse_classes(settings)?;
+        let names_iam = names_iam_class(settings)?;
         let module = jaas::find(settings, module_of(mechanism))?;
-        if let Some(other) = module.as_ref().filter(|it| !KAFKAS_MODULES.iter().any(|end| it.class.ends_with(end))) {
+        if let Some(other) = module.as_ref().filter(|it| !KNOWN_MODULES.iter().any(|end| it.class.ends_with(end))) {
             return Err(other.options.fault(Problem::OtherModule));
         }
         let has_module = module.is_some();
         let options = module.map_or_else(|| settings.none(), |module| module.options);
-        if !PASSWORD_MECHANISMS.contains(&mechanism) {
-            return Issuer::read(settings, &options).map(|issuer| Self::Token(Box::new(issuer)));
+        if mechanism == "AWS_MSK_IAM" || (mechanism == "OAUTHBEARER" && names_iam) {
+            return Ok(Self::Token(Issuer::new(TokenSource::Iam(Box::new(Signer::read(&options)?)))));
+        }
+        if mechanism == "OAUTHBEARER" {
+            return Ok(Self::Token(Issuer::new(TokenSource::Endpoint(Box::new(Endpoint::read(settings, &options)?)))));
         }
         if options.flag("tokenauth")? == Some(true) {
             return Err(settings.fault(Problem::DelegationToken));
@@ -72,7 +82,7 @@ fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str
     };
     match setting.text().to_ascii_uppercase().as_str() {
         "GSSAPI" => Err(setting.fault(Problem::Unsupported("Kerberos (GSSAPI)"))),
-        "AWS_MSK_IAM" => Err(setting.fault(Problem::Unsupported("MSK IAM"))),
+        "AWS_MSK_IAM" => Ok("AWS_MSK_IAM"),
         "OAUTHBEARER" => Ok("OAUTHBEARER"),
         name => PASSWORD_MECHANISMS
             .into_iter()
@@ -81,18 +91,20 @@ fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str
     }
 }
 
-fn refuse_classes(settings: &Settings) -> Result<(), SettingError> {
+/// Refuses any class that Ballast does not know.
+fn names_iam_class(settings: &Settings) -> Result<bool, SettingError> {
     let mut classes = CLASS_SETTINGS.iter().filter_map(|name| settings.get(&[name]));
-    let Some(class) = classes.find(|class| !KAFKAS_CLASSES.contains(&class.text())) else { return Ok(()) };
-    let is_iam = class.text().starts_with("software.amazon.msk.");
-    let what = if is_iam { "the Java callback class of MSK IAM" } else { "a Java callback class" };
-    Err(class.fault(Problem::JavaClass(what)))
+    match classes.clone().find(|class| !KAFKAS_CLASSES.iter().chain(&IAM_CLASSES).any(|&known| known == class.text())) {
+        Some(class) => Err(class.fault(Problem::JavaClass("a Java callback class"))),
+        None => Ok(classes.any(|class| IAM_CLASSES.contains(&class.text()))),
+    }
 }
 
 fn module_of(mechanism: &str) -> &'static str {
     match mechanism {
         "PLAIN" => ".PlainLoginModule",
         "OAUTHBEARER" => ".OAuthBearerLoginModule",
+        "AWS_MSK_IAM" => ".IAMLoginModule",
         _ => ".ScramLoginModule",
     }
 }

@@ -3,6 +3,7 @@
 mod denial;
 mod environment;
 mod error;
+mod iam;
 mod jaas;
 mod login;
 mod oauth;
@@ -13,6 +14,7 @@ mod stores;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod token;
 mod trust;
 
 use std::fmt;
@@ -21,11 +23,12 @@ pub use denial::Denial;
 pub(crate) use environment::Environment;
 pub(crate) use error::Problem;
 pub(crate) use error::SettingError;
+pub use iam::AwsFailure;
 pub(crate) use login::Login;
-pub(crate) use oauth::Token;
-pub(crate) use sasl::{log_in, offered_mechanisms};
+pub(crate) use sasl::{Proof, log_in, offered_mechanisms};
 pub(crate) use settings::Settings;
 pub(crate) use tls::{Tls, fault_of_io};
+pub(crate) use token::Token;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}

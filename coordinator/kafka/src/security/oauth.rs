@@ -1,7 +1,5 @@
-//! Gets OAUTHBEARER tokens with client credentials, and keeps each for most of its life.
+//! Gets OAUTHBEARER tokens with client credentials.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ballast_transport::root_cause;
@@ -10,45 +8,27 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{StatusCode, Url, header};
 use serde_json::Value;
-use tokio::sync::Mutex;
 
 use super::error::{Problem, SettingError};
 use super::settings::{Setting, Settings};
+use super::token::{ASSUMED_LIFE, Extensions, LONGEST_WAIT, Token};
 use super::{Denial, Secret, Tls};
 use crate::Fault;
 
 /// Tokens take a few kilobytes.
 const LARGEST_REPLY_BYTES: usize = 1 << 20;
-/// Less than a greeting may take, so that a silent endpoint is not blamed on the broker.
-const LONGEST_WAIT: Duration = Duration::from_secs(8);
-/// For a token that does not say how long it lives.
-const ASSUMED_LIFE: Duration = Duration::from_secs(60);
 const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
 const FORM_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*');
 
-type Extensions = Vec<(String, Secret)>;
-
-pub(crate) struct Issuer {
+pub(super) struct Endpoint {
     url: Url,
     tls: Option<Tls>,
     authorization: Secret,
     form: String,
     extensions: Extensions,
-    kept: Mutex<Option<Arc<Token>>>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Token {
-    pub(crate) value: Secret,
-    /// They go into the login beside the token.
-    pub(crate) extensions: Extensions,
-    pub(crate) expires: SystemTime,
-    renew: SystemTime,
-    accepted: AtomicBool,
-    refused: AtomicBool,
-}
-
-impl Issuer {
+impl Endpoint {
     /// `options` are those of the JAAS line.
     pub(super) fn read(settings: &Settings, options: &Settings) -> Result<Self, SettingError> {
         let missing = |what| settings.fault(Problem::NoClientCredentials { what });
@@ -75,22 +55,12 @@ impl Issuer {
             authorization: Secret(format!("Basic {}", BASE64_STANDARD.encode(pair))),
             form: format!("grant_type=client_credentials{scope}"),
             extensions: extensions(settings, options)?,
-            kept: Mutex::default(),
         })
     }
 
-    /// Callers wait for one another, so that many new connections cost one request.
-    pub(crate) async fn token(&self) -> Result<Arc<Token>, Fault> {
-        let mut kept = self.kept.lock().await;
-        kept.take_if(|token| token.refused.load(SeqCst));
-        if let Some(token) = kept.as_ref().filter(|token| SystemTime::now() < token.renew) {
-            return Ok(Arc::clone(token));
-        }
+    pub(super) async fn token(&self) -> Result<Token, Fault> {
         let fetched = tokio::time::timeout(LONGEST_WAIT, self.fetch()).await;
-        match fetched.unwrap_or_else(|_| Err(Fault::NoToken(format!("did not answer within {LONGEST_WAIT:?}")))) {
-            Ok(token) => Ok(Arc::clone(kept.insert(Arc::new(Token { extensions: self.extensions.clone(), ..token })))),
-            Err(fault) => kept.clone().filter(|token| SystemTime::now() < token.expires).ok_or(fault),
-        }
+        fetched.unwrap_or_else(|_| Err(Fault::NoToken(format!("did not answer within {LONGEST_WAIT:?}"))))
     }
 
     async fn fetch(&self) -> Result<Token, Fault> {
@@ -99,7 +69,9 @@ impl Issuer {
         // The body is never shown, since it may repeat the credentials.
         let lasting = |rest: &str| Fault::from(Denial::Endpoint(format!("answered {status}{rest}")));
         match status.as_u16() {
-            200..300 => Token::parse(&body, asked).ok_or_else(|| lasting(" with no access_token; check its URL")),
+            200..300 => {
+                parse(&body, asked, &self.extensions).ok_or_else(|| lasting(" with no access_token; check its URL"))
+            }
             400 | 401 | 403 => Err(lasting(": wrong client id, client secret or scope; correct them")),
             408 | 429 | 500.. => Err(Fault::NoToken(format!("answered {status}"))),
             _ => Err(lasting("; check sasl.oauthbearer.token.endpoint.url")),
@@ -145,32 +117,16 @@ fn extensions(settings: &Settings, options: &Settings) -> Result<Extensions, Set
     Ok(all)
 }
 
-impl Token {
-    fn parse(body: &[u8], asked: SystemTime) -> Option<Self> {
-        let reply: Value = serde_json::from_slice(body).ok()?;
-        let value = reply["access_token"].as_str()?;
-        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return None;
-        }
-        let claimed = expiry_claim(value).and_then(|expiry| expiry.duration_since(asked).ok());
-        let life = seconds(&reply["expires_in"]).into_iter().chain(claimed).min();
-        let life = life.unwrap_or(ASSUMED_LIFE).min(LONGEST_LIFE);
-        Some(Self {
-            value: Secret(value.to_owned()),
-            extensions: Vec::new(),
-            expires: asked + life,
-            // A broker ends a session with its token, so each must leave time for some work.
-            renew: asked + life / 2,
-            accepted: AtomicBool::new(false),
-            refused: AtomicBool::new(false),
-        })
+fn parse(body: &[u8], asked: SystemTime, extensions: &Extensions) -> Option<Token> {
+    let reply: Value = serde_json::from_slice(body).ok()?;
+    let value = reply["access_token"].as_str()?;
+    if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return None;
     }
-
-    /// Notes a broker's verdict, and returns whether any had accepted the token before.
-    pub(super) fn judge(&self, accepted: bool) -> bool {
-        self.refused.fetch_or(!accepted, SeqCst);
-        self.accepted.fetch_or(accepted, SeqCst)
-    }
+    let claimed = expiry_claim(value).and_then(|expiry| expiry.duration_since(asked).ok());
+    let life = seconds(&reply["expires_in"]).into_iter().chain(claimed).min();
+    let life = life.unwrap_or(ASSUMED_LIFE).min(LONGEST_LIFE);
+    Some(Token::new(Secret(value.to_owned()), extensions.clone(), asked, life))
 }
 
 fn expiry_claim(jwt: &str) -> Option<SystemTime> {

@@ -1,5 +1,6 @@
 //! Logs in over a new connection.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ballast_formats::text::printable;
@@ -8,27 +9,44 @@ use kafka_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse
 use kafka_protocol::protocol::StrBytes;
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 
-use super::oauth::Issuer;
-use super::{Denial, Login, Secret};
+use super::{Denial, Login, Secret, Token};
 use crate::connection::Connection;
 use crate::{Code, Fault};
 
 /// Kafka stores at most 16384. A broker that asks for far more would only stall the client.
 const MOST_SCRAM_ITERATIONS: u32 = 100_000;
 
+/// What one login shows to one broker.
+pub(crate) enum Proof<'a> {
+    Password { user: &'a Secret, password: &'a Secret },
+    Token { token: Arc<Token>, if_refused: Denial },
+}
+
+impl<'a> Proof<'a> {
+    pub(crate) async fn get(login: &'a Login, host: &str) -> Result<Self, Fault> {
+        Ok(match login {
+            Login::Password { user, password, .. } => Self::Password { user, password },
+            Login::Token(issuer) => Self::Token { token: issuer.token(host).await?, if_refused: issuer.denial() },
+        })
+    }
+}
+
 /// Returns how long the broker will honour the login, if it sets a limit.
-pub(crate) async fn log_in(connection: &mut Connection, login: &Login) -> Result<Option<Duration>, Fault> {
-    let asked = login.mechanism();
+pub(crate) async fn log_in(
+    connection: &mut Connection,
+    asked: &'static str,
+    proof: Proof<'_>,
+) -> Result<Option<Duration>, Fault> {
     if let Some(offered) = handshake(connection, asked).await? {
         return Err(Denial::Mechanism { asked, offered }.into());
     }
-    let last = match login {
-        Login::Password { mechanism: "PLAIN", user, password } => {
+    let last = match proof {
+        Proof::Password { user, password } if asked == "PLAIN" => {
             let message = format!("\0{}\0{}", user.expose(), password.expose());
             step(connection, message.into()).await?.ok_or(Denial::Password(asked))?
         }
-        Login::Password { user, password, .. } => scram(connection, asked, user, password).await?,
-        Login::Token(issuer) => bearer(connection, issuer).await?,
+        Proof::Password { user, password } => scram(connection, asked, user, password).await?,
+        Proof::Token { token, if_refused } => bearer(connection, &token, if_refused).await?,
     };
     Ok(u64::try_from(last.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis))
 }
@@ -90,13 +108,16 @@ fn iterations(challenge: &[u8]) -> Option<u32> {
     str::from_utf8(challenge).ok()?.split(',').find_map(|field| field.strip_prefix("i="))?.parse().ok()
 }
 
-async fn bearer(connection: &mut Connection, issuer: &Issuer) -> Result<SaslAuthenticateResponse, Fault> {
-    let token = issuer.token().await?;
+async fn bearer(
+    connection: &mut Connection,
+    token: &Token,
+    if_refused: Denial,
+) -> Result<SaslAuthenticateResponse, Fault> {
     let extensions: String = token.extensions.iter().map(|(key, it)| format!("{key}={}\x01", it.expose())).collect();
     let message = format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", token.value.expose());
     // A broker that refuses a token explains itself in a challenge.
     let accepted = step(connection, message.into()).await?.filter(|reply| reply.auth_bytes.is_empty());
     let had_worked = token.judge(accepted.is_some());
     // A token that once worked was revoked or has lapsed, and the next try gets a new one.
-    accepted.ok_or_else(|| if had_worked { Fault::Closed } else { Denial::Token.into() })
+    accepted.ok_or_else(|| if had_worked { Fault::Closed } else { if_refused.into() })
 }

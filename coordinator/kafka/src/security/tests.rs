@@ -89,7 +89,10 @@ fn what_is_missing_or_unsupported_is_named() {
         ("", "has no sasl.jaas.config"),
         ("sasl.mechanism=", "Kerberos"),
         ("sasl.mechanism=GSSAPI", "line 3: sasl.mechanism asks for Kerberos"),
-        ("sasl.mechanism=AWS_MSK_IAM", "MSK IAM, which Ballast does not support; run Kafka's own tools"),
+        (
+            "sasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=a.IAMLoginModule required awsMskRegionProvider=a.B;",
+            "Java class",
+        ),
         ("sasl.login.callback.handler.class=a.B", "Java callback class"),
         ("sasl.password=${file:/a:b}", "config provider"),
         ("sasl.jaas.config=a.PlainLoginModule required username=u;", "has no password"),
@@ -212,14 +215,14 @@ async fn a_token_is_kept_until_it_ages_or_is_refused_and_a_wrong_secret_is_named
     let security = read(&format!("{OAUTH}{url}\n{line}")).unwrap();
     let Some(Login::Token(issuer)) = &security.login else { panic!("no issuer") };
     for expected in ["a", "b", "b"] {
-        assert_eq!(issuer.token().await.unwrap().value.expose(), expected);
+        assert_eq!(issuer.token("a").await.unwrap().value.expose(), expected);
     }
     let setup = crate::librdkafka::Setup::new(&[]).secured(&security).await.unwrap();
     let limit = std::time::Duration::from_secs(30);
     assert_eq!((setup.admin(limit).err(), setup.consumer(limit).err()), (None, None));
-    issuer.token().await.unwrap().judge(false);
-    assert!(matches!(issuer.token().await, Err(Fault::NoToken(_))));
-    let message = issuer.token().await.unwrap_err().to_string();
+    issuer.token("a").await.unwrap().judge(false);
+    assert!(matches!(issuer.token("a").await, Err(Fault::NoToken(_))));
+    let message = issuer.token("a").await.unwrap_err().to_string();
     assert!(message.contains("wrong client id") && !message.contains("hunter2"), "{message}");
 }
 
@@ -253,7 +256,7 @@ async fn an_https_token_endpoint_is_checked_against_the_trust_store() {
             inline(trusted.to_pem().unwrap())
         );
         let Some(Login::Token(issuer)) = read(&lines).unwrap().login else { panic!("no issuer") };
-        issuer.token().await.map(|it| it.value.expose().to_owned()).map_err(|it| it.to_string())
+        issuer.token("a").await.map(|it| it.value.expose().to_owned()).map_err(|it| it.to_string())
     };
     assert!(token(&self_signed("other").1).await.unwrap_err().contains("that the trust store has its root CA"));
     assert_eq!(token(&certificate).await.unwrap(), "a");
