@@ -71,6 +71,9 @@ set_up_build() {
   has pkg-config || missing+=(pkg-config:pkgconf-pkg-config)
   has_header zlib.h || missing+=(zlib1g-dev:zlib-devel)
   has_header openssl/ssl.h || missing+=(libssl-dev:openssl-devel)
+  # For Kerberos, which the packages and every build of the whole workspace have.
+  has_header sasl/sasl.h || missing+=(libsasl2-dev:cyrus-sasl-devel)
+  has_header gssapi/gssapi_krb5.h || missing+=(libkrb5-dev:krb5-devel)
   has rustup || has curl || missing+=(curl ca-certificates)
   install_packages "${missing[@]}"
   install_rust
@@ -83,6 +86,11 @@ set_up() {
   [[ -n ${KAFKA_HOME:-} ]] || has mvn || missing+=(maven)
   { has setpriv && has unshare && has nsenter; } || missing+=(util-linux)
   has mount || missing+=(mount:util-linux)
+  PATH=$PATH:/usr/sbin has krb5kdc || missing+=(krb5-kdc:krb5-server)
+  PATH=$PATH:/usr/sbin has kadmin.local || missing+=(krb5-admin-server:krb5-server)
+  has kinit || missing+=(krb5-user:krb5-workstation)
+  compgen -G '/usr/lib/*/sasl2/libgssapiv2.so*' >/dev/null || [[ -e /usr/lib64/sasl2/libgssapiv2.so ]] ||
+    missing+=(libsasl2-modules-gssapi-mit:cyrus-sasl-gssapi)
   set_up_build "${missing[@]}"
   has_java || fail "Kafka needs Java 17 or later; install one, and set JAVA_HOME to it"
   # For the brokers' IAM validator. Debian's runtime has the compiler already.

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use crate::java::{Java, Tool};
 use crate::process::{Daemon, Run};
 use crate::sandbox::Sandbox;
+use crate::security::{self, KERBEROS_CONFIG};
 
 pub(crate) const CONTROLLER_ID: i32 = 100;
 
@@ -149,7 +150,10 @@ impl Node {
             kafka.args(remote.split(' ').map(|setting| format!("-Dcom.sun.management.jmxremote.{setting}")));
             kafka.arg("-Djava.rmi.server.hostname=127.0.0.1");
         }
-        let security = Some(sandbox.folder().join(crate::security::FOLDER)).filter(|folder| folder.exists());
+        let security = Some(sandbox.folder().join(security::FOLDER)).filter(|folder| folder.exists());
+        if let Some(folder) = &security {
+            kafka.arg(format!("-Djava.security.krb5.conf={}", folder.join(KERBEROS_CONFIG).display()));
+        }
         let mut kafka = java.run_with(kafka, security.as_deref(), self.main_class, "warn");
         kafka.arg(&self.properties);
         self.reserved_port = None;

@@ -379,6 +379,7 @@ fn is_worth_retrying(error: &Error, route: Route) -> bool {
                     | Fault::Damaged(_)
                     | Fault::NoToken(_)
                     | Fault::NoAwsCredentials(_)
+                    | Fault::NoTicket(_)
             )
         }
         _ => false,

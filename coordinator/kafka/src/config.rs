@@ -11,7 +11,7 @@ use ballast_formats::properties::{LARGEST_FILE, PropertiesError};
 use ballast_formats::text::{printable, read_bytes};
 
 use crate::Error;
-use crate::security::{Environment, Problem, Security, Settings};
+use crate::security::{Environment, Login, Problem, Security, Settings};
 
 /// What Kafka's own clients allow a request.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ impl ClientConfig {
     /// Takes the values of `--bootstrap-server` and `--command-config`.
     pub fn new(bootstrap: &str, command_config: Option<&Path>) -> Result<Self, Error> {
         let bootstrap = addresses(bootstrap)?;
-        let security = command_config.map(|path| Security::read(&settings(path)?).map_err(Error::from));
+        let security = command_config.map(|path| security(&settings(path)?));
         Ok(Self { bootstrap, security: Arc::new(security.transpose()?.unwrap_or_default()), timeout: DEFAULT_TIMEOUT })
     }
 
@@ -47,7 +47,7 @@ impl ClientConfig {
             .get(&["bootstrap.servers", "metadata.broker.list"])
             .ok_or_else(|| settings.fault(Problem::NoBrokers))?;
         let bootstrap = addresses(list.text()).map_err(|_| list.fault(Problem::BadBrokers))?;
-        let security = Arc::new(Security::read(&settings)?);
+        let security = Arc::new(security(&settings)?);
         Ok(Self { bootstrap, security, timeout: DEFAULT_TIMEOUT })
     }
 
@@ -60,6 +60,14 @@ impl ClientConfig {
 fn settings(path: &Path) -> Result<Settings, Error> {
     let bytes = read_bytes(path, LARGEST_FILE).map_err(PropertiesError::Read)?;
     Ok(Settings::parse(&bytes, path)?.resolved(Environment::of_process())?)
+}
+
+fn security(settings: &Settings) -> Result<Security, Error> {
+    let security = Security::read(settings)?;
+    if let Some(Login::Kerberos(kerberos)) = &security.login {
+        kerberos.set_up_process();
+    }
+    Ok(security)
 }
 
 fn addresses(list: &str) -> Result<Vec<Address>, Error> {

@@ -11,7 +11,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use crate::action::Action;
 use crate::security::SettingError;
-use crate::{Address, AwsFailure, Controller, Denial};
+use crate::{Address, AwsFailure, Controller, Denial, KerberosFailure};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -69,6 +69,8 @@ pub enum Fault {
     NoToken(String),
     #[error("needs an IAM login, but {0}")]
     NoAwsCredentials(AwsFailure),
+    #[error("needs a Kerberos login, but {0}")]
+    NoTicket(KerberosFailure),
     #[error("is a KRaft controller, not a broker; give the address of a broker")]
     Controller,
     #[error("sent a damaged reply ({0}); check the broker, and any proxy in front of it")]

@@ -42,5 +42,5 @@ pub use metadata::{BrokerInfo, Cluster, Metadata, PartitionInfo, TopicInfo};
 pub use positions::{Found, Position};
 pub use reassignments::RunningMove;
 pub use rights::{Intent, Lacks};
-pub use security::{AwsFailure, Denial};
+pub use security::{AwsFailure, Denial, KerberosFailure};
 pub use single_partition::{LogError, LogPage, LogRecord};

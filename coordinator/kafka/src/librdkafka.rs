@@ -59,6 +59,12 @@ impl Setup {
                 self.config.set("sasl.username", user.expose()).set("sasl.password", password.expose());
             }
             Login::Token(issuer) => self.token = Some(issuer.token(&self.host).await?),
+            Login::Kerberos(kerberos) => {
+                kerberos.renew().await?;
+                self.config.set("sasl.kerberos.service.name", &kerberos.service);
+                // Otherwise it would run `kinit` in a shell.
+                self.config.set("sasl.kerberos.min.time.before.relogin", "0").set("sasl.kerberos.kinit.cmd", "");
+            }
         }
         Ok(self)
     }

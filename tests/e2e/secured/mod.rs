@@ -1,6 +1,7 @@
 //! TLS, SASL and ACLs, on three brokers with an authorizer and a listener of each kind.
 
 mod iam;
+mod kerberos;
 mod lasting;
 mod logging_in;
 mod rights;

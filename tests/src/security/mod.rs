@@ -2,6 +2,7 @@
 
 mod acls;
 mod iam;
+mod kdc;
 mod stores;
 mod tokens;
 
@@ -16,6 +17,8 @@ use anyhow::Result;
 
 pub use self::acls::{Acl, Operation, Resource};
 pub use self::iam::{AWS_KEY_ID, AWS_REGION, AWS_ROLE, IAM_TOKEN_START, Sts};
+pub(crate) use self::kdc::CONFIG_FILE as KERBEROS_CONFIG;
+pub use self::kdc::{Kdc, REALM};
 pub use self::tokens::{TOKEN_HEADER, TokenEndpoint};
 use crate::cluster::{Broker, Cluster};
 use crate::java::Tool;
@@ -37,13 +40,19 @@ pub const SHORT_LIMIT: Duration = Duration::from_secs(4);
 pub(crate) const FOLDER: &str = "keys";
 
 /// Each with its protocol.
-const LISTENERS: [(&str, &str); 4] =
-    [("SSL", "SSL"), ("SASL_SSL", "SASL_SSL"), ("SASL_PLAINTEXT", "SASL_PLAINTEXT"), ("IAM", "SASL_SSL")];
+const LISTENERS: [(&str, &str); 5] = [
+    ("SSL", "SSL"),
+    ("SASL_SSL", "SASL_SSL"),
+    ("SASL_PLAINTEXT", "SASL_PLAINTEXT"),
+    ("IAM", "SASL_SSL"),
+    ("KERBEROS", "SASL_PLAINTEXT"),
+];
 const MODULES: &str = "org.apache.kafka.common.security";
 
 pub struct Security {
     /// Holds what `stores::make` lists.
     pub folder: PathBuf,
+    pub kdc: Kdc,
     addresses: BTreeMap<(BrokerId, &'static str), SocketAddr>,
 }
 
@@ -77,7 +86,7 @@ impl Security {
                 &format!("{authorizer}{listeners}\n{}", broker_settings(&folder, short_lived)),
             )?;
         }
-        Ok(Self { folder, addresses })
+        Ok(Self { kdc: Kdc::start(&folder)?, folder, addresses })
     }
 
     /// A listener is named for its `security.protocol`, or for its login. Panics if there is no such one.
@@ -102,6 +111,7 @@ impl Security {
 
 fn broker_settings(folder: &Path, short_lived: &str) -> String {
     let short_lived = short_lived.to_lowercase();
+    let logins_of_their_own = iam::broker_settings() + &kdc::broker_settings(folder);
     let (folder, limit) = (folder.display(), SHORT_LIMIT.as_millis());
     let protocols = LISTENERS.map(|(name, protocol)| format!("{name}:{protocol}")).join(",");
     let mut text = format!(
@@ -127,7 +137,7 @@ fn broker_settings(folder: &Path, short_lived: &str) -> String {
             text += &format!("{key}={MODULES}.{module} required{options};\n");
         }
     }
-    text + &iam::broker_settings()
+    text + &logins_of_their_own
 }
 
 fn append(file: &Path, text: &str) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The ways in which a listener and the `--command-config` file can disagree. Trying again mends none of them.
 
-use super::AwsFailure;
+use super::{AwsFailure, KerberosFailure};
 
 /// Reads as the rest of a sentence that starts with the address.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +34,10 @@ pub enum Denial {
     Iam,
     #[error("needs an IAM login, but {0}")]
     Aws(AwsFailure),
+    #[error("refused the Kerberos ticket; check the broker's keytab, its rules for principal names, and both clocks")]
+    Kerberos,
+    #[error("needs a Kerberos login, but {0}")]
+    Ticket(KerberosFailure),
     #[error("did not prove that it knows the SCRAM password; check that it is the right broker")]
     Impostor,
     #[error("has a certificate that is not trusted ({0}); put its CA's certificate in ssl.truststore.location")]

@@ -8,7 +8,7 @@ use ballast_formats::jaas::JaasError;
 use ballast_formats::units::Bytes;
 
 const USE_IMPORT: &str = "run Kafka's own tools with this file, and give their output to `ballast import`";
-const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
+const CHOICES: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place} {problem}")]
@@ -43,12 +43,14 @@ pub enum Problem {
          or name a JAAS file with KAFKA_OPTS=-Djava.security.auth.login.config=FILE"
     )]
     NoJaasLine,
-    #[error("asks for {0}, which Ballast does not support; {USE_IMPORT}")]
-    Unsupported(&'static str),
     #[error(
-        "sets no sasl.mechanism, which means Kerberos (GSSAPI), and Ballast does not support that; \
-                 set it to {CHOICES}, or {USE_IMPORT}"
+        "asks for Kerberos, which this build of Ballast lacks; \
+         use the Debian package or the container, or add `--features kerberos` to `cargo install`"
     )]
+    NoKerberos,
+    #[error("is not a Kerberos name; write one such as kafka or ops@EXAMPLE.COM")]
+    NotAKerberosName,
+    #[error("sets no sasl.mechanism, which means Kerberos, but has no Kerberos login; set it to {CHOICES}")]
     NoMechanism,
     #[error("is not one that Ballast knows; write {CHOICES}")]
     UnknownMechanism,

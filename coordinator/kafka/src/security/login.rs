@@ -1,16 +1,20 @@
 //! Works out from a client's settings how it logs in.
 
+use std::sync::Arc;
+
 use super::error::{Problem, SettingError};
 use super::iam::Signer;
+use super::kerberos::Kerberos;
 use super::oauth::Endpoint;
 use super::settings::{Setting, Settings};
 use super::token::{Issuer, TokenSource};
 use super::{Secret, jaas};
 
-const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
+const KERBEROS_MODULE: &str = ".Krb5LoginModule";
+const MECHANISMS: [&str; 6] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"];
 /// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
-const KNOWN_MODULES: [&str; 4] =
-    [".IAMLoginModule", ".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
+const KNOWN_MODULES: [&str; 5] =
+    [KERBEROS_MODULE, ".IAMLoginModule", ".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
 /// Kafka's own classes, which do what Ballast does anyway.
 const KAFKAS_CLASSES: [&str; 6] = [
     "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
@@ -34,19 +38,31 @@ const CLASS_SETTINGS: [&str; 4] = [
 pub(crate) enum Login {
     Password { mechanism: &'static str, user: Secret, password: Secret },
     Token(Issuer),
+    Kerberos(Arc<Kerberos>),
 }
 
 impl Login {
     pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
-        let line = settings.get(&["sasl.jaas.config"]);
-        let mechanism = mechanism(settings, line)?;
+        let named = mechanism(settings)?;
+        // Kafka's default.
+        let mechanism = named.unwrap_or("GSSAPI");
         let names_iam = names_iam_class(settings)?;
         let module = jaas::find(settings, module_of(mechanism))?;
         if let Some(other) = module.as_ref().filter(|it| !KNOWN_MODULES.iter().any(|end| it.class.ends_with(end))) {
             return Err(other.options.fault(Problem::OtherModule));
         }
+        let is_for_kerberos = match &module {
+            Some(module) => module.class.ends_with(KERBEROS_MODULE),
+            None => settings.starting_with("sasl.kerberos.").next().is_some(),
+        };
+        if named.is_none() && !is_for_kerberos {
+            return Err(settings.fault(Problem::NoMechanism));
+        }
         let has_module = module.is_some();
         let options = module.map_or_else(|| settings.none(), |module| module.options);
+        if mechanism == "GSSAPI" {
+            return Ok(Self::Kerberos(Arc::new(Kerberos::read(settings, &options)?)));
+        }
         if mechanism == "AWS_MSK_IAM" || (mechanism == "OAUTHBEARER" && names_iam) {
             return Ok(Self::Token(Issuer::new(TokenSource::Iam(Box::new(Signer::read(&options)?)))));
         }
@@ -69,26 +85,17 @@ impl Login {
         match self {
             Self::Password { mechanism, .. } => mechanism,
             Self::Token(_) => "OAUTHBEARER",
+            Self::Kerberos(_) => "GSSAPI",
         }
     }
 }
 
-fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str, SettingError> {
-    let Some(setting) = settings.get(&["sasl.mechanism", "sasl.mechanisms"]) else {
-        return Err(match line.filter(|line| line.text().contains("Krb5LoginModule")) {
-            Some(line) => line.fault(Problem::Unsupported("Kerberos (GSSAPI)")),
-            None => settings.fault(Problem::NoMechanism),
-        });
+fn mechanism(settings: &Settings) -> Result<Option<&'static str>, SettingError> {
+    let known = |setting: &Setting| {
+        let found = MECHANISMS.into_iter().find(|known| known.eq_ignore_ascii_case(setting.text()));
+        found.ok_or_else(|| setting.fault(Problem::UnknownMechanism))
     };
-    match setting.text().to_ascii_uppercase().as_str() {
-        "GSSAPI" => Err(setting.fault(Problem::Unsupported("Kerberos (GSSAPI)"))),
-        "AWS_MSK_IAM" => Ok("AWS_MSK_IAM"),
-        "OAUTHBEARER" => Ok("OAUTHBEARER"),
-        name => PASSWORD_MECHANISMS
-            .into_iter()
-            .find(|&known| known == name)
-            .ok_or_else(|| setting.fault(Problem::UnknownMechanism)),
-    }
+    settings.get(&["sasl.mechanism", "sasl.mechanisms"]).map(known).transpose()
 }
 
 /// Refuses any class that Ballast does not know.
@@ -105,6 +112,7 @@ fn module_of(mechanism: &str) -> &'static str {
         "PLAIN" => ".PlainLoginModule",
         "OAUTHBEARER" => ".OAuthBearerLoginModule",
         "AWS_MSK_IAM" => ".IAMLoginModule",
+        "GSSAPI" => KERBEROS_MODULE,
         _ => ".ScramLoginModule",
     }
 }

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse
 use kafka_protocol::protocol::StrBytes;
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 
+use super::kerberos::{Exchange, Kerberos};
 use super::{Denial, Login, Secret, Token};
 use crate::connection::Connection;
 use crate::{Code, Fault};
@@ -20,6 +21,7 @@ const MOST_SCRAM_ITERATIONS: u32 = 100_000;
 pub(crate) enum Proof<'a> {
     Password { user: &'a Secret, password: &'a Secret },
     Token { token: Arc<Token>, if_refused: Denial },
+    Ticket { kerberos: &'a Kerberos, exchange: Exchange, first: Vec<u8> },
 }
 
 impl<'a> Proof<'a> {
@@ -27,6 +29,10 @@ impl<'a> Proof<'a> {
         Ok(match login {
             Login::Password { user, password, .. } => Self::Password { user, password },
             Login::Token(issuer) => Self::Token { token: issuer.token(host).await?, if_refused: issuer.denial() },
+            Login::Kerberos(kerberos) => {
+                let (exchange, first) = kerberos.start(host).await?;
+                Self::Ticket { kerberos, exchange, first }
+            }
         })
     }
 }
@@ -47,6 +53,7 @@ pub(crate) async fn log_in(
         }
         Proof::Password { user, password } => scram(connection, asked, user, password).await?,
         Proof::Token { token, if_refused } => bearer(connection, &token, if_refused).await?,
+        Proof::Ticket { kerberos, exchange, first } => gssapi(connection, kerberos, exchange, first).await?,
     };
     Ok(u64::try_from(last.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis))
 }
@@ -120,4 +127,23 @@ async fn bearer(
     let had_worked = token.judge(accepted.is_some());
     // A token that once worked was revoked or has lapsed, and the next try gets a new one.
     accepted.ok_or_else(|| if had_worked { Fault::Closed } else { if_refused.into() })
+}
+
+async fn gssapi(
+    connection: &mut Connection,
+    kerberos: &Kerberos,
+    mut exchange: Exchange,
+    mut message: Vec<u8>,
+) -> Result<SaslAuthenticateResponse, Fault> {
+    while let Some(reply) = step(connection, message).await? {
+        match exchange.answer(&reply.auth_bytes).map_err(|failure| kerberos.fault(failure))? {
+            Some(next) => message = next,
+            None => {
+                kerberos.judge(true);
+                return Ok(reply);
+            }
+        }
+    }
+    // A ticket may lapse on its way, and the next try has a new one.
+    Err(if kerberos.judge(false) { Fault::Closed } else { Denial::Kerberos.into() })
 }

@@ -11,12 +11,14 @@ use super::error::{Problem, SettingError};
 use super::{Environment, Secret, providers};
 
 /// Only librdkafka knows these, by name or by prefix.
-const OF_LIBRDKAFKA: [&str; 10] = [
+const OF_LIBRDKAFKA: [&str; 12] = [
     "metadata.broker.list",
     "sasl.mechanisms",
     "sasl.username",
     "sasl.password",
     "sasl.oauthbearer.client.id",
+    "sasl.kerberos.keytab",
+    "sasl.kerberos.principal",
     "ssl.ca.",
     "ssl.certificate.",
     "ssl.key.location",

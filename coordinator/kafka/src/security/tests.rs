@@ -88,7 +88,7 @@ fn what_is_missing_or_unsupported_is_named() {
     for (rest, words) in [
         ("", "has no sasl.jaas.config"),
         ("sasl.mechanism=", "Kerberos"),
-        ("sasl.mechanism=GSSAPI", "line 3: sasl.mechanism asks for Kerberos"),
+        ("sasl.mechanism=NTLM", "line 3: sasl.mechanism is not one that Ballast knows"),
         (
             "sasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=a.IAMLoginModule required awsMskRegionProvider=a.B;",
             "Java class",

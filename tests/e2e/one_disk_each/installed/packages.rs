@@ -145,7 +145,9 @@ fn man_page(file: &Path) -> Result<String> {
 
 fn depends_on_the_libraries_that_it_links(unpacked: &Unpacked) -> Result<()> {
     let (ballast, agent) = (unpacked.depends("ballast")?, unpacked.depends("ballast-agent")?);
-    assert!(ballast.iter().any(|package| package.starts_with("libssl")), "{ballast:?}");
+    for library in ["libssl", "libsasl2", "libgssapi-krb5"] {
+        assert!(ballast.iter().any(|package| package.starts_with(library)), "{ballast:?}");
+    }
     assert_eq!(agent, ["libc6", "libgcc-s1"]);
     Ok(())
 }
