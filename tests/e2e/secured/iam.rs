@@ -47,7 +47,10 @@ fn user(cluster: &Cluster, sts: &Sts, login: &str, secret: &str) -> Result<User>
 fn keys_a_profile_and_a_role_each_log_in_and_each_failure_is_named() -> Result<()> {
     let (cluster, sts, file) = (lease_with_orders()?, Sts::start(HOUR)?, tempfile::NamedTempFile::new()?);
     let keys = format!("aws_access_key_id={AWS_KEY_ID}\naws_secret_access_key={PASSWORD}");
-    fs::write(&file, format!("[ops]\n{keys}\n[half]\naws_secret_access_key={PASSWORD}\n"))?;
+    let ran = file.path().with_extension("ran");
+    let unusable =
+        format!("[half]\naws_secret_access_key={PASSWORD}\n[tool]\ncredential_process=touch {}", ran.display());
+    fs::write(&file, format!("[ops]\n{keys}\n{unusable}\n"))?;
     let user = |login: &str, secret| {
         anyhow::Ok(user(&cluster, &sts, login, secret)?.with("AWS_SHARED_CREDENTIALS_FILE", file.path().display()))
     };
@@ -67,10 +70,12 @@ fn keys_a_profile_and_a_role_each_log_in_and_each_failure_is_named() -> Result<(
         (user(&native(""), PASSWORD)?.with("AWS_REGION", "us-east-1"), "refused the IAM login"),
         (user(&native(&role("other")), PASSWORD)?, "STS would not give the role (AccessDenied)"),
         (user(&native("awsProfileName=half"), PASSWORD)?, "the AWS profile or variables are incomplete"),
+        (user(&native("awsProfileName=tool"), PASSWORD)?, "or use SSO or credential_process"),
         (no_keys(&native(""))?.with("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"), "no AWS credentials were found"),
     ] {
         assert_says(&user.run(&["status"])?.exited_with(2)?.stderr, words);
     }
+    assert!(!ran.exists());
     Ok(())
 }
 

@@ -85,7 +85,8 @@ fn tool(name: &str, config: &Path) -> Command {
 pub(super) fn broker_settings(folder: &Path) -> String {
     let (own, limit) = ("listener.name.kerberos.gssapi", SHORT_LIMIT.as_millis());
     format!(
-        "sasl.kerberos.service.name=kafka\nlistener.name.kerberos.sasl.enabled.mechanisms=GSSAPI\n\
+        "sasl.kerberos.service.name=kafka\nsasl.kerberos.principal.to.local.rules=RULE:[1:$1],RULE:[2:$1]\n\
+         listener.name.kerberos.sasl.enabled.mechanisms=GSSAPI\n\
          {own}.connections.max.reauth.ms={limit}\n\
          {own}.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true \
          isInitiator=false keyTab=\"{}/broker.keytab\" principal=\"kafka/127.0.0.1@{REALM}\";\n",
