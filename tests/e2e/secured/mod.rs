@@ -1,5 +1,7 @@
 //! TLS, SASL and ACLs, on three brokers with an authorizer and a listener of each kind.
 
+mod iam;
+mod kerberos;
 mod lasting;
 mod logging_in;
 mod rights;
@@ -12,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, ensure};
 use ballast_tests::security::Operation::{Alter, AlterConfigs, Delete, Describe, DescribeConfigs};
 use ballast_tests::security::Resource::{self, Group, Topic};
-use ballast_tests::security::{Acl, MAIN_USER, PASSWORD, SPARE_USERS, TOKEN_HEADER};
+use ballast_tests::security::{Acl, IAM_TOKEN_START, MAIN_USER, PASSWORD, SPARE_USERS, TOKEN_HEADER};
 use ballast_tests::{Cluster, Finished, Lease, Program, Recipe, Run, keep_trying};
 
 use crate::operator::ClusterState;
@@ -39,6 +41,7 @@ struct User {
     home: PathBuf,
     config: PathBuf,
     agents: Vec<String>,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl User {
@@ -48,7 +51,12 @@ impl User {
         let config = home.with_extension("properties");
         fs::write(&config, settings)?;
         let bootstrap_server = cluster.security()?.address(1, listener).to_string();
-        Ok(Self { bootstrap_server, home, config, agents: cluster.agent_flags()? })
+        Ok(Self { bootstrap_server, home, config, agents: cluster.agent_flags()?, variables: Vec::new() })
+    }
+
+    fn with(mut self, variable: &'static str, value: impl ToString) -> Self {
+        self.variables.push((variable, value.to_string()));
+        self
     }
 
     /// A new user, with just these rights.
@@ -66,7 +74,14 @@ impl User {
         let mut command = Program::Ballast.command()?;
         command.args(arguments).args(["--bootstrap-server", &self.bootstrap_server, "--command-config"]);
         command.arg(&self.config).args(&self.agents).current_dir(&self.home);
-        command.env("STATE_DIRECTORY", self.home.join("state"));
+        // This machine's own logins must not reach a test.
+        let is_login = |name: &str| name.starts_with("AWS_") || name.starts_with("KRB5") || name == "KAFKA_OPTS";
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_login)) {
+            command.env_remove(name);
+        }
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
+        command.envs(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, "/dev/null")));
+        command.env("STATE_DIRECTORY", self.home.join("state")).envs(self.variables.clone());
         Ok(command)
     }
 
@@ -109,7 +124,7 @@ fn state(cluster: &Cluster) -> Result<ClusterState> {
 
 #[track_caller]
 fn assert_no_secret(text: &str) {
-    for secret in [PASSWORD, TOKEN_HEADER, "PRIVATE KEY-----"] {
+    for secret in [PASSWORD, TOKEN_HEADER, IAM_TOKEN_START, "PRIVATE KEY-----"] {
         assert!(!text.contains(secret), "{secret} shows in:\n{text}");
     }
 }

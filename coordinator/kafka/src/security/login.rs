@@ -1,15 +1,20 @@
 //! Works out from a client's settings how it logs in.
 
-use ballast_formats::jaas;
+use std::sync::Arc;
 
-use super::Secret;
 use super::error::{Problem, SettingError};
-use super::oauth::Issuer;
+use super::iam::Signer;
+use super::kerberos::Kerberos;
+use super::oauth::Endpoint;
 use super::settings::{Setting, Settings};
+use super::token::{Issuer, TokenSource};
+use super::{Secret, jaas};
 
-const PASSWORD_MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
+const KERBEROS_MODULE: &str = ".Krb5LoginModule";
+const MECHANISMS: [&str; 6] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"];
 /// Some services ship Kafka's classes under a prefix, so only the ends of the names are compared.
-const KAFKAS_MODULES: [&str; 3] = [".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
+const KNOWN_MODULES: [&str; 5] =
+    [KERBEROS_MODULE, ".IAMLoginModule", ".PlainLoginModule", ".ScramLoginModule", ".OAuthBearerLoginModule"];
 /// Kafka's own classes, which do what Ballast does anyway.
 const KAFKAS_CLASSES: [&str; 6] = [
     "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
@@ -18,6 +23,10 @@ const KAFKAS_CLASSES: [&str; 6] = [
     "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
     "org.apache.kafka.common.security.oauthbearer.internals.OAuthBearerSaslClientCallbackHandler",
     "org.apache.kafka.common.security.authenticator.SaslClientCallbackHandler",
+];
+const IAM_CLASSES: [&str; 2] = [
+    "software.amazon.msk.auth.iam.IAMClientCallbackHandler",
+    "software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler",
 ];
 const CLASS_SETTINGS: [&str; 4] = [
     "sasl.login.callback.handler.class",
@@ -28,26 +37,46 @@ const CLASS_SETTINGS: [&str; 4] = [
 
 pub(crate) enum Login {
     Password { mechanism: &'static str, user: Secret, password: Secret },
-    Token(Box<Issuer>),
+    Token(Issuer),
+    Kerberos(Arc<Kerberos>),
 }
 
 impl Login {
     pub(super) fn read(settings: &Settings) -> Result<Self, SettingError> {
-        let line = settings.get(&["sasl.jaas.config"]);
-        let mechanism = mechanism(settings, line)?;
-        refuse_classes(settings)?;
-        let options = line.map_or_else(|| Ok(settings.none()), |line| options(settings, line))?;
-        if !PASSWORD_MECHANISMS.contains(&mechanism) {
-            return Issuer::read(settings, &options).map(|issuer| Self::Token(Box::new(issuer)));
+        let named = mechanism(settings)?;
+        // Kafka's default.
+        let mechanism = named.unwrap_or("GSSAPI");
+        let names_iam = names_iam_class(settings)?;
+        let module = jaas::find(settings, module_of(mechanism))?;
+        if let Some(other) = module.as_ref().filter(|it| !KNOWN_MODULES.iter().any(|end| it.class.ends_with(end))) {
+            return Err(other.options.fault(Problem::OtherModule));
+        }
+        let is_for_kerberos = match &module {
+            Some(module) => module.class.ends_with(KERBEROS_MODULE),
+            None => settings.starting_with("sasl.kerberos.").next().is_some(),
+        };
+        if named.is_none() && !is_for_kerberos {
+            return Err(settings.fault(Problem::NoMechanism));
+        }
+        let has_module = module.is_some();
+        let options = module.map_or_else(|| settings.none(), |module| module.options);
+        if mechanism == "GSSAPI" {
+            return Ok(Self::Kerberos(Arc::new(Kerberos::read(settings, &options)?)));
+        }
+        if mechanism == "AWS_MSK_IAM" || (mechanism == "OAUTHBEARER" && names_iam) {
+            return Ok(Self::Token(Issuer::new(TokenSource::Iam(Box::new(Signer::read(&options)?)))));
+        }
+        if mechanism == "OAUTHBEARER" {
+            return Ok(Self::Token(Issuer::new(TokenSource::Endpoint(Box::new(Endpoint::read(settings, &options)?)))));
         }
         if options.flag("tokenauth")? == Some(true) {
             return Err(settings.fault(Problem::DelegationToken));
         }
         let find = |option, name| options.get(&[option]).or_else(|| settings.get(&[name])).map(Setting::secret);
-        match (find("username", "sasl.username"), find("password", "sasl.password"), line) {
+        match (find("username", "sasl.username"), find("password", "sasl.password"), has_module) {
             (Some(user), Some(password), _) => Ok(Self::Password { mechanism, user, password }),
-            (None, _, Some(line)) => Err(line.fault(Problem::NoUser)),
-            (_, None, Some(line)) => Err(line.fault(Problem::NoPassword)),
+            (None, _, true) => Err(options.fault(Problem::NoUser)),
+            (_, None, true) => Err(options.fault(Problem::NoPassword)),
             _ => Err(settings.fault(Problem::NoJaasLine)),
         }
     }
@@ -56,40 +85,34 @@ impl Login {
         match self {
             Self::Password { mechanism, .. } => mechanism,
             Self::Token(_) => "OAUTHBEARER",
+            Self::Kerberos(_) => "GSSAPI",
         }
     }
 }
 
-fn mechanism(settings: &Settings, line: Option<&Setting>) -> Result<&'static str, SettingError> {
-    let Some(setting) = settings.get(&["sasl.mechanism", "sasl.mechanisms"]) else {
-        return Err(match line.filter(|line| line.text().contains("Krb5LoginModule")) {
-            Some(line) => line.fault(Problem::Unsupported("Kerberos (GSSAPI)")),
-            None => settings.fault(Problem::NoMechanism),
-        });
+fn mechanism(settings: &Settings) -> Result<Option<&'static str>, SettingError> {
+    let known = |setting: &Setting| {
+        let found = MECHANISMS.into_iter().find(|known| known.eq_ignore_ascii_case(setting.text()));
+        found.ok_or_else(|| setting.fault(Problem::UnknownMechanism))
     };
-    match setting.text().to_ascii_uppercase().as_str() {
-        "GSSAPI" => Err(setting.fault(Problem::Unsupported("Kerberos (GSSAPI)"))),
-        "AWS_MSK_IAM" => Err(setting.fault(Problem::Unsupported("MSK IAM"))),
-        "OAUTHBEARER" => Ok("OAUTHBEARER"),
-        name => PASSWORD_MECHANISMS
-            .into_iter()
-            .find(|&known| known == name)
-            .ok_or_else(|| setting.fault(Problem::UnknownMechanism)),
-    }
+    settings.get(&["sasl.mechanism", "sasl.mechanisms"]).map(known).transpose()
 }
 
-fn refuse_classes(settings: &Settings) -> Result<(), SettingError> {
+/// Refuses any class that Ballast does not know.
+fn names_iam_class(settings: &Settings) -> Result<bool, SettingError> {
     let mut classes = CLASS_SETTINGS.iter().filter_map(|name| settings.get(&[name]));
-    let Some(class) = classes.find(|class| !KAFKAS_CLASSES.contains(&class.text())) else { return Ok(()) };
-    let is_iam = class.text().starts_with("software.amazon.msk.");
-    let what = if is_iam { "the Java callback class of MSK IAM" } else { "a Java callback class" };
-    Err(class.fault(Problem::JavaClass(what)))
+    match classes.clone().find(|class| !KAFKAS_CLASSES.iter().chain(&IAM_CLASSES).any(|&known| known == class.text())) {
+        Some(class) => Err(class.fault(Problem::JavaClass("a Java callback class"))),
+        None => Ok(classes.any(|class| IAM_CLASSES.contains(&class.text()))),
+    }
 }
 
-fn options(settings: &Settings, line: &Setting) -> Result<Settings, SettingError> {
-    let login = jaas::parse(line.text()).map_err(|error| line.fault(Problem::Jaas(error)))?;
-    if !KAFKAS_MODULES.iter().any(|module| login.module.ends_with(module)) {
-        return Err(line.fault(Problem::OtherModule));
+fn module_of(mechanism: &str) -> &'static str {
+    match mechanism {
+        "PLAIN" => ".PlainLoginModule",
+        "OAUTHBEARER" => ".OAuthBearerLoginModule",
+        "AWS_MSK_IAM" => ".IAMLoginModule",
+        "GSSAPI" => KERBEROS_MODULE,
+        _ => ".ScramLoginModule",
     }
-    Ok(settings.within(line, login.options))
 }

@@ -1,27 +1,36 @@
 //! TLS and SASL: read once from the `--command-config` file, and used by both the admin client and librdkafka.
 
 mod denial;
+mod environment;
 mod error;
+mod iam;
+mod jaas;
+mod kerberos;
 mod login;
 mod oauth;
+mod providers;
 mod sasl;
 mod settings;
 mod stores;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod token;
 mod trust;
 
 use std::fmt;
 
 pub use denial::Denial;
+pub(crate) use environment::Environment;
 pub(crate) use error::Problem;
 pub(crate) use error::SettingError;
+pub use iam::AwsFailure;
+pub use kerberos::KerberosFailure;
 pub(crate) use login::Login;
-pub(crate) use oauth::Token;
-pub(crate) use sasl::{log_in, offered_mechanisms};
+pub(crate) use sasl::{Proof, log_in, offered_mechanisms};
 pub(crate) use settings::Settings;
 pub(crate) use tls::{Tls, fault_of_io};
+pub(crate) use token::Token;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -54,7 +63,6 @@ pub(crate) struct Security {
 impl Security {
     /// As in Kafka, the settings of a layer that `security.protocol` leaves out are ignored.
     pub(crate) fn read(settings: &Settings) -> Result<Self, SettingError> {
-        settings.refuse_providers()?;
         let (tls, sasl) = match settings.get(&["security.protocol"]) {
             None => (false, false),
             Some(protocol) => match protocol.text().to_ascii_uppercase().as_str() {
