@@ -38,7 +38,10 @@ pub(crate) struct Arrival<'a> {
     /// None if it is left to Kafka.
     pub named_dir: Option<&'a LogDir>,
     pub replaces: Option<&'a Replica>,
+    /// What is fetched.
     pub bytes: Option<Bytes>,
+    /// What a tiered replica gains after that, until it is as large as the others.
+    pub grows_by: Bytes,
 }
 
 pub(crate) fn read<'a>(snapshot: &'a Snapshot, plan: &'a Plan, findings: &mut Findings) -> Reading<'a> {
@@ -107,6 +110,7 @@ impl Change<'_> {
             to: arrival.site(),
             sender: (!arrival.is_local()).then_some(self.leader),
             bytes: arrival.bytes,
+            grows_by: arrival.grows_by,
             takes: self.role_taken(arrival, position == 0),
         })
     }
@@ -197,10 +201,13 @@ fn difference<'a>(partition: &'a Partition, targets: &[Target<'a>]) -> (Vec<Arri
     for &(broker, named_dir) in targets {
         match partition.replica(broker.id) {
             None => {
-                arrivals.push(Arrival { broker, named_dir, replaces: replaced.next(), bytes: partition.copy_bytes() });
+                let bytes = partition.copy_bytes().map(|whole| whole.saturating_sub(partition.skipped_bytes(broker)));
+                let grows_by = partition.grown_bytes().unwrap_or_default().saturating_sub(bytes.unwrap_or_default());
+                arrivals.push(Arrival { broker, named_dir, replaces: replaced.next(), bytes, grows_by });
             }
             Some(old) if named_dir.is_some_and(|log_dir| !ends_in(partition, old, broker, log_dir)) => {
-                arrivals.push(Arrival { broker, named_dir, replaces: Some(old), bytes: old.copy_bytes() });
+                let (bytes, grows_by) = (old.copy_bytes(), partition.yet_to_grow(old));
+                arrivals.push(Arrival { broker, named_dir, replaces: Some(old), bytes, grows_by });
                 departures.push(old);
             }
             Some(_) => {}

@@ -64,11 +64,15 @@ pub(crate) fn relief<'a>(plan: &Plan, cuts: &'a BTreeMap<String, Cut>) -> Vec<&'
     cuts.values().filter(|_| is_trim).flat_map(Cut::freed).collect()
 }
 
-pub(crate) fn shrink(copies: &mut [ReplicaCopy], cuts: &BTreeMap<String, Cut>) {
+pub(crate) fn shrink(snapshot: &Snapshot, copies: &mut [ReplicaCopy], cuts: &BTreeMap<String, Cut>) {
     for copy in copies {
         let lost = cuts.get(&copy.partition.topic).and_then(|cut| cut.partition(copy.partition.partition));
-        copy.bytes =
-            copy.bytes.map(|bytes| bytes.saturating_sub(lost.map(|lost| lost.saved_bytes).unwrap_or_default()));
+        let Some(lost) = lost else { continue };
+        // A cut saves nothing on the records that the copy would skip anyway.
+        let target = snapshot.broker(copy.to.broker).filter(|_| !copy.is_local());
+        let skipped = snapshot.partition(&copy.partition).zip(target).map(|(it, target)| it.skipped_bytes(target));
+        let saved = lost.saved_bytes.saturating_sub(skipped.unwrap_or_default());
+        copy.bytes = copy.bytes.map(|bytes| bytes.saturating_sub(saved));
     }
 }
 

@@ -49,7 +49,7 @@ pub fn check_with_limits(snapshot: &Snapshot, plan: &Plan, options: &Options, li
     let outcomes = space::play(&disks, &reading.changes, cuts::relief(plan, &cuts), &band, options, &mut findings);
     spread::judge(&disks, &reading.changes, &mut findings);
     let mut copies: Vec<ReplicaCopy> = reading.changes.iter().flat_map(change::Change::copies).collect();
-    cuts::shrink(&mut copies, &cuts);
+    cuts::shrink(snapshot, &mut copies, &cuts);
     controls::judge(snapshot, &reading.changes, &copies, options, &mut findings);
     growth::judge(snapshot, &disks, &copies, options, limits, &mut findings);
     let traffic = traffic::judge(snapshot, plan, &reading.changes, options, &mut findings);

@@ -84,7 +84,7 @@ impl<'a> Ledger<'a> {
             let gain = self.options.gain_by_horizon(change.topic, change.partition);
             for arrival in &change.arrivals {
                 match arrival.bytes {
-                    Some(bytes) => self.copy(change, arrival, bytes + gain, &mut intakes),
+                    Some(bytes) => self.copy(change, arrival, bytes + arrival.grows_by + gain, &mut intakes),
                     None => findings.about(change.name, Rule::UnmeasuredCopy, unmeasured_copy(change, arrival)),
                 }
             }
@@ -126,7 +126,7 @@ impl<'a> Ledger<'a> {
         for replica in &partition.replicas {
             let departs = change.departures.iter().any(|old| old.broker == replica.broker);
             let Some((index, bytes)) = self.settled_footprint(partition, replica) else { continue };
-            let (account, bytes) = (&mut self.accounts[index.0], bytes + gain);
+            let (account, bytes) = (&mut self.accounts[index.0], bytes + partition.yet_to_grow(replica) + gain);
             // The settled figures have already dropped its `.deleted` files, and all of it if a move in flight is
             // removing it.
             let lasting = bytes.saturating_sub(replica.freeing_bytes);
@@ -161,8 +161,11 @@ impl<'a> Ledger<'a> {
         account.reported = true;
         let when = wave.map(|wave| format!(" in wave {wave}")).unwrap_or_default();
         let verb = if account.maybe_gained > Bytes::ZERO { "could" } else { "would" };
-        let in_flight =
-            if load.peak > load.used && self.options.horizon().is_none() { ", moves in flight included" } else { "" };
+        let in_flight = match load.peak > load.used && self.options.horizon().is_none() {
+            true if self.disks.has_growing_replicas() => ", once all replicas have their full size",
+            true => ", moves in flight included",
+            false => "",
+        };
         let (subject, cleaner) = (intake.subject(), intake.cleaner_clause());
         let message = format!("{subject}{when} {verb} fill {} {excess}{in_flight}{cleaner}; {CURE}", disk.place());
         findings.add(Rule::HardLimit, intake.only_partition(), message);

@@ -75,6 +75,9 @@ pub struct ReplicaCopy {
     /// The leader, which the bytes come from. None for a copy between a broker's own log dirs.
     pub sender: Option<BrokerId>,
     pub bytes: Option<Bytes>,
+    /// What a tiered replica gains after its copy, until it is as large as the others.
+    #[serde(skip)]
+    pub grows_by: Bytes,
     /// None if it disturbs only a follower, or nothing.
     pub takes: Option<Role>,
 }

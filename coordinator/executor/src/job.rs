@@ -124,6 +124,9 @@ pub struct Transfer {
     /// The leader. None between a broker's own log dirs.
     pub sender: Option<BrokerId>,
     pub bytes: Bytes,
+    /// What a tiered replica gains after its copy, until it is as large as the others.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub grows_by: Bytes,
     /// Whether the broker has other log dirs, so that this one must be asked for.
     pub pinned: bool,
 }
@@ -189,6 +192,10 @@ pub(crate) fn replaced_for(loss: Reason, moves: &[Move]) -> impl Iterator<Item =
     mending.filter_map(|planned| Some(planned.from.as_ref()?.broker))
 }
 
+fn is_zero(bytes: &Bytes) -> bool {
+    *bytes == Bytes::ZERO
+}
+
 impl Transfer {
     pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
         Lane::of_copy(self.sender, self.to.broker)
@@ -201,6 +208,7 @@ impl Transfer {
             to: copy.to.place()?,
             sender: copy.sender,
             bytes: copy.bytes?,
+            grows_by: copy.grows_by,
             pinned: snapshot.broker(copy.to.broker)?.log_dirs().count() > 1,
         })
     }

@@ -19,7 +19,7 @@ pub(crate) struct Landed {
 
 #[derive(Debug, Default)]
 pub(crate) struct Arrived {
-    /// What was cut from them, and grows back.
+    /// What was cut from them, or left in remote storage, and grows back.
     pub regrowth: Bytes,
     /// As far as this process has seen their reported growth borne out.
     pub measured: Growths,
@@ -60,7 +60,7 @@ impl Landed {
         let reported = state.job().outlook.of_partition(&task.name);
         for transfer in &task.transfers {
             let arrived = self.by_place.entry(transfer.to.clone()).or_default();
-            arrived.regrowth += state.regrowth(&task.name);
+            arrived.regrowth += state.regrowth(&task.name) + transfer.grows_by;
             match writes {
                 Some(writes) => arrived.measured.add(Growth { rate: reported.rate.min(writes), ..reported }),
                 None => arrived.reported.add(reported),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_model::{BrokerId, Bytes, Partition, Place, Rate, Snapshot, TopicPartition};
 
-use crate::Transfer;
+use crate::{Task, Transfer};
 
 const WINDOW: Duration = Duration::from_secs(60);
 /// A partition's write rate counts as known once it has been watched this long.
@@ -191,7 +191,10 @@ fn foreign_arrivals(
             ];
             for ((log_dir, size), arrived) in copies.into_iter().flatten() {
                 let place = Place { broker: replica.broker, log_dir };
-                found.insert((name.clone(), place.clone()), Arrival { place, size, arrived });
+                found.insert(
+                    (name.clone(), place.clone()),
+                    Arrival { place, size, arrived, grows_by: Bytes::ZERO, first_offset: None },
+                );
             }
         }
     }
@@ -202,13 +205,24 @@ fn foreign_arrivals(
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Arrival {
     pub place: Place,
+    /// What it must fetch.
     pub size: Bytes,
     pub arrived: Bytes,
+    /// What a tiered replica gains after that.
+    pub grows_by: Bytes,
+    /// Where it began, if it skips what is in remote storage.
+    first_offset: Option<i64>,
 }
 
 impl Arrival {
     pub(crate) fn begun(transfer: &Transfer) -> Self {
-        Self { place: transfer.to.clone(), size: transfer.bytes, arrived: Bytes::ZERO }
+        Self {
+            place: transfer.to.clone(),
+            size: transfer.bytes,
+            arrived: Bytes::ZERO,
+            grows_by: transfer.grows_by,
+            first_offset: None,
+        }
     }
 
     pub(crate) fn to_come(&self) -> Bytes {
@@ -218,19 +232,24 @@ impl Arrival {
 
 /// What a move's transfers have brought, and where. A figure that cannot be seen stays as it was in `last`.
 /// A new replica that landed in the wrong log dir fills two disks until it has been moved over.
-pub(crate) fn arrivals(transfers: &[Transfer], partition: Option<&Partition>, last: &[Arrival]) -> Vec<Arrival> {
-    let mut found = Vec::new();
-    for transfer in transfers {
+pub(crate) fn arrivals(task: &Task, view: &Snapshot, last: &[Arrival]) -> Vec<Arrival> {
+    let (partition, mut found) = (task.partition_in(view), Vec::new());
+    for transfer in &task.transfers {
         let replica = partition.and_then(|partition| partition.replica(transfer.to.broker));
-        let size = if transfer.is_local() {
-            replica.and_then(|it| it.copy_bytes())
-        } else {
-            partition.and_then(Partition::copy_bytes)
-        };
+        let target = view.broker(transfer.to.broker).filter(|_| !transfer.is_local());
+        let skips_to = partition.zip(target).and_then(|(partition, target)| partition.skips_to(target));
         let mut add = |place: Place, arrived: Option<Bytes>| {
             let last = last.iter().find(|last| last.place == place);
-            let size = size.or(last.map(|last| last.size)).unwrap_or(transfer.bytes);
-            found.push(Arrival { size, arrived: arrived.or(last.map(|last| last.arrived)).unwrap_or_default(), place });
+            // Uploads go on, but a copy that has begun skips nothing more.
+            let earlier = last.and_then(|last| last.first_offset);
+            let has_begun = last.is_some_and(|last| last.arrived > Bytes::ZERO);
+            let first_offset = if has_begun { earlier.or(skips_to) } else { skips_to.or(earlier) };
+            let (size, grows_by) = partition
+                .and_then(|partition| sizes(transfer, partition, first_offset))
+                .or(last.map(|last| (last.size, last.grows_by)))
+                .unwrap_or((transfer.bytes, transfer.grows_by));
+            let arrived = arrived.or(last.map(|last| last.arrived)).unwrap_or_default();
+            found.push(Arrival { place, size, arrived, grows_by, first_offset });
         };
         match replica.and_then(|replica| Some((replica, replica.log_dir.as_ref()?))) {
             None => add(transfer.to.clone(), None),
@@ -247,4 +266,15 @@ pub(crate) fn arrivals(transfers: &[Transfer], partition: Option<&Partition>, la
         }
     }
     found
+}
+
+/// What a copy fetches in all, and what it gains afterwards. None if the view does not tell.
+fn sizes(transfer: &Transfer, partition: &Partition, first_offset: Option<i64>) -> Option<(Bytes, Bytes)> {
+    if transfer.is_local() {
+        let replica = partition.replica(transfer.to.broker)?;
+        return Some((replica.copy_bytes()?, partition.yet_to_grow(replica)));
+    }
+    let skipped = first_offset.map_or(Some(Bytes::ZERO), |offset| partition.local_bytes_before(offset))?;
+    let size = partition.copy_bytes()?.saturating_sub(skipped);
+    Some((size, partition.grown_bytes()?.saturating_sub(size)))
 }

@@ -184,7 +184,7 @@ fn with_log_dirs_named(snapshot: &Snapshot, plan: &Plan, spared: &[Site]) -> Pla
     let mut plan = plan.clone();
     for entry in plan.waves.iter_mut().flatten() {
         let Some(partition) = snapshot.partition(&entry.name) else { continue };
-        let size = partition.copy_bytes().unwrap_or_default();
+        let size = partition.grown_bytes().unwrap_or_default();
         let is_new = |(broker, _): &(&BrokerId, &mut Option<LogDir>)| partition.replica(**broker).is_none();
         for (&broker, log_dir) in entry.replicas.iter().zip(&mut entry.log_dirs).filter(is_new) {
             if log_dir.is_none() && snapshot.broker(broker).is_some_and(|broker| broker.log_dirs().count() > 1) {

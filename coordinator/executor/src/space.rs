@@ -41,9 +41,9 @@ struct Index {
     by_place: BTreeMap<Place, Vec<usize>>,
 }
 
-/// What a copy has yet to take on its disk.
+/// What a copy has yet to take on its disk, by the time that it is as large as the other replicas.
 pub(crate) fn footprint(arrival: &Arrival) -> Bytes {
-    with_indexes(arrival.to_come())
+    with_indexes((arrival.size + arrival.grows_by).saturating_sub(arrival.arrived))
 }
 
 pub(crate) fn with_indexes(records: Bytes) -> Bytes {

@@ -271,6 +271,10 @@ impl StartedMove<'_> {
             (_, _, Some(starvation)) => format!(": {starvation}"),
             _ => String::new(),
         };
+        let unbuilt = self.watch.building.filter(|_| partition.leader.is_some());
+        let cause = unbuilt.map_or(cause, |(broker, _)| {
+            format!(": broker {broker} has fetched nothing, so check that it can read remote storage and its metadata")
+        });
         format!("it has stalled for {}{cause}", rough_duration(self.limits.stall_timeout))
     }
 
@@ -290,10 +294,13 @@ impl StartedMove<'_> {
         }
         let may_be_in_sync = |broker: &BrokerId| {
             let held = partition.replica(*broker).and_then(|replica| replica.log_bytes);
+            // A tiered copy may need much less than the leader holds.
+            let sizes = self.watch.arrivals.iter().filter(|it| it.place.broker == *broker).map(|it| it.size);
+            let needed = partition.copy_bytes().map(|whole| (whole, sizes.fold(whole, Bytes::min)));
             // It may have caught up since the metadata was written, or do so before the cancel arrives.
-            let is_close = held
-                .zip(partition.copy_bytes())
-                .is_none_or(|(held, whole)| whole.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10)));
+            let is_close = held.zip(needed).is_none_or(|(held, (whole, needed))| {
+                needed.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10))
+            });
             self.view.may_rely_on(partition, *broker) || (self.view.is_alive(*broker) && is_close)
         };
         let relied_on = self.task.added().find(may_be_in_sync)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ballast_model::{BrokerId, Partition, Snapshot};
+use ballast_model::{BrokerId, Bytes, Partition, Snapshot};
 
 use crate::copy_progress::{CopyProgress, Sizes};
 use crate::landing::off_their_dirs;
@@ -52,6 +52,9 @@ pub(crate) struct Watch {
     /// Why it cannot end at its throttle.
     pub starvation: Option<String>,
     pub told_of_starvation: bool,
+    /// A target that seems to be building its state from remote storage, and since when one has.
+    pub building: Option<(BrokerId, Duration)>,
+    pub told_of_remote_state: bool,
     /// When Kafka was last sent a request about it.
     pub asked_at: Duration,
 }
@@ -116,6 +119,8 @@ impl Watch {
             refusal: None,
             starvation: None,
             told_of_starvation: false,
+            building: None,
+            told_of_remote_state: false,
             asked_at: now,
         }
     }
@@ -134,6 +139,22 @@ impl Watch {
         // What made Kafka refuse a cancel may have passed.
         self.refusal.take_if(|_| now >= self.asked_at + 2 * LONGEST_LAG);
         self.arrivals = arrivals;
+    }
+
+    /// A new replica of a tiered partition fetches nothing until it has read up on the remote segments. The time for a
+    /// stall runs only after that, or after `patience`.
+    pub(crate) fn allow_for_remote_state(&mut self, task: &Task, view: &Snapshot, now: Duration, patience: Duration) {
+        let Some(partition) = task.partition_in(view) else { return };
+        let mut new = task.added().filter_map(|broker| partition.replica(broker));
+        let broker = new.find(|replica| partition.may_be_building_remote_state(replica)).map(|it| it.broker);
+        let since = self.building.map_or(now, |(_, since)| since);
+        // One look that misses a size or the offsets must not start the wait again.
+        let is_empty = |id| self.arrivals.iter().any(|it| it.place.broker == id && it.arrived == Bytes::ZERO);
+        let earlier = self.building.map(|(id, _)| id).filter(|&id| is_empty(id) && !partition.isr.contains(&id));
+        self.building = broker.or(earlier).map(|broker| (broker, since));
+        if self.building.is_some() && now < since + patience {
+            (self.copy_progress, self.advanced_at) = (CopyProgress::default(), now);
+        }
     }
 
     /// Notes a request about the move, whose effect may take this long to show.

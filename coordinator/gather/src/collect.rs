@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::agent::{AgentAnswer, Agents, Backoff};
 use crate::join::join;
 use crate::observed::{Moves, Observed, Reading};
-use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history, traffic};
+use crate::{AgentMode, Capacity, Error, Settings, apply_capacities, configs, followers, history, tiers, traffic};
 
 /// Besides one for each broker: the metadata, and the topics' settings.
 const OTHER_STEPS: usize = 2;
@@ -109,6 +109,7 @@ pub(crate) async fn observe(
         tokio::join!(latecomers, configs::of_topics(client, &metadata), eligible_leaders(client, &metadata));
     brokers.extend(latecomers?);
     brokers.extend(reader.read_forgotten(settings, &brokers).await?);
+    let (tiers, tier_warning) = tiers::read(client, &metadata, &topics.tiered, &brokers).await;
     let moves = lister.list().await?;
     step();
     let refusal = metadata.refusal().map(|error| format!("some topics are left out: {error}"));
@@ -123,12 +124,13 @@ pub(crate) async fn observe(
         elr_unknown: elr_warning.is_some(),
         min_isr: topics.min_isr,
         keeping: topics.keeping,
+        tiers,
         file_delete_delays: topics.file_delete_delays,
         capacities: settings.capacities.clone(),
         throttles: topics.throttles,
         some_topics_only: settings.topics.is_some(),
         disks_skimmed: settings.skims_disks(),
-        warnings: topics.warning.into_iter().chain(elr_warning).chain(refusal).collect(),
+        warnings: topics.warning.into_iter().chain(elr_warning).chain(tier_warning).chain(refusal).collect(),
     })
 }
 
@@ -174,6 +176,7 @@ impl Reader<'_> {
                 tokio::join!(self.client.log_dirs(id, self.only.as_deref()), configs::of_broker(self.client, id));
             reading.throttles = configs.as_ref().map(|it| it.throttles.clone()).unwrap_or_default();
             reading.folder_delete_delay = configs.as_ref().ok().and_then(|it| it.folder_delete_delay);
+            reading.skips_uploaded = configs.as_ref().is_ok_and(|it| it.skips_uploaded);
             reading.log_dirs = Some(log_dirs.map_err(|error| error.to_string()));
             reading.cordoned = Some(configs.map(|it| it.cordoned).map_err(|error| error.to_string()));
         }

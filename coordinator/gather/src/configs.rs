@@ -1,11 +1,11 @@
 //! The settings of topics and brokers that a snapshot holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_kafka::{Action, Client, ConfigSource, Configs, Error, Metadata};
 use ballast_model::configs::{FILE_DELETE_DELAY, FOLDER_DELETE_DELAY};
-use ballast_model::{Broker, BrokerId, Keeping, Topic};
+use ballast_model::{Broker, BrokerId, Keeping, Tiering, Topic};
 
 use crate::history::rules;
 use crate::observed::Throttles;
@@ -14,6 +14,7 @@ use crate::warnings::count;
 const MIN_ISR: &str = "min.insync.replicas";
 const SEGMENT_MS: &str = "segment.ms";
 const CORDONED: &str = "cordoned.log.dirs";
+const SKIPS_UPLOADED: &str = "follower.fetch.last.tiered.offset.enable";
 
 /// By topic.
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub(crate) struct TopicSettings {
     pub(crate) keeping: BTreeMap<String, Keeping>,
     pub(crate) file_delete_delays: BTreeMap<String, Duration>,
     pub(crate) throttles: BTreeMap<String, Throttles>,
+    pub(crate) tiered: BTreeSet<String>,
     /// Says so, if some could not be read.
     pub(crate) warning: Option<String>,
 }
@@ -32,6 +34,7 @@ pub(crate) struct BrokerSettings {
     /// Its own rates.
     pub(crate) throttles: Throttles,
     pub(crate) folder_delete_delay: Option<Duration>,
+    pub(crate) skips_uploaded: bool,
 }
 
 pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSettings {
@@ -53,6 +56,7 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
             found.min_isr.insert(topic.clone(), min_isr);
         }
         found.keeping.extend(keeping(&configs).map(|keeping| (topic.clone(), keeping)));
+        found.tiered.extend(rules::of(&configs).is_ok_and(|it| it.tiering != Tiering::Off).then(|| topic.clone()));
         found.file_delete_delays.extend(delay(&configs, FILE_DELETE_DELAY).map(|delay| (topic.clone(), delay)));
         configs.retain(|key, _| Topic::THROTTLES.contains(&key.as_str()));
         found.throttles.insert(topic, lists(configs));
@@ -61,13 +65,15 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
 }
 
 pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<BrokerSettings, Error> {
-    let keys = [&[CORDONED, FOLDER_DELETE_DELAY][..], &Broker::THROTTLES].concat();
+    let keys = [&[CORDONED, FOLDER_DELETE_DELAY, SKIPS_UPLOADED][..], &Broker::THROTTLES].concat();
     let mut configs = client.broker_configs(id, &keys).await?;
     let cordoned = configs.remove(CORDONED).and_then(|config| config.value).unwrap_or_default();
     let folder_delete_delay = delay(&configs, FOLDER_DELETE_DELAY);
+    let skips = configs.remove(SKIPS_UPLOADED).and_then(|config| config.value);
+    let skips_uploaded = skips.is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
     configs.retain(|key, _| Broker::THROTTLES.contains(&key.as_str()));
     let throttles = overrides(configs, ConfigSource::BrokerOverride).collect();
-    Ok(BrokerSettings { cordoned, throttles, folder_delete_delay })
+    Ok(BrokerSettings { cordoned, throttles, folder_delete_delay, skips_uploaded })
 }
 
 fn delay(configs: &Configs, key: &str) -> Option<Duration> {

@@ -131,6 +131,7 @@ fn samples(view: &Snapshot) -> impl Iterator<Item = (Follower, Sample)> {
 fn pace_if_still(topic: &Topic, partition: &Partition, replica: &Replica) -> Pace {
     match replica.log_bytes.and(partition.copy_bytes()) {
         None => Pace::Unknown,
+        Some(_) if partition.may_be_building_remote_state(replica) => Pace::Unknown,
         Some(_) if topic.may_throttle(partition, replica.broker) => Pace::Throttled,
         Some(_) => Pace::Stuck,
     }
@@ -184,6 +185,17 @@ mod tests {
         assert_eq!(paces(&[healthy.clone(), look(Some(50))]), [Pace::Unknown]);
         assert_eq!(paces(&[look(Some(50)), elected]), [Pace::Unknown]);
         assert_eq!(paces(&[look(Some(50)), healthy]), []);
+    }
+
+    #[test]
+    fn an_empty_follower_of_a_tiered_partition_is_not_called_stuck() {
+        let pace = |bytes| {
+            let mut view = look(Some(bytes));
+            let tier = ballast_model::Tier { local_start_offset: 5, pending_upload_offset: 8, end_offset: 9 };
+            view.topics[0].partitions[0].tier = Some(Box::new(tier));
+            paces(&[view.clone(), view])[0]
+        };
+        assert_eq!([pace(0), pace(50)], [Pace::Unknown, Pace::Stuck]);
     }
 
     /// Broker 3 stands still on `t`, which broker 1 leads. Of `u` it holds so much, four seconds apart.

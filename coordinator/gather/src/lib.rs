@@ -12,6 +12,7 @@ mod join;
 mod observed;
 mod report;
 mod settings;
+mod tiers;
 mod traffic;
 mod warnings;
 mod watch;

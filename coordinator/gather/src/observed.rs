@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::Capacity;
 use crate::agent::AgentAnswer;
+use crate::tiers::Tiers;
 
 /// Values by Kafka's names.
 pub(crate) type Throttles = BTreeMap<String, String>;
@@ -30,6 +31,7 @@ pub(crate) struct Observed {
     pub(crate) elr_unknown: bool,
     pub(crate) min_isr: BTreeMap<String, usize>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
+    pub(crate) tiers: Tiers,
     /// How long each topic's `.deleted` files wait.
     pub(crate) file_delete_delays: BTreeMap<String, Duration>,
     /// `--capacity`, which decides whose growth is a disk's: the filesystem's or the log dirs'.
@@ -56,4 +58,5 @@ pub(crate) struct Reading {
     pub(crate) throttles: Throttles,
     /// How long its `-delete` folders wait.
     pub(crate) folder_delete_delay: Option<Duration>,
+    pub(crate) skips_uploaded: bool,
 }

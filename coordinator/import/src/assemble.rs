@@ -77,7 +77,15 @@ fn broker(id: BrokerId, alive: bool, inputs: &Inputs, topics: &mut [Topic]) -> B
     let dirs = inputs.log_dirs.brokers.get(&id).into_iter().flatten();
     let disks = dirs.map(|dir| disk(id, dir, capacities::of(id, &dir.path, &inputs.sheet, &inputs.capacities), topics));
     let rack = inputs.sheet.brokers.get(&id).and_then(|entry| Some(entry.rack.as_ref()?.value.clone()));
-    Broker { id, rack, alive, disks: disks.collect(), throttles: Default::default(), deletion_delay_ms: None }
+    Broker {
+        id,
+        rack,
+        alive,
+        disks: disks.collect(),
+        throttles: Default::default(),
+        deletion_delay_ms: None,
+        skips_uploaded: false,
+    }
 }
 
 fn disk(broker: BrokerId, dir: &Dir, capacity: Option<Bytes>, topics: &mut [Topic]) -> Disk {

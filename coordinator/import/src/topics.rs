@@ -249,6 +249,7 @@ fn partition(fields: &Fields) -> Result<Partition, LineError> {
     Ok(Partition {
         writes: None,
         reads: None,
+        tier: None,
         id,
         leader: among_replicas("Leader", Vec::from_iter(leader))?.pop(),
         isr: list("Isr")?,

@@ -16,11 +16,15 @@ const MOST_IN_A_REQUEST: usize = 1000;
 const NO_REPLICA: wire::BrokerId = wire::BrokerId(-1);
 /// From Kafka 3.5, before which there is no tiered storage.
 const KNOWS_LOCAL_START: i16 = 8;
+/// From Kafka 3.9.
+const KNOWS_LAST_UPLOADED: i16 = 9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Position {
     /// The first record on the broker's own disk.
     LocalStart,
+    /// The last record in remote storage. A Kafka that cannot tell gives the end, as if its uploads kept up.
+    LastUploaded,
     End,
     /// The first record stamped at or after this time.
     Time {
@@ -64,7 +68,8 @@ pub(crate) fn request(partitions: &[TopicPartition], position: Position, version
     let timestamp = match position {
         Position::LocalStart if version >= KNOWS_LOCAL_START => -4,
         Position::LocalStart => -2,
-        Position::End => -1,
+        Position::LastUploaded if version >= KNOWS_LAST_UPLOADED => -5,
+        Position::LastUploaded | Position::End => -1,
         // Kafka gives negative times other meanings.
         Position::Time { ms } => ms.max(0),
     };

@@ -41,7 +41,8 @@ impl Snapshot {
         let isr = entry.replicas.iter().copied().filter(|&id| old.ends_in_sync(id)).collect();
         let elr = old.elr.iter().copied().filter(|id| entry.replicas.contains(id)).collect();
         let leader = Some(old.leader_after(&entry.replicas, elect)?);
-        Some(Partition { id: old.id, leader, isr, replicas, elr, writes: old.writes.clone(), ..Partition::default() })
+        let (writes, tier) = (old.writes.clone(), old.tier.clone());
+        Some(Partition { id: old.id, leader, isr, replicas, elr, writes, tier, ..Partition::default() })
     }
 
     fn trim(&mut self, cut: &Cut) {

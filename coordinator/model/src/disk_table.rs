@@ -1,4 +1,5 @@
-//! All of a snapshot's disks in one table, with the moves in flight worked into their figures.
+//! All of a snapshot's disks in one table, with the moves in flight worked into their figures, and tiered replicas at
+//! the size that they grow to.
 
 use std::ops::{Index, Range};
 
@@ -37,6 +38,7 @@ pub struct Load {
 pub struct DiskTable<'a> {
     disks: Vec<DiskLoad<'a>>,
     by_broker: FxHashMap<BrokerId, Range<usize>>,
+    has_growing_replicas: bool,
 }
 
 impl Load {
@@ -64,7 +66,7 @@ impl DiskLoad<'_> {
 
 impl<'a> DiskTable<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let mut table = Self { disks: Vec::new(), by_broker: FxHashMap::default() };
+        let mut table = Self { disks: Vec::new(), by_broker: FxHashMap::default(), has_growing_replicas: false };
         for broker in &snapshot.brokers {
             let first = table.disks.len();
             table.disks.extend(broker.disks.iter().map(|disk| DiskLoad {
@@ -74,8 +76,14 @@ impl<'a> DiskTable<'a> {
             }));
             table.by_broker.insert(broker.id, first..table.disks.len());
         }
-        for (_, partition) in snapshot.partitions().filter(|(_, partition)| partition.is_moving()) {
-            partition.replicas.iter().for_each(|replica| table.add_move_in_flight(partition, replica));
+        for (_, partition) in snapshot.partitions() {
+            if partition.is_moving() {
+                partition.replicas.iter().for_each(|replica| table.add_move_in_flight(partition, replica));
+            }
+            for replica in partition.replicas.iter().filter(|it| partition.yet_to_grow(it) > Bytes::ZERO) {
+                table.grow(partition, replica, partition.yet_to_grow(replica));
+                table.has_growing_replicas = true;
+            }
         }
         table
     }
@@ -107,6 +115,11 @@ impl<'a> DiskTable<'a> {
             }
         }
         table
+    }
+
+    /// Whether some tiered replica counts for more than it holds.
+    pub fn has_growing_replicas(&self) -> bool {
+        self.has_growing_replicas
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (DiskIndex, &DiskLoad<'a>)> {

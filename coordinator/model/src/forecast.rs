@@ -75,7 +75,7 @@ impl Growth {
     /// None if the partition's rate is unknown.
     pub fn of(topic: &Topic, partition: &Partition) -> Option<Self> {
         let (writes, keeping) = (partition.watched_writes()?, topic.keeping.as_ref());
-        let size = partition.copy_bytes().unwrap_or_default();
+        let size = partition.grown_bytes().unwrap_or_default();
         let is_compacted = keeping.is_some_and(|keeping| keeping.compacted);
         let rate = writes.net_rate.filter(|_| is_compacted).unwrap_or(writes.rate);
         Some(Self { rate, most: keeping.and_then(|keeping| keeping.room(size, writes)) })

@@ -24,6 +24,7 @@ mod schedule;
 mod shift;
 mod snapshot;
 pub mod throttle;
+mod tier;
 mod traffic;
 pub mod wording;
 
@@ -52,4 +53,5 @@ pub use request_error::RequestError;
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;
 pub use snapshot::{Broker, DELETION_DELAY, HiddenMove, Partition, Replica, Snapshot, Topic};
+pub use tier::Tier;
 pub use traffic::{BrokerTraffic, Direction, Reads, Traffic, TrafficBand};

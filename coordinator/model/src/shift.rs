@@ -1,6 +1,6 @@
 //! A plan's moves as changes to the disks, by today's sizes.
 
-use crate::{Bytes, DiskIndex, DiskTable, Growth, Plan, Snapshot};
+use crate::{Bytes, DiskIndex, DiskTable, Growth, Plan, Replica, Snapshot};
 
 /// One replica leaving a disk for another.
 #[derive(Debug, Clone, Copy)]
@@ -8,6 +8,7 @@ pub struct Shift {
     pub from: Option<DiskIndex>,
     pub to: Option<DiskIndex>,
     pub freed: Bytes,
+    /// What it takes up there, which for a tiered one may be more than is fetched.
     pub copied: Bytes,
     pub growth: Growth,
 }
@@ -21,11 +22,14 @@ impl Plan {
             for step in &origin.moves {
                 let old = step.from.as_ref().and_then(|site| partition.replica(site.broker));
                 let local = old.filter(|old| old.broker == step.to.broker);
+                let grown = |old: &Replica| Some(old.copy_bytes()? + partition.yet_to_grow(old));
                 shifts.push(Shift {
                     from: old.and_then(|old| disks.holding(old)),
                     to: disks.at(&step.to),
-                    freed: old.and_then(|old| old.lasting_bytes()).unwrap_or_default(),
-                    copied: local.map_or(partition.copy_bytes(), |old| old.copy_bytes()).unwrap_or_default(),
+                    freed: old
+                        .and_then(|old| Some(old.lasting_bytes()? + partition.yet_to_grow(old)))
+                        .unwrap_or_default(),
+                    copied: local.map_or(partition.grown_bytes(), grown).unwrap_or_default(),
                     growth: Growth::of(topic, partition).unwrap_or_default(),
                 });
             }

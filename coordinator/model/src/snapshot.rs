@@ -10,7 +10,7 @@ use crate::Contradiction;
 use crate::Reads;
 use crate::file::{Format, FormatError};
 use crate::{
-    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, Site, TopicPartition, Writes,
+    BrokerId, Bytes, DeletedFiles, Disk, FollowerWatch, History, Keeping, LogDir, Site, Tier, TopicPartition, Writes,
     configs, consistency,
 };
 
@@ -69,6 +69,9 @@ pub struct Broker {
     /// Its `log.segment.delete.delay.ms`, if that could be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_delay_ms: Option<u64>,
+    /// Its `follower.fetch.last.tiered.offset.enable`: a new replica fetches only what is not in remote storage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_uploaded: bool,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -110,6 +113,9 @@ pub struct Partition {
     pub writes: Option<Box<Writes>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reads: Option<Box<Reads>>,
+    /// None unless its topic is tiered and its leader answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Box<Tier>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

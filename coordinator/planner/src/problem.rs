@@ -26,6 +26,9 @@ pub(crate) type ItemId = u32;
 /// Kafka cannot name the `-future` folder of a move between log dirs if the topic's name is longer than this.
 const LONGEST_LOCAL_TOPIC: usize = 255 - "-2147483647.0123456789abcdef0123456789abcdef-future".len();
 
+/// Tiered replicas differ a little in size, which makes none of them worth looking for.
+const CHEAP_SHARE: f64 = 0.9;
+
 pub(crate) struct Problem<'a> {
     pub snapshot: &'a Snapshot,
     pub options: &'a Options,
@@ -47,8 +50,10 @@ pub(crate) struct Problem<'a> {
     pub racks: usize,
     /// Whether some live brokers have a rack and others have none.
     pub some_lack_racks: bool,
-    /// The least that any move copies for each byte that it shifts. Only cuts and growth take it below one.
+    /// The least that any move copies for each byte that it shifts. Only cuts, growth and tiering take it below one.
     pub least_share: f64,
+    /// Whether any part is tiered. If none is, the search need not look at the parts for a copy's size.
+    has_tiered: bool,
     /// None if no write rate is known.
     pub traffic: Option<Traffic>,
     pub inbound: Option<Inbound>,
@@ -170,6 +175,7 @@ impl<'a> Problem<'a> {
             racks: brokers.iter().map(|broker| broker.rack + 1).max().unwrap_or_default(),
             some_lack_racks: !snapshot.brokers_without_a_rack().is_empty(),
             least_share: 1.0,
+            has_tiered: false,
             traffic: Traffic::of(snapshot, options),
             inbound: None,
             disks: Vec::new(),
@@ -228,7 +234,32 @@ impl<'a> Problem<'a> {
 
     /// What moving `item` to `target` copies.
     pub(crate) fn transfer_size(&self, item: &Item, target: DiskId) -> f64 {
-        (self.copy_size(item, target) - item.saved).max(0.0)
+        let unsent = match self.tiered_part(item) {
+            None => item.saved,
+            Some(part) if self.is_local(item, target) => {
+                let replica = &part.partition.replicas[(item.slot - part.slots.start) as usize];
+                item.saved + size(part.partition.yet_to_grow(replica))
+            }
+            Some(part) => self.unsent(item, part, part.partition.skipped_bytes(self.described(target).broker)),
+        };
+        (self.copy_size(item, target) - unsent).max(0.0)
+    }
+
+    /// Whether `item` copies much less than it shifts, if it goes to `target`.
+    pub(crate) fn is_cheap(&self, item: &Item, target: DiskId) -> bool {
+        item.saved > 0.0 || (self.has_tiered && self.transfer_size(item, target) < CHEAP_SHARE * item.freed)
+    }
+
+    fn tiered_part(&self, item: &Item) -> Option<&Part<'a>> {
+        self.has_tiered.then(|| self.part_of(item)).filter(|part| part.partition.tier.is_some())
+    }
+
+    /// The room that a tiered item takes on another broker, beyond what it fetches. A cut and a skip both spare the
+    /// oldest records, so only the larger counts.
+    fn unsent(&self, item: &Item, part: &Part<'_>, skipped: Bytes) -> f64 {
+        let grown = size(part.partition.grown_bytes().unwrap_or_default());
+        let (gain, leaders) = (item.remote - grown, size(part.partition.copy_bytes().unwrap_or_default()));
+        item.remote - leaders + (item.saved - gain).max(size(skipped))
     }
 
     /// The room that `item` takes on `target`.
@@ -296,13 +327,21 @@ impl<'a> Problem<'a> {
             }
         }
         self.items.reserve_exact(by_disk.iter().map(Vec::len).sum());
-        for (disk, mut items) in self.disks.iter_mut().zip(by_disk) {
+        self.has_tiered = self.parts.iter().any(|part| part.partition.tier.is_some());
+        let skipper = self.snapshot.brokers.iter().find(|broker| broker.skips_uploaded);
+        for (number, mut items) in by_disk.into_iter().enumerate() {
+            let most_unsent = |item: &Item| {
+                let Some(part) = self.tiered_part(item) else { return item.saved };
+                let skipped = skipper.map(|broker| part.partition.skipped_bytes(broker)).unwrap_or_default();
+                let own = &part.partition.replicas[(item.slot - part.slots.start) as usize];
+                self.unsent(item, part, skipped).max(item.saved + size(part.partition.yet_to_grow(own)))
+            };
+            let most_share = items.iter().map(|item| most_unsent(item) / item.remote.max(1.0)).fold(0.0, f64::max);
+            let disk = &mut self.disks[number];
             items.sort_unstable_by_key(|item| (item.freed.to_bits(), item.slot));
             disk.racks = items.iter().fold(0, |racks, item| racks | item.racks);
-            for item in items.iter().filter(|item| item.saved > 0.0) {
-                disk.has_cheap_copies = true;
-                self.least_share = self.least_share.min((1.0 - item.saved / item.remote.max(1.0)).max(0.0));
-            }
+            disk.has_cheap_copies = most_share > 0.0;
+            self.least_share = self.least_share.min((1.0 - most_share).max(0.0));
             let first = self.items.len() as ItemId;
             self.items.append(&mut items);
             disk.items = first..self.items.len() as ItemId;
@@ -318,7 +357,7 @@ impl<'a> Problem<'a> {
         by_disk: &mut [Vec<Item>],
     ) {
         let gain = self.options.gain_by_horizon(&self.snapshot.topics[topic], partition);
-        let remote = size(partition.copy_bytes().unwrap_or_default() + gain);
+        let remote = size(partition.grown_bytes().unwrap_or_default() + gain);
         let (first, described) = (self.homes.len(), &self.snapshot.topics[topic]);
         self.homes.extend(partition.brokers().map(|id| self.broker_index[&id] as u32));
         let racks = self.homes[first..].iter().fold(0, |racks, &home| racks | self.brokers[home as usize].rack_bit);
@@ -329,7 +368,8 @@ impl<'a> Problem<'a> {
             let broker = &mut self.brokers[self.homes[slot] as usize];
             broker.replicas += 1;
             let Some(DiskIndex(disk)) = self.table.holding(replica) else { continue };
-            let freed = size(replica.lasting_bytes().unwrap_or_default() + gain);
+            let to_grow = gain + partition.yet_to_grow(replica);
+            let freed = size(replica.lasting_bytes().unwrap_or_default() + to_grow);
             let has_bloated_leader = is_bloated(remote, freed, self.disks[disk].capacity);
             let has_siblings = self.table.of_broker(replica.broker).len() > 1;
             let is_stuck = has_bloated_leader && !has_siblings;
@@ -344,7 +384,7 @@ impl<'a> Problem<'a> {
                 self.disks[disk].pinned[Pin::LeaderElsewhere as usize] += freed;
                 continue;
             }
-            let local = size(replica.copy_bytes().unwrap_or_default() + gain);
+            let local = size(replica.copy_bytes().unwrap_or_default() + to_grow);
             if described.is_compacted() {
                 let most = &mut self.disks[disk].most_cleaner_room;
                 *most = most.max(size(described.cleaner_room(bytes(remote.max(local)))));

@@ -194,7 +194,8 @@ impl Proposer {
         self.try_first(layout, pair, start..end, parameters, |item| measure(item) >= size);
         if problem.disks[pair.source].has_cheap_copies {
             // A replica that a cut shrinks, or that has yet to grow, is cheap to move wherever it lies among the sizes.
-            let is_cheap = |&position: &usize| problem.item(layout.unmoved(pair.source)[position]).saved > 0.0;
+            let is_cheap =
+                |&position: &usize| problem.is_cheap(problem.item(layout.unmoved(pair.source)[position]), pair.target);
             let smaller: Vec<usize> =
                 (0..start).rev().take(CHEAP_REACH).filter(is_cheap).take(parameters.reach).collect();
             let larger: Vec<usize> = (start..end).take(CHEAP_REACH).filter(is_cheap).take(parameters.reach).collect();

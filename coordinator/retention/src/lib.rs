@@ -2,6 +2,7 @@
 
 mod error;
 mod levels;
+mod local;
 mod log;
 mod readers;
 mod review;

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use ballast_model::{Bytes, PartitionHistory, Replica, RetentionLimit, Segment};
+use ballast_model::{Bytes, History, Partition, PartitionHistory, Replica, RetentionLimit, Segment};
+
+use crate::local::LocalStart;
 
 /// A log that no agent reports is taken to be this many even pieces.
 const ROUGH_PIECES: i64 = 64;
@@ -17,11 +19,18 @@ pub(crate) struct Log<'a> {
 
 impl<'a> Log<'a> {
     /// None if not even its size is known.
-    pub(crate) fn of(replica: &'a Replica, history: &'a PartitionHistory) -> Option<Self> {
-        Some(match history.log(replica.broker) {
-            Some(log) => Self { replica, segments: Cow::Borrowed(&log.segments), is_rough: false },
-            None => Self { replica, segments: rough_segments(history, replica.copy_bytes()?).into(), is_rough: true },
-        })
+    pub(crate) fn of(
+        replica: &'a Replica,
+        partition: &Partition,
+        history: &'a PartitionHistory,
+        topic: &History,
+    ) -> Option<Self> {
+        if let Some(log) = history.log(replica.broker) {
+            return Some(Self { replica, segments: Cow::Borrowed(&log.segments), is_rough: false });
+        }
+        let size = replica.copy_bytes()?;
+        let segments = rough_segments(history, LocalStart::of(topic, history, partition, size), size);
+        Some(Self { replica, segments: segments.into(), is_rough: true })
     }
 
     /// The segments that lie wholly before an offset. The active one never does.
@@ -62,8 +71,12 @@ pub(crate) fn log_bytes(segments: &[Segment]) -> Bytes {
 }
 
 /// Spreads the size evenly over the offsets. A piece is as new as the marks allow it to be, so it never expires early.
-fn rough_segments(history: &PartitionHistory, size: Bytes) -> Vec<Segment> {
-    let (start, end) = (history.start_offset, history.end_offset);
+fn rough_segments(history: &PartitionHistory, local_start: LocalStart, size: Bytes) -> Vec<Segment> {
+    let (start, is_placed) = match local_start {
+        LocalStart::At(start) => (start, true),
+        LocalStart::Unknown => (history.start_offset, false),
+    };
+    let end = history.end_offset;
     let even =
         (0..ROUGH_PIECES).map(|piece| start + ((end - start) as i128 * piece as i128 / ROUGH_PIECES as i128) as i64);
     let marked = history.marks.iter().filter_map(|mark| mark.offset).filter(|offset| (start..end).contains(offset));
@@ -71,7 +84,7 @@ fn rough_segments(history: &PartitionHistory, size: Bytes) -> Vec<Segment> {
     bases.sort_unstable();
     bases.dedup();
     // Kafka finds no record for any time if none has a timestamp, and that does not make them old.
-    let is_dated = history.marks.iter().any(|mark| mark.offset.is_some());
+    let is_dated = is_placed && history.marks.iter().any(|mark| mark.offset.is_some());
     let ends = bases.iter().copied().skip(1).chain([end]);
     let piece = |(&base_offset, next): (&i64, i64)| {
         let bytes = Bytes((size.0 as f64 * (next - base_offset) as f64 / (end - start).max(1) as f64) as u64);

@@ -100,7 +100,9 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
         let is_clear = |position: usize| {
             let (log, broker) = (&part.logs[position], part.logs[position].replica.broker);
             if !log.is_rough {
-                return log.before(keep_from).is_empty();
+                // A tiered follower keeps what the limit spares, wherever its leader's disk starts.
+                let is_spared = matches!(made.method, CutMethod::LocalConfig(limit) if log.expired(limit, topic_logs.now_ms()).is_empty());
+                return is_spared || log.before(keep_from).is_empty();
             }
             // Kafka shows only the size, and a cut that frees less than one real segment never changes it.
             let earlier = before.partition(cut.partition).and_then(|it| it.replica(broker)?.copy_bytes());

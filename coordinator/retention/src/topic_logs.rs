@@ -46,9 +46,10 @@ impl<'a> TopicLogs<'a> {
         if history.tiering == Tiering::Frozen {
             return Err(Unsafe::Frozen);
         }
-        let parts = topic.partitions.iter().filter_map(|partition| {
-            PartitionLogs::new(partition, history.partition(partition.id)?, history.segment_bytes)
-        });
+        let parts = topic
+            .partitions
+            .iter()
+            .filter_map(|partition| PartitionLogs::new(partition, history.partition(partition.id)?, history));
         Ok(Self { topic, history, parts: parts.collect() })
     }
 
@@ -90,11 +91,23 @@ impl<'a> TopicLogs<'a> {
     /// What every partition loses to a setting.
     pub(crate) fn cut_by_setting(&self, limit: RetentionLimit) -> Cut {
         let lost = |part: &PartitionLogs<'_>| {
+            // A segment stays until it is in remote storage.
+            let pending = part.partition.tier.as_ref().filter(|_| self.is_tiered()).map(|it| it.pending_upload_offset);
+            let expired = |log: &Log<'_>| {
+                let uploaded = pending.filter(|&offset| offset < part.history.end_offset);
+                log.expired(limit, self.now_ms()).len().min(uploaded.map_or(usize::MAX, |it| log.before(it).len()))
+            };
+            if self.is_tiered() && part.logs.iter().all(|log| expired(log) == 0) {
+                return None;
+            }
             let leader = &part.logs[0];
-            let keep_from =
-                leader.start_after(leader.expired(limit, self.now_ms()).len()).unwrap_or(part.history.end_offset);
+            let keep_from = leader.start_after(expired(leader)).unwrap_or(part.history.end_offset);
+            if self.is_tiered() {
+                // Its start stays where it is, so there is none to follow.
+                return part.cut(keep_from, expired);
+            }
             // Each replica applies the setting itself, and also follows its leader's start.
-            part.cut(keep_from, |log| log.expired(limit, self.now_ms()).len().max(log.before(keep_from).len()))
+            part.cut(keep_from, |log| expired(log).max(log.before(keep_from).len()))
         };
         let method = if self.is_tiered() { CutMethod::LocalConfig(limit) } else { CutMethod::Config(limit) };
         self.cut(method, self.parts.iter().filter_map(lost).collect())
@@ -102,12 +115,12 @@ impl<'a> TopicLogs<'a> {
 }
 
 impl<'a> PartitionLogs<'a> {
-    fn new(partition: &'a Partition, history: &'a PartitionHistory, segment_bytes: Bytes) -> Option<Self> {
+    fn new(partition: &'a Partition, history: &'a PartitionHistory, topic: &History) -> Option<Self> {
         let leader = partition.replica(partition.leader?)?;
         let followers = partition.replicas.iter().filter(|replica| replica.broker != leader.broker);
-        let logs =
-            [Log::of(leader, history)?].into_iter().chain(followers.filter_map(|replica| Log::of(replica, history)));
-        Some(Self { partition, history, logs: logs.collect(), segment_bytes })
+        let log = |replica| Log::of(replica, partition, history, topic);
+        let logs = [log(leader)?].into_iter().chain(followers.filter_map(log));
+        Some(Self { partition, history, logs: logs.collect(), segment_bytes: topic.segment_bytes })
     }
 
     pub(crate) fn is_rough(&self) -> bool {

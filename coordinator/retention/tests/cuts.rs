@@ -1,6 +1,8 @@
 //! What a cut deletes. Each partition has ten segments of ten records and 100 bytes, an hour apart.
 
-use ballast_model::{Bytes, Cut, CutMethod, History, PartitionHistory, Retention, RetentionLimit, Tiering, Topic};
+use ballast_model::{
+    Bytes, Cut, CutMethod, History, Mark, PartitionHistory, Retention, RetentionLimit, Tier, Tiering, Topic,
+};
 use ballast_retention::{CutLevels, Effect, Objection, Unsafe, cut_levels, effect, endangered_group, review};
 use ballast_test_support::Sketch;
 
@@ -145,4 +147,69 @@ fn a_cut_is_over_only_when_every_replica_has_unlinked_its_files() {
     };
     assert_eq!(effect(&made, &topic(), &topic()), Effect::Pending);
     assert_eq!([after(1, 0), after(2, 700), after(2, 0)], [Effect::Taken, Effect::Taken, Effect::Gone]);
+}
+
+/// No agents. A month has been written at 60 records an hour, and the disks keep two hours of it in 1200 bytes.
+fn tiered(pending_upload_offset: Option<i64>) -> Topic {
+    const END: i64 = 30 * 24 * 60;
+    let sketch = Sketch::brokers(&["a", "b"], 10_000).partition("t", &[1, 2], 1200).segmented("t", 1);
+    let mut topic = sketch.build().topics.remove(0);
+    let tier =
+        |pending: i64| Tier { local_start_offset: END - 120, pending_upload_offset: END + pending, end_offset: END };
+    topic.partitions[0].tier = pending_upload_offset.map(tier).map(Box::new);
+    let mark = |minutes: i64| Mark { time_ms: -minutes * 60_000, offset: Some(END - minutes) };
+    let marks = [256, 128, 64, 60, 32].map(mark).into();
+    let it = history(&mut topic);
+    (it.tiering, it.retention_ms, it.segment_bytes) = (Tiering::On, Some(2 * HOUR), Bytes(10));
+    it.partitions = vec![PartitionHistory { end_offset: END, marks, ..PartitionHistory::default() }];
+    topic
+}
+
+/// By each replica that frees anything, to the nearest segment.
+fn freed_segments(topic: &Topic, limit: RetentionLimit) -> Vec<u64> {
+    let cuts = deepest(topic, &keeping(limit, false));
+    cuts.iter().flat_map(Cut::freed).map(|freed| (freed.bytes.0 + 5) / 10).collect()
+}
+
+#[test]
+fn a_cut_of_local_retention_goes_by_the_offsets_that_each_disk_holds() {
+    let mut topic = tiered(Some(-1));
+    assert_eq!(freed_segments(&topic, RetentionLimit::Ms(HOUR)), [60, 60]);
+    // A follower that began an hour and a half ago, and one that has nothing so old.
+    for (bytes, freed) in [(900, vec![60, 30]), (500, vec![60])] {
+        topic.partitions[0].replicas[1].bytes = Some(Bytes(bytes));
+        assert_eq!(freed_segments(&topic, RetentionLimit::Ms(HOUR)), freed);
+    }
+}
+
+#[test]
+fn what_is_not_uploaded_is_not_promised() {
+    assert_eq!(freed_segments(&tiered(Some(-90)), RetentionLimit::Ms(HOUR)), [30, 30]);
+    assert_eq!(deepest(&tiered(Some(-120)), &keeping(RetentionLimit::Bytes(Bytes(1)), false)), []);
+}
+
+#[test]
+fn without_the_local_start_only_what_is_sure_is_promised() {
+    let mut topic = tiered(None);
+    // The disks are sure to hold 64 minutes, of which four go.
+    assert_eq!(freed_segments(&topic, RetentionLimit::Ms(HOUR)), [7, 7]);
+    assert_eq!(freed_segments(&topic, RetentionLimit::Bytes(Bytes(600))).len(), 2);
+    history(&mut topic).retention_bytes = Some(Bytes(1200));
+    assert_eq!(deepest(&topic, &keeping(RetentionLimit::Ms(HOUR), false)), []);
+}
+
+#[test]
+fn a_tiered_cut_ends_though_a_follower_keeps_more_than_its_new_leader() {
+    let after = |gone: usize| {
+        with(|history| {
+            history.tiering = Tiering::On;
+            for partition in &mut history.partitions {
+                partition.logs.iter_mut().for_each(|log| drop(log.segments.drain(..gone)));
+            }
+            history.partitions[0].logs[0].segments.retain(|segment| segment.base_offset == 90);
+        })
+    };
+    let made = deepest(&after(0), &keeping(THREE_HOURS, false)).remove(0);
+    assert_eq!(made.freed_bytes(), Bytes(3 * 700));
+    assert_eq!([0, 7].map(|gone| effect(&made, &after(0), &after(gone))), [Effect::Pending, Effect::Gone]);
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use ballast_model::{
     Broker, BrokerId, Bytes, Disk, History, Keeping, Leftover, LeftoverKind, Partition, PartitionHistory, Rate, Reads,
-    Replica, ReplicaLog, Segment, Snapshot, Topic, Writes,
+    Replica, ReplicaLog, Segment, Snapshot, Tier, Topic, Writes,
 };
 
 /// Brokers are numbered from 1, and their log dirs are `/data/0`, `/data/1` and so on.
@@ -37,6 +37,7 @@ impl Sketch {
             disks,
             throttles: Default::default(),
             deletion_delay_ms: None,
+            skips_uploaded: false,
         });
         self
     }
@@ -91,6 +92,20 @@ impl Sketch {
         let partition = topic.partitions.last_mut().expect("a partition");
         partition.writes = Some(Box::new(Writes { rate: Rate(writes), ..Writes::default() }));
         partition.reads = Some(Box::new(Reads { rate: Rate(reads), estimated: true }));
+        self
+    }
+
+    /// Makes the topic's last partition tiered. Its leader has offsets 100 to 200, of which this many are uploaded.
+    pub fn tiered(mut self, topic: &str, uploaded: i64) -> Self {
+        let topic = self.topics.iter_mut().find(|known| known.name == topic).expect("a sketched topic");
+        let tier = Tier { local_start_offset: 100, pending_upload_offset: 100 + uploaded, end_offset: 200 };
+        topic.partitions.last_mut().expect("a partition").tier = Some(Box::new(tier));
+        self
+    }
+
+    /// New replicas on the brokers so far fetch only what is not uploaded.
+    pub fn skipping_uploaded(mut self) -> Self {
+        self.brokers.iter_mut().for_each(|broker| broker.skips_uploaded = true);
         self
     }
 

@@ -32,7 +32,7 @@ impl Executor<'_> {
             let task = self.recorder.state.task(number);
             let mut watch = Watch::new(task, self.looked_at);
             let partition = task.partition_in(view);
-            let found = arrivals(&task.transfers, partition, &watch.arrivals);
+            let found = arrivals(task, view, &watch.arrivals);
             watch.see(self.looked_at, sight(task, view), partition.and_then(|it| it.leader), found);
             self.watches.insert(number, watch);
             self.recorder.record(Record::Adopted { name: task.name.clone() });

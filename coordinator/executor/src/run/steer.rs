@@ -30,13 +30,14 @@ impl Executor<'_> {
         for (&number, watch) in &mut self.watches {
             let task = state.task(number);
             let partition = task.partition_in(view);
-            let found = arrivals(&task.transfers, partition, &watch.arrivals);
+            let found = arrivals(task, view, &watch.arrivals);
             for arrival in &found {
                 let before = watch.arrivals.iter().find(|last| last.place == arrival.place).map(|last| last.arrived);
                 *brought.entry(arrival.place.clone()).or_default() +=
                     arrival.arrived.saturating_sub(before.unwrap_or_default());
             }
             watch.see(now, sight(task, view), partition.and_then(|it| it.leader), found);
+            watch.allow_for_remote_state(task, view, now, state.job().limits.patience);
         }
         self.meters.measure_disks(now, view, brought, is_ours(state, &self.watches));
         self.meters.measure_writes(now, self.watched.iter().filter_map(|name| Some((name, view.partition(name)?))));
@@ -48,6 +49,7 @@ impl Executor<'_> {
             return;
         }
         self.note_starvation(view);
+        self.note_remote_state();
         self.note_disks(view);
         self.note_room_of_adopted(view);
         for (number, reason) in self.reasons_to_back_out(view) {
@@ -148,6 +150,18 @@ impl Executor<'_> {
                 watch.told_of_starvation = true;
             }
             watch.starvation = cause;
+        }
+    }
+
+    fn note_remote_state(&mut self) {
+        let (now, usual) = (self.now(), self.recorder.state.job().limits.stall_timeout);
+        for (number, watch) in self.watches.iter_mut().filter(|(_, watch)| !watch.told_of_remote_state) {
+            if let Some((broker, _)) = watch.building.filter(|&(_, since)| now >= since + usual) {
+                let name = &self.recorder.state.task(*number).name;
+                let text = format!("{name} waits for broker {broker} to build its state from remote storage");
+                self.recorder.record(Record::Notice { text });
+                watch.told_of_remote_state = true;
+            }
         }
     }
 

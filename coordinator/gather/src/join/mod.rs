@@ -39,7 +39,16 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, Contradiction> {
         let throttles = observed.brokers.get(&id).map(|reading| reading.throttles.clone()).unwrap_or_default();
         let delay = observed.brokers.get(&id).and_then(|reading| reading.folder_delete_delay);
         let deletion_delay_ms = delay.and_then(|delay| delay.as_millis().try_into().ok());
-        Broker { id, rack, alive: live.contains_key(&id), disks: Vec::new(), throttles, deletion_delay_ms }
+        let skips_uploaded = observed.brokers.get(&id).is_some_and(|reading| reading.skips_uploaded);
+        Broker {
+            id,
+            rack,
+            alive: live.contains_key(&id),
+            disks: Vec::new(),
+            throttles,
+            deletion_delay_ms,
+            skips_uploaded,
+        }
     });
     let mut snapshot = Snapshot {
         version: Snapshot::VERSION,

@@ -57,6 +57,7 @@ fn partition(
     let partition = Partition {
         writes: None,
         reads: None,
+        tier: observed.tiers.get(name).copied().map(Box::new),
         id: info.id,
         leader: info.leader.filter(is_replica),
         isr: among_replicas(&info.isr),

@@ -50,7 +50,18 @@ impl Cluster {
             Replica { log_dir, bytes, future_log_dir, future_bytes, ..Replica::on(host.id) }
         };
         let replicas = hosts.iter().map(replica).collect();
-        Partition { writes: None, reads: None, id, leader: isr.first().copied(), isr, replicas, adding, removing, elr }
+        Partition {
+            writes: None,
+            reads: None,
+            tier: None,
+            id,
+            leader: isr.first().copied(),
+            isr,
+            replicas,
+            adding,
+            removing,
+            elr,
+        }
     }
 
     pub(crate) fn topics_text(&self, rng: &mut Rng) -> String {
@@ -140,7 +151,15 @@ fn broker(rng: &mut Rng, id: i32) -> Broker {
         ..Disk::default()
     });
     let (disks, rack) = (disks.collect(), Some(pick(rng, &["eu-1a", "Süd", "2"]).to_owned()));
-    Broker { id: BrokerId(id), rack, alive: true, disks, throttles: Default::default(), deletion_delay_ms: None }
+    Broker {
+        id: BrokerId(id),
+        rack,
+        alive: true,
+        disks,
+        throttles: Default::default(),
+        deletion_delay_ms: None,
+        skips_uploaded: false,
+    }
 }
 
 fn pasted(rng: &mut Rng, text: &str) -> String {

@@ -15,6 +15,7 @@ mod missing_racks;
 mod properties;
 mod random;
 mod support;
+mod tiered;
 mod traffic;
 mod trouble;
 mod waste;

@@ -93,7 +93,9 @@ pub fn still_to_free(state: &State, ended: EndTimes<'_>, now: Timestamp) -> Vec<
 
 /// The job has no size for a replica that is dropped without a copy taking its place.
 fn removed(task: &Task) -> impl Iterator<Item = (BrokerId, Option<Bytes>)> {
-    let copied = || task.transfers.iter().filter_map(|copy| Some((copy.from.as_ref()?.broker, Some(copy.bytes))));
+    let copied = || {
+        task.transfers.iter().filter_map(|copy| Some((copy.from.as_ref()?.broker, Some(copy.bytes + copy.grows_by))))
+    };
     let is_dropped = move |broker: &&BrokerId| !task.to.contains(broker) && copied().all(|(from, _)| from != **broker);
     copied().chain(task.from.iter().filter(is_dropped).map(|&broker| (broker, None)))
 }

@@ -72,7 +72,8 @@ mod tests {
         let copies = Intent { reassigns: true, configured_topics: looks.topics, ..throttles.clone() };
         assert_eq!(of(&task([1, 2], [1, 3])), copies);
         let to = Place { broker: BrokerId(2), log_dir: "/b".into() };
-        let transfers = vec![Transfer { from: None, to, sender: None, bytes: Bytes::ZERO, pinned: true }];
+        let transfers =
+            vec![Transfer { from: None, to, sender: None, bytes: Bytes::ZERO, grows_by: Bytes::ZERO, pinned: true }];
         assert_eq!(of(&Task { transfers, ..task([1, 2], [1, 2]) }), Intent { pins_log_dirs: true, ..throttles });
     }
 }

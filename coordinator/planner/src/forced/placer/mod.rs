@@ -235,6 +235,16 @@ impl<'a> Placer<'a> {
         self.problem.options.gain_by_horizon(topic, request.partition).0 as f64
     }
 
+    fn saved(&self, request: &Request<'_>) -> f64 {
+        saved(&self.savings, &self.name(request.topic, request.partition))
+    }
+
+    /// What the leader sends a new replica. A cut and a skip both spare the oldest records, so only the larger counts.
+    fn sent_to(&self, request: &Request<'_>, target: DiskId) -> f64 {
+        let skipped = request.partition.skipped_bytes(self.problem.described(target).broker).0 as f64;
+        (request.partition.copy_bytes().unwrap_or_default().0 as f64 - self.saved(request).max(skipped)).max(0.0)
+    }
+
     fn cleaner_room_for(&self, request: &Request<'_>, size: f64) -> f64 {
         self.problem.snapshot.topics[request.topic].cleaner_room(bytes(size)).0 as f64
     }
@@ -247,13 +257,13 @@ impl<'a> Placer<'a> {
         };
         let mut draft: PlannedReplicas =
             partition.brokers().filter(|&broker| !goes(broker)).map(|broker| (broker, None)).collect();
-        let size = partition.copy_bytes().map(|size| size.0 as f64).or(request.replaced.is_empty().then_some(0.0));
+        let size = partition.grown_bytes().map(|size| size.0 as f64).or(request.replaced.is_empty().then_some(0.0));
         let size = size.ok_or("Its size is unknown. See the warnings of `ballast status`.")?;
         let (staying, mut others, mut concessions) = (draft.len(), Vec::new(), 0);
         for &(old, reason) in &request.replaced {
             let found = self.best_target(request, &draft, old, reason, size);
             let target = found
-                .and_then(|target| self.within_budget(request, size).map(|()| target))
+                .and_then(|target| self.within_budget(request, target.disk).map(|()| target))
                 .map_err(|blocker| self.explain(blocker, request, size))?;
             draft.push((self.problem.brokers[self.problem.disks[target.disk].broker].id, Some(target.disk)));
             others.extend(target.others);
@@ -279,10 +289,14 @@ impl<'a> Placer<'a> {
         let (problem, partition) = (self.problem, request.partition);
         let (old, to) = (old.and_then(|old| partition.replica(old)), problem.disks[target].broker);
         let local = old.filter(|old| old.broker == problem.brokers[to].id);
-        let size = local.and_then(|old| old.copy_bytes()).or(partition.copy_bytes()).unwrap_or_default().0 as f64;
-        let copied = (size - saved(&self.savings, &self.name(request.topic, partition))).max(0.0);
+        let own = local.and_then(|old| Some((old.copy_bytes()?, partition.yet_to_grow(old))));
+        let (size, copied) = match own {
+            Some((held, to_grow)) => ((held + to_grow).0 as f64, (held.0 as f64 - self.saved(request)).max(0.0)),
+            None => (partition.grown_bytes().unwrap_or_default().0 as f64, self.sent_to(request, target)),
+        };
         let gain = self.gain(request);
-        let freed = old.map(|old| old.bytes.unwrap_or_default() + bytes(gain)).unwrap_or_default();
+        let freed =
+            old.map(|old| old.bytes.unwrap_or_default() + partition.yet_to_grow(old) + bytes(gain)).unwrap_or_default();
         self.ledger.set(problem, target, self.fill_with(request, target, size + gain));
         if let Some(DiskIndex(source)) = old.and_then(|old| problem.table.holding(old)) {
             self.ledger.set(problem, source, self.ledger.fill(source).giving(freed.0 as f64, 1.0));
@@ -364,7 +378,7 @@ fn put_first(draft: &mut PlannedReplicas, first: BrokerId) {
 
 /// Large partitions are the hardest to fit, so they go first.
 pub(super) fn largest_first(requests: &mut [Request<'_>]) {
-    requests.sort_by_key(|request| std::cmp::Reverse(request.partition.copy_bytes()));
+    requests.sort_by_key(|request| std::cmp::Reverse(request.partition.grown_bytes()));
 }
 
 /// Every partition, with its topic's position.

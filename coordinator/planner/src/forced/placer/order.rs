@@ -119,7 +119,7 @@ impl<'a> Placer<'a> {
     /// Makes candidates of the brokers that were passed over only for a disk with less on it.
     fn add_other_targets(&mut self, fullest: f64) {
         for (changed, targets) in self.changed.iter_mut().zip(std::mem::take(&mut self.other_targets)) {
-            let size = changed.partition.copy_bytes().unwrap_or_default().0 as f64;
+            let size = changed.partition.grown_bytes().unwrap_or_default().0 as f64;
             for disk in targets.into_iter().map(|target| &self.problem.disks[target]) {
                 let is_new = changed.candidates.iter().all(|&(broker, _)| broker != disk.broker);
                 if is_new && disk.used + size <= fullest * disk.capacity {

@@ -2,7 +2,7 @@
 
 use ballast_model::{BrokerId, Direction, Partition, Reason, wording};
 
-use super::{Placer, PlannedReplicas, Request, TargetPolicy, saved};
+use super::{Placer, PlannedReplicas, Request, TargetPolicy};
 use crate::ledger::Fill;
 use crate::problem::{BrokerSlot, DiskId};
 use crate::racks;
@@ -54,9 +54,9 @@ struct Placement {
 }
 
 impl Placer<'_> {
-    pub(super) fn within_budget(&self, request: &Request<'_>, size: f64) -> Result<(), Blocker> {
+    pub(super) fn within_budget(&self, request: &Request<'_>, target: DiskId) -> Result<(), Blocker> {
         let (options, count) = (self.problem.options, request.replaced.len());
-        let each = (size - saved(&self.savings, &self.name(request.topic, request.partition))).max(0.0);
+        let each = self.sent_to(request, target);
         let fits = options.max_moves.is_none_or(|most| self.moves + count <= most)
             && options.max_bytes.is_none_or(|most| self.copied + each * count as f64 <= most.0 as f64);
         if fits { Ok(()) } else { Err(Blocker::Budget) }
@@ -85,8 +85,9 @@ impl Placer<'_> {
             if !may_take(broker, partition, is_local, reason) || draft.iter().any(|&(taken, _)| taken == broker.id) {
                 continue;
             }
-            let size = gain
-                + old_replica.filter(|_| is_local).and_then(|old| old.copy_bytes()).map_or(size, |own| own.0 as f64);
+            let own =
+                old_replica.filter(|_| is_local).and_then(|it| Some(it.copy_bytes()? + partition.yet_to_grow(it)));
+            let size = gain + own.map_or(size, |own| own.0 as f64);
             let neighbours = racks.iter().filter(|&&rack| rack == broker.rack).count();
             let is_crowded = !is_local && shares[disk.broker].held >= shares[disk.broker].most;
             let after = || spread(racks.iter().copied().chain([broker.rack]));

@@ -127,6 +127,10 @@ impl Kafka {
         if self.parts[part].log(follower)?.end() < start {
             self.shorten(part, follower, start);
         }
+        let pending = self.parts[part].pending_upload.filter(|_| start > 0 && self.node(follower).skips_uploaded);
+        if let Some((pending, log)) = pending.zip(self.parts[part].log_mut(follower).filter(|log| log.bytes == 0)) {
+            log.base = pending;
+        }
         let share = |broker: BrokerId, lane: usize| {
             let is_rival =
                 |it: &&(usize, BrokerId, BrokerId)| [it.1, it.2][lane] == broker && self.limits(it.0, broker, lane);

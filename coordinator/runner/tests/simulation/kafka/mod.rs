@@ -65,6 +65,8 @@ pub(crate) struct Node {
     pub dirs: Vec<Dir>,
     /// It serves, but says nothing of its disks.
     pub unseen: bool,
+    /// Its new replicas fetch only what is not in remote storage.
+    pub skips_uploaded: bool,
     /// The log dir asked for, by partition.
     pub wishes: BTreeMap<usize, usize>,
     /// For sending, receiving and copying between log dirs.
@@ -117,6 +119,8 @@ pub(crate) struct Part {
     pub stuck: Vec<BrokerId>,
     /// After this many new leader epochs they fetch again.
     pub epochs_to_thaw: Option<u32>,
+    /// The first offset that is not in remote storage. None if uploads keep up.
+    pub pending_upload: Option<u64>,
     /// A bit for each broker in the topic's leader list, and in its follower list.
     listed: [u32; 2],
 }
@@ -200,6 +204,7 @@ impl Kafka {
             mover: Actor::Colleague,
             stuck: Vec::new(),
             epochs_to_thaw: None,
+            pending_upload: None,
             listed: [0; 2],
         });
     }

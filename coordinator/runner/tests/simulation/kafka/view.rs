@@ -1,7 +1,9 @@
 //! What a client is told: moves and sizes as they are, and the rest as it was at `shown`.
 
 use ballast_executor::{Key, Owner, Reading, RequestError, Setting, Value};
-use ballast_model::{Broker, BrokerId, Bytes, Disk, Keeping, Partition, Replica, Snapshot, Topic, TopicPartition};
+use ballast_model::{
+    Broker, BrokerId, Bytes, Disk, Keeping, Partition, Replica, Snapshot, Tier, Topic, TopicPartition,
+};
 use jiff::Timestamp;
 
 use super::retention::inherited;
@@ -86,7 +88,18 @@ impl Kafka {
             disks,
             throttles: Default::default(),
             deletion_delay_ms: None,
+            skips_uploaded: node.skips_uploaded,
         }
+    }
+
+    fn tier(&self, number: usize) -> Option<Tier> {
+        let part = &self.parts[number];
+        let log = self.serving(number, part.meta.leader.filter(|_| self.keeping.tiered.contains(&part.name.topic))?)?;
+        Some(Tier {
+            local_start_offset: log.base as i64,
+            pending_upload_offset: part.pending_upload.unwrap_or(part.acknowledged) as i64,
+            end_offset: part.acknowledged as i64,
+        })
     }
 
     fn partition(&self, number: usize, shown: Millis) -> Partition {
@@ -112,6 +125,7 @@ impl Kafka {
         Partition {
             writes: None,
             reads: None,
+            tier: self.tier(number).map(Box::new),
             id: part.name.partition,
             leader: old.leader.filter(|leader| brokers.contains(leader)),
             isr: old.isr.iter().copied().filter(|broker| brokers.contains(broker)).collect(),

@@ -15,6 +15,7 @@ mod repairs;
 mod restarts;
 mod settings;
 mod stuck;
+mod tiered;
 mod timers;
 mod traps;
 
