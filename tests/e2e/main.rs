@@ -14,5 +14,6 @@ mod reader;
 mod repairing;
 mod secured;
 mod sharing;
+mod tiered;
 mod traffic;
 mod unattended;

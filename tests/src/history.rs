@@ -84,6 +84,23 @@ impl Client {
         Ok(read)
     }
 
+    /// The offsets that a consumer gets when it reads a partition from its start.
+    pub fn read_all(&self, topic: &str, partition: i32) -> Result<Vec<i64>> {
+        let (consumer, end) = (self.consumer("from-the-start")?, self.offsets(topic, partition)?.end);
+        let mut place = TopicPartitionList::new();
+        place.add_partition_offset(topic, partition, Offset::Beginning)?;
+        consumer.assign(&place)?;
+        let mut read = Vec::new();
+        while read.last() != Some(&(end - 1)) {
+            match consumer.poll(PATIENCE).context("no record came")? {
+                Ok(message) => read.push(message.offset()),
+                // A new leader refuses remote reads until it has their metadata.
+                Err(error) => ensure_passing(error)?,
+            }
+        }
+        Ok(read)
+    }
+
     /// A member that has been assigned partitions of the topic, and never commits. It leaves when dropped.
     pub fn join(&self, group: &str, protocol: &str, topic: &str) -> Result<BaseConsumer> {
         let mut config = self.config.clone();

@@ -48,6 +48,8 @@ pub(crate) struct Java {
     pub(crate) program: PathBuf,
     pub(crate) release: Release,
     jars: PathBuf,
+    /// A folder of further jars.
+    plugins: Option<PathBuf>,
     heap: Bytes,
     /// The full name of each tool's class, by its short one.
     tools: BTreeMap<String, String>,
@@ -68,11 +70,24 @@ impl Java {
         let jars = PathBuf::from(fetch.succeed()?.stdout.trim_end());
         let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
         let program = home.map_or_else(|| "java".into(), |home| Path::new(&home).join("bin/java"));
-        Ok(Self { program, release: Release::of_jars(&jars)?, tools: find_tools(&jars)?, jars, heap: USUAL_HEAP })
+        Ok(Self {
+            program,
+            release: Release::of_jars(&jars)?,
+            tools: find_tools(&jars)?,
+            jars,
+            plugins: None,
+            heap: USUAL_HEAP,
+        })
     }
 
     pub(crate) fn with_heap(self, heap: Bytes) -> Self {
         Self { heap, ..self }
+    }
+
+    /// Adds Kafka's test plugin for remote storage, fetching it if need be.
+    pub(crate) fn with_tiered_storage(self) -> Result<Self> {
+        let mut fetch = mortal(Path::new(env!("CARGO_MANIFEST_DIR")).join("kafka/tiered/fetch"));
+        Ok(Self { plugins: Some(fetch.arg(&self.jars).succeed()?.stdout.trim_end().into()), ..self })
     }
 
     /// Completes a `java` command. The log level is set for both loggers: Maven's jars use one, a release the other.
@@ -80,7 +95,12 @@ impl Java {
         let class = self.tools.get(class).map_or(class, String::as_str);
         java.args(JVM_FLAGS).arg(format!("-Xmx{}", self.heap.0));
         java.arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
-        java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(self.jars.join("*")).arg(class);
+        let mut class_path = self.jars.join("*").into_os_string();
+        if let Some(plugins) = &self.plugins {
+            class_path.push(":");
+            class_path.push(plugins.join("*"));
+        }
+        java.arg(format!("-Dlog4j2.level={log_level}")).arg("-cp").arg(class_path).arg(class);
         java
     }
 }

@@ -23,6 +23,7 @@ pub struct Recipe {
     pub(crate) has_mounts: bool,
     pub(crate) has_jmx: bool,
     pub(crate) is_secured: bool,
+    pub(crate) is_tiered: bool,
 }
 
 impl Default for Recipe {
@@ -39,6 +40,7 @@ impl Default for Recipe {
             has_mounts: true,
             has_jmx: false,
             is_secured: false,
+            is_tiered: false,
         }
     }
 }
@@ -83,6 +85,12 @@ impl Recipe {
     /// Adds an authorizer, and listeners with TLS and SASL.
     pub fn secured(self) -> Self {
         Self { is_secured: true, ..self }
+    }
+
+    /// Adds remote storage, in a folder that the brokers share. Deleting its topic of metadata breaks it, so such a
+    /// cluster serves one test.
+    pub fn tiered(self) -> Self {
+        Self { is_tiered: true, ..self }
     }
 
     pub fn with_agents(self) -> Self {

@@ -13,6 +13,18 @@ use crate::programs::Agent;
 use crate::recipe::{BrokerId, Recipe};
 use crate::sandbox::Sandbox;
 
+/// The first turns tiered storage on.
+pub(super) const TIERED_SETTINGS: [(&str, &str); 8] = [
+    ("remote.log.storage.system.enable", "true"),
+    ("remote.log.storage.manager.class.name", "org.apache.kafka.server.log.remote.storage.LocalTieredStorage"),
+    ("remote.log.metadata.manager.listener.name", "PLAINTEXT"),
+    ("remote.log.manager.task.interval.ms", "500"),
+    ("rlmm.config.remote.log.metadata.topic.replication.factor", "1"),
+    ("rlmm.config.remote.log.metadata.topic.min.isr", "1"),
+    ("rlmm.config.remote.log.metadata.topic.num.partitions", "1"),
+    ("rlmm.config.remote.log.metadata.initialization.retry.interval.ms", "500"),
+];
+
 pub struct Broker {
     pub id: BrokerId,
     pub rack: &'static str,
@@ -38,6 +50,11 @@ impl Broker {
             ("listeners", &listener),
             ("log.dirs", &paths),
         ];
+        let remote_storage = site.sandbox.folder().join("remote").display().to_string();
+        if recipe.is_tiered {
+            settings.extend(TIERED_SETTINGS);
+            settings.push(("rsm.config.dir", &remote_storage));
+        }
         settings.extend(recipe.settings.iter().map(|(key, value)| (*key, *value)));
         let node = Node::configure(site, &format!("broker-{id}"), port, &settings)?;
         Ok(Self { id, rack, address, agent: None, node, log_dirs })

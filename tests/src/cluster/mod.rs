@@ -12,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use self::broker::Broker;
-use self::broker::shared_disk;
+use self::broker::{TIERED_SETTINGS, shared_disk};
 use crate::client::{Client, Placement};
 use crate::java::Java;
 use crate::log_dir::LogDir;
@@ -74,6 +74,7 @@ impl Cluster {
         // Sixteen bytes in base64, whose last digit holds only two bits.
         let id = iter::repeat_with(fastrand::alphanumeric).take(21).chain(['A']).collect();
         let java = Java::with_kafka()?.with_heap(recipe.heap);
+        let java = if recipe.is_tiered { java.with_tiered_storage()? } else { java };
         let site = Arc::new(Site {
             sandbox,
             java,
@@ -87,6 +88,8 @@ impl Cluster {
             ("listeners", &format!("CONTROLLER://{address}")),
             ("log.dirs", &site.sandbox.folder().join("controller").display().to_string()),
         ];
+        // The controller judges a topic's settings by its own.
+        let settings = [&settings[..], if recipe.is_tiered { &TIERED_SETTINGS[..1] } else { &[] }].concat();
         let controller = match site.zookeeper() {
             Some(_) => Node::zookeeper(&site, port)?,
             None => Node::configure(&site, "controller", port, &settings)?,
