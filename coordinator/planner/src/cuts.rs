@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::text::{printable, shell_word};
-use ballast_model::{Bytes, Cut, Options, PartitionCut, Snapshot};
+use ballast_model::{Bytes, Cut, Options, PartitionCut, Snapshot, Tiering, Topic};
 use ballast_retention::Unsafe;
 use ballast_retention::{CutLevels, cut_levels, has_no_known_reader};
 
@@ -19,6 +19,13 @@ pub(crate) struct AllowedCuts<'a> {
 
 /// By how much each partition's copy can shrink, by topic and number.
 pub(crate) type Savings = BTreeMap<String, BTreeMap<i32, Bytes>>;
+
+/// Whether it is tiered, and neither a leader nor an agent has told where some partition's local log starts.
+fn lacks_local_offsets(topic: &Topic) -> bool {
+    let Some(history) = topic.history.as_deref().filter(|it| it.tiering == Tiering::On) else { return false };
+    let mut untold = topic.partitions.iter().filter(|partition| partition.tier.is_none());
+    untold.any(|partition| history.partition(partition.id).is_some_and(|it| it.logs.len() < partition.replicas.len()))
+}
 
 impl<'a> AllowedCuts<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, options: &Options) -> Result<Self, PlanError> {
@@ -88,6 +95,13 @@ impl<'a> AllowedCuts<'a> {
         }));
         let is_cut = |name: &str| cuts.iter().any(|cut| cut.topic == name && cut.method.loses_records());
         let topics: BTreeMap<&str, _> = self.targets.iter().map(|it| (it.topic().name.as_str(), it.topic())).collect();
+        notes.extend(topics.values().filter(|topic| lacks_local_offsets(topic)).map(|topic| {
+            format!(
+                "The snapshot does not show which records of {} are on the disks, so only what is sure to go is \
+                 counted. A cut may free much more; plan from a new snapshot to see how much.",
+                printable(&topic.name)
+            )
+        }));
         let unread: BTreeSet<_> = topics
             .into_iter()
             .filter(|(name, topic)| is_cut(name) && has_no_known_reader(topic))

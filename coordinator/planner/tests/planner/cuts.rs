@@ -162,6 +162,18 @@ fn a_tiered_topic_is_cut_by_its_local_retention_whoever_lags() {
 }
 
 #[test]
+fn a_plan_says_when_a_tiered_topic_lacks_its_local_offsets() {
+    let mut snapshot = one_full_disk();
+    history(&mut snapshot).tiering = Tiering::On;
+    let says_so = |snapshot: &Snapshot| {
+        rebalance(snapshot, &two_hours(false)).summary.notes.iter().any(|note| note.contains("only what is sure to go"))
+    };
+    assert!(!says_so(&snapshot));
+    history(&mut snapshot).partitions.iter_mut().for_each(|partition| partition.logs.clear());
+    assert!(says_so(&snapshot));
+}
+
+#[test]
 fn without_agents_a_cut_goes_by_marks_and_is_called_rough() {
     let mut snapshot = one_full_disk();
     for partition in &mut history(&mut snapshot).partitions {
