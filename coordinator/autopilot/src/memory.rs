@@ -168,7 +168,7 @@ fn fullest(broker: &Broker) -> Option<Percent> {
 
 fn brokers_behind(snapshot: &Snapshot) -> BTreeSet<BrokerId> {
     let partitions = snapshot.partitions().map(|(_, partition)| partition).filter(|it| it.leader.is_some());
-    partitions.flat_map(|it| it.brokers().filter(|id| !it.isr.contains(id) && !it.adding.contains(id))).collect()
+    partitions.flat_map(|it| it.lagging()).collect()
 }
 
 /// Zero if `then` is yet to come.

@@ -42,6 +42,8 @@ pub enum Rule {
     EligibleLeaderTarget,
     ReplicationFactor,
     RackSpread,
+    /// Confluent Server's placement constraint would be broken, or cannot be shown to hold.
+    PlacementConstraint,
     UnderReplicated,
     AlreadyMoving,
     /// The replica that moves has no known size or log dir.

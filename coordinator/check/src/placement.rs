@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{Broker, BrokerId, Bytes, LogDir, Options, Snapshot};
+use ballast_formats::text::printable;
+use ballast_model::{Broker, BrokerId, Bytes, ConstraintDoubt, LogDir, Options, Snapshot};
 
 use crate::Rule;
 use crate::change::{Arrival, Change};
@@ -20,6 +21,7 @@ pub(crate) fn judge(snapshot: &Snapshot, change: &Change<'_>, options: &Options,
     }
     report(Rule::ReplicationFactor, changed_factor(change));
     report(Rule::RackSpread, worse_racks(snapshot, change, yields_on_racks));
+    report(Rule::PlacementConstraint, broken_constraint(snapshot, change));
     report(Rule::UnderReplicated, under_replicated(change));
     report(Rule::AlreadyMoving, already_moving(change));
     report(Rule::UnmeasuredReplica, unmeasured_replica(change));
@@ -131,6 +133,34 @@ fn worse_racks(snapshot: &Snapshot, change: &Change<'_>, is_yielded: bool) -> Op
         "choose a target in the rack that it leaves, or in one that it lacks"
     };
     Some(format!("{fault}, on brokers {after}; {cure}"))
+}
+
+/// A list that meets the constraint passes even if the old one did not, so that a file can mend a placement.
+fn broken_constraint(snapshot: &Snapshot, change: &Change<'_>) -> Option<String> {
+    let doubt = snapshot.constraint_doubt(change.topic, change.partition);
+    if let Some(doubt) = doubt.filter(|&it| it != ConstraintDoubt::Unmet) {
+        return Some(doubt.why().to_owned());
+    }
+    let mut wanted: Vec<&str> =
+        change.topic.constraint.as_ref()?.replicas.iter().flatten().map(String::as_str).collect();
+    if change.before.len() == change.after.len() && change.before.iter().all(|id| change.after.contains(id)) {
+        return None;
+    }
+    if let Some(id) = change.after.iter().find(|&&id| snapshot.rack(id).is_none()) {
+        return Some(format!(
+            "has a placement constraint, and the rack of broker {id} is unknown; use brokers whose racks are known"
+        ));
+    }
+    let mut racks: Vec<&str> = change.after.iter().filter_map(|&id| snapshot.rack(id)).collect();
+    racks.sort_unstable();
+    wanted.sort_unstable();
+    (racks != wanted).then(|| {
+        format!(
+            "would be in the racks {}, and its placement constraint asks for {}; choose brokers in those",
+            printable(&racks.join(", ")),
+            printable(&wanted.join(", "))
+        )
+    })
 }
 
 fn under_replicated(change: &Change<'_>) -> Option<String> {

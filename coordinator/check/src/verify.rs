@@ -113,7 +113,7 @@ fn replica_placement(snapshot: &Snapshot, partition: &Partition, id: BrokerId, n
     }
     let replica = partition.replica(id);
     let (now, future) = (replica.and_then(|it| it.log_dir.as_ref()), replica.and_then(|it| it.future_log_dir.as_ref()));
-    let is_in_sync = partition.isr.contains(&id);
+    let is_in_sync = partition.isr.contains(&id) || partition.observers.contains(&id);
     match (named, future.or(now)) {
         (Some(named), Some(heading)) if named != heading => {
             let verb = if future.is_some() { "is moving to" } else { "is in" };

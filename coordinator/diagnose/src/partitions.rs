@@ -108,7 +108,7 @@ impl<'a> Examiner<'a, '_> {
                 PartitionCause::LaggingFollower
             }
         };
-        let behind = partition.replicas.iter().filter(is_behind);
+        let behind = partition.replicas.iter().filter(is_behind).filter(|it| !partition.observers.contains(&it.broker));
         behind.map(|it| (self.outage(it).unwrap_or_else(|| slowness(it.broker)), it.broker)).collect()
     }
 

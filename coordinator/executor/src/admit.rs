@@ -100,6 +100,7 @@ fn narrowed(view: &Snapshot, task: &Task, topic: &Topic, partition: &Partition) 
     let topic = Topic {
         name: topic.name.clone(),
         id: topic.id.clone(),
+        constraint: topic.constraint.clone(),
         keeping: topic.keeping.clone(),
         partitions: vec![partition.clone()],
         throttles: BTreeMap::new(),
@@ -131,6 +132,10 @@ fn weight(finding: &Finding, task: &Task, view: &Snapshot) -> Weight {
         Rule::UnnamedLogDir => Weight::Wait,
         _ if finding.severity == Severity::Warning => Weight::None,
         Rule::UnfitTarget | Rule::UnknownLogDir if has_unseen_target(task, view) => Weight::Wait,
+        // Its topic's settings could not be read this time.
+        Rule::PlacementConstraint if view.topic(&task.name.topic).is_some_and(|it| it.min_isr.is_none()) => {
+            Weight::Wait
+        }
         Rule::UnderReplicated | Rule::NoLeader | Rule::UnmeasuredCopy | Rule::UnmeasuredReplica => Weight::Wait,
         _ => Weight::Skip,
     }

@@ -122,6 +122,7 @@ pub(crate) async fn observe(
         elr,
         elr_unknown: elr_warning.is_some(),
         min_isr: topics.min_isr,
+        constraints: topics.constraints,
         keeping: topics.keeping,
         file_delete_delays: topics.file_delete_delays,
         capacities: settings.capacities.clone(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ballast_kafka::{Action, Client, ConfigSource, Configs, Error, Metadata};
 use ballast_model::configs::{FILE_DELETE_DELAY, FOLDER_DELETE_DELAY};
-use ballast_model::{Broker, BrokerId, Keeping, Topic};
+use ballast_model::{Broker, BrokerId, Constraint, Keeping, Topic};
 
 use crate::history::rules;
 use crate::observed::Throttles;
@@ -19,6 +19,7 @@ const CORDONED: &str = "cordoned.log.dirs";
 #[derive(Default)]
 pub(crate) struct TopicSettings {
     pub(crate) min_isr: BTreeMap<String, usize>,
+    pub(crate) constraints: BTreeMap<String, Constraint>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
     pub(crate) file_delete_delays: BTreeMap<String, Duration>,
     pub(crate) throttles: BTreeMap<String, Throttles>,
@@ -37,7 +38,8 @@ pub(crate) struct BrokerSettings {
 pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSettings {
     let names: Vec<_> = metadata.topics.iter().map(|topic| topic.name.clone()).collect();
     let mut found = TopicSettings::default();
-    let keys = [&[MIN_ISR, SEGMENT_MS, FILE_DELETE_DELAY][..], &Topic::THROTTLES, &rules::KEYS].concat();
+    let keys =
+        [&[MIN_ISR, SEGMENT_MS, FILE_DELETE_DELAY, Constraint::KEY][..], &Topic::THROTTLES, &rules::KEYS].concat();
     let topics = client.topic_configs(&names, &keys).await.unwrap_or_else(|error| {
         found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown: {error}"));
         BTreeMap::new()
@@ -48,6 +50,7 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
             (count(refusals.len(), "topic"), Error::Refused { action: Action::DESCRIBE_CONFIGS, code });
         found.warning = Some(format!("{MIN_ISR} and throttled replicas are unknown for {topics}: {cause}"));
     }
+    found.constraints = constraints(&names, |name| topics.get(name)?.as_ref().ok());
     for (topic, mut configs) in topics.into_iter().filter_map(|(topic, configs)| Some((topic, configs.ok()?))) {
         if let Some(min_isr) = configs.remove(MIN_ISR).and_then(|config| config.value?.parse().ok()) {
             found.min_isr.insert(topic.clone(), min_isr);
@@ -58,6 +61,18 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
         found.throttles.insert(topic, lists(configs));
     }
     found
+}
+
+/// On what looks like Confluent Server, a topic whose settings could not be read may have one.
+fn constraints<'a>(names: &[String], configs: impl Fn(&str) -> Option<&'a Configs>) -> BTreeMap<String, Constraint> {
+    let setting = |name: &str| configs(name).map(|configs| configs.get(Constraint::KEY));
+    // It lists the setting for every topic, set or not. With nothing read, only its own topics give it away.
+    let is_confluent = names.iter().any(|it| setting(it).map_or(it.starts_with("_confluent-"), |it| it.is_some()));
+    let constraint = |name: &str| match setting(name) {
+        Some(setting) => Constraint::parse(setting?.value.as_deref()?),
+        None => is_confluent.then(Constraint::default),
+    };
+    names.iter().filter_map(|name| constraint(name).map(|it| (name.clone(), it))).collect()
 }
 
 pub(crate) async fn of_broker(client: &Client, id: BrokerId) -> Result<BrokerSettings, Error> {
@@ -107,6 +122,20 @@ mod tests {
             (key.to_owned(), ConfigValue { value: value.map(str::to_owned), source, sensitive: false })
         };
         entries.map(entry).into()
+    }
+
+    #[test]
+    fn unread_settings_may_hide_a_constraint_only_on_confluent_server() {
+        let found = |read: Option<Configs>, names: [&str; 2]| {
+            let all = constraints(&names.map(str::to_owned), |name| read.as_ref().filter(|_| name == "read"));
+            all.into_iter().map(|(name, it)| format!("{name}:{}", it.replicas.len())).collect::<Vec<_>>().join(" ")
+        };
+        let set = |value| Some(configs([(Constraint::KEY, ConfigSource::Default, Some(value))]));
+        let pinned = r#"{"version":1,"replicas":[{"count":2,"constraints":{"rack":"a"}}]}"#;
+        assert_eq!(found(set(pinned), ["read", "unread"]), "read:2 unread:0");
+        assert_eq!(found(set(""), ["read", "unread"]), "unread:0");
+        assert_eq!(found(Some(configs([])), ["read", "unread"]), "");
+        assert_eq!(found(None, ["_confluent-command", "unread"]), "_confluent-command:0 unread:0");
     }
 
     #[test]

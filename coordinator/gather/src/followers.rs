@@ -120,6 +120,7 @@ impl Sample {
 fn samples(view: &Snapshot) -> impl Iterator<Item = (Follower, Sample)> {
     view.partitions().flat_map(move |(topic, partition)| {
         let lagging = partition.replicas.iter().filter(|it| !partition.isr.contains(&it.broker));
+        let lagging = lagging.filter(|it| !partition.observers.contains(&it.broker));
         lagging.filter(|replica| view.is_alive(replica.broker)).filter_map(move |replica| {
             let (pace, is_moving) = (pace_if_still(topic, partition, replica), partition.is_moving());
             let sample = Sample { leader: partition.leader?, bytes: replica.log_bytes, pace, is_moving };
@@ -155,6 +156,13 @@ mod tests {
         let mut tracker = Tracker::new(&looks[0], SHORTEST_WATCH);
         looks.iter().for_each(|look| tracker.see(look));
         tracker.conclude(&looks[looks.len() - 1]).followers.iter().map(|it| it.pace).collect()
+    }
+
+    #[test]
+    fn an_idle_observer_is_not_stuck() {
+        let mut view = look(Some(50));
+        view.topics[0].partitions[0].observers.push(BrokerId(3));
+        assert_eq!(paces(&[view.clone(), view]), []);
     }
 
     #[test]

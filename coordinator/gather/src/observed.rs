@@ -29,6 +29,7 @@ pub(crate) struct Observed {
     pub(crate) elr: BTreeMap<TopicPartition, Vec<BrokerId>>,
     pub(crate) elr_unknown: bool,
     pub(crate) min_isr: BTreeMap<String, usize>,
+    pub(crate) constraints: BTreeMap<String, ballast_model::Constraint>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
     /// How long each topic's `.deleted` files wait.
     pub(crate) file_delete_delays: BTreeMap<String, Duration>,

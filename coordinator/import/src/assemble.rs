@@ -68,6 +68,9 @@ pub fn assemble(mut inputs: Inputs) -> Result<Snapshot, Conflict> {
         warnings: Vec::new(),
     };
     let mut snapshot = snapshot.validated().map_err(Conflict::Invalid)?;
+    if !inputs.topics.names_observers {
+        snapshot.infer_observers();
+    }
     snapshot.warnings = gaps.warnings(&snapshot, &inputs);
     Ok(snapshot)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_formats::terminal::is_prompt;
 use ballast_model::configs::{RETENTION_BYTES, RETENTION_MS};
-use ballast_model::{BrokerId, Bytes, Keeping, Partition, Replica, Topic};
+use ballast_model::{BrokerId, Bytes, Constraint, Keeping, Partition, Replica, Topic};
 
 use crate::fields::{Fields, LineError};
 use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
@@ -43,6 +43,8 @@ pub struct TopicListing {
     /// The topics that are marked for deletion. They are not among `topics`.
     pub deleted: Vec<String>,
     pub elr_unknown: bool,
+    /// It is from Confluent's own tool, which lists a partition's observers.
+    pub names_observers: bool,
 }
 
 impl TopicListing {
@@ -67,6 +69,7 @@ struct Reader<'a> {
     unknown_key: Option<(usize, &'a str)>,
     last_data_line: Option<usize>,
     elr_unknown: bool,
+    names_observers: bool,
 }
 
 /// A topic so far, each part with the number of its line.
@@ -82,6 +85,7 @@ struct Heading {
     partition_count: i32,
     id: Option<String>,
     min_isr: Option<usize>,
+    constraint: Option<Box<Constraint>>,
     keeping: Option<Keeping>,
     throttles: BTreeMap<String, String>,
 }
@@ -108,6 +112,7 @@ impl<'a> Reader<'a> {
         if fields.get("PartitionCount").is_none() {
             draft.partitions.push((number, partition(&fields)?));
             self.elr_unknown |= fields.get("Elr").is_none_or(|elr| elr == "N/A");
+            self.names_observers |= fields.get("Observers").is_some();
             return Ok(());
         }
         let heading = heading(&fields)?;
@@ -142,7 +147,8 @@ impl<'a> Reader<'a> {
         if self.drafts.is_empty() {
             return Err(self.skipped.nothing_but("line that starts with \"Topic:\"", SAVE_AGAIN));
         }
-        let mut listing = TopicListing { elr_unknown: self.elr_unknown, ..TopicListing::default() };
+        let (elr_unknown, names_observers) = (self.elr_unknown, self.names_observers);
+        let mut listing = TopicListing { elr_unknown, names_observers, ..TopicListing::default() };
         for (name, draft) in self.drafts {
             if draft.is_deleted {
                 listing.deleted.push(name.to_owned());
@@ -172,10 +178,20 @@ impl Draft {
         }
         self.partitions.dedup_by_key(|(_, partition)| partition.id);
         self.require_every_partition(name)?;
-        let Heading { id, min_isr, keeping, throttles, .. } = self.heading.unwrap_or_default().1;
+        let Heading { id, min_isr, constraint, keeping, throttles, .. } = self.heading.unwrap_or_default().1;
         let partitions = self.partitions.into_iter().map(|(_, partition)| partition).collect();
         let internal = INTERNAL_TOPICS.contains(&name);
-        Ok(Topic { keeping, name: name.to_owned(), id, min_isr, internal, throttles, partitions, history: None })
+        Ok(Topic {
+            keeping,
+            name: name.to_owned(),
+            id,
+            min_isr,
+            constraint,
+            internal,
+            throttles,
+            partitions,
+            history: None,
+        })
     }
 
     fn require_every_partition(&self, name: &str) -> Result<(), ParseError> {
@@ -202,6 +218,7 @@ fn heading(fields: &Fields) -> Result<Heading, LineError> {
         // All A is how Kafka spells no id.
         id: fields.get("TopicId").filter(|id| id.contains(|c| c != 'A')).map(str::to_owned),
         min_isr: min_isr.transpose()?,
+        constraint: fields.setting(Constraint::KEY).and_then(|it| Constraint::parse(&it)).map(Box::new),
         keeping: compacted(fields),
         throttles: throttles.filter(|(_, replicas)| !replicas.is_empty()).collect(),
     })
@@ -255,6 +272,7 @@ fn partition(fields: &Fields) -> Result<Partition, LineError> {
         adding: list("Adding")?,
         removing: list("Removing")?,
         elr: list("Elr")?,
+        observers: list(if fields.get("Observers").is_some() { "Observers" } else { "LiveObservers" })?,
         replicas: replicas.iter().copied().map(Replica::on).collect(),
     })
 }

@@ -131,6 +131,7 @@ fn verify_partition(partition: &Partition, brokers: &FxHashMap<BrokerId, &Broker
     let roles = [
         ("its leader", partition.leader.as_slice()),
         ("in sync", &partition.isr),
+        ("an observer", &partition.observers),
         ("being added", &partition.adding),
         ("being removed", &partition.removing),
     ];

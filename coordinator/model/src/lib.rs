@@ -3,6 +3,7 @@
 mod after;
 pub mod configs;
 mod consistency;
+mod constraint;
 mod cut;
 mod disk;
 mod disk_table;
@@ -29,6 +30,7 @@ pub mod wording;
 
 pub use ballast_formats::units::{Bytes, Percent, Rate};
 pub use consistency::{Contradiction, Flaw};
+pub use constraint::{Constraint, ConstraintDoubt};
 pub use cut::{Cut, CutMethod, CutOffset, Freed, PartitionCut, Retention, RetentionLimit};
 pub use disk::{DeletedFiles, Disk, DiskSource, Leftover, LeftoverKind, Measured, Pool, Unassigned, UnlistedReplica};
 pub use disk_table::{DiskIndex, DiskLoad, DiskTable, Load};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Constraint;
 use crate::Contradiction;
 use crate::Reads;
 use crate::file::{Format, FormatError};
@@ -79,6 +80,9 @@ pub struct Topic {
     pub id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_isr: Option<usize>,
+    /// Only Confluent Server has these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub constraint: Option<Box<Constraint>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub internal: bool,
     /// Its lists of throttled replicas that are not empty, by Kafka's names.
@@ -105,6 +109,9 @@ pub struct Partition {
     /// Eligible leader replicas.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elr: Vec<BrokerId>,
+    /// Confluent Server's replicas that are healthy out of the ISR.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observers: Vec<BrokerId>,
     /// From an agent, or else estimated from Kafka's offsets. Boxed, since a snapshot may hold a million partitions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writes: Option<Box<Writes>>,
@@ -353,9 +360,13 @@ impl Partition {
         self.is_reassigning() || self.replicas.iter().any(|replica| replica.future_log_dir.is_some())
     }
 
-    /// A replica that a move is still adding does not make it so.
+    /// The replicas that should be in sync and are not. An observer is none, nor is one that a move is still adding.
+    pub fn lagging(&self) -> impl Iterator<Item = BrokerId> {
+        self.brokers().filter(|id| !self.isr.contains(id) && !self.adding.contains(id) && !self.observers.contains(id))
+    }
+
     pub fn is_under_replicated(&self) -> bool {
-        self.brokers().any(|broker| !self.isr.contains(&broker) && !self.adding.contains(&broker))
+        self.lagging().next().is_some()
     }
 
     /// The size of a new replica, which is a copy of the leader's.

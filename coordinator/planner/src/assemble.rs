@@ -54,6 +54,7 @@ impl Explanation {
         };
         self.notes.extend(racks::traded_note(problem, waves.iter().flatten(), why));
         self.notes.extend(racks::warning(problem.snapshot));
+        self.notes.extend(crate::constraints::notes(problem.snapshot));
         let summary = Summary {
             asked_horizon_seconds: None,
             traffic_shortfalls: traffic

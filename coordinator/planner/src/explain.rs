@@ -301,6 +301,11 @@ fn pinned(pin: Pin, side: Side) -> Obstacle {
         Pin::BesideCordoned => {
             (Cause::Excluded, "partitions that are also on a cordoned broker", "Empty or uncordon that broker first.")
         }
+        Pin::Constrained => (
+            Cause::Excluded,
+            "partitions with observers or placement constraints, which Ballast leaves alone",
+            "Move those with Confluent's tools.",
+        ),
         Pin::LeaderElsewhere => (
             Cause::Excluded,
             "followers of leaders in other racks, which --copy-in-rack keeps in place",

@@ -4,6 +4,7 @@
 //! `assemble` turns the best layout into a plan. docs/architecture.md explains the method.
 
 mod assemble;
+mod constraints;
 mod cost;
 mod cuts;
 mod error;

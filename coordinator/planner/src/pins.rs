@@ -1,6 +1,6 @@
 //! Decides which replicas must stay where they are.
 
-use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Site, Snapshot, TopicPartition};
+use ballast_model::{Broker, BrokerId, Options, Partition, Replica, Site, Snapshot, Topic, TopicPartition};
 use globset::{Glob, GlobMatcher};
 
 use crate::PlanError;
@@ -18,6 +18,8 @@ pub(crate) enum Pin {
     BloatedLeader,
     /// Under `--copy-in-rack`, its leader is in another rack.
     LeaderElsewhere,
+    /// It has observers, or a placement constraint that a move cannot be shown to keep.
+    Constrained,
 }
 
 /// A rebalance makes no move that writes more than this many times what it frees. Replicas roll and clean their
@@ -32,7 +34,7 @@ pub(crate) fn is_bloated(written: f64, freed: f64, capacity: f64) -> bool {
 }
 
 impl Pin {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Leader,
         Self::Excluded,
         Self::Moving,
@@ -41,6 +43,7 @@ impl Pin {
         Self::BesideCordoned,
         Self::BloatedLeader,
         Self::LeaderElsewhere,
+        Self::Constrained,
     ];
 
     /// Why one replica cannot move, and the cure.
@@ -52,6 +55,9 @@ impl Pin {
             Self::Unhealthy => "it is under-replicated or offline; bring its replicas back into sync first",
             Self::Unknown => "its size or its log dir is unknown; see the warnings of `ballast status`",
             Self::BesideCordoned => "Kafka refuses while another replica is on a cordoned broker; move that one first",
+            Self::Constrained => {
+                "it has observers, or a placement constraint that Ballast cannot be sure to keep; use Confluent's tools"
+            }
             Self::LeaderElsewhere => "its leader is in another rack; leave out --copy-in-rack",
             Self::BloatedLeader => "its leader's log is far larger; check that broker's log cleaner and retention",
         }
@@ -59,6 +65,7 @@ impl Pin {
 }
 
 pub(crate) struct Pins<'a> {
+    snapshot: &'a Snapshot,
     options: &'a Options,
     include: Vec<GlobMatcher>,
     exclude: Vec<GlobMatcher>,
@@ -87,6 +94,7 @@ impl<'a> Pins<'a> {
         require_matches(&include, snapshot)?;
         let brokers = |test: fn(&Broker) -> bool| snapshot.brokers.iter().filter(move |broker| test(broker));
         Ok(Self {
+            snapshot,
             options,
             include,
             exclude: compile(&options.exclude_topics)?,
@@ -107,9 +115,11 @@ impl<'a> Pins<'a> {
     }
 
     /// What holds all of a partition's replicas in place.
-    pub(crate) fn of_partition(&self, partition: &Partition, is_excluded: bool) -> Option<Pin> {
+    pub(crate) fn of_partition(&self, topic: &Topic, partition: &Partition, is_excluded: bool) -> Option<Pin> {
         if partition.is_moving() {
             Some(Pin::Moving)
+        } else if self.snapshot.constraint_doubt(topic, partition).is_some() {
+            Some(Pin::Constrained)
         } else if partition.leader.is_none()
             || partition.is_under_replicated()
             || partition.replicas.iter().any(|replica| self.is_down(replica))

@@ -291,7 +291,8 @@ impl<'a> Problem<'a> {
             let savings = savings.get(&topic.name);
             for partition in &topic.partitions {
                 let saved = savings.and_then(|savings| savings.get(&partition.id)).copied().unwrap_or_default();
-                let pin = self.pins.of_partition(partition, excluded || singly.binary_search(&partition.id).is_ok());
+                let pin =
+                    self.pins.of_partition(topic, partition, excluded || singly.binary_search(&partition.id).is_ok());
                 self.add_partition(number, partition, pin, saved, &mut by_disk);
             }
         }
@@ -356,7 +357,7 @@ impl<'a> Problem<'a> {
                 remote,
                 has_bloated_leader,
                 local,
-                racks: match (self.options.same_rack, fully_spread) {
+                racks: match (self.options.same_rack || described.constraint.is_some(), fully_spread) {
                     (true, _) if broker.has_rack => broker.rack_bit,
                     (_, true) => !racks | broker.rack_bit,
                     (_, false) => u64::MAX,

@@ -73,6 +73,9 @@ impl Layout<'_> {
         if problem.options.same_rack && (target.has_rack || home(item.slot).has_rack) {
             return false;
         }
+        if problem.snapshot.topics[problem.part_of(item).topic as usize].constraint.is_some() {
+            return false;
+        }
         let slots = problem.part_of(item).slots.clone();
         let rack = |slot: u32| if slot == item.slot { new_rack } else { problem.brokers[self.broker_at(slot)].rack };
         let (before, after) = (spread(slots.clone().map(old_rack)), spread(slots.map(rack)));

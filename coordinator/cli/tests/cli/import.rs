@@ -31,6 +31,28 @@ fn a_capacity_given_later_lifts_the_warning_and_gives_a_plan() {
 }
 
 #[test]
+fn observers_are_healthy_whether_the_tool_names_them_or_only_the_constraint_does() {
+    let racks =
+        r#""replicas":[{"count":1,"constraints":{"rack":"a"}}],"observers":[{"count":1,"constraints":{"rack":"b"}}]"#;
+    let constraint = format!("Configs: confluent.placement.constraints={{\"version\":1,{racks}}},");
+    for (configs, isr, is_healthy) in [
+        ("Configs: ", "Isr: 1\tOffline: \tObservers: 2", true),
+        ("Configs: ", "Isr: 1\tOffline: \tLiveObservers: 2", true),
+        (&constraint, "Isr: 1", true),
+        (&constraint, "Isr: 1\tOffline: \tObservers: ", false),
+        ("Configs: ", "Isr: 1", false),
+    ] {
+        let scratch = pasted();
+        scratch.write("t.txt", &TOPICS.replace("Configs: ", configs).replace("Isr: 1,2", isr));
+        scratch.write("b.csv", "broker,rack,capacity\n1,a,1GB\n2,b,1GB\n3,b,1GB\n");
+        scratch.run(&format!("{IMPORT} --brokers-file b.csv")).exits(0);
+        let status = scratch.run("status --snapshot i.json --json").json();
+        assert_eq!(status["healthy"], is_healthy, "{configs} {isr}");
+        assert_eq!(status["causes"] == serde_json::json!([]), is_healthy, "{configs} {isr}");
+    }
+}
+
+#[test]
 fn a_configured_capacity_is_not_applied_to_imported_files() {
     let scratch = pasted();
     let imported = scratch.command(IMPORT).env("BALLAST_CAPACITY", "1TB").output().unwrap();

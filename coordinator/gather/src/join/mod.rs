@@ -54,6 +54,7 @@ pub(crate) fn join(observed: &Observed) -> Result<Snapshot, Contradiction> {
         follower_watch: None,
         warnings: troubles.lines().chain(observed.warnings.iter().cloned()).collect(),
     };
+    snapshot.infer_observers();
 
     let mut drafts: Vec<_> =
         dirs.par_iter().flat_map_iter(|(_, dirs)| disks::of_broker(dirs, observed, &snapshot)).collect();

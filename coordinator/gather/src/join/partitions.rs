@@ -36,6 +36,7 @@ fn topic<'a>(observed: &Observed, topic: &'a TopicInfo, dirs: &BTreeMap<BrokerId
         name: name.topic,
         id: topic.id.clone(),
         min_isr: observed.min_isr.get(&topic.name).copied(),
+        constraint: observed.constraints.get(&topic.name).cloned().map(Box::new),
         internal: topic.internal,
         throttles: observed.throttles.get(&topic.name).cloned().unwrap_or_default(),
         partitions,
@@ -64,6 +65,7 @@ fn partition(
         adding: running.map(|running| among_replicas(&running.adding)).unwrap_or_default(),
         removing: running.map(|running| among_replicas(&running.removing)).unwrap_or_default(),
         elr: observed.elr.get(name).cloned().unwrap_or_default(),
+        observers: Vec::new(),
     };
     (!partition.replicas.is_empty()).then_some(partition)
 }

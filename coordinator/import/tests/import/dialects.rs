@@ -50,7 +50,7 @@ impl Cluster {
             Replica { log_dir, bytes, future_log_dir, future_bytes, ..Replica::on(host.id) }
         };
         let replicas = hosts.iter().map(replica).collect();
-        Partition { writes: None, reads: None, id, leader: isr.first().copied(), isr, replicas, adding, removing, elr }
+        Partition { id, leader: isr.first().copied(), isr, replicas, adding, removing, elr, ..Partition::default() }
     }
 
     pub(crate) fn topics_text(&self, rng: &mut Rng) -> String {

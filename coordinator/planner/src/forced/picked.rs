@@ -38,7 +38,7 @@ fn request<'a>(problem: &Problem<'a>, name: &TopicPartition, broker: BrokerId) -
         broker,
         replicas: BrokerId::list(&partition.brokers().collect::<Vec<_>>()),
     })?;
-    let pin = problem.pins.of_partition(partition, problem.pins.excludes_topic(&name.topic));
+    let pin = problem.pins.of_partition(&snapshot.topics[topic], partition, problem.pins.excludes_topic(&name.topic));
     match pin.or_else(|| problem.pins.of_replica(partition, replica)) {
         Some(pin) => Err(PlanError::Pinned { name: name.clone(), broker, why: pin.why() }),
         None => {

@@ -11,7 +11,10 @@ use crate::{PlanError, explain_traffic};
 pub(crate) fn even_leaders(snapshot: &Snapshot, options: &Options) -> Result<Plan, PlanError> {
     let problem = Problem::of_brokers(snapshot, options)?;
     let mut placer = Placer::new(&problem, TargetPolicy::Strict, Savings::new());
-    let is_free = |(_, partition): &(usize, &Partition)| {
+    let is_free = |&(topic, partition): &(usize, &Partition)| {
+        if snapshot.constraint_doubt(&snapshot.topics[topic], partition).is_some() {
+            return false;
+        }
         let is_sound = partition.leader.is_some() && !partition.is_moving() && !partition.is_under_replicated();
         let is_reachable = partition.brokers().all(|it| snapshot.is_alive(it) && !problem.pins.is_cordoned(it));
         is_sound && is_reachable && partition.brokers().next().is_some_and(|it| !options.exclude_brokers.contains(&it))
@@ -50,7 +53,7 @@ pub(crate) fn demote(snapshot: &Snapshot, options: &Options) -> Result<Plan, Pla
         choice.brokers.sort_by_key(|&broker| partition.leader != Some(problem.brokers[broker].id));
         if problem.pins.excludes_topic(&snapshot.topics[topic].name) {
             placer.leave(topic, partition, "Its topic is excluded. Drop the flag or the setting that excludes it.");
-        } else if let Some(obstacle) = placer.obstacle(partition) {
+        } else if let Some(obstacle) = placer.obstacle(topic, partition) {
             placer.leave(topic, partition, obstacle);
         } else if partition.brokers().any(|it| problem.pins.is_cordoned(it)) {
             placer.leave(topic, partition, "Kafka refuses a list that names a cordoned broker. Lift the cordon first.");

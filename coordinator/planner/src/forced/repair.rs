@@ -52,7 +52,10 @@ pub(crate) fn repair(
             requests.push(Request { topic, partition, replaced, dropped: Vec::new() });
         } else if let Some(doubt) = name.and_then(|name| lagging.doubt(&name)) {
             placer.leave(topic, partition, doubt);
-        } else if scope.racks && problem.pins.of_partition(partition, false).is_none() {
+        } else if scope.racks
+            && snapshot.topics[topic].constraint.is_none()
+            && problem.pins.of_partition(&snapshot.topics[topic], partition, false).is_none()
+        {
             healthy.push((topic, partition));
         }
     }

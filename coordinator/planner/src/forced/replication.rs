@@ -38,10 +38,14 @@ pub(crate) fn replication(
 }
 
 fn resize<'a>(placer: &mut Placer<'a>, topic: usize, partition: &'a Partition, factor: usize) {
+    if placer.problem.snapshot.topics[topic].constraint.is_some() || !partition.observers.is_empty() {
+        let reason = "Its placement constraint sets the number of its replicas. Change that with Confluent's tools.";
+        return placer.leave(topic, partition, reason);
+    }
     let replaced = vec![(None, Reason::MoreReplicas); factor.saturating_sub(partition.replicas.len())];
     let dropped = surplus(placer, partition, factor, placer.wanted_leader(topic, partition).or(partition.leader));
     let lags = |broker: &BrokerId| !dropped.contains(broker) && !partition.isr.contains(broker);
-    if let Some(broker) = partition.brokers().find(lags).filter(|_| placer.obstacle(partition).is_none()) {
+    if let Some(broker) = partition.brokers().find(lags).filter(|_| placer.obstacle(topic, partition).is_none()) {
         return placer.leave(
             topic,
             partition,

@@ -3,6 +3,7 @@
 mod absurd;
 mod causes;
 mod cleaner;
+mod constraints;
 mod controls;
 mod cuts;
 mod exhaustive;

@@ -124,7 +124,10 @@ impl<'a> Placer<'a> {
     /// Returns whether it was planned; if not, it is listed with the reason.
     pub(super) fn place(&mut self, request: &Request<'a>) -> bool {
         let chooses_leader = self.policy == TargetPolicy::Strict;
-        match self.obstacle(request.partition).map_or_else(|| self.try_to_place(request, chooses_leader), Err) {
+        match self
+            .obstacle(request.topic, request.partition)
+            .map_or_else(|| self.try_to_place(request, chooses_leader), Err)
+        {
             Ok(_) if chooses_leader => {}
             Ok(other_targets) => self.add_candidates(request, other_targets),
             Err(reason) => {
@@ -138,7 +141,7 @@ impl<'a> Placer<'a> {
     /// Plans the remedies that copy nothing, and the request as their fallback if it can be placed.
     pub(super) fn free(&mut self, request: &Request<'_>, stuck: Vec<StuckFollower>) {
         let (topic, partition) = (request.topic, request.partition);
-        if let Some(obstacle) = self.obstacle(partition) {
+        if let Some(obstacle) = self.obstacle(topic, partition) {
             return self.leave(topic, partition, obstacle);
         }
         if let Err(reason) = self.try_to_place(request, true) {
@@ -181,6 +184,7 @@ impl<'a> Placer<'a> {
         let lists = self.entries.iter().map(|(entry, _)| entry);
         self.notes.extend(racks::traded_note(problem, lists, "no broker that would keep the racks can be used"));
         self.notes.extend(racks::warning(problem.snapshot));
+        self.notes.extend(crate::constraints::notes(problem.snapshot));
         let summary = Summary {
             asked_horizon_seconds: None,
             traffic_shortfalls: Vec::new(),
@@ -216,13 +220,17 @@ impl<'a> Placer<'a> {
     }
 
     /// What keeps any job from touching a partition.
-    pub(super) fn obstacle(&self, partition: &Partition) -> Option<String> {
+    pub(super) fn obstacle(&self, topic: usize, partition: &Partition) -> Option<String> {
         if partition.leader.is_none() {
             let safe: Vec<BrokerId> = partition.isr.iter().chain(&partition.elr).copied().collect();
             let holders = BrokerId::list(&if safe.is_empty() { partition.brokers().collect() } else { safe });
             return Some(format!(
                 "It has no leader, and electing another replica would lose messages. Bring back broker {holders}."
             ));
+        }
+        let snapshot = self.problem.snapshot;
+        if let Some(doubt) = snapshot.constraint_doubt(&snapshot.topics[topic], partition) {
+            return Some(format!("It {}.", doubt.why()));
         }
         partition
             .is_moving()

@@ -12,6 +12,7 @@ use crate::racks::spread;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Blocker {
     NoBroker,
+    Constraint,
     Rack,
     TopicSpread,
     NoRoom,
@@ -103,7 +104,14 @@ impl Placer<'_> {
                 (TargetPolicy::Strict, _) => after().racks < before.racks || after().most_in_one > before.most_in_one,
                 _ => false,
             };
-            let failed = if leaves_rack || breaks_racks {
+            // Only a rack in which the constraint still has a place will do.
+            let breaks_constraint = problem.snapshot.topics[request.topic]
+                .constraint
+                .as_ref()
+                .is_some_and(|it| problem.snapshot.rack(broker.id).is_none_or(|rack| neighbours >= it.count_in(rack)));
+            let failed = if breaks_constraint {
+                Some(Blocker::Constraint)
+            } else if leaves_rack || breaks_racks {
                 Some(Blocker::Rack)
             } else if is_crowded && self.policy == TargetPolicy::Strict {
                 Some(Blocker::TopicSpread)
@@ -216,6 +224,9 @@ impl Placer<'_> {
                 "No other broker in its rack can take it, as --same-rack asks. Add one there."
             }
             Blocker::Rack => "No other broker keeps its rack spread. Add a broker to its rack.",
+            Blocker::Constraint => {
+                "No other broker can take it in the rack that its placement constraint asks for. Add one there."
+            }
             Blocker::NoBroker => {
                 "Every other broker has a replica of it, or takes none. Add a broker, or lower its replication factor."
             }

@@ -119,6 +119,7 @@ impl Kafka {
             adding: part.meta.adding.clone(),
             removing: part.meta.removing.clone(),
             elr: old.elr.clone(),
+            observers: Vec::new(),
         }
     }
 }
