@@ -42,6 +42,7 @@ pub(crate) fn exit_code(result: Result<Exit, Failure>) -> ExitCode {
     };
     match LOG.get() {
         Some(LogFormat::Json) => tracing::error!("{}", printable(&message)),
+        _ if ballast_help::wants_json() => ballast_help::print_json_error(code.into(), &message),
         _ => say(format_args!("error: {message}")),
     }
     ExitCode::from(code)

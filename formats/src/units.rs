@@ -84,18 +84,27 @@ impl FromStr for Bytes {
     type Err = BadValue;
 
     fn from_str(input: &str) -> Result<Self, BadValue> {
-        size_with_unit(input).ok_or_else(|| BadValue {
-            input: input.to_owned(),
-            fault: "is not a size",
-            form: "a number and a unit, such as 500GiB or 2TB",
-        })
+        let (fault, form) = match size_with_unit(input) {
+            Some(size) => return Ok(size),
+            None if input.trim_end().ends_with(char::is_alphabetic)
+                && size_with_unit(&format!("{}iB", input.trim_end())).is_some() =>
+            {
+                (
+                    "is not a size, since `df -h` counts that unit in 1024s, and Kubernetes and vendors in 1000s",
+                    "the whole unit, such as 500GiB for df's 500G, or else 500GB",
+                )
+            }
+            None if input.contains(',') => ("is not a size", "it with a decimal point and no commas, such as 1.5TB"),
+            None => ("is not a size", "a number and a unit, such as 500GiB or 2TB"),
+        };
+        Err(BadValue::new(input, fault, form))
     }
 }
 
-/// A lone `G` is refused: `df` means 2^30 by it and disk vendors 10^9.
+/// Takes Kubernetes' `Gi`. A lone `G` is refused: `df` means 2^30 by it and disk vendors 10^9.
 fn size_with_unit(input: &str) -> Option<Bytes> {
     let input = input.trim();
-    let size = input.ends_with(['B', 'b']).then(|| input.parse::<bytesize::ByteSize>().ok())??;
+    let size = input.ends_with(['B', 'b', 'I', 'i']).then(|| input.parse::<bytesize::ByteSize>().ok())??;
     (size.0 < 1 << 62).then_some(Bytes(size.0))
 }
 
@@ -199,6 +208,8 @@ mod tests {
     fn sizes_need_a_whole_unit() {
         assert_eq!("2TB".parse(), Ok(Bytes(2_000_000_000_000)));
         assert_eq!("1.5 GiB".parse(), Ok(Bytes::mib(1536)));
+        assert_eq!(["500Gi", "2 Ti"].map(str::parse), [Ok(Bytes::gib(500)), Ok(Bytes::gib(2048))]);
+        assert!("1.8T".parse::<Bytes>().unwrap_err().to_string().contains("`df -h` counts that unit in 1024s"));
         for input in ["100", "5G", "-1GB", "GB", "", "1e400GB", "99999999EiB"] {
             assert!(input.parse::<Bytes>().is_err(), "{input}");
         }

@@ -6,7 +6,7 @@ use ballast_autopilot::Window;
 use ballast_formats::folder::FolderName;
 use ballast_formats::properties::Properties;
 use ballast_formats::units::{Bytes, Percent, Rate, parse_duration, rough_duration};
-use ballast_model::TopicPartition;
+use ballast_model::{Options, PLAN_OPTIONS, TopicPartition, parse_broker_ids};
 
 use crate::accepted;
 
@@ -36,6 +36,10 @@ pub fn words(bytes: &[u8]) {
     }
     if let Some(window) = accepted(word.parse::<Window>()) {
         assert_eq!(window.to_string().parse(), Ok(window));
+    }
+    assert!(accepted(parse_broker_ids(word)).is_none_or(|ids| !ids.is_empty()));
+    for option in PLAN_OPTIONS {
+        accepted((option.set)(&mut Options::default(), &[word.to_owned()]));
     }
     let name = accepted(word.parse::<TopicPartition>());
     if let FolderName::Partition { topic, partition } = FolderName::parse(word) {

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
 pub use completions::Shell;
-pub use errors::or_exit;
+pub use errors::{or_exit, print_json_error, wants_json};
 pub use layout::{Group, footer, grouped};
 pub use names::likeliest;
 

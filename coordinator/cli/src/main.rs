@@ -21,7 +21,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let outcome = arguments::parse(std::env::args_os().collect()).and_then(|command| command.run());
     let exit = outcome.unwrap_or_else(|failure| {
-        output::error(&failure.message);
+        match ballast_help::wants_json() {
+            true => ballast_help::print_json_error(failure.exit as i32, &failure.message),
+            false => output::error(&failure.message),
+        }
         failure.exit
     });
     ExitCode::from(exit as u8)

@@ -6,6 +6,7 @@ use ballast_formats::terminal::{is_log_line, is_prompt};
 use ballast_model::{BrokerId, Bytes};
 use csv::StringRecord;
 
+use crate::cells::{self, Column, Meaning, SizeError, column_named};
 use crate::reading::{ParseError, Parsed, Skipped, excerpt, plain};
 
 const FORM: &str = "write a heading such as broker,rack,capacity and rows such as 1,eu-1a,2TB";
@@ -35,14 +36,6 @@ pub(crate) struct Stated<T> {
     pub line: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Column {
-    Broker,
-    Rack,
-    Capacity,
-    LogDir,
-}
-
 struct Heading {
     separator: char,
     names: StringRecord,
@@ -55,8 +48,8 @@ struct Heading {
 enum RowError {
     #[error("a quote is not closed; close it")]
     OpenQuote,
-    #[error("{0}; {FORM}")]
-    Csv(csv::Error),
+    #[error("the row cannot be split into cells; {FORM}")]
+    Unreadable,
     #[error(
         "the row has {row} cells and the heading {heading}; give each column one cell, and quote any that holds {separator:?}"
     )]
@@ -65,10 +58,10 @@ enum RowError {
     Broker(String),
     #[error("line {first} gives broker {id} another {what}; keep one")]
     Differs { id: BrokerId, what: &'static str, first: usize },
-    #[error(
-        "{0} is not a capacity; write a number above zero and a unit, such as 500GiB or 1.5TB, or nothing if it is unknown"
-    )]
-    Capacity(String),
+    #[error("{0} is a spreadsheet's error, not a rack; mend its formula")]
+    Rack(String),
+    #[error(transparent)]
+    Capacity(#[from] SizeError),
 }
 
 pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
@@ -102,7 +95,27 @@ pub fn parse_brokers(text: &str) -> Result<Parsed<BrokerSheet>, ParseError> {
     if sheet.brokers.is_empty() {
         return Err(ParseError::at(heading_line, format!("no rows follow the heading; {FORM}")));
     }
+    require_distinct_racks(&sheet)?;
     Ok(Parsed { content: sheet, notes: skipped.note().into_iter().chain(heading.note()).collect() })
+}
+
+/// Two spellings would count as two racks, and a plan could then put all of a partition's replicas in one.
+fn require_distinct_racks(sheet: &BrokerSheet) -> Result<(), ParseError> {
+    let mut racks: Vec<&Stated<String>> = sheet.brokers.values().filter_map(|entry| entry.rack.as_ref()).collect();
+    racks.sort_by_key(|rack| rack.line);
+    let mut seen = BTreeMap::new();
+    for rack in racks {
+        let first = *seen.entry(cells::folded_rack(&rack.value)).or_insert(rack);
+        if first.value != rack.value {
+            let (name, other, line) = (excerpt(&rack.value), excerpt(&first.value), first.line);
+            let cause = format!(
+                "the rack {name} is likely a slip for {other} of line {line}; spell one rack the same everywhere, or \
+                 give two racks names that differ by more than letter case and punctuation"
+            );
+            return Err(ParseError::at(rack.line, cause));
+        }
+    }
+    Ok(())
 }
 
 fn find_heading<'a>(
@@ -131,13 +144,12 @@ fn find_heading<'a>(
 /// A CSV reader is slow to set up, and a wrong file has a great many lines.
 fn may_be_heading(line: &str, separator: char) -> bool {
     let mut cells = line.split(|letter: char| letter == separator || separator == ' ' && letter.is_whitespace());
-    cells.any(|cell| matches!(column_named(cell), Some((Column::Rack | Column::Capacity, _))))
+    cells.any(|cell| column_named(cell).is_some_and(|it| matches!(it.column, Column::Rack | Column::Capacity)))
 }
 
 /// A chat's code fence is one too, but a row that opens with a spreadsheet's error is not.
 fn is_comment(line: &str) -> bool {
-    let is_error = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"].iter().any(|it| line.starts_with(it));
-    line.starts_with('#') && !is_error || line.starts_with("```")
+    line.starts_with('#') && !cells::is_spreadsheet_error(line) || line.starts_with("```")
 }
 
 fn single_spaced(line: &str) -> String {
@@ -159,24 +171,7 @@ fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<S
             // It would swallow the rows below.
             Ok(true) if raw.matches('"').count() % 2 == 1 => Some((line, Err(RowError::OpenQuote))),
             Ok(true) => Some((line, Ok(record))),
-            Err(error) => Some((line, Err(RowError::Csv(error)))),
-        }
-    })
-}
-
-/// What a heading's cell means, and the unit that it names.
-fn column_named(name: &str) -> Option<(Column, Option<&'static str>)> {
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
-    Some(match name.as_str() {
-        "broker" | "brokerid" | "nodeid" | "id" => (Column::Broker, None),
-        "rack" | "brokerrack" | "rackid" => (Column::Rack, None),
-        "logdir" | "logdirs" => (Column::LogDir, None),
-        "capacity" => (Column::Capacity, None),
-        "capacitybytes" => (Column::Capacity, Some("B")),
-        _ => {
-            let unit = name.strip_prefix("capacity")?;
-            let known = ["MB", "MiB", "GB", "GiB", "TB", "TiB"].into_iter().find(|it| it.eq_ignore_ascii_case(unit));
-            (Column::Capacity, Some(known?))
+            Err(_) => Some((line, Err(RowError::Unreadable))),
         }
     })
 }
@@ -185,12 +180,17 @@ impl Heading {
     fn of(line: &str, separator: char) -> Option<Self> {
         let line = if separator == ' ' { single_spaced(line) } else { line.to_owned() };
         let names = records(&line, separator).next()?.1.ok()?;
-        let meanings: Vec<_> = names.iter().map(column_named).collect();
-        let unit = meanings.iter().find_map(|meaning| meaning.as_ref()?.1);
-        let columns: Vec<_> = meanings.iter().map(|meaning| meaning.map(|(column, _)| column)).collect();
+        let mut meanings: Vec<Option<Meaning>> = names.iter().map(column_named).collect();
+        let proper: Vec<Column> = meanings.iter().flatten().filter(|it| !it.is_loose).map(|it| it.column).collect();
+        let has_other_words = meanings.iter().any(Option::is_none);
+        for meaning in &mut meanings {
+            meaning.take_if(|it| it.is_loose && proper.contains(&it.column));
+        }
+        let unit = meanings.iter().find_map(|meaning| meaning.as_ref()?.unit);
+        let columns: Vec<_> = meanings.iter().map(|meaning| meaning.map(|it| it.column)).collect();
         let has = |column| columns.contains(&Some(column));
         // A title, too, may hold the words broker and capacity.
-        let is_prose = separator == ' ' && (columns.contains(&None) || line.contains([',', ';', '|']));
+        let is_prose = separator == ' ' && (has_other_words || line.contains([',', ';', '|']));
         let is_heading = has(Column::Broker) && (has(Column::Rack) || has(Column::Capacity)) && !is_prose;
         is_heading.then_some(Self { separator, names, columns, unit })
     }
@@ -205,7 +205,7 @@ impl Heading {
     fn cell<'a>(&self, row: &'a StringRecord, column: Column) -> Option<&'a str> {
         let (cell, _) = row.iter().zip(&self.columns).find(|(_, it)| **it == Some(column))?;
         // The CSV reader leaves the quotes on a cell that has a blank before them.
-        Some(cell.trim_matches('"').trim()).filter(|cell| !cell.is_empty())
+        Some(cell.trim_matches('"').trim()).filter(|cell| column == Column::Broker || !cells::is_placeholder(cell))
     }
 
     fn read_row(&self, row: &StringRecord, line: usize, sheet: &mut BrokerSheet) -> Result<(), RowError> {
@@ -217,17 +217,21 @@ impl Heading {
             return Err(RowError::Cells { row: row.len(), heading: self.names.len(), separator: self.separator });
         }
         let id = self.cell(row, Column::Broker).unwrap_or_default();
-        let id = BrokerId::parse(id).ok_or_else(|| RowError::Broker(excerpt(id)))?;
+        let id = cells::broker_id(id).ok_or_else(|| RowError::Broker(excerpt(id)))?;
         let entry = sheet.brokers.entry(id).or_default();
         let differs = |what, first| RowError::Differs { id, what, first };
         if let Some(rack) = self.cell(row, Column::Rack) {
+            if cells::is_spreadsheet_error(rack) {
+                return Err(RowError::Rack(excerpt(rack)));
+            }
             let first = entry.rack.get_or_insert_with(|| Stated { value: rack.to_owned(), line });
             if first.value != rack {
                 return Err(differs("rack", first.line));
             }
         }
         if let Some(capacity) = self.cell(row, Column::Capacity) {
-            let value = self.size(capacity)?;
+            // A spreadsheet that separates by semicolons has decimal commas.
+            let value = cells::size(capacity, self.unit, self.separator == ';')?;
             let log_dir = self.cell(row, Column::LogDir).map(|path| path.trim_end_matches('/').to_owned());
             let first = entry.capacities.entry(log_dir).or_insert(Stated { value, line });
             if first.value != value {
@@ -235,11 +239,5 @@ impl Heading {
             }
         }
         Ok(())
-    }
-
-    fn size(&self, cell: &str) -> Result<Bytes, RowError> {
-        let unit = self.unit.filter(|_| !cell.contains(char::is_alphabetic)).unwrap_or_default();
-        let size = format!("{}{unit}", single_spaced(cell)).parse().ok().filter(|&size| size > Bytes::ZERO);
-        size.ok_or_else(|| RowError::Capacity(excerpt(cell)))
     }
 }

@@ -3,6 +3,7 @@
 mod assemble;
 mod brokers;
 mod capacities;
+mod cells;
 mod fields;
 mod gaps;
 mod log_dirs;

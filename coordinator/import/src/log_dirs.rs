@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition};
+use ballast_model::{BrokerId, Bytes, LogDir, TopicPartition, json_fault};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain};
@@ -115,7 +115,7 @@ impl Reader {
     fn read_document<'a>(&mut self, text: &'a str) -> Result<&'a str, ParseError> {
         let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Document>();
         let Some(document) = stream.next() else { return Ok("") };
-        let document = document.map_err(|error| self.explain(&error))?;
+        let document = document.map_err(|error| self.explain(&error, text))?;
         let (json, rest) = text.split_at(stream.byte_offset());
         match (document.brokers, document.version) {
             (None, _) if is_piece_of_document(json) => return Err(self.refuse("the JSON lacks \"brokers\"")),
@@ -130,13 +130,12 @@ impl Reader {
         Ok(rest)
     }
 
-    fn explain(&self, error: &serde_json::Error) -> ParseError {
-        let message = error.to_string();
-        let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    fn explain(&self, error: &serde_json::Error, text: &str) -> ParseError {
+        let fault = json_fault(error, text);
         let cause = match error.classify() {
             serde_json::error::Category::Eof => "the JSON is cut off".to_owned(),
-            serde_json::error::Category::Data => format!("the JSON is not as the tool writes it: {}", excerpt(message)),
-            _ => format!("the JSON is cut off, wrapped or broken: {}", excerpt(message)),
+            serde_json::error::Category::Data => format!("the JSON is not as the tool writes it: {fault}"),
+            _ => format!("the JSON is cut off, wrapped or broken: {fault}"),
         };
         // An error at a line's end is reported at column 0 of the next.
         let lines_in = error.line().saturating_sub(if error.column() == 0 { 2 } else { 1 });

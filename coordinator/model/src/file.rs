@@ -6,6 +6,8 @@ use ballast_formats::text::printable;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use crate::json_fault;
+
 /// Reads on from a file's name: "`plan.json` is cut off at ...".
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -49,6 +51,12 @@ impl Format {
             if text.trim().is_empty() {
                 return Err(FormatError::Empty { kind, remake });
             }
+            if !text.trim_start().starts_with('{') {
+                return Err(self.malformed(match serde_json::from_str::<Vec<IgnoredAny>>(text) {
+                    Ok(_) => "it is a list in [ ], where one object in { } belongs",
+                    Err(_) => "no line of it starts with the { that opens its JSON",
+                }));
+            }
             if error.is_eof() {
                 return Err(FormatError::CutOff { line: error.line(), remake });
             }
@@ -59,7 +67,12 @@ impl Format {
             if let Ok(Versioned { version }) = serde_json::from_str(text) {
                 self.accept_version(version)?;
             }
-            Err(self.malformed(error.to_string()))
+            Err(self.malformed(format!(
+                "at line {}, column {}, {}",
+                error.line(),
+                error.column(),
+                json_fault(&error, text)
+            )))
         })
     }
 
@@ -76,13 +89,20 @@ impl Format {
     }
 }
 
-/// Which of the things that Ballast writes the text is, going by its keys.
+/// Which of the things that Ballast or Kafka's tools take or write the text is, going by its keys.
 fn kind_of(text: &str) -> Option<&'static str> {
     let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).ok()?;
+    let has = |key| keys.contains_key(key);
     let kinds = [
-        (["taken_at", "topics"], "a snapshot"),
-        (["disks", "band"], "what --json prints"),
-        (["version", "partitions"], "a plan"),
+        (has("taken_at") && has("topics"), "a snapshot"),
+        (has("disks") && has("band"), "what --json prints"),
+        (has("version") && has("partitions"), "a plan"),
+        (has("topics") && !has("brokers"), "the input of `kafka-reassign-partitions --generate`"),
+        (
+            has("brokers") && text.contains("\"logDirs\""),
+            "the output of `kafka-log-dirs`, which is for `ballast import`",
+        ),
+        (has("topic") && has("replicas"), "one entry, without {\"partitions\": [ ]} around it"),
     ];
-    kinds.into_iter().find(|(marks, _)| marks.iter().all(|&mark| keys.contains_key(mark))).map(|(_, kind)| kind)
+    kinds.into_iter().find(|&(fits, _)| fits).map(|(_, kind)| kind)
 }

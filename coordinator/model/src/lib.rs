@@ -14,6 +14,7 @@ mod goal;
 mod history;
 mod holder;
 mod ids;
+mod json_fault;
 mod lag;
 mod move_limits;
 mod pasted;
@@ -41,6 +42,7 @@ pub use goal::{Band, Goal, Options};
 pub use history::{History, Mark, PartitionHistory, ReplicaLog, Segment, Tiering};
 pub use holder::Holder;
 pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
+pub use json_fault::json_fault;
 pub use lag::{FollowerWatch, LaggingFollower, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
 pub use pasted::find_json;
@@ -49,7 +51,9 @@ pub use plan::{
     Unplanned,
 };
 pub use plan_file::UnknownKeys;
-pub use plan_options::{Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_glob, parse_site};
+pub use plan_options::{
+    Heading, PLAN_OPTIONS, PlanOption, Scope, Takes, parse_broker_id, parse_broker_ids, parse_glob, parse_site,
+};
 pub use request_error::RequestError;
 pub use schedule::{Lane, Schedule, ScheduledCopy, SizeCounts, WorkLeft};
 pub use shift::Shift;

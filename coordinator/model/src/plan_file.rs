@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::consistency::{MOST_REPLICAS, repeated};
 use crate::file::{Format, FormatError};
 use crate::{BrokerId, Bytes, LogDir, Plan, Reassignment, TopicPartition};
-use crate::{Contradiction, Flaw};
+use crate::{Contradiction, Flaw, json_fault};
 
 const FORMAT: Format = Format { kind: "plan", version: 1, remake: "make a new one with `ballast plan -o FILE`" };
 /// A reader that passed over the cuts would copy far more than the plan says.
@@ -102,7 +102,10 @@ impl Plan {
             waves.extend(additions.later_waves);
             if additions.info.contains_key("kind") {
                 let parsed = serde_json::from_value(Value::Object(additions.info));
-                info = Some(parsed.map_err(|error| FORMAT.malformed(format!("under \"ballast\", {error}")))?);
+                info = Some(
+                    parsed
+                        .map_err(|error| FORMAT.malformed(format!("under \"ballast\", {}", json_fault(&error, ""))))?,
+                );
             }
         }
         // An empty first wave stays if there are others, so that the file still gives Kafka's tool nothing to run.

@@ -172,8 +172,8 @@ pub static PLAN_OPTIONS: &[PlanOption] = &[
         unused_by: &[],
         get: |it| typed((!it.exclude_brokers.is_empty()).then(|| BrokerId::list(&it.exclude_brokers))),
         set: |it, values| {
-            let ids = values.iter().flat_map(|list| list.split(',')).map(parse_broker_id);
-            ids.collect::<Result<_, _>>().map(|ids| it.exclude_brokers = ids)
+            let lists = values.iter().map(|list| parse_broker_ids(list));
+            lists.collect::<Result<Vec<_>, _>>().map(|lists| it.exclude_brokers = lists.concat())
         },
     },
     PlanOption {
@@ -186,8 +186,10 @@ pub static PLAN_OPTIONS: &[PlanOption] = &[
         unused_by: &[COPIES_NOTHING, MOVES_NOTHING],
         get: |it| it.keep_empty.iter().map(Site::typed).collect(),
         set: |it, values| {
-            // A log dir's name may hold commas.
-            let words = values.iter().flat_map(|list| list.split(|letter| letter == ',' && !list.contains(':')));
+            // A log dir's name may hold commas, so only another log dir ends it.
+            let opens_log_dir = |rest: &str| rest.split_once(":/").is_some_and(|(id, _)| BrokerId::parse(id).is_some());
+            let words =
+                values.iter().flat_map(|list| items(list, |item, rest| !item.contains(':') || opens_log_dir(rest)));
             words.map(parse_site).collect::<Result<_, _>>().map(|sites| it.keep_empty = sites)
         },
     },
@@ -322,6 +324,24 @@ pub fn parse_broker_id(input: &str) -> Result<BrokerId, BadValue> {
     BrokerId::parse(input).ok_or_else(|| BadValue::new(input, "is not a broker id", "its number, such as 3"))
 }
 
+pub fn parse_broker_ids(input: &str) -> Result<Vec<BrokerId>, BadValue> {
+    items(input, |_, _| true).into_iter().map(parse_broker_id).collect()
+}
+
+/// A list's items, of which there is at least one. `ends` is given the item before a comma, and all after it.
+fn items(list: &str, ends: impl Fn(&str, &str) -> bool) -> Vec<&str> {
+    let (mut items, mut start) = (Vec::new(), 0);
+    for (at, _) in list.match_indices(',') {
+        if ends(&list[start..at], &list[at + 1..]) {
+            items.push(list[start..at].trim());
+            start = at + 1;
+        }
+    }
+    items.push(list[start..].trim());
+    items.retain(|item| !item.is_empty());
+    if items.is_empty() { vec![list] } else { items }
+}
+
 pub fn parse_site(input: &str) -> Result<Site, BadValue> {
     match input.split_once(':') {
         None => Ok(Site { broker: parse_broker_id(input)?, log_dir: None }),
@@ -338,7 +358,9 @@ fn parse_span(input: &str, fault: &'static str) -> Result<u64, BadValue> {
 }
 
 fn globs(values: &[String]) -> Result<Vec<String>, BadValue> {
-    values.iter().map(|value| parse_glob(value)).collect()
+    // No topic's name holds a comma, so only one inside brackets is part of a pattern.
+    let is_closed = |item: &str, _: &str| item.matches(['{', '[']).count() <= item.matches(['}', ']']).count();
+    values.iter().flat_map(|list| items(list, is_closed)).map(parse_glob).collect()
 }
 
 fn typed(values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {

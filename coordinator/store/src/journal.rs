@@ -56,8 +56,7 @@ pub(crate) fn json_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
 pub(crate) fn parse(bytes: &[u8], folder: RunFolder) -> Result<Run, Error> {
     let path = &folder.journal();
     let damaged = |line, error: serde_json::Error| {
-        let problem = error.to_string();
-        let problem = problem.rsplit_once(" at line ").map_or(&*problem, |(problem, _)| problem).to_owned();
+        let problem = ballast_model::json_fault(&error, "");
         Error::Damaged { path: path.to_owned(), line, problem }
     };
     let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');

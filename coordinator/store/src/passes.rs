@@ -106,7 +106,10 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(Error::io("read", &path))?,
         };
-        let garbled = |error: serde_json::Error| Error::Garbled { path: path.clone(), problem: error.to_string() };
+        let garbled = |error: serde_json::Error| Error::Garbled {
+            path: path.clone(),
+            problem: ballast_model::json_fault(&error, ""),
+        };
         match serde_json::from_slice::<Versioned<Nothing>>(&bytes).map_err(garbled)?.version {
             version if version > VERSION => Err(Error::Newer { path, version }),
             _ => serde_json::from_slice(&bytes).map(Some).map_err(garbled),

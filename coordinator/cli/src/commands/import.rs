@@ -10,6 +10,7 @@ use ballast_model::Bytes;
 use super::snapshot::Saving;
 use crate::exit::{Exit, Failure, Result};
 use crate::files::Destination;
+use crate::flags::{Listed, per_broker};
 use crate::output;
 
 #[derive(Debug, clap::Args)]
@@ -27,8 +28,8 @@ pub(crate) struct Import {
     brokers_file: Option<PathBuf>,
 
     /// The size of each log dir, or of each of one broker's, such as 2TB; may be repeated
-    #[arg(long, value_name = "[ID=]SIZE")]
-    capacity: Vec<Capacity>,
+    #[arg(long, value_name = "[ID=]SIZE", value_parser = capacities)]
+    capacity: Vec<Listed<Capacity>>,
 
     /// A TOML file of defaults for the flags [default: $BALLAST_CONFIG, or /etc/ballast/ballast.toml if it exists]
     #[arg(long, value_name = "FILE")]
@@ -49,7 +50,7 @@ impl Import {
             sheet: sheet.transpose()?.unwrap_or_default(),
             topics: read(&self.topics_file, TopicListing::LARGEST_FILE, ballast_import::parse_topics)?,
             log_dirs: read(&self.log_dirs_file, LogDirListing::LARGEST_FILE, ballast_import::parse_log_dirs)?,
-            capacities: self.capacity.iter().map(|capacity| (capacity.broker, capacity.size)).collect(),
+            capacities: self.capacity.iter().flatten().map(|capacity| (capacity.broker, capacity.size)).collect(),
             taken_at: jiff::Timestamp::now(),
         };
         let snapshot = ballast_import::assemble(inputs).map_err(|conflict| match (conflict, &self.brokers_file) {
@@ -59,6 +60,10 @@ impl Import {
         snapshot.warnings.iter().for_each(|warning| output::warning(warning));
         self.saving.save(&snapshot, &destination)
     }
+}
+
+fn capacities(word: &str) -> std::result::Result<Listed<Capacity>, <Capacity as std::str::FromStr>::Err> {
+    per_broker(word).iter().map(|text| text.parse()).collect()
 }
 
 fn read<T>(path: &Path, limit: Bytes, parse: fn(&str) -> std::result::Result<Parsed<T>, ParseError>) -> Result<T> {

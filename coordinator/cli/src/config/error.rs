@@ -38,10 +38,10 @@ pub(super) enum Fault {
     NotASwitch,
     #[error("~ would differ from user to user; write the whole path")]
     Tilde,
-    #[error("a TOML {found} does not fit here; write \"{form}\"")]
+    #[error("{found} does not fit here; write \"{form}\"")]
     WrongType { found: &'static str, form: String },
     #[error("{key:?} is a section, and this file has none; put its keys at the top level")]
     Section { key: String },
-    #[error("not valid TOML ({0}); write each key once, as key = \"value\"")]
-    NotToml(String),
+    #[error("{0}")]
+    NotToml(&'static str),
 }

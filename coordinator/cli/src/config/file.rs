@@ -43,7 +43,9 @@ pub(super) fn parse(text: &str, path: &Path, keys: &Keys<'_>) -> Result<Vec<Sett
     };
     let table = DeTable::parse(text).map_err(|error| {
         let place = error.span().map_or_else(|| path.display().to_string(), |span| place(span.start));
-        Error::At { origin: place, fault: Fault::NotToml(error.message().to_owned()) }
+        let (before, _) = text.split_at(text.floor_char_boundary(error.span().map_or(0, |span| span.start)));
+        let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+        Error::At { origin: place, fault: Fault::NotToml(super::syntax::fault(error.message(), line)) }
     })?;
     let whole_path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let folder = whole_path.parent().unwrap_or(&whole_path);
@@ -78,7 +80,13 @@ fn one(flag: &Arg, value: &DeValue<'_>, folder: &Path) -> Result<OsString, Fault
         DeValue::Float(number) => number.to_string(),
         other => {
             let form = flag.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name.as_str());
-            return Err(Fault::WrongType { found: other.type_str(), form: form.to_owned() });
+            let found = match other {
+                DeValue::Array(_) => "a list",
+                DeValue::Boolean(_) => "true or false",
+                DeValue::Datetime(_) => "a date or a time without quotes",
+                _ => "a group of keys",
+            };
+            return Err(Fault::WrongType { found, form: form.to_owned() });
         }
     };
     keys::check(flag, text.as_ref())?;

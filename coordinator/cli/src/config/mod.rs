@@ -6,6 +6,7 @@ mod file;
 mod keys;
 mod scope;
 mod setting;
+mod syntax;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -30,8 +30,10 @@ impl Setting {
     /// Whoever excludes one more broker rarely means to let the configured ones go.
     pub(super) fn warn_if_lifted(&self, given: Vec<&std::ffi::OsStr>) {
         let Self { key, values, origin } = self;
-        let lifted = values.iter().filter(|value| !given.contains(&value.as_os_str()));
-        let lifted: Vec<_> = lifted.map(|value| value.to_string_lossy()).collect();
+        let given: Vec<_> = given.iter().map(|value| value.to_string_lossy()).collect();
+        let is_given = |item: &str| given.iter().flat_map(|list| list.split(',')).any(|it| it.trim() == item.trim());
+        let lifted = values.iter().map(|value| value.to_string_lossy());
+        let lifted: Vec<_> = lifted.filter(|list| !list.split(',').all(is_given)).collect();
         if (key.starts_with("exclude-") || *key == "keep-empty") && !lifted.is_empty() {
             output::warning(&format!(
                 "--{key} replaces the list from {origin}; to go on excluding {}, give that too",

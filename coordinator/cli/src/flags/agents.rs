@@ -9,6 +9,7 @@ use ballast_store::Gathering;
 
 use super::connection::Connection;
 use super::values::absolute;
+use super::{Listed, per_broker};
 
 #[derive(Debug, Default, clap::Args)]
 pub(crate) struct AgentFlags {
@@ -17,8 +18,8 @@ pub(crate) struct AgentFlags {
     agents: Option<String>,
 
     /// Where agents listen, with {host} and {id} for each broker's own; may be repeated [default: {host}:7645]
-    #[arg(long, value_name = "[ID=]ADDRESS", value_parser = checked::<AgentAddress>)]
-    agent: Vec<String>,
+    #[arg(long, value_name = "[ID=]ADDRESS", value_parser = each_checked::<AgentAddress>)]
+    agent: Vec<Listed<String>>,
 
     /// Reach agents over TLS, and trust these PEM authorities
     #[arg(long, value_name = "FILE")]
@@ -37,8 +38,8 @@ pub(crate) struct AgentFlags {
     agent_token_file: Option<PathBuf>,
 
     /// Take this as the size of every disk, or of one broker's, such as 2TB; may be repeated
-    #[arg(long, value_name = "[ID=]SIZE", value_parser = checked::<Capacity>)]
-    capacity: Vec<String>,
+    #[arg(long, value_name = "[ID=]SIZE", value_parser = each_checked::<Capacity>)]
+    capacity: Vec<Listed<String>>,
 }
 
 impl AgentFlags {
@@ -47,8 +48,8 @@ impl AgentFlags {
         let path = |path: &Option<PathBuf>| path.as_deref().map(absolute);
         let gathering = Gathering {
             agents: self.agents.clone(),
-            agent: self.agent.clone(),
-            capacity: self.capacity.clone(),
+            agent: self.agent.concat(),
+            capacity: self.capacity.concat(),
             agent_ca: path(&self.agent_ca),
             agent_cert: path(&self.agent_cert),
             agent_key: path(&self.agent_key),
@@ -69,6 +70,10 @@ impl AgentFlags {
 /// Keeps the spelling, which a journal stores and a suggested command repeats.
 fn checked<T: FromStr>(text: &str) -> Result<String, T::Err> {
     text.parse::<T>().map(|_| text.to_owned())
+}
+
+fn each_checked<T: FromStr>(word: &str) -> Result<Listed<String>, T::Err> {
+    per_broker(word).iter().map(|text| checked::<T>(text)).collect()
 }
 
 #[cfg(test)]

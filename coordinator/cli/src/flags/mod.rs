@@ -25,6 +25,7 @@ pub(crate) use schedule::PassFlags;
 pub(crate) use source::{Source, warn_of};
 pub(crate) use state::StateFlag;
 pub(crate) use stuck::StuckFlags;
+pub(crate) use values::{Listed, per_broker};
 pub(crate) use values::{positive_duration, quoted};
 pub(crate) use webhook::WebhookFlag;
 

@@ -32,3 +32,18 @@ pub(super) fn absolute(path: &Path) -> String {
 pub(crate) fn quoted(path: &Path) -> String {
     shell_word(&text(path))
 }
+
+/// What one word of the command line lists. Under its own name, clap would take a `Vec` for several words.
+pub(crate) type Listed<T> = Vec<T>;
+
+/// Spells out `1,2=A,3=B` as `1=A`, `2=A` and `3=B`. Any other word stays whole.
+pub(crate) fn per_broker(word: &str) -> Vec<String> {
+    let (mut spelled, mut waiting) = (Vec::new(), Vec::new());
+    for piece in word.split(',').map(str::trim).filter(|piece| !piece.is_empty()) {
+        match piece.split_once('=') {
+            Some((id, value)) => spelled.extend(waiting.drain(..).chain([id]).map(|id| format!("{id}={value}"))),
+            None => waiting.push(piece),
+        }
+    }
+    if waiting.is_empty() && !spelled.is_empty() { spelled } else { vec![word.to_owned()] }
+}

@@ -75,6 +75,51 @@ fn wrong_usage_names_what_is_wrong_and_the_likely_cure() {
 }
 
 #[test]
+fn under_json_an_error_is_json_on_standard_error() {
+    let scratch = Scratch::new();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    for (line, code, words) in [
+        ("check absent.json --snapshot s.json --json", 2, "cannot read absent.json"),
+        ("--json status --config absent.toml", 2, "cannot read absent.toml"),
+        ("plan --tolerence 3 --json", 2, "found; tip: a similar argument exists: '--tolerance'"),
+        ("plan move a-0 --json", 2, "not provided: --from <ID>"),
+        ("plan --json --throttle 50x", 2, r#""50x" is not a rate"#),
+        (&format!("status --json --bootstrap-server {closed} --timeout 2s"), 1, &closed.to_string()),
+    ] {
+        let ran = scratch.run(line).exits(code);
+        let printed: serde_json::Value = serde_json::from_str(&ran.stderr).unwrap();
+        assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("", 1));
+        assert_eq!((&printed["version"], &printed["error"]["exit_code"]), (&1.into(), &code.into()));
+        assert!(printed["error"]["message"].as_str().unwrap().contains(words), "{printed}");
+    }
+    assert!(scratch.run("status --json --help").exits(0).stdout.contains("Usage"));
+}
+
+#[test]
+fn a_list_with_commas_means_the_same_as_its_items() {
+    let scratch = Scratch::new();
+    let example: serde_json::Value = serde_json::from_str(EXAMPLE).unwrap();
+    let [a, b] = [0, 1].map(|it| example["topics"][it]["name"].as_str().unwrap());
+    let [one, two] =
+        [0, 1].map(|it| format!("{}:{}", it + 1, example["brokers"][it]["disks"][0]["log_dirs"][0].as_str().unwrap()));
+    for (listed, apart) in [
+        ("demote 1, 2".to_owned(), "demote 1 2".to_owned()),
+        ("--exclude-broker 1,2,".to_owned(), "--exclude-broker 1 --exclude-broker 2".to_owned()),
+        ("--capacity 1,2=9TB,3=8Ti".to_owned(), "--capacity 1=9TB --capacity 2=9TB --capacity 3=8TiB".to_owned()),
+        (format!("--keep-empty 3,{one},{two}"), format!("--keep-empty 3 --keep-empty {one} --keep-empty {two}")),
+        (format!("--exclude-topic {a},{{{b},x}}"), format!("--exclude-topic {a} --exclude-topic {{{b},x}}")),
+    ] {
+        let [listed, apart] = [listed, apart].map(|flags| {
+            let ran = scratch.run(&format!("plan {flags} --snapshot s.json -o p.json"));
+            assert!(matches!(ran.code, Some(0 | 3)), "{flags}: {}", ran.stderr);
+            scratch.read("p.json")
+        });
+        assert_eq!(listed, apart);
+    }
+    scratch.run("plan move a-0, a-1 --from 1,2 --snapshot s.json").refuses(2, "names several brokers");
+}
+
+#[test]
 fn what_json_printed_is_not_taken_for_a_plan_or_a_snapshot() {
     let scratch = Scratch::new();
     scratch.write("p.json", &scratch.run("plan --snapshot s.json --json").stdout);

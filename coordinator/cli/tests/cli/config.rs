@@ -66,15 +66,27 @@ fn a_fault_in_the_file_names_its_line_whichever_command_runs() {
         ("dead-after = 'soon'", "dead-after: \"soon\""),
         ("log-format = 'xml'", "log-format: \"xml\" is not a choice; write one of text, json"),
         ("apply = 'false'", "apply: this is a switch"),
-        ("hard-limit = [80]", "hard-limit: a TOML array"),
+        ("hard-limit = [80]", "hard-limit: a list does not fit"),
         ("state-dir = ''", "state-dir: the value is empty"),
         ("state-dir = '~/s'", "state-dir: ~ would differ"),
         ("[serve]", "\"serve\" is a section"),
-        ("cool-down = 24h", "not valid TOML"),
+        ("cool-down = 24h", "the value lacks its quotes"),
+        ("exclude-broker = 1,2", "the value lacks its quotes"),
+        ("cool-down = “24h”", "these quotes are curly"),
+        ("cool-down = \"24h", "a quote is not closed"),
+        ("cool-down =", "the value is missing"),
+        ("cool-down: 24h", "this is not a setting"),
+        ("cool-down\u{a0}= '24h'", "the line holds a no-break space"),
+        ("// A comment.", "this is neither a setting nor a comment"),
+        ("apply = True", "the value is not understood; write a switch as true or false"),
+        ("exclude-topic = [a, b]", "an item of the list lacks its quotes"),
+        ("exclude-topic = ['a' 'b']", "a list lacks a comma"),
+        (r#"state-dir = "C:\kafka""#, "a backslash has a meaning"),
     ] {
         let scratch = Scratch::configured(&format!("# A comment.\n{line}\n"));
         scratch.run("status --snapshot s.json --config c.toml").refuses(2, &format!("c.toml, line 2: {cause}"));
     }
+    Scratch::configured("tolerance = 3\ntolerance = 4").run(PLAN).refuses(2, "line 2: this key is set twice");
     Scratch::configured("tolerance = 3\nmax-used = 80").run(PLAN).refuses(2, "line 2) exclude each other");
     Scratch::configured(&"#".repeat(1 << 20)).run(PLAN).refuses(2, "c.toml is larger than");
     Scratch::new().run(PLAN).refuses(2, "cannot read c.toml");

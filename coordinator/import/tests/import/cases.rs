@@ -103,7 +103,7 @@ fn whatever_is_passed_over_is_named() {
     assert_eq!(notes, ["skipped line 1, which holds no data: \"$ ls\"", "ignored the field \"Tier\" of line 2"]);
     let notes = parse_log_dirs(&format!("{}{{\"version\":\"x\"}}\nbye", output(1, &[]))).unwrap().notes;
     assert!(notes[0].starts_with("skipped 2 lines that hold no data, first line 2"), "{notes:?}");
-    assert!(parse_brokers("broker,rack,size\n1,a,2TB").unwrap().notes[0].starts_with("ignored \"size\""));
+    assert!(parse_brokers("broker,rack,used\n1,a,2TB").unwrap().notes[0].starts_with("ignored \"used\""));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn doubtful_log_dirs_are_refused_by_line() {
         (format!("{good}{}", output(1, &[])), "line 2: line 1 describes broker 1 differently"),
         (format!("{good}Received log directory information from brokers 2"), "line 2: the JSON for broker 2"),
         (good.replace("\"version\":1", "\"version\":2"), "line 1: version \"2\" is not supported"),
-        (good.replace("size", "weight"), "line 1: the JSON is not as the tool writes it: \"missing field `size`"),
+        (good.replace("size", "weight"), "line 1: the JSON is not as the tool writes it: the key \"size\" is missing"),
         (output(1, &[("/d", &["t-0"]), ("/e", &["t-0"])]), "line 1: broker 1 lists t-0 twice"),
         (ROW.to_owned(), "has no JSON"),
     ] {
@@ -154,11 +154,46 @@ fn doubtful_sheets_are_refused_by_line() {
         ("broker,rack\n1,a\n1,b", "line 3: line 2 gives broker 1 another rack"),
         ("broker,rack,note\n1,a,\"x\n2,b,", "line 2: a quote is not closed"),
         ("broker,rack\n# old\n```\n#REF!,a", "line 4: \"#REF!\" is not a broker id"),
+        ("broker,capacity\n1,1.8T", "line 2: \"1.8T\" is not a capacity, since `df -h` counts T in 1024s"),
+        ("broker,size (G)\n1,500", "line 2: \"500\" is not a capacity, since `df -h` counts G in 1024s"),
+        ("broker,size\n1,500", "line 2: \"500\" is not a capacity, since it has no unit"),
+        ("broker;size_gb\n1;1.500", "line 2: \"1.500\" is not a capacity, since '.' may mark its decimals or its"),
+        ("broker;size_gb\n1;1,500", "line 2: \"1,500\" is not a capacity, since ',' may mark"),
+        ("broker;size_gb\n1;1,5,0", "line 2: \"1,5,0\" is not a capacity;"),
+        ("broker;size_gb\n1;2 4", "line 2: \"2 4\" is not a capacity;"),
+        ("broker,rack\n1.5,a", "line 2: \"1.5\" is not a broker id"),
+        ("broker,rack\n1.000,a", "line 2: \"1.000\" is not a broker id"),
+        ("broker,rack\n1,#REF!", "line 2: \"#REF!\" is a spreadsheet's error"),
+        ("broker,rack\n2,us-1b\n3,c\n1,US-1B", "line 4: the rack \"US-1B\" is likely a slip for \"us-1b\" of line 2"),
+        ("broker,rack\n1,us-1b\n2,us_1b", "line 3: the rack \"us_1b\" is likely a slip"),
+        ("broker,zone,az\n1,a,b", "line 1: two columns"),
         ("broker,id,rack\n1,2,a", "line 1: two columns"),
         ("broker,rack\nkafka-1,a", "line 2: \"kafka-1\" is not a broker id"),
     ] {
         let error = parse_brokers(text).unwrap_err().to_string();
         assert!(error.starts_with(start), "{error}");
+    }
+}
+
+#[test]
+fn a_sheet_as_people_type_it_reads_as_the_clean_one() {
+    let read = |text: &str| parse_brokers(text).unwrap_or_else(|error| panic!("{text}: {error}")).content;
+    for (typed, clean) in [
+        ("broker,zone,size\n1,a,750Gi", "1,a,750GiB"),
+        ("Node;Availability Zone;Disk size in TB\n1;a;2,5", "1,a,2.5TB"),
+        ("broker,az,1K-blocks\n1,a,1048576", "1,a,1GiB"),
+        ("broker,zone,rack,size (TB),capacity (GB)\n1,z,a,9,3", "1,a,3GB"),
+        ("broker,rack,capacity\n1.0,a,\"1,500.5 GB\"", "1,a,1500.5GB"),
+        ("broker,rack,capacity\n\"1,001\",a,1.250TB", "1001,a,1250GB"),
+        ("broker;rack;capacity\n1;a;1.500,5 GB", "1,a,1500.5GB"),
+        ("broker;rack;capacity\n1;a;0,125 TB", "1,a,125GB"),
+        ("broker;rack;capacity\n1;a;2\u{202f}000\u{a0}GB", "1,a,2TB"),
+        ("broker;rack;capacity\n1;a;2'000 GB", "1,a,2TB"),
+        ("broker;rack;capacity_bytes\n1;a;2.000.000", "1,a,2MB"),
+        ("broker;rack;capacity_bytes\n1;a;2,5E+12", "1,a,2.5TB"),
+        ("broker,rack,capacity,path\n1,-,1TB,-\n2,null,n/a,\n3,<none>,?,\n4,N/A,,", "1,,1TB\n2,,\n3,,\n4,,"),
+    ] {
+        assert_eq!(read(typed), read(&format!("broker,rack,capacity\n{clean}")), "{typed}");
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use ballast_model::{BrokerId, Options, PlanKind, parse_broker_id};
+use ballast_model::{BrokerId, Options, PlanKind, parse_broker_ids};
 use ballast_planner::Repair;
 
 use super::flags::{PlanFlags, hide_if_unused};
 use super::sites::SiteList;
 use crate::exit::{Exit, Failure, Result};
+use crate::flags::Listed;
 use crate::flags::StuckFlags;
 
 #[derive(Debug, clap::Args)]
@@ -109,8 +110,8 @@ impl PlanLeaders {
 #[command(mut_args = |flag| hide_if_unused(flag, PlanKind::Demote))]
 pub(super) struct PlanDemote {
     /// The brokers that are to lead nothing, such as 3 or 3,4
-    #[arg(value_name = "ID", required = true, value_delimiter = ',', value_parser = parse_broker_id, allow_negative_numbers = true)]
-    brokers: Vec<BrokerId>,
+    #[arg(value_name = "ID", required = true, value_parser = parse_broker_ids, allow_negative_numbers = true)]
+    brokers: Vec<Listed<BrokerId>>,
 
     #[command(flatten)]
     flags: PlanFlags,
@@ -118,7 +119,7 @@ pub(super) struct PlanDemote {
 
 impl PlanDemote {
     pub(super) fn run(&self) -> Result<Exit> {
-        let demote = BTreeSet::from_iter(self.brokers.iter().copied()).into_iter().collect();
+        let demote = BTreeSet::from_iter(self.brokers.concat()).into_iter().collect();
         self.flags.plan_by(&Options { demote, ..self.flags.resolve(PlanKind::Demote)? }, ballast_planner::demote)
     }
 }
