@@ -6,6 +6,7 @@ use serde_json::error::Category;
 
 /// Enough to recognise a value by.
 const LONGEST_QUOTE: usize = 40;
+const UNQUOTED: &str = "a word lacks its double quotes, which only numbers, true, false and null go without";
 
 /// The cause, without its line. `text` is what was parsed, or empty if that is not at hand.
 pub fn json_fault(error: &Error, text: &str) -> String {
@@ -26,6 +27,8 @@ pub fn json_fault(error: &Error, text: &str) -> String {
 fn of_syntax(message: &str, rest: &str) -> String {
     let says = |words| message.contains(words);
     let fault = match rest.chars().next() {
+        // It took a word for true, false or null, and stopped somewhere in or after it.
+        _ if says("expected ident") => UNQUOTED,
         _ if says("control character") => "a quote is not closed, or a long line was wrapped",
         _ if says("escape") || says("surrogate") || says("unicode") => "a backslash inside quotes must be doubled",
         _ if says("trailing comma") => "a comma follows the last item, and JSON allows none there",
@@ -48,7 +51,7 @@ fn of_syntax(message: &str, rest: &str) -> String {
         _ if says("`:`") => "a colon is missing after a key",
         _ if says("`,`") => "a comma or a closing bracket is missing",
         Some(',' | ']' | '}') => "a value is missing",
-        _ => "a word lacks its double quotes, which only numbers, true, false and null go without",
+        _ => UNQUOTED,
     };
     fault.to_owned()
 }

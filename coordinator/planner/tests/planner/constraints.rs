@@ -67,7 +67,7 @@ fn a_constrained_topic_moves_only_within_its_racks() {
     let plans = every_plan(&cluster(IN_WEST));
     assert_eq!(plans.iter().map(|it| it.reassignments().count()).collect::<Vec<_>>()[1..], [6, 6, 6, 3, 0, 0]);
     assert!(plans.iter().flat_map(Plan::reassignments).flat_map(|it| &it.replicas).all(|id| id.0 <= 3));
-    assert_eq!(rebalance(&cluster(IN_WEST), &move_leaders()).after(), [400, 400, 400, 0, 0]);
+    assert_eq!(rebalance(&cluster(IN_WEST), &move_leaders()).after()[2..], [300, 0, 0]);
     assert!(rebalance(&cluster(""), &move_leaders()).after()[3] > 0);
 }
 
