@@ -17,7 +17,7 @@ use crate::output;
 const LARGEST_FILE: Bytes = Bytes(256 << 10);
 
 pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, Error> {
-    let text = text::read(path, LARGEST_FILE)?;
+    let text = text::read(path, LARGEST_FILE)?.replace("\r\n", "\n").replace('\r', "\n");
     let is_added = |line: &&str| is_from_terminal(line, keys);
     if let Some(first) = text.lines().position(|line| is_added(&line)) {
         output::warning(&format!(
@@ -26,8 +26,9 @@ pub(super) fn read(path: &Path, keys: &Keys<'_>) -> Result<Vec<Setting>, Error> 
             first + 1
         ));
     }
-    // Emptied, so that the others keep their numbers.
-    let lines: Vec<&str> = text.lines().map(|line| if is_added(&line) { "" } else { line }).collect();
+    // Emptied, as a chat's code fences are, so that the others keep their numbers.
+    let lines: Vec<&str> =
+        text.lines().map(|line| if is_added(&line) || line.starts_with("```") { "" } else { line }).collect();
     parse(&lines.join("\n"), path, keys)
 }
 

@@ -96,6 +96,7 @@ fn a_pasted_file_reads_the_same_but_a_mistyped_setting_stays_an_error() {
     };
     let pasted = "\u{feff}me@k1:~$ cat b.toml\r\n2026-01-02 INFO a=b\r\n\r\napply = true\r\nme@k1:~$ ";
     assert_eq!(read(pasted).unwrap(), ["apply"]);
+    assert_eq!(read("```toml\rapply = true\rmax-used = 70\r```").unwrap(), ["apply", "max-used"]);
     for line in ["max-used 70", "max-used: 70", "> max-used 70", "$ max-usd = 70", "[serve] # x", "Our settings"] {
         assert!(
             read(&format!("$ cat b.toml\n{line}\napply = true")).unwrap_err().to_string().contains("line 2"),
