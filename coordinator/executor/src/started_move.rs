@@ -294,13 +294,14 @@ impl StartedMove<'_> {
         }
         let may_be_in_sync = |broker: &BrokerId| {
             let held = partition.replica(*broker).and_then(|replica| replica.log_bytes);
-            // A tiered copy may need much less than the leader holds.
-            let sizes = self.watch.arrivals.iter().filter(|it| it.place.broker == *broker).map(|it| it.size);
-            let needed = partition.copy_bytes().map(|whole| (whole, sizes.fold(whole, Bytes::min)));
+            // A tiered copy may need much less than the leader holds, and how much is only an estimate.
+            let may_skip = self.view.broker(*broker).is_some_and(|it| it.skips_uploaded) && partition.tier.is_some()
+                || self.task.transfers.iter().any(|it| it.to.broker == *broker && it.grows_by > Bytes::ZERO);
             // It may have caught up since the metadata was written, or do so before the cancel arrives.
-            let is_close = held.zip(needed).is_none_or(|(held, (whole, needed))| {
-                needed.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10))
-            });
+            let is_close = may_skip
+                || held
+                    .zip(partition.copy_bytes())
+                    .is_none_or(|(held, whole)| whole.saturating_sub(held) <= self.burst.max(Bytes(whole.0 / 10)));
             self.view.may_rely_on(partition, *broker) || (self.view.is_alive(*broker) && is_close)
         };
         let relied_on = self.task.added().find(may_be_in_sync)?;

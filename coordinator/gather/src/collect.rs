@@ -123,6 +123,7 @@ pub(crate) async fn observe(
         elr,
         elr_unknown: elr_warning.is_some(),
         min_isr: topics.min_isr,
+        constraints: topics.constraints,
         keeping: topics.keeping,
         tiers,
         file_delete_delays: topics.file_delete_delays,

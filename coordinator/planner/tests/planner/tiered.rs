@@ -44,7 +44,7 @@ fn just_moved(replicas: &[i32]) -> Snapshot {
     let sketch = brokers(&["", "", ""]).partition("t", replicas, 10 * GB).tiered("t", 90).other(1, 0, 390 * GB);
     let mut snapshot = sketch.partition("u", &[3], 400 * GB).others(&[200, 200, 200]).skipping_uploaded().build();
     let mut held = partition_mut(&mut snapshot, "t").replicas.iter_mut();
-    held.find(|replica| replica.broker == BrokerId(1)).unwrap().bytes = Some(Bytes(400 * GB));
+    held.find(|replica| replica.broker == BrokerId(1)).expect("it is sketched").bytes = Some(Bytes(400 * GB));
     snapshot
 }
 
