@@ -62,14 +62,17 @@ fn copies_that_skip_what_is_uploaded_must_fit_at_the_size_that_they_grow_to() {
 }
 
 #[test]
-fn a_copy_that_needs_little_is_not_cancelled_while_it_may_be_in_sync() {
-    let mut world = tiered(five_brokers().partition("t", &[1, 3], 4000 * MIB), true);
-    world.at(3, |world| {
-        world.kafka.stall(0, BrokerId(4));
-        world.kafka.kill(BrokerId(3));
-    });
-    world.cancel_at(15);
-    world.accept(&file(&[&[1, 4]]));
-    world.run().unwrap();
-    world.assert_outcome("left running", "would delete the copy on broker 4");
+fn a_copy_that_may_need_little_is_not_cancelled_whatever_it_is_thought_to_need() {
+    for uploaded in [3900, 500] {
+        let mut world = tiered(five_brokers().partition("t", &[1, 3], 4000 * MIB), true);
+        world.kafka.parts[0].pending_upload = Some((1000 + uploaded) * MIB);
+        world.at(3, |world| {
+            world.kafka.stall(0, BrokerId(4));
+            world.kafka.kill(BrokerId(3));
+        });
+        world.cancel_at(15);
+        world.accept(&file(&[&[1, 4]]));
+        world.run().unwrap();
+        world.assert_outcome("left running", "would delete the copy on broker 4");
+    }
 }
