@@ -35,7 +35,10 @@ fn what_would_need_a_guess_is_refused_by_line() {
         (format!("{AFTER}\n,{{\"topic\":\"u\"}}]}}"), "JSON on line 2 that is outside"),
         (format!("\"topic\": \"u\"\n{AFTER}"), "JSON on line 1 that is outside"),
         (format!("{AFTER}{AFTER}"), "JSON on line 1 that is outside"),
-        (format!("$ cat a\n\n{}", AFTER.replace("[1,3]", "[1,x]")), "at line 3 column 69"),
+        (
+            format!("$ cat a\n\n{}", AFTER.replace("[1,3]", "[1,x]")),
+            "at line 3, column 69, a word lacks its double quotes",
+        ),
     ];
     for (text, expected) in cases {
         let message = plan_in(&text).unwrap_err().to_string();
