@@ -46,7 +46,7 @@ pub fn words(bytes: &[u8]) {
         assert!(parse_duration(&rough_duration(duration)).unwrap() <= duration);
     }
     if let Some(window) = accepted(word.parse::<Window>()) {
-        assert_eq!(window.to_string().parse(), Ok(window));
+        assert_eq!(window.to_string().parse().ok(), Some(window));
     }
     assert!(accepted(parse_broker_ids(word)).is_none_or(|ids| !ids.is_empty()));
     for option in PLAN_OPTIONS {
