@@ -68,15 +68,16 @@ fn a_holder_that_is_suspended_until_it_is_replaced_leaves_no_trace() -> Result<(
     wait_for_replicas(&mut run, &client, "orders-0", &[1, 4, 3, 2])?;
     run.suspend()?;
 
-    let mut cancel = colleague.start(&cluster, &["cancel"])?;
-    cancel.wait_until("all is as it was", || Ok(ClusterState::read(&client)? == before))?;
+    let cancel = colleague.start(&cluster, &["cancel"])?;
+    let successor = process(&cancel);
+    cancel.finish()?.exited_with(0)?;
+    before.assert_holds(&client)?;
     run.wake()?;
     let is_untouched = || {
         assert_eq!(ClusterState::read(&client)?, before);
         Ok(())
     };
-    assert_says(&run.finish_watching(is_untouched)?.exited_with(1)?.output(), &format!("{} of", process(&cancel)));
-    cancel.finish_watching(is_untouched)?.exited_with(0)?;
+    assert_says(&run.finish_watching(is_untouched)?.exited_with(1)?.output(), &format!("{successor} of"));
     for sharing in ["--shared-state=auto", "--shared-state=off"] {
         assert!(first.run(&cluster, &["resume", "--json", sharing])?.exited_with(0)?.json()?["run"].is_null());
     }

@@ -152,8 +152,11 @@ impl Running {
     /// Waits for something that must happen while the command runs.
     pub fn wait_until(&mut self, what: &str, mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {
         let waited = wait_until(what, || {
-            ensure!(!self.has_ended()?, "the command ended before {what}");
-            is_so()
+            // Asked first, since what is awaited may be the command's last step.
+            let has_ended = self.has_ended()?;
+            let has_happened = is_so()?;
+            ensure!(has_happened || !has_ended, "the command ended before {what}");
+            Ok(has_happened)
         });
         waited.or_else(|error| Err(error.context(self.end()?.to_string())))
     }
