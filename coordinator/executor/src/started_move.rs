@@ -295,7 +295,7 @@ impl StartedMove<'_> {
         let may_be_in_sync = |broker: &BrokerId| {
             let held = partition.replica(*broker).and_then(|replica| replica.log_bytes);
             // A tiered copy may need much less than the leader holds, and how much is only an estimate.
-            let may_skip = self.view.broker(*broker).is_some_and(|it| it.skips_uploaded) && partition.tier.is_some()
+            let may_skip = self.view.broker(*broker).is_some_and(|it| it.skips_uploaded) && partition.is_tiered()
                 || self.task.transfers.iter().any(|it| it.to.broker == *broker && it.grows_by > Bytes::ZERO);
             // It may have caught up since the metadata was written, or do so before the cancel arrives.
             let is_close = may_skip

@@ -125,6 +125,7 @@ pub(crate) async fn observe(
         min_isr: topics.min_isr,
         constraints: topics.constraints,
         keeping: topics.keeping,
+        tiered: topics.tiered,
         tiers,
         file_delete_delays: topics.file_delete_delays,
         capacities: settings.capacities.clone(),

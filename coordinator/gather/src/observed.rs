@@ -1,6 +1,6 @@
 //! Everything that was heard from the cluster. The answers come from different moments and may disagree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_kafka::{LogDirInfo, Metadata, RunningMove};
@@ -32,6 +32,8 @@ pub(crate) struct Observed {
     pub(crate) min_isr: BTreeMap<String, usize>,
     pub(crate) constraints: BTreeMap<String, ballast_model::Constraint>,
     pub(crate) keeping: BTreeMap<String, Keeping>,
+    /// The topics with remote storage, and the offsets of those of their partitions whose leaders answered.
+    pub(crate) tiered: BTreeSet<String>,
     pub(crate) tiers: Tiers,
     /// How long each topic's `.deleted` files wait.
     pub(crate) file_delete_delays: BTreeMap<String, Duration>,

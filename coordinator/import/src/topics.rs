@@ -87,6 +87,7 @@ struct Heading {
     min_isr: Option<usize>,
     constraint: Option<Box<Constraint>>,
     keeping: Option<Keeping>,
+    is_tiered: bool,
     throttles: BTreeMap<String, String>,
 }
 
@@ -178,8 +179,9 @@ impl Draft {
         }
         self.partitions.dedup_by_key(|(_, partition)| partition.id);
         self.require_every_partition(name)?;
-        let Heading { id, min_isr, constraint, keeping, throttles, .. } = self.heading.unwrap_or_default().1;
-        let partitions = self.partitions.into_iter().map(|(_, partition)| partition).collect();
+        let Heading { id, min_isr, constraint, keeping, is_tiered, throttles, .. } = self.heading.unwrap_or_default().1;
+        let partitions =
+            self.partitions.into_iter().map(|(_, it)| Partition { tier_unread: is_tiered, ..it }).collect();
         let internal = INTERNAL_TOPICS.contains(&name);
         Ok(Topic {
             keeping,
@@ -220,6 +222,7 @@ fn heading(fields: &Fields) -> Result<Heading, LineError> {
         min_isr: min_isr.transpose()?,
         constraint: fields.setting(Constraint::KEY).and_then(|it| Constraint::parse(&it)).map(Box::new),
         keeping: compacted(fields),
+        is_tiered: fields.setting("remote.storage.enable").is_some_and(|it| it.eq_ignore_ascii_case("true")),
         throttles: throttles.filter(|(_, replicas)| !replicas.is_empty()).collect(),
     })
 }
@@ -267,6 +270,7 @@ fn partition(fields: &Fields) -> Result<Partition, LineError> {
         writes: None,
         reads: None,
         tier: None,
+        tier_unread: false,
         id,
         leader: among_replicas("Leader", Vec::from_iter(leader))?.pop(),
         isr: list("Isr")?,

@@ -123,6 +123,9 @@ pub struct Partition {
     /// None unless its topic is tiered and its leader answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tier: Option<Box<Tier>>,
+    /// Its topic is tiered, but those offsets are unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tier_unread: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

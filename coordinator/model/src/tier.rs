@@ -16,22 +16,25 @@ pub struct Tier {
 }
 
 impl Partition {
+    pub fn is_tiered(&self) -> bool {
+        self.tier.is_some() || self.tier_unread
+    }
+
     /// The size that each replica comes to. A tiered one may have begun with only the newest records, and may lead
-    /// already, so the largest that is in sync shows what local retention keeps.
+    /// already, so the largest replica shows what local retention keeps.
     pub fn grown_bytes(&self) -> Option<Bytes> {
         let leaders = self.copy_bytes()?;
-        let in_sync = self.replicas.iter().filter(|replica| self.tier.is_some() && self.isr.contains(&replica.broker));
-        Some(in_sync.filter_map(Replica::copy_bytes).fold(leaders, Bytes::max))
+        let others = if self.is_tiered() { &self.replicas[..] } else { &[] };
+        Some(others.iter().filter_map(Replica::copy_bytes).fold(leaders, Bytes::max))
     }
 
     /// What a replica lacks of that size. One that is being added counts as a whole copy of the leader's.
     pub fn yet_to_grow(&self, replica: &Replica) -> Bytes {
         let lacking = || {
-            self.tier.as_ref()?;
             let copied = self.copy_bytes().filter(|_| self.adding.contains(&replica.broker));
             Some(self.grown_bytes()?.saturating_sub(replica.copy_bytes().max(copied)?))
         };
-        lacking().unwrap_or_default()
+        if self.is_tiered() { lacking().unwrap_or_default() } else { Bytes::ZERO }
     }
 
     /// Whether a new replica must learn of the remote segments before it can fetch. Kafka sends it there only if the

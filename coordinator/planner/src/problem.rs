@@ -251,7 +251,7 @@ impl<'a> Problem<'a> {
     }
 
     fn tiered_part(&self, item: &Item) -> Option<&Part<'a>> {
-        self.has_tiered.then(|| self.part_of(item)).filter(|part| part.partition.tier.is_some())
+        self.has_tiered.then(|| self.part_of(item)).filter(|part| part.partition.is_tiered())
     }
 
     /// The room that a tiered item takes on another broker, beyond what it fetches. A cut and a skip both spare the
@@ -328,7 +328,7 @@ impl<'a> Problem<'a> {
             }
         }
         self.items.reserve_exact(by_disk.iter().map(Vec::len).sum());
-        self.has_tiered = self.parts.iter().any(|part| part.partition.tier.is_some());
+        self.has_tiered = self.parts.iter().any(|part| part.partition.is_tiered());
         let skipper = self.snapshot.brokers.iter().find(|broker| broker.skips_uploaded);
         for (number, mut items) in by_disk.into_iter().enumerate() {
             let most_unsent = |item: &Item| {

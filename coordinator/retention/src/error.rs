@@ -20,6 +20,8 @@ pub enum Unsafe {
     KeepsEverything,
     #[error("is tiered, but no longer copied to remote storage")]
     Frozen,
+    #[error("has old segments, but none that is known to be in remote storage yet; try again once they are")]
+    NotUploaded,
     #[error("may have readers that cannot be seen: {}", printable(.0))]
     UnseenReaders(String),
     #[error("has a partition, {0}, that is offline or cannot be measured")]

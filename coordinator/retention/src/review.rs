@@ -60,8 +60,14 @@ pub fn review(planned: &Cut, topic: &Topic, ignored_groups: &[String]) -> Result
     match hindrance {
         _ if !cut.partitions.is_empty() => Ok(cut),
         Some(group) => Err(Objection::Unsafe(Unsafe::Unread(group.to_owned()))),
+        None if awaits_upload(planned, &topic_logs) => Err(Objection::Unsafe(Unsafe::NotUploaded)),
         None => Err(Objection::NothingLeft),
     }
+}
+
+/// For a cut that would delete nothing. A new leader does not know at once what is uploaded.
+fn awaits_upload(planned: &Cut, topic_logs: &TopicLogs<'_>) -> bool {
+    matches!(planned.method, CutMethod::LocalConfig(limit) if limit.value() < topic_logs.present(limit) && topic_logs.has_expired(limit))
 }
 
 /// Before Kafka 2.8 a topic has no id, and only its records tell that it was created again.

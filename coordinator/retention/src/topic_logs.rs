@@ -88,6 +88,11 @@ impl<'a> TopicLogs<'a> {
         Cut { topic: self.topic.name.clone(), topic_id: self.topic.id.clone(), method, rough, partitions }
     }
 
+    /// Whether some replica has a segment that is past the limit.
+    pub(crate) fn has_expired(&self, limit: RetentionLimit) -> bool {
+        self.parts.iter().flat_map(|part| &part.logs).any(|log| !log.expired(limit, self.now_ms()).is_empty())
+    }
+
     /// What every partition loses to a setting.
     pub(crate) fn cut_by_setting(&self, limit: RetentionLimit) -> Cut {
         let lost = |part: &PartitionLogs<'_>| {

@@ -189,6 +189,15 @@ fn what_is_not_uploaded_is_not_promised() {
 }
 
 #[test]
+fn a_cut_that_waits_for_uploads_does_not_pass_for_done() {
+    let planned = deepest(&tiered(Some(-1)), &keeping(RetentionLimit::Ms(HOUR), false)).remove(0);
+    assert_eq!(review(&planned, &tiered(Some(-120)), &[]), Err(Unsafe::NotUploaded.into()));
+    let mut done = tiered(Some(-1));
+    done.partitions[0].tier.as_mut().unwrap().local_start_offset += 90;
+    assert_eq!(review(&planned, &done, &[]), Err(Objection::NothingLeft));
+}
+
+#[test]
 fn without_the_local_start_only_what_is_sure_is_promised() {
     let mut topic = tiered(None);
     // The disks are sure to hold 64 minutes, of which four go.

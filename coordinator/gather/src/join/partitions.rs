@@ -59,6 +59,7 @@ fn partition(
         writes: None,
         reads: None,
         tier: observed.tiers.get(name).copied().map(Box::new),
+        tier_unread: observed.tiered.contains(&name.topic) && !observed.tiers.contains_key(name),
         id: info.id,
         leader: info.leader.filter(is_replica),
         isr: among_replicas(&info.isr),

@@ -222,3 +222,12 @@ fn only_a_storage_error_means_offline() {
     assert_eq!((disk.is_offline(), disk.used_bytes), (false, None));
     assert_warns(&snapshot, "did not describe a log dir of broker 2");
 }
+
+#[test]
+fn a_topic_with_remote_storage_is_tiered() {
+    let is_tiered = |heading: &str| {
+        let snapshot = with_second_broker(&format!("{heading}{ROW}"), &output(2, &[("/d", &["t-0"])]));
+        snapshot.topics[0].partitions[0].is_tiered()
+    };
+    assert_eq!([HEADING, &HEADING.replace('\n', ",remote.storage.enable=true\n")].map(is_tiered), [false, true]);
+}

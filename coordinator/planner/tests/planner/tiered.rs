@@ -56,3 +56,15 @@ fn a_replica_that_has_yet_to_grow_keeps_its_room_even_if_it_leads() {
         assert!(breaks_the_limit(&snapshot, "u", &[2]) && breaks_the_limit(&snapshot, "t", &[1, 3]));
     }
 }
+
+#[test]
+fn it_keeps_its_room_while_the_offsets_are_unread_or_the_old_replica_lags() {
+    let (mut unread, mut lagging) = (just_moved(&[2, 1]), just_moved(&[2, 1]));
+    let partition = partition_mut(&mut unread, "t");
+    (partition.tier, partition.tier_unread) = (None, true);
+    partition_mut(&mut lagging, "t").isr = vec![BrokerId(2)];
+    for snapshot in [unread, lagging] {
+        assert_eq!(partition_mut(&mut snapshot.clone(), "t").grown_bytes(), Some(Bytes(400 * GB)));
+        assert!(breaks_the_limit(&snapshot, "u", &[2]));
+    }
+}

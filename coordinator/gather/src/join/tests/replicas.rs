@@ -22,6 +22,12 @@ fn one_broker() -> Observed {
 }
 
 #[test]
+fn a_partition_is_tiered_though_its_leader_did_not_tell_its_offsets() {
+    let tiered = Observed { tiered: ["t".to_owned()].into(), ..one_broker() };
+    assert_eq!([one_broker(), tiered].map(|it| partition(&it.joined()).is_tiered()), [false, true]);
+}
+
+#[test]
 fn a_replica_has_dus_size_and_kafkas() {
     let snapshot = one_broker().agent(1, vec![scanned("/d/", "x", 900, &[("t-0", 120)])]).joined();
     assert_eq!((replica(&snapshot).bytes, replica(&snapshot).log_bytes), (Some(Bytes(120)), Some(Bytes(100))));

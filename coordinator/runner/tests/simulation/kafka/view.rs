@@ -126,6 +126,7 @@ impl Kafka {
             writes: None,
             reads: None,
             tier: self.tier(number).map(Box::new),
+            tier_unread: false,
             id: part.name.partition,
             leader: old.leader.filter(|leader| brokers.contains(leader)),
             isr: old.isr.iter().copied().filter(|broker| brokers.contains(broker)).collect(),
