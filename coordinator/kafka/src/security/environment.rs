@@ -20,13 +20,37 @@ impl Environment {
         self.0.get(name).map(String::as_str)
     }
 
-    /// The variable that gives `-DNAME=PATH`, and the path. Java also takes `==PATH` and `=file:PATH`.
-    pub(super) fn java_path(&self, name: &str) -> Option<(&'static str, &str)> {
+    /// The variable that gives `-DNAME=VALUE`, and the value.
+    fn java_option(&self, name: &str) -> Option<(&'static str, &str)> {
         JAVA_OPTIONS.into_iter().rev().find_map(|variable| {
             let mut words = self.get(variable)?.split_whitespace().rev();
-            let path = words.find_map(|word| word.strip_prefix("-D")?.strip_prefix(name)?.strip_prefix('='))?;
-            let path = path.trim_start_matches('=').trim_matches(['"', '\'']);
-            Some((variable, path.strip_prefix("file:").unwrap_or(path)))
+            Some((variable, words.find_map(|word| word.strip_prefix("-D")?.strip_prefix(name)?.strip_prefix('='))?))
         })
+    }
+
+    /// The same for a path. Java also takes `==PATH` and `=file:PATH`.
+    pub(super) fn java_path(&self, name: &str) -> Option<(&'static str, &str)> {
+        let (variable, path) = self.java_option(name)?;
+        let path = path.trim_start_matches('=').trim_matches(['"', '\'']);
+        Some((variable, path.strip_prefix("file:").unwrap_or(path)))
+    }
+
+    /// With each `${PROPERTY}` replaced, as in a JAAS file. None if one is not set.
+    pub(super) fn expand(&self, mut text: &str) -> Option<String> {
+        let mut expanded = String::new();
+        while let Some((before, (name, after))) =
+            text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        {
+            let built_in = match name {
+                "/" | "file.separator" => Some("/"),
+                "user.home" => self.get("HOME"),
+                "user.name" => self.get("USER"),
+                "user.dir" => self.get("PWD"),
+                _ => None,
+            };
+            expanded.extend([before, self.java_option(name).map(|(_, value)| value).or(built_in)?]);
+            text = after;
+        }
+        Some(expanded + text)
     }
 }

@@ -43,6 +43,8 @@ pub enum Problem {
          or name a JAAS file with KAFKA_OPTS=-Djava.security.auth.login.config=FILE"
     )]
     NoJaasLine,
+    #[error("refers to a ${{PROPERTY}} that is not set; add -DPROPERTY=VALUE to KAFKA_OPTS")]
+    UnsetProperty,
     #[error(
         "asks for Kerberos, which this build of Ballast lacks; \
          use the Debian package or the container, or add `--features kerberos` to `cargo install`"

@@ -40,8 +40,8 @@ pub(super) fn find(settings: &Settings, wanted: &str) -> Result<Option<Module>, 
     })?;
     let mut logins = jaas::parse_file(&text).map_err(|error| fault(Problem::Jaas(error)))?;
     let mut login = logins.swap_remove(logins.iter().position(|it| it.module.ends_with(wanted)).unwrap_or(0));
-    if let Some(home) = settings.environment.get("HOME") {
-        login.options.values_mut().for_each(|value| *value = value.replace("${user.home}", home));
+    for value in login.options.values_mut() {
+        *value = settings.environment.expand(value).ok_or_else(|| fault(Problem::UnsetProperty))?;
     }
     Ok(Some(module(&place, login)))
 }

@@ -37,7 +37,7 @@ const CLASS_SETTINGS: [&str; 4] = [
 
 pub(crate) enum Login {
     Password { mechanism: &'static str, user: Secret, password: Secret },
-    Token(Issuer),
+    Token(Arc<Issuer>),
     Kerberos(Arc<Kerberos>),
 }
 

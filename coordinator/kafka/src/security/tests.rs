@@ -309,13 +309,20 @@ fn config_providers_give_their_values_and_each_failure_is_named_without_one() {
 #[test]
 fn a_jaas_file_serves_where_the_settings_have_no_login() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let options = format!("-Xmx1g -Djava.security.auth.login.config={}", file.path().display());
+    let options = format!("-Xmx1g -Dpw=x=y -Djava.security.auth.login.config={}", file.path().display());
     let login = |rest: &str| read_with(&format!("{PLAIN}{rest}"), &[("KAFKA_OPTS", &options)]).map(user_and_password);
     let modules =
         "a.ScramLoginModule required username=s password=s;\na.PlainLoginModule required username=u password=p;";
     std::fs::write(&file, format!("KafkaClient {{\n{modules}\n}};")).unwrap();
     assert_eq!(login("").unwrap(), ["u", "p"]);
     assert_eq!(login("sasl.jaas.config=a.PlainLoginModule required username=a password=b;").unwrap(), ["a", "b"]);
+    let with_password = |password: &str| {
+        std::fs::write(&file, format!("KafkaClient {{ {} }};", modules.replace("=p;", &format!("='{password}';"))))
+            .unwrap();
+        login("")
+    };
+    assert_eq!(with_password("a${pw}${/}${").unwrap(), ["u", "ax=y/${"]);
+    assert!(with_password("${other}").unwrap_err().contains("refers to a ${PROPERTY} that is not set"));
     std::fs::write(&file, format!("KafkaServer {{\n{modules}\n}};")).unwrap();
     assert!(login("").unwrap_err().starts_with("the JAAS file in KAFKA_OPTS has no login module in a KafkaClient"));
     assert_eq!(login("sasl.username=a\nsasl.password=b").unwrap(), ["a", "b"]);

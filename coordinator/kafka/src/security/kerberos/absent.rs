@@ -1,6 +1,7 @@
 //! Takes the place of `system.rs` in a build without Kerberos, which refuses such a file as it reads it.
 
 use std::ffi::CStr;
+use std::time::Duration;
 
 use super::KerberosFailure;
 
@@ -10,7 +11,7 @@ pub(crate) struct Exchange;
 
 pub(super) fn set_variables(_: &[(&'static str, String)]) {}
 
-pub(super) fn get_ticket(_: Option<&CStr>) -> Result<(), KerberosFailure> {
+pub(super) fn get_ticket(_: Option<&CStr>) -> Result<Duration, KerberosFailure> {
     Err(KerberosFailure::NoPlugin)
 }
 

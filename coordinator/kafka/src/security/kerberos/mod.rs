@@ -5,14 +5,15 @@ mod system;
 
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 pub(crate) use self::system::Exchange;
 use super::Denial;
 use super::error::{Problem, SettingError};
 use super::settings::{Setting, Settings};
-use super::token::LONGEST_WAIT;
+use super::token::{LONGEST_WAIT, RENEWAL_WAIT, locked};
 use crate::Fault;
 use crate::librdkafka::on_thread;
 
@@ -28,6 +29,7 @@ pub(crate) struct Kerberos {
     /// The only way to tell librdkafka's Kerberos where the keys are.
     variables: Vec<(&'static str, String)>,
     has_logged_in: AtomicBool,
+    ticket_expires: Mutex<SystemTime>,
 }
 
 /// Why there is no ticket for a broker.
@@ -65,6 +67,7 @@ impl Kerberos {
             principal: find("principal", "sasl.kerberos.principal")?.and_then(|name| CString::new(name).ok()),
             variables,
             has_logged_in: AtomicBool::new(false),
+            ticket_expires: Mutex::new(SystemTime::UNIX_EPOCH),
         })
     }
 
@@ -75,13 +78,25 @@ impl Kerberos {
 
     /// With a keytab, gets a new ticket if half of the last one's life is over.
     pub(crate) async fn renew(self: &Arc<Self>) -> Result<(), Fault> {
-        self.with_ticket(|_| Ok(())).await
+        self.renew_by(|this| system::get_ticket(this.principal.as_deref())).await
+    }
+
+    /// A KDC that hangs must not hold up a run's guard while the old ticket still works.
+    async fn renew_by(
+        self: &Arc<Self>,
+        get_ticket: impl FnOnce(&Self) -> Result<Duration, KerberosFailure> + Send + 'static,
+    ) -> Result<(), Fault> {
+        let has_ticket = SystemTime::now() + RENEWAL_WAIT < *locked(&self.ticket_expires);
+        let renewal =
+            self.ask(|this| get_ticket(this).map(|life| *locked(&this.ticket_expires) = SystemTime::now() + life));
+        if has_ticket { tokio::time::timeout(RENEWAL_WAIT, renewal).await.unwrap_or(Ok(())) } else { renewal.await }
     }
 
     /// Gets a ticket for one broker, and with it the first message to that broker.
     pub(super) async fn start(self: &Arc<Self>, host: &str) -> Result<(Exchange, Vec<u8>), Fault> {
         let host = host.trim_end_matches('.').to_owned();
-        self.with_ticket(move |kerberos| Exchange::start(&kerberos.service, &host)).await
+        self.renew().await?;
+        self.ask(move |kerberos| Exchange::start(&kerberos.service, &host)).await
     }
 
     /// Notes a broker's verdict, and returns whether any had accepted a login before.
@@ -90,13 +105,12 @@ impl Kerberos {
     }
 
     /// The libraries block while they ask the KDC.
-    async fn with_ticket<T: Send + 'static>(
+    async fn ask<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T, KerberosFailure> + Send + 'static,
     ) -> Result<T, Fault> {
         let this = Arc::clone(self);
-        let work = move || system::get_ticket(this.principal.as_deref()).and_then(|()| work(&this));
-        let answer = on_thread(LONGEST_WAIT, |sender| drop(sender.send(work()))).await;
+        let answer = on_thread(LONGEST_WAIT, move |sender| drop(sender.send(work(&this)))).await;
         answer.unwrap_or(Err(KerberosFailure::NoKdc)).map_err(|failure| self.fault(failure))
     }
 
@@ -151,6 +165,16 @@ mod tests {
     #[test]
     fn a_build_without_it_says_how_to_get_it() {
         assert!(read_with(&format!("{KERBEROS};"), &[]).unwrap_err().contains("--features kerberos"));
+    }
+
+    #[cfg(feature = "kerberos")]
+    #[tokio::test]
+    async fn a_ticket_is_used_while_the_request_for_the_next_hangs() {
+        let login = read_with(&format!("{KERBEROS};"), &[]).unwrap().login;
+        let Some(crate::security::Login::Kerberos(kerberos)) = login else { panic!("no Kerberos") };
+        kerberos.renew_by(|_| Ok(std::time::Duration::from_secs(3600))).await.unwrap();
+        let (_kdc, answer) = std::sync::mpsc::channel();
+        kerberos.renew_by(move |_| answer.recv().map_err(|_| super::KerberosFailure::NoKdc)).await.unwrap();
     }
 
     #[cfg(feature = "kerberos")]

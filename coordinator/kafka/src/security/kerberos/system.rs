@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
+use std::time::Duration;
 
 use ballast_formats::text::printable;
 use sasl2_sys::sasl::{
@@ -63,8 +64,8 @@ pub(super) fn set_variables(variables: &[(&'static str, String)]) {
 }
 
 /// Makes sure that the default cache has a ticket, which MIT Kerberos gets from the client keytab when one is due.
-/// Cyrus SASL cannot name a principal, and would take the keytab's first.
-pub(super) fn get_ticket(principal: Option<&CStr>) -> Result<(), KerberosFailure> {
+/// Cyrus SASL cannot name a principal, and would take the keytab's first. Returns how long the ticket lasts.
+pub(super) fn get_ticket(principal: Option<&CStr>) -> Result<Duration, KerberosFailure> {
     // So that many new connections cost one request.
     static TURN: Mutex<()> = Mutex::new(());
     // SAFETY: it takes no callbacks, and this runs before any client of librdkafka makes the same call.
@@ -94,7 +95,7 @@ pub(super) fn get_ticket(principal: Option<&CStr>) -> Result<(), KerberosFailure
             );
         }
         let outcome = match (major, minor) {
-            (0, _) if seconds_left > 0 => Ok(()),
+            (0, _) if seconds_left > 0 => Ok(Duration::from_secs(seconds_left.into())),
             (0, _) => Err("it has expired".to_owned()),
             (_, 0) => Err(status(major, GSS_C_GSS_CODE)),
             _ => Err(status(minor, GSS_C_MECH_CODE)),
