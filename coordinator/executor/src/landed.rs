@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ballast_model::{Bytes, Growth, Place, Rate};
 
+use crate::regrowth::Regrowth;
 use crate::{Outcome, Stage, State, Task};
 
 /// Kafka's default for `log.cleaner.backoff.ms`.
@@ -13,14 +14,13 @@ const CLEANER_BACKOFF: Duration = Duration::from_secs(15);
 #[derive(Debug, Default)]
 pub(crate) struct Landed {
     pub by_place: BTreeMap<Place, Arrived>,
+    pub regrowth: Regrowth,
     /// The room that the cleaner may yet need, by the time at which it no longer does.
     cleaning: BTreeMap<(Duration, Place), Bytes>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Arrived {
-    /// What was cut from them, or left in remote storage, and grows back.
-    pub regrowth: Bytes,
     /// As far as this process has seen their reported growth borne out.
     pub measured: Growths,
     /// As reported, for those that it never saw.
@@ -60,7 +60,7 @@ impl Landed {
         let reported = state.job().outlook.of_partition(&task.name);
         for transfer in &task.transfers {
             let arrived = self.by_place.entry(transfer.to.clone()).or_default();
-            arrived.regrowth += state.regrowth(&task.name) + transfer.grows_by;
+            self.regrowth.add(&task.name, &transfer.to, transfer.bytes, state.regrowth(&task.name) + transfer.grows_by);
             match writes {
                 Some(writes) => arrived.measured.add(Growth { rate: reported.rate.min(writes), ..reported }),
                 None => arrived.reported.add(reported),

@@ -20,6 +20,7 @@ mod progress;
 mod reasons;
 mod record;
 mod recorder;
+mod regrowth;
 mod remedy;
 mod run;
 mod settings;

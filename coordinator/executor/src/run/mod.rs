@@ -243,6 +243,7 @@ impl<'a> Executor<'a> {
             .open_cuts()
             .flat_map(|(cut, _)| cut.partitions.iter().map(|lost| TopicPartition::new(&cut.topic, lost.partition)));
         let mut names: Vec<_> = numbers.map(|&number| state.task(number).name.clone()).chain(cut).collect();
+        names.extend(self.landed.regrowth.to_watch().cloned());
         names.sort();
         names.dedup();
         names

@@ -42,6 +42,7 @@ impl Executor<'_> {
         self.meters.measure_disks(now, view, brought, is_ours(state, &self.watches));
         self.meters.measure_writes(now, self.watched.iter().filter_map(|name| Some((name, view.partition(name)?))));
         self.landed.forget_cleaning_before(now);
+        self.landed.regrowth.measure(view);
     }
 
     pub(super) fn steer(&mut self, view: &Snapshot) {

@@ -92,8 +92,7 @@ impl<'a> Window<'a> {
             window.moves.add(Size::Large);
             promise_backlogs(state.task(number), view, &mut window.space);
         }
-        landed.by_place.iter().for_each(|(place, arrived)| window.space.promise(place, arrived.regrowth));
-        landed.cleaning().for_each(|(place, room)| window.space.promise(place, room));
+        landed.regrowth.by_place().chain(landed.cleaning()).for_each(|(place, room)| window.space.promise(place, room));
         for (&number, watch) in watches {
             let task = state.task(number);
             if state.adopted().contains_key(&number) {
