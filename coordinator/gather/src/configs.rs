@@ -59,7 +59,11 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
             found.min_isr.insert(topic.clone(), min_isr);
         }
         found.keeping.extend(keeping(&configs).map(|keeping| (topic.clone(), keeping)));
-        found.tiered.extend(rules::of(&configs).is_ok_and(|it| it.tiering != Tiering::Off).then(|| topic.clone()));
+        found.tiered.extend(
+            rules::of(&configs)
+                .is_ok_and(|it| matches!(it.tiering, Tiering::On | Tiering::Frozen))
+                .then(|| topic.clone()),
+        );
         found.file_delete_delays.extend(delay(&configs, FILE_DELETE_DELAY).map(|delay| (topic.clone(), delay)));
         configs.retain(|key, _| Topic::THROTTLES.contains(&key.as_str()));
         found.throttles.insert(topic, lists(configs));
@@ -71,13 +75,11 @@ pub(crate) async fn of_topics(client: &Client, metadata: &Metadata) -> TopicSett
 fn constraints<'a>(names: &[String], configs: impl Fn(&str) -> Option<&'a Configs>) -> BTreeMap<String, Constraint> {
     let setting = |name: &str| configs(name).map(|configs| configs.get(Constraint::KEY));
     // It lists the setting for every topic, set or not. With nothing read, only its own topics give it away.
-    // ksqlDB makes such topics on any Kafka.
-    let is_its_own = |name: &String| name.starts_with("_confluent-") && !name.starts_with("_confluent-ksql-");
     let is_confluent = names
         .iter()
         .filter_map(|it| Some(setting(it)?.is_some()))
         .max()
-        .unwrap_or_else(|| names.iter().any(is_its_own));
+        .unwrap_or_else(|| names.iter().any(|name| Constraint::is_confluents_topic(name)));
     let constraint = |name: &str| match setting(name) {
         Some(setting) => Constraint::parse(setting?.value.as_deref()?),
         None => is_confluent.then(Constraint::default),

@@ -160,6 +160,12 @@ impl<'a> Reader<'a> {
             }
             listing.topics.push(draft.into_topic(name)?);
         }
+        let is_confluents = |it: &Topic| it.constraint.is_some() || Constraint::is_confluents_topic(&it.name);
+        if names_observers || listing.topics.iter().any(is_confluents) {
+            // Only its heading would show a topic's constraint.
+            let unread = listing.topics.iter_mut().filter(|it| listing.partial.binary_search(&it.name).is_ok());
+            unread.for_each(|topic| topic.constraint = Some(Box::default()));
+        }
         let unknown = self.unknown_key.map(|(line, key)| format!("ignored the field {} of line {line}", excerpt(key)));
         Ok(Parsed { content: listing, notes: self.skipped.note().into_iter().chain(unknown).collect() })
     }

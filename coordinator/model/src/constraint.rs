@@ -46,6 +46,11 @@ impl Constraint {
     /// The topic's setting.
     pub const KEY: &str = "confluent.placement.constraints";
 
+    /// Whether only Confluent Server has a topic of this name. ksqlDB makes its own on any Kafka.
+    pub fn is_confluents_topic(name: &str) -> bool {
+        name.starts_with("_confluent-") && !name.starts_with("_confluent-ksql-")
+    }
+
     /// None if the value sets no constraint.
     pub fn parse(value: &str) -> Option<Self> {
         if matches!(value.trim(), "" | "{}" | "null") {

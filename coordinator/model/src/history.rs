@@ -35,6 +35,8 @@ pub enum Tiering {
     On,
     /// It has remote data, but `remote.log.copy.disable` is set.
     Frozen,
+    /// Confluent Server's own kind, which does not tell what is on the disks.
+    Confluent,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub enum Unsafe {
     KeepsEverything,
     #[error("is tiered, but no longer copied to remote storage")]
     Frozen,
+    #[error("is in Confluent's tiered storage, where a cut would delete its history; lower its hotset instead")]
+    ConfluentTiered,
     #[error("has old segments, but none that is known to be in remote storage yet; try again once they are")]
     NotUploaded,
     #[error("may have readers that cannot be seen: {}", printable(.0))]

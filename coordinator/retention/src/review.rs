@@ -113,7 +113,15 @@ pub fn effect(made: &Cut, before: &Topic, topic: &Topic) -> Effect {
             // Kafka shows only the size, and a cut that frees less than one real segment never changes it.
             let earlier = before.partition(cut.partition).and_then(|it| it.replica(broker)?.copy_bytes());
             let frees_any = cut.freed.iter().any(|freed| freed.place.broker == broker);
-            !frees_any || earlier.is_none_or(|earlier| log_bytes(&log.segments).0 < earlier.0 - earlier.0 / 100)
+            let has_shrunk = match (earlier, made.method) {
+                (Some(earlier), _) => log_bytes(&log.segments).0 < earlier.0 - earlier.0 / 100,
+                // No new start vouches for it, as one does for any other cut.
+                (None, CutMethod::LocalConfig(limit)) => {
+                    log_bytes(log.expired(limit, topic_logs.now_ms())) < topic_logs.history.segment_bytes.max(Bytes(1))
+                }
+                (None, _) => true,
+            };
+            !frees_any || has_shrunk
         };
         let is_unlinked = part.history.logs.iter().all(|log| log.deleted_bytes == Bytes::ZERO);
         let in_sync = (0..part.logs.len()).filter(|&it| part.partition.isr.contains(&part.logs[it].replica.broker));

@@ -43,8 +43,10 @@ impl<'a> TopicLogs<'a> {
             policy if policy.contains("compact") => return Err(Unsafe::Compacted),
             _ => return Err(Unsafe::KeepsEverything),
         }
-        if history.tiering == Tiering::Frozen {
-            return Err(Unsafe::Frozen);
+        match history.tiering {
+            Tiering::Off | Tiering::On => {}
+            Tiering::Frozen => return Err(Unsafe::Frozen),
+            Tiering::Confluent => return Err(Unsafe::ConfluentTiered),
         }
         let parts = topic
             .partitions

@@ -91,6 +91,7 @@ fn a_topic_is_not_cut_if_that_would_lose_state_or_its_readers_are_unknown() {
     assert_eq!(refusal(with(|it| it.cleanup_policy = "compact,delete".into()), false), Some(Unsafe::Compacted));
     assert_eq!(refusal(with(|it| it.cleanup_policy.clear()), false), Some(Unsafe::KeepsEverything));
     assert_eq!(refusal(with(|it| it.tiering = Tiering::Frozen), false), Some(Unsafe::Frozen));
+    assert_eq!(refusal(with(|it| it.tiering = Tiering::Confluent), false), Some(Unsafe::ConfluentTiered));
     assert_eq!(
         refusal(with(|it| it.unreadable = Some("ACL".into())), false),
         Some(Unsafe::UnseenReaders("ACL".into()))
@@ -195,6 +196,16 @@ fn a_cut_that_waits_for_uploads_does_not_pass_for_done() {
     let mut done = tiered(Some(-1));
     done.partitions[0].tier.as_mut().unwrap().local_start_offset += 90;
     assert_eq!(review(&planned, &done, &[]), Err(Objection::NothingLeft));
+}
+
+#[test]
+fn after_a_crash_a_tiered_cut_without_agents_goes_on_until_its_segments_are_gone() {
+    let mut topic = tiered(Some(-1));
+    let made = deepest(&topic, &keeping(RetentionLimit::Ms(HOUR), false)).remove(0);
+    assert_eq!(effect(&made, &Topic::default(), &topic), Effect::Pending);
+    topic.partitions[0].tier.as_mut().unwrap().local_start_offset += 60;
+    topic.partitions[0].replicas.iter_mut().for_each(|replica| replica.bytes = Some(Bytes(600)));
+    assert_eq!(effect(&made, &Topic::default(), &topic), Effect::Gone);
 }
 
 #[test]

@@ -6,11 +6,13 @@ use ballast_model::{Bytes, History, Tiering, configs};
 const POLICY: &str = "cleanup.policy";
 const TIERED: &str = "remote.storage.enable";
 const FROZEN: &str = "remote.log.copy.disable";
+const CONFLUENT_TIERED: &str = "confluent.tier.enable";
 const SEGMENT: &str = "segment.bytes";
 /// Each total, with its local counterpart.
 const TIME: [&str; 2] = [configs::RETENTION_MS, configs::LOCAL_RETENTION_MS];
 const SIZE: [&str; 2] = [configs::RETENTION_BYTES, configs::LOCAL_RETENTION_BYTES];
-pub(crate) const KEYS: [&str; 8] = [POLICY, SEGMENT, TIERED, FROZEN, TIME[0], TIME[1], SIZE[0], SIZE[1]];
+pub(crate) const KEYS: [&str; 9] =
+    [POLICY, SEGMENT, TIERED, FROZEN, CONFLUENT_TIERED, TIME[0], TIME[1], SIZE[0], SIZE[1]];
 const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;
 
@@ -29,6 +31,7 @@ pub(crate) fn of(configs: &Configs) -> Result<History, Unreadable> {
     // A Kafka from before tiered storage has neither key.
     let is_on = |key: &str| text(key).is_some_and(|text| text.eq_ignore_ascii_case("true"));
     let tiering = match (is_on(TIERED), is_on(FROZEN)) {
+        _ if is_on(CONFLUENT_TIERED) => Tiering::Confluent,
         (false, _) => Tiering::Off,
         (true, false) => Tiering::On,
         (true, true) => Tiering::Frozen,
@@ -68,6 +71,7 @@ mod tests {
         assert_eq!(read(&[]), Ok((Tiering::Off, Some(900), None)));
         assert_eq!(read(&[(TIERED, "true"), (SIZE[0], "7")]), Ok((Tiering::On, Some(50), Some(Bytes(7)))));
         assert_eq!(read(&[(TIERED, "true"), (FROZEN, "true")]), Ok((Tiering::Frozen, Some(900), None)));
+        assert_eq!(read(&[(CONFLUENT_TIERED, "true")]), Ok((Tiering::Confluent, Some(900), None)));
     }
 
     #[test]

@@ -231,3 +231,11 @@ fn a_topic_with_remote_storage_is_tiered() {
     };
     assert_eq!([HEADING, &HEADING.replace('\n', ",remote.storage.enable=true\n")].map(is_tiered), [false, true]);
 }
+
+#[test]
+fn a_confluent_topic_without_its_heading_may_have_a_constraint() {
+    let constraint = |text: &str| parse_topics(text).unwrap().content.topics.remove(0).constraint;
+    let confluents = ROW.replace('\n', "\tOffline: \tObservers: \n");
+    assert_eq!(constraint(&confluents), Some(Box::default()));
+    assert_eq!([ROW, &format!("{HEADING}{confluents}")].map(constraint), [None, None]);
+}
