@@ -80,7 +80,8 @@ fn a_colleagues_move_and_throttles_are_untouched() -> Result<()> {
 
     // Broker 4 has no part in their move.
     client.set_broker_configs(4, &[("leader.replication.throttled.rate", "7")])?;
-    let left = serde_json::json!([{"owner": {"broker": 4}, "key": "leader.replication.throttled.rate", "value": "7"}]);
+    let rate = if cluster.release().hides_throttle_rates() { "" } else { "7" };
+    let left = serde_json::json!([{"owner": {"broker": 4}, "key": "leader.replication.throttled.rate", "value": rate}]);
     wait_until("the throttle shows", || {
         Ok(operator.run(&cluster, &["unthrottle", "--dry-run", "--json"])?.exited_with(0)?.json()?["left_over"] == left)
     })?;
