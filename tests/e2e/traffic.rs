@@ -32,7 +32,9 @@ fn rates_are_true_one_plan_brings_in_a_new_broker_and_a_demoted_one_leads_nothin
     let flags = (1..).zip(&agents).map(|(id, agent)| format!("--agent={id}={}", agent.address)).collect();
     let operator = Operator { agents: flags, state_dir: cluster.state_dir() };
     let began = Instant::now();
-    wait_until("the agents have watched for a window", || Ok(began.elapsed() > WINDOW))?;
+    wait_until("the agents have watched steady writes for a window", || {
+        Ok(began.elapsed() > WINDOW && producers.iter().all(|it| it.has_kept_its_rate_for(WINDOW)))
+    })?;
 
     the_rates_are_true(&cluster, &operator.agents, 0.1)?;
     the_rates_are_true(&cluster, &without_agents_on_disks_of(DISK_SIZE), 0.2)?;
