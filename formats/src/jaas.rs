@@ -26,6 +26,8 @@ pub enum JaasError {
     OpenQuote,
     #[error("does not end in a semicolon; add one, and end each line but its last in a backslash")]
     NoSemicolon,
+    #[error("has a login module that does not end in a semicolon; add one after its last option")]
+    NoSemicolonInEntry,
     #[error("goes on after its semicolon; keep one login module only")]
     SeveralModules,
     #[error("is not a list of entries; write KafkaClient {{ MODULE required NAME=\"VALUE\"; }};")]
@@ -81,7 +83,7 @@ fn login(module: String, tokens: &mut Tokens<'_>) -> Result<Login, JaasError> {
         let name = tokens.next()?.ok_or(JaasError::NoSemicolon)?;
         match name {
             Token::Sign(';') => break,
-            Token::Sign('}') => return Err(JaasError::NoSemicolon),
+            Token::Sign('}') => return Err(JaasError::NoSemicolonInEntry),
             _ => {}
         }
         match (name, tokens.next()?, tokens.next()?) {
@@ -187,7 +189,7 @@ mod tests {
             ("Client { a.B required; };", JaasError::NoClientEntry),
             ("a.B required;", JaasError::NotEntries),
             ("KafkaClient { a.B required;", JaasError::NotEntries),
-            ("KafkaClient { a.B required u=c };", JaasError::NoSemicolon),
+            ("KafkaClient { a.B required u=c };", JaasError::NoSemicolonInEntry),
         ] {
             assert_eq!(parse_file(text).err(), Some(error), "{text}");
         }

@@ -176,13 +176,18 @@ fn records(text: &str, separator: char) -> impl Iterator<Item = (usize, Result<S
     })
 }
 
+/// The headings of `df` that name nothing that is read. `Mounted on` is one column.
+const OTHERS_OF_DF: [&str; 7] = ["Filesystem", "Type", "Used", "Avail", "Available", "Use%", "Mounted"];
+
 impl Heading {
     fn of(line: &str, separator: char) -> Option<Self> {
-        let line = if separator == ' ' { single_spaced(line) } else { line.to_owned() };
+        let line =
+            if separator == ' ' { single_spaced(line).replace("Mounted on", "Mounted") } else { line.to_owned() };
         let names = records(&line, separator).next()?.1.ok()?;
         let mut meanings: Vec<Option<Meaning>> = names.iter().map(column_named).collect();
         let proper: Vec<Column> = meanings.iter().flatten().filter(|it| !it.is_loose).map(|it| it.column).collect();
-        let has_other_words = meanings.iter().any(Option::is_none);
+        let has_other_words =
+            names.iter().zip(&meanings).any(|(name, it)| it.is_none() && !OTHERS_OF_DF.contains(&name));
         for meaning in &mut meanings {
             meaning.take_if(|it| it.is_loose && proper.contains(&it.column));
         }

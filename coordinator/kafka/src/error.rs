@@ -38,7 +38,7 @@ pub enum Error {
     ControllerSilent(Controller),
     #[error("Kafka refused to {action}: {code}; {}", action.cure(*code))]
     Refused { action: Action, code: Code },
-    #[error("{what} cannot be read: {cause}; check this user's rights and the cluster's health")]
+    #[error("{what} cannot be read: {cause}; try again, or check this user's rights and the cluster's health")]
     Unreadable { what: String, cause: ReadFailure },
     #[error(
         "a broker answered for cluster {found:?} after another answered for {expected:?}; \

@@ -50,7 +50,7 @@ fn a_keytab_and_a_ticket_cache_each_log_in_and_each_failure_is_named() -> Result
     for (user, words) in [
         (user(&cluster, &by_cache)?, "there is no valid ticket (No Kerberos credentials available"),
         (user(&cluster, &by_cache)?.with("KRB5CCNAME", expired.display()), "expired); run kinit"),
-        (user(&cluster, &by_keytab(&cluster, "nobody")?)?, "there is no valid ticket"),
+        (user(&cluster, &by_keytab(&cluster, "nobody")?)?, "the keytab gives no ticket"),
         (user(&cluster, &(by_librdkafka + "sasl.kerberos.service.name=other"))?, "not found in Kerberos database"),
     ] {
         assert_says(&user.run(&["status"])?.exited_with(2)?.stderr, words);

@@ -239,3 +239,9 @@ fn a_confluent_topic_without_its_heading_may_have_a_constraint() {
     assert_eq!(constraint(&confluents), Some(Box::default()));
     assert_eq!([ROW, &format!("{HEADING}{confluents}")].map(constraint), [None, None]);
 }
+
+#[test]
+fn the_output_of_df_with_a_column_of_brokers_gives_the_capacities() {
+    let df = "broker Filesystem 1K-blocks Used Available Use% Mounted on\n1  /dev/sdb  2048  512  1536  25% /data\n";
+    assert_eq!(parse_brokers(df).unwrap().content, parse_brokers("broker,capacity\n1,2MiB").unwrap().content);
+}

@@ -21,7 +21,9 @@ pub enum Denial {
     NoSasl,
     #[error("has not enabled the SASL mechanism {asked}; set sasl.mechanism to one that it has: {offered}")]
     Mechanism { asked: &'static str, offered: String },
-    #[error("refused the {0} login: wrong user name or password; correct them in the --command-config file")]
+    #[error(
+        "refused the {0} login: wrong user name or password; correct them in the --command-config file, or the file or variable that holds them"
+    )]
     Password(&'static str),
     #[error("refused the OAUTHBEARER token; check the scope, and the issuer and audience that the broker expects")]
     Token,

@@ -106,6 +106,8 @@ pub enum ProviderError {
          list its name in config.providers, and set config.providers.NAME.class"
     )]
     Undeclared,
+    #[error("refers to a config provider that has no class; set config.providers.NAME.class")]
+    NoClass,
     #[error(
         "refers to a config provider that Ballast cannot run; \
          use Kafka's FileConfigProvider, DirectoryConfigProvider or EnvVarConfigProvider"

@@ -27,7 +27,7 @@ fn look_up(settings: &Settings, reference: &Reference<'_>) -> Result<Option<Stri
         return if USUAL_NAMES.contains(&provider) { Err(ProviderError::Undeclared) } else { Ok(None) };
     }
     let allowed = own("param.allowed.paths");
-    let value = match own("class").ok_or(ProviderError::Undeclared)?.strip_prefix(PACKAGE) {
+    let value = match own("class").ok_or(ProviderError::NoClass)?.strip_prefix(PACKAGE) {
         Some("FileConfigProvider") => property(Path::new(path), key, allowed)?,
         Some("DirectoryConfigProvider") if key.contains('/') => return Err(ProviderError::NotAllowed),
         Some("DirectoryConfigProvider") => {

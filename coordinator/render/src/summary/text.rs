@@ -107,8 +107,10 @@ impl RunSummary {
                 Ending::InPlace => "nothing was left to delete",
                 ending => ending.name(),
             };
-            let about = if cut.rough { "roughly" } else { "about" };
-            let freed = cut.freed_bytes.map(|bytes| format!(", {about} {bytes} freed"));
+            let freed = cut.freed_bytes.map(|bytes| match cut.rough {
+                true => format!(", {bytes} was the rough estimate of what it frees; `ballast status` shows the disks"),
+                false => format!(", about {bytes} freed"),
+            });
             let detail = freed.or(cut.reason.as_ref().map(|reason| format!(": {reason}"))).unwrap_or_default();
             style.wrap("  - ", &printable(&format!("{}: {result}{detail}", cut.topic)))
         };

@@ -18,6 +18,8 @@ use crate::Fault;
 use crate::librdkafka::on_thread;
 
 const SYSTEM_KEYTAB: &str = "/etc/krb5.keytab";
+const KEYTAB_VARIABLE: &str = "KRB5_CLIENT_KTNAME";
+const CONFIG_PROPERTY: &str = "java.security.krb5.conf";
 /// Tickets that come from a keytab stay in this process, and leave the user's own alone.
 const OWN_CACHE: &str = "MEMORY:ballast";
 /// MIT Kerberos's words for a KDC that is down.
@@ -37,8 +39,12 @@ pub(crate) struct Kerberos {
 pub enum KerberosFailure {
     #[error("Cyrus SASL has no GSSAPI plug-in; install libsasl2-modules-gssapi-mit, or cyrus-sasl-gssapi")]
     NoPlugin,
-    #[error("there is no valid ticket ({0}); run kinit, or check the keytab, the principal and krb5.conf")]
+    #[error("there is no valid ticket ({0}); run kinit, or check the principal and krb5.conf")]
     NoTicket(String),
+    #[error(
+        "the keytab gives no ticket ({0}); check with `klist -k` that it has the principal's current key, and check krb5.conf"
+    )]
+    Keytab(String),
     #[error("Kerberos failed ({0}); check sasl.kerberos.service.name, the broker's host name and krb5.conf")]
     Exchange(String),
     #[error("no KDC answers; check krb5.conf, and that the KDC is running")]
@@ -54,12 +60,17 @@ impl Kerberos {
         let find = |option, key| options.get(&[option]).or_else(|| settings.get(&[key])).map(name).transpose();
         let mut variables = Vec::new();
         if let Some(keytab) = keytab(settings, options)? {
-            variables.push(("KRB5_CLIENT_KTNAME", format!("FILE:{}", keytab.display())));
+            variables.push((KEYTAB_VARIABLE, format!("FILE:{}", keytab.display())));
             variables.push(("KRB5CCNAME", OWN_CACHE.to_owned()));
         } else if let Some(cache) = options.get(&["ticketCache"]) {
             variables.push(("KRB5CCNAME", format!("FILE:{}", readable(cache)?.display())));
         }
-        if let Some((_, path)) = settings.environment.java_path("java.security.krb5.conf") {
+        if let Some((variable, path)) = settings.environment.java_path(CONFIG_PROPERTY) {
+            // MIT Kerberos passes over a file that is missing.
+            std::fs::File::open(path).map_err(|cause| SettingError {
+                place: format!("-D{CONFIG_PROPERTY} in {variable}"),
+                problem: Problem::Unreadable(cause),
+            })?;
             variables.push(("KRB5_CONFIG", path.to_owned()));
         }
         Ok(Self {
@@ -119,6 +130,9 @@ impl Kerberos {
         match failure {
             KerberosFailure::NoTicket(words) | KerberosFailure::Exchange(words) if words.contains(NO_KDC) => {
                 Fault::NoTicket(KerberosFailure::NoKdc)
+            }
+            KerberosFailure::NoTicket(words) if self.variables.iter().any(|(name, _)| *name == KEYTAB_VARIABLE) => {
+                self.fault(KerberosFailure::Keytab(words))
             }
             _ if failure == KerberosFailure::NoKdc || self.has_logged_in.load(SeqCst) => Fault::NoTicket(failure),
             _ => Denial::Ticket(failure).into(),
@@ -196,7 +210,9 @@ mod tests {
         ] {
             assert_eq!(read(rest, &[]).unwrap(), expected);
         }
-        assert_eq!(read(";", &[("KAFKA_OPTS", "-Djava.security.krb5.conf=/k")]).unwrap(), "kafka KRB5_CONFIG=/k");
+        let with_config = |path| read(";", &[("KAFKA_OPTS", &format!("-Djava.security.krb5.conf={path}"))]);
+        assert_eq!(with_config("/dev/null").unwrap(), "kafka KRB5_CONFIG=/dev/null");
+        assert!(with_config("/no/such").unwrap_err().contains("krb5.conf in KAFKA_OPTS names a file that cannot"));
         for (rest, words) in [
             ("useKeyTab=true keyTab='/hunter2';", "sasl.jaas.config's keyTab names a file that cannot be read"),
             (";\nsasl.kerberos.service.name=kafka\\\nssl.key.password=hunter2", "is not a Kerberos name"),
