@@ -1,12 +1,12 @@
 //! How full each disk is, and what fills it.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::time::Duration;
 
 use ballast_model::{
-    Band, BrokerId, Bytes, Disk, DiskLoad, DiskSource, DiskTable, Forecast, LogDir, Partition, Percent, Rate, Snapshot,
-    Unassigned,
+    Band, BrokerId, Bytes, Disk, DiskLoad, DiskSource, DiskTable, Forecast, LogDir, Options, Partition, Percent, Rate,
+    Snapshot, Unassigned,
 };
 use serde::Serialize;
 
@@ -40,6 +40,12 @@ pub struct DiskStatus<'a> {
     pub largest: Vec<LargeReplica<'a>>,
     /// None without an agent.
     pub unassigned: Option<OtherContent>,
+    /// Whether it may hold replicas that `replica_bytes` leaves out.
+    #[serde(skip)]
+    pub has_uncounted_replicas: bool,
+    /// It was drained, or `--keep-empty` names it. It is then settled however empty it is.
+    #[serde(skip)]
+    pub is_kept_empty: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -128,29 +134,35 @@ pub(crate) fn survey<'a>(
     snapshot: &'a Snapshot,
     table: &DiskTable<'a>,
     band: Band,
-    hard_limit: Percent,
+    options: &Options,
     top: usize,
 ) -> Vec<DiskStatus<'a>> {
     let forecast = Forecast::new(snapshot, table);
-    let describe = |(index, disk)| {
+    let describe = |(index, disk): (_, &DiskLoad<'a>)| {
         let rate = forecast.knows(index).then(|| Rate(forecast.gain(index, Duration::from_secs(1)).0));
         let time = forecast.time_until_full(table, index);
         DiskStatus {
             growth_bytes_per_second: rate,
             seconds_until_full: time.map(|time| time.as_secs()),
             until_full_differs_by: rate.zip(time).and_then(|(rate, time)| ForecastBasis::of(disk, rate, time)),
-            ..DiskStatus::empty(disk, DiskState::of(disk, band, hard_limit))
+            is_kept_empty: disk.is_kept_empty(options),
+            ..DiskStatus::empty(disk, DiskState::of(disk, band, options.hard_limit))
         }
     };
     let mut disks: Vec<_> = table.iter().map(describe).collect();
     // Each keeps only its disk's `top` largest, so that millions of replicas are never sorted.
     let mut largest: Vec<BinaryHeap<_>> = disks.iter().map(|_| BinaryHeap::new()).collect();
+    let mut unlocated = BTreeSet::new();
     for (topic, partition) in snapshot.partitions() {
         for replica in &partition.replicas {
-            let Some(index) = table.holding(replica) else { continue };
+            let Some(index) = table.holding(replica) else {
+                unlocated.insert(replica.broker);
+                continue;
+            };
             let (disk, largest, role) = (&mut disks[index.0], &mut largest[index.0], role(partition, replica.broker));
             disk.replica_count += 1;
             disk.leader_count += usize::from(role == Role::Leader);
+            disk.has_uncounted_replicas |= replica.bytes.is_none();
             let Some(bytes) = replica.bytes else { continue };
             disk.replica_bytes += bytes;
             largest.push((Reverse(bytes), topic.name.as_str(), partition.id, role));
@@ -162,6 +174,7 @@ pub(crate) fn survey<'a>(
     for (disk, largest) in disks.iter_mut().zip(largest) {
         let named = |(Reverse(bytes), topic, partition, role)| LargeReplica { bytes, topic, partition, role };
         disk.largest = largest.into_sorted_vec().into_iter().map(named).collect();
+        disk.has_uncounted_replicas |= unlocated.contains(&disk.broker);
     }
     let used = |disk: &DiskStatus<'_>| disk.used_percent.map_or(-1.0, |used| used.0);
     disks.sort_by(|a, b| b.state.counts().cmp(&a.state.counts()).then(used(b).total_cmp(&used(a))));
@@ -203,6 +216,8 @@ impl<'a> DiskStatus<'a> {
             replica_bytes: Bytes::ZERO,
             largest: Vec::new(),
             unassigned: disk.unassigned.as_ref().map(|unassigned| OtherContent::of(disk, unassigned)),
+            has_uncounted_replicas: !disk.unlisted.is_empty(),
+            is_kept_empty: false,
         }
     }
 }

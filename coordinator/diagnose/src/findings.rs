@@ -119,7 +119,7 @@ impl<'a> Findings<'a> {
             settled: counted().next().is_some() && counted().all(|(_, load)| band.is_settled(load, load.settled)),
             healthy: outage.is_empty() && dead_brokers.is_empty() && unhealthy_partitions.is_empty(),
             retired_brokers: retired_brokers(snapshot),
-            disks: disks::survey(snapshot, &table, band, options.hard_limit, top),
+            disks: disks::survey(snapshot, &table, band, &whole, top),
             busiest_partitions: growth::busiest(snapshot),
             traffic: TrafficSurvey::of(snapshot, &whole),
             traffic_cure: None,

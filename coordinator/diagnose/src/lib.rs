@@ -4,6 +4,7 @@
 
 mod assessment;
 mod causes;
+mod clutter;
 mod command;
 mod cure;
 mod cuts;
@@ -33,6 +34,7 @@ use std::time::Duration;
 
 pub use assessment::Assessment;
 pub use causes::CauseGroup;
+pub use clutter::Clutter;
 pub use command::{Job, PlanCommand};
 pub use cure::{Cure, RepairAdvice};
 pub use cuts::{CutExtent, CutPreview, CutPreviews};

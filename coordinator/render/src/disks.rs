@@ -3,7 +3,7 @@
 use ballast_check::{DiskOutcome, Site, Standing};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Bytes, Percent};
+use ballast_model::{Bytes, Percent, Place};
 
 use crate::layout::{Align, Style, Table, Tone, count, section};
 use crate::verdict::{Judged, fits};
@@ -11,6 +11,9 @@ use crate::verdict::{Judged, fits};
 /// The table fits on one screen.
 const MOST_DISKS: usize = 20;
 const BAR_CELLS: usize = 16;
+
+pub(crate) const ABOVE_HARD_LIMIT: &str = "above hard limit";
+pub(crate) const KEPT_EMPTY: &str = "kept empty";
 
 impl<'a> Judged<'a> {
     /// What a cap keeps is what needs a look: disks in trouble, then those that change, fullest first.
@@ -48,12 +51,23 @@ impl<'a> Judged<'a> {
         if shown.iter().any(|disk| disk.worst_case) {
             body += &style.wrap("  * ", "At worst: if every copy with no named log dir lands on this disk.");
         }
-        let all = self.snapshot.brokers.iter().map(|broker| broker.disks.len().max(1)).sum::<usize>();
-        if let unmeasured @ 1.. = all.saturating_sub(disks.len()) {
-            body += &style
-                .wrap("  ", &format!("Not counted: {} (down, offline or of unknown size).", count(unmeasured, "disk")));
-        }
+        body.extend(self.uncounted_disks().map(|note| style.wrap("  ", &note)));
         section(style, "Disks", &body)
+    }
+
+    pub(crate) fn uncounted_disks(self) -> Option<String> {
+        let all = self.snapshot.brokers.iter().map(|broker| broker.disks.len().max(1)).sum::<usize>();
+        let unmeasured = all.saturating_sub(self.verdict.disks.len());
+        (unmeasured > 0)
+            .then(|| format!("Not counted: {} (down, offline or of unknown size).", count(unmeasured, "disk")))
+    }
+
+    /// Such a disk is settled however empty it is, which is not worth a tick.
+    pub(crate) fn is_kept_empty(self, outcome: &DiskOutcome) -> bool {
+        let Place { broker, log_dir } = &outcome.disk;
+        let disk = self.snapshot.broker(*broker).and_then(|it| it.disk_of(log_dir));
+        outcome.standing == Standing::Settled
+            && disk.is_some_and(|disk| disk.log_dirs.iter().all(|it| self.options.keeps_empty(*broker, it)))
     }
 
     pub(crate) fn disk_name(self, disk: &DiskOutcome) -> String {
@@ -99,9 +113,10 @@ impl<'a> Judged<'a> {
 
     pub(crate) fn state(self, disk: &DiskOutcome) -> (Tone, &'static str) {
         match disk.standing {
-            _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, "above hard limit"),
+            _ if disk.after_bytes > self.options.hard_limit.of(disk.capacity_bytes) => (Tone::Bad, ABOVE_HARD_LIMIT),
             _ if self.passes_hard_limit(disk) => (Tone::Bad, "passes hard limit"),
             Standing::Excluded if self.is_draining(&disk.disk) => (Tone::Plain, "draining"),
+            _ if self.is_kept_empty(disk) => (Tone::Plain, KEPT_EMPTY),
             Standing::Above | Standing::Below | Standing::Settled if self.job().is_some() => (Tone::Plain, ""),
             Standing::Above => (Tone::Warning, "above band"),
             Standing::Below => (Tone::Warning, "below band"),

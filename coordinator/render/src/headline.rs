@@ -20,7 +20,7 @@ impl Judged<'_> {
             + &headline(style, tone, text)
     }
 
-    fn refill(self) -> Option<String> {
+    pub(crate) fn refill(self) -> Option<String> {
         let sites = &self.assessment.refills;
         let flags: Vec<_> = sites.iter().map(|site| format!("--keep-empty {}", shell_word(&site.typed()))).collect();
         let it = if sites.len() == 1 { "it" } else { "them" };

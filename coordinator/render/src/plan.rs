@@ -88,7 +88,7 @@ fn claim(judged: Judged<'_>) -> (Tone, String) {
 }
 
 /// Such as `1 cut and 3 moves in 2 waves`.
-fn steps(judged: Judged<'_>) -> String {
+pub(crate) fn steps(judged: Judged<'_>) -> String {
     let waves = match (judged.has_several_waves(), judged.all_moves_wait(), judged.plan.waves.len()) {
         (false, ..) => String::new(),
         (true, false, waves) => format!(" in {waves} waves"),

@@ -9,6 +9,7 @@ use ballast_model::{BrokerId, CutMethod, Holder};
 use serde_json::{Value, json};
 
 use crate::layout::{count, paragraphs, section};
+use crate::notice::{Notice, NoticeKind};
 use crate::{CommandFlags, Style, progress_line};
 
 const MOST_LISTED: usize = 20;
@@ -48,7 +49,7 @@ impl RunStatus<'_> {
     }
 
     /// What `status` says of it.
-    pub fn notice(&self, flags: &CommandFlags) -> Option<String> {
+    pub fn notice(&self, flags: &CommandFlags) -> Option<Notice> {
         let state = self.state;
         let [resume, cancel] = ["resume", "cancel"].map(|command| format!("\n{}", flags.line(command)));
         let left = count(state.left_running().count(), "move");
@@ -75,7 +76,9 @@ impl RunStatus<'_> {
                 format!("has yet to restore {first}{others}. Once the brokers are up:{resume}")
             }
         };
-        Some(format!("Run {} {news}", self.number))
+        let is_under_way = !state.is_finished() && self.is_guarded();
+        let kind = if is_under_way { NoticeKind::RunUnderWay(self.number) } else { NoticeKind::NeedsALook };
+        Some(Notice { text: format!("Run {} {news}", self.number), kind })
     }
 
     pub(crate) fn json(&self) -> Value {

@@ -117,7 +117,7 @@ fn status_hears_of_a_run_until_it_has_ended_and_owes_nothing() {
     let notice = |state: &State, liveness: Option<Liveness>| {
         let holder = ballast_model::Holder { pid: Some(9), user: Some("ops".into()), host: Some("jump\x1b".into()) };
         let holder = liveness.map(|liveness| RunHolder { holder, liveness, progress: None });
-        RunStatus { number: 2, state, holder: holder.as_ref() }.notice(&flags())
+        RunStatus { number: 2, state, holder: holder.as_ref() }.notice(&flags()).map(|it| it.text().to_owned())
     };
     assert_eq!(notice(&ended(done.clone(), &[]), None), None);
     let holders = [Some(Liveness::Alive), Some(Liveness::Silent(Duration::from_secs(5))), Some(Liveness::Dead), None];
@@ -191,7 +191,7 @@ fn end_cuts(state: &mut State, first: Outcome) {
 fn status_warns_of_a_cut_in_force_whether_or_not_its_run_lives() {
     let (mut state, flags) = (cutting(), &flags());
     let mut notices = [cut_notices(&state, true, flags), cut_notices(&state, false, flags)].concat();
-    notices.extend(RunStatus { number: 2, state: &state, holder: None }.notice(flags));
+    notices.extend(RunStatus { number: 2, state: &state, holder: None }.notice(flags).map(|it| it.text().to_owned()));
     assert_snapshot!(notices.join("\n\n"));
     state.apply(&lowered(false));
     state.apply(&owed());

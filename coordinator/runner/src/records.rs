@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::fmt::Display;
 
 use ballast_formats::text::printable;
-use ballast_render::{CommandFlags, Paused, RunHolder, RunRecord, RunStatus};
+use ballast_render::{CommandFlags, Notice, Paused, RunHolder, RunRecord, RunStatus};
 use ballast_store::{Pause, Run, Store};
 
 use crate::{ClusterState, Result};
@@ -60,16 +60,18 @@ impl Overview {
     }
 
     /// A cut in force, a run that is unfinished, a pause.
-    pub fn notices(&self, flags: &CommandFlags) -> Vec<String> {
+    pub fn notices(&self, flags: &CommandFlags) -> Vec<Notice> {
         let mut notices = Vec::new();
         if let Err(error) = &self.newest {
-            notices.push(format!("The last run is unknown: {}.", printable(&error.to_string())));
+            notices
+                .push(Notice::needing_a_look(format!("The last run is unknown: {}.", printable(&error.to_string()))));
         }
         if let Some(run) = self.run() {
-            notices.extend(ballast_render::cut_notices(run.state, run.is_guarded(), flags));
+            let cuts = ballast_render::cut_notices(run.state, run.is_guarded(), flags);
+            notices.extend(cuts.into_iter().map(Notice::needing_a_look));
             notices.extend(run.notice(flags));
         }
-        notices.extend(self.paused.iter().map(|paused| ballast_render::pause_notice(paused, flags)));
+        notices.extend(self.paused.iter().map(|it| Notice::needing_a_look(ballast_render::pause_notice(it, flags))));
         notices
     }
 }

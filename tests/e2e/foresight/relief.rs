@@ -35,7 +35,7 @@ fn a_growing_disk_at_94_percent_that_holds_mostly_leaders_is_relieved_by_the_pri
     })?;
 
     let said = status(&["--check"])?.exited_with(3)?.stdout;
-    assert_says(&said, "1 disk over the hard limit");
+    assert_says(&said, "1 disk above the hard limit");
     let plan = printed(said.split("\nNext\n").last().unwrap_or_default(), "ballast plan")?;
     assert_says(&plan, "--move-leaders");
     // `plan` reads the rates anew, so the horizon that `status` could just meet may now be out of reach.

@@ -13,7 +13,7 @@ use super::status::Survey;
 use crate::exit::{Exit, Result};
 use crate::files::{self, Destination};
 use crate::flags::ViewFlags;
-use crate::output;
+use crate::{drained, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Report {
@@ -65,8 +65,10 @@ impl Report {
         let files =
             PlanFiles { written: Vec::from_iter(self.plan.clone()), flags: source.command_flags(&self.survey.state) };
         let judged = plan.as_ref().zip(verdict.as_ref());
-        let assessment =
-            judged.map(|(plan, verdict)| Assessment::new(&snapshot, plan, verdict, &options).with_leader_cure());
+        let assessment = judged.map(|(plan, verdict)| {
+            let drained = drained::sites(source, &self.survey.state, &snapshot);
+            Assessment::new(&snapshot, plan, verdict, &options).with_leader_cure().with_drained(&drained)
+        });
         let page = report_page(&snapshot, &status, assessment.as_ref().map(|it| (it, &files)), self.view.all);
         destination.write(|out| out.write_all(page.as_bytes()))?;
         if !destination.is_stdout() {

@@ -132,4 +132,18 @@ impl Browser {
                 .filter(it => it.scrollWidth > it.clientWidth + 1).slice(0, 3).map(it => it.outerHTML.slice(0, 200))",
         )
     }
+
+    /// The flags and broker ids on show that run over two lines.
+    pub(crate) fn broken_words(&mut self) -> Value {
+        self.evaluate(
+            r"[...document.querySelectorAll('main *')].filter(it => it.checkVisibility()).flatMap(it => [...it.childNodes])
+                .filter(node => node.nodeType == Node.TEXT_NODE)
+                .flatMap(node => [...node.data.matchAll(/--[a-z-]+|[bB]roker \d+|\d{4,}/g)].filter(word => {
+                    const range = new Range();
+                    range.setStart(node, word.index);
+                    range.setEnd(node, word.index + word[0].length);
+                    return new Set([...range.getClientRects()].map(it => it.top)).size > 1;
+                }).map(word => word.input))",
+        )
+    }
 }

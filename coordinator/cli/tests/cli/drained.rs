@@ -65,6 +65,17 @@ fn status_names_it_and_suggests_a_plan_that_leaves_it_empty() {
 }
 
 #[test]
+fn the_report_calls_it_kept_empty_and_warns_of_a_plan_that_refills_it() {
+    let scratch = after_draining("4");
+    let page = |flags: &str| {
+        assert!(matches!(scratch.run(&format!("plan {flags} -o plan.json {FLAGS}")).code, Some(0 | 3)));
+        let page = scratch.run(&format!("report --plan plan.json -o - {FLAGS}")).exits(0).stdout;
+        [">kept empty<", "passes will then use it again"].map(|words| page.matches(words).count())
+    };
+    assert_eq!([page(""), page("--keep-empty 4")], [[1, 1], [2, 0]]);
+}
+
+#[test]
 fn a_file_that_names_no_log_dir_is_kept_off_a_drained_one() {
     let scratch = after_draining("4:/data/0");
     scratch.write("f.json", r#"{"version": 1, "partitions": [{"topic": "t", "partition": 0, "replicas": [2, 4]}]}"#);

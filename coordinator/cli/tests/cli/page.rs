@@ -8,9 +8,10 @@ use std::time::Duration;
 use ballast_autopilot::Pass;
 use ballast_executor::{Journal, Limits, Outcome, Record, prepare};
 use ballast_model::{
-    BrokerId, Bytes, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
+    BrokerId, Bytes, Leftover, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
 };
-use ballast_render::{ClusterPage, CommandFlags, ServicePage, Status};
+use ballast_render::{ClusterPage, CommandFlags, History, Records, ServicePage, Status};
+use ballast_runner::{ClusterState, Overview, SharedState};
 use ballast_store::{Gathering, Store};
 use ballast_test_support::Sketch;
 use jiff::Timestamp;
@@ -24,7 +25,7 @@ use crate::monitoring::{Serving, silent_cluster};
 /// Breaks out of text, an attribute, the title or the style sheet, and then loads a file and runs a script.
 const MARKUP: &str =
     r#""'></title></style></pre><img/id=planted/src=x.png><img src="y.png"><script>window.ran=1</script>&lt;"#;
-const WIDTHS: [u32; 3] = [400, 780, 1280];
+const WIDTHS: [u32; 3] = [360, 780, 1280];
 
 /// One serves every test, since a start takes longer than a test.
 fn browser() -> MutexGuard<'static, Browser> {
@@ -50,6 +51,15 @@ fn assert_fits(browser: &mut Browser) {
     WIDTHS.into_iter().for_each(|width| assert_eq!(browser.overflow_at(width), json!([]), "at {width} px"));
 }
 
+/// Also that no flag or id breaks on a phone, and that nothing shows as it was written for a terminal.
+#[track_caller]
+fn assert_reads_well(browser: &mut Browser) {
+    assert_eq!([browser.overflow_at(320), browser.broken_words()], [json!([]), json!([])]);
+    let text = browser.texts("main").concat();
+    assert!(["`", "{host}", "over limit", "over the hard"].iter().all(|it| !text.contains(it)), "{text}");
+    assert_fits(browser);
+}
+
 fn bytes(value: &Value) -> Bytes {
     Bytes(value.as_u64().unwrap())
 }
@@ -63,7 +73,7 @@ fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 #[test]
 fn the_figures_shown_are_those_of_the_json_of_status_and_check() {
     let scratch = Scratch::new();
-    scratch.run("plan --snapshot s.json --tolerance 4 -o plan.json").exits(0);
+    let planned = scratch.run("plan --snapshot s.json --tolerance 4 -o plan.json").exits(0).stdout;
     let status = scratch.run("status --snapshot s.json --tolerance 4 --top 5 --json").exits(0).json();
     let check = scratch.run("check plan.json --snapshot s.json --json").exits(0).json();
     let told = scratch.run("report --snapshot s.json --plan plan.json -o example.html --json").exits(0).json();
@@ -112,7 +122,11 @@ fn the_figures_shown_are_those_of_the_json_of_status_and_check() {
     );
     assert_eq!(drawn, json!([95, 90]));
     assert_eq!(browser.evaluate("document.styleSheets.length"), 1, "the policy must allow the style sheet");
-    assert_fits(&mut browser);
+    assert_eq!(browser.texts("#plan h2"), ["No rule is broken. The plan makes 5 moves."]);
+    assert!(planned.starts_with("This plan settles every disk with 5 moves."), "{planned}");
+    assert_eq!(browser.texts("#disks .state.over"), ["above hard limit"]);
+    assert!(browser.texts("#fullest").concat().contains("largest topics: clicks 400.0 GiB"));
+    assert_reads_well(&mut browser);
 }
 
 #[test]
@@ -162,14 +176,85 @@ fn trouble_comes_first_and_a_cut_cannot_be_missed() {
     assert_eq!(browser.texts("nav a")[..2], ["Recovery steps", "Unhealthy partitions"]);
     assert_eq!(browser.rows("#unhealthy")[0][..2], ["orders-0", "under-replicated"]);
     assert_eq!(browser.texts("#warnings li"), ["broker 5 has no agent"]);
-    assert_fits(&mut browser);
+    assert_reads_well(&mut browser);
 
     browser.open(&scratch.path("cuts.html"));
     let alarm = browser.texts("#plan .deletes").concat();
     assert!(alarm.contains("deletes data") && alarm.contains(&bytes(&cut["freed_bytes"]).to_string()), "{alarm}");
     assert_eq!(browser.rows("#cuts").len(), cut["partitions"].as_array().unwrap().len());
     assert!(browser.texts("#plan .next").concat().contains("ballast apply") && browser.texts("#plan pre").is_empty());
-    assert_fits(&mut browser);
+    assert_reads_well(&mut browser);
+}
+
+#[test]
+fn long_ids_stay_whole_on_a_phone() {
+    let mut snapshot = json!(troubled(""));
+    let lengthen = |id: &mut Value| *id = json!(id.as_i64().unwrap() + 100_200_300);
+    snapshot["brokers"].as_array_mut().unwrap().iter_mut().for_each(|it| lengthen(&mut it["id"]));
+    snapshot["brokers"][3]["disks"] = json!([]);
+    for partition in
+        snapshot["topics"].as_array_mut().unwrap().iter_mut().flat_map(|it| it["partitions"].as_array_mut().unwrap())
+    {
+        lengthen(&mut partition["leader"]);
+        partition["replicas"].as_array_mut().unwrap().iter_mut().for_each(|it| lengthen(&mut it["broker"]));
+        for list in ["isr", "adding", "removing"] {
+            partition.get_mut(list).into_iter().flat_map(|it| it.as_array_mut().unwrap()).for_each(lengthen);
+        }
+    }
+    snapshot["topics"][1]["partitions"][0]["replicas"][1] = json!({"broker": 100_200_304});
+    let scratch = holding(&Snapshot::from_json(&snapshot.to_string()).unwrap());
+    scratch.run("plan repair --snapshot s.json -o plan.json").exits(0);
+    scratch.run("report --snapshot s.json --plan plan.json -o ids.html").exits(0);
+    let mut browser = showing(&scratch, "ids.html");
+    assert_eq!(browser.rows("#unhealthy")[0][2], "100200303,100200304");
+    assert!(browser.texts("#unhealthy").concat().contains("a dead broker's host is unknown"));
+    assert_reads_well(&mut browser);
+}
+
+#[test]
+fn the_top_card_says_when_moves_are_the_wrong_cure() {
+    const GIB: u64 = 1 << 30;
+    // The first broker is 95% full, and the band ends at 66.7%.
+    let card = |replicas: u64, change: fn(&mut Snapshot, Bytes)| {
+        let sketch = Sketch::brokers(&[""; 3], 100 * GIB).partition("u", &[2, 3], 45 * GIB);
+        let mut snapshot = sketch.partition("t", &[1], replicas * GIB).other(1, 0, (95 - replicas) * GIB).build();
+        change(&mut snapshot, Bytes::gib(95 - replicas));
+        let scratch = holding(&snapshot);
+        scratch.run("report --snapshot s.json -o clutter.html").exits(0);
+        showing(&scratch, "clutter.html").texts("#fullest p, #fullest:has(.clutter) + .next h3 + p")
+    };
+    let other_files = |snapshot: &mut Snapshot, bytes| {
+        snapshot.brokers[0].disks[0].unassigned.get_or_insert_default().other_files_bytes = bytes;
+    };
+    let reserved = |snapshot: &mut Snapshot, bytes| {
+        snapshot.brokers[0].disks[0].unassigned.get_or_insert_default().unseen_bytes = Some(bytes);
+    };
+    let stray = |snapshot: &mut Snapshot, bytes| {
+        let (log_dir, name) = ("/data/0".into(), format!("t-0.{}-stray", "a".repeat(32)));
+        let folder = Leftover { log_dir, name, kind: LeftoverKind::Stray, bytes: Some(bytes), overdue: false };
+        snapshot.brokers[0].disks[0].unassigned.get_or_insert_default().leftovers.push(folder);
+    };
+    let said = |replicas, change, words: &str| {
+        let card = card(replicas, change).concat();
+        assert!(card.contains(words), "{card}");
+    };
+    said(
+        75,
+        other_files,
+        "only part of the cure. No move frees its 20.0 GiB of other files, and without them it is at 75.0%",
+    );
+    said(45, |_, _| {}, "wrong cure. No move frees its 45.0 GiB of files that are no known replica");
+    assert_eq!(card(90, reserved).len(), 1);
+    assert_eq!(card(85, other_files).len(), 1);
+    assert_eq!(card(45, |snapshot, _| snapshot.topics[0].partitions[0].replicas[0].bytes = None).len(), 1);
+    assert_eq!(
+        card(45, stray),
+        [
+            "What fills broker 1 /data/0: 45.0 GiB in 1 replica (largest topics: t 45.0 GiB); 50.0 GiB in leftover folders.",
+            "Moves are the wrong cure. No move frees its 50.0 GiB of leftovers, and without them it is at 45.0%.",
+            "See to the leftovers. Move replicas only for what must stay."
+        ]
+    );
 }
 
 #[test]
@@ -199,11 +284,11 @@ fn the_page_names_the_trouble_and_leaves_to_status_every_command_that_deletes_or
 fn three_hundred_brokers_fit_a_few_screens_and_what_is_capped_says_so() {
     const MOVES: i32 = 2_500;
     let sketch = (0..300).fold(Sketch::default(), |sketch, id| sketch.broker(["a", "b", "c"][id % 3], &[1 << 40; 12]));
-    let mut random = fastrand::Rng::with_seed(1);
+    let (mut random, topic) = (fastrand::Rng::with_seed(1), |number: i32| format!("events.{}", number / 10));
     let fill = |sketch: Sketch, number: i32| {
         let (broker, disk, size) = (number % 300 + 1, number as usize / 300, (20 + random.u64(..20)) << 30);
         let other = if number % 700 == 0 { 930 } else { 380 + (0..4).map(|_| random.u64(..110)).sum::<u64>() };
-        sketch.partition_on("events", &[((broker + 1) % 300 + 1, disk), (broker, disk)], size).other(
+        sketch.partition_on(&topic(number), &[((broker + 1) % 300 + 1, disk), (broker, disk)], size).other(
             broker,
             disk,
             other << 30,
@@ -213,7 +298,7 @@ fn three_hundred_brokers_fit_a_few_screens_and_what_is_capped_says_so() {
     let entry = |id: i32| {
         let (leader, target) = ((id + 2) % 300 + 1, (id + 3) % 300 + 1);
         let mut entry =
-            Reassignment::to_brokers(TopicPartition::new("events", id), [leader, target].map(BrokerId).into());
+            Reassignment::to_brokers(TopicPartition::new(&topic(id), id % 10), [leader, target].map(BrokerId).into());
         entry.log_dirs[1] = Some(format!("/data/{}", id / 300).as_str().into());
         entry
     };
@@ -227,16 +312,31 @@ fn three_hundred_brokers_fit_a_few_screens_and_what_is_capped_says_so() {
 
     let mut browser = showing(&scratch, "large.html");
     assert_eq!(browser.texts("#moves .more"), ["… and 500 more moves. ballast report --all lists them."]);
+    assert_eq!(browser.texts("#moves summary"), ["2000 of 2500 moves, in the plan's order"]);
+    let topics = browser.texts("#topics li").into_iter().map(|it| it.split_once(',').unwrap().0.to_owned());
+    assert_eq!(Vec::from_iter(topics), sorted((0..MOVES).step_by(10).map(|id| format!("{} 10 moves", topic(id)))));
+    let found = "[...document.querySelectorAll('.index a')]
+        .filter(it => document.querySelector(it.hash + ' .whole').textContent == 'Broker ' + it.textContent).length";
+    assert_eq!(browser.evaluate(found), 600);
     assert_eq!(browser.texts("#disks .spreads small"), ["1200 disks"; 3]);
     assert_eq!(["#disks details", "#outcome details"].map(|fold| browser.rows(fold).len()), [3_600; 2]);
     assert_fits(&mut browser);
     assert!(browser.evaluate("document.body.scrollHeight").as_u64() < Some(6_000));
     // The first rows of each stand for the rest, which would take seconds to lay out.
-    browser.evaluate(
-        "document.querySelectorAll('details tr:nth-child(n + 100)').forEach(it => it.remove());
-         document.querySelectorAll('details').forEach(it => it.open = true)",
+    browser.evaluate("document.querySelectorAll('details tr:nth-child(n + 100)').forEach(it => it.remove())");
+    let shown = "['#moves tr', '#topics li', '#outcome details tr', '#disks details tr']
+        .map(it => document.querySelector(it).checkVisibility())";
+    for (media, is_shown) in [("print", true), ("", false)] {
+        browser.call("Emulation.setEmulatedMedia", json!({"media": media}));
+        assert_eq!(browser.evaluate(shown), json!(vec![is_shown; 4]), "{media}");
+    }
+    let tops = browser.evaluate(
+        "document.querySelector('a[href=\"#disks-19\"]').click();
+         [':target', 'table:has(:target) thead'].map(it => Math.round(document.querySelector(it).getBoundingClientRect().top))",
     );
-    assert_fits(&mut browser);
+    assert_eq!(tops, json!([240, 0]), "the broker's row is unfolded and in view, under its column heads");
+    browser.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)");
+    assert_reads_well(&mut browser);
 }
 
 #[test]
@@ -307,7 +407,7 @@ fn serve_says_that_the_cluster_is_down_and_still_shows_its_state_dir() {
     assert!(browser.texts("#service .next").concat().contains("Failed: "));
     assert!(browser.texts("#history").concat().contains("Run 1 "));
     assert_eq!(browser.texts("#verdict, meta[http-equiv=refresh]"), [""; 0]);
-    assert_fits(&mut browser);
+    assert_reads_well(&mut browser);
 }
 
 #[test]
@@ -318,7 +418,8 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     let plan = plan.unwrap();
     let mut job = prepare(&snapshot.unwrap(), &plan, &Options::default(), Limits::default(), Default::default()).job;
     job.started_at = Timestamp::now() - Duration::from_secs(3_600);
-    let lock = Store::new(&scratch.path("state"), Some("example")).lock().unwrap();
+    let store = Store::new(&scratch.path("state"), Some("example"));
+    let lock = store.lock().unwrap();
     let done = Record::Ended { name: job.tasks[0].name.clone(), outcome: Outcome::Done };
     lock.journal(&lock.begin(ballast_store::NewRun::of(&job, &Gathering::default(), &plan)).unwrap())
         .append(&[done])
@@ -330,6 +431,38 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     let [copied, time_left, rate, ended] = browser.texts("#run .tiles b").try_into().unwrap();
     assert_eq!((copied, ended.as_str()), (job.tasks[0].bytes().to_string(), "1"));
     assert!(time_left.contains("h ") && rate.ends_with("MiB/s"), "{time_left} at {rate}");
+    assert_eq!(browser.texts(".notice.warn"), [""; 0]);
+
+    // The same run, beside a cluster that answers.
+    let overview = Overview::of(&ClusterState::new(store.clone(), SharedState::off()));
+    let history = History::new(store.folder(), Vec::new(), false, &[], 0);
+    let records = Records { history, notices: overview.notices(&CommandFlags::default()), run: None };
+    let top = |used| {
+        let snapshot = Sketch::brokers(&[""; 2], 100).other(1, 0, 60).build();
+        let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
+        let now = snapshot.taken_at + Duration::from_secs(90);
+        let look = Snapshot { taken_at: now, ..Sketch::brokers(&[""; 2], 100).other(1, 0, used).build() };
+        let (cluster, look, records) = (Some(&cluster), status_of(&look), Some(&records));
+        ServicePage { is_reachable: true, cluster, look: Some(&look), records, ..starting(now) }.page()
+    };
+    let (uneven, full) = (top(70), top(95));
+    assert!(uneven.contains("A run is under way") && !uneven.contains("ballast status"), "{uneven}");
+    assert!(full.contains("Needs action now"), "{full}");
+}
+
+fn starting(now: Timestamp) -> ServicePage<'static> {
+    ServicePage {
+        proposal: None,
+        now,
+        applies: false,
+        is_reachable: false,
+        cluster: None,
+        look: None,
+        last_pass: None,
+        records: None,
+        progress: None,
+        refreshes: true,
+    }
 }
 
 fn status_of(snapshot: &ballast_model::Snapshot) -> Status<'_> {
@@ -340,18 +473,7 @@ fn status_of(snapshot: &ballast_model::Snapshot) -> Status<'_> {
 fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled_cluster_well() {
     let snapshot = Sketch::brokers(&["a"], 100).build();
     let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
-    let starting = ServicePage {
-        proposal: None,
-        now: snapshot.taken_at + Duration::from_secs(90),
-        applies: false,
-        is_reachable: false,
-        cluster: None,
-        look: None,
-        last_pass: None,
-        records: None,
-        progress: None,
-        refreshes: true,
-    };
+    let starting = starting(snapshot.taken_at + Duration::from_secs(90));
     assert!(starting.page().contains("No pass has read the cluster yet."));
     let pass = Pass::new(snapshot.taken_at);
     let silent = ServicePage { cluster: Some(&cluster), last_pass: Some(&pass), ..starting };
@@ -365,7 +487,7 @@ fn serve_gives_the_age_of_its_figures_and_never_calls_a_silent_failing_or_filled
     let full = Snapshot { taken_at: starting.now, ..Sketch::brokers(&["a"], 100).other(1, 0, 95).build() };
     for last_pass in [Some(&pass), Some(&failed)] {
         let page = ServicePage { look: Some(&status_of(&full)), last_pass, ..failing }.page();
-        assert!(page.contains("Needs action now") && page.contains("1 disk over the hard limit"), "{page}");
+        assert!(page.contains("Needs action now") && page.contains("1 disk above the hard limit"), "{page}");
         assert!(!page.contains("All is well") && !page.contains("Nothing needs to move"), "{page}");
     }
     let older = Snapshot { taken_at: snapshot.taken_at - Duration::from_secs(1), ..full };

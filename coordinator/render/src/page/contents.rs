@@ -10,6 +10,7 @@ use maud::{Markup, html};
 use super::ClusterPage;
 use super::disks::place;
 use super::parts::{MOST_LISTED, Section, bullets, known, marked, more, table};
+use super::prose::{prose, words};
 use crate::layout::{Style, Tone, count};
 use crate::status::Status;
 use crate::status::text::disks::{besides_replicas, role_name};
@@ -28,7 +29,7 @@ pub(super) fn contents(snapshot: &Snapshot, status: &Status<'_>, style: Style) -
         @for (position, (disk, topics)) in shown.iter().zip(largest_topics(snapshot, shown)).enumerate() {
             details open[position == 0] {
                 summary {
-                    (place(disk)) " "
+                    (words(&place(disk))) " "
                     small {
                         (known(disk.used_percent)) " of " (known(disk.capacity_bytes)) "; " (disk.replica_bytes) " in "
                         (count(disk.replica_count, "replica")) ", " (count(disk.leader_count, "leader"))
@@ -66,7 +67,7 @@ fn holdings(disk: &DiskStatus<'_>, topics: &Topics<'_>) -> Markup {
 }
 
 /// For each of `disks`, largest first. One walk serves them all.
-fn largest_topics<'a>(snapshot: &'a Snapshot, disks: &[&DiskStatus<'_>]) -> Vec<Topics<'a>> {
+pub(super) fn largest_topics<'a>(snapshot: &'a Snapshot, disks: &[&DiskStatus<'_>]) -> Vec<Topics<'a>> {
     let table = DiskTable::new(snapshot);
     let mut positions = vec![None; table.iter().len()];
     for (position, disk) in disks.iter().enumerate() {
@@ -100,7 +101,7 @@ pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
             @if !excess.lines.is_empty() {
                 h3 { (excess.title) }
                 (bullets(&excess.lines, "partitions", style))
-                p { (excess.advice) }
+                p { (prose(&excess.advice)) }
             }
         }
     };
@@ -114,7 +115,7 @@ fn time_until_full(status: &Status<'_>, style: Style) -> Markup {
     let rows = html! {
         @for &(time, disk) in shown {
             tr {
-                th scope="row" { (place(disk)) }
+                th scope="row" { (words(&place(disk))) }
                 td.n { (known(disk.used_percent)) }
                 td.n { (known(disk.growth_bytes_per_second)) }
                 td.n { @if time <= SOON { (marked(Tone::Bad, marked_time(time, disk))) } @else { (marked_time(time, disk)) } }

@@ -6,6 +6,7 @@ use ballast_model::{Bytes, Cut, CutMethod, TopicPartition};
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, marked, more, table};
+use super::prose::{prose, words};
 use crate::cuts::Cuts;
 use crate::cuts::text::{method, roughly, span};
 use crate::layout::{Style, Tone, count};
@@ -51,7 +52,7 @@ pub(super) fn list(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Markup 
                 }
                 (cut.topic)
             }
-            @if let Some(caveat) = cuts.caveat(preview) { p { (marked(Tone::Warning, caveat)) } }
+            @if let Some(caveat) = cuts.caveat(preview) { p { (marked(Tone::Warning, prose(&caveat))) } }
             @if !matches!(preview.extent, CutExtent::Skipped(_)) { (figures(judged, preview, style)) }
         }
     }
@@ -64,7 +65,7 @@ fn figures(judged: Judged<'_>, preview: &CutPreview, style: Style) -> Markup {
         format!("{bytes} on {}", judged.site(&Site { broker: place.broker, log_dir: Some(place.log_dir.clone()) }))
     });
     html! {
-        p { (method(cut.method)) }
+        p { (prose(&method(cut.method))) }
         @if cut.method.loses_records() {
             (losses(cut, style))
         } @else {
@@ -73,7 +74,7 @@ fn figures(judged: Judged<'_>, preview: &CutPreview, style: Style) -> Markup {
         p {
             @if preview.saved_copying > Bytes::ZERO { "It saves " (preview.saved_copying) " of copying. " }
             "It frees " (cut.freed_bytes()) (roughly(cut.rough)) ", until the partitions grow back: "
-            (disks.collect::<Vec<_>>().join(", ")) "."
+            (words(&disks.collect::<Vec<_>>().join(", "))) "."
         }
         (more(left_out, "disks"))
     }

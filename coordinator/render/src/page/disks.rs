@@ -7,14 +7,18 @@ use ballast_diagnose::{DiskState, DiskStatus};
 use ballast_model::Percent;
 use maud::{Markup, html};
 
+use super::brokers::{BrokerIndex, capped_disks};
 use super::gauge::{Fill, Scale};
-use super::parts::{Section, bullets, fold, group_heading, grouped_table, known, more};
+use super::parts::{Section, bullets, fold, group_heading, grouped_table, known, more, some_of};
+use super::prose::broker;
+use crate::disks::{ABOVE_HARD_LIMIT, KEPT_EMPTY};
 use crate::layout::{Style, count};
 use crate::status::Status;
 use crate::status::text::disks::{first_log_dir, free, remarks, source};
 use crate::status::text::growth::rough_time;
 use crate::status::text::trouble::outage_lines;
 
+const ID: &str = "disks";
 /// Up to this many disks each get a bar. More are a picture first, and a folded table after.
 pub(super) const MOST_BARS: usize = 48;
 /// Of a large cluster's disks, those that still get a bar.
@@ -32,29 +36,38 @@ pub(super) fn section(status: &Status<'_>, note: Option<&str>, style: Style) -> 
     let has_one_source = sources.iter().all(|source| Some(source) == sources.first());
     let has_times = status.found.counted().iter().any(|disk| disk.seconds_until_full.is_some());
     let drawn = Table { scale: Some(scale), has_times, names_source: !has_one_source };
-    let outages = outage_lines(status);
+    let (disks, outages) = (Vec::from_iter(&status.found.disks), outage_lines(status));
     let body = html! {
         @if let Some(note) = note { p.note { (note) } }
         @if !status.found.counted().is_empty() { (scale.legend(false)) }
-        @if status.found.disks.len() > MOST_BARS {
-            @let (shown, left_out) = style.capped(&status.found.disks, MOST_ROWS);
+        @if disks.len() > MOST_BARS {
             (spreads(status.found.counted(), scale))
             h3 { "The fullest" }
-            (drawn.of(&[(String::new(), status.found.counted().iter().take(FEW_BARS).collect())]))
-            (fold(
-                &format!("{}, by rack", count(shown.len(), "disk")),
-                Table { scale: None, ..drawn }.of(&by_rack(shown)),
-            ))
-            (more(left_out, "disks"))
-        } @else if !status.found.disks.is_empty() {
-            (drawn.of(&by_rack(&status.found.disks)))
+            (drawn.of(&[(String::new(), status.found.counted().iter().take(FEW_BARS).collect())], None))
+            (listed(&disks, Table { scale: None, ..drawn }, style))
+        } @else if !disks.is_empty() {
+            @let mut index = BrokerIndex::new(ID);
+            @let table = drawn.of(&by_rack(disks.iter().copied()), Some(&mut index));
+            (index.links())
+            (table)
         }
         @if let Some(Some(source)) = sources.first().filter(|_| has_one_source) {
             p.note { "All sizes are " (source) "." }
         }
         @if !outages.is_empty() { h3 { "Cannot take replicas" } (bullets(&outages, "disks or brokers", style)) }
     };
-    Section { id: "disks", title: "Disks by rack", body }
+    Section { id: ID, title: "Disks by rack", body }
+}
+
+fn listed(disks: &[&DiskStatus<'_>], table: Table, style: Style) -> Markup {
+    let (mut shown, mut index) = (capped_disks(disks, |disk| disk.broker, style), BrokerIndex::new(ID));
+    shown.sort_by_key(|disk| disk.broker);
+    let table = table.of(&by_rack(shown.iter().copied()), Some(&mut index));
+    html! {
+        (index.links())
+        (fold(&format!("{}, by rack and broker", some_of(shown.len(), disks.len(), "disk")), table))
+        (more(disks.len() - shown.len(), "disks"))
+    }
 }
 
 /// Such as `Broker 2 /data/1`.
@@ -67,15 +80,20 @@ pub(super) fn rack_name(rack: Option<&str>) -> String {
 }
 
 /// Keeps their order within each rack.
-fn by_rack<'a>(disks: &'a [DiskStatus<'a>]) -> Vec<Group<'a>> {
+fn by_rack<'a>(disks: impl IntoIterator<Item = &'a DiskStatus<'a>>) -> Vec<Group<'a>> {
     let mut racks = BTreeMap::<_, Vec<_>>::new();
-    disks.iter().for_each(|disk| racks.entry(disk.rack).or_default().push(disk));
+    disks.into_iter().for_each(|disk| racks.entry(disk.rack).or_default().push(disk));
     racks.into_iter().map(|(rack, disks)| (rack_name(rack), disks)).collect()
 }
 
-fn look(state: DiskState) -> (Option<Fill>, &'static str) {
-    match state {
-        DiskState::AboveHardLimit => (Some(Fill::Over), "over limit"),
+pub(super) fn is_kept_empty(disk: &DiskStatus<'_>) -> bool {
+    disk.is_kept_empty && disk.state == DiskState::Settled
+}
+
+fn look(disk: &DiskStatus<'_>) -> (Option<Fill>, &'static str) {
+    match disk.state {
+        _ if is_kept_empty(disk) => (Some(Fill::Aside), KEPT_EMPTY),
+        DiskState::AboveHardLimit => (Some(Fill::Over), ABOVE_HARD_LIMIT),
         DiskState::AboveBand => (Some(Fill::Above), "above band"),
         DiskState::Settled => (Some(Fill::Within), "settled"),
         DiskState::BelowBand => (Some(Fill::Below), "below band"),
@@ -91,7 +109,7 @@ fn spreads(disks: &[DiskStatus<'_>], scale: Scale) -> Markup {
         racks = vec![(format!("All {} racks", racks.len()), disks.iter().collect())];
     }
     let rows = racks.into_iter().map(|(name, disks)| {
-        let looks = disks.iter().filter_map(|disk| Some((disk.used_percent?, look(disk.state).0?, look(disk.state).1)));
+        let looks = disks.iter().filter_map(|disk| Some((disk.used_percent?, look(disk).0?, look(disk).1)));
         (name, looks.collect())
     });
     spread_table(scale, rows.collect())
@@ -165,20 +183,25 @@ struct Table {
 }
 
 impl Table {
-    fn of(self, groups: &[Group<'_>]) -> Markup {
+    fn of(self, groups: &[Group<'_>], mut index: Option<&mut BrokerIndex>) -> Markup {
         let figures = &["Used", "Free", "Full in, forecast"][..2 + usize::from(self.has_times)];
-        let rows = |(name, disks): &Group<'_>| (name.clone(), html! { @for disk in disks { (self.row(disk)) } });
+        let rows = |(name, disks): &Group<'_>| {
+            (
+                name.clone(),
+                html! { @for disk in disks { (self.row(disk, index.as_mut().and_then(|it| it.anchor(disk.broker)))) } },
+            )
+        };
         disk_table("How full each disk is", self.scale, figures, groups.iter().map(rows).collect())
     }
 
-    fn row(self, disk: &DiskStatus<'_>) -> Markup {
-        let (fill, word) = look(disk.state);
+    fn row(self, disk: &DiskStatus<'_>, anchor: Option<String>) -> Markup {
+        let (fill, word) = look(disk);
         let class = fill.map_or(if disk.state == DiskState::UnknownSize { "warn" } else { "bad" }, Fill::class);
         let until_full = disk.seconds_until_full.map(|seconds| rough_time(Duration::from_secs(seconds)));
         html! {
-            tr {
+            tr id=[anchor] {
                 th scope="row" {
-                    "Broker " (disk.broker) " " small { (first_log_dir(disk)) }
+                    (broker(disk.broker)) " " small { (first_log_dir(disk)) }
                     @for remark in remarks(disk, self.names_source) { " " small.remark { (remark) } }
                 }
                 @if let Some(scale) = self.scale {

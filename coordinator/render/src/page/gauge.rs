@@ -25,6 +25,8 @@ pub(super) enum Fill {
     Above,
     Within,
     Below,
+    /// The band does not apply: it is kept empty, draining or excluded.
+    Aside,
     /// Not judged: a disk that is down, or one as it was before a plan.
     Neutral,
 }
@@ -36,6 +38,7 @@ impl Fill {
             Self::Above => "above",
             Self::Within => "within",
             Self::Below => "below",
+            Self::Aside => "aside",
             Self::Neutral => "was",
         }
     }

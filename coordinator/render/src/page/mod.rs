@@ -1,17 +1,21 @@
 //! The HTML page of `report` and `serve`: one file, with no script, that loads nothing. Its figures and its sentences
 //! come from the same views as the terminal's.
 
+mod brokers;
 mod contents;
 mod cuts;
 mod disks;
 mod document;
+mod fullest;
 mod gauge;
 mod parts;
 mod plan;
 mod proposal;
+mod prose;
 mod run;
 mod service;
 mod top;
+mod topics;
 mod traffic;
 mod trouble;
 
@@ -29,7 +33,7 @@ pub use self::service::{Records, ServicePage};
 use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
-use crate::{PlanFiles, Status};
+use crate::{Notice, PlanFiles, Status};
 
 /// A cluster, drawn. It borrows nothing, so `serve` can keep it long after the snapshot is freed.
 #[derive(Debug)]
@@ -38,8 +42,11 @@ pub struct ClusterPage {
     taken_at: Timestamp,
     size: String,
     tone: Tone,
+    is_only_uneven: bool,
     summary: String,
     tiles: Markup,
+    fullest: Markup,
+    notices: Vec<Notice>,
     advice: Markup,
     /// Whoever has a plan or a run needs no advice to make one.
     advice_beside_a_plan: Markup,
@@ -77,7 +84,10 @@ impl ClusterPage {
             size: sizes.map(|(number, noun)| count(number, noun)).join(", "),
             tone: status.tone(),
             summary: status.summary.clone(),
+            is_only_uneven: top::is_only_uneven(status),
             tiles: top::tiles(status),
+            fullest: fullest::contents(snapshot, status),
+            notices: status.notices.clone(),
             advice: top::advice(status, true),
             advice_beside_a_plan: top::advice(status, false),
             urgent: urgent.into_iter().flatten().collect(),
@@ -106,13 +116,13 @@ pub fn report_page(
         (plan::card(judged, &cuts, files, style), plan::sections(judged, &cuts, style), needs_no_other)
     });
     let (card, of_plan, needs_no_other) = plan.unwrap_or_default();
-    let advice = if needs_no_other { &cluster.advice_beside_a_plan } else { &cluster.advice };
-    let caveats = top::Caveats { has_notices: !status.notices.is_empty(), ..Default::default() };
+    let caveats = top::Caveats::of(&cluster.notices);
+    let advice = if needs_no_other || caveats.has_run { &cluster.advice_beside_a_plan } else { &cluster.advice };
     let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
     let document = Document {
         cluster_id: cluster.id.as_deref(),
         facts: cluster.facts(),
-        top: html! { (top::card(&cluster, &caveats, advice)) (top::notices(&status.notices)) (card) },
+        top: html! { (top::card(&cluster, &caveats, advice)) (top::notices(&cluster.notices)) (card) },
         sections: sections.collect(),
         refresh: None,
     };

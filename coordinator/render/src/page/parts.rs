@@ -5,8 +5,9 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
+use super::prose::{prose, words};
 use crate::history::text::moment;
-use crate::layout::{Style, Tone};
+use crate::layout::{Style, Tone, count};
 use crate::status::UNKNOWN_CONNECTION;
 
 /// The cap on a list that is always open. Several fit on a screen.
@@ -75,18 +76,23 @@ pub(super) fn fold(summary: &str, body: Markup) -> Markup {
     html! { details { summary { (summary) } (body) } }
 }
 
+/// Such as `3 moves`, or `2000 of 2500 moves`.
+pub(super) fn some_of(shown: usize, all: usize, noun: &str) -> String {
+    if shown == all { count(all, noun) } else { format!("{shown} of {}", count(all, noun)) }
+}
+
 /// Ends a capped list; empty if nothing was left out. `what` is a plural.
 pub(super) fn more(left_out: usize, what: &str) -> Markup {
     html! {
         @if left_out > 0 {
-            p.more { "… and " (left_out) " more " (what) ". " code { "ballast report --all" } " lists them." }
+            p.more { "… and " (left_out) " more " (what) ". " (prose("`ballast report --all` lists them.")) }
         }
     }
 }
 
 pub(super) fn bullets(items: &[String], what: &str, style: Style) -> Markup {
     let (shown, left_out) = style.capped(items, MOST_LISTED);
-    html! { @if !shown.is_empty() { ul { @for item in shown { li { (item) } } } } (more(left_out, what)) }
+    html! { @if !shown.is_empty() { ul { @for item in shown { li { (prose(item)) } } } } (more(left_out, what)) }
 }
 
 /// Stands in for every command that deletes or cancels. A page is read long after the cluster was, and by then a
@@ -97,7 +103,7 @@ pub(super) fn ask_status(for_what: &str) -> Markup {
 
 /// One click selects it whole. Never one that deletes or cancels: see [`ask_status`].
 pub(super) fn command(command: &str) -> Markup {
-    html! { pre { (command) } }
+    html! { pre { (words(command)) } }
 }
 
 pub(super) fn commands(commands: &[String], most: usize, style: Style) -> Markup {

@@ -1,21 +1,25 @@
 //! A plan as `check` judges it: the ruling, the cost, every disk before and after, and the moves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ballast_check::{DiskOutcome, Leadership, ReplicaCopy, Rule, Severity, Standing};
 use ballast_formats::units::rough_duration;
 use ballast_model::PlanKind;
-use ballast_model::{BrokerId, Bytes, Reason};
+use ballast_model::{Bytes, Reason};
 use maud::{Markup, html};
 
-use super::cuts;
+use super::brokers::{BrokerIndex, capped_disks};
 use super::disks::{FEW_BARS, Level, MOST_BARS, MOST_ROWS, disk_table, rack_name, spread_table};
 use super::gauge::{Fill, Scale};
 use super::parts::{
-    MOST_LISTED, Section, bullets, command, fold, group_heading, grouped_table, known, marked, more, table, tile,
+    MOST_LISTED, Section, bullets, command, fold, group_heading, grouped_table, known, marked, more, some_of, table,
+    tile,
 };
+use super::prose::{broker, ids, prose, words};
+use super::top::settled_tile;
+use super::{cuts, topics};
 use crate::cuts::Cuts;
-use crate::disks::{share, sort_fullest_first};
+use crate::disks::{ABOVE_HARD_LIMIT, share, sort_fullest_first};
 use crate::headline::capitalized;
 use crate::layout::{Style, Tone, count};
 use crate::leaders::{LeaderAdvice, differ_from_preferred, role_name};
@@ -23,9 +27,10 @@ use crate::stock::{PlanFiles, apply_line, missing_address};
 use crate::verdict::{Judged, effect, finding_sentence, ruling};
 
 /// More moves than this are folded.
-const MOST_OPEN_MOVES: usize = 30;
+pub(super) const MOST_OPEN_MOVES: usize = 30;
 /// About half a megabyte.
 const MOST_MOVES: usize = 2_000;
+const OUTCOME: &str = "outcome";
 
 impl Judged<'_> {
     /// Whether it does all that the plan which the page would advise is for.
@@ -43,9 +48,9 @@ impl Judged<'_> {
 
 pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style: Style) -> Markup {
     let ((tone, ruling), alarm) = (ruling(judged), cuts::alarm(cuts));
-    // A plan that deletes is never ticked off as harmless.
+    // A plan that deletes, or undoes a drain, is never ticked off as harmless.
     let deletes = !alarm.0.is_empty();
-    let tone = if tone == Tone::Good && deletes { Tone::Warning } else { tone };
+    let tone = if tone == Tone::Good && (deletes || judged.refill().is_some()) { Tone::Warning } else { tone };
     let of_a_rule = judged.verdict.findings.chunk_by(|a, b| (a.severity, a.rule) == (b.severity, b.rule));
     html! {
         section #plan .card.(tone.class()) {
@@ -53,9 +58,12 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 (marked(tone, "The plan"))
                 @for file in &files.written { " " span.note { (file.to_string_lossy()) } }
             }
-            @if let Some(outage) = judged.outage() { p.finding { (marked(Tone::Bad, "Outage")) " " span { (outage) } } }
-            h2 { (ruling) " " (effect(judged)) }
-            @if let Some(purpose) = judged.purpose() { p { "It " (purpose) "." } }
+            @if let Some(outage) = judged.outage() { p.finding { (marked(Tone::Bad, "Outage")) " " span { (words(&outage)) } } }
+            h2 { (words(&ruling)) " " (work(judged)) }
+            @if let Some(purpose) = judged.purpose() { p { "It " (words(&purpose)) "." } }
+            @if let Some(refill) = judged.refill() {
+                p.finding { (marked(Tone::Warning, "Warning")) " " span { (words(&refill)) } }
+            }
             @for findings in of_a_rule {
                 @let (shown, left_out) = style.capped(findings, MOST_LISTED / 2);
                 @for finding in shown {
@@ -63,7 +71,7 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                         Severity::Error => (Tone::Bad, "Error"),
                         _ => (Tone::Warning, "Warning"),
                     };
-                    p.finding { (marked(tone, word)) " " span { (finding_sentence(finding)) } }
+                    p.finding { (marked(tone, word)) " " span { (prose(&finding_sentence(finding))) } }
                 }
                 (more(left_out, "like these"))
             }
@@ -71,8 +79,8 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
             @if !judged.is_of_another_cluster() {
                 dl.tiles { (tiles(judged)) }
                 @if !judged.verdict.copies.is_empty() { p.racks { (capitalized(&judged.rack_crossing())) "." } }
-                @if let Some(facts) = judged.leader_facts() { p.leaders { (capitalized(&facts)) "." } }
-                @if let Some(facts) = judged.traffic_facts() { p { "Traffic: " (facts) "." } }
+                @if let Some(facts) = judged.leader_facts() { p.leaders { (words(&capitalized(&facts))) "." } }
+                @if let Some(facts) = judged.traffic_facts() { p { "Traffic: " (words(&facts)) "." } }
             }
             @if let Some(line) = apply_line(judged, files) {
                 div.next {
@@ -86,10 +94,20 @@ pub(super) fn card(judged: Judged<'_>, cuts: &Cuts<'_>, files: &PlanFiles, style
                 }
             }
             @if let Some(advice) = LeaderAdvice::of(judged, files) {
-                div.next { h3 { (advice.title) } p { (advice.reach) } (command(&advice.command.line())) }
+                div.next { h3 { (words(&advice.title)) } p { (advice.reach) } (command(&advice.command.line())) }
             }
         }
     }
+}
+
+/// It counts moves, as `plan` does, unless some of the plan has been done or must not be.
+fn work(judged: Judged<'_>) -> String {
+    let verdict = judged.verdict;
+    let is_begun = !judged.in_place().is_empty() || !verdict.under_way.is_empty();
+    if is_begun || verdict.has_errors() || verdict.copies.is_empty() || judged.has_stuck() {
+        return effect(judged);
+    }
+    format!("The plan makes {}.", crate::plan::steps(judged))
 }
 
 fn tiles(judged: Judged<'_>) -> Markup {
@@ -102,8 +120,10 @@ fn tiles(judged: Judged<'_>) -> Markup {
     let fullest = judged.fullest(|disk| disk.after_bytes);
     let when = options.horizon().map_or("after".to_owned(), |time| format!("in {}, forecast", rough_duration(time)));
     let counted = judged.counted_disks().count();
-    let settled = format!("{} of {counted}", counted - verdict.unsettled().count());
-    let moves = format!("In {}", count(verdict.copies.len(), "move"));
+    let settled = counted - verdict.unsettled().count();
+    let kept_empty = judged.counted_disks().filter(|disk| judged.is_kept_empty(disk)).count();
+    let topics: BTreeSet<_> = verdict.copies.iter().map(|copy| &copy.partition.topic).collect();
+    let moves = format!("In {} of {}", count(verdict.copies.len(), "move"), count(topics.len(), "topic"));
     let moves = if verdict.copies.iter().all(|copy| copy.bytes.is_some()) { moves } else { judged.copying() };
     html! {
         (tile(&format!("Fullest disk {when}"), known(fullest), judged.fullest_change().unwrap_or_default()))
@@ -112,7 +132,8 @@ fn tiles(judged: Judged<'_>) -> Markup {
             (tile("Copies", verdict.copied_bytes, moves))
         }
         @if judged.job().is_none() {
-            (tile(&format!("Settled disks {when}"), settled, format!("Band {} to {}", verdict.band.low, verdict.band.high)))
+            @let band = format!("Band {} to {}", verdict.band.low, verdict.band.high);
+            (settled_tile(&format!("Settled disks {when}"), settled, counted, kept_empty, &band))
         }
     }
 }
@@ -123,8 +144,9 @@ pub(super) fn sections(judged: Judged<'_>, cuts: &Cuts<'_>, style: Style) -> Vec
     }
     let sections = [
         ("cuts", "Cuts", cuts::list(judged, cuts, style)),
-        ("outcome", "Before and after", outcome(judged, style)),
+        (OUTCOME, "Before and after", outcome(judged, style)),
         ("left", "What the plan leaves", left(judged, style)),
+        ("topics", "Topics", topics::list(judged)),
         ("moves", "Moves", moves(judged, style)),
         ("changes", "Changes that copy nothing", changes(judged, style)),
         ("leaders", "Leaders", leaders(judged, style)),
@@ -138,25 +160,31 @@ fn outcome(judged: Judged<'_>, style: Style) -> Markup {
     let scale = Scale { band, hard_limit: judged.options.hard_limit };
     let mut disks = judged.disks_by_urgency();
     disks.sort_by_key(|disk| level_after(judged, disk).1 != Fill::Over);
-    let (shown, left_out) = style.capped(&disks, MOST_ROWS);
+    let (mut shown, is_large) = (capped_disks(&disks, |it| it.disk.broker, style), disks.len() > MOST_BARS);
+    sort_fullest_first(&mut shown, |disk| disk.before_bytes);
+    if is_large {
+        shown.sort_by_key(|it| it.disk.broker);
+    }
+    let mut index = BrokerIndex::new(OUTCOME);
+    let all = outcome_table(judged, (!is_large).then_some(scale), by_rack(judged, &shown), Some(&mut index));
     html! {
-        @if disks.len() > MOST_BARS {
+        @if is_large {
             (scale.legend(true))
             (spread_table(scale, vec![
                 ("Before".to_owned(), disks.iter().map(|disk| level_before(judged, disk)).collect()),
                 ("After".to_owned(), disks.iter().map(|disk| level_after(judged, disk)).collect()),
             ]))
             h3 { "Those that most need a look" }
-            (outcome_table(judged, Some(scale), vec![(String::new(), disks[..FEW_BARS].to_vec())]))
-            (fold(
-                &format!("{} before and after, by rack", count(shown.len(), "disk")),
-                outcome_table(judged, None, by_rack(judged, shown)),
-            ))
-            (more(left_out, "disks"))
+            (outcome_table(judged, Some(scale), vec![(String::new(), disks[..FEW_BARS].to_vec())], None))
+            (index.links())
+            (fold(&format!("{} before and after, by rack and broker", some_of(shown.len(), disks.len(), "disk")), all))
+            (more(disks.len() - shown.len(), "disks"))
         } @else if !disks.is_empty() {
             (scale.legend(true))
-            (outcome_table(judged, Some(scale), by_rack(judged, &disks)))
+            (index.links())
+            (all)
         }
+        @if let Some(note) = judged.uncounted_disks() { p.note { (note) } }
         @if let Some(time) = judged.options.horizon() {
             p.note { "All but Before are forecasts for " (rough_duration(time)) " from now. Unmoved is without this plan." }
         }
@@ -169,9 +197,8 @@ fn outcome(judged: Judged<'_>, style: Style) -> Markup {
 type Group<'a> = (String, Vec<&'a DiskOutcome>);
 
 fn by_rack<'a>(judged: Judged<'_>, disks: &[&'a DiskOutcome]) -> Vec<Group<'a>> {
-    let (mut disks, mut racks) = (disks.to_vec(), BTreeMap::<_, Vec<_>>::new());
-    sort_fullest_first(&mut disks, |disk| disk.before_bytes);
-    for disk in disks {
+    let mut racks = BTreeMap::<_, Vec<_>>::new();
+    for &disk in disks {
         racks.entry(judged.snapshot.broker(disk.disk.broker).and_then(|it| it.rack.as_deref())).or_default().push(disk);
     }
     racks.into_iter().map(|(rack, disks)| (rack_name(rack), disks)).collect()
@@ -181,7 +208,7 @@ fn by_rack<'a>(judged: Judged<'_>, disks: &[&'a DiskOutcome]) -> Vec<Group<'a>> 
 fn level_before(judged: Judged<'_>, disk: &DiskOutcome) -> Level {
     let used = share(disk, disk.before_bytes);
     match disk.before_bytes > judged.options.hard_limit.of(disk.capacity_bytes) {
-        true => (used, Fill::Over, "above hard limit"),
+        true => (used, Fill::Over, ABOVE_HARD_LIMIT),
         false => (used, Fill::Neutral, ""),
     }
 }
@@ -192,22 +219,28 @@ fn level_after(judged: Judged<'_>, disk: &DiskOutcome) -> Level {
         (Tone::Bad, _) => Fill::Over,
         (Tone::Warning, Standing::Above) => Fill::Above,
         (Tone::Warning, _) => Fill::Below,
+        _ if disk.standing == Standing::Excluded || judged.is_kept_empty(disk) => Fill::Aside,
         _ => Fill::Within,
     };
     (share(disk, disk.after_bytes), fill, word)
 }
 
-fn outcome_table(judged: Judged<'_>, scale: Option<Scale>, groups: Vec<Group<'_>>) -> Markup {
+fn outcome_table(
+    judged: Judged<'_>,
+    scale: Option<Scale>,
+    groups: Vec<Group<'_>>,
+    mut index: Option<&mut BrokerIndex>,
+) -> Markup {
     let peak = |disk: &DiskOutcome| Some(disk.peak_bytes).filter(|&it| it > disk.before_bytes.max(disk.after_bytes));
     let has_peaks = groups.iter().flat_map(|group| &group.1).any(|disk| peak(disk).is_some());
     let is_forecast = judged.options.horizon().is_some();
     let figures = [Some("Before"), is_forecast.then_some("Unmoved"), has_peaks.then_some("Peak"), Some("After")];
-    let row = |disk: &DiskOutcome| {
+    let mut row = |disk: &DiskOutcome| {
         let (after, fill, word) = level_after(judged, disk);
         let cell = |bytes: Option<Bytes>| html! { td.n { (known(bytes.map(|bytes| share(disk, bytes)))) } };
         html! {
-            tr {
-                th scope="row" { "Broker " (disk.disk.broker) " " small { (disk.disk.log_dir) } }
+            tr id=[index.as_mut().and_then(|it| it.anchor(disk.disk.broker))] {
+                th scope="row" { (broker(disk.disk.broker)) " " small { (disk.disk.log_dir) } }
                 @if let Some(scale) = scale {
                     td.pic { (scale.bar(Some(share(disk, disk.before_bytes)), after, fill)) }
                 }
@@ -256,18 +289,18 @@ fn moves(judged: Judged<'_>, style: Style) -> Markup {
     let (reasons, waves) = (judged.reasons(), judged.plan.waves.len());
     let (shown, left_out) = style.capped(&judged.verdict.copies, MOST_MOVES);
     let why = if judged.options.horizon().is_some() { "Reason (forecast)" } else { "Reason" };
-    let columns = [("Partition", ""), ("Size", "n"), ("From", ""), ("To", ""), (why, "long")];
+    let columns = [("Partition", ""), ("Size", "n"), ("From", "from"), ("To", "to"), (why, "long")];
     let columns = &columns[..columns.len() - usize::from(reasons.is_empty())];
     let row = |copy: &ReplicaCopy| {
         html! {
             tr {
                 th scope="row" { (copy.partition) }
                 td.n { (known(copy.bytes)) }
-                td {
-                    @if let Some(from) = &copy.from { (judged.site(from)) } @else { "(new)" }
+                td.from {
+                    @if let Some(from) = &copy.from { (words(&judged.site(from))) } @else { "(new)" }
                     @if let Some(role) = copy.takes { " " (marked(Tone::Warning, role_name(role))) }
                 }
-                td { (judged.site(&copy.to)) }
+                td.to { (words(&judged.site(&copy.to))) }
                 @if !reasons.is_empty() {
                     td.long { (known(reasons.get(&(&copy.partition, copy.to.broker)).map(Reason::to_string))) }
                 }
@@ -285,7 +318,7 @@ fn moves(judged: Judged<'_>, style: Style) -> Markup {
         }
     };
     let list = grouped_table("The plan's moves", columns, groups);
-    html! { (folded_if_long(shown.len(), "move", "in the plan's order", list)) (more(left_out, "moves")) }
+    html! { (folded_if_long(shown.len(), left_out, "move", "in the plan's order", list)) (more(left_out, "moves")) }
 }
 
 fn changes(judged: Judged<'_>, style: Style) -> Markup {
@@ -295,15 +328,18 @@ fn changes(judged: Judged<'_>, style: Style) -> Markup {
         @for change in shown {
             tr {
                 th scope="row" { (change.entry.name) }
-                td { (BrokerId::list(&change.before)) }
-                td { (BrokerId::list(&change.entry.replicas)) }
-                td.long { (change.words()) }
+                td.ids { (ids(&change.before)) }
+                td.ids { (ids(&change.entry.replicas)) }
+                td.long { (words(&change.words())) }
             }
         }
     };
-    let list =
-        table("Changes that copy nothing", &[("Partition", ""), ("From", ""), ("To", ""), ("Change", "long")], rows);
-    html! { (folded_if_long(shown.len(), "change", "in the plan's order", list)) (more(left_out, "changes")) }
+    let list = table(
+        "Changes that copy nothing",
+        &[("Partition", ""), ("From", "ids"), ("To", "ids"), ("Change", "long")],
+        rows,
+    );
+    html! { (folded_if_long(shown.len(), left_out, "change", "in the plan's order", list)) (more(left_out, "changes")) }
 }
 
 fn leaders(judged: Judged<'_>, style: Style) -> Markup {
@@ -312,19 +348,19 @@ fn leaders(judged: Judged<'_>, style: Style) -> Markup {
         [("Broker", ""), ("Before", "n"), ("After", "n"), ("Preferred before", "n"), ("Preferred after", "n")];
     let columns = &columns[..if differ_from_preferred(&shown) { 5 } else { 3 }];
     let rows = html! {
-        @for Leadership { broker, leads, preferred, .. } in &shown {
+        @for Leadership { broker: id, leads, preferred, .. } in &shown {
             @let counts = [leads.before, leads.after, preferred.before, preferred.after];
-            tr { th scope="row" { "Broker " (broker) } @for count in &counts[..columns.len() - 1] { td.n { (count) } } }
+            tr { th scope="row" { (broker(*id)) } @for count in &counts[..columns.len() - 1] { td.n { (count) } } }
         }
     };
     let list = table("The partitions that each broker leads", columns, rows);
-    html! { (folded_if_long(shown.len(), "broker", "by id", list)) (more(left_out, "brokers")) }
+    html! { (folded_if_long(shown.len(), left_out, "broker", "by id", list)) (more(left_out, "brokers")) }
 }
 
-fn folded_if_long(rows: usize, noun: &str, order: &str, list: Markup) -> Markup {
+fn folded_if_long(rows: usize, left_out: usize, noun: &str, order: &str, list: Markup) -> Markup {
     match rows {
         0 => Markup::default(),
         1..=MOST_OPEN_MOVES => list,
-        _ => fold(&format!("{}, {order}", count(rows, noun)), list),
+        _ => fold(&format!("{}, {order}", some_of(rows, rows + left_out, noun)), list),
     }
 }

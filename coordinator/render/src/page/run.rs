@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, known, marked, table, tile, time};
+use super::prose::{prose, words};
 use crate::layout::Tone;
 
 /// A run that has not finished, as its journal tells it.
@@ -57,7 +58,7 @@ impl CurrentRun {
                 }
                 h2 { "Run " (self.number) " " (state) "." }
                 @if let Some(reason) = &progress.waiting_for {
-                    p { (marked(Tone::Warning, format!("Waiting: {reason}"))) }
+                    p { (marked(Tone::Warning, prose(&format!("Waiting: {reason}")))) }
                 }
                 progress max="100" value=(format!("{done:.1}")) aria-label="Share copied" {}
                 dl.tiles {
@@ -84,7 +85,7 @@ fn running(progress: &Progress) -> Markup {
         @for it in shown {
             tr {
                 th scope="row" { (it.name) }
-                td.long { (it.targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")) }
+                td.long { (words(&it.targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "))) }
                 td.n { (it.copied) }
                 td.n { (it.total) }
             }
@@ -94,7 +95,7 @@ fn running(progress: &Progress) -> Markup {
     html! {
         @if !shown.is_empty() { (table("Moves that are running", &columns, rows)) }
         @if !rest.is_empty() {
-            p.more { "… and " (rest.len()) " more. " code { "ballast status --all" } " lists them." }
+            p.more { "… and " (rest.len()) " more. " (prose("`ballast status --all` lists them.")) }
         }
     }
 }

@@ -12,8 +12,10 @@ use maud::{Markup, html};
 
 use super::document::Document;
 use super::parts::{Section, marked, tile, time};
+use super::prose::prose;
 use super::{ClusterPage, CurrentRun, ProposalPage, disks, top};
 use crate::layout::{Style, Tone};
+use crate::notice::{Notice, NoticeKind};
 use crate::{Author, History, HistoryEntry, Status};
 
 /// A reload shuts what the reader has unfolded, so it is frequent only while a run moves the figures.
@@ -28,7 +30,7 @@ const NEWEST_ENTRIES: usize = 5;
 pub struct Records {
     pub history: History,
     /// As `status` gives them.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     pub run: Option<CurrentRun>,
 }
 
@@ -72,7 +74,7 @@ impl ServicePage<'_> {
         let top = html! {
             (self.gap())
             @if let Some(cluster) = self.cluster { (self.verdict(cluster, worse)) }
-            @if let Some(records) = self.records { (top::notices(&records.notices)) }
+            (self.notices())
             @if let Some(run) = run { (run.card(self.progress)) }
             @if let Some(proposal) = self.proposal { (proposal.card) }
             (self.card(self.look))
@@ -88,19 +90,30 @@ impl ServicePage<'_> {
         document.into_html()
     }
 
+    /// A run that is under way has a card instead.
+    fn notices(self) -> Markup {
+        let of_records = self.records.iter().flat_map(|records| &records.notices);
+        let of_cluster = self.look.map(|look| &look.notices).or(self.cluster.map(|cluster| &cluster.notices));
+        let all = of_records.chain(of_cluster.into_iter().flatten());
+        top::notices(all.filter(|notice| !matches!(notice.kind, NoticeKind::RunUnderWay(_))))
+    }
+
     fn caveats(self, cluster: &ClusterPage) -> top::Caveats {
         top::Caveats {
             age: Some(format!("as a pass read it {}", self.ago(cluster.taken_at))),
             is_outdated: !self.is_reachable || self.last_pass.is_some_and(|pass| pass.failure.is_some()),
-            has_notices: self.records.is_some_and(|records| !records.notices.is_empty()),
+            ..self.records.map(|records| top::Caveats::of(&records.notices)).unwrap_or_default()
         }
     }
 
     /// Looks go on while passes fail, so only they may see a disk fill.
     fn is_worse_than_the_pass(self, look: &Status<'_>) -> bool {
         let Some(cluster) = self.cluster.filter(|cluster| cluster.taken_at < look.taken_at) else { return false };
-        let (shown, _) = self.caveats(cluster).urgency(cluster.tone);
-        shown != Tone::Bad && look.tone() != Tone::Good && look.tone() != shown
+        let caveats = self.caveats(cluster);
+        let (shown, _) = caveats.urgency(cluster.tone, cluster.is_only_uneven);
+        // A run makes the disks uneven on its way.
+        let is_expected = look.tone() == Tone::Good || caveats.has_run && top::is_only_uneven(look);
+        shown != Tone::Bad && !is_expected && look.tone() != shown
     }
 
     fn verdict(self, cluster: &ClusterPage, worse: Option<&Status<'_>>) -> Markup {
@@ -186,12 +199,12 @@ fn history(history: &History) -> Option<Section> {
     let entries = entries.filter(|(newer, entry)| *newer < NEWEST_ENTRIES || !entry.runs.is_empty());
     let shown: Vec<_> = entries.map(|(_, entry)| entry).take(Records::MOST_ENTRIES).collect();
     let body = html! {
-        @for problem in &history.problems { p { (marked(Tone::Bad, format!("Left out: {problem}."))) } }
+        @for problem in &history.problems { p { (marked(Tone::Bad, prose(&format!("Left out: {problem}.")))) } }
         @for entry in &shown {
             div.entry { h3 { (time(entry.at)) " " small { (entry.who()) } } div { (step_views(entry)) } }
         }
         @if shown.len() < history.entries.len() {
-            p.more { "Some are left out. " code { "ballast history --all" } " lists them." }
+            p.more { "Some are left out. " (prose("`ballast history --all` lists them.")) }
         }
     };
     (!body.0.is_empty()).then_some(Section { id: "history", title: "Past runs and passes", body })
@@ -200,11 +213,11 @@ fn history(history: &History) -> Option<Section> {
 fn step_views(entry: &HistoryEntry) -> Markup {
     html! {
         @for view in entry.step_views() {
-            p { @if view.tone == Tone::Plain { (view.text) } @else { (marked(view.tone, &view.text)) } }
+            p { @if view.tone == Tone::Plain { (prose(&view.text)) } @else { (marked(view.tone, prose(&view.text))) } }
             @match view.run {
                 Some(Ok(run)) => {
                     @let (tone, ruling) = run.ruling();
-                    p { (marked(tone, ruling)) " " span.note { (run.facts()) } }
+                    p { (marked(tone, prose(&ruling))) " " span.note { (prose(&run.facts())) } }
                 }
                 Some(Err(gone)) => p.note { (gone) },
                 None => {}

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::disks::MOST_ROWS;
 use super::parts::{Section, fold, marked, more, table};
+use super::prose::{prose, words};
 use crate::headline::capitalized;
 use crate::layout::{Style, Tone, count};
 use crate::status::Status;
@@ -13,9 +14,9 @@ use crate::verdict::Judged;
 pub(super) fn of_cluster(status: &Status<'_>, style: Style) -> Option<Section> {
     let survey = status.traffic_to_show()?;
     let body = html! {
-        p { (marked(if survey.even { Tone::Good } else { Tone::Warning }, ruling(survey))) }
+        p { (marked(if survey.even { Tone::Good } else { Tone::Warning }, prose(&ruling(survey)))) }
         (list("Each broker's traffic", &Rows::of_survey(survey, MOST_ROWS, style)))
-        p.note { (caveats(survey)) }
+        p.note { (prose(&caveats(survey))) }
     };
     Some(Section { id: "traffic", title: "Traffic", body })
 }
@@ -39,7 +40,7 @@ fn list(name: &str, rows: &Rows) -> Markup {
     let body = html! {
         @for cells in &rows.cells {
             tr {
-                th scope="row" { "Broker " (cells[0]) }
+                th scope="row" { (words(&format!("Broker {}", cells[0]))) }
                 @for (column, cell) in cells.iter().enumerate().skip(1) { td class=(class(column)) { (cell) } }
             }
         }

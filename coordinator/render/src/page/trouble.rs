@@ -1,10 +1,11 @@
 //! The sections that appear only when something is down, out of sync, moving, left behind or unseen.
 
 use ballast_diagnose::{PartitionCause, Problem};
-use ballast_model::{BrokerId, Bytes, TopicPartition};
+use ballast_model::{Bytes, TopicPartition};
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, Section, ask_status, bullets, commands, marked, more, table};
+use super::prose::{ids, prose, words};
 use crate::layout::{Style, Tone, count};
 use crate::status::Status;
 use crate::status::leftovers::LeftoverStatus;
@@ -19,7 +20,7 @@ pub(super) fn recoveries(status: &Status<'_>, style: Style) -> Option<Section> {
     let body = html! {
         @for recovery in shown {
             @let (title, space) = causes::recovery_opening(recovery);
-            h3 { (title) }
+            h3 { (words(&title)) }
             p.note { (space) }
         }
         (more(left_out, "brokers with a full disk"))
@@ -32,15 +33,15 @@ pub(super) fn unhealthy(status: &Status<'_>, style: Style) -> Option<Section> {
     let body = html! {
         p.note { (causes::problem_counts(status)) "." }
         @for cause in status.causes.iter().filter(|it| it.found.cause != PartitionCause::MoveUnderWay) {
-            h3 { (causes::cause_title(cause, style)) }
-            @if let Some(needed) = causes::must_return(cause, style) { p { (needed) } }
-            p { (cause.cure) }
+            h3 { (words(&causes::cause_title(cause, style))) }
+            @if let Some(needed) = causes::must_return(cause, style) { p { (prose(&needed)) } }
+            p { (prose(cause.cure)) }
             @if cause.found.cause != PartitionCause::LeftoverThrottle {
                 (commands(&cause.commands, MOST_LISTED, style))
             } @else if !cause.commands.is_empty() {
                 (ask_status("the commands"))
             }
-            @if let Some(hint) = causes::unseen(cause, style) { p.note { (hint) } }
+            @if let Some(hint) = causes::unseen(cause, style) { p.note { (prose(&hint)) } }
             (partitions_of(status, cause.found.cause, style))
         }
     };
@@ -55,13 +56,13 @@ fn partitions_of(status: &Status<'_>, cause: PartitionCause, style: Style) -> Ma
             @let tone = if it.problem == Problem::UnderReplicated { Tone::Warning } else { Tone::Bad };
             tr {
                 th scope="row" { (TopicPartition::new(it.topic, it.partition)) }
-                td { (marked(tone, causes::problem_name(it.problem))) }
-                td.n { (BrokerId::list(&it.replicas)) }
-                td.n { @if it.in_sync.is_empty() { "none" } @else { (BrokerId::list(&it.in_sync)) } }
+                td.problem { (marked(tone, causes::problem_name(it.problem))) }
+                td.ids { (ids(&it.replicas)) }
+                td.ids { @if it.in_sync.is_empty() { "none" } @else { (ids(&it.in_sync)) } }
             }
         }
     };
-    let columns = [("Partition", ""), ("Problem", ""), ("Replicas", "n"), ("In sync", "n")];
+    let columns = [("Partition", ""), ("Problem", "problem"), ("Replicas", "ids"), ("In sync", "ids")];
     html! { (table("Unhealthy partitions", &columns, rows)) (more(left_out, "partitions")) }
 }
 
@@ -72,7 +73,7 @@ pub(super) fn moves(status: &Status<'_>, style: Style) -> Option<Section> {
             tr {
                 th scope="row" { (TopicPartition::new(it.topic, it.partition)) }
                 td.n { (trouble::size(it.bytes)) }
-                td.long { (trouble::route(it)) }
+                td.long { (words(&trouble::route(it))) }
             }
         }
     };
@@ -93,7 +94,7 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
             @if group[0].action.deletes() {
                 (ask_status("whether and how to delete these"))
             } @else {
-                p { (group[0].steps()) }
+                p { (prose(group[0].steps())) }
             }
             ul { @for leftover in shown { li { (folder(leftover)) } } }
             (more(left_out, "folders"))
@@ -104,7 +105,7 @@ pub(super) fn leftovers(status: &Status<'_>, style: Style) -> Option<Section> {
 
 fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
     html! {
-        b { (trouble::size(leftover.bytes)) } " on broker " (leftover.broker)
+        b { (trouble::size(leftover.bytes)) } (words(&format!(" on broker {}", leftover.broker)))
         " in " (leftover.log_dir) ": " code { (leftover.name) }
     }
 }
@@ -112,10 +113,10 @@ fn folder(leftover: &LeftoverStatus<'_>) -> Markup {
 pub(super) fn risks(status: &Status<'_>, style: Style) -> Option<Section> {
     let left_over = status.throttles.iter().filter(|throttle| throttle.found.left_over).count();
     let body = html! {
-        @for risk in &status.risks { p { (causes::risk(risk, style)) } (commands(&risk.commands, 1, style)) }
+        @for risk in &status.risks { p { (prose(&causes::risk(risk, style))) } (commands(&risk.commands, 1, style)) }
         @if let Some(sentence) = causes::retired_sentence(status, style) {
             h3 { "Retired brokers" }
-            p { (sentence) }
+            p { (prose(&sentence)) }
             (ask_status("the command"))
         }
         @if left_over > 0 {

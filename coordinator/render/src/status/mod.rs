@@ -12,7 +12,7 @@ mod throttles;
 
 use ballast_diagnose::{Findings, Risk, RiskKind, TrafficSurvey};
 pub(crate) use ballast_model::wording::UNKNOWN_CONNECTION;
-use ballast_model::{Band, Percent, Site, Snapshot, wording};
+use ballast_model::{Band, Percent, Site, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ use self::leftovers::LeftoverStatus;
 use self::next::{Paragraph, Suggestion};
 use self::recovery::RecoveryStatus;
 use self::throttles::ThrottleStatus;
-use crate::CommandFlags;
+use crate::{CommandFlags, Notice};
 
 /// A cluster's disks and what is wrong with it. Serialize it for scripts, or call [`Status::text`].
 #[derive(Debug, Serialize)]
@@ -47,7 +47,7 @@ pub struct Status<'a> {
     /// One for each retired broker.
     pub(crate) unregister_commands: Vec<String>,
     /// What the caller knows and the snapshot does not, such as a run that is unfinished.
-    pub(crate) notices: Vec<String>,
+    pub(crate) notices: Vec<Notice>,
     /// The newest run, while it has work left.
     run: Option<serde_json::Value>,
     /// Of the brokers that are up.
@@ -136,9 +136,9 @@ impl<'a> Status<'a> {
         &self.steps[usize::from(comes_first)]
     }
 
-    /// Each is shown right under the verdict. Its later lines are kept whole, so they can hold commands.
+    /// Each is shown right under the verdict.
     #[must_use]
-    pub fn with_notices(mut self, notices: Vec<String>) -> Self {
+    pub fn with_notices(mut self, notices: Vec<Notice>) -> Self {
         self.notices.extend(notices);
         self
     }
@@ -146,13 +146,7 @@ impl<'a> Status<'a> {
     /// The findings must have been made with these kept empty.
     #[must_use]
     pub fn with_drained(self, drained: Vec<Site>) -> Self {
-        let notice = (!drained.is_empty()).then(|| {
-            format!(
-                "Passes put nothing on {}, and nor do the plans suggested here. To use it again, plan without \
-                 --keep-empty, and apply that.",
-                wording::drained(&drained)
-            )
-        });
+        let notice = Notice::of_drained(&drained);
         Self { drained, ..self }.with_notices(Vec::from_iter(notice))
     }
 

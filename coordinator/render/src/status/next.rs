@@ -82,7 +82,7 @@ fn rebalance(relief: &Relief) -> String {
     let left = match (relief.over_hard_limit_after, relief.unsettled_after) {
         (0, 0) => String::new(),
         (0, disks) => format!(", and leaves {} outside the band", count(disks, "disk")),
-        (disks, _) => format!(", and leaves {} over the hard limit", count(disks, "disk")),
+        (disks, _) => format!(", and leaves {} above the hard limit", count(disks, "disk")),
     };
     let moves = count(relief.moves, "move");
     let fullest = match relief.fullest_after_percent {
@@ -155,7 +155,7 @@ fn sentence(step: NextStep<'_>, comes_first: bool) -> Option<String> {
             &format!("No plan does better for {disk} than {used_percent}. Why: {blocked_by} Fix: {remedy}")
         }
         NextStep::AddCapacity => {
-            "No plan that the settings allow relieves the disks over the hard limit. Add capacity."
+            "No plan that the settings allow relieves the disks above the hard limit. Add capacity."
         }
         NextStep::AwaitMoves => "Wait for the moves under way; the disks need no others.",
         NextStep::AwaitDeletions => "Wait: Kafka frees what it has deleted after its delay, by default a minute.",

@@ -26,7 +26,7 @@ fn disks(found: &Findings<'_>) -> String {
                 (0, 0, 0) => "Balanced".to_owned(),
                 (0, 0, _) => format!("{} of unknown size", count(unknown, "disk")),
                 (0, _, _) => format!("{} outside the band", count(outside, "disk")),
-                _ => format!("{} over the hard limit", count(over, "disk")),
+                _ => format!("{} above the hard limit", count(over, "disk")),
             };
             format!("{finding} (fullest: broker {broker}, {used})")
         }

@@ -156,7 +156,7 @@ fn throttles_with_nothing_moving_come_with_the_commands_that_clear_them() {
     snapshot.topics[0].name = "a $(b)".to_owned();
     let flags = CommandFlags::default().with([("--bootstrap-server", "[::1]:9092")]);
     let status = Status::new(&snapshot, ballast_diagnose::Findings::new(&snapshot, &Options::default(), 2), &flags);
-    let status = status.with_notices(vec!["A run is unfinished.\nballast resume".to_owned()]);
+    let status = status.with_notices(vec![Notice::needing_a_look("A run is unfinished.\nballast resume".to_owned())]);
     insta::assert_snapshot!(status.text(Style::default()));
     let json = serde_json::to_value(&status).unwrap();
     assert_eq!((&json["throttles"][0]["broker"], &json["throttles"][3]["left_over"]), (&1.into(), &true.into()));

@@ -42,10 +42,11 @@ impl PageCache {
 
     /// It is drawn now, since a large snapshot is too much to keep.
     pub(super) fn set_cluster(&self, snapshot: &Snapshot) {
-        let options = self.options.clone().keeping_empty(&self.cached().drained, snapshot);
+        let drained = snapshot.live_sites(&self.cached().drained);
+        let options = self.options.clone().keeping_empty(&drained, snapshot);
         let findings = Findings::new(snapshot, &options, ClusterPage::LARGEST);
         let findings = findings.beside_a_run(self.cached().has_run);
-        let status = Status::new(snapshot, findings, &self.flags);
+        let status = Status::new(snapshot, findings, &self.flags).with_drained(drained);
         let cluster = Arc::new(ClusterPage::new(snapshot, &status, false));
         self.cached().cluster = Some(cluster);
     }
@@ -84,7 +85,9 @@ impl PageCache {
     pub(super) fn draw(&self, metrics: &Metrics, refreshes: bool) -> String {
         let Cached { cluster, look, records, drained, proposal, progress, .. } = self.cached().clone();
         let options = |look| self.options.clone().keeping_empty(&drained, look);
-        let look = look.as_deref().map(|it| Status::new(it, Findings::new(it, &options(it), 0), &self.flags));
+        let look = look.as_deref().map(|it| {
+            Status::new(it, Findings::new(it, &options(it), 0), &self.flags).with_drained(it.live_sites(&drained))
+        });
         let service = ServicePage {
             now: Timestamp::now(),
             applies: metrics.applies,
@@ -107,5 +110,28 @@ impl PageCache {
 
     fn cached(&self) -> MutexGuard<'_, Cached> {
         self.cached.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ballast_model::BrokerId;
+    use ballast_test_support::Sketch;
+
+    use super::*;
+
+    #[test]
+    fn a_drained_broker_is_told_once_and_is_neither_settled_nor_trouble() {
+        let snapshot = Sketch::brokers(&[""; 3], 100).partition("t", &[1, 2], 50).build();
+        let cache = PageCache::new(Options::default(), CommandFlags::default());
+        cache.cached().drained = vec![Site { broker: BrokerId(3), log_dir: None }];
+        cache.set_cluster(&snapshot);
+        let draw = || cache.draw(&Metrics { is_reachable: true, ..Metrics::default() }, false);
+        let of_the_pass = draw();
+        cache.set_look(snapshot);
+        for page in [of_the_pass, draw()] {
+            let counts = ["which was drained", ">settled<", ">kept empty<", "2 of 2", "All is well"];
+            assert_eq!(counts.map(|words| page.matches(words).count()), [1, 2, 1, 1, 1], "{page}");
+        }
     }
 }

@@ -187,7 +187,7 @@ fn what_is_offline_is_said_before_the_disks_and_those_before_a_forecast() {
     snapshot.brokers[1..].iter_mut().for_each(|broker| (broker.alive, broker.disks) = (false, Vec::new()));
     let writes = ballast_model::Writes { rate: ballast_model::Rate(1 << 20), ..Default::default() };
     (snapshot.topics[0].min_isr, snapshot.topics[0].partitions[0].writes) = (Some(2), Some(Box::new(writes)));
-    let summary = "1 partition offline, 1 under min ISR; brokers 2, 3 dead. 1 disk over the hard limit (fullest: \
+    let summary = "1 partition offline, 1 under min ISR; brokers 2, 3 dead. 1 disk above the hard limit (fullest: \
                    broker 1, 95.0%). Forecast: broker 1 is full in 1h 25m.";
     assert_eq!(status(&snapshot).summary, summary);
 }

@@ -60,7 +60,7 @@ pub(crate) fn unseen(cause: &CauseStatus<'_>, style: Style) -> Option<String> {
     let first = cause.found.unseen_brokers.first()?;
     Some(format!(
         "A full disk is not ruled out: no agent answered for {}. If one runs there, give --agent {first}=HOST. \
-         Before Kafka 4.0, {{host}} cannot find a dead broker.",
+         Before Kafka 4.0, a dead broker's host is unknown.",
         brokers(&cause.found.unseen_brokers, style)
     ))
 }

@@ -77,7 +77,7 @@ impl Status<'_> {
     fn notices(&self, style: Style) -> String {
         let mut text = String::new();
         for notice in &self.notices {
-            let mut lines = notice.lines();
+            let mut lines = notice.text.lines();
             text.extend(lines.next().map(|first| style.wrap("! ", &style.paint(Tone::Warning, &printable(first)))));
             text.extend(lines.map(|line| format!("  {}\n", printable(line))));
         }
