@@ -138,7 +138,7 @@ impl Browser {
         self.evaluate(
             r"[...document.querySelectorAll('main *')].filter(it => it.checkVisibility()).flatMap(it => [...it.childNodes])
                 .filter(node => node.nodeType == Node.TEXT_NODE)
-                .flatMap(node => [...node.data.matchAll(/--[a-z-]+|[bB]roker \d+|\d{4,}/g)].filter(word => {
+                .flatMap(node => [...node.data.matchAll(/--[a-z-]+|[bB]roker \d+|\b\d{4,}\b/g)].filter(word => {
                     const range = new Range();
                     range.setStart(node, word.index);
                     range.setEnd(node, word.index + word[0].length);

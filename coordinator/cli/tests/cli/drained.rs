@@ -72,7 +72,7 @@ fn the_report_calls_it_kept_empty_and_warns_of_a_plan_that_refills_it() {
         let page = scratch.run(&format!("report --plan plan.json -o - {FLAGS}")).exits(0).stdout;
         [">kept empty<", "passes will then use it again"].map(|words| page.matches(words).count())
     };
-    assert_eq!([page(""), page("--keep-empty 4")], [[1, 1], [2, 0]]);
+    assert_eq!([page(""), page("--keep-empty 4")], [[2, 1], [4, 0]], "broker 4 has two disks");
 }
 
 #[test]
