@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ballast_model::{Broker, BrokerId, Partition, Snapshot};
+use ballast_model::{Broker, BrokerId, Snapshot};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -33,10 +33,10 @@ impl<'a> Racks<'a> {
         Self { snapshot, of_broker: snapshot.brokers.iter().map(number).collect(), names }
     }
 
-    /// Fills `racks` with those of the partition's replicas, sorted.
-    fn list(&self, partition: &Partition, racks: &mut Vec<usize>) {
+    /// Fills `racks` with those of these brokers, sorted.
+    fn list(&self, brokers: impl Iterator<Item = BrokerId>, racks: &mut Vec<usize>) {
         racks.clear();
-        racks.extend(partition.settled_brokers().filter_map(|id| self.of_broker.get(&id)));
+        racks.extend(brokers.filter_map(|id| self.of_broker.get(&id)));
         racks.sort_unstable();
     }
 
@@ -48,7 +48,7 @@ impl<'a> Racks<'a> {
         let open: BTreeSet<_> = open.map(|broker| self.of_broker[&broker.id]).collect();
         let (mut racks, mut found) = (Vec::new(), Vec::new());
         for (topic, partition) in self.snapshot.partitions().filter(|(_, it)| !it.is_reassigning()) {
-            self.list(partition, &mut racks);
+            self.list(partition.settled_brokers(), &mut racks);
             if racks.windows(2).any(|pair| pair[0] == pair[1]) && open.iter().any(|rack| !racks.contains(rack)) {
                 found.push(format!("{}-{}", topic.name, partition.id));
             }
@@ -56,7 +56,7 @@ impl<'a> Racks<'a> {
         found
     }
 
-    /// Worst first. A partition that survives the loss of no broker at all is left to other findings, and so is a
+    /// Worst first. A partition with no more replicas than its minimum is left to other findings, and so is a
     /// cluster in a single rack, which was never meant to outlive it.
     pub(crate) fn losses(&self) -> Vec<RackLoss<'a>> {
         if self.names.len() < 2 {
@@ -64,9 +64,13 @@ impl<'a> Racks<'a> {
         }
         let (mut racks, mut stopped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (topic, partition) in self.snapshot.partitions() {
-            self.list(partition, &mut racks);
-            let spare = racks.len().saturating_sub(topic.min_isr.unwrap_or(1));
-            let fatal = racks.chunk_by(|a, b| a == b).filter(|together| spare > 0 && together.len() > spare);
+            let least = topic.min_isr.unwrap_or(1);
+            if partition.settled_brokers().count() <= least {
+                continue;
+            }
+            // An observer is out of the ISR, so it acknowledges no write.
+            self.list(partition.settled_brokers().filter(|id| !partition.observers.contains(id)), &mut racks);
+            let fatal = racks.chunk_by(|a, b| a == b).filter(|together| racks.len() - together.len() < least);
             for rack in fatal.filter_map(|together| self.names[together[0]]) {
                 stopped.entry(rack).or_default().push(format!("{}-{}", topic.name, partition.id));
             }

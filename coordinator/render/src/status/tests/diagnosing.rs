@@ -269,6 +269,15 @@ fn a_rack_is_named_only_if_its_loss_leaves_fewer_than_the_minimum() {
 }
 
 #[test]
+fn an_observer_keeps_no_partition_writable_when_a_rack_is_lost() {
+    let mut snapshot = Sketch::brokers(&["a", "a", "b", "b"], GIB).partition("t", &[1, 2, 3, 4], 1).build();
+    snapshot.topics[0].min_isr = Some(2);
+    let partition = &mut snapshot.topics[0].partitions[0];
+    partition.observers = partition.isr.split_off(3);
+    assert_eq!(as_json(&snapshot)["risks"][0]["racks"], json!([{"rack": "a", "partitions": ["t-0"]}]));
+}
+
+#[test]
 fn a_replica_more_than_the_topic_has_is_a_risk_unless_it_is_on_its_way() {
     let sketch = Sketch::brokers(&[""; 4], GIB).partition("t", &[1, 2, 3, 4], 1).partition("t", &[2, 3, 4], 1);
     let mut snapshot = sketch.build();
