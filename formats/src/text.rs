@@ -49,6 +49,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect())
 }
 
+/// The same for two spellings of one rack, such as `eu-1a` and `EU_1A`.
+pub fn folded_rack(name: &str) -> String {
+    name.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "-")
+}
+
 /// Quotes one word of a command that a person will paste into a shell.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:,=@%+".contains(c);

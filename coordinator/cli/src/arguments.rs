@@ -68,6 +68,7 @@ pub(crate) fn parse(words: Vec<OsString>) -> Result<Command> {
         Command::Check(check) => check.defaults = for_foreign_plans()?,
         Command::Report(report) => (report.defaults, report.survey.configured) = (for_foreign_plans()?, configured()),
         Command::Status(status) => status.survey.configured = configured(),
+        Command::Capacity(capacity) => capacity.configured = configured(),
         Command::Plan(plan) => plan.set_configured(configured()),
         _ => {}
     }

@@ -118,6 +118,10 @@ fn examples(command: &str) -> &'static [&'static str] {
             "ballast report --bootstrap-server kafka-1:9092 -o report.html",
             "ballast report --bootstrap-server kafka-1:9092 --plan plan.json -o report.html",
         ],
+        "capacity" => &[
+            "ballast capacity --bootstrap-server kafka-1:9092 --traffic",
+            "ballast capacity --snapshot cluster.json --max-used 70 --horizon 180d",
+        ],
         "snapshot" => &["ballast snapshot --bootstrap-server kafka-1:9092 -o cluster.json"],
         "import" => {
             &["ballast import --topics-file topics.txt --log-dirs-file dirs.txt --capacity 2TB -o cluster.json"]
@@ -126,6 +130,7 @@ fn examples(command: &str) -> &'static [&'static str] {
             "ballast plan --bootstrap-server kafka-1:9092 -o plan.json",
             "ballast plan --bootstrap-server kafka-1:9092 --max-used 80 -o plan.json",
             "ballast plan --bootstrap-server kafka-1:9092 --traffic -o plan.json",
+            "ballast plan --bootstrap-server kafka-1:9092 --add-broker a:2TB --add-broker b:2TB",
         ],
         "move" => &["ballast plan move orders-3 orders-7 --from 2 --bootstrap-server kafka-1:9092 -o plan.json"],
         "trim" => &["ballast plan trim --retention-topic 'logs-*' --retention-time 12h \\\n    \

@@ -72,17 +72,21 @@ pub(crate) fn error(message: &str) {
     aside(&format!("error: {}\n", printable(message)));
 }
 
-/// Drawn only if standard error is a terminal, and wiped when dropped.
 pub(crate) fn gathering_bar(settings: &Settings) -> Box<dyn Fn(Progress) + Sync> {
+    let bar = bar(if settings.watch_followers.is_some() { "Watching the followers" } else { "Reading the cluster" });
+    Box::new(move |Progress { done, total }| bar(done, total))
+}
+
+/// Takes the steps done, and their total. Drawn only if standard error is a terminal, and wiped when dropped.
+pub(crate) fn bar(message: &'static str) -> Box<dyn Fn(usize, usize) + Sync> {
     if !io::stderr().is_terminal() {
-        return no_bar(settings);
+        return Box::new(|_, _| ());
     }
-    let message = if settings.watch_followers.is_some() { "Watching the followers" } else { "Reading the cluster" };
     let style = ProgressStyle::with_template("{msg} [{bar:24}] {percent}% {elapsed}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("#.");
     let bar = ProgressBar::new(1).with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(200));
-    Box::new(move |Progress { done, total }| {
+    Box::new(move |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     })

@@ -1,7 +1,7 @@
 //! A plan, with all that the views of it show.
 
 use ballast_check::Verdict;
-use ballast_model::{Options, Plan, Site, Snapshot};
+use ballast_model::{BrokerId, NewBroker, Options, Plan, Site, Snapshot};
 
 use crate::{CutPreviews, LeaderCure, Outage};
 
@@ -17,12 +17,24 @@ pub struct Assessment<'a> {
     pub leader_cure: Option<LeaderCure>,
     /// The drained brokers and log dirs that it puts replicas on.
     pub refills: Vec<Site>,
+    /// The snapshot's brokers that do not exist.
+    pub imagined: Vec<(BrokerId, NewBroker)>,
 }
 
 impl<'a> Assessment<'a> {
     pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, verdict: &'a Verdict, options: &'a Options) -> Self {
         let (outage, cuts) = (Outage::of(snapshot), CutPreviews::of(snapshot, plan, verdict, options));
-        Self { snapshot, plan, verdict, options, outage, cuts, leader_cure: None, refills: Vec::new() }
+        Self {
+            snapshot,
+            plan,
+            verdict,
+            options,
+            outage,
+            cuts,
+            leader_cure: None,
+            refills: Vec::new(),
+            imagined: Vec::new(),
+        }
     }
 
     #[must_use]

@@ -1,7 +1,7 @@
 //! A `ballast plan` command that advice may name.
 
 use ballast_formats::text::shell_word;
-use ballast_model::{Fix, Options, Plan, PlanKind, Snapshot};
+use ballast_model::{BrokerId, Fix, NewBroker, Options, Plan, PlanKind, Site, Snapshot};
 use ballast_planner::{PlanError, Repair};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,6 +11,7 @@ pub enum Job {
     SpreadRacks,
     Replication { topic: String, factor: usize },
     Leaders,
+    Drain(Vec<BrokerId>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -18,6 +19,8 @@ pub struct PlanCommand {
     pub job: Job,
     /// Only those that the job takes.
     pub options: Options,
+    /// With any, the plan is only shown.
+    pub added: Vec<NewBroker>,
 }
 
 impl Job {
@@ -31,6 +34,11 @@ impl Job {
             }
             Self::Replication { .. } => options.limits_for(PlanKind::Replication),
             Self::Leaders => options.limits_for(PlanKind::Leaders),
+            Self::Drain(brokers) => {
+                let drain = brokers.iter().map(|&broker| Site { broker, log_dir: None }).collect();
+                // A configured --max-used would be refused beside a lower hard limit.
+                Options { drain, goal: options.goal, ..options.limits_for(PlanKind::Drain) }
+            }
         }
     }
 
@@ -42,6 +50,7 @@ impl Job {
             Self::SpreadRacks => &["repair", "--racks"],
             Self::Replication { topic, factor } => &["replication", topic, &factor.to_string()],
             Self::Leaders => &["leaders"],
+            Self::Drain(brokers) => &["drain", &BrokerId::list(brokers)],
         };
         words.iter().map(|&word| word.to_owned()).collect()
     }
@@ -49,7 +58,7 @@ impl Job {
 
 impl PlanCommand {
     pub fn new(job: Job, options: &Options) -> Self {
-        Self { options: job.takes(options), job }
+        Self { options: job.takes(options), job, added: Vec::new() }
     }
 
     /// The rebalance that a plan's fix was tried with. None where that one cuts retention too.
@@ -60,7 +69,7 @@ impl PlanCommand {
             .then(|| Self::new(Job::Rebalance, &fix.flags.over(&Options { horizon_seconds, ..options.clone() })))
     }
 
-    /// The plan that running it makes.
+    /// The plan that running it makes. The snapshot must have the added brokers already.
     pub fn plan(&self, snapshot: &Snapshot) -> Result<Plan, PlanError> {
         let options = &self.options;
         match self.job {
@@ -69,6 +78,7 @@ impl PlanCommand {
             Job::SpreadRacks => ballast_planner::repair(snapshot, options, Repair { racks: true, ..Repair::default() }),
             Job::Replication { ref topic, factor } => ballast_planner::replication(snapshot, options, topic, factor),
             Job::Leaders => ballast_planner::even_leaders(snapshot, options),
+            Job::Drain(_) => ballast_planner::drain(snapshot, options),
         }
     }
 
@@ -78,7 +88,7 @@ impl PlanCommand {
         let drops_horizon = self.job.takes(configured).horizon_seconds.is_some() && self.options.horizon().is_none();
         let program = if drops_horizon { "BALLAST_HORIZON= ballast plan" } else { "ballast plan" };
         let words: Vec<_> = self.words(configured).iter().map(|word| shell_word(word)).collect();
-        [program, &words.join(" "), source, "-o plan.json"]
+        [program, &words.join(" "), source, if self.added.is_empty() { "-o plan.json" } else { "" }]
             .into_iter()
             .filter(|it| !it.is_empty())
             .collect::<Vec<_>>()
@@ -97,6 +107,7 @@ impl PlanCommand {
 
     /// The job, and each option that is not the default or not as `configured`.
     fn words(&self, configured: &Options) -> Vec<String> {
-        [self.job.words(), self.options.flags(&self.job.takes(configured)).concat()].concat()
+        let added = self.added.iter().flat_map(|broker| ["--add-broker".to_owned(), broker.to_string()]).collect();
+        [self.job.words(), added, self.options.flags(&self.job.takes(configured)).concat()].concat()
     }
 }

@@ -3,6 +3,7 @@
 //! Every command among the cures has been planned on the snapshot, and comes with what it reaches.
 
 mod assessment;
+mod capacity;
 mod causes;
 mod command;
 mod cure;
@@ -32,6 +33,9 @@ mod trial;
 use std::time::Duration;
 
 pub use assessment::Assessment;
+pub use capacity::{
+    Addition, Busiest, Capacity, Caveat, Drain, LastingPlan, Loss, NoDrain, Outlook, RepairOutcome, Retirement, Trend,
+};
 pub use causes::CauseGroup;
 pub use command::{Job, PlanCommand};
 pub use cure::{Cure, RepairAdvice};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_formats::terminal::{is_log_line, is_prompt};
+use ballast_formats::text::folded_rack;
 use ballast_model::{BrokerId, Bytes};
 use csv::StringRecord;
 
@@ -105,7 +106,7 @@ fn require_distinct_racks(sheet: &BrokerSheet) -> Result<(), ParseError> {
     racks.sort_by_key(|rack| rack.line);
     let mut seen = BTreeMap::new();
     for rack in racks {
-        let first = *seen.entry(cells::folded_rack(&rack.value)).or_insert(rack);
+        let first = *seen.entry(folded_rack(&rack.value)).or_insert(rack);
         if first.value != rack.value {
             let (name, other, line) = (excerpt(&rack.value), excerpt(&first.value), first.line);
             let cause = format!(

@@ -103,11 +103,6 @@ pub(crate) fn is_spreadsheet_error(text: &str) -> bool {
     ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"].iter().any(|it| text.starts_with(it))
 }
 
-/// The same for two spellings of one rack, such as `eu-1a` and `EU_1A`.
-pub(crate) fn folded_rack(name: &str) -> String {
-    name.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "-")
-}
-
 /// Also `3.0` and `1,001`, as a number format prints them.
 pub(crate) fn broker_id(cell: &str) -> Option<BrokerId> {
     let number = match plain_number(cell, true) {

@@ -41,8 +41,20 @@ impl Snapshot {
         let isr = entry.replicas.iter().copied().filter(|&id| old.ends_in_sync(id)).collect();
         let elr = old.elr.iter().copied().filter(|id| entry.replicas.contains(id)).collect();
         let leader = Some(old.leader_after(&entry.replicas, elect)?);
-        let (writes, tier) = (old.writes.clone(), old.tier.clone());
-        Some(Partition { id: old.id, leader, isr, replicas, elr, writes, tier, ..Partition::default() })
+        let observers = old.observers.iter().copied().filter(|id| entry.replicas.contains(id)).collect();
+        let (writes, reads, tier) = (old.writes.clone(), old.reads.clone(), old.tier.clone());
+        Some(Partition {
+            id: old.id,
+            leader,
+            isr,
+            replicas,
+            elr,
+            observers,
+            writes,
+            reads,
+            tier,
+            ..Partition::default()
+        })
     }
 
     fn trim(&mut self, cut: &Cut) {

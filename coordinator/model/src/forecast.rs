@@ -86,6 +86,21 @@ impl Growth {
         self.rate.bytes_in(time).min(self.most.unwrap_or(Bytes(u64::MAX)))
     }
 
+    /// When these together have gained this much. None if they level off first, or take over [`LONGEST_FORECAST`].
+    pub fn time_to_gain(growths: &[Self], bytes: Bytes) -> Option<Duration> {
+        let gain = |time| growths.iter().map(|growth| growth.within(time)).sum::<Bytes>();
+        let has_gained = |seconds| gain(Duration::from_secs(seconds)) >= bytes.max(Bytes(1));
+        let (mut early, mut late) = (0, LONGEST_FORECAST.as_secs());
+        if !has_gained(late) {
+            return None;
+        }
+        while late - early > 1 {
+            let middle = early.midpoint(late);
+            (early, late) = if has_gained(middle) { (early, middle) } else { (middle, late) };
+        }
+        Some(Duration::from_secs(late))
+    }
+
     /// How many times over a replica soon gains its size. With a horizon, the moves with most of this start first,
     /// since they relieve most growth for each byte copied.
     pub fn growth_urgency(self, size: Bytes, horizon: Option<Duration>) -> u64 {
@@ -163,16 +178,7 @@ impl Forecast {
 
     /// None if it levels off first, takes longer than [`LONGEST_FORECAST`], or has no rates.
     pub fn time_to_gain(&self, disk: DiskIndex, bytes: Bytes) -> Option<Duration> {
-        let has_gained = |seconds| self.gain(disk, Duration::from_secs(seconds)) >= bytes.max(Bytes(1));
-        let (mut early, mut late) = (0, LONGEST_FORECAST.as_secs());
-        if !has_gained(late) {
-            return None;
-        }
-        while late - early > 1 {
-            let middle = early.midpoint(late);
-            (early, late) = if has_gained(middle) { (early, middle) } else { (middle, late) };
-        }
-        Some(Duration::from_secs(late))
+        Growth::time_to_gain(self.disks[disk.0].as_deref()?, bytes)
     }
 
     pub fn time_until_full(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {

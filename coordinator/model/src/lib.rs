@@ -17,6 +17,7 @@ mod ids;
 mod json_fault;
 mod lag;
 mod move_limits;
+mod new_broker;
 mod pasted;
 mod plan;
 mod plan_file;
@@ -46,6 +47,7 @@ pub use ids::{BrokerId, LogDir, Place, Site, TopicPartition};
 pub use json_fault::json_fault;
 pub use lag::{FollowerWatch, LaggingFollower, Pace, StuckFollower};
 pub use move_limits::MoveLimits;
+pub use new_broker::{NewBroker, WrongRack};
 pub use pasted::find_json;
 pub use plan::{
     Cause, Move, Origin, Plan, PlanInfo, PlanKind, Reason, Reassignment, Shortfall, Side, Summary, TrafficShortfall,

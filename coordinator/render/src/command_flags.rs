@@ -7,7 +7,7 @@ use ballast_diagnose::PlanCommand;
 use ballast_executor::StopReason;
 use ballast_formats::text::shell_word;
 use ballast_model::wording::UNKNOWN_CONNECTION;
-use ballast_model::{BrokerId, Options, PlanKind};
+use ballast_model::{BrokerId, NewBroker, Options, PlanKind};
 
 const OPENING: &str = "`ballast ";
 pub(crate) const SERVER: &str = "--bootstrap-server";
@@ -21,6 +21,7 @@ pub struct CommandFlags {
     pub(crate) given: Vec<(&'static str, String)>,
     limits: Option<Options>,
     configured: Options,
+    added: Vec<NewBroker>,
 }
 
 impl CommandFlags {
@@ -40,6 +41,11 @@ impl CommandFlags {
     /// Adds the options that the configuration gives a bare `ballast plan`.
     pub fn with_configured(self, options: &Options) -> Self {
         Self { configured: options.clone(), ..self }
+    }
+
+    /// Adds the brokers that a plan imagines, since its fixes were tried with them.
+    pub fn with_added(self, brokers: &[NewBroker]) -> Self {
+        Self { added: brokers.to_vec(), ..self }
     }
 
     /// `command` is what follows `ballast`, quoted for a shell. The flags that it has already stay as they are.
@@ -71,6 +77,7 @@ impl CommandFlags {
 
     pub(crate) fn plan(&self, command: &PlanCommand) -> String {
         let source = self.given.iter().map(|(name, value)| format!("{name} {}", shell_word(value)));
+        let command = PlanCommand { added: [&self.added[..], &command.added].concat(), ..command.clone() };
         command.line(&self.configured, &source.collect::<Vec<_>>().join(" "))
     }
 

@@ -16,6 +16,7 @@ impl Judged<'_> {
     /// What is broken now comes before anything about the plan.
     pub(crate) fn headline(self, style: Style, tone: Tone, text: &str) -> String {
         self.outage().map(|outage| headline(style, Tone::Bad, &outage)).unwrap_or_default()
+            + &self.imagined_warning().map(|warning| headline(style, Tone::Warning, &warning)).unwrap_or_default()
             + &self.refill().map(|refill| headline(style, Tone::Warning, &refill)).unwrap_or_default()
             + &headline(style, tone, text)
     }

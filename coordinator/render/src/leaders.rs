@@ -79,7 +79,7 @@ impl<'a> Judged<'a> {
         let mut table = Table::headed(style, columns);
         for Leadership { broker, leads, preferred, .. } in rows {
             let counts = [leads.before, leads.after, preferred.before, preferred.after].map(|it| it.to_string());
-            table.row([broker.to_string()].into_iter().chain(counts));
+            table.row([self.broker_id(*broker)].into_iter().chain(counts));
         }
         section(style, "Leaders", &(table.render("  ") + &style.more("  ", left_out, "brokers")))
     }

@@ -1,5 +1,6 @@
 //! What people and scripts read. Every view is a pure function of its input.
 
+mod capacity;
 mod changes;
 mod command_flags;
 mod command_line;
@@ -9,6 +10,7 @@ mod drained;
 mod event;
 mod headline;
 mod history;
+mod imagined;
 mod job;
 mod json;
 mod layout;
@@ -28,6 +30,7 @@ mod traffic;
 mod verdict;
 mod verification;
 
+pub use capacity::CapacityView;
 pub use command_flags::CommandFlags;
 pub use event::{Event, Need};
 pub use history::{Author, History, HistoryEntry, Paused, RunRecord, pause_notice};

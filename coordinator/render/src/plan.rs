@@ -27,7 +27,11 @@ pub fn plan_text(assessment: &Assessment<'_>, files: &PlanFiles, style: Style) -
         shortfalls::text(plan, files, style),
         judged.traffic_shortfalls(style),
         summary.map(|summary| notes(&summary.notes, style)).unwrap_or_default(),
-        stock::text(judged, files, next_step.unwrap_or_default(), style),
+        if assessment.imagined.is_empty() {
+            stock::text(judged, files, next_step.unwrap_or_default(), style)
+        } else {
+            judged.imagined_section(style)
+        },
     ])
 }
 
@@ -50,6 +54,7 @@ pub fn plan_json(assessment: &Assessment<'_>, files: &PlanFiles) -> Value {
     view["apply_command"] = stock::apply_json(judged, files);
     view["leader_cure"] = json!(LeaderAdvice::of(judged, files).map(|advice| advice.json()));
     view["stock_commands"] = stock::json(judged, files);
+    judged.add_imagined_to(&mut view);
     view
 }
 

@@ -152,7 +152,7 @@ impl<'a> Judged<'a> {
             let flows = |direction| [before, after].map(|traffic| Flow::of(traffic, position, direction));
             let flows: Vec<_> = after.directions().flat_map(flows).flatten().collect();
             let rates = flows.iter().map(|it| it.bytes_per_second.to_string());
-            (distance(flows.iter().copied()), [broker.id.to_string()].into_iter().chain(rates).collect())
+            (distance(flows.iter().copied()), [self.broker_id(broker.id)].into_iter().chain(rates).collect())
         });
         Some(Rows::capped(["broker".to_owned()].into_iter().chain(headings).collect(), rows.collect(), most, style))
     }

@@ -274,7 +274,8 @@ impl<'a> Judged<'a> {
     /// A log dir is named only where the broker has several.
     pub(crate) fn site(self, site: &Site) -> String {
         match (self.has_several_log_dirs(site.broker), &site.log_dir) {
-            (false, _) => format!("broker {}", site.broker),
+            (false, _) => format!("broker {}", self.broker_id(site.broker)),
+            (true, _) if self.is_imagined(site.broker) => format!("{site} (imagined)"),
             (true, None) => format!("{site} (any)"),
             (true, Some(_)) => site.to_string(),
         }

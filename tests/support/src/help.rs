@@ -25,6 +25,7 @@ const VALUE_NAMES: &[&str] = &[
     "ID[:LOG_DIR]",
     "PERCENT",
     "POINTS",
+    "RACK:SIZE",
     "RATE",
     "SIZE",
     "TEXT",

@@ -1,4 +1,5 @@
 //! Runs `ballast plan` on generated clusters, beside planning by hand and beside only parsing the file.
+//! `ballast capacity` is timed on each too.
 //!
 //! `cargo bench -p ballast --bench planner` runs every shape. After `--`, `lumpy` picks one and `lumpy:7` its seed.
 //! `traffic` before those compares the flags for traffic and racks instead.
@@ -89,6 +90,7 @@ fn compare(shape: &Shape, seed: u64) -> Result<()> {
     let usage = measure::run(&this, &[BY_HAND, shape.name, &input, &output])?;
     print_result("by hand", quality(&snapshot, &output, &options)?, &usage);
     print_result("parse only", Default::default(), &measure::run(&this, &[PARSE, &input])?);
+    print_result("capacity", Default::default(), &measure::run(ballast, &["capacity", "--snapshot", &input])?);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod cancel;
+mod capacity;
 mod check;
 mod history;
 mod import;
@@ -25,6 +26,8 @@ pub(crate) enum Command {
     Status(Box<status::Status>),
     /// Write the disks, what is wrong, and a plan if one is given, as one HTML page
     Report(Box<report::Report>),
+    /// Show what losing a rack would do, which brokers could go, and how long the disks last
+    Capacity(Box<capacity::ShowCapacity>),
     /// Save the cluster's state to a file, which other commands read with --snapshot
     Snapshot(snapshot::SaveSnapshot),
     /// Build a snapshot from the output of kafka-topics and kafka-log-dirs
@@ -64,6 +67,7 @@ impl Command {
         match self {
             Self::Status(command) => command.run(),
             Self::Report(command) => command.run(),
+            Self::Capacity(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Plan(command) => command.run(),

@@ -4,16 +4,20 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ballast_check::Verdict;
-use ballast_diagnose::Assessment;
+use ballast_diagnose::{Assessment, Capacity};
 use ballast_formats::text::printable;
-use ballast_model::Options;
-use ballast_render::{ClusterPage, PlanFiles, Status, report_page, verdict_json, verdict_ruling};
+use ballast_model::{Options, Snapshot};
+use ballast_render::{CapacityView, ClusterPage, PlanFiles, Status, report_page, verdict_json, verdict_ruling};
 
+use super::capacity;
 use super::status::Survey;
 use crate::exit::{Exit, Result};
 use crate::files::{self, Destination};
 use crate::flags::ViewFlags;
-use crate::output;
+use crate::{drained, output};
+
+/// Up to here the plans behind the section on capacity take a few seconds at most.
+const MOST_REPLICAS_UNASKED: usize = 30_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Report {
@@ -24,6 +28,10 @@ pub(crate) struct Report {
     /// Also show this plan or reassignment file, judged as `ballast check` judges it
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+
+    /// Also show what `ballast capacity` does, which a small cluster's page without a plan has anyway
+    #[arg(long)]
+    with_capacity: bool,
 
     #[command(flatten)]
     pub survey: Survey,
@@ -67,12 +75,37 @@ impl Report {
         let judged = plan.as_ref().zip(verdict.as_ref());
         let assessment =
             judged.map(|(plan, verdict)| Assessment::new(&snapshot, plan, verdict, &options).with_leader_cure());
-        let page = report_page(&snapshot, &status, assessment.as_ref().map(|it| (it, &files)), self.view.all);
+        let capacity = self.capacity(&snapshot, goal)?;
+        let flags = files.flags.clone().with_configured(&self.survey.configured);
+        let capacity = capacity.as_ref().map(|capacity| CapacityView { snapshot: &snapshot, capacity, flags: &flags });
+        let page = report_page(&snapshot, &status, assessment.as_ref().map(|it| (it, &files)), capacity, self.view.all);
         destination.write(|out| out.write_all(page.as_bytes()))?;
         if !destination.is_stdout() {
             self.tell(&status, assessment.as_ref())?;
         }
         Ok(if verdict.as_ref().is_some_and(Verdict::has_errors) { Exit::RuleBroken } else { Exit::Done })
+    }
+
+    /// Unless it is asked for, it neither holds the page up nor fails it.
+    fn capacity(&self, snapshot: &Snapshot, options: Options) -> Result<Option<Capacity>> {
+        let Survey { source, state, configured, .. } = &self.survey;
+        let answer = || {
+            let options = Options { horizon_seconds: None, ..options };
+            capacity::answer(
+                snapshot,
+                options.keeping_empty(&drained::sites(source, state, snapshot), snapshot),
+                configured,
+            )
+        };
+        let is_small = snapshot.partitions().map(|(_, it)| it.replicas.len()).sum::<usize>() <= MOST_REPLICAS_UNASKED;
+        match (self.with_capacity, snapshot.controller_silent) {
+            (true, true) => {
+                output::warning("the page has no section on capacity, since the controller does not answer");
+                Ok(None)
+            }
+            (true, false) => answer().map(Some),
+            (false, is_silent) => Ok((is_small && !is_silent && self.plan.is_none()).then(|| answer().ok()).flatten()),
+        }
     }
 
     fn tell(&self, status: &Status<'_>, plan: Option<&Assessment<'_>>) -> Result<()> {

@@ -18,7 +18,7 @@ mod webhook;
 pub(crate) use folder::FolderFlags;
 pub(crate) use live::{LiveFlags, warn_if_unused};
 pub(crate) use monitoring::{ListenFlags, MetricsFile};
-pub(crate) use options::{GoalFlags, OptionFlags, RateFlags};
+pub(crate) use options::{CapacityFlags, GoalFlags, OptionFlags, RateFlags};
 pub(crate) use pace::PaceFlags;
 pub(crate) use retention::{HistoryFlags, RetentionFlags};
 pub(crate) use schedule::PassFlags;

@@ -1,6 +1,6 @@
 //! The flags that set a plan's goal and limits. One that is not given leaves the default, or what a plan stores.
 
-use ballast_model::{Goal, Heading, Options, PLAN_OPTIONS, Percent, PlanOption, Scope, Snapshot, Takes};
+use ballast_model::{Goal, Heading, Options, PLAN_OPTIONS, Percent, PlanKind, PlanOption, Scope, Snapshot, Takes};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::exit::{Failure, Result};
@@ -12,16 +12,23 @@ pub(crate) struct OptionFlags<const SET: u8 = ALL>(Vec<(&'static str, Vec<String
 const ALL: u8 = 0;
 const FOR_STATUS: u8 = 1;
 const FOR_SNAPSHOT: u8 = 2;
+const FOR_CAPACITY: u8 = 3;
 
 /// Only those that disks and traffic are judged by.
 pub(crate) type GoalFlags = OptionFlags<FOR_STATUS>;
 /// Only those that say what Kafka is asked.
 pub(crate) type RateFlags = OptionFlags<FOR_SNAPSHOT>;
+/// Only those that bear on every plan that `capacity` tries.
+pub(crate) type CapacityFlags = OptionFlags<FOR_CAPACITY>;
 
 impl<const SET: u8> OptionFlags<SET> {
     fn options() -> impl Iterator<Item = &'static PlanOption> {
         PLAN_OPTIONS.iter().filter(|it| match (SET, it.heading) {
             (ALL, _) | (FOR_STATUS, Heading::Traffic) => true,
+            (FOR_CAPACITY, Heading::Goal) => it.name != "tolerance",
+            (FOR_CAPACITY, Heading::WhatMayMove | Heading::HowMuch) => {
+                it.is_limit && it.why_unused_by(PlanKind::Drain).is_none()
+            }
             (FOR_STATUS, Heading::Goal) => it.scope == Scope::NewPlansAndForeignFiles,
             (_, heading) => heading == Heading::Traffic && it.name != "traffic-tolerance",
         })
@@ -30,6 +37,12 @@ impl<const SET: u8> OptionFlags<SET> {
     fn flag(option: &'static PlanOption) -> Arg {
         match option.name {
             "tolerance" => flag(option).conflicts_with("max-used"),
+            "max-used" if SET == FOR_CAPACITY => {
+                flag(option).help("Retire brokers only while no disk passes this percentage [default: 80]")
+            }
+            "horizon" if SET == FOR_CAPACITY => {
+                flag(option).help("Say what to add for the disks to last this long; needs agents [default: 90d]")
+            }
             "traffic" if SET != ALL => flag(option).help("Also ask Kafka for write and read rates"),
             _ => flag(option),
         }

@@ -101,6 +101,8 @@ fn control_characters_in_names_reach_no_terminal_view() {
         "plan repair",
         "plan drain 1 -o drain.json",
         "plan leaders",
+        "capacity",
+        &format!("plan --add-broker c{CONTROLS}:1TB"),
         &format!("plan replication single{CONTROLS} 2"),
         &format!("plan move logs{CONTROLS}-0 --from 2"),
         "plan trim --retention-topic logs* --retention-time 3h --max-used 50",

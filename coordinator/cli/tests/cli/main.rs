@@ -3,6 +3,7 @@
 mod advice;
 mod bad_input;
 mod browser;
+mod capacity;
 mod commands;
 mod config;
 mod cuts;

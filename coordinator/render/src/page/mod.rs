@@ -1,6 +1,7 @@
 //! The HTML page of `report` and `serve`: one file, with no script, that loads nothing. Its figures and its sentences
 //! come from the same views as the terminal's.
 
+mod capacity;
 mod contents;
 mod cuts;
 mod disks;
@@ -29,7 +30,7 @@ pub use self::service::{Records, ServicePage};
 use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
-use crate::{PlanFiles, Status};
+use crate::{CapacityView, PlanFiles, Status};
 
 /// A cluster, drawn. It borrows nothing, so `serve` can keep it long after the snapshot is freed.
 #[derive(Debug)]
@@ -96,6 +97,7 @@ pub fn report_page(
     snapshot: &Snapshot,
     status: &Status<'_>,
     plan: Option<(&Assessment<'_>, &PlanFiles)>,
+    capacity: Option<CapacityView<'_>>,
     all: bool,
 ) -> String {
     let (cluster, style) = (ClusterPage::new(snapshot, status, all), Style { all, ..Style::default() });
@@ -109,11 +111,12 @@ pub fn report_page(
     let advice = if needs_no_other { &cluster.advice_beside_a_plan } else { &cluster.advice };
     let caveats = top::Caveats { has_notices: !status.notices.is_empty(), ..Default::default() };
     let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
+    let capacity = capacity.map(capacity::section);
     let document = Document {
         cluster_id: cluster.id.as_deref(),
         facts: cluster.facts(),
         top: html! { (top::card(&cluster, &caveats, advice)) (top::notices(&status.notices)) (card) },
-        sections: sections.collect(),
+        sections: sections.chain(&capacity).collect(),
         refresh: None,
     };
     document.into_html()

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use ballast_check::{Severity, Verdict};
 use ballast_diagnose::Assessment;
+use ballast_formats::units::BadValue;
 use ballast_gather::{HistoryRequest, Settings};
-use ballast_model::{Options, Plan, PlanKind, PlanOption, Snapshot, Summary};
+use ballast_model::{NewBroker, Options, Plan, PlanKind, PlanOption, Snapshot, Summary};
 use ballast_planner::PlanError;
 use ballast_render::{PlanFiles, Style};
 
 use crate::exit::{Exit, Failure, Result};
-use crate::flags::{OptionFlags, RetentionFlags, Source, StateFlag, ViewFlags};
+use crate::flags::{Listed, OptionFlags, RetentionFlags, Source, StateFlag, ViewFlags};
 use crate::plan_files::PlanWriter;
 use crate::{drained, output};
 
@@ -41,6 +42,10 @@ pub(super) struct PlanFlags {
     #[arg(long)]
     split_waves: bool,
 
+    /// Only show the plan, as if there were one more broker, such as a:2TB, or a:6x2TB with six disks; may be repeated
+    #[arg(long, value_name = "RACK:SIZE", value_parser = new_brokers, allow_hyphen_values = true)]
+    add_broker: Vec<Listed<NewBroker>>,
+
     /// What the configuration gives a bare `ballast plan`, for the commands that a plan suggests.
     #[arg(skip)]
     pub configured: Options,
@@ -49,8 +54,8 @@ pub(super) struct PlanFlags {
 impl PlanFlags {
     /// A flag that the kind has no use for is still parsed, so that the error can say why.
     pub(super) fn resolve(&self, kind: PlanKind) -> Result<Options> {
-        let mut given =
-            self.options.given().chain(self.retention.given()).chain(self.split_waves.then_some("split-waves"));
+        let own = [self.split_waves.then_some("split-waves"), self.add_broker.first().map(|_| "add-broker")];
+        let mut given = self.options.given().chain(self.retention.given()).chain(own.into_iter().flatten());
         if let Some((flag, why)) = given.find_map(|flag| Some((flag, why_unused(flag, kind)?))) {
             return Err(Failure::bad_input(format!("--{flag} does not apply, since {why}; leave it out")));
         }
@@ -84,17 +89,24 @@ impl PlanFlags {
             .load_by(Settings { history, watch_followers, ..self.source.settings_for(options)? }, self.view.all)?;
         self.state.warn_of_recent_runs(&mut snapshot);
         self.options.require_rates(&snapshot)?;
+        let added = self.add_broker.concat();
+        NewBroker::check_racks(&added, &snapshot).map_err(Failure::bad_input)?;
+        let imagined: Vec<_> = snapshot.add_brokers(&added).into_iter().zip(added.iter().cloned()).collect();
         let plan = ballast_diagnose::plan_with_fixes(&snapshot, options, |options| planner(&snapshot, options))
             .map_err(|error| Failure::either(!matches!(error, PlanError::Brake(_)), error))?;
         let options = plan.info.as_ref().map_or(options, |info| &info.options);
         let verdict = checked(&snapshot, &plan, options)?;
-        let assessment = Assessment::new(&snapshot, &plan, &verdict, options)
-            .with_leader_cure()
-            .with_drained(&drained::sites(&self.source, &self.state, &snapshot));
+        let assessment = Assessment::new(&snapshot, &plan, &verdict, options).with_drained(&drained::sites(
+            &self.source,
+            &self.state,
+            &snapshot,
+        ));
+        let assessment =
+            if added.is_empty() { assessment.with_leader_cure() } else { Assessment { imagined, ..assessment } };
         let written = writer.as_ref().map(|writer| writer.write(&plan)).transpose()?.unwrap_or_default();
 
         let plan_is_on_stdout = writer.is_some_and(|writer| writer.is_stdout());
-        let flags = self.source.command_flags(&self.state).with_configured(&self.configured);
+        let flags = self.source.command_flags(&self.state).with_configured(&self.configured).with_added(&added);
         let files = PlanFiles { written: if plan_is_on_stdout { Vec::new() } else { written }, flags };
         let text = |style| ballast_render::plan_text(&assessment, &files, style);
         if plan_is_on_stdout {
@@ -108,6 +120,12 @@ impl PlanFlags {
     }
 
     fn writer(&self) -> Result<Option<PlanWriter<'_>>> {
+        if !self.add_broker.is_empty() && (self.output.is_some() || self.split_waves) {
+            return Err(Failure::bad_input(
+                "a plan for brokers that do not exist cannot be written; leave out -o and --split-waves to see it, or \
+                 start the brokers and plan without --add-broker",
+            ));
+        }
         match &self.output {
             Some(path) => PlanWriter::new(path, self.split_waves, self.source.inputs()).map(Some),
             None if self.split_waves => {
@@ -116,6 +134,13 @@ impl PlanFlags {
             None => Ok(None),
         }
     }
+}
+
+/// Commas part brokers, unless that would hide the fault of a size such as `1,5TB`.
+fn new_brokers(word: &str) -> std::result::Result<Vec<NewBroker>, BadValue> {
+    let is_list =
+        word.split(',').all(|it| it.contains(':')) || word.split(',').all(|it| it.parse::<NewBroker>().is_ok());
+    if is_list { word.split(',').map(str::parse).collect() } else { Ok(vec![word.parse()?]) }
 }
 
 pub(super) fn hide_if_unused(flag: clap::Arg, kind: PlanKind) -> clap::Arg {
@@ -130,6 +155,9 @@ fn why_unused(flag: &str, kind: PlanKind) -> Option<&'static str> {
         (PlanKind::Leaders | PlanKind::Demote, true) => Some("a change of leaders deletes no records"),
         (PlanKind::Leaders | PlanKind::Demote, _) if flag == "split-waves" => {
             Some("a change of leaders only reorders replicas")
+        }
+        (PlanKind::Leaders | PlanKind::Demote | PlanKind::Trim, _) if flag == "add-broker" => {
+            Some("this plan copies nothing, so a new broker would stay empty")
         }
         _ => PlanOption::named(flag)?.why_unused_by(kind),
     }

@@ -3,7 +3,7 @@
 
 mod cases;
 mod property;
-mod sick;
+pub(crate) mod sick;
 
 use ballast_model::{Plan, Snapshot};
 use serde_json::Value;

@@ -65,7 +65,7 @@ pub(super) fn cluster(seed: u64) -> Snapshot {
     snapshot
 }
 
-pub(super) fn kill(snapshot: &mut Snapshot, id: BrokerId) {
+pub(crate) fn kill(snapshot: &mut Snapshot, id: BrokerId) {
     let broker = &mut snapshot.brokers[id.0 as usize - 1];
     (broker.alive, broker.disks) = (false, Vec::new());
     for partition in snapshot.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
