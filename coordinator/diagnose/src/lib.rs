@@ -3,6 +3,7 @@
 //! Every command among the cures has been planned on the snapshot, and comes with what it reaches.
 
 mod assessment;
+mod capacity;
 mod causes;
 mod clutter;
 mod command;
@@ -33,6 +34,9 @@ mod trial;
 use std::time::Duration;
 
 pub use assessment::Assessment;
+pub use capacity::{
+    Addition, Busiest, Capacity, Caveat, Drain, LastingPlan, Loss, NoDrain, Outlook, RepairOutcome, Retirement, Trend,
+};
 pub use causes::CauseGroup;
 pub use clutter::Clutter;
 pub use command::{Job, PlanCommand};

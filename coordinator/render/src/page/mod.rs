@@ -2,6 +2,7 @@
 //! come from the same views as the terminal's.
 
 mod brokers;
+mod capacity;
 mod contents;
 mod cuts;
 mod disks;
@@ -33,7 +34,7 @@ pub use self::service::{Records, ServicePage};
 use crate::cuts::Cuts;
 use crate::layout::{Style, Tone, count};
 use crate::verdict::Judged;
-use crate::{Notice, PlanFiles, Status};
+use crate::{CapacityView, Notice, PlanFiles, Status};
 
 /// A cluster, drawn. It borrows nothing, so `serve` can keep it long after the snapshot is freed.
 #[derive(Debug)]
@@ -106,6 +107,7 @@ pub fn report_page(
     snapshot: &Snapshot,
     status: &Status<'_>,
     plan: Option<(&Assessment<'_>, &PlanFiles)>,
+    capacity: Option<CapacityView<'_>>,
     all: bool,
 ) -> String {
     let (cluster, style) = (ClusterPage::new(snapshot, status, all), Style { all, ..Style::default() });
@@ -119,11 +121,12 @@ pub fn report_page(
     let caveats = top::Caveats::of(&cluster.notices);
     let advice = if needs_no_other || caveats.has_run { &cluster.advice_beside_a_plan } else { &cluster.advice };
     let sections = cluster.urgent.iter().chain(&of_plan).chain([&cluster.disks]).chain(&cluster.details);
+    let capacity = capacity.map(capacity::section);
     let document = Document {
         cluster_id: cluster.id.as_deref(),
         facts: cluster.facts(),
         top: html! { (top::card(&cluster, &caveats, advice)) (top::notices(&cluster.notices)) (card) },
-        sections: sections.collect(),
+        sections: sections.chain(&capacity).collect(),
         refresh: None,
     };
     document.into_html()
