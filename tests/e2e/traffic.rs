@@ -44,7 +44,8 @@ fn rates_are_true_one_plan_brings_in_a_new_broker_and_a_demoted_one_leads_nothin
     operator.apply(&cluster, &file, &[])?.finish()?.exited_with(0)?;
     operator.verify(&cluster, &file)?.exited_with(0)?;
     the_brokers_count_even_traffic(&cluster)?;
-    let status = operator.run(&cluster, &["status", "--traffic", "--json"])?.json()?;
+    // The rates are measured anew, so they get the same allowance as the brokers' counters.
+    let status = operator.run(&cluster, &["status", "--traffic", "--traffic-tolerance=15", "--json"])?.json()?;
     assert_eq!([&status["settled"], &status["traffic"]["even"]], [true, true], "{status}");
 
     operator.run(&cluster, &["plan", "demote", "2", "-o", "demote.json"])?.exited_with(0)?;

@@ -46,6 +46,9 @@ pub struct DiskStatus<'a> {
     /// It was drained, or `--keep-empty` names it. It is then settled however empty it is.
     #[serde(skip)]
     pub is_kept_empty: bool,
+    /// Whether `used_bytes_after_moves` may hold what new tiered replicas have yet to gain.
+    #[serde(skip)]
+    pub counts_growing_replicas: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -146,6 +149,7 @@ pub(crate) fn survey<'a>(
             seconds_until_full: time.map(|time| time.as_secs()),
             until_full_differs_by: rate.zip(time).and_then(|(rate, time)| ForecastBasis::of(disk, rate, time)),
             is_kept_empty: disk.is_kept_empty(options),
+            counts_growing_replicas: table.has_growing_replicas(),
             ..DiskStatus::empty(disk, DiskState::of(disk, band, options.hard_limit))
         }
     };
@@ -204,6 +208,7 @@ impl<'a> DiskStatus<'a> {
             used_bytes: disk.used_bytes,
             used_percent: disk.used_bytes.zip(capacity).map(|(used, capacity)| used.percent_of(capacity)),
             used_bytes_after_moves: load.map(|load| load.settled),
+            counts_growing_replicas: false,
             freeing_bytes: load.map(|load| load.freeing),
             growth_bytes_per_second: None,
             seconds_until_full: None,

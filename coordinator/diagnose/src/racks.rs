@@ -47,7 +47,9 @@ impl<'a> Racks<'a> {
         let open = self.snapshot.brokers.iter().filter(|it| it.alive).filter(can_receive);
         let open: BTreeSet<_> = open.map(|broker| self.of_broker[&broker.id]).collect();
         let (mut racks, mut found) = (Vec::new(), Vec::new());
-        for (topic, partition) in self.snapshot.partitions().filter(|(_, it)| !it.is_reassigning()) {
+        // A constraint may ask for just that.
+        let free = self.snapshot.partitions().filter(|(topic, it)| topic.constraint.is_none() && !it.is_reassigning());
+        for (topic, partition) in free {
             self.list(partition.settled_brokers(), &mut racks);
             if racks.windows(2).any(|pair| pair[0] == pair[1]) && open.iter().any(|rack| !racks.contains(rack)) {
                 found.push(format!("{}-{}", topic.name, partition.id));

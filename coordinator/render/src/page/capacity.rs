@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::parts::{Section, command, marked, table};
+use super::prose::prose;
 use crate::CapacityView;
 use crate::capacity::Part;
 use crate::layout::Tone;
@@ -20,8 +21,8 @@ pub(super) fn section(view: CapacityView<'_>) -> Section {
 
 fn part(part: &Part) -> Markup {
     match part {
-        Part::Text(text) => html! { p { (text) } },
-        Part::Bullets(items) => html! { ul { @for item in items { li { (item) } } } },
+        Part::Text(text) => html! { p { (prose(text)) } },
+        Part::Bullets(items) => html! { ul { @for item in items { li { (prose(item)) } } } },
         Part::Command(line) => command(line),
         Part::Table { name, headings, rows } => {
             let classes = [""].into_iter().chain(std::iter::repeat("n"));
@@ -36,5 +37,5 @@ fn part(part: &Part) -> Markup {
 }
 
 fn toned(tone: Tone, text: &str) -> Markup {
-    html! { @if tone == Tone::Plain { (text) } @else { (marked(tone, text)) } }
+    html! { @if tone == Tone::Plain { (prose(text)) } @else { (marked(tone, text)) } }
 }

@@ -8,6 +8,11 @@ fn as_json(snapshot: &Snapshot) -> Value {
     serde_json::to_value(status(snapshot)).unwrap()
 }
 
+/// On one line.
+fn text(snapshot: &Snapshot) -> String {
+    status(snapshot).text(Style::default()).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// The text from one heading up to another.
 fn between(snapshot: &Snapshot, first: &str, next: &str) -> String {
     let text = status(snapshot).text(Style::default());
@@ -275,6 +280,22 @@ fn an_observer_keeps_no_partition_writable_when_a_rack_is_lost() {
     let partition = &mut snapshot.topics[0].partitions[0];
     partition.observers = partition.isr.split_off(3);
     assert_eq!(as_json(&snapshot)["risks"][0]["racks"], json!([{"rack": "a", "partitions": ["t-0"]}]));
+}
+
+#[test]
+fn replicas_that_a_constraint_puts_in_one_rack_are_not_to_be_spread() {
+    let mut snapshot = Sketch::brokers(&["a", "a", "b"], GIB).partition("t", &[1, 2], 1).build();
+    assert!(text(&snapshot).contains("share a rack"));
+    let replicas = vec![Some("a".to_owned()); 2];
+    snapshot.topics[0].constraint = Some(Box::new(ballast_model::Constraint { replicas, observers: Vec::new() }));
+    assert!(!text(&snapshot).contains("share a rack"));
+}
+
+#[test]
+fn a_tiered_replicas_growth_is_not_put_down_to_moves() {
+    let mut snapshot = Sketch::brokers(&["a", "b"], GIB).partition("t", &[1, 2], GIB / 4).tiered("t", 90).build();
+    snapshot.topics[0].partitions[0].replicas[1].bytes = Some(ballast_model::Bytes(0));
+    assert!(text(&snapshot).contains("50.0% once all replicas have their full size"), "{}", text(&snapshot));
 }
 
 #[test]

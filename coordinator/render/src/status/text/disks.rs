@@ -125,7 +125,11 @@ pub(crate) fn remarks(disk: &DiskStatus<'_>, with_source: bool) -> Vec<String> {
         && Some(after) != disk.used_bytes
     {
         let only_frees = disk.freeing_bytes.map(|freeing| after + freeing) == disk.used_bytes;
-        let when = if only_frees { "Kafka has freed what it is deleting" } else { "the moves under way end" };
+        let when = match disk.counts_growing_replicas {
+            _ if only_frees => "Kafka has freed what it is deleting",
+            true => "all replicas have their full size",
+            false => "the moves under way end",
+        };
         remarks.push(format!("{} once {when}", after.percent_of(capacity)));
     }
     if !disk.shared_with.is_empty() {
