@@ -67,6 +67,8 @@ fn a_colleagues_move_and_throttles_are_untouched() -> Result<()> {
     // At this rate their copy would take five minutes.
     cluster.reassign(&by_hand(&cluster, &[("orders-0", &[2, 3])])?, &["--execute", "--throttle", "100000"])?;
     wait_until("their move shows", || Ok(client.placements()?["orders-0"].replicas == [2, 3, 1]))?;
+    // Kafka 2.4's tool throttles every broker of the topic.
+    client.set_broker_configs(4, &[])?;
     let before = ClusterState::read(&client)?;
 
     // Ours shares their topic's lists, and the rate that they gave broker 2.
