@@ -51,8 +51,8 @@ impl Placement {
 pub struct Client {
     pub(crate) config: ClientConfig,
     pub(crate) admin: AdminClient<DefaultClientContext>,
-    /// ZooKeeper's address, if the brokers do not show their throttle rates.
-    pub(crate) hidden_rates_in: Option<SocketAddr>,
+    /// ZooKeeper's address, if the brokers are too old to show their throttle rates.
+    pub(crate) old_zookeeper: Option<SocketAddr>,
 }
 
 impl Client {
@@ -60,7 +60,7 @@ impl Client {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", bootstrap_server).set("allow.auto.create.topics", "false");
         config.set("reconnect.backoff.max.ms", "200");
-        Ok(Self { admin: config.create()?, config, hidden_rates_in: None })
+        Ok(Self { admin: config.create()?, config, old_zookeeper: None })
     }
 
     /// For a producer or consumer of one's own.
@@ -189,6 +189,10 @@ impl Client {
                 self.set_topic_configs(topic, &[])?;
             }
         }
+        // Kafka 2.4 keeps its tool's request if the topic is deleted first, and the tool then takes no other.
+        if let Some(at) = self.old_zookeeper {
+            wait_until("the tool's moves have ended", || Ok(!zookeeper::has_reassignment(at)?))?;
+        }
         self.delete_topics(&topics.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
@@ -240,7 +244,7 @@ impl Client {
         for described in block_on(self.admin.describe_configs([&resource], &AdminOptions::new()))? {
             let entries = described?.entries.into_iter();
             for entry in entries.filter(|entry| entry.source == own) {
-                let value = match (entry.value, resource, self.hidden_rates_in) {
+                let value = match (entry.value, resource, self.old_zookeeper) {
                     (None, ResourceSpecifier::Broker(id), Some(at)) => zookeeper::broker_setting(at, id, &entry.name)?,
                     (value, ..) => value,
                 };

@@ -1,4 +1,4 @@
-//! Reads the throttle rates that Kafka 2.4 hides from its clients out of ZooKeeper.
+//! Reads what Kafka 2.4 hides from its clients, such as throttle rates, out of ZooKeeper.
 //!
 //! Tests poll for them, which the seconds that a stock tool takes to start would not allow.
 
@@ -20,6 +20,11 @@ const ERROR_AT: usize = 12;
 pub(crate) fn broker_setting(zookeeper: SocketAddr, broker: BrokerId, key: &str) -> Result<Option<String>> {
     let Some(node) = read_node(zookeeper, &format!("/config/brokers/{broker}"))? else { return Ok(None) };
     Ok(serde_json::from_slice::<Value>(&node)?["config"][key].as_str().map(str::to_owned))
+}
+
+/// Whether a move that Kafka 2.4's own tool began has yet to end.
+pub(crate) fn has_reassignment(zookeeper: SocketAddr) -> Result<bool> {
+    Ok(read_node(zookeeper, "/admin/reassign_partitions")?.is_some())
 }
 
 fn read_node(zookeeper: SocketAddr, path: &str) -> Result<Option<Vec<u8>>> {

@@ -158,8 +158,8 @@ impl Cluster {
     }
 
     pub fn client(&self) -> Result<Client> {
-        let hidden_rates_in = self.site.zookeeper().filter(|_| self.release().hides_throttle_rates());
-        Ok(Client { hidden_rates_in, ..Client::new(&self.bootstrap_server())? })
+        let old_zookeeper = self.site.zookeeper().filter(|_| self.release().hides_throttle_rates());
+        Ok(Client { old_zookeeper, ..Client::new(&self.bootstrap_server())? })
     }
 
     /// A folder for plans and other files, removed with the cluster.
