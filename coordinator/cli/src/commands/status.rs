@@ -19,7 +19,7 @@ pub(crate) struct Status {
     #[arg(long, value_name = "N", default_value = "3", value_parser = ballast_formats::units::parse_count, allow_negative_numbers = true)]
     top: usize,
 
-    /// Exit with 3 if a partition is offline or under its minimum, a disk is over the hard limit, or a setting is owed
+    /// Exit with 3 if a partition is offline or under its minimum, a disk is above the hard limit, or a setting is owed
     #[arg(long)]
     check: bool,
 }

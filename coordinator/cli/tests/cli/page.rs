@@ -298,7 +298,7 @@ fn three_hundred_brokers_fit_a_few_screens_and_what_is_capped_says_so() {
     let entry = |id: i32| {
         let (leader, target) = ((id + 2) % 300 + 1, (id + 3) % 300 + 1);
         let mut entry =
-            Reassignment::to_brokers(TopicPartition::new(&topic(id), id % 10), [leader, target].map(BrokerId).into());
+            Reassignment::to_brokers(TopicPartition::new(topic(id), id % 10), [leader, target].map(BrokerId).into());
         entry.log_dirs[1] = Some(format!("/data/{}", id / 300).as_str().into());
         entry
     };

@@ -15,7 +15,7 @@ impl CapacityView<'_> {
         let (outlook, limit) = (self.capacity.outlook.as_ref()?, self.capacity.hard_limit);
         let it = outlook.first_rack.as_ref().map_or("the cluster".to_owned(), |rack| format!("rack {rack}"));
         let (tone, claim) = match outlook.trend {
-            Trend::OverAlready => (Tone::Bad, format!("{it} is over the hard limit of {limit} already")),
+            Trend::OverAlready => (Tone::Bad, format!("{it} is above the hard limit of {limit} already")),
             Trend::ReachesLimit(time) => {
                 let date = self.date(time).map(|date| format!(" on {}", date.strftime("%Y-%m-%d"))).unwrap_or_default();
                 let tone = if Some(time) <= outlook.horizon { Tone::Warning } else { Tone::Plain };

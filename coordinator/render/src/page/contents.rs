@@ -101,7 +101,7 @@ pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
             @if !excess.lines.is_empty() {
                 h3 { (excess.title) }
                 (bullets(&excess.lines, "partitions", style))
-                p { (prose(&excess.advice)) }
+                p { (prose(excess.advice)) }
             }
         }
     };

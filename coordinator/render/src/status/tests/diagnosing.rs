@@ -204,7 +204,7 @@ fn a_silent_controller_opens_the_verdict_and_no_plan_is_suggested() {
     assert!(status(&snapshot).next_command.is_some());
     snapshot.controller_silent = true;
     let status = status(&snapshot);
-    assert!(status.summary.starts_with("The controller does not answer. 1 disk over"), "{}", status.summary);
+    assert!(status.summary.starts_with("The controller does not answer. 1 disk above"), "{}", status.summary);
     assert!(status.next_command.is_none());
 }
 
