@@ -13,7 +13,7 @@ pub enum ReadError {
     Io { path: PathBuf, cause: io::Error },
     #[error("{} is larger than {limit}, the limit for this kind of file; check that it is the right one", path.display())]
     TooLarge { path: PathBuf, limit: Bytes },
-    #[error("{} is not text; check that it is the right file, or save it as UTF-8", path.display())]
+    #[error("{} is not text, or is in an encoding such as Windows-1252; save it as UTF-8, or check that it is the right file", path.display())]
     NotText { path: PathBuf },
 }
 
@@ -91,6 +91,12 @@ mod tests {
         assert!(matches!(read_back(b"a\nb\xff", 99), Err(ReadError::NotText { .. })));
         assert!(matches!(read_back(b"abcd", 3), Err(ReadError::TooLarge { .. })));
         assert!(matches!(read(Path::new("/dev/zero"), Bytes(1000)), Err(ReadError::TooLarge { .. })));
+    }
+
+    #[test]
+    fn the_encoding_that_spreadsheets_save_in_is_named() {
+        let error = read_back(b"id;rack\r\n1;z\xfcrich\r\n", 99).unwrap_err().to_string();
+        assert!(error.contains("Windows-1252; save it as UTF-8"), "{error}");
     }
 
     #[test]

@@ -50,7 +50,7 @@ impl Explanation {
         let waves: Vec<Vec<Reassignment>> = parts.iter().map(|wave| wave.iter().map(entry).collect()).collect();
         let why = match problem.options.horizon() {
             Some(_) => "no other move keeps a disk under the hard limit until the horizon",
-            None => "no other move relieves a disk that is over the hard limit",
+            None => "no other move relieves a disk that is above the hard limit",
         };
         self.notes.extend(racks::traded_note(problem, waves.iter().flatten(), why));
         self.notes.extend(racks::warning(problem.snapshot));

@@ -32,7 +32,7 @@ fn a_disk_over_the_hard_limit_trades_as_little_as_takes_it_under_and_says_so() {
     for max_moves in [None, Some(1)] {
         let outcome = rebalance(&snapshot, &Options { max_moves, ..Options::default() });
         let traded = "t3-0 trades a named rack for a broker without one, since no other move relieves a disk that is \
-                      over the hard limit.";
+                      above the hard limit.";
         assert_eq!(outcome.moves(), [(2, 4, 100)]);
         assert_eq!(notes(&outcome.plan), [traded, WARNING]);
     }
