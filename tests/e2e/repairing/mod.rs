@@ -1,6 +1,7 @@
 //! `plan repair`, `drain`, `replication` and `leaders`, on six brokers in three racks.
 
 mod arranging;
+mod capacity;
 mod causes;
 mod dead_brokers;
 mod stuck;
