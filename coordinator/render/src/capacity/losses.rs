@@ -27,12 +27,13 @@ impl CapacityView<'_> {
         }
         let any = if losses.len() > 1 { "any one rack or broker" } else { "any one broker" };
         let survives = format!("Every partition stays available after the loss of {any}");
-        Some(match (worst.repair.fits, losses.iter().all(|loss| loss.repair.fits.is_some())) {
-            (Some(false), _) => {
-                (Tone::Warning, format!("{survives}, but {} could not be repaired in full.", name(worst)))
-            }
-            (_, false) => (Tone::Warning, format!("{survives}. Whether each repair fits is unknown.")),
-            (_, true) => (Tone::Good, format!("{survives}, and a repair fits.")),
+        let unfit: Vec<_> = losses.iter().filter(|loss| loss.repair.fits == Some(false)).map(name).collect();
+        Some(if !unfit.is_empty() {
+            (Tone::Warning, format!("{survives}, but a full repair does not fit for {}.", unfit.join(", ")))
+        } else if losses.iter().any(|loss| loss.repair.fits.is_none()) {
+            (Tone::Warning, format!("{survives}. Whether each repair fits is unknown."))
+        } else {
+            (Tone::Good, format!("{survives}, and a repair fits."))
         })
     }
 
@@ -97,7 +98,7 @@ fn remarks(losses: &[Loss]) -> Vec<String> {
         each.collect::<Vec<_>>().join(", ")
     };
     let left_out =
-        reasons.into_iter().map(|(why, counts)| format!("Partitions left out of the repair: {}. {why}", each(counts)));
+        reasons.into_iter().map(|(why, counts)| format!("Partitions left out of the repair: {}. For each: {why}", each(counts)));
     // A lost rack leaves fewer to spread over, as is plain.
     let crowded = losses.iter().filter(|loss| loss.rack.is_none() && loss.repair.less_spread > 0).map(|loss| {
         format!(

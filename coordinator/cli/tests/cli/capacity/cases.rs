@@ -42,6 +42,13 @@ fn a_roomy_cluster_survives_every_loss_and_can_spare_a_broker_of_each_rack() {
 }
 
 #[test]
+fn the_headline_names_every_loss_whose_repair_does_not_fit() {
+    let said = holding(&with_min_isr(even(&SIX, 3, 36, 35), 2)).run("capacity --snapshot s.json").exits(0).stdout;
+    let said = said.replace('\n', " ");
+    assert!(said.contains("a full repair does not fit for rack a, rack b, rack c."), "{said}");
+}
+
+#[test]
 fn the_drain_runs_as_printed_beside_a_configuration() {
     let scratch = holding(&roomy());
     scratch.write("c.toml", "max-used = 85\nhorizon = '1h'\nexclude-topic = 't'\nmax-moves = 1");
