@@ -2,12 +2,13 @@
 
 use ballast_formats::text::printable;
 use ballast_model::{
-    Broker, BrokerId, Bytes, LogDir, Origin, Partition, Plan, Reassignment, Replica, Snapshot, Topic, TopicPartition,
+    Broker, BrokerId, Bytes, LogDir, Origin, Partition, Plan, Reassignment, Replica, Site, Snapshot, Topic,
+    TopicPartition,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::finding::Findings;
-use crate::{ReplicaCopy, Role, Rule, Site};
+use crate::{ReplicaCopy, Role, Rule};
 
 #[derive(Default)]
 pub(crate) struct Reading<'a> {

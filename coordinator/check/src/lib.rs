@@ -20,7 +20,6 @@ mod verify;
 
 use ballast_model::{Band, DiskTable, MoveLimits, Options, Plan, Snapshot};
 
-pub use ballast_model::{DELETION_DELAY, Site};
 pub use drain::{Evidence, LeftReplica, Presence, Remains, remains};
 pub use finding::{Finding, Rule, Severity};
 pub use gaps::Gaps;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use ballast_model::{Band, BrokerId, DiskTable, Options, Percent, Snapshot};
 use serde::Serialize;
 
-use crate::outage::retired_brokers;
 use crate::partitions::{Problem, diagnose};
 use crate::{
     BusyPartition, CauseGroup, DiskAdvice, DiskState, DiskStatus, GiantPartition, GrowingCompacted, JudgedFolder,
@@ -118,7 +117,7 @@ impl<'a> Findings<'a> {
         Self {
             settled: counted().next().is_some() && counted().all(|(_, load)| band.is_settled(load, load.settled)),
             healthy: outage.is_empty() && dead_brokers.is_empty() && unhealthy_partitions.is_empty(),
-            retired_brokers: retired_brokers(snapshot),
+            retired_brokers: snapshot.retired_brokers(),
             disks: disks::survey(snapshot, &table, band, &whole, top),
             busiest_partitions: growth::busiest(snapshot),
             traffic: TrafficSurvey::of(snapshot, &whole),

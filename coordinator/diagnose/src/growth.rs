@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use ballast_model::{BrokerId, Bytes, DiskTable, Growth, Partition, Percent, Rate, Replica, Snapshot, Topic};
+use ballast_model::{BrokerId, Bytes, DiskTable, Growth, Keeping, Partition, Percent, Rate, Replica, Snapshot, Topic};
 use serde::Serialize;
 
 /// Enough to name the culprit. A snapshot has every rate.
 const BUSIEST: usize = 5;
-/// Kafka's default.
-const USUAL_SEGMENT: Bytes = Bytes::gib(1);
 /// However small the segments, less than this is not worth anyone's time.
 const LEAST_EXCESS: Bytes = Bytes::mib(64);
 /// The cleaner's default is to wait until a log has doubled, so only one that has tripled is overdue.
@@ -155,6 +153,6 @@ fn only_growing<'a>(topic: &'a Topic, partition: &Partition) -> Option<GrowingCo
 
 /// Each broker rolls, cleans and deletes whole segments in its own time, so two of them prove nothing.
 fn slack(topic: &Topic) -> Bytes {
-    let segment = topic.keeping.as_ref().map_or(USUAL_SEGMENT, |keeping| keeping.segment_bytes);
+    let segment = topic.keeping.as_ref().map_or(Keeping::DEFAULT_SEGMENT, |keeping| keeping.segment_bytes);
     (segment + segment).max(LEAST_EXCESS)
 }

@@ -30,7 +30,7 @@ impl Outage {
     pub fn from_diagnoses(snapshot: &Snapshot, diagnoses: &[Diagnosis<'_>]) -> Self {
         let with = |problem| diagnoses.iter().filter(|it| it.problem == Some(problem)).count();
         let (live, dead): (Vec<_>, Vec<_>) = snapshot.brokers.iter().partition(|broker| broker.alive);
-        let retired = retired_brokers(snapshot);
+        let retired = snapshot.retired_brokers();
         Self {
             offline_partitions: with(Problem::Offline),
             under_min_isr_partitions: with(Problem::UnderMinIsr),
@@ -60,17 +60,4 @@ fn silent_brokers(snapshot: &Snapshot) -> Vec<BrokerId> {
         sized.extend(partition.replicas.iter().filter(|it| it.log_bytes.is_some()).map(|it| it.broker));
     }
     suspects.into_iter().filter(|id| holding.contains(id) && !sized.contains(id) && !sized.is_empty()).collect()
-}
-
-/// The brokers that are down and hold no replica. A snapshot that lacks some topics cannot tell, and names none.
-pub(crate) fn retired_brokers(snapshot: &Snapshot) -> Vec<BrokerId> {
-    let mut retired: Vec<_> = snapshot.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();
-    let hides_topics = snapshot.brokers.iter().flat_map(|it| &it.disks).any(|disk| !disk.unlisted.is_empty());
-    if retired.is_empty() || snapshot.topics.is_empty() || hides_topics {
-        return Vec::new();
-    }
-    for (_, partition) in snapshot.partitions() {
-        retired.retain(|&id| partition.replica(id).is_none());
-    }
-    retired
 }

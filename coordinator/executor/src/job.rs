@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::{DELETION_DELAY, ReplicaCopy};
-use ballast_model::Lane;
+use ballast_check::ReplicaCopy;
 use ballast_model::wording::broker_list;
 use ballast_model::{
-    Band, BrokerId, Bytes, Cut, LogDir, Move, MoveLimits, Options, Partition, Place, PlanKind, Rate, Reason,
-    Reassignment, Site, Snapshot, StuckFollower, TopicPartition,
+    Band, BrokerId, Bytes, Cut, DELETION_DELAY, Lane, LogDir, Move, MoveLimits, Options, Partition, Place, PlanKind,
+    Rate, Reason, Reassignment, Site, Snapshot, StuckFollower, TopicPartition,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -11,8 +11,6 @@ use crate::reading::{ParseError, Parsed, Skipped, excerpt, is_topic_name, plain}
 
 const SAVE_AGAIN: &str = "save the output of `kafka-topics --describe` straight to a file";
 const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
-/// Kafka's own.
-const DEFAULT_SEGMENT: Bytes = Bytes::gib(1);
 /// The last three are Confluent Server's.
 const KNOWN_KEYS: [&str; 17] = [
     "Topic",
@@ -242,7 +240,7 @@ fn compacted(fields: &Fields) -> Option<Keeping> {
     Some(Keeping {
         ms: limit(RETENTION_MS),
         bytes: limit(RETENTION_BYTES).map(Bytes),
-        segment_bytes: number("segment.bytes").map_or(DEFAULT_SEGMENT, Bytes),
+        segment_bytes: number("segment.bytes").map_or(Keeping::DEFAULT_SEGMENT, Bytes),
         segment_ms: number("segment.ms"),
         compacted: true,
     })

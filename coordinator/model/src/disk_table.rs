@@ -55,7 +55,7 @@ impl DiskLoad<'_> {
     }
 
     pub fn is_kept_empty(&self, options: &Options) -> bool {
-        self.disk.log_dirs.iter().all(|log_dir| options.keeps_empty(self.broker.id, log_dir))
+        options.keeps_disk_empty(self.broker.id, self.disk)
     }
 
     /// The disk's name: its broker and its first log dir.

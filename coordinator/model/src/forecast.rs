@@ -109,6 +109,9 @@ impl Growth {
 }
 
 impl Keeping {
+    /// Kafka's default for `segment.bytes`.
+    pub const DEFAULT_SEGMENT: Bytes = Bytes::gib(1);
+
     /// What a partition of this size gains before it levels off. None if retention does not hold it.
     fn room(&self, size: Bytes, writes: &Writes) -> Option<Bytes> {
         let written_in = |ms| writes.rate.bytes_in(Duration::from_millis(ms));

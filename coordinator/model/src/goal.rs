@@ -156,6 +156,10 @@ impl Options {
         self.keep_empty.iter().any(|site| site.covers(broker, log_dir))
     }
 
+    pub fn keeps_disk_empty(&self, broker: BrokerId, disk: &Disk) -> bool {
+        disk.log_dirs.iter().all(|log_dir| self.keeps_empty(broker, log_dir))
+    }
+
     pub(crate) fn keeps_all_empty(&self, broker: &Broker) -> bool {
         self.keep_empty.iter().any(|site| site.broker == broker.id)
             && broker.log_dirs().all(|log_dir| self.keeps_empty(broker.id, log_dir))

@@ -18,7 +18,7 @@ use crate::{
 const FORMAT: Format =
     Format { kind: "snapshot", version: Snapshot::VERSION, remake: "take a new one with `ballast snapshot`" };
 
-/// Kafka's default for `log.segment.delete.delay.ms`.
+/// Kafka's default for `log.segment.delete.delay.ms`, and for a topic's `file.delete.delay.ms`.
 pub const DELETION_DELAY: Duration = Duration::from_secs(60);
 
 /// Whoever builds one passes it through [`Snapshot::validated`], on whose order the look-ups rely.
@@ -231,6 +231,19 @@ impl Snapshot {
 
     pub fn is_alive(&self, id: BrokerId) -> bool {
         self.broker(id).is_some_and(|broker| broker.alive)
+    }
+
+    /// The brokers that are down and hold no replica. A snapshot that lacks some topics cannot tell, and names none.
+    pub fn retired_brokers(&self) -> Vec<BrokerId> {
+        let mut retired: Vec<_> = self.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();
+        let hides_topics = self.brokers.iter().flat_map(|it| &it.disks).any(|disk| !disk.unlisted.is_empty());
+        if retired.is_empty() || self.topics.is_empty() || hides_topics {
+            return Vec::new();
+        }
+        for (_, partition) in self.partitions() {
+            retired.retain(|&id| partition.replica(id).is_none());
+        }
+        retired
     }
 
     /// Those of `sites` that exist, on brokers that are up.

@@ -1,9 +1,9 @@
 //! The table of the disks before and after a plan.
 
-use ballast_check::{DiskOutcome, Site, Standing};
+use ballast_check::{DiskOutcome, Standing};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Bytes, Percent, Place};
+use ballast_model::{Bytes, Percent, Place, Site};
 
 use crate::layout::{Align, Style, Table, Tone, count, section};
 use crate::verdict::{Judged, fits};
@@ -66,8 +66,7 @@ impl<'a> Judged<'a> {
     pub(crate) fn is_kept_empty(self, outcome: &DiskOutcome) -> bool {
         let Place { broker, log_dir } = &outcome.disk;
         let disk = self.snapshot.broker(*broker).and_then(|it| it.disk_of(log_dir));
-        outcome.standing == Standing::Settled
-            && disk.is_some_and(|disk| disk.log_dirs.iter().all(|it| self.options.keeps_empty(*broker, it)))
+        outcome.standing == Standing::Settled && disk.is_some_and(|disk| self.options.keeps_disk_empty(*broker, disk))
     }
 
     pub(crate) fn disk_name(self, disk: &DiskOutcome) -> String {

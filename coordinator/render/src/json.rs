@@ -1,6 +1,7 @@
 //! The JSON that a check, a plan and a preview share.
 
-use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Site};
+use ballast_check::{DiskOutcome, Finding, ReplicaCopy};
+use ballast_model::Site;
 use serde_json::{Value, json};
 
 use crate::cuts::Cuts;

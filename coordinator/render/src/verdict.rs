@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Rule, Severity, Site, Standing, Verdict};
+use ballast_check::{DiskOutcome, Finding, ReplicaCopy, Rule, Severity, Standing, Verdict};
 use ballast_diagnose::Assessment;
 use ballast_formats::units::rough_duration;
-use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Snapshot, TopicPartition};
+use ballast_model::{BrokerId, Bytes, Goal, Options, Percent, Plan, PlanKind, Reason, Site, Snapshot, TopicPartition};
 use serde_json::Value;
 
 use crate::cuts::Cuts;

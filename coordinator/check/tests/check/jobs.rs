@@ -1,7 +1,7 @@
 //! What is particular to repairs, drains and elections.
 
-use ballast_check::{Evidence, Placement, Presence, Remains, Site, remains, verify};
-use ballast_model::{Leftover, LeftoverKind, Origin, Unassigned, UnlistedReplica};
+use ballast_check::{Evidence, Placement, Presence, Remains, remains, verify};
+use ballast_model::{Leftover, LeftoverKind, Origin, Site, Unassigned, UnlistedReplica};
 
 use super::*;
 

@@ -1,7 +1,7 @@
 //! What a topic's settings say about deleting from its local disks.
 
 use ballast_kafka::Configs;
-use ballast_model::{Bytes, History, Tiering, configs};
+use ballast_model::{Bytes, History, Keeping, Tiering, configs};
 
 const POLICY: &str = "cleanup.policy";
 const TIERED: &str = "remote.storage.enable";
@@ -13,7 +13,6 @@ const TIME: [&str; 2] = [configs::RETENTION_MS, configs::LOCAL_RETENTION_MS];
 const SIZE: [&str; 2] = [configs::RETENTION_BYTES, configs::LOCAL_RETENTION_BYTES];
 pub(crate) const KEYS: [&str; 9] =
     [POLICY, SEGMENT, TIERED, FROZEN, CONFLUENT_TIERED, TIME[0], TIME[1], SIZE[0], SIZE[1]];
-const DEFAULT_SEGMENT_BYTES: u64 = 1 << 30;
 const SAME_AS_TOTAL: i64 = -2;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +40,7 @@ pub(crate) fn of(configs: &Configs) -> Result<History, Unreadable> {
         Ok::<_, Unreadable>(u64::try_from(if local == SAME_AS_TOTAL { number(total)? } else { local }).ok())
     };
     Ok(History {
-        segment_bytes: Bytes(number(SEGMENT).map_or(DEFAULT_SEGMENT_BYTES, i64::unsigned_abs)),
+        segment_bytes: number(SEGMENT).map_or(Keeping::DEFAULT_SEGMENT, |bytes| Bytes(bytes.unsigned_abs())),
         cleanup_policy: text(POLICY).ok_or(Unreadable::Untold(POLICY))?.to_owned(),
         tiering,
         retention_ms: limit(TIME)?,

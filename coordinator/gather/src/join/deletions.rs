@@ -2,18 +2,15 @@
 
 use std::time::Duration;
 
-use ballast_model::Bytes;
+use ballast_model::{Bytes, DELETION_DELAY};
 
 use super::dirs::Sighting;
 use crate::observed::Observed;
 use crate::report::Folder;
 
-/// Kafka's default for both delays, which stands in for one that cannot be read.
-const USUAL_DELAY: Duration = Duration::from_secs(60);
-
 /// Twice the delay, since a busy broker is late, and the agent groups files whose ages differ by up to that.
 fn is_overdue(age: Duration, delay: Option<Duration>) -> bool {
-    age > delay.unwrap_or(USUAL_DELAY).saturating_mul(2)
+    age > delay.unwrap_or(DELETION_DELAY).saturating_mul(2)
 }
 
 impl Folder {

@@ -102,9 +102,8 @@ pub(super) fn loss(snapshot: &Snapshot, partition: &Partition, replica: &Replica
 /// would fill the others. Returns a warning if that cannot be judged.
 fn brake(snapshot: &Snapshot, force: bool) -> Result<Option<String>, PlanError> {
     // A broker that was emptied and retired stays registered, but is no part of the cluster.
-    let holders: BTreeSet<BrokerId> = snapshot.partitions().flat_map(|(_, partition)| partition.brokers()).collect();
-    let brokers: Vec<_> =
-        snapshot.brokers.iter().filter(|broker| broker.alive || holders.contains(&broker.id)).collect();
+    let retired = snapshot.retired_brokers();
+    let brokers: Vec<_> = snapshot.brokers.iter().filter(|broker| !retired.contains(&broker.id)).collect();
     let down: Vec<_> = brokers.iter().filter(|broker| !broker.alive).collect();
     if down.len() < 2 || force {
         return Ok(None);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ballast_check::{Rule, check};
-use ballast_model::{BrokerId, Options, Plan, Site, Snapshot};
+use ballast_model::{BrokerId, Options, Plan, Site, Snapshot, TopicPartition, UnlistedReplica};
 use ballast_planner::{PlanError, Repair, drain, even_leaders, repair, replication};
 use ballast_test_support::Sketch;
 
@@ -94,6 +94,16 @@ fn the_brake_holds_for_over_a_third_or_a_whole_rack_unless_forced() {
             !repair(&snapshot, &Options::default(), Repair { force: true, ..Repair::default() }).unwrap().is_empty()
         );
     }
+}
+
+#[test]
+fn a_dead_broker_that_may_hold_hidden_topics_counts_toward_the_brake() {
+    let mut snapshot = with_dead(brokers(&RACKS).each("t", &[1, 5, 3], &[10]), &[1, 4]);
+    assert!(!repaired(&snapshot).is_empty(), "broker 4 is retired");
+    let hidden = UnlistedReplica { log_dir: "/data/0".into(), name: TopicPartition::new("hidden", 0), bytes: None };
+    snapshot.brokers[1].disks[0].unlisted.push(hidden);
+    let refusal = repair(&snapshot, &Options::default(), Repair::default()).unwrap_err();
+    assert!(matches!(&refusal, PlanError::Brake(why) if why.contains("all of rack a")), "{refusal}");
 }
 
 #[test]

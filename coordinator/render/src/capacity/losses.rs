@@ -97,8 +97,9 @@ fn remarks(losses: &[Loss]) -> Vec<String> {
         let each = counts.into_iter().map(|(position, number)| format!("{number} for {}", name(&losses[position])));
         each.collect::<Vec<_>>().join(", ")
     };
-    let left_out =
-        reasons.into_iter().map(|(why, counts)| format!("Partitions left out of the repair: {}. For each: {why}", each(counts)));
+    let left_out = reasons
+        .into_iter()
+        .map(|(why, counts)| format!("Partitions left out of the repair: {}. For each: {why}", each(counts)));
     // A lost rack leaves fewer to spread over, as is plain.
     let crowded = losses.iter().filter(|loss| loss.rack.is_none() && loss.repair.less_spread > 0).map(|loss| {
         format!(

@@ -1,10 +1,9 @@
 //! The cuts, as an operator reads them before anything is deleted.
 
-use ballast_check::Site;
 use ballast_diagnose::{CutExtent, CutPreview};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Place, RetentionLimit, TopicPartition};
+use ballast_model::{Bytes, Cut, CutMethod, PartitionCut, Place, RetentionLimit, Site, TopicPartition};
 use jiff::Timestamp;
 
 use super::Cuts;

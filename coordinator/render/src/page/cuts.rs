@@ -1,8 +1,7 @@
 //! What a plan deletes. None of it is folded, and no topic is left out.
 
-use ballast_check::Site;
 use ballast_diagnose::{CutExtent, CutPreview};
-use ballast_model::{Bytes, Cut, CutMethod, TopicPartition};
+use ballast_model::{Bytes, Cut, CutMethod, Site, TopicPartition};
 use maud::{Markup, html};
 
 use super::parts::{MOST_LISTED, marked, more, table};

@@ -7,6 +7,7 @@ use ballast_autopilot::Pass;
 use ballast_diagnose::{Problem, TrafficSurvey, diagnose};
 use ballast_executor::Progress;
 use ballast_model::{Broker, DiskTable, Forecast, Place, PlanKind, Snapshot};
+use ballast_render::RunSummary;
 use jiff::Timestamp;
 
 #[derive(Debug, Default, Clone)]
@@ -125,15 +126,22 @@ impl UntilFull {
     }
 }
 
+impl PassResult {
+    /// `runs` are those that the pass drove.
+    pub(crate) fn of(pass: &Pass, runs: &[RunSummary]) -> Self {
+        let needs_a_person = pass.notes.iter().any(|note| note.hold.needs_a_person());
+        match pass.failure {
+            Some(_) => Self::Failed,
+            None if needs_a_person || !runs.iter().all(RunSummary::is_success) => Self::Partial,
+            None => Self::Done,
+        }
+    }
+}
+
 impl LastPass {
     /// One from the history, which tells neither when it ended nor how its runs did.
     pub fn recalled(pass: Pass) -> Self {
-        let result = match pass.failure {
-            Some(_) => PassResult::Failed,
-            None if pass.notes.iter().any(|note| note.hold.needs_a_person()) => PassResult::Partial,
-            None => PassResult::Done,
-        };
-        Self { ended_at: pass.at, pass, result }
+        Self { ended_at: pass.at, result: PassResult::of(&pass, &[]), pass }
     }
 }
 

@@ -36,12 +36,7 @@ impl PassReport {
     }
 
     pub fn result(&self) -> PassResult {
-        let needs_a_person = self.pass.notes.iter().any(|note| note.hold.needs_a_person());
-        match &self.pass.failure {
-            Some(_) => PassResult::Failed,
-            None if needs_a_person || !self.summaries.iter().all(RunSummary::is_success) => PassResult::Partial,
-            None => PassResult::Done,
-        }
+        PassResult::of(&self.pass, &self.summaries)
     }
 
     /// What has changed since, if it is worth a pass before the next one is due. `now` need have no topics.
