@@ -71,6 +71,8 @@ pub enum ForecastBasis {
     Retention,
     MovesUnderWay,
     RetentionAndMoves,
+    /// Other disks take from the same free space.
+    Pool,
 }
 
 #[derive(Debug, Serialize)]
@@ -144,10 +146,11 @@ pub(crate) fn survey<'a>(
     let describe = |(index, disk): (_, &DiskLoad<'a>)| {
         let rate = forecast.knows(index).then(|| Rate(forecast.gain(index, Duration::from_secs(1)).0));
         let time = forecast.time_until_full(table, index);
+        let pool = forecast.time_until_pool_is_full(table, index).map(|_| ForecastBasis::Pool);
         DiskStatus {
             growth_bytes_per_second: rate,
             seconds_until_full: time.map(|time| time.as_secs()),
-            until_full_differs_by: rate.zip(time).and_then(|(rate, time)| ForecastBasis::of(disk, rate, time)),
+            until_full_differs_by: pool.or_else(|| ForecastBasis::of(disk, rate?, time?)),
             is_kept_empty: disk.is_kept_empty(options),
             counts_growing_replicas: table.has_growing_replicas(),
             ..DiskStatus::empty(disk, DiskState::of(disk, band, options.hard_limit))

@@ -185,6 +185,19 @@ impl Forecast {
     }
 
     pub fn time_until_full(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {
+        self.time_until_pool_is_full(disks, disk).or_else(|| self.time_until_full_alone(disks, disk))
+    }
+
+    /// None unless that is before the disk fills by itself.
+    pub fn time_until_pool_is_full(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {
+        let pool = disks[disk].disk.pool.as_ref().filter(|_| self.knows(disk) && disks[disk].load.is_some())?;
+        let members = disks.iter().filter(|(_, it)| it.disk.pool.as_ref().is_some_and(|other| other.id == pool.id));
+        let growths: Vec<_> = members.flat_map(|(member, _)| self.disks[member.0].iter().flatten()).copied().collect();
+        let time = Growth::time_to_gain(&growths, pool.capacity_bytes.saturating_sub(pool.used_bytes))?;
+        self.time_until_full_alone(disks, disk).is_none_or(|alone| time < alone).then_some(time)
+    }
+
+    fn time_until_full_alone(&self, disks: &DiskTable<'_>, disk: DiskIndex) -> Option<Duration> {
         let load = disks[disk].load?;
         self.time_to_gain(disk, load.capacity.saturating_sub(load.unfreed()))
     }

@@ -236,7 +236,7 @@ impl Snapshot {
     /// The brokers that are down and hold no replica. A snapshot that lacks some topics cannot tell, and names none.
     pub fn retired_brokers(&self) -> Vec<BrokerId> {
         let mut retired: Vec<_> = self.brokers.iter().filter(|it| !it.alive).map(|it| it.id).collect();
-        let hides_topics = self.brokers.iter().flat_map(|it| &it.disks).any(|disk| !disk.unlisted.is_empty());
+        let hides_topics = self.brokers.iter().any(Broker::holds_hidden_topics);
         if retired.is_empty() || self.topics.is_empty() || hides_topics {
             return Vec::new();
         }
@@ -312,6 +312,10 @@ impl Broker {
     /// How long a removed replica goes on taking up space.
     pub fn deletion_delay(&self) -> Duration {
         self.deletion_delay_ms.map_or(DELETION_DELAY, Duration::from_millis)
+    }
+
+    pub fn holds_hidden_topics(&self) -> bool {
+        self.disks.iter().any(|disk| !disk.unlisted.is_empty())
     }
 
     pub fn has_offline_dir(&self) -> bool {

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use ballast_model::{
-    BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Partition, Rate, Shift, Snapshot, Writes,
+    BrokerId, Bytes, DiskIndex, DiskTable, Forecast, Growth, Keeping, Partition, Pool, Rate, Shift, Snapshot, Writes,
 };
 use ballast_test_support::Sketch;
 
@@ -54,6 +54,15 @@ fn a_partition_above_its_level_rests_unless_it_has_long_grown_without_shrinking(
     };
     assert_eq!([gain(20_000, 4600), gain(20_000, 4601)], [0, 36_000]);
     assert_eq!(gain(7200, 7200), 0, "a new partition is only just past its level");
+}
+
+#[test]
+fn disks_that_share_their_free_space_fill_it_together() {
+    let mut snapshot = written(None);
+    assert_eq!(seconds_until_full(&snapshot), [Some(900), Some(900), None]);
+    let pool = Pool { id: "shared".into(), capacity_bytes: Bytes(11_000), used_bytes: Bytes(2000) };
+    snapshot.brokers[..2].iter_mut().for_each(|broker| broker.disks[0].pool = Some(pool.clone()));
+    assert_eq!(seconds_until_full(&snapshot), [Some(450), Some(450), None]);
 }
 
 #[test]

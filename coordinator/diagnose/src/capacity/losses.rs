@@ -118,8 +118,9 @@ impl Inquiry<'_> {
         let is_for_other_tools = |it: &Unplanned| {
             failed.topic_and_partition(&it.name).is_some_and(|(topic, it)| failed.constraint_doubt(topic, it).is_some())
         };
+        let loses_hidden_topics = failed.brokers.iter().any(|it| !it.alive && it.holds_hidden_topics());
         let fits = match &left_out[..] {
-            [] => Some(true),
+            [] => (!loses_hidden_topics).then_some(true),
             all if all.iter().all(is_for_other_tools) => None,
             _ => no,
         };

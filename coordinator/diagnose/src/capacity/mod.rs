@@ -42,8 +42,14 @@ pub enum Caveat {
     NoRacks,
     WithoutRack(Vec<BrokerId>),
     UnknownSizes(Vec<BrokerId>),
-    UnknownMinIsr { topics: usize },
-    MovesTakenAsDone { partitions: usize },
+    UnknownMinIsr {
+        topics: usize,
+    },
+    /// These hold replicas of topics that the login cannot see.
+    HiddenTopics(Vec<BrokerId>),
+    MovesTakenAsDone {
+        partitions: usize,
+    },
     SharedFilesystems(Vec<BrokerId>),
 }
 
@@ -108,6 +114,7 @@ impl Inquiry<'_> {
             some(snapshot.brokers_without_a_rack()).map(Caveat::WithoutRack),
             some(self.unsized_brokers.clone()).map(Caveat::UnknownSizes),
             (topics > 0).then_some(Caveat::UnknownMinIsr { topics }),
+            some(live_ids(snapshot, Broker::holds_hidden_topics)).map(Caveat::HiddenTopics),
             (partitions > 0).then_some(Caveat::MovesTakenAsDone { partitions }),
             some(sharing).map(Caveat::SharedFilesystems),
         ];

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use ballast_check::Standing;
-use ballast_model::{Broker, Bytes, DiskTable, Goal, Growth, NewBroker, Options, Partition, Percent, Snapshot, Topic};
+use ballast_model::{
+    Broker, Bytes, DiskIndex, DiskTable, Goal, Growth, NewBroker, Options, Partition, Percent, Pool, Snapshot, Topic,
+};
 
 use super::{Inquiry, fullest};
 use crate::{Job, PlanCommand};
@@ -25,7 +27,7 @@ pub struct Outlook {
     pub estimated_partitions: usize,
     /// By rack.
     pub additions: Vec<Addition>,
-    /// None if there would be too many brokers to add, or the planner refuses.
+    /// None if there would be too many brokers to add, a pool fills before its disks, or the planner refuses.
     pub plan: Option<LastingPlan>,
 }
 
@@ -74,6 +76,8 @@ struct RackSpace {
 }
 
 type Racks<'a> = BTreeMap<Option<&'a str>, RackSpace>;
+/// The capacity and the used bytes that stand in for a disk's own.
+type Shares = BTreeMap<DiskIndex, [Bytes; 2]>;
 
 impl Space {
     fn time_until(&self, limit: Percent) -> Option<Duration> {
@@ -98,7 +102,9 @@ impl Space {
 
 impl Inquiry<'_> {
     pub(super) fn outlook(&self, snapshot: &Snapshot, horizon: Duration) -> Option<Outlook> {
-        let (racks, limit) = (self.spaces(snapshot), self.options.hard_limit);
+        let (disks, limit) = (DiskTable::new(snapshot), self.options.hard_limit);
+        let shares = self.shares_of_tight_pools(&disks);
+        let racks = self.spaces(snapshot, &disks, &shares);
         let held = || racks.values().map(|rack| &rack.held);
         let whole = Space {
             capacity: held().map(|it| it.capacity).sum(),
@@ -136,7 +142,10 @@ impl Inquiry<'_> {
             let brokers = least_bytes.0.div_ceil(each.disk_bytes.0.saturating_mul(each.disks as u64)) as usize;
             Some(Addition { least_bytes, brokers, each })
         };
-        let (mut additions, plan) = self.plan_to_last(snapshot, needs.iter().filter_map(addition).collect(), horizon);
+        let least = needs.iter().filter_map(addition).collect();
+        // The planner forecasts each disk by its own size, so its plan would prove nothing about a pool.
+        let (mut additions, plan) =
+            if shares.is_empty() { self.plan_to_last(snapshot, least, horizon) } else { (least, None) };
         additions.retain(|addition| addition.brokers > 0);
         let writes = || snapshot.partitions().map(|(_, partition)| partition.watched_writes());
         Some(Outlook {
@@ -198,14 +207,34 @@ impl Inquiry<'_> {
         Some((LastingPlan { command, lasts, copied_bytes, fullest: fullest(&verdict)? }, too_full))
     }
 
-    /// A lost replica counts in its rack, since a repair will bring it back.
-    fn spaces<'a>(&self, snapshot: &'a Snapshot) -> Racks<'a> {
-        let (disks, mut racks) = (DiskTable::new(snapshot), Racks::new());
+    /// Where a pool has less room than its disks have together, each gets an equal share of it.
+    fn shares_of_tight_pools(&self, disks: &DiskTable<'_>) -> Shares {
+        let mut pools = BTreeMap::<_, (&Pool, Vec<DiskIndex>, Bytes)>::new();
+        let room = |capacity, used| self.options.hard_limit.of(capacity).saturating_sub(used);
         for (disk, load) in disks.counted(self.options) {
+            let Some(pool) = &disks[disk].disk.pool else { continue };
+            let (_, members, their_room) = pools.entry(&pool.id).or_insert((pool, Vec::new(), Bytes::ZERO));
+            members.push(disk);
+            *their_room += room(load.capacity, load.settled);
+        }
+        let tight = pools.values().filter(|(pool, _, theirs)| room(pool.capacity_bytes, pool.used_bytes) < *theirs);
+        let shares = tight.flat_map(|(pool, members, _)| {
+            let share = [pool.capacity_bytes, pool.used_bytes].map(|all| Bytes(all.0 / members.len() as u64));
+            members.iter().map(move |&disk| (disk, share))
+        });
+        shares.collect()
+    }
+
+    /// A lost replica counts in its rack, since a repair will bring it back. So does what a cordoned disk holds.
+    fn spaces<'a>(&self, snapshot: &'a Snapshot, disks: &DiskTable<'a>, shares: &Shares) -> Racks<'a> {
+        let mut racks = Racks::new();
+        for (disk, load) in disks.counted(self.options) {
+            let [capacity, used] = shares.get(&disk).copied().unwrap_or([load.capacity, load.settled]);
             let (disk, rack) = (&disks[disk], racks.entry(disks[disk].broker.rack.as_deref()).or_default());
+            let is_open = self.options.open_dirs(disk.broker.id, disk.disk).next().is_some();
             for space in [&mut rack.held, &mut rack.bound] {
-                space.capacity += if disk.is_kept_empty(self.options) { Bytes::ZERO } else { load.capacity };
-                space.used += load.settled;
+                space.capacity += if is_open { capacity } else { Bytes::ZERO };
+                space.used += used;
                 space.growths.extend(disk.disk.other_growth.map(|rate| Growth { rate, most: None }));
             }
         }

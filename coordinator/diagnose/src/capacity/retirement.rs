@@ -198,7 +198,7 @@ fn unmovable(snapshot: &Snapshot) -> BTreeSet<BrokerId> {
             || partition.copy_bytes().is_none()
             || snapshot.constraint_doubt(topic, partition).is_some()
     });
-    let hiding = snapshot.brokers.iter().filter(|broker| broker.disks.iter().any(|disk| !disk.unlisted.is_empty()));
+    let hiding = snapshot.brokers.iter().filter(|broker| broker.holds_hidden_topics());
     let hidden_moves = snapshot.hidden_moves.iter().flat_map(|it| it.replicas.iter().copied());
     stuck.flat_map(|(_, it)| it.brokers()).chain(hiding.map(|broker| broker.id)).chain(hidden_moves).collect()
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ballast_diagnose::{Busiest, Loss};
+use ballast_diagnose::{Busiest, Caveat, Loss};
 use ballast_formats::units::rough_duration;
 use ballast_model::wording::brokers;
 use ballast_model::{Bytes, Direction};
@@ -26,14 +26,19 @@ impl CapacityView<'_> {
             return Some((Tone::Bad, format!("At worst, the loss of {} leaves {stopped}.", name(worst))));
         }
         let any = if losses.len() > 1 { "any one rack or broker" } else { "any one broker" };
-        let survives = format!("Every partition stays available after the loss of {any}");
+        let is_doubt = |caveat: &Caveat| matches!(caveat, Caveat::UnknownMinIsr { .. } | Caveat::HiddenTopics(_));
+        let (best, every) = match self.capacity.caveats.iter().any(is_doubt) {
+            true => (Tone::Warning, "As far as is known, every"),
+            false => (Tone::Good, "Every"),
+        };
+        let survives = format!("{every} partition stays available after the loss of {any}");
         let unfit: Vec<_> = losses.iter().filter(|loss| loss.repair.fits == Some(false)).map(name).collect();
         Some(if !unfit.is_empty() {
             (Tone::Warning, format!("{survives}, but a full repair does not fit for {}.", unfit.join(", ")))
         } else if losses.iter().any(|loss| loss.repair.fits.is_none()) {
             (Tone::Warning, format!("{survives}. Whether each repair fits is unknown."))
         } else {
-            (Tone::Good, format!("{survives}, and a repair fits."))
+            (best, format!("{survives}, and a repair fits."))
         })
     }
 

@@ -88,6 +88,11 @@ impl CapacityView<'_> {
                 "The min.insync.replicas of {} is unknown, so more may be under the minimum than shown.",
                 count(topics, "topic")
             ),
+            Caveat::HiddenTopics(ids) => format!(
+                "Topics that ACLs hide have replicas on {}. No answer counts their loss, repair or growth. Grant Describe \
+                 on every topic.",
+                brokers(ids)
+            ),
             &Caveat::MovesTakenAsDone { partitions } => format!(
                 "The moves under way, of {}, are taken as done. Their brokers cannot be drained until then.",
                 count(partitions, "partition")

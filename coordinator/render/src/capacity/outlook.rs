@@ -27,7 +27,11 @@ impl CapacityView<'_> {
             Trend::Later => (Tone::Good, format!("{it} stays under the hard limit of {limit} for over a year")),
         };
         let even = if tone == Tone::Good { "Kept in balance" } else { "Even in perfect balance" };
-        Some((tone, format!("{even}, {claim}.")))
+        if outlook.unrated_partitions == 0 || outlook.trend == Trend::OverAlready {
+            return Some((tone, format!("{even}, {claim}.")));
+        }
+        let unrated = count(outlook.unrated_partitions, "partition");
+        Some((Tone::Warning, format!("{even}, {claim}. That leaves out the growth of {unrated} with no rate.")))
     }
 
     pub(super) fn date(self, after: Duration) -> Option<Timestamp> {

@@ -1,6 +1,6 @@
 //! Clusters whose answers can be worked out by hand.
 
-use ballast_model::{BrokerId, Bytes, Keeping, Rate, Replica, Snapshot, Writes};
+use ballast_model::{BrokerId, Bytes, Keeping, Pool, Rate, Replica, Snapshot, TopicPartition, UnlistedReplica, Writes};
 use serde_json::{Value, json};
 
 use super::{GIB, answers, each, even, with_min_isr};
@@ -25,6 +25,11 @@ fn growing(mut snapshot: Snapshot, gib: f64) -> Snapshot {
     snapshot
 }
 
+/// The text, unwrapped.
+fn words(snapshot: &Snapshot) -> String {
+    holding(snapshot).run("capacity --snapshot s.json").exits(0).stdout.replace('\n', " ")
+}
+
 fn days(said: &Value) -> u64 {
     (said["seconds_until_hard_limit"].as_u64().unwrap() + DAY / 2) / DAY
 }
@@ -43,9 +48,8 @@ fn a_roomy_cluster_survives_every_loss_and_can_spare_a_broker_of_each_rack() {
 
 #[test]
 fn the_headline_names_every_loss_whose_repair_does_not_fit() {
-    let said = holding(&with_min_isr(even(&SIX, 3, 36, 35), 2)).run("capacity --snapshot s.json").exits(0).stdout;
-    let said = said.replace('\n', " ");
-    assert!(said.contains("a full repair does not fit for rack a, rack b, rack c."), "{said}");
+    let said = words(&with_min_isr(even(&SIX, 3, 36, 35), 2));
+    assert!(said.contains("a full repair does not fit for rack a, rack b, rack c"), "{said}");
 }
 
 #[test]
@@ -158,6 +162,50 @@ fn a_small_rack_that_holds_a_replica_of_everything_fills_first() {
     let said = answers(&growing(sketch.build(), 1.0), "--horizon 40d");
     assert_eq!((days(&said), &said["forecast"]["first_rack"]), (30, &json!("c")));
     assert_eq!(each(&said["forecast"]["additions"], "rack"), json!(["c"]));
+}
+
+#[test]
+fn disks_that_share_their_free_space_last_only_as_long_as_it_does() {
+    let mut snapshot = growing(roomy(), 0.5);
+    // A rack's two disks have 180 GiB of room between them, and gain 18 a day.
+    for broker in &mut snapshot.brokers {
+        let id = broker.rack.clone().unwrap();
+        broker.disks[0].pool = Some(Pool { id, capacity_bytes: Bytes::gib(1000), used_bytes: Bytes::gib(720) });
+    }
+    let said = answers(&snapshot, "");
+    assert_eq!((days(&said), &said["forecast"]["plan"]), (10, &Value::Null));
+    assert_eq!(each(&said["forecast"]["additions"], "broker_count"), json!([2, 2, 2]));
+}
+
+#[test]
+fn a_cordoned_disk_is_no_room_to_grow_into() {
+    let mut snapshot = growing(roomy(), 0.5);
+    for disk in snapshot.brokers[3..].iter_mut().flat_map(|broker| &mut broker.disks) {
+        disk.cordoned_dirs = disk.log_dirs.clone();
+    }
+    assert_eq!(days(&answers(&snapshot, "")), 10);
+}
+
+#[test]
+fn a_headline_says_what_it_leaves_out() {
+    let mut snapshot = growing(roomy(), 0.0);
+    assert!(words(&snapshot).starts_with("Every partition stays"));
+    snapshot.topics[0].min_isr = None;
+    snapshot.topics[0].partitions[1..].iter_mut().for_each(|partition| partition.writes = None);
+    let said = words(&snapshot);
+    assert!(said.starts_with("As far as is known, every partition stays"), "{said}");
+    assert!(said.contains("That leaves out the growth of 35 partitions with no rate."), "{said}");
+}
+
+#[test]
+fn the_repair_of_a_broker_that_holds_hidden_topics_is_not_known_to_fit() {
+    let mut snapshot = roomy();
+    let hidden = UnlistedReplica { log_dir: "/data/0".into(), name: TopicPartition::new("hidden", 0), bytes: None };
+    snapshot.brokers[0].disks[0].unlisted.push(hidden);
+    let said = answers(&snapshot, "");
+    assert_eq!(each(&said["losses"], "repair_fits").as_array().unwrap()[..3], [Value::Null, json!(true), json!(true)]);
+    assert!(said["notes"].to_string().contains("Topics that ACLs hide have replicas on broker 1."), "{said}");
+    assert!(words(&snapshot).starts_with("As far as is known, every partition stays"));
 }
 
 #[test]

@@ -59,6 +59,7 @@ fn footnote(basis: ForecastBasis) -> (&'static str, &'static str) {
     match basis {
         ForecastBasis::Retention => ("*", "The gain slows before then, as retention levels partitions off."),
         ForecastBasis::MovesUnderWay => ("+", "Counted from where the moves under way leave the disk."),
+        ForecastBasis::Pool => ("#", "Other disks take from the same free space."),
         ForecastBasis::RetentionAndMoves => {
             ("*+", "Counted from the end of the moves under way, and retention slows the gain.")
         }
