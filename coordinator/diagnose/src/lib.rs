@@ -35,7 +35,8 @@ use std::time::Duration;
 
 pub use assessment::Assessment;
 pub use capacity::{
-    Addition, Busiest, Capacity, Caveat, Drain, LastingPlan, Loss, NoDrain, Outlook, RepairOutcome, Retirement, Trend,
+    Addition, Busiest, Capacity, Caveat, Drain, LastingPlan, Loss, NoDrain, NoOutlook, Outlook, RepairOutcome,
+    Retirement, Trend,
 };
 pub use causes::CauseGroup;
 pub use clutter::Clutter;

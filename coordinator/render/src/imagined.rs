@@ -1,5 +1,7 @@
 //! What a plan's views say of the brokers that `--add-broker` imagines.
 
+use std::collections::BTreeSet;
+
 use ballast_formats::text::printable;
 use ballast_model::wording::brokers;
 use ballast_model::{BrokerId, NewBroker};
@@ -23,18 +25,22 @@ impl Judged<'_> {
         let ids: Vec<_> = self.assessment.imagined.iter().map(|&(id, _)| id).collect();
         let (verb, them) = if ids.len() == 1 { ("does", "it") } else { ("do", "them") };
         let named = (!ids.is_empty()).then(|| capitalized(&brokers(&ids)))?;
-        Some(format!("{named} {verb} not exist. This only shows what adding {them} would do."))
+        let racks = self.assessment.imagined.iter().filter_map(|(_, new)| new.rack.as_deref());
+        let racks: BTreeSet<_> = racks.filter(|rack| self.is_new_rack(rack)).collect();
+        let racks: String = racks.into_iter().map(|rack| format!(" Nor does rack {}.", printable(rack))).collect();
+        Some(format!("{named} {verb} not exist.{racks} This only shows what adding {them} would do."))
+    }
+
+    fn is_new_rack(self, rack: &str) -> bool {
+        self.snapshot.brokers.iter().all(|it| it.rack.as_deref() != Some(rack) || self.is_imagined(it.id))
     }
 
     /// Takes the place of the commands that run a plan.
     pub(crate) fn imagined_section(self, style: Style) -> String {
-        let is_known = |rack: &str| {
-            self.snapshot.brokers.iter().any(|it| it.rack.as_deref() == Some(rack) && !self.is_imagined(it.id))
-        };
         let line = |alike: &[(BrokerId, NewBroker)]| {
             let (ids, new) = (Vec::from_iter(alike.iter().map(|it| it.0)), &alike[0].1);
             let rack = new.rack.as_deref().map_or("no rack".to_owned(), |rack| {
-                format!("rack {}{}", printable(rack), if is_known(rack) { "" } else { ", which is new" })
+                format!("rack {}{}", printable(rack), if self.is_new_rack(rack) { ", which is new" } else { "" })
             });
             style.wrap(
                 "  ",

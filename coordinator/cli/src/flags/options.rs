@@ -71,7 +71,7 @@ impl<const SET: u8> OptionFlags<SET> {
         }
         Err(Failure::bad_input(
             "--horizon needs write rates, and no partition has one; only the agents measure them, so run \
-             `ballast-agent serve` on the brokers and look again, or leave --horizon out",
+             `ballast-agent serve` on the brokers, without --rate-window off, and look again, or leave --horizon out",
         ))
     }
 }

@@ -11,7 +11,7 @@ use ballast_model::{
     BrokerId, Bytes, Leftover, LeftoverKind, Options, Percent, Plan, Reassignment, Replica, Snapshot, TopicPartition,
 };
 use ballast_render::{ClusterPage, CommandFlags, History, Records, ServicePage, Status};
-use ballast_runner::{ClusterState, Overview, SharedState};
+use ballast_runner::{ClusterState, Overview, SharedState, history_of};
 use ballast_store::{Gathering, Store};
 use ballast_test_support::Sketch;
 use jiff::Timestamp;
@@ -448,6 +448,20 @@ fn serve_shows_the_progress_of_someone_elses_run() {
     let (uneven, full) = (top(70), top(95));
     assert!(uneven.contains("A run is under way") && !uneven.contains("ballast status"), "{uneven}");
     assert!(full.contains("Needs action now"), "{full}");
+
+    // Once it has stopped, what a pass saw before is no longer the state of things.
+    drop(lock);
+    let history = history_of(&store, store.newest().transpose(), usize::MAX);
+    let (records, even) = (Records { history, notices: Vec::new(), run: None }, Sketch::brokers(&[""; 2], 100).build());
+    let read_at = |taken_at| {
+        let snapshot = Snapshot { taken_at, ..even.clone() };
+        let cluster = ClusterPage::new(&snapshot, &status_of(&snapshot), false);
+        let page =
+            ServicePage { is_reachable: true, cluster: Some(&cluster), records: Some(&records), ..starting(taken_at) };
+        ["All is well", "Last known", "A run has stopped since"].map(|words| page.page().contains(words))
+    };
+    assert_eq!(read_at(job.started_at), [false, true, true]);
+    assert_eq!(read_at(Timestamp::now() + Duration::from_secs(60)), [true, false, false]);
 }
 
 fn starting(now: Timestamp) -> ServicePage<'static> {

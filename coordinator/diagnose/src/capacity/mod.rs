@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ballast_check::{DiskOutcome, Standing, Verdict};
-use ballast_model::{Broker, BrokerId, Goal, Options, Percent, Plan, Snapshot};
+use ballast_model::{Broker, BrokerId, Goal, Options, Percent, Plan, Site, Snapshot};
 use ballast_planner::PlanError;
 
 pub use self::losses::{Busiest, Loss, RepairOutcome};
-pub use self::outlook::{Addition, LastingPlan, Outlook, Trend};
+pub use self::outlook::{Addition, LastingPlan, NoOutlook, Outlook, Trend};
 pub use self::retirement::{Drain, NoDrain, Retirement};
 use crate::Outage;
 use crate::trial::USUAL_MAX_USED;
@@ -31,8 +31,7 @@ pub struct Capacity {
     /// One for each rack that has a live broker, by name, and then the worst single broker.
     pub losses: Vec<Loss>,
     pub retirement: Retirement,
-    /// None without rates, unless the cluster is too full already.
-    pub outlook: Option<Outlook>,
+    pub outlook: Result<Outlook, NoOutlook>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -51,6 +50,7 @@ pub enum Caveat {
         partitions: usize,
     },
     SharedFilesystems(Vec<BrokerId>),
+    KeptEmpty(Vec<Site>),
 }
 
 /// What every question is asked with.
@@ -117,6 +117,7 @@ impl Inquiry<'_> {
             some(live_ids(snapshot, Broker::holds_hidden_topics)).map(Caveat::HiddenTopics),
             (partitions > 0).then_some(Caveat::MovesTakenAsDone { partitions }),
             some(sharing).map(Caveat::SharedFilesystems),
+            Some(self.options.keep_empty.clone()).filter(|sites| !sites.is_empty()).map(Caveat::KeptEmpty),
         ];
         caveats.into_iter().flatten().collect()
     }

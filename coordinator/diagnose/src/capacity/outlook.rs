@@ -31,6 +31,18 @@ pub struct Outlook {
     pub plan: Option<LastingPlan>,
 }
 
+/// Why there is no forecast.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NoOutlook {
+    UnknownSizes,
+    /// Whether their disks come back decides how much room there is.
+    LostReplicas,
+    /// Every disk is excluded, cordoned or kept empty.
+    NoOpenDisk,
+    /// And the cluster is not too full already.
+    NoRates,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trend {
     OverAlready,
@@ -101,18 +113,21 @@ impl Space {
 }
 
 impl Inquiry<'_> {
-    pub(super) fn outlook(&self, snapshot: &Snapshot, horizon: Duration) -> Option<Outlook> {
+    pub(super) fn outlook(&self, snapshot: &Snapshot, horizon: Duration) -> Result<Outlook, NoOutlook> {
+        if !self.unsized_brokers.is_empty() {
+            return Err(NoOutlook::UnknownSizes);
+        }
         let (disks, limit) = (DiskTable::new(snapshot), self.options.hard_limit);
         let shares = self.shares_of_tight_pools(&disks);
-        let racks = self.spaces(snapshot, &disks, &shares);
+        let racks = self.spaces(snapshot, &disks, &shares)?;
         let held = || racks.values().map(|rack| &rack.held);
         let whole = Space {
             capacity: held().map(|it| it.capacity).sum(),
             used: held().map(|it| it.used).sum(),
             growths: held().flat_map(|it| &it.growths).copied().collect(),
         };
-        if whole.capacity == Bytes::ZERO || !self.unsized_brokers.is_empty() {
-            return None;
+        if whole.capacity == Bytes::ZERO {
+            return Err(NoOutlook::NoOpenDisk);
         }
         let usable = || racks.iter().filter(|(_, rack)| rack.held.capacity > Bytes::ZERO);
         let named = usable().filter(|(name, _)| name.is_some()).map(|(&name, rack)| (name, &rack.bound));
@@ -126,7 +141,7 @@ impl Inquiry<'_> {
         };
         let horizon = ballast_check::has_rates(snapshot).then_some(horizon);
         if horizon.is_none() && trend != Trend::OverAlready {
-            return None;
+            return Err(NoOutlook::NoRates);
         }
 
         // Each rack gets what it must have. The rest goes to the racks by what they would lack with no move.
@@ -148,7 +163,7 @@ impl Inquiry<'_> {
             if shares.is_empty() { self.plan_to_last(snapshot, least, horizon) } else { (least, None) };
         additions.retain(|addition| addition.brokers > 0);
         let writes = || snapshot.partitions().map(|(_, partition)| partition.watched_writes());
-        Some(Outlook {
+        Ok(Outlook {
             trend,
             first_rack: first.and_then(|(_, rack)| rack).map(str::to_owned),
             horizon,
@@ -225,8 +240,13 @@ impl Inquiry<'_> {
         shares.collect()
     }
 
-    /// A lost replica counts in its rack, since a repair will bring it back. So does what a cordoned disk holds.
-    fn spaces<'a>(&self, snapshot: &'a Snapshot, disks: &DiskTable<'a>, shares: &Shares) -> Racks<'a> {
+    /// What a cordoned disk holds counts in its rack, and its space does not.
+    fn spaces<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        disks: &DiskTable<'a>,
+        shares: &Shares,
+    ) -> Result<Racks<'a>, NoOutlook> {
         let mut racks = Racks::new();
         for (disk, load) in disks.counted(self.options) {
             let [capacity, used] = shares.get(&disk).copied().unwrap_or([load.capacity, load.settled]);
@@ -247,21 +267,20 @@ impl Inquiry<'_> {
                     let is_lost = disks
                         .holding(replica)
                         .map_or(!snapshot.is_alive(replica.broker), |it| disks[it].load.is_none());
-                    let held =
-                        replica.lasting_bytes().filter(|_| !is_lost && !partition.adding.contains(&replica.broker));
+                    if is_lost {
+                        return Err(NoOutlook::LostReplicas);
+                    }
+                    let held = replica.lasting_bytes().filter(|_| !partition.adding.contains(&replica.broker));
                     let held = held.map_or(size, |held| held + partition.yet_to_grow(replica));
-                    homes.push((snapshot.rack(replica.broker), held, is_lost));
+                    homes.push((snapshot.rack(replica.broker), held));
                 }
             }
             homes.sort();
             let counts: Vec<_> = homes.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).collect();
             let must_stay = self.must_stay(topic, partition, &counts, usable);
             for together in homes.chunk_by(|a, b| a.0 == b.0) {
-                for (position, &(rack, held, is_lost)) in together.iter().enumerate() {
+                for (position, &(rack, held)) in together.iter().enumerate() {
                     let RackSpace { held: all, bound } = racks.entry(rack).or_default();
-                    if is_lost {
-                        (all.used, bound.used) = (all.used + held, bound.used + held);
-                    }
                     all.growths.extend(growth);
                     if position < must_stay {
                         bound.growths.extend(growth);
@@ -271,7 +290,7 @@ impl Inquiry<'_> {
                 }
             }
         }
-        racks
+        Ok(racks)
     }
 
     /// How many of a partition's replicas each of its racks must keep. `counts` are those that they have, and no plan

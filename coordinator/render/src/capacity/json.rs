@@ -10,7 +10,7 @@ use super::CapacityView;
 impl CapacityView<'_> {
     pub fn json(self) -> Value {
         let (capacity, retirement) = (self.capacity, &self.capacity.retirement);
-        let (drain, outlook) = (retirement.now.as_ref().ok(), capacity.outlook.as_ref());
+        let (drain, outlook) = (retirement.now.as_ref().ok(), capacity.outlook.as_ref().ok());
         let until_limit = outlook.and_then(|outlook| match outlook.trend {
             Trend::OverAlready => Some(Duration::ZERO),
             Trend::ReachesLimit(time) => Some(time),

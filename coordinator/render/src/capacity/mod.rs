@@ -8,7 +8,7 @@ mod retirement;
 use ballast_diagnose::{Capacity, Caveat};
 use ballast_formats::text::printable;
 use ballast_formats::units::rough_duration;
-use ballast_model::wording::brokers;
+use ballast_model::wording::{brokers, sites};
 use ballast_model::{Bytes, Snapshot};
 
 use crate::CommandFlags;
@@ -96,6 +96,11 @@ impl CapacityView<'_> {
             &Caveat::MovesTakenAsDone { partitions } => format!(
                 "The moves under way, of {}, are taken as done. Their brokers cannot be drained until then.",
                 count(partitions, "partition")
+            ),
+            Caveat::KeptEmpty(kept) => format!(
+                "Kept empty, after a drain or by --keep-empty: {}. No answer counts that as room, and such a broker is the \
+                 first to be retired.",
+                sites(kept)
             ),
             Caveat::SharedFilesystems(ids) => format!(
                 "{} share filesystems, so they may well fail together. Each counts with its own share of the space.",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ballast_diagnose::{Addition, Caveat, LastingPlan, Outlook, Trend};
+use ballast_diagnose::{Addition, LastingPlan, NoOutlook, Outlook, Trend};
 use ballast_formats::units::rough_duration;
 use ballast_model::{Bytes, typed_horizon};
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use crate::layout::{Tone, count};
 
 impl CapacityView<'_> {
     pub(super) fn outlook_ruling(self) -> Option<(Tone, String)> {
-        let (outlook, limit) = (self.capacity.outlook.as_ref()?, self.capacity.hard_limit);
+        let (outlook, limit) = (self.capacity.outlook.as_ref().ok()?, self.capacity.hard_limit);
         let it = outlook.first_rack.as_ref().map_or("the cluster".to_owned(), |rack| format!("rack {rack}"));
         let (tone, claim) = match outlook.trend {
             Trend::OverAlready => (Tone::Bad, format!("{it} is above the hard limit of {limit} already")),
@@ -39,11 +39,9 @@ impl CapacityView<'_> {
     }
 
     pub(super) fn outlook_parts(self) -> Vec<Part> {
-        const NO_RATES: &str = "A forecast needs write rates, which only the agents measure.";
-        let Some(outlook) = &self.capacity.outlook else {
-            let lacks_sizes = self.capacity.caveats.iter().any(|it| matches!(it, Caveat::UnknownSizes(_)));
-            let why = if lacks_sizes { "A forecast needs the size of every disk." } else { NO_RATES };
-            return vec![Part::Text(why.to_owned())];
+        let outlook = match &self.capacity.outlook {
+            Ok(outlook) => outlook,
+            &Err(why) => return vec![Part::Text(why_none(why).to_owned())],
         };
         let aim = outlook
             .horizon
@@ -66,8 +64,18 @@ impl CapacityView<'_> {
             Some(plan) => parts.extend([Part::Text(effect(plan)), Part::Command(self.flags.plan(&plan.command))]),
             None => parts.push(Part::Text("This is by arithmetic alone: no plan was made for it.".to_owned())),
         }
-        parts.push(Part::Text(if outlook.horizon.is_some() { basis(outlook) } else { NO_RATES.to_owned() }));
+        let basis = outlook.horizon.map_or_else(|| why_none(NoOutlook::NoRates).to_owned(), |_| basis(outlook));
+        parts.push(Part::Text(basis));
         parts
+    }
+}
+
+fn why_none(why: NoOutlook) -> &'static str {
+    match why {
+        NoOutlook::UnknownSizes => "A forecast needs the size of every disk.",
+        NoOutlook::LostReplicas => "Some replicas are down. Bring them back or repair them, and ask again.",
+        NoOutlook::NoOpenDisk => "Every disk is down, excluded, cordoned or kept empty.",
+        NoOutlook::NoRates => "A forecast needs write rates, which only the agents measure.",
     }
 }
 

@@ -94,8 +94,10 @@ pub(super) fn largest_topics<'a>(snapshot: &'a Snapshot, disks: &[&DiskStatus<'_
 }
 
 pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
+    let forecast = time_until_full(status, style);
+    let title = if forecast.0.is_empty() { "Partitions to watch" } else { "Time until full" };
     let body = html! {
-        (time_until_full(status, style))
+        (forecast)
         @if !status.found.busiest_partitions.is_empty() { h3 { "Busiest partitions" } (busiest(status)) }
         @for excess in [giants(status, false), giants(status, true), oversized(status), compacted(status)] {
             @if !excess.lines.is_empty() {
@@ -105,7 +107,7 @@ pub(super) fn growth(status: &Status<'_>, style: Style) -> Option<Section> {
             }
         }
     };
-    (!body.0.is_empty()).then_some(Section { id: "growth", title: "Time until full", body })
+    (!body.0.is_empty()).then_some(Section { id: "growth", title, body })
 }
 
 fn time_until_full(status: &Status<'_>, style: Style) -> Markup {

@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::document::Document;
-use super::parts::{Section, marked, tile, time};
+use super::parts::{Section, ask_status, marked, tile, time};
 use super::prose::prose;
 use super::{ClusterPage, CurrentRun, ProposalPage, disks, top};
+use crate::history::RunRecord;
 use crate::layout::{Style, Tone};
 use crate::notice::{Notice, NoticeKind};
 use crate::{Author, History, HistoryEntry, Status};
@@ -101,7 +102,9 @@ impl ServicePage<'_> {
     fn caveats(self, cluster: &ClusterPage) -> top::Caveats {
         top::Caveats {
             age: Some(format!("as a pass read it {}", self.ago(cluster.taken_at))),
-            is_outdated: !self.is_reachable || self.last_pass.is_some_and(|pass| pass.failure.is_some()),
+            is_outdated: !self.is_reachable
+                || self.last_pass.is_some_and(|pass| pass.failure.is_some())
+                || self.has_a_run_stopped_since(cluster),
             ..self.records.map(|records| top::Caveats::of(&records.notices)).unwrap_or_default()
         }
     }
@@ -121,6 +124,11 @@ impl ServicePage<'_> {
             return top::card_of_look(look, &self.ago(look.taken_at), &self.ago(cluster.taken_at));
         }
         let caveats = self.caveats(cluster);
+        if self.has_a_run_stopped_since(cluster) {
+            let advice =
+                html! { div.next { p { "A run has stopped since that pass." } (ask_status("the next step")) } };
+            return top::card(cluster, &caveats, &advice);
+        }
         let has_plan = self.proposal.is_some() || self.records.is_some_and(|records| records.run.is_some());
         top::card(cluster, &caveats, if has_plan { &cluster.advice_beside_a_plan } else { &cluster.advice })
     }
@@ -128,9 +136,17 @@ impl ServicePage<'_> {
     /// If so, the pass's picture of the disks is out of date, perhaps by hours.
     fn has_moved_since_the_pass(self) -> bool {
         let Some(cluster) = self.cluster else { return true };
-        let mut runs = self.records.iter().flat_map(|it| &it.history.entries).flat_map(|entry| &entry.runs);
         self.look.is_some_and(|look| look.taken_at > cluster.taken_at)
-            && runs.any(|run| run.under_way || run.written_at > cluster.taken_at)
+            && self.runs().any(|run| run.under_way || run.written_at > cluster.taken_at)
+    }
+
+    /// With none under way, whose card would say that the figures are changing.
+    fn has_a_run_stopped_since(self, cluster: &ClusterPage) -> bool {
+        self.runs().all(|run| !run.under_way) && self.runs().any(|run| run.written_at > cluster.taken_at)
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &RunRecord> {
+        self.records.iter().flat_map(|it| &it.history.entries).flat_map(|entry| &entry.runs)
     }
 
     fn ago(self, time: Timestamp) -> String {

@@ -20,7 +20,7 @@ use crate::status::text::growth::{reason_for_time, rough_time};
 pub(super) struct Caveats {
     /// How old the figures are, on a page that is not read once and saved.
     pub age: Option<String>,
-    /// The cluster is silent, or the last pass failed.
+    /// The cluster is silent, the last pass failed, or a run has changed the cluster since.
     pub is_outdated: bool,
     pub needs_a_look: bool,
     /// One that is under way and guarded.

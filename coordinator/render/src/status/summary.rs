@@ -33,7 +33,7 @@ fn disks(found: &Findings<'_>) -> String {
     };
     match found.partitions_with(Problem::UnderReplicated) {
         0 => format!("{disks}."),
-        behind => format!("{disks}; {} out of sync.", count(behind, "partition")),
+        behind => format!("{disks}; {} under-replicated.", count(behind, "partition")),
     }
 }
 

@@ -27,6 +27,12 @@ fn the_plan_is_the_one_that_real_brokers_would_get_and_marks_them() {
 }
 
 #[test]
+fn a_new_rack_is_named_first_since_it_may_be_a_slip() {
+    let text = crate::Scratch::new().run("plan --snapshot s.json --add-broker 3xa:2TB --add-broker b:2TB").stdout;
+    assert!(text.starts_with("Brokers 7, 8 do not exist. Nor does rack 3xa. This only"), "{text}");
+}
+
+#[test]
 fn a_drain_can_go_to_a_broker_that_does_not_exist_whatever_ids_are_taken() {
     let mut snapshot = even(&[""; 4], 3, 1, 60).build();
     snapshot.brokers[3].id = BrokerId(i32::MAX);

@@ -105,6 +105,21 @@ fn a_loss_comes_on_top_of_a_dead_broker_and_nothing_is_retired_meanwhile() {
 }
 
 #[test]
+fn a_dead_broker_is_no_reason_to_buy_disks() {
+    let mut snapshot = growing(with_min_isr(even(&SIX[..3], 3, 10, 65), 2), 0.0);
+    kill(&mut snapshot, BrokerId(2));
+    let said = answers(&snapshot, "");
+    assert_eq!([&said["forecast"], &said["seconds_until_hard_limit"]], [&Value::Null; 2]);
+    assert!(words(&snapshot).contains("Some replicas are down."));
+}
+
+#[test]
+fn a_broker_that_is_kept_empty_is_named() {
+    let said = answers(&with_min_isr(even(&SIX, 3, 1, 20), 2), "--keep-empty 6");
+    assert!(said["notes"].to_string().contains("by --keep-empty: broker 6."), "{said}");
+}
+
+#[test]
 fn a_running_move_stops_no_repair_and_its_brokers_are_not_retired() {
     let mut snapshot = roomy();
     let moving = &mut snapshot.topics[0].partitions[0];
