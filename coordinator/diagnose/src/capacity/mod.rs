@@ -5,9 +5,10 @@ mod losses;
 mod outlook;
 mod retirement;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use std::{panic, thread};
 
 use ballast_check::{DiskOutcome, Standing, Verdict};
 use ballast_model::{Broker, BrokerId, Goal, Options, Percent, Plan, Site, Snapshot};
@@ -21,6 +22,8 @@ use crate::trial::USUAL_MAX_USED;
 
 /// About how long it takes to order brokers, and to get them.
 const USUAL_HORIZON: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+/// Besides the repairs, for the progress bar.
+const USUAL_FURTHER_PLANS: usize = 3;
 
 #[derive(Debug)]
 pub struct Capacity {
@@ -59,13 +62,17 @@ struct Inquiry<'a> {
     max_used: Percent,
     /// The live brokers with a disk of unknown size.
     unsized_brokers: Vec<BrokerId>,
-    on_plan: &'a dyn Fn(),
+    on_plan: &'a (dyn Fn() + Sync),
 }
 
 impl Capacity {
     /// The goal of `options` is the level for retiring brokers, if it is a ceiling, and their horizon is how long the
     /// disks should last. `progress` is told how many plans are made, and about how many there will be.
-    pub fn of(snapshot: &Snapshot, options: &Options, progress: &dyn Fn(usize, usize)) -> Result<Self, PlanError> {
+    pub fn of(
+        snapshot: &Snapshot,
+        options: &Options,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Self, PlanError> {
         let max_used = match options.goal {
             Goal::MaxUsed(most) => most,
             Goal::Tolerance(_) => Percent(USUAL_MAX_USED.min(options.hard_limit.0)),
@@ -74,23 +81,28 @@ impl Capacity {
             return Err(PlanError::UnknownBroker(unknown));
         }
         let racks = live_racks(snapshot);
-        let drains = snapshot.brokers.len().max(1).ilog2() as usize + 1;
-        let (made, expected) = (Cell::new(0), racks.len() + losses::BROKERS_PLANNED + drains + 2);
+        let (made, expected) = (AtomicUsize::new(0), racks.len() + losses::BROKERS_PLANNED + USUAL_FURTHER_PLANS);
         let on_plan = || {
-            made.set(made.get() + 1);
-            progress(made.get(), expected.max(made.get() + 1));
+            let made = made.fetch_add(1, Ordering::Relaxed) + 1;
+            progress(made, expected.max(made + 1));
         };
         let today = Options { horizon_seconds: None, ..options.clone() };
         let unsized_brokers =
             live_ids(snapshot, |broker| !options.exclude_brokers.contains(&broker.id) && is_unsized(broker));
         let inquiry = Inquiry { options: &today, max_used, unsized_brokers, on_plan: &on_plan };
         let outage = Outage::of(snapshot);
+        let (losses, retirement, outlook) = thread::scope(|scope| {
+            let losses = scope.spawn(|| inquiry.losses(snapshot, &racks));
+            let retirement = inquiry.retirement(snapshot, &outage);
+            let outlook = inquiry.outlook(snapshot, options.horizon().unwrap_or(USUAL_HORIZON));
+            (losses.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), retirement, outlook)
+        });
         Ok(Self {
             max_used,
             hard_limit: options.hard_limit,
-            losses: inquiry.losses(snapshot, &racks)?,
-            retirement: inquiry.retirement(snapshot, &outage)?,
-            outlook: inquiry.outlook(snapshot, options.horizon().unwrap_or(USUAL_HORIZON)),
+            losses: losses?,
+            retirement: retirement?,
+            outlook,
             caveats: inquiry.caveats(snapshot, &racks),
             outage,
         })

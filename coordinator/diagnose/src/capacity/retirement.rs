@@ -84,7 +84,8 @@ impl Inquiry<'_> {
         Some((command, self.largest_drain(&snapshot.after(&plan)).ok()?.ok()?))
     }
 
-    /// A binary search for the longest start of the queue whose drain works.
+    /// The longest start of the queue whose drain works. That is usually nearly all of it, so the search steps down from
+    /// its end, twice as far each time, and bisects once a drain has worked.
     fn largest_drain(&self, snapshot: &Snapshot) -> Result<Result<Drain, NoDrain>, PlanError> {
         let Queue { brokers, end, too_full } = self.queue(snapshot);
         if brokers.is_empty() {
@@ -94,7 +95,8 @@ impl Inquiry<'_> {
         let fewest = too_full.iter().map(|&(id, _)| place(id) + 1).max().unwrap_or(1);
         let (mut low, mut high, mut best) = (fewest, brokers.len(), Err(end));
         while low <= high {
-            let middle = low.midpoint(high);
+            let from_the_end = high.saturating_sub((brokers.len() - high).saturating_sub(1));
+            let middle = low.midpoint(high).max(if best.is_ok() { low } else { from_the_end });
             let tried = self.drain(snapshot, &brokers[..middle])?;
             (low, high) = if tried.is_ok() { (middle + 1, high) } else { (low, middle - 1) };
             if tried.is_ok() || best.is_err() {
